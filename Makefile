@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Real MindSpore needs NumPy 1, so each peer gets an environment of its own.
+MINDSPORE_PYTHON ?= $(CURDIR)/.peers/mindspore/bin/python
+JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
+export MINDSPORE_PYTHON JAX_PYTHON
+
+.PHONY: demo test lint test-slow test-peer bench
+
+demo: .venv/installed
+	$(BIN)/zoospore run examples/train_lenet.py
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/installed
+	$(BIN)/pytest -m slow
+
+test-peer: .venv/installed $(MINDSPORE_PYTHON)
+	$(BIN)/pytest -m peer
+
+bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON)
+	ZOOSPORE_STRICT=1 $(BIN)/python bench/compare.py $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(CURDIR)/.peers/mindspore/bin/python:
+	python3.11 -m venv .peers/mindspore
+	$@ -m pip install --quiet mindspore==2.7.1 scikit-learn tqdm || (rm -r .peers/mindspore; false)
+
+$(CURDIR)/.peers/jax/bin/python:
+	$(PYTHON) -m venv .peers/jax
+	$@ -m pip install --quiet jax optax || (rm -r .peers/jax; false)
