@@ -1,0 +1,1 @@
+"""Foundations: dtypes, devices, context, random state, the tape and the hooks that tracing uses."""

@@ -1,0 +1,128 @@
+"""Argument checks, with MindSpore's exception types."""
+
+import operator as python_operator
+from collections.abc import Collection, Sequence
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from zoospore._core import staging
+from zoospore._core.dtypes import FROM_TORCH
+from zoospore._core.holder import Holder
+
+_T = TypeVar("_T")
+
+
+class IndexOutOfRange(IndexError, RuntimeError, ValueError):
+    """A tensor of indices points outside its target. MindSpore raises each of the three for this."""
+
+
+def integer(operator: str, argument: str, value: Any, least: int | None = None) -> int:
+    if type(value) is not int:
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            raise TypeError(f"For '{operator}', '{argument}' must be an int, but got {value!r}.")
+        value = python_operator.index(value)
+    if least is not None and value < least:
+        raise ValueError(f"For '{operator}', '{argument}' must be at least {least}, but got {value}.")
+    return int(value)
+
+
+def integers(operator: str, argument: str, value: Any, least: int | None = None) -> tuple[int, ...]:
+    """An int, a sequence of ints or a Tensor of them, as a tuple."""
+    if isinstance(value, Holder):
+        value = staging.concrete(value._data, f"a tensor is used as '{argument}'").tolist()
+    if isinstance(value, tuple | list | range) or (isinstance(value, np.ndarray) and value.ndim):
+        return tuple([integer(operator, argument, item, least) for item in value])
+    return (integer(operator, argument, value, least),)
+
+
+def per_axis(operator: str, argument: str, value: Any, count: int, least: int = 1) -> tuple[int, ...]:
+    """One int for all of `count` axes, or one for each."""
+    values = integers(operator, argument, value, least)
+    if len(values) not in (1, count):
+        raise ValueError(f"For '{operator}', '{argument}' must be an int or {count} ints, but got {value!r}.")
+    return values * (count // len(values))
+
+
+def spread(values: tuple[Any, ...]) -> Any:
+    """The arguments of a method that takes both `f(1, 2)` and `f((1, 2))`."""
+    return values[0] if len(values) == 1 else values
+
+
+def number_in(operator: str, argument: str, value: Any, low: float, high: float = float("inf")) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"For '{operator}', '{argument}' must be a number, but got {value!r}.")
+    if not low <= float(value) <= high:
+        raise ValueError(f"For '{operator}', '{argument}' must be in [{low}, {high}], but got {value}.")
+    return float(value)
+
+
+def one_of(operator: str, argument: str, value: _T, choices: Collection[Any]) -> _T:
+    if value not in choices:
+        raise ValueError(f"For '{operator}', '{argument}' must be one of {list(choices)}, but got {value!r}.")
+    return value
+
+
+def axis(operator: str, value: Any, rank: int) -> int:
+    """A non-negative axis. A 0-d tensor has the axes -1 and 0."""
+    index, count = integer(operator, "axis", value), rank or 1
+    if not -count <= index < count:
+        raise ValueError(f"For '{operator}', the axis must be in [{-count}, {count}), but got {index}.")
+    return index % count
+
+
+def axes(operator: str, value: Any, rank: int) -> tuple[int, ...]:
+    """Distinct non-negative axes; all of them for None or an empty sequence."""
+    found = (
+        () if value is None else tuple([axis(operator, a, rank) for a in integers(operator, "axis", value)])
+    )
+    if len(set(found)) < len(found):
+        raise RuntimeError(f"For '{operator}', an axis is repeated in {value}.")
+    return found if found and rank else tuple(range(rank))
+
+
+def rank(operator: str, payload: torch.Tensor, *ranks: int) -> None:
+    if payload.ndim not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ValueError(
+            f"For '{operator}', expected {wanted} dimensions, but got shape {tuple(payload.shape)}."
+        )
+
+
+def floating(operator: str, payload: torch.Tensor) -> torch.Tensor:
+    if not payload.dtype.is_floating_point:
+        raise TypeError(f"For '{operator}', the input must be a float, but got {FROM_TORCH[payload.dtype]}.")
+    return payload
+
+
+def indices(operator: str, payload: torch.Tensor) -> torch.Tensor:
+    """Integer indices as int64, which every torch kernel takes."""
+    dtype = payload.dtype
+    if dtype.is_floating_point or dtype.is_complex or dtype is torch.bool:
+        raise TypeError(f"For '{operator}', the indices must be integers, but got {FROM_TORCH[dtype]}.")
+    return payload.to(torch.int64)
+
+
+def same_dtype(operator: str, first: torch.Tensor, *others: torch.Tensor | None) -> None:
+    for other in others:
+        if other is not None and other.dtype is not first.dtype:
+            raise TypeError(
+                f"For '{operator}', the inputs must have one dtype, but got {FROM_TORCH[first.dtype]} "
+                f"and {FROM_TORCH[other.dtype]}. Convert one with astype()."
+            )
+
+
+def broadcast(operator: str, *shapes: Sequence[int]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        listed = " and ".join(str(tuple(shape)) for shape in shapes)
+        raise ValueError(f"For '{operator}', the shapes {listed} cannot be broadcast together.") from None
+
+
+def fits(operator: str, shape: Sequence[int], target: Sequence[int]) -> None:
+    """Checks that a value of `shape` can be broadcast into `target`."""
+    if shape != target and broadcast(operator, shape, target) != tuple(target):
+        raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")

@@ -1,0 +1,93 @@
+"""From Python and NumPy data to payloads, and back."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from zoospore._core import devices, staging
+from zoospore._core.dtypes import FROM_NUMPY
+from zoospore._core.holder import Holder, WeakScalar
+from zoospore._core.torch_private import without_dispatch_modes
+
+MAX_RANK = 32
+#: The dtype of a tensor made from a Python number.
+OF_PYTHON = {bool: torch.bool, int: torch.int64, float: torch.float32, complex: torch.complex128}
+_OF_LIST = {"b": torch.bool, "i": torch.int64, "f": torch.float32, "c": torch.complex128}
+
+
+def share(array: NDArray[Any]) -> torch.Tensor:
+    """A CPU payload over the array's own memory."""
+    if array.dtype not in FROM_NUMPY:
+        raise TypeError(f"A Tensor holds numbers or bools, but got data of NumPy dtype '{array.dtype}'.")
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array.view(FROM_NUMPY[array.dtype]._numpy))
+
+
+def to_numpy(payload: torch.Tensor, use: str = "a tensor is converted to NumPy") -> NDArray[Any]:
+    """The values as an array, which shares the memory of a real CPU payload."""
+    if staging.state.tracer is not None:
+        known = staging.concrete(payload, use)
+        with without_dispatch_modes():
+            array = _as_array(known)
+        array.flags.writeable = False
+        return array
+    return _as_array(payload)
+
+
+def _as_array(payload: torch.Tensor) -> NDArray[Any]:
+    if payload.dtype is torch.bfloat16:
+        return np.asarray(payload.detach().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16))
+    return payload.numpy(force=True)
+
+
+def _holds_tensors(items: Any, depth: int = 0) -> bool:
+    if depth > MAX_RANK:
+        raise ValueError(f"A Tensor has at most {MAX_RANK} dimensions, but the list is nested deeper.")
+    kinds = set(map(type, items))
+    if any(issubclass(kind, Holder) for kind in kinds):
+        return True
+    return any(issubclass(kind, list | tuple) for kind in kinds) and any(
+        _holds_tensors(item, depth + 1) for item in items if isinstance(item, list | tuple)
+    )
+
+
+def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
+    ragged = TypeError("A Tensor cannot be made from a list whose rows differ in length.")
+    if _holds_tensors(items):
+        rows = [to_payload(item, dtype) for item in items]
+        if len({row.shape for row in rows}) > 1:
+            raise ragged
+        return torch.stack(rows)
+    try:
+        array = np.array(items)
+    except ValueError:
+        raise ragged from None
+    payload = share(array)
+    return payload.to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, payload.dtype))
+
+
+def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """Copies Python or NumPy data to the current device. A Tensor of the right dtype is shared."""
+    if isinstance(data, Holder):
+        payload = data._data
+        return payload.to(dtype or (OF_PYTHON[data.kind] if isinstance(data, WeakScalar) else payload.dtype))
+    if isinstance(data, np.ndarray | np.generic):
+        payload = share(np.array(data, data.dtype.newbyteorder("="), order="C"))
+        return payload.to(devices.current(), dtype or payload.dtype)
+    if isinstance(data, list | tuple | range):
+        return _from_list(data, dtype)
+    if isinstance(data, int | float | complex):
+        return _from_number(data, dtype)
+    raise TypeError(
+        f"A Tensor is made from a number, list, tuple, NumPy array or Tensor, but got {type(data).__name__}."
+    )
+
+
+def _from_number(number: complex, dtype: torch.dtype | None) -> torch.Tensor:
+    # Through NumPy's widest type, so that a narrower dtype wraps or overflows as it does for an array.
+    array = np.array(number)
+    return share(array).to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, torch.uint64))

@@ -1,0 +1,78 @@
+"""Gradients that the user defines: the one mechanism under `bprop` and every kind of backward hook."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from zoospore._core import staging, tape
+from zoospore._core.holder import unwrap, wrap
+
+
+class _WithGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, backward: staging.Backward, count: int, *tensors: torch.Tensor) -> Any:
+        outputs = tuple(output.detach() for output in tensors[:count])
+        ctx.rule, ctx.count = backward, count
+        ctx.save_for_backward(*tensors[count:], *outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        return None, None, *[None] * ctx.count, *ctx.rule(ctx.saved_tensors, cotangents)
+
+
+def on_tape(
+    outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], backward: staging.Backward
+) -> Sequence[torch.Tensor]:
+    if not outputs or not tape.state.tape.recording:
+        return outputs
+    linked: Sequence[torch.Tensor] = _WithGradient.apply(
+        backward, len(outputs), *(output.detach() for output in outputs), *inputs
+    )
+    return linked
+
+
+def with_gradient(
+    outputs: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    backward: staging.Backward,
+    alone: bool = True,
+) -> Sequence[torch.Tensor]:
+    """`outputs`, whose gradient reaches `inputs` only by `backward([*inputs, *outputs], cotangents)`.
+
+    `alone` is False if `backward` cannot be traced apart from the rest of the backward pass.
+    """
+    tracer = staging.state.tracer
+    if tracer is None or not outputs:
+        return on_tape(outputs, inputs, backward)
+    return tracer.custom_gradient(outputs, inputs, backward, alone)
+
+
+def run_hook(hook: Callable[[Any], Any], gradient: torch.Tensor) -> torch.Tensor:
+    """The gradient after a hook has seen it; a hook that returns None leaves it as it is."""
+    replaced = staging.callee(hook)(wrap(gradient))
+    if replaced is None:
+        return gradient
+    payload = unwrap("a gradient hook", replaced, "result")
+    if payload.shape != gradient.shape:
+        raise ValueError(
+            f"A hook turned a gradient of shape {tuple(gradient.shape)} into {tuple(payload.shape)}."
+        )
+    return payload.to(gradient.dtype)
+
+
+def with_hook(payload: torch.Tensor, hook: Callable[[Any], Any]) -> torch.Tensor:
+    """The same values, with `hook` applied to the gradient that flows back through them."""
+    return with_gradient([payload], [payload], lambda _, cotangents: [run_hook(hook, cotangents[0])])[0]
+
+
+class HookHandle:
+    """What registering a hook returns."""
+
+    def __init__(self, remove: Callable[[], None]) -> None:
+        self._remove = remove
+
+    def remove(self) -> None:
+        """Takes the hook away again."""
+        self._remove()

@@ -1,0 +1,43 @@
+"""Which device new tensors are created on."""
+
+import torch
+
+from zoospore._core.notices import warn_once
+
+_TARGETS = ("CPU", "GPU", "Ascend", "Davinci")
+_current = torch.device("cpu")
+
+
+def current() -> torch.device:
+    return _current
+
+
+def target_of(device: torch.device) -> str:
+    return "GPU" if device.type == "cuda" else "CPU"
+
+
+def resolve(device_target: str, device_id: int | None = None) -> torch.device:
+    """The device for a MindSpore target; the best one present if that one is absent."""
+    if device_target not in _TARGETS:
+        raise ValueError(f"The device must be 'CPU', 'GPU' or 'Ascend', but got {device_target!r}.")
+    if device_id is not None and (not isinstance(device_id, int) or device_id < 0):
+        raise ValueError(f"'device_id' must be a non-negative int, but got {device_id!r}.")
+    device = torch.device("cpu")
+    if device_target != "CPU" and torch.cuda.is_available():
+        if (device_id or 0) >= torch.cuda.device_count():
+            raise ValueError(f"'device_id' is {device_id}, but there are {torch.cuda.device_count()} GPUs.")
+        device = torch.device("cuda", device_id or 0)
+    if target_of(device) != device_target:
+        warn_once(f"There is no {device_target} device here, so the program runs on the {target_of(device)}.")
+    return device
+
+
+def set_device(device_target: str, device_id: int | None = None) -> None:
+    """Selects the device on which tensors are created from now on."""
+    global _current
+    _current = resolve(device_target, device_id)
+
+
+def get_current_device() -> tuple[str, int]:
+    """The device really in use, as `(target, id)`."""
+    return target_of(_current), _current.index or 0

@@ -1,0 +1,59 @@
+"""The base of everything that holds a torch tensor, so that kernels can take and make Tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+if TYPE_CHECKING:
+    from zoospore._tensor.tensor import Tensor
+
+
+class Holder:
+    """Holds a torch tensor, its *payload*. While tracing, the compiler intercepts `_data`."""
+
+    __slots__ = ("__dict__", "__weakref__", "_data")
+
+    _data: torch.Tensor
+
+    #: True for a Parameter: model state, whose writes the tape does not differentiate.
+    _is_state = False
+
+
+#: The storage behind `_data`, which a trace does not intercept.
+PAYLOAD_SLOT: Any = vars(Holder)["_data"]
+
+
+class WeakScalar(Holder):
+    """A Python number known only at run time. It promotes as a number does, not as a 0-d tensor."""
+
+    #: bool, int or float.
+    kind: type
+
+
+_new: Any = object.__new__
+_tensor_class: type = Holder
+
+
+def register_tensor_class(cls: type) -> None:
+    global _tensor_class
+    _tensor_class = cls
+
+
+def wrap(payload: torch.Tensor) -> Tensor:
+    """A Tensor around `payload`, with no copy and no checks."""
+    tensor: Tensor = _new(_tensor_class)
+    tensor._data = payload
+    return tensor
+
+
+def unwrap(operator: str, value: object, argument: str = "input") -> torch.Tensor:
+    """The payload of an argument that has to be a Tensor."""
+    if isinstance(value, Holder):
+        return value._data
+    raise TypeError(f"For '{operator}', '{argument}' must be a Tensor, but got {type(value).__name__}.")
+
+
+def unwrap_optional(operator: str, value: object, argument: str) -> torch.Tensor | None:
+    return None if value is None else unwrap(operator, value, argument)

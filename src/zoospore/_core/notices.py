@@ -1,0 +1,36 @@
+"""Warnings that point at the user's line."""
+
+import sys
+import warnings
+from pathlib import Path
+from types import FrameType
+
+import torch
+
+PACKAGE_FOLDER = str(Path(__file__).parent.parent / "_")[:-1]
+_LIBRARY_FILES = (PACKAGE_FOLDER, str(Path(torch.__file__).parent / "_")[:-1], "<zoospore")
+_said: set[str] = set()
+
+
+class ZoosporeWarning(UserWarning):
+    """The program runs, but not quite as it asked to."""
+
+
+def is_user_frame(frame: FrameType) -> bool:
+    return not (
+        frame.f_code.co_filename.startswith(_LIBRARY_FILES) or frame.f_globals.get("__name__") == "contextlib"
+    )
+
+
+def user_location() -> tuple[str, int]:
+    """The file and line of the innermost frame that is not a library's."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and not is_user_frame(frame):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def warn_once(message: str) -> None:
+    if message not in _said:
+        _said.add(message)
+        warnings.warn_explicit(message, ZoosporeWarning, *user_location())

@@ -1,0 +1,130 @@
+"""Seeds, and random draws as pure functions of a key.
+
+A stream is a tensor `[seed, offset]`. A draw takes the pair as its operand and adds one to the offset.
+So a graph treats the stream like any other state, and both modes see the same numbers.
+"""
+
+import secrets
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoospore._core import devices, staging, tape
+from zoospore._core.holder import PAYLOAD_SLOT, Holder
+from zoospore._core.torch_private import without_dispatch_modes
+
+_MASK = 2**64 - 1
+_SAMPLERS: dict[str, Callable[..., torch.Tensor]] = {
+    "uniform": torch.Tensor.uniform_,
+    "normal": torch.Tensor.normal_,
+    "integers": torch.Tensor.random_,
+}
+
+
+def _generator_seed(seed: int, offset: int) -> int:
+    # The CPU generator reads 32 bits. An odd step keeps 2**32 offsets of one seed apart.
+    scrambled = (seed ^ seed >> 31) * 0xD1342543DE82EF95 & _MASK
+    return (scrambled >> 32 ^ scrambled) + offset * 0x9E3779B1 & _MASK
+
+
+def _draw(
+    key: torch.Tensor,
+    kind: str,
+    bounds: list[int],
+    shape: list[int],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> torch.Tensor:
+    generator = torch.Generator(device).manual_seed(_generator_seed(*key.tolist()))
+    return _SAMPLERS[kind](torch.empty(shape, dtype=dtype, device=device), *bounds, generator=generator)
+
+
+_library = torch.library.Library("zoospore", "FRAGMENT")
+_library.define(
+    "draw(Tensor key, str kind, int[] bounds, int[] shape, ScalarType dtype, Device on) -> Tensor"
+)
+_library.impl("draw", _draw, "CompositeExplicitAutograd")
+DRAW: Any = torch.ops.zoospore.draw.default
+
+
+class Stream(Holder):
+    """A sequence of random draws."""
+
+    _is_state = True
+
+    def __init__(self, seed: int) -> None:
+        with without_dispatch_modes():
+            # A stream made during a trace outlives it, so its state has to be real.
+            PAYLOAD_SLOT.__set__(self, torch.tensor([seed, 0]))
+
+    def restart(self, seed: int) -> None:
+        tape.for_update(self).copy_(torch.tensor([seed, 0]))
+
+    def draw(
+        self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()
+    ) -> torch.Tensor:
+        key = self._data
+        sample: torch.Tensor = DRAW(key, kind, bounds, shape, dtype, devices.current())
+        key.add_(torch.arange(2))
+        return sample
+
+
+_global_seed: int | None = None
+_main_stream = Stream(secrets.randbits(63))
+_seeded_streams: dict[int, Stream] = {}
+_data_seed: int | None = None
+
+
+def check_seed(operator: str, seed: object) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer):
+        raise TypeError(f"For '{operator}', the seed must be an int, but got {type(seed).__name__}.")
+    if not 0 <= seed < 2**63:
+        raise ValueError(f"For '{operator}', the seed must be in [0, 2**63), but got {seed}.")
+    return int(seed)
+
+
+def _operator_seed(seed: int) -> int:
+    return (((_global_seed or 0) + 1) * 0x2545F4914F6CDD1D + seed) % 2**63
+
+
+def stream(seed: int | None = None) -> Stream:
+    """The main stream, or the one that an operator's own `seed` argument selects."""
+    if seed is None:
+        return _main_stream
+    if check_seed("a random operator", seed) not in _seeded_streams:
+        _seeded_streams[seed] = Stream(_operator_seed(seed))
+    return _seeded_streams[seed]
+
+
+def streams() -> list[Stream]:
+    return [_main_stream, *_seeded_streams.values()]
+
+
+def set_seed(seed: int) -> None:
+    """Fixes operators, initial weights, data order and NumPy's global generator."""
+    global _global_seed
+    staging.eager_only("set_seed changes the random state")
+    _global_seed = check_seed("set_seed", seed)
+    np.random.seed(_global_seed % 2**32)
+    _main_stream.restart(_global_seed)
+    for operator_seed, seeded in _seeded_streams.items():
+        seeded.restart(_operator_seed(operator_seed))
+    set_data_seed(_global_seed)
+
+
+def get_seed() -> int | None:
+    """The last seed given to `set_seed`, or None."""
+    return _global_seed
+
+
+def set_data_seed(seed: int) -> None:
+    """Fixes the order of the datasets that are built from now on."""
+    global _data_seed
+    _data_seed = check_seed("set_seed", seed)
+
+
+def get_data_seed() -> int | None:
+    """The seed of the dataset pipeline, or None."""
+    return _data_seed

@@ -1,0 +1,98 @@
+"""The few points at which code below the compiler has to know that it is being traced."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, Protocol, TypeVar
+
+import torch
+
+from zoospore._core.notices import user_location
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+Backward = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], Sequence[torch.Tensor | None]]
+
+
+class GraphBreak(BaseException):
+    """Ends a trace that cannot be compiled. Not an `Exception`, so user code does not swallow it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason, self.location = reason, user_location()
+
+
+class Tracer(Protocol):
+    """What the compiler offers while it traces."""
+
+    def callee(self, function: _F) -> _F:
+        """`function` in the form whose control flow is staged and whose reads are guarded."""
+
+    def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
+        """The values of a constant; for anything else the trace ends."""
+
+    def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
+        """`detach`, recorded so that it also holds when the graph is differentiated later."""
+
+    def custom_gradient(
+        self, outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], backward: Backward, alone: bool
+    ) -> Sequence[torch.Tensor]:
+        """See `custom_gradient.with_gradient`."""
+
+    def barrier(self, payload: torch.Tensor) -> torch.Tensor:
+        """The same values, which the passes treat as new: what is computed from them is computed again."""
+
+    def forbid_writes(self, payload: torch.Tensor, reason: str) -> None:
+        """Makes a later write to this memory end the trace."""
+
+    def rolled_range(self, start: Any, stop: Any) -> Iterable[int]:
+        """A range whose `for` statement becomes one loop region, even if the bounds are known."""
+
+    def scan(self, step: Callable[[Any, Any], Any], carry: Any, stacked: Any) -> tuple[Any, Any]:
+        """`carry, y = step(carry, x)` along the first axis of the Tensors in `stacked`, as one region."""
+
+    def inside_cell(self, cell: object) -> AbstractContextManager[None]:
+        """Names the Cell that the operators recorded in the block come from."""
+
+
+class _State(threading.local):
+    tracer: Tracer | None = None
+    #: Set while a compiled function runs eagerly instead: the Cells and functions that it calls are
+    #: then compiled one by one ("parts"), or not at all ("eager").
+    falling_back: Literal["parts", "eager"] | None = None
+
+
+state = _State()
+
+
+def callee(function: _F) -> _F:
+    """Library code passes user functions through this before it calls them."""
+    tracer = state.tracer
+    return function if tracer is None else tracer.callee(function)
+
+
+def opaque(function: _F) -> _F:
+    """Marks a function of a Cell or layer that a trace calls as it is, without guarding what it reads."""
+    vars(function)["_opaque"] = True
+    return function
+
+
+def in_graph_mode() -> bool:
+    return state.tracer is not None or state.falling_back is not None
+
+
+def concrete(payload: torch.Tensor, use: str) -> torch.Tensor:
+    """A real tensor whose values Python may read; `use` says why, for the fallback warning."""
+    tracer = state.tracer
+    return payload if tracer is None else tracer.concrete(payload, use)
+
+
+def detach(payload: torch.Tensor) -> torch.Tensor:
+    tracer = state.tracer
+    return payload.detach() if tracer is None else tracer.stop_gradient(payload)
+
+
+def eager_only(reason: str) -> None:
+    """Ends the trace, if there is one, so that the call runs eagerly."""
+    if state.tracer is not None:
+        raise GraphBreak(reason)

@@ -1,0 +1,89 @@
+"""Every use of torch's private API, so that an upgrade has one place to look."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch._ops import OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+__all__ = ["DispatchMode", "OpOverload", "without_dispatch_modes"]
+
+_T = TypeVar("_T", bound=torch.Tensor)
+
+without_dispatch_modes: Any = _disable_current_modes
+disabled_torch_function: Any = torch._C._disabled_torch_function_impl
+_autograd: Any = torch._C._autograd
+_engine: Any = torch.autograd.Variable._execution_engine
+
+
+class DispatchMode(TorchDispatchMode):
+    """A dispatch mode that does not import Dynamo, which takes seconds."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def tensor_without_data(
+    cls: type[_T], shape: Sequence[int], strides: Sequence[int], offset: int, dtype: torch.dtype, device: str
+) -> _T:
+    make: Any = torch.Tensor._make_wrapper_subclass
+    made: _T = make(cls, shape, strides=strides, storage_offset=offset, dtype=dtype, device=device)
+    return made
+
+
+def restride(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int], offset: Any) -> None:
+    """Changes the geometry of a tensor without data."""
+    with torch._C._DisableTorchDispatch(), torch._C._AutoDispatchBelowADInplaceOrView():
+        tensor.as_strided_(shape, strides, offset)
+
+
+def run_backward(
+    outputs: Sequence[torch.Tensor],
+    cotangents: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    *,
+    keep_graph: bool,
+    differentiable: bool,
+) -> Sequence[torch.Tensor | None]:
+    """`torch.autograd.grad` without its shape checks, which import SymPy."""
+    gradients: Sequence[torch.Tensor | None] = _engine.run_backward(
+        tuple(outputs), tuple(cotangents), keep_graph, differentiable, tuple(inputs), True, False
+    )
+    return gradients
+
+
+def storage_key(tensor: torch.Tensor) -> int:
+    """Equal for tensors that share memory, traced ones included."""
+    memory = getattr(tensor, "memory", None)
+    return int(tensor.untyped_storage()._cdata) if memory is None else id(memory)
+
+
+def view_base(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def allow_writes(view: torch.Tensor) -> None:
+    """Lifts the tape's ban on writing through one of several views that a single call returned."""
+    if view._base is not None and view.requires_grad:
+        _autograd._set_creation_meta(view, _autograd.CreationMeta.DEFAULT)
+
+
+def next_tape_position() -> int:
+    return int(_autograd._get_sequence_nr())
+
+
+def differentiated_tape_position() -> int | None:
+    """During a backward pass, the position of the operator whose gradient is being computed."""
+    node = torch._C._current_autograd_node()
+    return None if node is None else int(node._sequence_nr())
+
+
+def schema_of(operator: OpOverload) -> Any:
+    return operator._schema
+
+
+def direct_binding(name: str) -> Any:
+    """The C function behind an ATen operator, 2.5 times cheaper to call than `torch.ops`; or None."""
+    return getattr(torch._C._VariableFunctions, name, None) or getattr(torch._C._nn, name, None)

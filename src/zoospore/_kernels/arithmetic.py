@@ -1,0 +1,157 @@
+"""Arithmetic on two operands, with promotion and broadcasting."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from zoospore._core import checks
+from zoospore._core.conversion import to_payload
+from zoospore._core.dtypes import is_integral
+from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._kernels.elementwise import Kernel, Operand, binary
+
+if TYPE_CHECKING:
+    from zoospore._tensor.tensor import Tensor
+
+
+def add(input: Operand, other: Operand) -> Tensor:
+    """`input + other`."""
+    return binary("add", torch.add, input, other)
+
+
+def _subtract(x: torch.Tensor, y: Any) -> torch.Tensor:
+    return torch.ne(x, y) if x.dtype is torch.bool else torch.sub(x, y)
+
+
+def sub(input: Operand, other: Operand) -> Tensor:
+    """`input - other`."""
+    return binary("sub", _subtract, input, other)
+
+
+def mul(input: Operand, other: Operand) -> Tensor:
+    """`input * other`."""
+    return binary("mul", torch.mul, input, other)
+
+
+def _rounded_quotient(x: torch.Tensor, y: Any, rounding: str) -> torch.Tensor:
+    if x.dtype is torch.bool:
+        raise TypeError("For 'div', a rounded quotient of two Bool operands is not defined.")
+    if not is_integral(x.dtype) or (not isinstance(y, torch.Tensor) and y not in (0, -1)):
+        return torch.div(x, y, rounding_mode=rounding)
+    # Division by zero saturates. Dividing the least integer by -1 would trap, so that case negates.
+    y = y if isinstance(y, torch.Tensor) else to_payload(y, x.dtype)
+    limits, negates = torch.iinfo(x.dtype), (y < 0) & (y == -1)
+    saturated = (x > 0).to(x.dtype) * limits.max + (x < 0).to(x.dtype) * limits.min
+    quotient = torch.div(x, y.masked_fill((y == 0) | negates, 1), rounding_mode=rounding)
+    return torch.where(y == 0, saturated, torch.where(negates, -x, quotient))
+
+
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """`input / other`, in float32 for integers unless `rounding_mode` is 'floor' or 'trunc'."""
+    if rounding_mode is None:
+        return binary("div", torch.div, input, other)
+    checks.one_of("div", "rounding_mode", rounding_mode, (None, "floor", "trunc"))
+    return binary("div", lambda x, y: _rounded_quotient(x, y, rounding_mode), input, other)
+
+
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """`input // other`. An integer divided by zero saturates."""
+    return div(input, other, rounding_mode="floor")
+
+
+def real_div(x: Operand, y: Operand) -> Tensor:
+    """Division that keeps the dtype, so integers truncate."""
+
+    def divide(x: torch.Tensor, y: Any) -> torch.Tensor:
+        return _rounded_quotient(x, y, "trunc") if is_integral(x.dtype) else x / y
+
+    return binary("RealDiv", divide, x, y)
+
+
+def _modulo(kernel: Kernel) -> Kernel:
+    def modulo(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if is_integral(x.dtype):
+            y = y.masked_fill((y == 0) | ((y < 0) & (y == -1)), 1)
+        return kernel(x, y)
+
+    return modulo
+
+
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """`input % other`, with the sign of `other`. An integer modulo zero is 0."""
+    return binary("remainder", _modulo(torch.remainder), input, other, takes_number=False)
+
+
+def fmod(input: Operand, other: Operand) -> Tensor:
+    """The remainder with the sign of `input`."""
+    return binary("fmod", _modulo(torch.fmod), input, other, takes_number=False)
+
+
+def _power(x: torch.Tensor, y: Any) -> torch.Tensor:
+    # torch raises an integer to a negative power only if the power is a tensor.
+    if is_integral(x.dtype) and not isinstance(y, torch.Tensor) and y < 0:
+        y = to_payload(y, x.dtype)
+    return torch.pow(x, y)
+
+
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`."""
+    return binary("pow", _power, input, exponent)
+
+
+def maximum(input: Operand, other: Operand) -> Tensor:
+    """The larger of each pair; NaN if either is."""
+    return binary("maximum", torch.maximum, input, other, takes_number=False)
+
+
+def minimum(input: Operand, other: Operand) -> Tensor:
+    """The smaller of each pair; NaN if either is."""
+    return binary("minimum", torch.minimum, input, other, takes_number=False)
+
+
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Limits the values to `[min, max]`, keeping the dtype of `input`."""
+    if min is None and max is None:
+        raise ValueError("For 'clamp', at least one of 'min' and 'max' must be given.")
+    x = unwrap("clamp", input)
+    if not isinstance(min, Holder) and not isinstance(max, Holder) and not is_integral(x.dtype):
+        limits = (None if limit is None else float(limit) for limit in (min, max))
+        return wrap(torch.clamp(x, *limits))
+    low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))
+    checks.broadcast("clamp", x.shape, *(limit.shape for limit in (low, high) if limit is not None))
+    return wrap(torch.clamp(x, low, high))
+
+
+def _as_limit(limit: Operand, dtype: torch.dtype) -> torch.Tensor:
+    if isinstance(limit, int | float) and is_integral(dtype) and dtype is not torch.bool:
+        # A limit beyond the dtype's range must not wrap around into it.
+        limit = builtins.min(builtins.max(limit, torch.iinfo(dtype).min), torch.iinfo(dtype).max)
+    return to_payload(limit, dtype)
+
+
+def bitwise_and(input: Operand, other: Operand) -> Tensor:
+    """`input & other`."""
+    return binary("bitwise_and", torch.bitwise_and, input, other)
+
+
+def bitwise_or(input: Operand, other: Operand) -> Tensor:
+    """`input | other`."""
+    return binary("bitwise_or", torch.bitwise_or, input, other)
+
+
+def bitwise_xor(input: Operand, other: Operand) -> Tensor:
+    """`input ^ other`."""
+    return binary("bitwise_xor", torch.bitwise_xor, input, other)
+
+
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
+    """`input << other`."""
+    return binary("bitwise_left_shift", torch.bitwise_left_shift, input, other, takes_number=False)
+
+
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
+    """`input >> other`."""
+    return binary("bitwise_right_shift", torch.bitwise_right_shift, input, other, takes_number=False)

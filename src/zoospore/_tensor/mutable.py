@@ -1,0 +1,57 @@
+"""`mutable`: arguments whose values may change without a recompile, and that take gradients."""
+
+from typing import Any
+
+from zoospore._core import nested
+from zoospore._core.holder import Holder
+
+
+class MutableInt(int):
+    """An int that a compiled function takes at run time."""
+
+
+class MutableFloat(float):
+    """A float that a compiled function takes at run time."""
+
+
+class MutableTuple(tuple[Any, ...]):
+    pass
+
+
+class MutableList(list[Any]):
+    pass
+
+
+class MutableDict(dict[Any, Any]):
+    pass
+
+
+_MARKED: dict[type, type] = {
+    int: MutableInt,
+    float: MutableFloat,
+    tuple: MutableTuple,
+    list: MutableList,
+    dict: MutableDict,
+}
+nested.CONTAINERS.update([MutableTuple, MutableList, MutableDict])
+
+
+def is_mutable(value: object) -> bool:
+    return isinstance(value, MutableTuple | MutableList | MutableDict)
+
+
+def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
+    """Marks a number, or a tuple, list or dict of numbers and Tensors, as a variable of the graph.
+
+    A sequence may have any length, with or without `dynamic_len`; each length is compiled once.
+    """
+    if not isinstance(dynamic_len, bool) or (dynamic_len and not isinstance(input_data, tuple | list)):
+        raise TypeError("For 'mutable', 'dynamic_len' must be a bool, and True only for a tuple or a list.")
+
+    def mark(leaf: Any) -> Any:
+        if not isinstance(leaf, Holder | int | float):
+            raise TypeError(f"For 'mutable', expected Tensors and numbers, but got {type(leaf).__name__}.")
+        return _MARKED[type(leaf)](leaf) if type(leaf) in _MARKED else leaf
+
+    marked = nested.map_leaves(mark, tuple(input_data) if isinstance(input_data, tuple) else input_data)
+    return _MARKED[type(marked)](marked) if type(marked) in _MARKED else marked

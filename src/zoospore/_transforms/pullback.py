@@ -1,0 +1,158 @@
+"""One run of a function on the tape, and gradients from it. Every gradient transform is built on this."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from zoospore._core import nested, staging, tape
+from zoospore._core.custom_gradient import run_hook
+from zoospore._core.dtypes import is_integral
+from zoospore._core.holder import wrap
+from zoospore._core.torch_private import run_backward
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore._transforms.integers import IntegerGradients
+
+
+class _Alias(torch.autograd.Function):
+    """The same memory under a new node of the tape. Unlike a leaf or a view, it may be written to."""
+
+    @staticmethod
+    def forward(ctx: Any, payload: torch.Tensor) -> torch.Tensor:
+        return payload.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        return cotangents[0]
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for leaf in nested.flatten(value)[0] if isinstance(leaf, Tensor)]
+
+
+class Pullback:
+    """Inside `recording()`: name the inputs with `argument`, run the function, ask for `gradients`."""
+
+    def __init__(self, weights: Sequence[Tensor] = ()) -> None:
+        self._weights = weights
+        self._points: dict[int, torch.Tensor] = {}
+        self._inputs: list[tuple[Tensor, torch.Tensor]] = []
+        self._nested = False
+        self._stack = ExitStack()
+
+    def _point(self, payload: torch.Tensor) -> torch.Tensor:
+        if self._nested and payload.requires_grad:
+            aliased: torch.Tensor = _Alias.apply(payload)
+            return aliased
+        return payload.detach().requires_grad_()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        with tape.recording() as self._nested, ExitStack() as self._stack:
+            swapped = {}
+            for weight in self._weights:
+                payload = weight._data
+                frozen = isinstance(weight, Parameter) and not weight.requires_grad
+                if id(weight) not in swapped and not frozen and not is_integral(payload.dtype):
+                    if id(weight) not in self._points:
+                        self._points[id(weight)] = self._point(payload)
+                    swapped[id(weight)] = weight, payload
+                    weight._data = self._points[id(weight)]
+            try:
+                yield
+            finally:
+                for key, (weight, payload) in swapped.items():
+                    if weight._data is self._points[key]:
+                        weight._data = payload
+
+    def argument(self, tensor: Tensor) -> Tensor:
+        """The Tensor to pass to the function in place of one that it is differentiated by."""
+        payload = tensor._data
+        if not is_integral(payload.dtype):
+            point = self._point(payload)
+            self._inputs.append((tensor, point))
+            return wrap(_Alias.apply(point))
+        shadows = tape.state.tape.shadows
+        if not shadows:
+            self._stack.enter_context(IntegerGradients(shadows))
+        given = payload.detach()
+        outer = shadows.get(id(payload))
+        shadows[id(given)] = given, self._point(outer[1] if outer else given.to(torch.float64))
+        self._inputs.append((tensor, shadows[id(given)][1]))
+        return wrap(given)
+
+    def ends(self, outputs: Any) -> list[torch.Tensor]:
+        """What the backward pass starts from, for each Tensor in `outputs`."""
+        shadows = tape.state.tape.shadows
+        payloads = [tensor._data for tensor in tensors_in(outputs)]
+        return [shadows[id(payload)][1] if id(payload) in shadows else payload for payload in payloads]
+
+    def release(self, outputs: Any, *, stop: bool = False) -> Any:
+        """`outputs` as the caller gets them: off the tape, unless an outer transform needs them on it."""
+        if self._nested and not stop:
+            return outputs
+        detach = staging.detach if stop else torch.Tensor.detach
+        return nested.map_leaves(
+            lambda leaf: wrap(detach(leaf._data)) if isinstance(leaf, Tensor) else leaf, outputs
+        )
+
+    def gradients(
+        self, ends: Sequence[torch.Tensor], cotangents: Any = None, *, again: bool = False
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Those of the arguments and of the weights; zeros where nothing depends on one.
+
+        Without `cotangents` all outputs are summed. `again` keeps the tape for another call.
+        """
+        seeds = _seeds(ends, cotangents)
+        points = [point for _, point in self._inputs] + list(self._points.values())
+        live = [(end, seed) for end, seed in zip(ends, seeds, strict=True) if end.requires_grad]
+        found: Sequence[torch.Tensor | None] = [None] * len(points)
+        if live and points:
+            # A graph may be differentiated later, so its backward operators must be ones that can be.
+            differentiable = self._nested or staging.state.tracer is not None
+            outputs, seeds = map(list, zip(*live, strict=True))
+            found = run_backward(
+                outputs, seeds, points, keep_graph=differentiable or again, differentiable=differentiable
+            )
+        by_weight = dict(zip(self._points, found[len(self._inputs) :], strict=True))
+        return (
+            [
+                self._finish(tensor, gradient)
+                for (tensor, _), gradient in zip(self._inputs, found, strict=False)
+            ],
+            [self._finish(weight, by_weight.get(id(weight))) for weight in self._weights],
+        )
+
+    def _finish(self, tensor: Tensor, gradient: torch.Tensor | None) -> Tensor:
+        like = tensor._data
+        if gradient is None:
+            return wrap(torch.zeros_like(like, memory_format=torch.contiguous_format))
+        if not self._nested and gradient.requires_grad:
+            gradient = gradient.detach()
+        # The gradient of a sum is one broadcast element, which the caller could not write to.
+        gradient = gradient.to(like.dtype).contiguous() if 0 in gradient.stride() else gradient.to(like.dtype)
+        for hook in staging.callee(getattr)(tensor, "_hooks"):
+            gradient = run_hook(hook, gradient)
+        return wrap(gradient)
+
+
+def _seeds(ends: Sequence[torch.Tensor], cotangents: Any) -> list[torch.Tensor]:
+    if cotangents is None:
+        return [torch.ones_like(end) for end in ends]
+    given = nested.flatten(cotangents)[0]
+    if len(given) != len(ends):
+        raise ValueError(
+            f"The function has {len(ends)} outputs, but {len(given)} output gradients were given."
+        )
+    seeds = [Tensor(seed)._data.to(end.dtype) for seed, end in zip(given, ends, strict=True)]
+    for seed, end in zip(seeds, ends, strict=True):
+        if seed.shape != end.shape and seed.numel() != 1:
+            raise ValueError(
+                f"An output has shape {tuple(end.shape)}, but its gradient has shape {tuple(seed.shape)}."
+            )
+    return [
+        seed if seed.shape == end.shape else seed.reshape(()).expand(end.shape)
+        for seed, end in zip(seeds, ends, strict=True)
+    ]
