@@ -1,0 +1,1 @@
+"""The graph compiler: rewrite, trace, optimise, generate code, run."""

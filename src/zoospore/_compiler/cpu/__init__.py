@@ -1,0 +1,1 @@
+"""The CPU back end: fused regions become vectorised, threaded LLVM functions."""

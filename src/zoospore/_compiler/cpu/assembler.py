@@ -1,0 +1,253 @@
+"""Writes the text of one LLVM function, with vectors that Python's operators work on."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+_REGISTER_TYPES = {
+    torch.bool: "i1",
+    torch.uint8: "i8",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.float32: "float",
+    torch.float64: "double",
+}
+
+
+def vector_type(dtype: torch.dtype, width: int) -> str:
+    return f"<{width} x {_REGISTER_TYPES[dtype]}>"
+
+
+def _literal(number: Any, dtype: torch.dtype) -> str:
+    if dtype is torch.bool:
+        return "true" if number else "false"
+    if not dtype.is_floating_point:
+        return str(int(number))
+    exact = torch.tensor(number, dtype=dtype).item()
+    return "0x" + struct.pack(">d", exact).hex()
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """An LLVM value of `width` lanes. Nothing is reordered or contracted, so results match eager ones."""
+
+    code: Function
+    name: str
+    dtype: torch.dtype
+    width: int
+
+    @property
+    def type(self) -> str:
+        return vector_type(self.dtype, self.width)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.is_floating_point
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, other: Any) -> Vector:
+        return other if isinstance(other, Vector) else self.code.constant(other, self.dtype, self.width)
+
+    def _result(self, instruction: str, dtype: torch.dtype | None = None, width: int | None = None) -> Vector:
+        return Vector(self.code, self.code.assign(instruction), dtype or self.dtype, width or self.width)
+
+    def binary(self, instruction: str, other: Any) -> Vector:
+        return self._result(f"{instruction} {self}, {self.like(other).name}")
+
+    def intrinsic(self, name: str, *others: Any) -> Vector:
+        element = (
+            f"{'f' if self.is_float else 'i'}{1 if self.dtype is torch.bool else 8 * self.dtype.itemsize}"
+        )
+        function = f"@llvm.{name}.v{self.width}{element}"
+        self.code.declare(f"{self.type} {function}({', '.join([self.type] * (1 + len(others)))})")
+        return self._result(
+            f"call {self.type} {function}({', '.join(str(self.like(v)) for v in (self, *others))})"
+        )
+
+    def compare(self, relation: str, other: Any) -> Vector:
+        """`relation` is eq, ne, lt, le, gt or ge. NaN is unequal to everything."""
+        if self.is_float:
+            test = "fcmp une" if relation == "ne" else f"fcmp o{relation}"
+        else:
+            test = (
+                f"icmp {'' if relation in ('eq', 'ne') else 's' if self.dtype.is_signed else 'u'}{relation}"
+            )
+        return self._result(f"{test} {self}, {self.like(other).name}", torch.bool)
+
+    def select(self, chosen: Vector, otherwise: Any) -> Vector:
+        return chosen._result(f"select {self}, {chosen}, {chosen.like(otherwise)}")
+
+    def convert(self, instruction: str, dtype: torch.dtype) -> Vector:
+        return self._result(f"{instruction} {self} to {vector_type(dtype, self.width)}", dtype)
+
+    def to(self, dtype: torch.dtype) -> Vector:
+        """The cast that torch makes."""
+        if dtype is self.dtype:
+            return self
+        if dtype is torch.bool:
+            return self.compare("ne", 0)
+        if dtype.is_floating_point:
+            widen = "fpext" if dtype is torch.float64 else "fptrunc"
+            return self.convert(
+                widen if self.is_float else "sitofp" if self.dtype.is_signed else "uitofp", dtype
+            )
+        if self.is_float:
+            whole = self.convert(
+                "fptosi", torch.int64 if dtype in (torch.int64, torch.uint8) else torch.int32
+            )
+            return whole._result(f"freeze {whole}").to(dtype)
+        if self.dtype is torch.bool or dtype.itemsize > self.dtype.itemsize:
+            return self.convert("sext" if self.dtype.is_signed else "zext", dtype)
+        return self.convert("trunc" if dtype.itemsize < self.dtype.itemsize else "bitcast", dtype)
+
+    def lanes(self, picked: list[int] | range) -> Vector:
+        mask = ", ".join(f"i32 {lane}" for lane in picked)
+        return self._result(
+            f"shufflevector {self}, {self.type} poison, <{len(picked)} x i32> <{mask}>", width=len(picked)
+        )
+
+    def spread(self, width: int) -> Vector:
+        """A single lane repeated `width` times; any other vector as it is."""
+        return self if self.width == width else self.lanes([0] * width)
+
+    def __add__(self, other: Any) -> Vector:
+        return self.binary("fadd" if self.is_float else "add", other)
+
+    def __sub__(self, other: Any) -> Vector:
+        return self.binary("fsub" if self.is_float else "sub", other)
+
+    def __mul__(self, other: Any) -> Vector:
+        return self.binary("fmul" if self.is_float else "mul", other)
+
+    def __truediv__(self, other: Any) -> Vector:
+        return self.binary("fdiv", other)
+
+    def __and__(self, other: Any) -> Vector:
+        return self.binary("and", other)
+
+    def __or__(self, other: Any) -> Vector:
+        return self.binary("or", other)
+
+    def __xor__(self, other: Any) -> Vector:
+        return self.binary("xor", other)
+
+    def __neg__(self) -> Vector:
+        return self._result(f"fneg {self}") if self.is_float else self.like(0) - self
+
+    def __lt__(self, other: Any) -> Vector:
+        return self.compare("lt", other)
+
+    def __gt__(self, other: Any) -> Vector:
+        return self.compare("gt", other)
+
+
+class Function:
+    """Addresses and counters are plain strings: a register's name or a number."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._entry: list[str] = []
+        self._lines: list[str] = []
+        self._declarations: dict[str, None] = {}
+
+    def assign(self, instruction: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def declare(self, signature: str) -> None:
+        self._declarations[f"declare {signature}"] = None
+
+    def constant(self, number: Any, dtype: torch.dtype, width: int) -> Vector:
+        return Vector(self, f"splat ({_REGISTER_TYPES[dtype]} {_literal(number, dtype)})", dtype, width)
+
+    def integer(self, instruction: str, left: str | int, right: str | int) -> str:
+        return self.assign(f"{instruction} i64 {left}, {right}")
+
+    def address(self, base: str, index: str | int, step: int) -> str:
+        """`base` plus `index * step` bytes."""
+        return (
+            self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}") if step and index else base
+        )
+
+    def variable(self, start: Vector) -> str:
+        name = f"%v{next(self._numbers)}"
+        self._entry.append(f"{name} = alloca {start.type}")
+        self.set(name, start)
+        return name
+
+    def set(self, variable: str, value: Vector) -> None:
+        self._lines.append(f"store {value}, ptr {variable}")
+
+    def get(self, variable: str, dtype: torch.dtype, width: int) -> Vector:
+        return Vector(self, self.assign(f"load {vector_type(dtype, width)}, ptr {variable}"), dtype, width)
+
+    def load(self, address: str, dtype: torch.dtype, width: int, step: int) -> Vector:
+        """`width` elements that lie `step` bytes apart."""
+        if dtype is torch.bool:
+            return self.load(address, torch.uint8, width, step).to(dtype)
+        kind, element = vector_type(dtype, width), _REGISTER_TYPES[dtype]
+        if width == 1 or step == dtype.itemsize:
+            return Vector(self, self.assign(f"load {kind}, ptr {address}, align 1"), dtype, width)
+        if step == 0:
+            return self.load(address, dtype, 1, 0).spread(width)
+        name = "poison"
+        for lane in range(width):
+            item = self.assign(f"load {element}, ptr {self.address(address, lane, step)}, align 1")
+            name = self.assign(f"insertelement {kind} {name}, {element} {item}, i32 {lane}")
+        return Vector(self, name, dtype, width)
+
+    def store(self, address: str, value: Vector, step: int) -> None:
+        value = value.to(torch.uint8) if value.dtype is torch.bool else value
+        if value.width == 1 or step == value.dtype.itemsize:
+            self._lines.append(f"store {value}, ptr {address}, align 1")
+        else:
+            for lane in range(value.width):
+                self.store(self.address(address, lane, step), value.lanes([lane]), step)
+
+    def any(self, mask: Vector) -> str:
+        return self.assign(f"icmp ne i{mask.width} {self.assign(f'bitcast {mask} to i{mask.width}')}, 0")
+
+    @contextmanager
+    def when(self, condition: str) -> Iterator[None]:
+        label = next(self._numbers)
+        self._lines += [f"br i1 {condition}, label %then{label}, label %done{label}", f"then{label}:"]
+        yield
+        self._lines += [f"br label %done{label}", f"done{label}:"]
+
+    @contextmanager
+    def loop(self, start: str | int, stop: str | int, step: int = 1) -> Iterator[str]:
+        n = next(self._numbers)
+        self._lines += [
+            f"br label %enter{n}",
+            f"enter{n}:",
+            f"br label %test{n}",
+            f"test{n}:",
+            f"%i{n} = phi i64 [{start}, %enter{n}], [%next{n}, %step{n}]",
+            f"%more{n} = icmp slt i64 %i{n}, {stop}",
+            f"br i1 %more{n}, label %body{n}, label %done{n}",
+            f"body{n}:",
+        ]
+        yield f"%i{n}"
+        self._lines += [
+            f"br label %step{n}",
+            f"step{n}:",
+            f"%next{n} = add nsw i64 %i{n}, {step}",
+            f"br label %test{n}",
+            f"done{n}:",
+        ]
+
+    def module(self, header: str) -> str:
+        body = ["entry:", *self._entry, *self._lines, "ret void"]
+        return "\n".join([*self._declarations, f"define void {header} nounwind {{", *body, "}"])

@@ -1,0 +1,263 @@
+"""Generates the LLVM function for one fused region.
+
+`kernel(slots, operands, begin, end)` does the work items from `begin` to `end`. `operands` holds the
+innermost extent and then a (slot, offset) pair for each tensor. An item is one row to reduce, or one
+stretch of the innermost loop. No item depends on how they are shared out, so neither do the results.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import torch
+
+from zoospore._compiler.cpu.assembler import Function, Vector
+from zoospore._compiler.cpu.loops import Loop, plan_loops
+from zoospore._compiler.cpu.vector_math import COSTS, EMITTERS
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.graph import Node, Value
+
+_STRETCH = 2048
+#: Below about this many instructions, waking the threads costs more than they save.
+_LEAST_THREADED_WORK = 250_000
+#: A float32 sum with more terms than this in one lane is accumulated in float64.
+_MOST_FLOAT32_TERMS = 128
+_COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
+
+Addresses = Sequence[str]
+
+
+class Kernel(NamedTuple):
+    """Its tensors are the node's operands, then its results."""
+
+    source: str
+    items: int
+    extent: int
+    threaded: bool
+
+
+def _neutral(name: str, dtype: torch.dtype) -> float:
+    if name == "sum":
+        return 0
+    if dtype is torch.bool:
+        return name == "amin"
+    limits = (
+        (-math.inf, math.inf) if dtype.is_floating_point else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )
+    return limits[name == "amin"]
+
+
+def _fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
+    """All lanes combined into one, pairwise."""
+    if vector.width == 1:
+        return vector
+    half = vector.width // 2
+    folded = _fold(combine, combine(vector.lanes(range(half)), vector.lanes(range(half, 2 * half))))
+    return combine(folded, vector.lanes([2 * half])) if vector.width % 2 else folded
+
+
+class _Generator:
+    def __init__(self, node: Node, lanes: int) -> None:
+        self.code, self.region, self.shape = Function(), node.regions[0], node.kwargs["shape"]
+        self.tensors = [*self.region.inputs, *self.region.outputs]
+        self.position = {value: at for at, value in enumerate(self.tensors)}
+        self.loops = plan_loops(self.shape, node.kwargs["axes"], [value.type for value in self.tensors])
+        self.inner, self.reduced = self.loops[-1], [loop for loop in self.loops if loop.reduced]
+        self.cost = len(self.tensors) + sum(COSTS.get(str(member.op), 1) for member in self.region.nodes)
+        # Several registers at a time hide the latency of dependent instructions, while they last.
+        self.width = lanes * (4 if self.cost <= 16 else 2)
+        #: Each value to store, with the position of the tensor that takes it.
+        self.results = [(value, self.position[value]) for value in self.region.outputs]
+        self.writes = [(n.args[1], self.position[n.args[0]]) for n in self.region.nodes if n.op is ops.WRITE]
+        #: How many sweeps over the reduced axes must have finished before a value can be computed.
+        self.level: dict[Value, int] = {}
+        for member in self.region.nodes:
+            level = max((self.level.get(value, 0) for value in member.operands), default=0)
+            self.level.update(dict.fromkeys(member.outputs, level + isinstance(member.op, ops.Reduction)))
+
+    def _is_full(self, value: Value) -> bool:
+        return bool(value.type.shape == self.shape)
+
+    def _advance(self, addresses: Addresses, loop: Loop, index: str | int) -> Addresses:
+        return [
+            self.code.address(base, index, step) for base, step in zip(addresses, loop.steps, strict=True)
+        ]
+
+    def _compute(
+        self,
+        wanted: Iterable[Value],
+        at: Addresses,
+        width: int,
+        known: dict[Value, Vector],
+        stored: set[Value],
+    ) -> list[Vector]:
+        """Emits what `wanted` needs and `known` lacks, and adds it to `known`."""
+        wanted, needed = list(wanted), set(wanted)
+        for member in reversed(self.region.nodes):
+            if any(
+                value in needed and value not in known and value not in stored for value in member.outputs
+            ):
+                needed.update(member.operands)
+
+        def read(value: Value) -> Vector:
+            if value.constant is not None:
+                return self.code.constant(value.constant.item(), value.type.dtype, width)
+            if value not in known:
+                where = self.position[value]
+                known[value] = self.code.load(at[where], value.type.dtype, width, self.inner.steps[where])
+            return known[value].spread(width)
+
+        for member in self.region.nodes:
+            for value in member.outputs:
+                if value in needed and value not in known and value not in stored:
+                    known[value] = EMITTERS[str(member.op)](*map(read, member.args), **member.kwargs)
+        return [read(value) for value in wanted]
+
+    def _store(
+        self,
+        stores: list[tuple[Value, int]],
+        at: Addresses,
+        width: int,
+        known: dict[Value, Vector],
+        stored: set[Value],
+    ) -> None:
+        # Everything is computed before anything is stored, since a write's target may also be read.
+        vectors = self._compute([value for value, _ in stores], at, width, known, stored)
+        for vector, (_, where) in zip(vectors, stores, strict=True):
+            self.code.store(at[where], vector, self.inner.steps[where])
+
+    def _over_row(
+        self, at: Addresses, width: int, body: Callable[[Addresses, int], None], depth: int = 0
+    ) -> None:
+        """Runs `body` over the reduced axes."""
+        if depth == len(self.reduced):
+            return body(at, width)
+        loop = self.reduced[depth]
+        step = self.width if loop is self.inner else 1
+        whole = loop.size - loop.size % step
+        if whole:
+            with self.code.loop(0, whole, step) as index:
+                self._over_row(self._advance(at, loop, index), max(width, step), body, depth + 1)
+        if whole < loop.size:
+            body(self._advance(at, loop, whole), loop.size - whole)
+        return None
+
+    def _sweep(
+        self,
+        reductions: list[Node],
+        stores: list[tuple[Value, int]],
+        at: Addresses,
+        width: int,
+        row: dict[Value, Vector],
+        stored: set[Value],
+    ) -> None:
+        """One pass over a row. It adds the results of `reductions` to `row`."""
+        size = self.inner.size
+        widths = (
+            [w for w in (self.width * (size >= self.width), size % self.width) if w]
+            if self.inner.reduced
+            else [width]
+        )
+        terms = math.prod(loop.size for loop in self.reduced) // (widths[0] if self.inner.reduced else 1)
+        totals: dict[tuple[Node, int], tuple[str, torch.dtype]] = {}
+        for member in reductions:
+            dtype = member.outputs[0].type.dtype
+            if str(member.op) == "sum" and dtype is torch.float32 and terms > _MOST_FLOAT32_TERMS:
+                dtype = torch.float64
+            for lanes in widths:
+                start = self.code.constant(_neutral(str(member.op), dtype), dtype, lanes)
+                totals[member, lanes] = self.code.variable(start), dtype
+
+        def body(here: Addresses, lanes: int) -> None:
+            known = dict(row)
+            terms = self._compute([member.args[0] for member in reductions], here, lanes, known, stored)
+            for member, term in zip(reductions, terms, strict=True):
+                total, dtype = totals[member, lanes]
+                combine = EMITTERS[_COMBINERS[str(member.op)]]
+                self.code.set(total, combine(self.code.get(total, dtype, lanes), term.to(dtype)))
+            self._store(stores, here, lanes, known, stored)
+
+        self._over_row(at, width, body)
+        for member in reductions:
+            combine = EMITTERS[_COMBINERS[str(member.op)]]
+            parts = [self.code.get(*totals[member, lanes], lanes) for lanes in widths]
+            parts = [_fold(combine, part) for part in parts] if self.inner.reduced else parts
+            row[member.outputs[0]] = (combine(*parts) if len(parts) > 1 else parts[0]).to(
+                member.outputs[0].type.dtype
+            )
+
+    def _item(self, at: Addresses, width: int) -> None:
+        """All the work for one row, or for `width` rows side by side in the lanes."""
+        if not self.reduced:
+            return self._store(self.results + self.writes, at, width, {}, set())
+        row: dict[Value, Vector] = {}
+        stored: set[Value] = set()
+        last = max(self.level.values())
+        for level in range(last + 1):
+            ready = [value for value, needs in self.level.items() if needs == level]
+            self._compute([value for value in ready if not self._is_full(value)], at, width, row, stored)
+            following = [n for n in self.region.nodes if isinstance(n.op, ops.Reduction)]
+            reductions = [member for member in following if self.level[member.outputs[0]] == level + 1]
+            stores = [
+                (value, where) for value, where in self.results if value in ready and self._is_full(value)
+            ]
+            if level == last:
+                stores += [(value, where) for value, where in self.writes if self._is_full(value)]
+            if reductions or stores:
+                self._sweep(reductions, stores, at, width, row, stored)
+            stored.update(value for value, _ in stores if value in self.position)
+        stores = [(value, where) for value, where in self.results + self.writes if not self._is_full(value)]
+        return self._store(stores, at, width, row, stored)
+
+    def _stretch(self, at: Addresses, part: str, length: int) -> None:
+        """One part of an innermost loop that is not reduced."""
+        code, size = self.code, self.inner.size
+        # With one loop the extent is read at run time, so that tensors of all sizes share the kernel.
+        any_size = len(self.loops) == 1 and size >= self.width
+        extent = code.assign("load i64, ptr %operands") if any_size else str(size)
+        whole, first = code.integer("and", extent, -self.width), code.integer("mul", part, length)
+        end = code.integer("add", first, length)
+        if size >= self.width:
+            stop = code.assign(f"select i1 {code.integer('icmp slt', end, whole)}, i64 {end}, i64 {whole}")
+            with code.loop(first, stop, self.width) as index:
+                self._item(self._advance(at, self.inner, index), self.width)
+        if any_size:
+            with code.when(code.integer("icmp sge", end, extent)), code.loop(whole, extent) as index:
+                self._item(self._advance(at, self.inner, index), 1)
+        elif size % self.width:
+            with code.when(code.integer("icmp sge", end, extent)):
+                self._item(self._advance(at, self.inner, whole), size % self.width)
+
+    def _base_address(self, position: int) -> str:
+        code = self.code
+        slot, offset = (
+            code.assign(f"load i64, ptr {code.address('%operands', 2 * position + k, 8)}") for k in (1, 2)
+        )
+        return code.address(code.assign(f"load ptr, ptr {code.address('%slots', slot, 8)}"), offset, 1)
+
+    def generate(self) -> Kernel:
+        code, length = self.code, self.width if self.reduced else _STRETCH
+        outer = [loop for loop in self.loops[:-1] if not loop.reduced]
+        parts = 1 if self.inner.reduced else -(-self.inner.size // length)
+        at: Addresses = [self._base_address(position) for position in range(len(self.tensors))]
+        with code.loop("%begin", "%end") as part:
+            if outer:
+                rest, part = code.integer("udiv", part, parts), code.integer("urem", part, parts)
+                for loop in reversed(outer):
+                    at = self._advance(
+                        at, loop, rest if loop is outer[0] else code.integer("urem", rest, loop.size)
+                    )
+                    rest = code.integer("udiv", rest, loop.size)
+            if self.inner.reduced:
+                self._item(at, 1)
+            else:
+                self._stretch(at, part, length)
+        items = parts * math.prod(loop.size for loop in outer)
+        threaded = items > 1 and math.prod(self.shape) * self.cost >= _LEAST_THREADED_WORK
+        source = code.module("@kernel(ptr %slots, ptr %operands, i64 %begin, i64 %end)")
+        return Kernel(source, items, self.inner.size, threaded)
+
+
+def generate(node: Node, lanes: int) -> Kernel:
+    """`lanes` is the number of float32 elements in one vector register."""
+    return _Generator(node, lanes).generate()

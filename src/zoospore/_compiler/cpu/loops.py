@@ -1,0 +1,48 @@
+"""Chooses a kernel's loops: their order, which axes merge, and which one is vectorised."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zoospore._compiler.ir.graph import TensorType
+
+
+class Loop(NamedTuple):
+    size: int
+    reduced: bool
+    #: How far each operand's address moves in one round, in bytes.
+    steps: tuple[int, ...]
+
+
+def _steps(kind: TensorType, rank: int) -> list[int]:
+    own = [
+        0 if size == 1 else step * kind.dtype.itemsize
+        for size, step in zip(kind.shape, kind.strides, strict=True)
+    ]
+    return [0] * (rank - len(own)) + own
+
+
+def plan_loops(shape: Sequence[int], axes: Sequence[int], operands: Sequence[TensorType]) -> list[Loop]:
+    """Outermost first. The last loop gets the lanes: it is the one that most data is dense along."""
+    steps = [_steps(kind, len(shape)) for kind in operands]
+    loops = [
+        Loop(size, axis in axes, tuple(s[axis] for s in steps)) for axis, size in enumerate(shape) if size > 1
+    ]
+
+    def distance(loop: Loop) -> tuple[int, int]:
+        dense = sum(
+            kind.numel for kind, step in zip(operands, loop.steps, strict=True) if step == kind.dtype.itemsize
+        )
+        return -dense, sum(loop.steps)
+
+    merged: list[Loop] = []
+    for loop in sorted(loops, key=distance):
+        inner = merged[-1] if merged else None
+        if (
+            inner
+            and inner.reduced == loop.reduced
+            and loop.steps == tuple(s * inner.size for s in inner.steps)
+        ):
+            merged[-1] = inner._replace(size=inner.size * loop.size)
+        else:
+            merged.append(loop)
+    return merged[::-1] or [Loop(1, False, (0,) * len(operands))]

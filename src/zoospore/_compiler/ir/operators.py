@@ -1,0 +1,108 @@
+"""The IR's own operators. Every other node is an ATen operator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoospore._compiler.ir.graph import Effect, Operator, ScalarType
+
+aten: Any = torch.ops.aten
+
+
+class Abort(Exception):
+    """A compiled call cannot finish. It has changed nothing yet, so it can be run eagerly instead."""
+
+
+def _check(condition: torch.Tensor, *, reason: str) -> None:
+    if not condition.item():
+        raise Abort(reason)
+
+
+def _identity(x: torch.Tensor) -> torch.Tensor:
+    return x
+
+
+def _copy(x: torch.Tensor, *, order: Sequence[int]) -> torch.Tensor:
+    back = [list(order).index(axis) for axis in range(x.ndim)]
+    return x.permute(list(order)).clone(memory_format=torch.contiguous_format).permute(back)
+
+
+def _positions(*, shape: Sequence[int], strides: Sequence[int], offset: int, device: str) -> torch.Tensor:
+    found = torch.full((), offset, device=device)
+    for size, step in zip(shape, strides, strict=True):
+        found = found.unsqueeze(-1) + torch.arange(size, device=device) * step
+    return found
+
+
+def _to_tensor(number: float, *, kind: type, device: str) -> torch.Tensor:
+    return torch.tensor(number, dtype=ScalarType(kind).dtype, device=device)
+
+
+#: `cond(test, *operands)` runs the first of two regions if the test holds, else the second.
+COND = Operator("cond")
+#: `while(*carries, *operands)` repeats its region while the first carry holds. The region gives the next
+#: carries, then values to stack, one entry a round.
+WHILE = Operator("while")
+#: `scan(*carries, *stacks, *operands)` is a loop over the entries of its stacks.
+SCAN = Operator("scan")
+#: A region that becomes one native kernel.
+FUSED = Operator("fused")
+
+#: `write(input, value)` overwrites an input of the graph.
+WRITE = Operator("write", lambda target, value: target.copy_(value), Effect.WRITE)
+#: Ends the call unless the condition holds.
+CHECK = Operator("check", _check, Effect.RAISE)
+#: `render` turns the values into a function that prints them, which is called if the graph finishes.
+PRINT = Operator("print", lambda *values, render: render(*values), Effect.PRINT)
+
+STOP_GRADIENT = Operator("stop_gradient", _identity)
+#: `custom_gradient(*outputs, *inputs, *captured)` gives `outputs`; its region is their gradient.
+CUSTOM_GRADIENT = Operator("custom_gradient")
+#: An identity that common-code elimination does not look through.
+BARRIER = Operator("barrier", _identity)
+
+TO_TENSOR = Operator("to_tensor", _to_tensor)
+TO_NUMBER = Operator("to_number", lambda x: x.item())
+#: The offset in memory of each element of a strided view.
+POSITIONS = Operator("positions", _positions)
+
+PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
+SLICE, SELECT = aten.slice.Tensor, aten.select.int
+#: The result of these lies in their operand's memory.
+VIEWS = frozenset([PERMUTE, RESHAPE, EXPAND, SLICE, SELECT, BARRIER])
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise(Operator):
+    """Its operands broadcast and have one dtype, a mask aside."""
+
+    gives_bool: bool = False
+
+
+class Reduction(Operator):
+    """`reduction(x, axes=...)` keeps the dtype and leaves the axes with size one."""
+
+
+def _table(*names: str, gives_bool: bool = False) -> dict[str, Pointwise]:
+    return {name: Pointwise(name, getattr(torch, name), gives_bool=gives_bool) for name in names}
+
+
+def _reduction(name: str, kernel: Callable[..., torch.Tensor]) -> Reduction:
+    return Reduction(name, lambda x, *, axes: kernel(x, axes, True).to(x.dtype))
+
+
+COPY = Pointwise("copy", _copy)
+CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
+POINTWISE = (
+    _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
+    | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not")
+    | _table("sqrt", "floor", "ceil", "trunc", "round", "exp", "log", "tanh", "erf", "sin", "cos")
+    | _table("eq", "ne", "lt", "le", "gt", "ge", gives_bool=True)
+)
+REDUCTIONS = {name: _reduction(name, getattr(torch, name)) for name in ("sum", "amax", "amin")}
+#: The dtypes that native kernels compute in.
+NATIVE_DTYPES = frozenset(
+    [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float32, torch.float64]
+)

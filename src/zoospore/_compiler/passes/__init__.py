@@ -1,0 +1,1 @@
+"""Passes: named functions from graph to graph. `pipeline` lists them in order."""

@@ -1,0 +1,106 @@
+"""Arithmetic on IR values with Python's operators, in which decompositions are written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.builder import Builder, constant
+from zoospore._compiler.ir.graph import Value
+
+#: Kernels have these for float32 only.
+_APPROXIMATED = ("exp", "log", "tanh", "erf", "sin", "cos")
+
+
+class Expr:
+    """A Value in a graph under construction. The other operand of an operator takes its dtype."""
+
+    def __init__(self, builder: Builder, value: Value) -> None:
+        self.builder, self.value = builder, value
+        self.shape: tuple[int, ...] = value.type.shape
+        self.dtype: torch.dtype = value.type.dtype
+
+    def _emit(self, op: Any, *args: Any, **kwargs: Any) -> Expr:
+        return Expr(self.builder, self.builder.emit(op, *args, **kwargs))
+
+    def like(self, other: Any, dtype: torch.dtype | None = None) -> Expr:
+        """An Expr or a number, in `dtype` or else in the dtype of this one."""
+        if isinstance(other, Expr):
+            return other.to(dtype or self.dtype)
+        widest = torch.tensor(other, dtype=torch.float64 if isinstance(other, float) else None)
+        return Expr(self.builder, constant(widest.to(dtype or self.dtype)))
+
+    def to(self, dtype: torch.dtype) -> Expr:
+        return self if dtype is self.dtype else self._emit(ops.CAST, self.value, dtype=dtype)
+
+    def apply(self, name: str, *others: Any) -> Expr:
+        if name in _APPROXIMATED and self.dtype is not torch.float32:
+            return self._emit(getattr(ops.aten, name).default, self.value)
+        return self._emit(ops.POINTWISE[name], self.value, *(self.like(other).value for other in others))
+
+    def select(self, chosen: Expr, otherwise: Any) -> Expr:
+        return self._emit(ops.POINTWISE["where"], self.value, chosen.value, chosen.like(otherwise).value)
+
+    def reshape(self, shape: Sequence[int]) -> Expr:
+        return self._emit(ops.RESHAPE, self.value, list(shape))
+
+    def expand(self, shape: Sequence[int]) -> Expr:
+        return self if self.shape == tuple(shape) else self._emit(ops.EXPAND, self.value, list(shape))
+
+    def axes(self, given: Sequence[int] | int | None) -> tuple[int, ...]:
+        rank, listed = len(self.shape), [given] if isinstance(given, int) else given
+        return tuple(sorted(axis % rank for axis in listed) if listed and rank else range(rank))
+
+    def count(self, axes: Sequence[int]) -> int:
+        return math.prod(self.shape[axis] for axis in axes)
+
+    def reduce(self, name: str, axes: Sequence[int]) -> Expr:
+        """The reduced axes stay, with size one."""
+        longer = tuple(axis for axis in axes if self.shape[axis] != 1)
+        return self._emit(ops.REDUCTIONS[name], self.value, axes=longer) if longer else self
+
+    def mean(self, axes: Sequence[int]) -> Expr:
+        return self.reduce("sum", axes) / self.count(axes)
+
+    def without(self, axes: Sequence[int]) -> Expr:
+        return self.reshape([size for axis, size in enumerate(self.shape) if axis not in axes])
+
+    def __add__(self, other: Any) -> Expr:
+        return self.apply("bitwise_or" if self.dtype is torch.bool else "add", other)
+
+    def __mul__(self, other: Any) -> Expr:
+        return self.apply("bitwise_and" if self.dtype is torch.bool else "mul", other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __sub__(self, other: Any) -> Expr:
+        return self.apply("sub", other)
+
+    def __rsub__(self, other: Any) -> Expr:
+        return self.like(other) - self
+
+    def __truediv__(self, other: Any) -> Expr:
+        return self.apply("div", other)
+
+    def __rtruediv__(self, other: Any) -> Expr:
+        return self.like(other) / self
+
+    def __neg__(self) -> Expr:
+        return self.apply("neg")
+
+    def __lt__(self, other: Any) -> Expr:
+        return self.apply("lt", other)
+
+    def __le__(self, other: Any) -> Expr:
+        return self.apply("le", other)
+
+    def __gt__(self, other: Any) -> Expr:
+        return self.apply("gt", other)
+
+    def __ge__(self, other: Any) -> Expr:
+        return self.apply("ge", other)

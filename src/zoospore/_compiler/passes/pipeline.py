@@ -1,0 +1,35 @@
+"""The passes, in the order in which they run. Constants are folded whenever a pass rebuilds the graph."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from zoospore._compiler.ir.graph import Graph
+from zoospore._compiler.ir.verifier import verify
+from zoospore._compiler.passes.boundary import own_results
+from zoospore._compiler.passes.elimination import remove_common, remove_dead
+from zoospore._compiler.passes.fusion import fuse
+from zoospore._compiler.passes.lowering import decompose, drop_gradient_markers
+from zoospore._compiler.passes.simplify import simplify_views, sink_broadcasts
+
+
+def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
+    """`ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step."""
+    fusing = os.environ.get("ZOOSPORE_FUSE") != "0"
+    passes: list[Callable[[Graph], Graph] | None] = [
+        drop_gradient_markers,
+        remove_dead,
+        decompose if fusing else None,
+        simplify_views,
+        sink_broadcasts,
+        remove_common,
+        remove_dead,
+        partial(own_results, wanted=layouts),
+        fuse if fusing else None,
+    ]
+    for run in filter(None, passes):
+        graph = run(graph)
+        if os.environ.get("ZOOSPORE_VERIFY") == "1":
+            verify(graph)
+    return graph

@@ -1,0 +1,66 @@
+"""Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
+
+from typing import Any
+
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.builder import Builder, constant
+from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.passes.rewriting import rewrite
+
+
+def _made_by(value: Value, *operators: Any) -> Node | None:
+    return value.node if value.node is not None and value.node.op in operators else None
+
+
+def _simplify_view(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if node.op not in ops.VIEWS or node.op is ops.BARRIER:
+        return None
+    source, shape = args[0], node.outputs[0].type.shape
+    if node.op is ops.PERMUTE:
+        order = args[1]
+        if earlier := _made_by(source, ops.PERMUTE):
+            source, order = earlier.args[0], [earlier.args[1][axis] for axis in order]
+        return source if list(order) == sorted(order) else builder.emit(ops.PERMUTE, source, order)
+    if node.op in (ops.RESHAPE, ops.EXPAND) and (earlier := _made_by(source, node.op)):
+        source = earlier.args[0]
+    if source.type.shape == shape:
+        return source
+    return builder.emit(node.op, source, *args[1:])
+
+
+def simplify_views(graph: Graph) -> Graph:
+    """Joins chains of views and drops those that change nothing."""
+    return rewrite(graph, _simplify_view)
+
+
+def _unbroadcast(value: Value) -> Value:
+    """The smallest value that broadcasts to this one."""
+    while (node := _made_by(value, ops.EXPAND)) or (
+        (node := _made_by(value, ops.COPY)) and node.args[0].type.is_broadcast
+    ):
+        value = node.args[0]
+    if value.constant is not None and value.type.shape and value.type.span == value.type.dtype.itemsize:
+        return constant(value.constant.as_strided((), ()))
+    return value
+
+
+def _is_one(value: Value) -> bool:
+    return value.constant is not None and not value.type.shape and value.constant.item() == 1
+
+
+def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not isinstance(node.op, ops.Pointwise) or node.op is ops.COPY:
+        return None
+    name, shape, operands = node.op.name, node.outputs[0].type.shape, [_unbroadcast(value) for value in args]
+    if name in ("mul", "div") and _is_one(operands[1]):
+        result = operands[0]
+    elif (name == "mul" and _is_one(operands[0])) or (name == "where" and operands[1] is operands[2]):
+        result = operands[1]
+    else:
+        result = builder.emit(node.op, *operands, **kwargs)
+    return result if result.type.shape == shape else builder.emit(ops.EXPAND, result, list(shape))
+
+
+def sink_broadcasts(graph: Graph) -> Graph:
+    """Computes on values before they are broadcast, and drops products with one."""
+    return rewrite(graph, _simplify_pointwise)

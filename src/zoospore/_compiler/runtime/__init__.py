@@ -1,0 +1,1 @@
+"""Runs an optimised graph: a memory plan, and generated Python between the native calls."""

@@ -1,0 +1,72 @@
+"""Plans one arena for a graph's temporaries, reusing the space of those that are no longer needed."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable
+
+from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.passes.boundary import base_of
+
+_ALIGNMENT = 64
+
+
+def last_uses(graph: Graph) -> dict[Node, list[Value]]:
+    """For each node, the results of nodes whose memory is free once it has run. Outputs never are."""
+    last: dict[Value, Node] = {}
+    for node in graph.nodes:
+        last.update(dict.fromkeys((base_of(value) for value in (*node.operands, *node.outputs)), node))
+    handed_out = {base_of(value) for value in graph.outputs}
+    released = defaultdict(list)
+    for value, node in last.items():
+        if value.node is not None and value not in handed_out:
+            released[node].append(value)
+    return released
+
+
+def _room(value: Value) -> int:
+    return int(-(-value.type.span // _ALIGNMENT) * _ALIGNMENT)
+
+
+class _Arena:
+    def __init__(self) -> None:
+        self.size = 0
+        self._gaps: list[tuple[int, int]] = []
+
+    def take(self, room: int) -> int:
+        fitting = [(end - start, start, end) for start, end in self._gaps if end - start >= room]
+        if fitting:
+            _, start, end = min(fitting)
+            self._gaps.remove((start, end))
+            if start + room < end:
+                bisect.insort(self._gaps, (start + room, end))
+            return start
+        start = self._gaps.pop()[0] if self._gaps and self._gaps[-1][1] == self.size else self.size
+        self.size = start + room
+        return start
+
+    def give_back(self, start: int, end: int) -> None:
+        at = bisect.bisect(self._gaps, (start, end))
+        if at < len(self._gaps) and self._gaps[at][0] == end:
+            end = self._gaps.pop(at)[1]
+        if at and self._gaps[at - 1][1] == start:
+            at -= 1
+            start = self._gaps.pop(at)[0]
+        self._gaps.insert(at, (start, end))
+
+
+def plan_memory(graph: Graph, writes_into: Callable[[Node], bool]) -> tuple[dict[Value, int], int]:
+    """Byte offsets for the results of the nodes that can be given their memory, and the arena's size.
+
+    What the graph hands out is never planned, so the next call cannot overwrite it.
+    """
+    released, arena, offsets = last_uses(graph), _Arena(), {}
+    temporaries = {value for values in released.values() for value in values}
+    for node in graph.nodes:
+        if writes_into(node):
+            offsets.update(
+                {value: arena.take(_room(value)) for value in node.outputs if value in temporaries}
+            )
+        for value in released.get(node, ()):
+            if value in offsets:
+                arena.give_back(offsets[value], offsets[value] + _room(value))
+    return offsets, arena.size

@@ -1,0 +1,228 @@
+"""An optimised graph as a function: generated Python that calls kernels and the library in order.
+
+A call is a transaction. Nothing is written or printed before the last step that might raise, so a call
+that fails raises `Abort`, and its caller can run the function eagerly instead.
+"""
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from zoospore._compiler.cpu import kernel, launch
+from zoospore._compiler.cpu.machine import host
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, TensorType, Value
+from zoospore._compiler.ir.inference import result_types, view_of
+from zoospore._compiler.ir.interpreter import run_control
+from zoospore._compiler.passes.boundary import base_of
+from zoospore._compiler.passes.lowering import is_native
+from zoospore._compiler.passes.pipeline import optimise
+from zoospore._compiler.runtime.memory import last_uses, plan_memory
+from zoospore._core.torch_private import direct_binding, without_dispatch_modes
+
+aten = ops.aten
+#: These can write their result into the arena.
+_PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
+#: The binding of the same name takes the same arguments as these, and is cheaper to call.
+_DIRECT = (aten.convolution.default, aten.cat.default, aten.stack.default, aten.embedding.default)
+
+Printouts = list[Callable[[], None]]
+
+
+def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
+    """`tensor` with the strides that kernels were compiled for."""
+    if kind.symbol or tensor.stride() == kind.strides:
+        return tensor
+    if not tensor.numel() or kind.laid_out_as(tensor.stride()):
+        return tensor.as_strided(kind.shape, kind.strides)
+    result = torch.empty_strided(kind.shape, kind.strides, dtype=kind.dtype, device=kind.device)
+    distinct = tuple(slice(None if step else 1) for step in kind.strides)
+    result[distinct] = tensor[distinct]
+    return result
+
+
+def _writes_into(node: Node) -> bool:
+    return node.op is ops.FUSED or (node.op in _PRODUCTS and is_native(node.outputs[0]))
+
+
+def _offset(value: Value) -> int:
+    """In elements, from the start of the value's base."""
+    offset = 0
+    while (node := value.node) is not None and node.op in ops.VIEWS:
+        value = node.args[0]
+        if node.op in (ops.SLICE, ops.SELECT):
+            offset += view_of(node.op, value.type, node.args[1:], node.kwargs)[0][1]
+    return offset
+
+
+class _Writer:
+    """Only names of our own and numbers go into the source; every other object is passed by reference."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.offsets, self.arena_bytes = plan_memory(graph, _writes_into)
+        self.arena = torch.empty(self.arena_bytes, dtype=torch.uint8)
+        kernels = [node for node in graph.nodes if node.op is ops.FUSED]
+        touched = dict.fromkeys(base_of(value) for node in kernels for value in (*node.args, *node.outputs))
+        self.slot_of = {base: at + 1 for at, base in enumerate(b for b in touched if b not in self.offsets)}
+        self.slots = (ctypes.c_void_p * (len(self.slot_of) + 1))(self.arena.data_ptr())
+        self.scope: dict[str, Any] = {"slots": self.slots, "empty": torch.empty_strided, "conform": conform}
+        self.scope |= {"Abort": ops.Abort, "keep": [self.arena, graph]}
+        self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
+        self.lines: list[str] = []
+        self.pending: list[Node] = []
+        self.dead: list[str] = []
+
+    def refer(self, thing: Any) -> str:
+        name = f"k{len(self.scope)}"
+        self.scope[name] = thing
+        return name
+
+    def text(self, argument: Any) -> str:
+        if isinstance(argument, list | tuple) and any(isinstance(item, Value) for item in argument):
+            return f"[{', '.join(map(self.text, argument))}]"
+        if not isinstance(argument, Value):
+            return self.refer(argument)
+        base, kind = base_of(argument), argument.type
+        if base in self.offsets:
+            start = self.offsets[base] // kind.dtype.itemsize + _offset(argument)
+            return self.refer(self.arena.view(kind.dtype).as_strided(kind.shape, kind.strides, start))
+        name = self.names[base] if base.constant is None else self.refer(base.constant)
+        if argument is base or (kind == base.type and not _offset(argument)):
+            return name
+        start_text = f", {name}.storage_offset() + {offset}" if (offset := _offset(argument)) else ""
+        return f"{name}.as_strided({kind.shape}, {kind.strides}{start_text})"
+
+    def name(self, value: Value) -> str:
+        return self.names.setdefault(value, f"v{len(self.names)}")
+
+    def publish(self, value: Value) -> None:
+        """Tells the kernels where a value outside the arena lies."""
+        if value in self.slot_of:
+            self.lines.append(f"slots[{self.slot_of[value]}] = {self.names[value]}.data_ptr()")
+
+    def place(self, value: Value) -> tuple[int, int]:
+        base = base_of(value)
+        if base.constant is not None:
+            self.slots[self.slot_of[base]] = base.constant.data_ptr()
+        return self.slot_of.get(base, 0), self.offsets.get(base, 0) + _offset(
+            value
+        ) * value.type.dtype.itemsize
+
+    def flush(self) -> None:
+        """One native call for all the kernels since the last library call."""
+        if self.pending:
+            launches = [
+                (kernel.generate(node, host().lanes), [self.place(v) for v in (*node.args, *node.outputs)])
+                for node in self.pending
+            ]
+            self.lines.append(f"{self.refer(launch.launcher(launches, self.slots))}()")
+        if self.dead:
+            self.lines.append(f"del {', '.join(self.dead)}")
+        self.pending, self.dead = [], []
+
+    def fused(self, node: Node) -> None:
+        for value in node.outputs:
+            if value not in self.offsets:
+                kind, dtype = value.type, self.refer(value.type.dtype)
+                self.lines.append(f"{self.name(value)} = empty({kind.shape}, {kind.strides}, dtype={dtype})")
+                self.publish(value)
+        self.pending.append(node)
+
+    def call(self, node: Node) -> str:
+        arguments = [*map(self.text, node.args)]
+        if node.regions:
+            bodies = [Program(region).run for region in node.regions]
+            return f"{self.refer(partial(_run_regions, node, bodies))}(printouts, {', '.join(arguments)})"
+        arguments += [f"{key}={self.text(value)}" for key, value in node.kwargs.items()]
+        if isinstance(node.op, Operator):
+            function: Any = node.op.run
+        else:
+            direct = direct_binding(node.op.overloadpacket.__name__) if node.op in _DIRECT else None
+            function = _PRODUCTS.get(node.op) or direct or node.op
+        if node.outputs and node.outputs[0] in self.offsets:
+            arguments.append(f"out={self.text(node.outputs[0])}")
+        return f"{self.refer(function)}({', '.join(arguments)})"
+
+    def library(self, node: Node) -> None:
+        self.flush()
+        call = self.call(node)
+        if not node.outputs or node.outputs[0] in self.offsets:
+            self.lines.append(f"printouts.append({call})" if node.op is ops.PRINT else call)
+            return
+        several = (
+            node.regions or len(node.outputs) > 1 or (not isinstance(node.op, Operator) and _gives_list(node))
+        )
+        self.lines.append(f"{', '.join(map(self.name, node.outputs))}{',' * bool(several)} = {call}")
+        for value in node.outputs:
+            kind, name = value.type, self.names[value]
+            if isinstance(kind, TensorType) and not kind.symbol and kind.shape:
+                self.lines.append(
+                    f"if {name}.stride() != {kind.strides}: {name} = conform({name}, {self.refer(kind)})"
+                )
+            self.publish(value)
+
+    def source(self) -> str:
+        released, attempt = last_uses(self.graph), None
+        for value in self.graph.inputs:
+            self.publish(value)
+        for node in self.graph.nodes:
+            if attempt is None and Effect.WRITE in node.effects:
+                attempt, self.lines = self.lines, []
+            if node.op is ops.FUSED:
+                self.fused(node)
+            elif node.op not in ops.VIEWS:
+                self.library(node)
+            self.dead += [self.names[value] for value in released.get(node, ()) if value not in self.offsets]
+        self.flush()
+        if attempt is None:
+            attempt, self.lines = self.lines, []
+        return "\n".join(
+            [
+                f"def run(printouts, {', '.join(self.names[value] for value in self.graph.inputs)}):",
+                "    try:",
+                *(f"        {line}" for line in attempt or ["pass"]),
+                "    except (RuntimeError, IndexError, ValueError, OverflowError) as error:",
+                "        raise Abort(str(error)) from None",
+                *(f"    {line}" for line in self.lines),
+                f"    return [{', '.join(map(self.text, self.graph.outputs))}]",
+            ]
+        )
+
+
+def _gives_list(node: Node) -> bool:
+    return isinstance(result_types(node.op, node.args, node.kwargs), list)
+
+
+def _run_regions(node: Node, bodies: Sequence[Callable[..., Any]], printouts: Printouts, *args: Any) -> Any:
+    return run_control(node, [partial(body, printouts) for body in bodies], args)
+
+
+class Program:
+    """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
+
+    def __init__(self, graph: Graph) -> None:
+        writer = _Writer(graph)
+        self.graph, self.source, self.arena_bytes = graph, writer.source(), writer.arena_bytes
+        exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
+        self.run: Callable[..., list[Any]] = writer.scope.pop("run")
+        # Threads that call one function would share its arena.
+        self._lock = threading.Lock()
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        printouts: Printouts = []
+        with self._lock:
+            results = self.run(printouts, *inputs)
+        for show in printouts:
+            show()
+        return results
+
+
+def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
+    """`layouts` are those wanted for the outputs; by default the ones that they have."""
+    with without_dispatch_modes(), torch.no_grad():
+        return Program(optimise(graph, layouts or [value.type for value in graph.outputs]))
