@@ -1,0 +1,41 @@
+"""`explain`: what the compiler makes of a call."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from zoospore._compiler import fallback
+from zoospore._compiler.frontend.arguments import Arguments
+from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.printer import as_python
+from zoospore._compiler.variant import Variant
+
+
+def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
+    """The optimised graph of `function(*args, **kwargs)` with its fused kernels, or why it falls back.
+
+    The function is traced but not run, so no Parameter or attribute changes.
+    """
+    name = getattr(function, "__qualname__", type(function).__name__)
+    _, traced = trace_call(function, Arguments(args, kwargs))
+    if isinstance(traced, Failure):
+        return f"Fallback: {fallback.describe(name, traced)}"
+    program = Variant(traced).program
+    kernels = [node for node in program.graph.walk() if node.op is ops.FUSED]
+    fused = {member for node in kernels for member in node.regions[0].nodes}
+    calls = Counter(
+        str(node.op).split(".")[:2][-1]
+        for node in program.graph.walk()
+        if node not in fused and node.op not in ops.VIEWS and not node.regions
+    )
+    listed = ", ".join(f"{count} {call}" for call, count in calls.most_common())
+    return "\n".join(
+        [
+            f"# '{name}' compiles with no fallback.",
+            f"# Fused kernels: {len(kernels)}, of {len(fused)} operators",
+            f"# Library calls: {calls.total()}{f' ({listed})' if listed else ''}",
+            f"# Planned memory: {program.arena_bytes} bytes",
+            as_python(program.graph),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Traces Python: what rewritten code calls, what guards a graph, and how values cross regions."""

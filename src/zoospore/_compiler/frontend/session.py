@@ -1,0 +1,252 @@
+"""One trace of a Python function: its recorder, its watcher, and the tensors that it captures."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoospore._compiler.frontend.locations import Contents, Location, Variable
+from zoospore._compiler.frontend.watcher import Changes, Watcher
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.tracing import recorder
+from zoospore._compiler.tracing.scope import Scope, operands_of
+from zoospore._compiler.tracing.traced import Memory, Traced
+from zoospore._core import staging
+from zoospore._core.custom_gradient import on_tape
+from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
+from zoospore._core.staging import GraphBreak
+
+# Intercepting `_data` changes a class, so one thread traces at a time.
+_lock = threading.RLock()
+
+
+def _get_payload(holder: Holder) -> Any:
+    session: Any = staging.state.tracer
+    return PAYLOAD_SLOT.__get__(holder) if session is None else session.read(holder)
+
+
+def _set_payload(holder: Holder, payload: torch.Tensor) -> None:
+    session: Any = staging.state.tracer
+    if session is None:
+        PAYLOAD_SLOT.__set__(holder, payload)
+    else:
+        session.rebind(holder, payload)
+
+
+class Payload(Location):
+    """Which tensor a holder holds, which `set_data` changes."""
+
+    def __init__(self, owner: Holder, session: Session) -> None:
+        super().__init__(owner, "data")
+        self._session = session
+        self._first = wrap(session.peek(owner))
+
+    def get(self) -> Any:
+        now, first = self._session.peek(self.owner), self._session.peek(self._first)
+        return self._first if now.same_view(first) else wrap(now)
+
+    def set(self, value: Any) -> None:
+        self._session.store(self.owner, self._session.peek(value))
+
+
+@dataclass
+class Path:
+    """What some Python did in a region of its own. `raised`: it ended in an exception."""
+
+    scope: Scope
+    changes: Changes
+    value: Any = None
+    raised: bool = False
+
+
+def is_limitation(error: BaseException) -> bool:
+    """Whether an exception comes from a stand-in being where Python wanted the real thing."""
+    return isinstance(error, TypeError | AttributeError) and any(
+        name in text
+        for name in ("RuntimeNumber", "RuntimeText", "RuntimeRange")
+        for text in error.args[:1]
+        if isinstance(text, str)
+    )
+
+
+class Session:
+    """Implements `staging.Tracer`."""
+
+    # The runtime, which is built on a session, supplies these.
+    callee: Callable[[Any], Any]
+    rolled_range: Callable[[Any, Any], Any]
+    scan: Callable[[Any, Any, Any], Any]
+
+    def __init__(self, active: recorder.Recorder) -> None:
+        self.recorder, self.root, self.watcher = active, active.scope, Watcher()
+        self.inputs: list[Traced] = []
+        self._positions: dict[Memory, int] = {}
+        #: The outside holders whose payloads are inputs of the graph, and the stand-in for each payload.
+        self.captures: list[tuple[Holder, Traced]] = []
+        self._stand_ins: dict[int, Traced] = {}
+        #: What the outside holders hold as far as the trace is concerned; they themselves do not change.
+        self._held: dict[int, Traced] = {}
+        #: True while the exception of a `raise` statement is being made.
+        self.raising = False
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with _lock:
+            outer, descriptor = staging.state.tracer, vars(Holder)["_data"]
+            staging.state.tracer = self
+            type.__setattr__(Holder, "_data", property(_get_payload, _set_payload))
+            try:
+                yield
+            finally:
+                type.__setattr__(Holder, "_data", descriptor)
+                staging.state.tracer = outer
+
+    def input(self, kind: TensorType) -> Traced:
+        self.inputs.append(self.root.input(kind))
+        self._positions[self.inputs[-1].memory] = len(self._positions)
+        return self.inputs[-1]
+
+    def input_position(self, memory: Memory) -> int:
+        return self._positions[memory]
+
+    def real_payload(self, holder: Holder) -> torch.Tensor:
+        payload: torch.Tensor = PAYLOAD_SLOT.__get__(holder)
+        return payload
+
+    def is_outside(self, holder: Holder) -> bool:
+        return not isinstance(PAYLOAD_SLOT.__get__(holder), Traced)
+
+    def peek(self, holder: Holder) -> Traced:
+        """The payload, in whichever scope made it. That of an outside holder becomes an input."""
+        payload = PAYLOAD_SLOT.__get__(holder)
+        if isinstance(payload, Traced):
+            return payload
+        if id(holder) not in self._held:
+            if id(payload) not in self._stand_ins:
+                self._stand_ins[id(payload)] = self.input(TensorType.of(payload))
+            self._held[id(holder)] = self._stand_ins[id(payload)]
+            self.captures.append((holder, self._held[id(holder)]))
+        return self._held[id(holder)]
+
+    def read(self, holder: Holder) -> Traced:
+        held = self.peek(holder)
+        payload = self.recorder.lift(held)
+        if reason := held.memory.unreadable or payload.memory.unreadable:
+            raise GraphBreak(reason)
+        payload.memory.is_state |= holder._is_state
+        return payload
+
+    def store(self, holder: Holder, payload: Traced) -> None:
+        if id(holder) in self._held:
+            self._held[id(holder)] = payload
+        else:
+            PAYLOAD_SLOT.__set__(holder, payload)
+
+    def rebind(self, holder: Holder, payload: Traced) -> None:
+        try:
+            old = self.peek(holder)
+        except AttributeError:
+            PAYLOAD_SLOT.__set__(holder, payload)
+            return
+        if old.memory.scope is not self.recorder.scope:
+            self.watcher.note(Payload(holder, self))
+        # A gradient transform puts back what it took out, which in a region is the stand-in for it.
+        self.store(holder, payload.memory.scope.original(payload))
+
+    def explore(self, run: Callable[[], Any], scope: Scope, variables: Sequence[Variable] = ()) -> Path:
+        """Records `run` into `scope`, and undoes what it did to Python's state."""
+        with self.watcher.region(list(variables)) as changes, self.recorder.inside(scope):
+            try:
+                return Path(scope, changes, run())
+            except GraphBreak:
+                # What the message of an exception needs does not matter: eager mode will make it.
+                if not self.raising:
+                    raise
+            except Exception as error:
+                if isinstance(error, RecursionError):
+                    raise GraphBreak("a recursion depends on the values of a tensor") from None
+                if is_limitation(error):
+                    raise GraphBreak(f"Python needs a value that depends on a tensor ({error})") from None
+            self.raising = False
+            return Path(scope, changes, raised=True)
+
+    def apply(self, location: Location, value: Any) -> None:
+        """Makes a change that came out of a region."""
+        if isinstance(location, Payload):
+            self.rebind(location.owner, self.peek(value))
+            return
+        if isinstance(location, Contents):
+            self.watcher.note(location)
+        elif isinstance(location, Variable):
+            if self.watcher.is_shared(location):
+                self.watcher.will_write(location)
+        else:
+            self.watcher.will_write(location)
+        location.set(value)
+
+    def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
+        known = self.recorder.values([payload])[0].constant
+        if known is None:
+            raise GraphBreak(use)
+        return known
+
+    def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
+        return self.recorder.stop_gradient(payload)
+
+    def barrier(self, payload: torch.Tensor) -> torch.Tensor:
+        result: torch.Tensor = self.recorder.emit(ops.BARRIER, payload)
+        return result
+
+    def forbid_writes(self, payload: torch.Tensor, reason: str) -> None:
+        self.recorder.lift(payload).memory.unwritable = reason
+
+    @contextmanager
+    def inside_cell(self, cell: Any) -> Iterator[None]:
+        self.recorder.origins.cells.append(f"{cell._name_prefix}{type(cell).__name__}")
+        try:
+            yield
+        finally:
+            self.recorder.origins.cells.pop()
+
+    def custom_gradient(
+        self,
+        outputs: Sequence[torch.Tensor],
+        inputs: Sequence[torch.Tensor],
+        backward: staging.Backward,
+        alone: bool,
+    ) -> Sequence[torch.Tensor]:
+        """A transform in this trace calls `backward` itself. The region serves those that come later."""
+        scope, settings = Scope(self.recorder.scope), {"outputs": len(outputs), "inputs": len(inputs)}
+
+        def run() -> Any:
+            given = [scope.input(TensorType.of(t).contiguous()) for t in (*inputs, *outputs, *outputs)]
+            found = backward(given[: -len(outputs)], given[-len(outputs) :])
+            pairs = zip(given, found, strict=False)
+            return self.recorder.values(
+                [torch.zeros_like(x) if g is None else g.to(x.dtype) for x, g in pairs]
+            )
+
+        try:
+            path = self.explore(run, scope) if alone else None
+        except GraphBreak:
+            path = None
+        if path is None or path.raised or path.changes or scope.written():
+            reason = (
+                "a bprop or hook that cannot be traced on its own is inside a region that is differentiated"
+            )
+            marked = self.recorder.emit_region(
+                ops.CUSTOM_GRADIENT, [*outputs, *inputs], settings | {"untraceable": reason}, []
+            )
+        else:
+            captured = operands_of(scope)
+            region = scope.close(path.value, captured)
+            marked = self.recorder.emit_region(
+                ops.CUSTOM_GRADIENT, [*outputs, *inputs, *captured], settings, [region]
+            )
+        return on_tape(marked, inputs, backward)

@@ -1,0 +1,1 @@
+"""Transforms of recorded graphs: gradients of `cond` and loops, batching, and calls under the tape."""

@@ -1,0 +1,1 @@
+"""Records torch operators at the dispatcher, below the tape, as IR."""

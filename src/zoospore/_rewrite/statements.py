@@ -1,0 +1,177 @@
+"""Rewrites statements: each block under `if`, `while` or `for` becomes a function that the runtime calls."""
+
+import ast
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from zoospore._rewrite.expressions import Expressions
+from zoospore._rewrite.jumps import can_lower, lower_jumps
+from zoospore._rewrite.syntax import (
+    RUNTIME,
+    SCOPES,
+    bound_names,
+    call,
+    cells,
+    function,
+    in_scope,
+    load,
+    parameters,
+)
+
+
+def _declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in nodes if isinstance(node, kind) for name in node.names}
+
+
+def _parameter_names(arguments: ast.arguments) -> list[str]:
+    return [node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)]
+
+
+class FunctionRewriter(Expressions):
+    """Rewrites one function; those inside it get a rewriter each."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._globals: set[str] = set()
+        self._stops: dict[ast.stmt, str] = {}
+        self._lowered = False
+        #: The variables that nothing can read once the function has returned.
+        self._dead_after_return: set[str] = set()
+
+    def rewrite(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        positional = [*node.args.posonlyargs, *node.args.args]
+        self.first_parameter = positional[0].arg if positional else None
+        self._globals = _declared(in_scope(node.body), ast.Global)
+        outer = _declared(in_scope(node.body), ast.Nonlocal)
+        self._lowered = can_lower(node.body)
+        if self._lowered:
+            node.body, self._stops = lower_jumps(node.body)
+        own = bound_names(node.body) - self._globals - outer
+        shared = (own | set(_parameter_names(node.args))) & _declared(ast.walk(node), ast.Nonlocal)
+        if not any(isinstance(n, ast.Try) and n.finalbody for n in in_scope(node.body)):
+            inner = (n for scope in in_scope(node.body) if isinstance(scope, SCOPES) for n in ast.walk(scope))
+            captured = {n.id for n in inner if isinstance(n, ast.Name)}
+            self._dead_after_return = {name for name in own - captured if not name.startswith(RUNTIME)}
+        # A bare annotation makes a name local without binding it, which `nonlocal` in a block requires.
+        start: list[ast.stmt] = [
+            ast.AnnAssign(ast.Name(n, ast.Store()), ast.Constant(0), None, 1) for n in sorted(own)
+        ]
+        start += self._declarations(sorted(outer))
+        if outer:
+            start.append(ast.Expr(call("may_set_cells", cells(sorted(outer)))))
+        if shared:
+            start.append(ast.Expr(call("owns_cells", cells(sorted(shared)))))
+        node.body, node.returns = start + self._block(node.body), None
+        return node
+
+    def _declarations(self, names: list[str]) -> list[ast.stmt]:
+        statements: list[ast.stmt] = [ast.Nonlocal(names)] if names else []
+        if self._globals:
+            listed = sorted(self._globals)
+            namespace = ast.Call(load("globals"), [], [])
+            statements += [
+                ast.Global(listed),
+                ast.Expr(call("may_set_globals", namespace, *map(ast.Constant, listed))),
+            ]
+        return statements
+
+    def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        rewritten: list[ast.stmt] = []
+        for statement in statements:
+            result = self.visit(statement)
+            rewritten += result if isinstance(result, list) else [result]
+        return rewritten or [ast.Pass()]
+
+    def _variables(self, *nodes: ast.AST) -> list[str]:
+        return sorted(bound_names(nodes) - self._globals)
+
+    def _define(self, variables: list[str], body: list[ast.stmt], *arguments: str) -> ast.FunctionDef:
+        name = f"{RUNTIME}block{next(self._numbers)}"
+        return function(name, parameters(*arguments), self._declarations(variables) + body)
+
+    def _stop_flag(self, loop: ast.stmt) -> ast.expr:
+        return ast.Constant(self._stops.get(loop))
+
+    def visit_If(self, node: ast.If) -> Any:
+        if not self._lowered:
+            return self.generic_visit(node)
+        variables = self._variables(*node.body, *node.orelse)
+        dead = ast.Tuple(
+            [ast.Constant(name) for name in variables if name in self._dead_after_return], ast.Load()
+        )
+        arms = [self._define(variables, self._block(block)) for block in (node.body, node.orelse)]
+        names = (load(arm.name) for arm in arms)
+        return [*arms, ast.Expr(call("branch", self.test(node.test), *names, cells(variables), dead))]
+
+    def visit_While(self, node: ast.While) -> Any:
+        if not self._lowered:
+            return self.generic_visit(node)
+        variables = self._variables(node)
+        test = self._define(variables, [ast.Return(self.test(node.test))])
+        body = self._define(variables, self._block(node.body))
+        loop = call("while_loop", load(test.name), load(body.name), cells(variables), self._stop_flag(node))
+        return [test, body, ast.Expr(loop)]
+
+    def visit_For(self, node: ast.For) -> Any:
+        if not self._lowered:
+            return self.generic_visit(node)
+        variables, item = self._variables(node.target, *node.body), f"{RUNTIME}item"
+        bind = ast.Assign([self.visit(node.target)], load(item))
+        body = self._define(variables, [bind, *self._block(node.body)], item)
+        loop = call(
+            "for_loop", self.visit(node.iter), load(body.name), cells(variables), self._stop_flag(node)
+        )
+        return [body, ast.Expr(loop)]
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        error = ast.Call(load("AssertionError"), [node.msg] if node.msg else [], [])
+        failure = ast.copy_location(ast.Raise(error, None), node)
+        return self._block([ast.copy_location(ast.If(node.test, [], [failure]), node)] if __debug__ else [])
+
+    def visit_Raise(self, node: ast.Raise) -> Any:
+        return [ast.Expr(call("raising")), self.generic_visit(node)]
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        self.generic_visit(node)
+        if not isinstance(node.target, ast.Name):
+            return node
+        return [ast.Assign([node.target], call("use", load(node.target.id))), node]
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return ast.Pass() if node.value is None else self.generic_visit(ast.Assign([node.target], node.value))
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.stmt:
+        return ast.Pass()
+
+    visit_Nonlocal = visit_Global
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        node.body.insert(0, ast.Expr(call("caught")))
+        return node
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        self.generic_visit(node)
+        node.subject = call("subject", node.subject)
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> ast.match_case:
+        node.body = self._block(node.body)
+        return super().visit_match_case(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        node.decorator_list = [call("callee", self.visit(decorator)) for decorator in node.decorator_list]
+        self.generic_visit(node.args)
+        return FunctionRewriter().rewrite(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef | ast.AsyncFunctionDef) -> ast.stmt:
+        """Left as it is; methods are rewritten when they are called."""
+        return node
+
+    visit_AsyncFunctionDef = visit_ClassDef
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.If) and not node.body:
+            node.body = [ast.Pass()]
+        return super().generic_visit(node)
