@@ -1,0 +1,5 @@
+"""`python -m zoospore`."""
+
+from zoospore.cli import main
+
+main()

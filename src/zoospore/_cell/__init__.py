@@ -1,0 +1,1 @@
+"""Cell, the base class of every network."""

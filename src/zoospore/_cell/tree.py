@@ -1,0 +1,186 @@
+"""The tree of Cells and Parameters, and MindSpore's rules for naming the Parameters."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from zoospore._core import staging
+from zoospore._tensor.parameter import UNNAMED, Parameter, ParameterTuple
+from zoospore._tensor.tensor import Tensor
+
+
+class CellTree:
+    """Registers the Parameters and Cells that are assigned as attributes.
+
+    They are kept in the instance's dict too, so reading one is an ordinary attribute lookup.
+    """
+
+    @staging.opaque
+    def __init__(self, auto_prefix: bool = True) -> None:
+        self._params: OrderedDict[str, Parameter | None] = OrderedDict()
+        self._cells: OrderedDict[str, Any] = OrderedDict()
+        self._auto_prefix = auto_prefix
+        # What `update_parameters_name` last put before this Cell's names.
+        self._name_prefix = ""
+
+    @property
+    def auto_prefix(self) -> bool:
+        """Whether attaching a child renames its Parameters after the attribute."""
+        return self._auto_prefix
+
+    @staging.opaque
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        if "_cells" not in own:
+            if isinstance(value, Parameter | ParameterTuple | CellTree):
+                raise AttributeError(
+                    f"{type(self).__name__} must call super().__init__() before it sets {name!r}."
+                )
+        elif isinstance(value, Parameter):
+            self.insert_param_to_cell(name, value)
+            return
+        elif isinstance(value, CellTree):
+            self._attach(name, value, name + ".")
+            return
+        elif isinstance(value, ParameterTuple):
+            self._register_members(value)
+        elif (parameter := self._params.get(name)) is not None and isinstance(value, Tensor):
+            parameter.set_data(value)
+            return
+        elif name in self._params or name in self._cells:
+            registry = self._params if name in self._params else self._cells
+            if value is not None and registry[name] is not None:
+                kind = "Parameter" if name in self._params else "Cell"
+                raise TypeError(f"{name!r} is a {kind}, so it cannot be set to {type(value).__name__}.")
+            del registry[name]
+        object.__setattr__(self, name, value)
+
+    @staging.opaque
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(self, name)
+        self._params.pop(name, None)
+        self._cells.pop(name, None)
+
+    def _register_members(self, members: ParameterTuple) -> None:
+        unnamed = sum(name.startswith(f"{UNNAMED}$") for name in self._params)
+        for member in members:
+            if member.name == UNNAMED:
+                unnamed += 1
+                member.name = f"{UNNAMED}${unnamed}"
+            if self._params.setdefault(member.name, member) is not member:
+                raise ValueError(f"Two Parameters are named {member.name!r}. Give each a name of its own.")
+
+    def _attach(self, name: str, child: CellTree, prefix: str) -> None:
+        if name in self._params:
+            raise TypeError(f"{name!r} is a Parameter, so it cannot be set to a Cell.")
+        self._cells[name] = vars(self)[name] = child
+        if self._auto_prefix:
+            child.update_parameters_name(prefix)
+
+    def insert_child_to_cell(self, child_name: str, child_cell: CellTree | None) -> None:
+        """Registers a child and names its Parameters after it."""
+        if not isinstance(child_name, str) or not child_name or "." in child_name:
+            raise KeyError(
+                f"The name of a child must be a non-empty str without '.', but got {child_name!r}."
+            )
+        if child_name in vars(self) and child_name not in self._cells:
+            raise KeyError(f"{type(self).__name__} already has an attribute {child_name!r}.")
+        if child_cell is None:
+            self._cells[child_name] = vars(self)[child_name] = None
+        elif isinstance(child_cell, CellTree):
+            self._attach(child_name, child_cell, f"{self._name_prefix}{child_name}.")
+        else:
+            raise TypeError(f"A child must be a Cell, but got {type(child_cell).__name__}.")
+
+    def insert_param_to_cell(
+        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+    ) -> None:
+        """Registers a Parameter; one without a name gets `param_name`."""
+        if not param_name or (check_name_contain_dot and "." in param_name):
+            raise KeyError(
+                f"The name of a Parameter must be non-empty and without '.', but got {param_name!r}."
+            )
+        if param_name in self._cells or not (param is None or isinstance(param, Parameter)):
+            raise TypeError(f"{param_name!r} cannot be set to {type(param).__name__}.")
+        if param is not None and param.name == UNNAMED:
+            param.name = param_name
+        self._params[param_name] = vars(self)[param_name] = param
+
+    def name_cells(self) -> OrderedDict[str, Any]:
+        """The distinct direct children, by name."""
+        first: dict[int, tuple[str, Any]] = {}
+        for name, child in self._cells.items():
+            if child is not None:
+                first.setdefault(id(child), (name, child))
+        return OrderedDict(first.values())
+
+    def cells(self) -> Any:
+        """The distinct direct children."""
+        return self.name_cells().values()
+
+    def cells_and_names(
+        self, cells: set[Any] | None = None, name_prefix: str = ""
+    ) -> Iterator[tuple[str, Any]]:
+        """This Cell and all below it, each once, with its path. Those in `cells` are skipped."""
+        seen = set() if cells is None else cells
+        if self not in seen:
+            seen.add(self)
+            yield name_prefix, self
+            for name, child in self._cells.items():
+                if child is not None:
+                    yield from child.cells_and_names(seen, f"{name_prefix}.{name}" if name_prefix else name)
+
+    def parameters_and_names(
+        self, name_prefix: str = "", expand: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Each Parameter once, with its attribute path; a Cell's own come before its children's."""
+        seen: set[int] = set()
+        for path, cell in self.cells_and_names(name_prefix=name_prefix) if expand else [(name_prefix, self)]:
+            for name, parameter in cell._params.items():
+                if parameter is not None and id(parameter) not in seen:
+                    seen.add(id(parameter))
+                    yield f"{path}.{name}" if path else name, parameter
+
+    def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
+        """Each Parameter once."""
+        return (parameter for _, parameter in self.parameters_and_names(expand=expand))
+
+    def trainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """The Parameters that require a gradient."""
+        return [parameter for parameter in self.get_parameters(recurse) if parameter.requires_grad]
+
+    def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """The Parameters that require none."""
+        return [parameter for parameter in self.get_parameters(recurse) if not parameter.requires_grad]
+
+    def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
+        """The Parameters by their `name`, which can differ from the attribute path."""
+        return OrderedDict((parameter.name, parameter) for parameter in self.get_parameters(recurse))
+
+    @staging.opaque
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Names each Parameter `prefix` plus its attribute path."""
+        for path, parameter in self.parameters_and_names(expand=recurse):
+            parameter.name = prefix + path
+        for path, cell in self.cells_and_names() if recurse else [("", self)]:
+            vars(cell)["_name_prefix"] = f"{prefix}{path}." if path else prefix
+
+    def apply(self, fn: Callable[[Any], object]) -> Self:
+        """Calls `fn` on every Cell of the tree, children first."""
+        for child in self.cells():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def extend_repr(self) -> str:
+        """What `repr` shows of this Cell's own settings."""
+        return ""
+
+    def __repr__(self) -> str:
+        children = [f"({name}): {child!r}" for name, child in self._cells.items()]
+        body = self.extend_repr()
+        if children:
+            body = "".join(f"\n{line}" for line in [body, *children] if line).replace("\n", "\n  ") + "\n"
+        return f"{type(self).__name__}({body})"

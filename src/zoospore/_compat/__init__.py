@@ -1,0 +1,1 @@
+"""The `mindspore` alias, and the import paths that MindSpore programs use."""

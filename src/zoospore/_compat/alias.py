@@ -1,0 +1,56 @@
+"""Makes `import mindspore` give zoospore."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+#: Holds a `mindspore.py` that installs the alias. It is on no path until `install` puts it there.
+_SHIM_FOLDER = str(Path(__file__).with_name("shim"))
+
+
+def _is_aliased(name: str) -> bool:
+    return name.partition(".")[0] == "mindspore"
+
+
+def _own_module(name: str) -> ModuleType:
+    return importlib.import_module("zoospore" + name.removeprefix("mindspore"))
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        if not _is_aliased(name):
+            return None
+        try:
+            _own_module(name)
+        except ModuleNotFoundError:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The import statement hands out whatever is in `sys.modules` afterwards.
+        sys.modules[module.__name__] = _own_module(module.__name__)
+
+
+def install() -> None:
+    """From now on `import mindspore`, with any submodule, gives zoospore; in child processes too."""
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        for name in list(filter(_is_aliased, sys.modules)):
+            del sys.modules[name]
+        sys.meta_path.insert(0, _Finder())
+    sys.modules["mindspore"] = _own_module("mindspore")
+    # `multiprocessing` hands its children `sys.path`; other children get the environment. The first
+    # entry of `sys.path` is the script's folder, which programs expect to find there.
+    if _SHIM_FOLDER not in sys.path:
+        sys.path.insert(1, _SHIM_FOLDER)
+    inherited = list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    if _SHIM_FOLDER not in inherited:
+        os.environ["PYTHONPATH"] = os.pathsep.join([_SHIM_FOLDER, *inherited])

@@ -1,0 +1,53 @@
+"""`zoospore run`: a script or a module, with `import mindspore` giving zoospore."""
+
+import argparse
+import importlib.util
+import os
+import runpy
+import sys
+import traceback
+from typing import Any
+
+from zoospore._compat.alias import install
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("run", help="run a MindSpore program", description=__doc__)
+    parser.add_argument(
+        "-m", dest="as_module", action="store_true", help="PROGRAM is a module, as in python -m"
+    )
+    parser.add_argument(
+        "program", metavar="PROGRAM", nargs=argparse.PARSER, help="a script, and then its arguments"
+    )
+    parser.set_defaults(command=_run)
+
+
+def _is_module(name: str) -> bool:
+    try:
+        return importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def _run(options: argparse.Namespace) -> None:
+    sys.argv, target = options.program, options.program[0]
+    # As under `python`, the program can import its neighbours.
+    sys.path[0] = os.getcwd() if options.as_module else os.path.dirname(os.path.realpath(target))
+    install()
+    if not (_is_module(target) if options.as_module else os.path.exists(target)):
+        print(
+            f"zoospore run: there is no {'module' if options.as_module else 'file'} {target!r}",
+            file=sys.stderr,
+        )
+        sys.exit(2)
+    try:
+        if options.as_module:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(os.path.abspath(target), run_name="__main__")
+    except Exception as error:
+        frames = error.__traceback__
+        while frames is not None and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        sys.exit(1)

@@ -1,0 +1,134 @@
+"""Dense, Embedding, Dropout and layers that only reshape."""
+
+import math
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore._kernels import indexing, linalg, sampling, shapes
+from zoospore._tensor.initializers import Uniform, initializer
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.activations import get_activation
+
+
+def weight_for(name: str, init: Any, shape: tuple[int, ...], fan_in: int, dtype: Type) -> Parameter:
+    """By default uniform within `1 / sqrt(fan_in)`."""
+    return Parameter(
+        initializer(Uniform(1 / math.sqrt(fan_in)) if init is None else init, shape, dtype), name
+    )
+
+
+class Dense(Cell):
+    """`activation(x @ weight.T + bias)`."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        has_bias: bool = True,
+        activation: Any = None,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__()
+        self.in_channels = checks.integer("Dense", "in_channels", in_channels, 1)
+        self.out_channels = checks.integer("Dense", "out_channels", out_channels, 1)
+        self.has_bias = has_bias
+        self.weight = weight_for("weight", weight_init, (out_channels, in_channels), in_channels, dtype)
+        self.bias = weight_for("bias", bias_init, (out_channels,), in_channels, dtype) if has_bias else None
+        self.activation = get_activation(activation, "Dense") if isinstance(activation, str) else activation
+        if not (self.activation is None or callable(self.activation)):
+            raise TypeError(
+                f"For 'Dense', 'activation' must be a name, a Cell or a Primitive, but got {activation!r}."
+            )
+
+    def construct(self, x: Tensor) -> Any:
+        y = linalg.dense(x, self.weight, self.bias)
+        return y if self.activation is None else self.activation(y)
+
+    def extend_repr(self) -> str:
+        text = f"input_channels={self.in_channels}, output_channels={self.out_channels}"
+        return (
+            text
+            + ", has_bias=True" * self.has_bias
+            + f", activation={self.activation}" * (self.activation is not None)
+        )
+
+
+class Embedding(Cell):
+    """A table of vectors. The row `padding_idx` starts at zero, and is trained like the others."""
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        use_one_hot: bool = False,
+        embedding_table: Any = "normal",
+        dtype: Type = dtypes.float32,
+        padding_idx: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.vocab_size = checks.integer("Embedding", "vocab_size", vocab_size, 1)
+        self.embedding_size = checks.integer("Embedding", "embedding_size", embedding_size, 1)
+        self.use_one_hot, self.dtype, self.padding_idx = use_one_hot, dtype, padding_idx
+        self.embedding_table = Parameter(initializer(embedding_table, (vocab_size, embedding_size), dtype))
+        if padding_idx is not None:
+            checks.number_in("Embedding", "padding_idx", padding_idx, 0, vocab_size - 1)
+            self.embedding_table[padding_idx] = 0
+
+    def construct(self, ids: Tensor) -> Tensor:
+        table = self.embedding_table
+        if self.use_one_hot:
+            return linalg.matmul(indexing.one_hot(ids, self.vocab_size).astype(table.dtype), table)
+        return indexing.embedding_lookup(table, ids)
+
+    def extend_repr(self) -> str:
+        return (
+            f"vocab_size={self.vocab_size}, embedding_size={self.embedding_size}, "
+            f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table}, "
+            f"dtype={self.dtype}, padding_idx={self.padding_idx}"
+        )
+
+
+class Dropout(Cell):
+    """Drops with probability `p` in training. The first positional argument is the chance to *keep*.
+
+    The result has the input's dtype, whatever `dtype` says, as in MindSpore.
+    """
+
+    def __init__(self, keep_prob: float = 0.5, p: float | None = None, dtype: Type = dtypes.float32) -> None:
+        super().__init__()
+        dropped = 1 - checks.number_in("Dropout", "keep_prob", keep_prob, 0, 1) if p is None else p
+        if checks.number_in("Dropout", "p", dropped, 0, 1) == 1:
+            raise ValueError("For 'Dropout', something must be kept: 'p' below 1, or 'keep_prob' above 0.")
+        self.keep_prob, self.p = keep_prob, p
+
+    def construct(self, x: Tensor) -> Tensor:
+        return sampling.dropout(x, 1 - self.keep_prob if self.p is None else self.p, self.training)
+
+    def extend_repr(self) -> str:
+        return f"keep_prob={self.keep_prob}" if self.p is None else f"p={self.p}"
+
+
+class Flatten(Cell):
+    """Merges a range of axes: by default all but the first."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        super().__init__()
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def construct(self, x: Tensor) -> Tensor:
+        return shapes.flatten(x, start_dim=self.start_dim, end_dim=self.end_dim)
+
+
+class Identity(Cell):
+    """Returns its input."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Any) -> Any:
+        return x

@@ -1,0 +1,1 @@
+"""Optimizers. The arithmetic of each is in `_kernels/updates.py`."""

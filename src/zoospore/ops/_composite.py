@@ -1,0 +1,184 @@
+"""Higher-order helpers: dispatch by type, maps over sequences, and loops. They are ordinary Python."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from zoospore._core import nested, staging
+from zoospore._kernels import arrangement, creation, shapes
+from zoospore._tensor.tensor import Tensor
+
+Function = Callable[..., Any]
+
+_TYPES: dict[str, Any] = {
+    "Tensor": Tensor,
+    "Number": (int, float, complex),
+    "Int": int,
+    "Float": float,
+    "Bool": bool,
+    "String": str,
+    "Tuple": tuple,
+    "List": list,
+    "Dictionary": dict,
+    "NoneType": type(None),
+    "None": type(None),
+    "Function": Callable,
+    "Cell": Callable,
+    # Programs register these beside the dense case. No value here has such a type.
+    **dict.fromkeys(["RowTensor", "COOTensor", "CSRTensor", "MapTensor"], ()),
+}
+
+
+class MultitypeFuncGraph:
+    """A function with one body for each registered list of argument types."""
+
+    def __init__(self, name: str, read_value: bool = False) -> None:
+        self.name, self.read_value = name, read_value
+        self._entries: tuple[tuple[tuple[Any, ...], Function], ...] = ()
+        self._default: Function | None = None
+
+    def register(self, *type_names: str) -> Callable[[Function], Function]:
+        """A decorator for the body that takes arguments of these types, such as "Tensor" or "Number"."""
+        if unknown := [name for name in type_names if name not in _TYPES]:
+            raise TypeError(f"For 'register', {unknown} are not among {list(_TYPES)}.")
+
+        def add(body: Function) -> Function:
+            self._entries += ((tuple(_TYPES[name] for name in type_names), body),)
+            return body
+
+        return add
+
+    def register_default(self) -> Callable[[Function], Function]:
+        """A decorator for the body that takes whatever no other does."""
+
+        def add(body: Function) -> Function:
+            self._default = body
+            return body
+
+        return add
+
+    def __call__(self, *args: Any) -> Any:
+        for kinds, body in self._entries:
+            if len(kinds) == len(args) and all(map(isinstance, args, kinds)):
+                return body(*args)
+        if self._default is None:
+            given = [type(argument).__name__ for argument in args]
+            raise ValueError(f"'{self.name}' has no body for arguments of types {given}.")
+        return self._default(*args)
+
+
+class Map:
+    """Applies a function to the items of sequences of one length. Without `ops`, it is the first argument."""
+
+    def __init__(self, ops: Function | None = None, reverse: bool = False) -> None:
+        self.ops, self.reverse = ops, reverse
+
+    def __call__(self, *args: Any) -> Any:
+        return self._map(*args) if self.ops is None else self._map(self.ops, *args)
+
+    def _each(self, function: Function, *items: Any) -> Any:
+        return function(*items)
+
+    def _map(self, function: Function, *sequences: Any) -> Any:
+        if not all(isinstance(sequence, tuple | list) for sequence in sequences):
+            raise TypeError(f"For '{type(self).__name__}', every input must be a tuple or a list.")
+        if len({len(sequence) for sequence in sequences}) != 1:
+            raise ValueError(f"For '{type(self).__name__}', the sequences must have one length.")
+        direction = -1 if self.reverse else 1
+        rows = list(zip(*sequences, strict=True))[::direction]
+        results = [self._each(function, *row) for row in rows][::direction]
+        return results if isinstance(sequences[0], list) else tuple(results)
+
+
+class HyperMap(Map):
+    """Like Map, but it goes down through nested tuples, lists and dicts."""
+
+    def _each(self, function: Function, *items: Any) -> Any:
+        return self._map(function, *items)
+
+    def _map(self, function: Function, *sequences: Any) -> Any:
+        if all(isinstance(item, dict) for item in sequences):
+            return {key: self._map(function, *[item[key] for item in sequences]) for key in sequences[0]}
+        if any(isinstance(item, tuple | list) for item in sequences):
+            return super()._map(function, *sequences)
+        return function(*sequences)
+
+
+class WhileLoop:
+    """`while cond_func(value): value = loop_func(value)`."""
+
+    def __call__(self, cond_func: Function, loop_func: Function, init_val: Any) -> Any:
+        value = init_val
+        while cond_func(value):
+            value = loop_func(value)
+        return value
+
+
+@staging.opaque
+def _rolled_range(start: Any, stop: Any) -> Any:
+    tracer = staging.state.tracer
+    return range(start, stop) if tracer is None else tracer.rolled_range(start, stop)
+
+
+class ForiLoop:
+    """`for i in range(lower, upper): value = loop_func(i, value)`; one region unless `unroll`."""
+
+    def __call__(
+        self, lower: Any, upper: Any, loop_func: Function, init_val: Any, unroll: bool = True
+    ) -> Any:
+        value = init_val
+        for index in range(lower, upper) if unroll else _rolled_range(lower, upper):
+            value = loop_func(index, value)
+        return value
+
+
+@staging.opaque
+def _rolled_scan(step: Function, carry: Any, xs: Sequence[Any]) -> tuple[Any, list[Any]] | None:
+    """None unless a graph is being traced and the items can be stacked."""
+    tracer, flat = staging.state.tracer, [nested.flatten(x) for x in xs]
+    if (
+        tracer is None
+        or not flat
+        or not all(isinstance(leaf, Tensor | None) for row, _ in flat for leaf in row)
+    ):
+        return None
+    kinds = {(shape, *(x is None or (x.shape, x.dtype) for x in row)) for row, shape in flat}
+    if len(kinds) > 1:
+        return None
+    columns = list(zip(*(row for row, _ in flat), strict=True))
+    stacks = [arrangement.stack(column) for column in columns if column[0] is not None]
+
+    @staging.opaque
+    def on_entries(carry: Any, entries: Sequence[Tensor]) -> Any:
+        remaining = iter(entries)
+        x = nested.unflatten(
+            flat[0][1], [None if column[0] is None else next(remaining) for column in columns]
+        )
+        return staging.callee(step)(carry, x)
+
+    carry, ys = tracer.scan(on_entries, carry, stacks or [creation.zeros(len(xs))])
+    stacked, structure = nested.flatten(ys)
+    rows = [[None] * len(xs) if y is None else shapes.unstack(y) for y in stacked]
+    return carry, [nested.unflatten(structure, [row[at] for row in rows]) for at in range(len(xs))]
+
+
+class Scan:
+    """`carry, y = loop_func(carry, x)` for each x; gives the last carry and the list of ys.
+
+    Without `xs` it runs `length` times on None. It is one region unless `unroll`.
+    """
+
+    def __call__(
+        self, loop_func: Function, init: Any, xs: Any, length: int | None = None, unroll: bool = True
+    ) -> tuple[Any, list[Any]]:
+        if xs is None and length is None:
+            raise ValueError("For 'Scan', give 'xs' or 'length'.")
+        items = [None] * (length or 0) if xs is None else list(xs)
+        if length is not None and length != len(items):
+            raise ValueError(f"For 'Scan', 'length' is {length}, but 'xs' has {len(items)} items.")
+        if not unroll and (rolled := _rolled_scan(loop_func, init, items)) is not None:
+            return rolled
+        carry, ys = init, []
+        for item in items:
+            carry, y = loop_func(carry, item)
+            ys.append(y)
+        return carry, ys

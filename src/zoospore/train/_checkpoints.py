@@ -1,0 +1,238 @@
+"""Saving and loading checkpoints."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, devices, staging
+from zoospore._core.conversion import share
+from zoospore._core.files import atomic_write
+from zoospore._core.notices import warn_once
+from zoospore._formats import ckpt, safe_tensors
+from zoospore._formats.records import Damaged, Record, Records
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+FileName = str | os.PathLike[str]
+Choice = Callable[[str], bool]
+
+_FORMATS = ("ckpt", "safetensors")
+#: What optimizers put before a weight's name to name their own state for it.
+_OPTIMIZER_STATE = frozenset(
+    [
+        "accum",
+        "accum_update",
+        "adam_m",
+        "adam_v",
+        "exp_avg",
+        "exp_avg_sq",
+        "lamb_m",
+        "lamb_v",
+        "linear",
+        "max_exp_avg_sq",
+        "mean_grad",
+        "mean_square",
+        "moment",
+        "moment1",
+        "moment2",
+        "moments",
+        "stat",
+        "vhat",
+    ]
+)
+
+
+def _refuse_extras(operator: str, key: object, remove_redundancy: bool) -> None:
+    staging.eager_only(f"{operator} uses a file")
+    if key is not None:
+        raise NotImplementedError(f"For '{operator}', zoospore does not offer encryption.")
+    if remove_redundancy:
+        raise NotImplementedError(f"For '{operator}', zoospore does not offer 'remove_redundancy'.")
+
+
+def _named_values(save_obj: Any) -> list[tuple[str, Any]]:
+    if isinstance(save_obj, Cell):
+        return [(parameter.name, parameter) for parameter in save_obj.get_parameters()]
+    if isinstance(save_obj, Mapping):
+        return list(save_obj.items())
+    if isinstance(save_obj, list | tuple) and all(isinstance(item, Parameter | Mapping) for item in save_obj):
+        return [
+            (item.name, item) if isinstance(item, Parameter) else (item["name"], item["data"])
+            for item in save_obj
+        ]
+    raise TypeError(
+        "For 'save_checkpoint', expected a Cell, a dict, or a list of Parameters "
+        f"or of dicts with 'name' and 'data', but got {type(save_obj).__name__}."
+    )
+
+
+def _record(name: Any, value: Any) -> Record:
+    if not isinstance(name, str) or not isinstance(value, str | Tensor | int | float):
+        raise TypeError(
+            f"For 'save_checkpoint', expected a str name with a Tensor, number or str, but {name!r} "
+            f"has a {type(value).__name__}."
+        )
+    return value if isinstance(value, str) else Tensor(value).asnumpy()
+
+
+def save_checkpoint(
+    save_obj: Any,
+    ckpt_file_name: FileName,
+    integrated_save: bool = True,
+    async_save: bool | str = False,
+    append_dict: Mapping[str, Any] | None = None,
+    enc_key: bytes | None = None,
+    enc_mode: str = "AES-GCM",
+    choice_func: Choice | None = None,
+    crc_check: bool = False,
+    format: str = "ckpt",
+    **kwargs: Any,
+) -> None:
+    """Saves Parameters and `append_dict`. The file is whole when this returns, and always has a CRC.
+
+    The format's suffix is added if the name lacks it. A crash leaves the previous file as it was.
+    """
+    _refuse_extras("save_checkpoint", enc_key, kwargs.pop("remove_redundancy", False))
+    checks.one_of("save_checkpoint", "format", format, _FORMATS)
+    if kwargs:
+        raise ValueError(f"For 'save_checkpoint', {list(kwargs)} are not known options.")
+    chosen = [
+        (name, value) for name, value in _named_values(save_obj) if choice_func is None or choice_func(name)
+    ]
+    holders = Counter(name for name, _ in {(name, id(value)) for name, value in chosen})
+    if repeated := sorted(name for name, count in holders.items() if count > 1):
+        raise ValueError(
+            f"For 'save_checkpoint', several values are named {repeated[0]!r}, so all but one would be lost. "
+            "Rename them, for example with the network's update_parameters_name()."
+        )
+    records = {name: _record(name, value) for name, value in [*chosen, *(append_dict or {}).items()]}
+    if not records:
+        raise ValueError("For 'save_checkpoint', there is nothing to save.")
+    name = os.fspath(ckpt_file_name)
+    if os.path.isdir(name):
+        raise IsADirectoryError(f"For 'save_checkpoint', {name!r} is a folder.")
+    path = Path(name if name.lower().endswith(f".{format}") else f"{name}.{format}")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"For 'save_checkpoint', the folder of {str(path)!r} does not exist.")
+    with atomic_write(path) as temporary:
+        if format == "safetensors":
+            safe_tensors.write(temporary, records)
+        else:
+            with temporary.open("wb") as file:
+                ckpt.write(file, records)
+
+
+def _read(path: Path, format: str) -> Records:
+    try:
+        if not path.is_file():
+            raise Damaged("there is no such file")
+        if format == "safetensors" or path.suffix.lower() == ".safetensors":
+            return safe_tensors.read(path)
+        return ckpt.read(path.read_bytes())
+    except Damaged as cause:
+        raise ValueError(f"The checkpoint {str(path)!r} cannot be loaded: {cause}.") from None
+
+
+def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def _parameter(name: str, record: Record) -> Parameter | str:
+    if isinstance(record, str):
+        return record
+    parameter = Parameter(0)
+    parameter.name, parameter._data = name, share(record).to(devices.current())
+    return parameter
+
+
+def load_checkpoint(
+    ckpt_file_name: FileName,
+    net: Cell | None = None,
+    strict_load: bool = False,
+    filter_prefix: str | Iterable[str] | None = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: str | Iterable[str] | None = None,
+    choice_func: Choice | None = None,
+    crc_check: bool = False,
+    remove_redundancy: bool = False,
+    format: str = "ckpt",
+) -> dict[str, Any]:
+    """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified."""
+    _refuse_extras("load_checkpoint", dec_key, remove_redundancy)
+    checks.one_of("load_checkpoint", "format", format, _FORMATS)
+    wanted, unwanted = _prefixes(specify_prefix) or ("",), _prefixes(filter_prefix)
+    loaded = {
+        name: _parameter(name, record)
+        for name, record in _read(Path(ckpt_file_name), format).items()
+        if name.startswith(wanted)
+        and not name.startswith(unwanted)
+        and (choice_func is None or choice_func(name))
+    }
+    if not loaded:
+        raise ValueError(
+            f"For 'load_checkpoint', nothing in {os.fspath(ckpt_file_name)!r} passes the filters."
+        )
+    if net is not None:
+        load_param_into_net(net, loaded, strict_load)
+    return loaded
+
+
+def _by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
+    """For names that the file lacks, those that it has under the prefix of some wrapper."""
+    found: dict[str, dict[str, str]] = {}
+    for key in spare:
+        parts = key.split(".")
+        for cut in range(1, len(parts)):
+            if (name := ".".join(parts[cut:])) in missing and _OPTIMIZER_STATE.isdisjoint(parts[:cut]):
+                found.setdefault(".".join(parts[:cut]), {})[name] = key
+    # The prefix that explains the most names wins, and of equals the first.
+    ranked = sorted(found.values(), key=len, reverse=True)
+    return {name: key for matches in reversed(ranked) for name, key in matches.items()}
+
+
+def _check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"For 'load_param_into_net', {parameter.name!r} is given a {type(value).__name__}.")
+    if value.shape != parameter.shape and {value.shape, parameter.shape} != {(), (1,)}:
+        raise RuntimeError(
+            f"For 'load_param_into_net', {parameter.name!r} has shape {parameter.shape} in the network "
+            f"but {value.shape} in the checkpoint. Nothing was loaded."
+        )
+    if value.dtype is not parameter.dtype and (strict or value.dtype._python is not parameter.dtype._python):
+        raise RuntimeError(
+            f"For 'load_param_into_net', {parameter.name!r} is {parameter.dtype} in the network "
+            f"but {value.dtype} in the checkpoint. Nothing was loaded."
+        )
+
+
+def load_param_into_net(
+    net: Cell, parameter_dict: Mapping[str, Any], strict_load: bool = False, remove_redundancy: bool = False
+) -> tuple[list[str], list[str]]:
+    """Returns the network's names that got nothing, and the dict's names that the network does not have.
+
+    Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
+    """
+    _refuse_extras("load_param_into_net", None, remove_redundancy)
+    if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):
+        raise TypeError("For 'load_param_into_net', expected a Cell and a dict of Parameters.")
+    parameters = list(net.get_parameters())
+    names = {parameter.name for parameter in parameters}
+    spare, sources = (
+        [key for key in parameter_dict if key not in names],
+        {n: n for n in names if n in parameter_dict},
+    )
+    if not strict_load:
+        sources |= _by_prefix(names - set(sources), spare)
+    pairs = [(p, parameter_dict[sources[p.name]]) for p in parameters if p.name in sources]
+    for parameter, value in pairs:
+        _check_fit(parameter, value, strict_load)
+    for parameter, value in pairs:
+        parameter.set_data(value.reshape(parameter.shape))
+    missing = [parameter.name for parameter in parameters if parameter.name not in sources]
+    if missing:
+        warn_once(f"{len(missing)} of {len(parameters)} Parameters were not loaded, such as {missing[0]!r}.")
+    return missing, spare
