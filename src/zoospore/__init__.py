@@ -61,6 +61,7 @@ from zoospore._core.notices import ZoosporeWarning
 from zoospore._core.random import get_seed, set_seed
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
+from zoospore._tensor.sparse import COOTensor, CSRTensor
 from zoospore._tensor.tensor import Tensor, from_numpy, is_tensor, tensor
 from zoospore._transforms.gradients import get_grad, jvp, vjp
 from zoospore._transforms.recompute import _no_grad, recompute
@@ -71,6 +72,8 @@ from zoospore.train._checkpoints import load_checkpoint, load_param_into_net, sa
 __version__ = "2.7.1"
 
 __all__ = [
+    "COOTensor",
+    "CSRTensor",
     "COMPATIBLE",
     "FallbackError",
     "FallbackWarning",

@@ -7,6 +7,7 @@ import torch
 
 from zoospore._core import staging, tape
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.torch_private import materialised
 
 
 class _WithGradient(torch.autograd.Function):
@@ -19,7 +20,7 @@ class _WithGradient(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        return None, None, *[None] * ctx.count, *ctx.rule(ctx.saved_tensors, cotangents)
+        return None, None, *[None] * ctx.count, *ctx.rule(ctx.saved_tensors, [*map(materialised, cotangents)])
 
 
 def on_tape(
@@ -51,7 +52,7 @@ def with_gradient(
 
 def run_hook(hook: Callable[[Any], Any], gradient: torch.Tensor) -> torch.Tensor:
     """The gradient after a hook has seen it; a hook that returns None leaves it as it is."""
-    replaced = staging.callee(hook)(wrap(gradient))
+    replaced = staging.callee(hook)(wrap(materialised(gradient)))
     if replaced is None:
         return gradient
     payload = unwrap("a gradient hook", replaced, "result")

@@ -54,6 +54,11 @@ def run_backward(
     return gradients
 
 
+def materialised(tensor: torch.Tensor) -> torch.Tensor:
+    """The tape hands out zeros that have no memory, and signs that are not applied yet. Kernels need both."""
+    return torch.zeros_like(tensor) if tensor._is_zerotensor() else tensor.resolve_conj().resolve_neg()
+
+
 def storage_key(tensor: torch.Tensor) -> int:
     """Equal for tensors that share memory, traced ones included."""
     memory = getattr(tensor, "memory", None)

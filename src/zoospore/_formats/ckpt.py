@@ -141,7 +141,7 @@ def _record(pieces: list[_Entry]) -> Record:
     if len(payload) != math.prod(shape) * dtype.itemsize or math.prod(filter(None, shape)) >= 2**59:
         raise Damaged(f"{name!r} has {len(payload)} bytes, which does not fit {label} of shape {shape}")
     array = np.frombuffer(payload, dtype).reshape(shape)
-    return array.view(np.uint8) != 0 if label == "Bool" else array
+    return array.view(np.uint8).astype(bool) if label == "Bool" else array
 
 
 def read(content: bytes) -> Records:

@@ -14,12 +14,34 @@ from zoospore._core.dtypes import FROM_TORCH
 from zoospore._formats.records import Damaged, Records, little_endian_bytes
 
 
+def _times(a: int, b: int) -> int:
+    """The product of two polynomials modulo that of CRC-32, with the constant term in the top bit."""
+    product = 0
+    for bit in reversed(range(32)):
+        product ^= b * (a >> bit & 1)
+        b = b >> 1 ^ 0xEDB88320 * (b & 1)
+    return product
+
+
+def _crc_of_zeros(count: int, crc: int) -> int:
+    """`zlib.crc32(bytes(count), crc)` by repeated squaring, since `count` comes from the file."""
+    state, shift = crc ^ 0xFFFFFFFF, 1 << 23
+    for bit in range(count.bit_length()):
+        state, shift = _times(state, shift) if count >> bit & 1 else state, _times(shift, shift)
+    return state ^ 0xFFFFFFFF
+
+
 def _checksums(arrays: dict[str, NDArray[Any]]) -> dict[str, str]:
     """MindSpore's covers the names and the bytes. Ours adds the dtypes and the shapes."""
     content = layout = 0
     for name, array in sorted(arrays.items()):
-        content = zlib.crc32(little_endian_bytes(array), zlib.crc32(name.encode(), content))
-        layout = zlib.crc32(f"{array.dtype.name}{array.shape}".encode(), layout)
+        content, description = zlib.crc32(name.encode(), content), f"{array.dtype.name}{array.shape}"
+        if not array.ndim and array.dtype.kind in "iu" and array >= 0:
+            # MindSpore takes a 0-d integer n for n zero bytes.
+            content, description = _crc_of_zeros(int(array), content), f"{description}{array}"
+        else:
+            content = zlib.crc32(little_endian_bytes(array), content)
+        layout = zlib.crc32(description.encode(), layout)
     return {"crc_num": str(content), "layout_crc": str(layout)}
 
 

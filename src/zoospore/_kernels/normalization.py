@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, tape
+from zoospore._core import checks, staging, tape
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 
 if TYPE_CHECKING:
@@ -37,22 +37,19 @@ def batch_norm(
             f"For 'batch_norm', shape {tuple(x.shape)} does not have {vectors[0].numel()} channels."
         )
     mean, variance, scale, shift = (vector.to(dtype) for vector in vectors)
+    mean, variance = staging.detach(mean), staging.detach(variance)
     if not x.numel():
         return wrap(x.clone())
     if not training:
-        return wrap(
-            torch.native_batch_norm(x, scale, shift, mean.detach(), variance.detach(), False, 0, eps)[0]
-        )
+        return wrap(torch.native_batch_norm(x, scale, shift, mean, variance, False, 0, eps)[0])
     # torch's kernel writes its statistics although its schema says that it is pure; this form returns them.
     count = x.numel() // x.shape[1]
     y, _, _, new_mean, new_variance = _aten._native_batch_norm_legit_functional(
-        x, scale, shift, mean.detach(), variance.detach(), True, momentum, eps
+        x, scale, shift, mean, variance, True, momentum, eps
     )
     tape.for_update(running_mean).copy_(new_mean.detach())
     # The unbiased variance of one sample would be NaN.
-    tape.for_update(running_var).copy_(
-        new_variance.detach() if count > 1 else variance.detach() * (1 - momentum)
-    )
+    tape.for_update(running_var).copy_(new_variance.detach() if count > 1 else variance * (1 - momentum))
     return wrap(y)
 
 

@@ -52,6 +52,8 @@ class Expressions(ast.NodeTransformer):
         ):
             # The block may move into a function of its own, where the bare form would find no `self`.
             return ast.Call(node.func, [load("__class__"), load(self.first_parameter)], [])
+        if isinstance(node.func, ast.Attribute) and getattr(node.func.value, "id", None) == RUNTIME:
+            return node
         self.generic_visit(node)
         node.func = ast.copy_location(call("callee", node.func), node)
         return call("returned", node)

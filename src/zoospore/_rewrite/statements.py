@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from zoospore._rewrite.expressions import Expressions
-from zoospore._rewrite.jumps import can_lower, lower_jumps
+from zoospore._rewrite.jumps import can_lower, leaves_frame, lower_jumps
+from zoospore._rewrite.sugar import Desugar
 from zoospore._rewrite.syntax import (
     RUNTIME,
     SCOPES,
@@ -35,7 +36,7 @@ class FunctionRewriter(Expressions):
         self._numbers = itertools.count()
         self._globals: set[str] = set()
         self._stops: dict[ast.stmt, str] = {}
-        self._lowered = False
+        self._lowered = self._reads_frame = False
         #: The variables that nothing can read once the function has returned.
         self._dead_after_return: set[str] = set()
 
@@ -44,7 +45,10 @@ class FunctionRewriter(Expressions):
         self.first_parameter = positional[0].arg if positional else None
         self._globals = _declared(in_scope(node.body), ast.Global)
         outer = _declared(in_scope(node.body), ast.Nonlocal)
-        self._lowered = can_lower(node.body)
+        Desugar().generic_visit(node)
+        names = {n.id for n in in_scope(node.body) if isinstance(n, ast.Name)}
+        self._reads_frame = not names.isdisjoint(["locals", "eval", "exec"])
+        self._lowered = can_lower(node.body) and not self._reads_frame
         if self._lowered:
             node.body, self._stops = lower_jumps(node.body)
         own = bound_names(node.body) - self._globals - outer
@@ -90,11 +94,15 @@ class FunctionRewriter(Expressions):
         name = f"{RUNTIME}block{next(self._numbers)}"
         return function(name, parameters(*arguments), self._declarations(variables) + body)
 
+    def _can_move(self, node: ast.stmt) -> bool:
+        """Whether the statement's blocks can become functions. In a generator, only some can."""
+        return self._lowered or not (self._reads_frame or leaves_frame(node))
+
     def _stop_flag(self, loop: ast.stmt) -> ast.expr:
         return ast.Constant(self._stops.get(loop))
 
     def visit_If(self, node: ast.If) -> Any:
-        if not self._lowered:
+        if not self._can_move(node):
             return self.generic_visit(node)
         variables = self._variables(*node.body, *node.orelse)
         dead = ast.Tuple(
@@ -105,7 +113,7 @@ class FunctionRewriter(Expressions):
         return [*arms, ast.Expr(call("branch", self.test(node.test), *names, cells(variables), dead))]
 
     def visit_While(self, node: ast.While) -> Any:
-        if not self._lowered:
+        if not self._can_move(node):
             return self.generic_visit(node)
         variables = self._variables(node)
         test = self._define(variables, [ast.Return(self.test(node.test))])
@@ -114,7 +122,7 @@ class FunctionRewriter(Expressions):
         return [test, body, ast.Expr(loop)]
 
     def visit_For(self, node: ast.For) -> Any:
-        if not self._lowered:
+        if not self._can_move(node):
             return self.generic_visit(node)
         variables, item = self._variables(node.target, *node.body), f"{RUNTIME}item"
         bind = ast.Assign([self.visit(node.target)], load(item))
@@ -123,11 +131,6 @@ class FunctionRewriter(Expressions):
             "for_loop", self.visit(node.iter), load(body.name), cells(variables), self._stop_flag(node)
         )
         return [body, ast.Expr(loop)]
-
-    def visit_Assert(self, node: ast.Assert) -> Any:
-        error = ast.Call(load("AssertionError"), [node.msg] if node.msg else [], [])
-        failure = ast.copy_location(ast.Raise(error, None), node)
-        return self._block([ast.copy_location(ast.If(node.test, [], [failure]), node)] if __debug__ else [])
 
     def visit_Raise(self, node: ast.Raise) -> Any:
         return [ast.Expr(call("raising")), self.generic_visit(node)]
@@ -151,7 +154,7 @@ class FunctionRewriter(Expressions):
         node.body.insert(0, ast.Expr(call("caught")))
         return node
 
-    def visit_Match(self, node: ast.Match) -> ast.AST:
+    def visit_Match(self, node: ast.Match) -> Any:
         self.generic_visit(node)
         node.subject = call("subject", node.subject)
         return node
@@ -170,8 +173,3 @@ class FunctionRewriter(Expressions):
         return node
 
     visit_AsyncFunctionDef = visit_ClassDef
-
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.If) and not node.body:
-            node.body = [ast.Pass()]
-        return super().generic_visit(node)

@@ -10,7 +10,7 @@ from zoospore._core import nested, staging, tape
 from zoospore._core.custom_gradient import run_hook
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
-from zoospore._core.torch_private import run_backward
+from zoospore._core.torch_private import materialised, run_backward
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.integers import IntegerGradients
@@ -129,6 +129,7 @@ class Pullback:
         like = tensor._data
         if gradient is None:
             return wrap(torch.zeros_like(like, memory_format=torch.contiguous_format))
+        gradient = materialised(gradient)
         if not self._nested and gradient.requires_grad:
             gradient = gradient.detach()
         # The gradient of a sum is one broadcast element, which the caller could not write to.

@@ -26,11 +26,14 @@ from zoospore._core.dtypes import (
 from zoospore._core.random import get_seed, set_seed
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
+from zoospore._tensor.sparse import COOTensor, CSRTensor
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.recompute import _no_grad, recompute
 from zoospore.common import initializer
 
 __all__ = [
+    "COOTensor",
+    "CSRTensor",
     "Parameter",
     "ParameterTuple",
     "Tensor",

@@ -5,12 +5,15 @@ from typing import Any
 
 from zoospore._core import nested, staging
 from zoospore._kernels import arrangement, creation, shapes
+from zoospore._tensor.sparse import COOTensor, CSRTensor
 from zoospore._tensor.tensor import Tensor
 
 Function = Callable[..., Any]
 
 _TYPES: dict[str, Any] = {
     "Tensor": Tensor,
+    "COOTensor": COOTensor,
+    "CSRTensor": CSRTensor,
     "Number": (int, float, complex),
     "Int": int,
     "Float": float,
@@ -24,7 +27,7 @@ _TYPES: dict[str, Any] = {
     "Function": Callable,
     "Cell": Callable,
     # Programs register these beside the dense case. No value here has such a type.
-    **dict.fromkeys(["RowTensor", "COOTensor", "CSRTensor", "MapTensor"], ()),
+    **dict.fromkeys(["RowTensor", "MapTensor"], ()),
 }
 
 

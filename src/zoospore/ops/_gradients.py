@@ -19,6 +19,7 @@ class _Derivative:
 
     def __init__(self, fn: Function, derivative: Function, settings: tuple[Any, ...]) -> None:
         self._fn, self._derivative, self._settings = fn, derivative, settings
+        self.__qualname__ = f"grad({getattr(fn, '__qualname__', type(fn).__name__)})"
 
     @staging.opaque
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -30,8 +31,9 @@ class _Derivative:
 
     def _compile(self) -> CompiledFunction:
         fn = self._fn
-        name = f"grad({getattr(fn, '__qualname__', type(fn).__name__)})"
-        return CompiledFunction(self._derivative, isinstance(fn, CompiledFunction) and fn.fullgraph, name)
+        return CompiledFunction(
+            self._derivative, isinstance(fn, CompiledFunction) and fn.fullgraph, self.__qualname__
+        )
 
 
 @staging.opaque

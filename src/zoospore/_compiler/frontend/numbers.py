@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,7 @@ class RuntimeNumber(WeakScalar):
     __sub__, __rsub__ = _binary(torch.sub)
     __mul__, __rmul__ = _binary(torch.mul, check=_fits(torch.mul))
     __truediv__, __rtruediv__ = _binary(torch.div, float, _divisor)
-    __floordiv__, __rfloordiv__ = _binary(torch.floor_divide, check=_divisor)
+    __floordiv__, __rfloordiv__ = _binary(partial(torch.div, rounding_mode="floor"), check=_divisor)
     __mod__, __rmod__ = _binary(torch.remainder, check=_divisor)
     __pow__, __rpow__ = _binary(torch.pow, check=_power)
     __and__, __rand__ = _binary(torch.bitwise_and, bool, bits=True)

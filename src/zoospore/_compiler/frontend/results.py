@@ -57,11 +57,8 @@ class Results:
         watcher = self._session.watcher
         if id(item) in self._containers or (watcher.is_outside(item) and not isinstance(item, tuple)):
             return None
-        is_record = (
-            watcher.is_fresh(item)
-            and hasattr(item, "__dict__")
-            and inspect.getattr_static(item, "__new__") is vars(object)["__new__"]
-        )
+        is_plain = inspect.getattr_static(item, "__new__") is vars(object)["__new__"]
+        is_record = is_plain and watcher.is_fresh(item) and hasattr(item, "__dict__")
         return nested.parts_of(item, is_record)
 
     def plan(self, value: Any) -> Maker:

@@ -101,6 +101,7 @@ class _Items:
 
 class Runtime:
     ANYTHING = forms.ANYTHING
+    ERRORS = Exception
 
     def __init__(self, session: Session) -> None:
         self.session, self._watcher = session, session.watcher
@@ -109,6 +110,7 @@ class Runtime:
         session.scan = partial(flow.scan, session)
         self.attributes = _attribute_proxy(self)
         self._tensor_tests = 0
+        self._thrown: list[BaseException | None] = []
 
     # Names, attributes and items
 
@@ -270,8 +272,21 @@ class Runtime:
         error, self.session.raising = sys.exception(), False
         if isinstance(error, GraphBreak):
             raise error
+        if isinstance(error, RecursionError):
+            raise GraphBreak("a recursion depends on the values of a tensor")
         if error is not None and is_limitation(error):
             raise GraphBreak(f"Python needs a value that depends on a tensor ({error})")
+
+    def throw(self) -> int:
+        """Keeps the exception that is being handled, and gives it a number."""
+        self._thrown.append(sys.exception())
+        return len(self._thrown)
+
+    def throws(self) -> int:
+        return len(self._thrown)
+
+    def thrown_since(self, first: int) -> list[tuple[int, BaseException | None]]:
+        return list(enumerate(self._thrown[first:], first + 1))
 
     def subject(self, value: Any) -> Any:
         if isinstance(value, RuntimeNumber | RuntimeText):

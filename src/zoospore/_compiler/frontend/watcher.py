@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -126,7 +126,7 @@ class Watcher:
             self.watch(Contents(value))
         elif isinstance(value, Iterator) and not hasattr(value, "write"):
             raise GraphBreak("an iterator from outside the compiled function is used")
-        elif isinstance(value, MethodType):
+        elif isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
             self.reach(value.__self__)
         elif not isinstance(value, Holder):
             kind: type = type(value)

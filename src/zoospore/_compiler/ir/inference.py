@@ -60,6 +60,8 @@ def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
 
     try:
         return _types_of(evaluate(op, *substitute((args, kwargs), stand_in)))
+    except NotImplementedError:
+        raise
     except (RuntimeError, IndexError) as error:
         # Zeros do not suit every operator: a mask must match its values, a matrix have an inverse.
         try:

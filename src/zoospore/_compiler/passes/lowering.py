@@ -14,7 +14,7 @@ from zoospore._compiler.passes.rewriting import rewrite
 _RULES = decompositions.RULES | normalizations.RULES
 #: The value of each operator that only fills; None where it is the last positional argument.
 _FILLS = {
-    **dict.fromkeys(["zeros", "zeros_like", "new_zeros", "_efficientzerotensor"], 0),
+    **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
     **dict.fromkeys(["empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided"], 0),
     **dict.fromkeys(["ones", "ones_like", "new_ones"], 1),
     **dict.fromkeys(["full", "full_like", "new_full"]),

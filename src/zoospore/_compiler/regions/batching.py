@@ -21,6 +21,8 @@ from zoospore._compiler.tracing import recorder
 from zoospore._core.random import DRAW
 from zoospore._core.staging import GraphBreak
 
+_SCATTERS = (ops.aten.select_scatter.default, ops.aten.slice_scatter.default)
+
 
 class Item:
     """A tensor, with the samples along its first axis if `batched`; along the second for a loop's stack."""
@@ -97,6 +99,13 @@ class Batch:
         batched = any(item.batched for item in items)
         if batched and node.op is ops.CUSTOM_GRADIENT:
             return self._custom_gradient(node, args)
+        if batched and node.op in _SCATTERS:
+            # torch's rule for `select_scatter` repeats an index, and so counts gradients several times.
+            whole, part, axis, *rest = args
+            axis = axis + 1 if axis >= 0 else axis
+            return [
+                Item(evaluate(node.op, (self.spread(whole), self.spread(part), axis, *rest), kwargs), True)
+            ]
         stacked = any(value.type.symbol for value in node.operands)
         if stacked and len({item.batched for item in items}) > 1:
             raise GraphBreak("under vmap, the rounds of a batched loop are combined with unbatched ones")

@@ -18,7 +18,7 @@ from zoospore._core import tape
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.staging import GraphBreak
-from zoospore._core.torch_private import run_backward
+from zoospore._core.torch_private import materialised, run_backward
 
 Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
@@ -158,7 +158,7 @@ def finish_forward(ctx: Any, outputs: Tensors, saved: Tensors) -> tuple[torch.Te
 
 
 def present(cotangents: Sequence[torch.Tensor | None]) -> tuple[Mask, list[torch.Tensor]]:
-    return tuple(c is not None for c in cotangents), [c for c in cotangents if c is not None]
+    return tuple(c is not None for c in cotangents), [materialised(c) for c in cotangents if c is not None]
 
 
 class _Cond(torch.autograd.Function):

@@ -32,7 +32,7 @@ class Origins:
 
     def current(self) -> Origin:
         """A node of the backward pass gets the origin of the operator that it differentiates."""
-        position = differentiated_tape_position()
+        position = None if self._fixed else differentiated_tape_position()
         if position is not None and (at := bisect.bisect(self._tape_positions, position)) < len(
             self._forward
         ):

@@ -27,6 +27,12 @@ from zoospore._core.torch_private import DispatchMode, restride, schema_of, with
 aten = ops.aten
 Handler = Callable[..., Any]
 MOST_NODES = 100_000
+#: torch only notes these on a tensor, where a native kernel would not see them.
+_EAGER_FORMS = {
+    aten._conj.default: aten._conj_physical.default,
+    aten._neg_view.default: aten.neg.default,
+    aten._efficientzerotensor.default: aten.zeros.default,
+}
 
 
 class Recorder(DispatchMode):
@@ -82,8 +88,8 @@ class Recorder(DispatchMode):
         results = self._wrapped(self._emit(op, args, kwargs))
         return tuple(results) if len(schema_of(op).returns) > 1 else results
 
-    def _conjugate(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        return self._pure(aten._conj_physical.default, args, kwargs)
+    def _lazy(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return self._pure(_EAGER_FORMS[op], args, kwargs)
 
     def _constant(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return self.scope.wrap(constant(args[0].clone()))
@@ -204,8 +210,8 @@ def _handler(op: Any) -> Handler:
     name, tags = op.overloadpacket.__name__, op.tags
     if name in ("lift_fresh", "lift_fresh_copy"):
         return Recorder._constant
-    if name == "_conj":
-        return Recorder._conjugate
+    if op in _EAGER_FORMS:
+        return Recorder._lazy
     if torch.Tag.nondeterministic_seeded in tags:
         return Recorder._refuse
     if torch.Tag.dynamic_output_shape in tags or torch.Tag.data_dependent_output in tags:

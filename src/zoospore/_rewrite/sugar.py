@@ -1,0 +1,52 @@
+"""Turns `assert`, and a `match` on plain values, into `if` statements, whose tests may depend on tensors."""
+
+import ast
+from typing import Any
+
+from zoospore._rewrite.syntax import RUNTIME, assign, load
+
+
+def _test(pattern: ast.pattern, subject: str) -> ast.expr | None:
+    """None for a pattern that looks into its subject."""
+    match pattern:
+        case ast.MatchValue():
+            return ast.Compare(load(subject), [ast.Eq()], [pattern.value])
+        case ast.MatchSingleton():
+            return ast.Compare(load(subject), [ast.Is()], [ast.Constant(pattern.value)])
+        case ast.MatchAs(pattern=None):
+            return ast.Constant(True)
+        case ast.MatchOr():
+            tests = [test for each in pattern.patterns if (test := _test(each, subject))]
+            return ast.BoolOp(ast.Or(), tests) if len(tests) == len(pattern.patterns) else None
+    return None
+
+
+class Desugar(ast.NodeTransformer):
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        error = ast.Call(load("AssertionError"), [node.msg] if node.msg else [], [])
+        return _placed(
+            ast.If(node.test, [ast.Pass()], [ast.Raise(error, None)]) if __debug__ else ast.Pass(), node
+        )
+
+    def visit_Match(self, node: ast.Match) -> Any:
+        self.generic_visit(node)
+        subject, rest = f"{RUNTIME}subject{node.lineno}", list[ast.stmt]()
+        for case in reversed(node.cases):
+            if (test := _test(case.pattern, subject)) is None:
+                return node
+            if case.guard is not None:
+                test = ast.BoolOp(ast.And(), [test, case.guard])
+            always = isinstance(test, ast.Constant)
+            rest = case.body if always else [ast.If(test, case.body, rest)]
+            if name := getattr(case.pattern, "name", None):
+                rest = [assign(name, load(subject)), *rest]
+            rest = [_placed(statement, case.pattern) for statement in rest]
+        return [_placed(assign(subject, node.subject), node), *rest]
+
+
+def _placed(statement: ast.stmt, like: ast.AST) -> ast.stmt:
+    return (
+        statement
+        if hasattr(statement, "lineno")
+        else ast.fix_missing_locations(ast.copy_location(statement, like))
+    )
