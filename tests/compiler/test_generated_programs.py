@@ -1,0 +1,127 @@
+"""Seeded property tests: compiled equals eager, for random control flow and for random fusions."""
+
+import random
+
+import numpy as np
+import pytest
+from compiler import programs
+from helpers import assert_close
+
+import zoospore as ms
+from zoospore import Tensor, ops
+
+
+def check_program(seed, tmp_path):
+    program = programs.load(programs.source_of(seed), tmp_path / f"program{seed}.py")
+    both = ms.value_and_grad(program, (0, 1))
+    compiled, rng = ms.jit(both, fullgraph=True), np.random.default_rng(seed)
+    # In float64, no rounding moves a value across a branch's threshold.
+    calls = [
+        (Tensor(rng.normal(size=3)), Tensor(rng.normal(size=3)), Tensor(rounds)) for rounds in (0, 1, 3, 2)
+    ]
+    expected, before = [both(*arguments) for arguments in calls], ms.compile_count()
+    assert_close([compiled(*arguments) for arguments in calls], expected, 1e-9)
+    assert ms.compile_count() == before + 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_control_flow(seed, tmp_path):
+    check_program(seed, tmp_path)
+
+
+def check_transforms(seed, tmp_path):
+    program = programs.load(programs.source_of(seed), tmp_path / f"program{seed}.py")
+    rng = np.random.default_rng(seed)
+    batch = Tensor(rng.normal(size=(4, 3))), Tensor(rng.normal(size=(4, 3))), Tensor([0, 1, 3, 2])
+    samples = list(zip(*batch, strict=True))
+    first = ms.grad(program)
+    expected = ops.stack([first(*sample) for sample in samples])
+    assert_close(ms.vmap(first)(*batch), expected, 1e-9)
+    assert_close(ms.grad(ms.vmap(program))(*batch), expected, 1e-9)
+    second = ms.grad(lambda *sample: first(*sample) ** 2)
+    assert_close(ms.jit(second, fullgraph=True)(*samples[2]), second(*samples[2]), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(100, 106))
+def test_transforms_of_control_flow(seed, tmp_path):
+    check_transforms(seed, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1000, 3000))
+def test_much_control_flow(seed, tmp_path):
+    (check_program if seed % 20 else check_transforms)(seed, tmp_path)
+
+
+UNARY = [ops.tanh, ops.sigmoid, ops.relu, ops.abs, ops.neg, ops.sin, ops.erf, ops.gelu, ops.silu, ops.square]
+BINARY = [ops.add, ops.sub, ops.mul, ops.maximum, ops.minimum, lambda x, y: ops.where(x > y, x, y * 2)]
+ALONG_AXIS = [
+    ops.softmax,
+    ops.log_softmax,
+    lambda x, axis: x - x.mean(axis, True),
+    lambda x, axis: x.amax(axis, True),
+    lambda x, axis: x.amin(axis, True),
+    lambda x, axis: x.sum(axis, keepdims=True) / x.shape[axis],
+    lambda x, axis: x.var(axis, 0, True),
+    lambda x, axis: x.mean(tuple({0, axis}), True),
+    lambda x, axis: (x > 0).any(axis, True).astype(x.dtype),
+    lambda x, axis: (x > 0).sum(axis, keepdims=True).astype(x.dtype) / x.shape[axis],
+    lambda x, axis: x.swapaxes(0, axis).clone().swapaxes(0, axis),
+    lambda x, axis: x.narrow(axis, x.shape[axis] - 1, 1),
+]
+
+
+def strided_tensor(choose, shape, dtype, seed):
+    """Some axes have size one, and the others lie in memory in any order, with or without gaps."""
+    shape = [size if choose.random() < 0.8 else 1 for size in shape]
+    order, gaps = choose.sample(range(len(shape)), len(shape)), [choose.choice([1, 1, 1, 2]) for _ in shape]
+    array = np.random.default_rng(seed).normal(size=[shape[axis] * gaps[axis] for axis in order])
+    return Tensor(array, dtype).transpose(tuple(np.argsort(order)))[
+        tuple(slice(None, None, gap) for gap in gaps)
+    ]
+
+
+def check_fusion(seed):
+    choose = random.Random(seed)
+    shape = [choose.choice([1, 2, 3, 7, 16, 33, 50]) for _ in range(choose.randint(1, 3))]
+    shape[choose.randrange(len(shape))] *= choose.choice([1, 1, 65])
+    dtype = choose.choice([ms.float32, ms.float32, ms.float64])
+    inputs = [strided_tensor(choose, shape, dtype, [seed, at]) for at in range(3)]
+
+    steps = [
+        (
+            choose.choice(family),
+            family,
+            -choose.randint(1, 2),
+            choose.randrange(3 + at),
+            choose.randrange(len(shape)),
+        )
+        for at, family in enumerate(choose.choices([UNARY, BINARY, ALONG_AXIS], k=choose.randint(2, 12)))
+    ]
+
+    def function(*values):
+        values = list(values)
+        for operator, family, recent, other, axis in steps:
+            more = [] if family is UNARY else [values[other]] if family is BINARY else [axis]
+            values.append(operator(values[recent], *more))
+        # The first input is overwritten too, where the result fits it.
+        if values[-1].shape == values[0].shape:
+            values[0].copy_(values[-1])
+        return values[-1], values[len(values) // 2]
+
+    copies = [tensor.clone() for tensor in inputs]
+    assert_close(
+        ms.jit(function, fullgraph=True)(*inputs), function(*copies), 1e-4 if dtype is ms.float32 else 1e-9
+    )
+    assert_close(inputs, copies, 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_fusion(seed):
+    check_fusion(seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1000, 2000))
+def test_much_fusion(seed):
+    check_fusion(seed)

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+import zoospore as ms
+from zoospore._core import notices
+
+
+@pytest.fixture(autouse=True, scope="session")
+def compiler_settings(tmp_path_factory):
+    os.environ["ZOOSPORE_VERIFY"] = "1"
+    os.environ["ZOOSPORE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("ZOOSPORE_STRICT", None)
+
+
+@pytest.fixture(autouse=True)
+def fresh_state(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+    ms.set_seed(0)
+    notices._said.clear()
+
+
+@pytest.fixture(params=["eager", "graph"])
+def mode(request):
+    """A decorator: nothing, or a jit that may not fall back."""
+    return (lambda f: f) if request.param == "eager" else (lambda f: ms.jit(f, fullgraph=True))
+
+
+@pytest.fixture(params=[ms.PYNATIVE_MODE, ms.GRAPH_MODE], ids=["eager", "graph"])
+def context_mode(request):
+    """Runs the test in each of the context's modes. A fallback's warning fails it, as any warning does."""
+    ms.set_context(mode=request.param)

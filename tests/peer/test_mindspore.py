@@ -1,0 +1,82 @@
+"""Comparisons with real MindSpore, which MINDSPORE_PYTHON names. Run them with `make test-peer`."""
+
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import FIXTURES, ROOT, TinyNet, assert_close, normal, run_python
+from operators.records import RECORDS
+
+import zoospore as ms
+
+pytestmark = pytest.mark.peer
+
+
+def on_peer(script):
+    """The value of the script's variable `result`, in which arrays have become lists."""
+    ending = "\nimport pickle; pickle.dump(result, open('result.pickle', 'wb'))"
+    Path("peer.py").write_text("import mindspore as ms, numpy as np\n" + script + ending)
+    paths = os.pathsep.join(map(str, [ROOT / "tests", FIXTURES]))
+    done = run_python("peer.py", python=os.environ["MINDSPORE_PYTHON"], PYTHONPATH=paths)
+    assert done.returncode == 0, done.stderr
+    return pickle.loads(Path("result.pickle").read_bytes())
+
+
+def test_mindspore_loads_our_checkpoints():
+    net, x = TinyNet(), normal(2, 2, 8, 8)
+    net.set_train()(normal(4, 2, 8, 8))
+    np.save("x.npy", x.asnumpy())
+    for format in ("ckpt", "safetensors"):
+        ms.save_checkpoint(net, "net", append_dict={"epoch": 3, "empty": x[:0]}, format=format)
+        ms.save_checkpoint(ms.load_checkpoint(FIXTURES / "dtypes.ckpt"), "dtypes", format=format)
+    outputs, tables = on_peer("""
+from make_fixtures import TinyNet
+result = [], []
+for format in ("ckpt", "safetensors"):
+    for crc_check in (False, True):
+        net = TinyNet()
+        ms.load_checkpoint(f"net.{format}", net, crc_check=crc_check, format=format)
+        result[0].append(net(ms.Tensor(np.load("x.npy"))).asnumpy().tolist())
+        # It cannot compute the CRC of bfloat16 in safetensors, not even for its own files.
+        checked = crc_check and format == "ckpt"
+        loaded = ms.load_checkpoint(f"dtypes.{format}", crc_check=checked, format=format)
+        result[1].append({name: value.asnumpy().astype(float).tolist() for name, value in loaded.items()})
+""")
+    assert_close(outputs, [net.set_train(False)(x).asnumpy()] * 4)
+    ours = {
+        name: value.asnumpy().astype(float).tolist()
+        for name, value in ms.load_checkpoint("dtypes.ckpt").items()
+    }
+    assert tables == [ours] * 4
+
+
+def test_the_operator_records_agree():
+    results = on_peer("""
+from operators.records import RECORDS
+result = []
+for record in RECORDS:
+    try:
+        found = record.call(getattr(ms.ops, record.name), *map(ms.Tensor, record.inputs))
+        found = found if isinstance(found, (tuple, list)) else [found]
+        result.append([(str(each.dtype), each.asnumpy().tolist()) for each in found])
+    except (RuntimeError, TypeError, ValueError):
+        result.append(None)  # Its CPU build lacks the operator.
+""")
+    assert results.count(None) < len(RECORDS) / 10
+    for record, theirs in zip(RECORDS, results, strict=True):
+        ours = record.call(getattr(ms.ops, record.name), *map(ms.Tensor, record.inputs))
+        ours = ours if isinstance(ours, tuple) else [ours]
+        if theirs is not None:
+            assert [(record.name, str(each.dtype)) for each in ours] == [
+                (record.name, dtype) for dtype, _ in theirs
+            ]
+            assert_close(ours, [values for _, values in theirs], 1e-4)
+
+
+def test_the_example_runs_on_mindspore():
+    done = run_python(
+        ROOT / "examples" / "train_lenet.py", "--epochs", "2", python=os.environ["MINDSPORE_PYTHON"]
+    )
+    assert done.returncode == 0 and "Reloaded from" in done.stdout, done.stderr

@@ -1,0 +1,118 @@
+"""Whole programs in processes of their own: the alias, the command, the example and the wheel."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, run_python
+
+import zoospore
+
+PROGRAM = """
+import multiprocessing, subprocess, sys
+import neighbour
+import mindspore.common.dtype as mstype
+from mindspore.ops import operations as P
+from mindspore.train.serialization import load_checkpoint
+import mindspore.nn, zoospore
+
+def name_in_child():
+    return __import__("mindspore").__name__
+
+if __name__ == "__main__":
+    assert mindspore is zoospore and mindspore.nn is zoospore.nn
+    assert mindspore.nn.__name__ == "zoospore.nn"
+    assert (mstype.int8, P.Add, load_checkpoint) == (zoospore.int8, zoospore.ops.Add, zoospore.load_checkpoint)
+    try:
+        import mindspore.absent
+    except ModuleNotFoundError as error:
+        print(error.name, flush=True)
+    subprocess.run([sys.executable, "-c", "import mindspore.nn; print(mindspore.nn.Cell.__module__)"])
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.apply(name_in_child), sys.argv[1:])
+    sys.exit(3)
+"""
+
+
+@pytest.fixture
+def other_mindspore(tmp_path):
+    """A folder on PYTHONPATH with a package that stands for the real one."""
+    (tmp_path / "site" / "mindspore").mkdir(parents=True)
+    (tmp_path / "site" / "mindspore" / "__init__.py").touch()
+    (tmp_path / "site" / "mindspore" / "absent.py").touch()
+    return {"PYTHONPATH": str(tmp_path / "site")}
+
+
+def test_run_gives_a_script_and_its_children_the_alias(other_mindspore):
+    Path("job").mkdir()
+    Path("job/program.py").write_text(PROGRAM)
+    Path("job/neighbour.py").touch()
+    done = run_python("-m", "zoospore", "run", "job/program.py", "-m", "--help", "x", **other_mindspore)
+    assert done.stdout == "mindspore.absent\nzoospore._cell.cell\nzoospore ['-m', '--help', 'x']\n", (
+        done.stderr
+    )
+    assert done.returncode == 3
+
+
+def test_run_takes_a_module_and_shows_only_its_frames():
+    Path("faulty.py").write_text("import sys, mindspore\nraise KeyError(sys.argv[1:])")
+    done = run_python("-m", "zoospore", "run", "-m", "faulty", "--flag")
+    assert (done.returncode, done.stderr.count("File "), done.stderr.splitlines()[-1]) == (
+        1,
+        1,
+        "KeyError: ['--flag']",
+    )
+
+
+def test_importing_shadows_nothing_and_compiling_stays_light(other_mindspore):
+    script = """
+import sys, zoospore, mindspore
+print(mindspore.__name__)
+zoospore.install()
+import mindspore
+net = mindspore.nn.Dense(2, 2, activation="tanh")
+mindspore.jit(mindspore.grad(net), fullgraph=True)(mindspore.ops.ones((1, 2)))
+print(mindspore.__name__, [name for name in ("torch._dynamo", "sympy") if name in sys.modules])
+"""
+    assert run_python("-c", script, **other_mindspore).stdout == "mindspore\nzoospore []\n"
+
+
+def accuracies(*arguments):
+    done = run_python(
+        "-m", "zoospore", "run", ROOT / "examples" / "train_lenet.py", *arguments, ZOOSPORE_STRICT="1"
+    )
+    assert done.returncode == 0, done.stderr
+    return [float(figure) for figure in re.findall(r"([\d.]+)%", done.stdout)]
+
+
+def test_the_demo_learns_the_digits():
+    trained, reloaded = accuracies()
+    assert trained == reloaded >= 97
+
+
+@pytest.mark.slow
+def test_the_demo_learns_fashion_mnist():
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    if not folder.is_dir():
+        pytest.skip("needs Debian's dataset-fashion-mnist")
+    assert min(accuracies("--data", folder)) >= 87
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [str(ROOT), f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
+def test_it_installs_and_compiles_without_a_c_compiler(source, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
+    subprocess.run(["env/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", source], check=True)
+    Path("job.py").write_text("import mindspore as ms\nprint(ms.jit(lambda x: x.exp() + 1)(ms.ops.zeros(2)))")
+    bare = {"PATH": "", "HOME": str(tmp_path), "ZOOSPORE_STRICT": "1"}
+    assert subprocess.check_output(["env/bin/zoospore", "run", "job.py"], env=bare, text=True) == "[2. 2.]\n"
+
+
+@pytest.mark.parametrize("module", [zoospore, zoospore.nn, zoospore.ops, zoospore.dataset, zoospore.train])
+def test_nothing_is_exported_by_accident(module):
+    public = {
+        name for name, value in vars(module).items() if name[0] != "_" and not isinstance(value, type(sys))
+    }
+    assert public <= set(module.__all__) <= set(vars(module))
