@@ -24,7 +24,8 @@ def name_in_child():
 if __name__ == "__main__":
     assert mindspore is zoospore and mindspore.nn is zoospore.nn
     assert mindspore.nn.__name__ == "zoospore.nn"
-    assert (mstype.int8, P.Add, load_checkpoint) == (zoospore.int8, zoospore.ops.Add, zoospore.load_checkpoint)
+    assert (mstype.int8, P.Add) == (zoospore.int8, zoospore.ops.Add)
+    assert load_checkpoint is zoospore.load_checkpoint
     try:
         import mindspore.absent
     except ModuleNotFoundError as error:

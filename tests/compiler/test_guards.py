@@ -185,6 +185,13 @@ def test_results_survive_the_next_call():
     assert_close(first, kept)
 
 
+def test_a_large_result_is_reused_only_when_nothing_holds_it():
+    run, x = ms.jit(lambda x: x + 1), ops.zeros(100_000)
+    held = [run(x).asnumpy()[5:], run(x + 1)[:3], run(x + 2)]
+    addresses = {run(x + 9).asnumpy().ctypes.data for _ in range(9)}
+    assert [float(each[0]) for each in held] == [1, 2, 3] and len(addresses) == 1
+
+
 def test_threads_can_share_a_compiled_function():
     run, inputs, results = (
         ms.jit(lambda x: (x.tanh() @ x).sum(0)),

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import devices
+from zoospore._core import devices, staging
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
@@ -80,6 +80,7 @@ def _check(key: str, value: Any) -> None:
 
 def set_context(**kwargs: Any) -> None:
     """Sets `mode`, `device_target`, `device_id` or one of MindSpore's tuning options."""
+    staging.eager_only("set_context changes the settings")
     target, index = kwargs.pop("device_target", None), kwargs.pop("device_id", None)
     for key, value in kwargs.items():
         _check(key, value)

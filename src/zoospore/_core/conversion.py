@@ -72,9 +72,11 @@ def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
 
 def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     """Copies Python or NumPy data to the current device. A Tensor of the right dtype is shared."""
+    if isinstance(data, WeakScalar):
+        return data._data.to(dtype or OF_PYTHON[data.kind], copy=True)
     if isinstance(data, Holder):
         payload = data._data
-        return payload.to(dtype or (OF_PYTHON[data.kind] if isinstance(data, WeakScalar) else payload.dtype))
+        return payload.to(dtype or payload.dtype)
     if isinstance(data, np.ndarray | np.generic):
         payload = share(np.array(data, data.dtype.newbyteorder("="), order="C"))
         return payload.to(devices.current(), dtype or payload.dtype)

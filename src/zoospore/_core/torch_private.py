@@ -13,6 +13,8 @@ _T = TypeVar("_T", bound=torch.Tensor)
 
 without_dispatch_modes: Any = _disable_current_modes
 disabled_torch_function: Any = torch._C._disabled_torch_function_impl
+#: A tenth of the cost of `torch.no_grad()`.
+set_grad_enabled = torch._C._set_grad_enabled
 _autograd: Any = torch._C._autograd
 _engine: Any = torch.autograd.Variable._execution_engine
 
@@ -63,6 +65,11 @@ def storage_key(tensor: torch.Tensor) -> int:
     """Equal for tensors that share memory, traced ones included."""
     memory = getattr(tensor, "memory", None)
     return int(tensor.untyped_storage()._cdata) if memory is None else id(memory)
+
+
+def storage_users(storage: torch.UntypedStorage) -> int:
+    """How many tensors, arrays and storage objects keep this memory alive."""
+    return int(torch._C._storage_Use_Count(storage._cdata))
 
 
 def view_base(tensor: torch.Tensor) -> torch.Tensor:

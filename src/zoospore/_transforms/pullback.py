@@ -10,7 +10,7 @@ from zoospore._core import nested, staging, tape
 from zoospore._core.custom_gradient import run_hook
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
-from zoospore._core.torch_private import materialised, run_backward
+from zoospore._core.torch_private import materialised, run_backward, storage_key
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.integers import IntegerGradients
@@ -116,6 +116,7 @@ class Pullback:
             found = run_backward(
                 outputs, seeds, points, keep_graph=differentiable or again, differentiable=differentiable
             )
+        found = _separate(found, seeds)
         by_weight = dict(zip(self._points, found[len(self._inputs) :], strict=True))
         return (
             [
@@ -129,7 +130,6 @@ class Pullback:
         like = tensor._data
         if gradient is None:
             return wrap(torch.zeros_like(like, memory_format=torch.contiguous_format))
-        gradient = materialised(gradient)
         if not self._nested and gradient.requires_grad:
             gradient = gradient.detach()
         # The gradient of a sum is one broadcast element, which the caller could not write to.
@@ -137,6 +137,20 @@ class Pullback:
         for hook in staging.callee(getattr)(tensor, "_hooks"):
             gradient = run_hook(hook, gradient)
         return wrap(gradient)
+
+
+def _separate(
+    gradients: Sequence[torch.Tensor | None], seeds: Sequence[torch.Tensor]
+) -> list[torch.Tensor | None]:
+    """The tape gives both operands of a sum one tensor. The caller may write to each."""
+    taken, results = set(map(storage_key, seeds)), list[torch.Tensor | None]()
+    for gradient in gradients:
+        if gradient is not None:
+            gradient = materialised(gradient)
+            gradient = gradient.clone() if storage_key(gradient) in taken else gradient
+            taken.add(storage_key(gradient))
+        results.append(gradient)
+    return results
 
 
 def _seeds(ends: Sequence[torch.Tensor], cotangents: Any) -> list[torch.Tensor]:

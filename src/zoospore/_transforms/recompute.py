@@ -1,7 +1,8 @@
 """`recompute` and `_no_grad`: two ways to keep less on the tape."""
 
+import functools
 from collections.abc import Callable
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -77,11 +78,19 @@ def recompute(block: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return staging.callee(block)(*args, **kwargs)
 
 
-class _no_grad(ContextDecorator):
+class _no_grad:
     """A context or decorator in which no gradient is recorded."""
 
     def __init__(self) -> None:
         self._entered: list[ExitStack] = []
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def without_gradient(*args: Any, **kwargs: Any) -> Any:
+            with tape.paused():
+                return staging.callee(function)(*args, **kwargs)
+
+        return staging.opaque(without_gradient)
 
     def __enter__(self) -> None:
         self._entered.append(ExitStack())

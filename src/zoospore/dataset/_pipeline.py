@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._core import checks, random
+from zoospore._core import checks, random, staging
 from zoospore._tensor.tensor import Tensor
 
 Row = tuple[NDArray[Any], ...]
@@ -222,6 +222,7 @@ class _Epochs:
         return self
 
     def __next__(self) -> Any:
+        staging.eager_only("a dataset is read")
         if self._current is None:
             if not self._left:
                 raise RuntimeError("The iterator has gone through all of its 'num_epochs' passes.")

@@ -53,7 +53,7 @@ class Calls:
         return self._native(function) if callable(function) else function
 
     def _function(self, function: FunctionType) -> Callable[..., Any]:
-        if is_rewritten(function.__code__):
+        if is_rewritten(function.__code__) or hasattr(function, "_opaque"):
             return function
         if not policy.is_traced(function):
             # A decorator of the standard library, such as `contextmanager`, calls the user's code itself.

@@ -84,7 +84,7 @@ def is_users(function: FunctionType) -> bool:
 def is_traced(function: FunctionType) -> bool:
     """Whether the function is rewritten before a trace calls it."""
     ours = _module(function).startswith(_TRACED) and function.__name__ != "__init__"
-    return (ours or is_users(function)) and not hasattr(function, "_opaque")
+    return ours or is_users(function)
 
 
 def _home(function: Any) -> str:

@@ -7,6 +7,7 @@ noted in a journal, so that it can be undone: after each side of a tensor condit
 from __future__ import annotations
 
 import dis
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
@@ -37,8 +38,10 @@ IMMUTABLE = (
     *(type(None), type(Ellipsis), type(NotImplemented), type(UNBOUND)),
     *(bool, int, float, complex, str, bytes, range, slice, Enum, Type, np.generic, np.dtype),
 )
-# Python calls a class's other special methods itself, so they are never rewritten.
-_CALLED_BY_US = frozenset(["__init__", "__new__", "__call__", "__post_init__", "__getitem__", "__setitem__"])
+# Python calls a class's other special methods behind the rewriter's back, and their results matter.
+_HARMLESS = re.compile(
+    "__(call|(deep)?copy|del|dir|(get|set|del)(attr.*|item|state)|(post_)?init|new|reduce.*|repr|str)__"
+)
 
 Changes = dict[Location, Any]
 
@@ -59,7 +62,7 @@ def _special_methods(kind: type) -> list[FunctionType]:
     return [
         member
         for name, member in members.items()
-        if name.startswith("__") and name not in _CALLED_BY_US and isinstance(member, FunctionType)
+        if name.startswith("__") and not _HARMLESS.fullmatch(name) and isinstance(member, FunctionType)
         if policy.is_users(member)
         or (name in ("__iter__", "__len__", "__contains__") and policy.is_traced(member))
     ]

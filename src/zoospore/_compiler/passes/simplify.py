@@ -56,6 +56,8 @@ def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwa
         result = operands[0]
     elif (name == "mul" and _is_one(operands[0])) or (name == "where" and operands[1] is operands[2]):
         result = operands[1]
+    elif operands == list(args):
+        return None
     else:
         result = builder.emit(node.op, *operands, **kwargs)
     return result if result.type.shape == shape else builder.emit(ops.EXPAND, result, list(shape))

@@ -1,13 +1,36 @@
 """Plans one arena for a graph's temporaries, reusing the space of those that are no longer needed."""
 
 import bisect
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 
-from zoospore._compiler.ir.graph import Graph, Node, Value
+import torch
+
+from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value
 from zoospore._compiler.passes.boundary import base_of
+from zoospore._core.torch_private import storage_users
 
 _ALIGNMENT = 64
+#: From this size on, the C library may return freed memory to the system, and then each page faults again.
+_LEAST_RECYCLED_BYTES = 2**17
+
+
+def allocator(kind: TensorType) -> Callable[[], torch.Tensor]:
+    """Makes memory for a result. A large one gets that of an earlier result that nobody holds any more."""
+    fresh = partial(torch.empty_strided, kind.shape, kind.strides, dtype=kind.dtype)
+    # Two, since a caller's variable holds the last result until the next has been made.
+    recent: deque[torch.UntypedStorage] = deque(maxlen=2)
+
+    def recycled() -> torch.Tensor:
+        for storage in recent:
+            if storage_users(storage) == 1:
+                return torch.empty(0, dtype=kind.dtype).set_(storage, 0, kind.shape, kind.strides)
+        result = fresh()
+        recent.append(result.untyped_storage())
+        return result
+
+    return recycled if kind.span >= _LEAST_RECYCLED_BYTES else fresh
 
 
 def last_uses(graph: Graph) -> dict[Node, list[Value]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from zoospore._compiler.collector import collector_paused
 from zoospore._compiler.cpu import kernel, launch
 from zoospore._compiler.cpu.machine import host
 from zoospore._compiler.ir import operators as ops
@@ -21,8 +22,8 @@ from zoospore._compiler.ir.interpreter import run_control
 from zoospore._compiler.passes.boundary import base_of
 from zoospore._compiler.passes.lowering import is_native
 from zoospore._compiler.passes.pipeline import optimise
-from zoospore._compiler.runtime.memory import last_uses, plan_memory
-from zoospore._core.torch_private import direct_binding, without_dispatch_modes
+from zoospore._compiler.runtime.memory import allocator, last_uses, plan_memory
+from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
 
 aten = ops.aten
 #: These can write their result into the arena.
@@ -70,7 +71,7 @@ class _Writer:
         touched = dict.fromkeys(base_of(value) for node in kernels for value in (*node.args, *node.outputs))
         self.slot_of = {base: at + 1 for at, base in enumerate(b for b in touched if b not in self.offsets)}
         self.slots = (ctypes.c_void_p * (len(self.slot_of) + 1))(self.arena.data_ptr())
-        self.scope: dict[str, Any] = {"slots": self.slots, "empty": torch.empty_strided, "conform": conform}
+        self.scope: dict[str, Any] = {"slots": self.slots, "conform": conform}
         self.scope |= {"Abort": ops.Abort, "keep": [self.arena, graph]}
         self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
         self.lines: list[str] = []
@@ -128,8 +129,7 @@ class _Writer:
     def fused(self, node: Node) -> None:
         for value in node.outputs:
             if value not in self.offsets:
-                kind, dtype = value.type, self.refer(value.type.dtype)
-                self.lines.append(f"{self.name(value)} = empty({kind.shape}, {kind.strides}, dtype={dtype})")
+                self.lines.append(f"{self.name(value)} = {self.refer(allocator(value.type))}()")
                 self.publish(value)
         self.pending.append(node)
 
@@ -215,8 +215,13 @@ class Program:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         printouts: Printouts = []
-        with self._lock:
-            results = self.run(printouts, *inputs)
+        recording = torch.is_grad_enabled()
+        try:
+            set_grad_enabled(False)
+            with self._lock:
+                results = self.run(printouts, *inputs)
+        finally:
+            set_grad_enabled(recording)
         for show in printouts:
             show()
         return results
@@ -224,5 +229,5 @@ class Program:
 
 def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
-    with without_dispatch_modes(), torch.no_grad():
+    with without_dispatch_modes(), torch.no_grad(), collector_paused():
         return Program(optimise(graph, layouts or [value.type for value in graph.outputs]))

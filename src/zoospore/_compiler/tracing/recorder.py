@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 
+from zoospore._compiler.collector import collector_paused
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import constant
 from zoospore._compiler.ir.graph import Graph, Op, TensorType, Value
@@ -243,7 +244,7 @@ def recording() -> Iterator[Recorder]:
     outer = _state.recorder
     _state.recorder = recorder = Recorder()
     try:
-        with without_dispatch_modes(), tape.separate(), recorder:
+        with without_dispatch_modes(), tape.separate(), collector_paused(), recorder:
             yield recorder
     finally:
         _state.recorder = outer

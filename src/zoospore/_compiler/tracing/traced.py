@@ -97,7 +97,7 @@ class Traced(torch.Tensor):
             "This tensor has no values: it was left behind by the tracing of a compiled function."
         )
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"Traced({self.kind})"
 
     @property
