@@ -64,8 +64,8 @@ ALONG_AXIS = [
     lambda x, axis: x.sum(axis, keepdims=True) / x.shape[axis],
     lambda x, axis: x.var(axis, 0, True),
     lambda x, axis: x.mean(tuple({0, axis}), True),
-    lambda x, axis: (x > 0).any(axis, True).astype(x.dtype),
-    lambda x, axis: (x > 0).sum(axis, keepdims=True).astype(x.dtype) / x.shape[axis],
+    lambda x, axis: (x > 0.123).any(axis, True).astype(x.dtype),
+    lambda x, axis: (x > 0.123).sum(axis, keepdims=True).astype(x.dtype) / x.shape[axis],
     lambda x, axis: x.swapaxes(0, axis).clone().swapaxes(0, axis),
     lambda x, axis: x.narrow(axis, x.shape[axis] - 1, 1),
 ]
@@ -125,3 +125,59 @@ def test_fusion(seed):
 @pytest.mark.parametrize("seed", range(1000, 2000))
 def test_much_fusion(seed):
     check_fusion(seed)
+
+
+VIEWS = [
+    lambda x: x.T,
+    lambda x: x.reshape(-1),
+    lambda x: x[None],
+    lambda x: x[..., ::2] if x.ndim else x,
+    lambda x: x[-1] if x.ndim else x,
+    lambda x: x.split(2, -1)[-1] if x.ndim else x,
+    lambda x: x.reshape(2, -1) if x.size % 2 == 0 else x.squeeze(),
+    lambda x: x.contiguous(),
+    lambda x: x.tanh(),
+]
+WRITES = [
+    lambda x, y: x.mul_(y.mean()),
+    lambda x, y: x.add_(x.sin()),
+    lambda x, y: x.fill_(y.amax() * 0.5),
+    lambda x, y: x.tanh_(),
+    lambda x, y: x.__setitem__(x > 0.3, y.mean()),
+    lambda x, y: x.copy_(x.flip(tuple(range(x.ndim)))),
+    lambda x, y: x.__setitem__([0] if x.ndim else ..., 0.7),
+]
+
+
+def check_aliasing(seed):
+    choose = random.Random(seed)
+    steps = [
+        (choose.choice(choose.choice([VIEWS, WRITES])), choose.random(), choose.random()) for _ in range(10)
+    ]
+
+    def function(x):
+        values = [x, x * 2]
+        for step, first, second in steps:
+            a, b = (values[int(share * len(values))] for share in (first, second))
+            values.append(step(a)) if step in VIEWS else step(a, b)
+        return values
+
+    def results(wrap):
+        first, second = (Tensor(np.random.default_rng(seed).normal(size=(3, 4))) for _ in range(2))
+        first = first.T if seed % 2 else first
+        outputs = wrap(function)(first)
+        before = [output.clone() for output in outputs]
+        outputs[-1].zero_()
+        return (
+            before,
+            outputs,
+            wrap(ms.grad(lambda x: [value.sin() for value in function(x)]))(second),
+            second,
+        )
+
+    assert_close(results(lambda f: ms.jit(f, fullgraph=True)), results(lambda f: f), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_views_and_writes(seed):
+    check_aliasing(seed)

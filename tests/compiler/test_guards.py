@@ -33,7 +33,7 @@ class Settings:
     def __init__(self):
         self.table, self.rows, self.array, self.hidden = {"k": [1]}, [1], np.ones(1, np.float32), 1
         self.tensor, self.weight, self.pair = floats(1), Parameter(floats(1)), (floats(1), 1)
-        self.inner = types.SimpleNamespace(value=1)
+        self.inner, self.size = types.SimpleNamespace(value=1), Tensor([1])
 
     @property
     def computed(self):
@@ -58,6 +58,8 @@ class Settings:
         (lambda s: s.tensor, lambda s: s.tensor.fill_(3)),
         (lambda s: s.tensor, lambda s: setattr(s, "tensor", floats(3))),
         (lambda s: s.tensor.sum(), lambda s: setattr(s, "tensor", floats(1, 1, 1))),
+        (lambda s: ops.ones(s.size).sum(), lambda s: s.size.fill_(3)),
+        (lambda s: ops.ones(s.size).sum(), lambda s: setattr(s, "size", Tensor([1, 3]))),
         (lambda s: s.pair[0], lambda s: setattr(s, "pair", (floats(3), 1))),
         (lambda s: s.weight, lambda s: s.weight.set_data(floats(3))),
         (lambda s: s.weight.sum(), lambda s: s.weight.set_data(floats(1, 2))),

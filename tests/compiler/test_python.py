@@ -186,6 +186,7 @@ def containers(x):
     pair = {"v": (x, 1)} if x[1] > 1 else {"v": (-x, 2)}
     while abs(rows[0]).sum() < 40:
         rows[0] = rows[0] * 2
+    rows[int(x[1] > 1)] = -x
     return table, rows, pair, [10, 20, 30][int(x[0]) % 3], rows[x[0].long() % 2]
 
 
@@ -249,7 +250,9 @@ def walrus_and_annotations(x):
     scale: float = 2.0
     while (total := abs(x).sum()) < 50:
         x = x * scale
-    return x + total
+    if x[0] > 20 or (twice := x * 2)[1] > 0:
+        return x
+    return twice + total
 
 
 @contextlib.contextmanager
@@ -454,6 +457,11 @@ def test_effects_happen_on_the_path_taken_and_in_order(mode, capsys):
         run(floats(99))
     assert capsys.readouterr().out == "start: 0\nhit at 2.0 (1,)!\nhit at 3.0 (2,)!\nstart: 12\n"
     assert hits.item() == 12
+
+
+def test_print_operator(mode, capsys):
+    mode(lambda x: ops.Print()("x:", x + 1))(floats(1))
+    assert capsys.readouterr().out == f"x:\n{floats(2)!r}\n"
 
 
 def bad_branch(x):

@@ -101,12 +101,11 @@ def test_nan_is_never_skipped(mode):
             ops.minimum(1, x),
             x.max(),
             x.argmax(),
-            ops.sign(x),
             x.clamp(0, 1),
         )
 
     nan = np.nan
-    expected = [[1, nan, 2], [1, nan, 2], [1, nan, 1], nan, 1, [1, nan, 1], [1, nan, 1]]
+    expected = [[1, nan, 2], [1, nan, 2], [1, nan, 1], nan, 1, [1, nan, 1]]
     assert_close(mode(each)(floats(1, nan, 2)), expected)
 
 
@@ -238,7 +237,7 @@ def test_augmented_assignment_rebinds_and_methods_write(mode):
 def test_assign_is_seen_by_views_and_set_data_is_not(mode):
     weight = Parameter(floats(1, 2))
     view = weight[:1]
-    mode(lambda: ops.AssignAdd()(ops.assign_sub(ops.Assign()(weight, floats(5, 6)), 1), 3))()
+    mode(lambda: ops.AssignAdd()(ops.AssignSub()(ops.Assign()(weight, floats(5, 6)), 1), 3))()
     mode(lambda: weight.set_data(Tensor([0, 0, 0])))()
     assert_close([view, weight], [[7], floats(0, 0, 0)])
 
@@ -261,7 +260,7 @@ def test_overloads():
     )
     assert_close([x.gather(Tensor([1]), 0), x.gather(1, Tensor([[2], [0]]))], [a[1:], [[a[0, 2]], [a[1, 0]]]])
     assert x.to("CPU", ms.float16).dtype is x.to(x.half()).dtype is x.to(ms.float16).dtype is ms.float16
-    assert (x.size, x.strides, x.stride(), ops.Shape()(x), ops.dtype(x)) == (
+    assert (x.size, x.strides, x.stride(), ops.Shape()(x), ops.DType()(x)) == (
         6,
         (12, 4),
         [3, 1],

@@ -13,6 +13,7 @@ TESTED_ELSEWHERE = """
     rand randn rand_like randn_like randint standard_normal dropout assign assign_add assign_sub Assign
     AssignAdd shape Shape dtype is_tensor print_ partial constexpr Primitive grad value_and_grad vjp jvp vmap
     GradOperation InsertGradientOf HookBackward MultitypeFuncGraph Map HyperMap WhileLoop ForiLoop Scan
+    DType AssignSub Print
 """
 
 
@@ -143,7 +144,9 @@ def test_misuse_is_named_in_mindspores_terms(record, mode):
         mode(lambda *tensors: wrong(operator, *tensors))(*map(Tensor, record.inputs))
 
 
-@over(lambda record: "elementwise" in record.traits and record.name not in ("stop_gradient", "depend"))
+@over(
+    lambda record: "elementwise" in record.traits and record.name not in ("stop_gradient", "depend", "Depend")
+)
 def test_an_array_is_not_a_tensor(record):
     with pytest.raises(TypeError, match="must be a Tensor"):
         function_of(record)(*record.inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any, Self
 from zoospore._cell.calls import Hook, call_with_backward_hooks, call_with_bprop
 from zoospore._cell.tree import CellTree
 from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
-from zoospore._core import staging
+from zoospore._core import checks, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.recompute import recompute
@@ -148,9 +149,12 @@ class Cell(CellTree):
         """The flags that were added."""
         return self._flags
 
-    def set_inputs(self, *inputs: Any) -> None:
-        """Declares the inputs' dtypes and shapes, with None for sizes that vary. Calls must fit."""
-        self._declared_inputs = inputs
+    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+        """Declares dtypes and shapes, by position or name, with None for sizes that vary. Calls must fit."""
+        names = list(inspect.signature(self.construct).parameters)
+        for name in kwargs:
+            checks.one_of("set_inputs", "a keyword", name, names)
+        self._declared_inputs = (*inputs, *(kwargs.get(name) for name in names[len(inputs) :] if kwargs))
 
     def get_inputs(self) -> tuple[Any, ...] | None:
         """What `set_inputs` was given."""
@@ -162,9 +166,7 @@ class Cell(CellTree):
 
 
 def _check_inputs(declared: tuple[Any, ...], given: tuple[Any, ...]) -> None:
-    if len(declared) != len(given):
-        raise ValueError(f"set_inputs declared {len(declared)} inputs, but the Cell got {len(given)}.")
-    for at, (wanted, actual) in enumerate(zip(declared, given, strict=True)):
+    for at, (wanted, actual) in enumerate(zip(declared, given, strict=False)):
         if not isinstance(wanted, Tensor) or not isinstance(actual, Tensor):
             continue
         if wanted.dtype is not actual.dtype:

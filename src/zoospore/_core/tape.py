@@ -134,6 +134,9 @@ def write(target: Holder, change: Callable[[torch.Tensor], object]) -> None:
         with torch.no_grad():
             change(payload.detach() if payload.requires_grad else payload)
     else:
+        # The backward pass replays how a written view was made, which it cannot do for a piece of a split.
+        if base is not payload and base.requires_grad and base.dtype is payload.dtype:
+            payload = base.as_strided(payload.shape, payload.stride(), payload.storage_offset())
         change(payload)
         tape._written.append(target)
 

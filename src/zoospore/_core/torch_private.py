@@ -76,10 +76,12 @@ def view_base(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if tensor._base is None else tensor._base
 
 
-def allow_writes(view: torch.Tensor) -> None:
-    """Lifts the tape's ban on writing through one of several views that a single call returned."""
-    if view._base is not None and view.requires_grad:
-        _autograd._set_creation_meta(view, _autograd.CreationMeta.DEFAULT)
+def writable(view: torch.Tensor) -> torch.Tensor:
+    """The tape refuses writes that touch one of several views from a single call, but not a view of that."""
+    if view._base is None or not view.requires_grad:
+        return view
+    _autograd._set_creation_meta(view, _autograd.CreationMeta.DEFAULT)
+    return view.view_as(view)
 
 
 def next_tape_position() -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -22,7 +23,9 @@ Kernel: TypeAlias = Callable[..., torch.Tensor]
 _SIGN_BLIND = frozenset(["add", "sub", "mul", "pow", "equal", "not_equal"])
 
 
-def _unsupported(operator: str, payload: torch.Tensor) -> TypeError:
+def _explained(operator: str, payload: torch.Tensor, error: RuntimeError) -> Exception:
+    if not re.search("not (implemented|supported)|n't support|not support", str(error)):
+        return error
     return TypeError(f"For '{operator}', the dtype {FROM_TORCH[payload.dtype]} is not supported.")
 
 
@@ -30,8 +33,8 @@ def unary(operator: str, kernel: Kernel, input: object) -> Tensor:
     payload = unwrap(operator, input)
     try:
         return wrap(kernel(payload))
-    except RuntimeError:
-        raise _unsupported(operator, payload) from None
+    except RuntimeError as error:
+        raise _explained(operator, payload, error) from None
 
 
 def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number: bool = True) -> Tensor:
@@ -41,12 +44,12 @@ def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number
         x, y = (promotion.operands if takes_number else promotion.tensor_operands)(operator, left, right)
     try:
         return wrap(kernel(x, y))
-    except RuntimeError:
+    except RuntimeError as error:
         checks.broadcast(operator, x.shape, getattr(y, "shape", ()))
         if x.dtype not in promotion.WIDE_UNSIGNED or (
             x.dtype is torch.uint64 and operator not in _SIGN_BLIND
         ):
-            raise _unsupported(operator, x) from None
+            raise _explained(operator, x, error) from None
     # torch has almost no arithmetic for the wide unsigned types.
     result = kernel(x.to(torch.int64), y.to(torch.int64) if isinstance(y, torch.Tensor) else y)
     return wrap(result.to(x.dtype) if result.dtype is torch.int64 else result)

@@ -112,6 +112,21 @@ def getitem(input: Tensor, index: Any) -> Tensor:
     return wrap(_look_up("getitem", _aten.index, view, indices) if indices else view)
 
 
+def _as_mask(
+    target: torch.Tensor, indices: list[torch.Tensor | None], source: torch.Tensor
+) -> torch.Tensor | None:
+    """For one mask and a value that is the same wherever it holds. Then no shape depends on the mask."""
+    found = [(at, index) for at, index in enumerate(indices) if index is not None]
+    if len(found) != 1 or found[0][1].dtype is not torch.bool:
+        return None
+    at, mask = found[0]
+    trailing = target.shape[at + mask.ndim :]
+    if mask.shape != target.shape[at : at + mask.ndim] or source.ndim > len(trailing) + (source.numel() == 1):
+        return None
+    checks.fits("setitem", source.shape, target.shape)
+    return mask.reshape(*mask.shape, *[1] * len(trailing))
+
+
 def setitem(input: Tensor, index: Any, value: Any) -> None:
     """`input[index] = value`, with the value cast to the dtype of `input`."""
     source = to_payload(value, input._data.dtype)
@@ -121,7 +136,9 @@ def setitem(input: Tensor, index: Any, value: Any) -> None:
     def assign(x: torch.Tensor) -> None:
         view, reversed_axes, indices = _resolve(x, index)
         target = view.flip(reversed_axes) if reversed_axes else view
-        if indices:
+        if (mask := _as_mask(target, indices, source)) is not None:
+            target.copy_(torch.where(mask, source, target))
+        elif indices:
             _look_up("setitem", _aten.index_put_, target, indices, source)
         else:
             extra = source.shape[: max(source.ndim - target.ndim, 0)]

@@ -23,8 +23,8 @@ def abs(input: Tensor) -> Tensor:
 
 
 def sign(input: Tensor) -> Tensor:
-    """-1, 0 or 1; NaN for NaN."""
-    return unary("sign", lambda x: torch.where(x != x, x.detach(), torch.sgn(x)), input)
+    """-1, 0 or 1; 0 for NaN."""
+    return unary("sign", torch.sgn, input)
 
 
 def square(input: Tensor) -> Tensor:

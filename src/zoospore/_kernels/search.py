@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from zoospore._core import checks
+from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import reduction
 from zoospore._kernels.elementwise import Kernel, Number
@@ -38,8 +39,10 @@ def _with_position(
         (reduction.amax, torch.argmax) if operator == "max" else (reduction.amin, torch.argmin)
     )
     x = reduction.with_initial(operator, input, initial, where)
+    if initial is not None:
+        x = (torch.maximum if operator == "max" else torch.minimum)(x, to_payload(initial, x.dtype))
     found = _position(operator, position, x, axis, keepdims)
-    return extreme(wrap(x), axis, keepdims, initial=initial), wrap(found * 0 if axis is None else found)
+    return extreme(wrap(x), axis, keepdims), wrap(found * 0 if axis is None else found)
 
 
 def max(

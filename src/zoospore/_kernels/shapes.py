@@ -9,7 +9,7 @@ import torch
 
 from zoospore._core import checks
 from zoospore._core.holder import unwrap, wrap
-from zoospore._core.torch_private import allow_writes
+from zoospore._core.torch_private import writable
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -89,9 +89,7 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
 
 
 def _pieces(views: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
-    for view in views:
-        allow_writes(view)
-    return tuple(map(wrap, views))
+    return tuple([wrap(writable(view)) for view in views])
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:

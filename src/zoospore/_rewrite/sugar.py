@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from zoospore._rewrite.syntax import RUNTIME, assign, load
+from zoospore._rewrite.syntax import RUNTIME, assign, load, needs_own_frame
 
 
 def _test(pattern: ast.pattern, subject: str) -> ast.expr | None:
@@ -27,6 +27,19 @@ class Desugar(ast.NodeTransformer):
         return _placed(
             ast.If(node.test, [ast.Pass()], [ast.Raise(error, None)]) if __debug__ else ast.Pass(), node
         )
+
+    def visit_If(self, node: ast.If) -> Any:
+        """`if a and (b := f()):` in steps, since `:=` cannot move into the lambda that `and` would need."""
+        self.generic_visit(node)
+        if not isinstance(node.test, ast.BoolOp) or not needs_own_frame(*node.test.values[1:]):
+            return node
+        holds, steps = f"{RUNTIME}holds{node.lineno}", list[ast.stmt]()
+        for operand in reversed(node.test.values):
+            arms = (steps, [ast.Pass()]) if isinstance(node.test.op, ast.And) else ([ast.Pass()], steps)
+            truth = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), operand))
+            steps = [assign(holds, truth), *([ast.If(load(holds), [*arms[0]], [*arms[1]])] if steps else [])]
+        node.test = ast.copy_location(load(holds), node)
+        return [*(_placed(step, node) for step in steps), node]
 
     def visit_Match(self, node: ast.Match) -> Any:
         self.generic_visit(node)

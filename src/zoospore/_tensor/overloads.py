@@ -109,6 +109,52 @@ def any(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     return _truth(reduction.any, self, args, kwargs)
 
 
+@overload
+def prod(self: Tensor, dim: Axes = None, keepdim: bool = False, dtype: Type | None = None) -> Tensor: ...
+@overload
+def prod(self: Tensor, axis: Axes = None, keep_dims: bool = False, dtype: Type | None = None) -> Tensor: ...
+def prod(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The product over some axes or all."""
+    return _resolve(
+        "prod",
+        args,
+        kwargs,
+        lambda dim=None, keepdim=False, dtype=None: reduction.prod(self, dim, keepdim, dtype),
+        lambda axis=None, keep_dims=False, dtype=None: reduction.prod(self, axis, keep_dims, dtype),
+    )
+
+
+def _spread(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
+    def like_torch(dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor:
+        return kernel(self, dim, correction, keepdim)
+
+    return _resolve(
+        kernel.__name__,
+        args,
+        kwargs,
+        lambda axis=None, ddof=0, keepdims=False: kernel(self, axis, ddof, keepdims),
+        like_torch,
+    )
+
+
+@overload
+def std(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor: ...
+@overload
+def std(self: Tensor, dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor: ...
+def std(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The standard deviation. By default it divides by n in both forms, as MindSpore does on a CPU."""
+    return _spread(reduction.std, self, args, kwargs)
+
+
+@overload
+def var(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor: ...
+@overload
+def var(self: Tensor, dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor: ...
+def var(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The variance. By default it divides by n in both forms, as MindSpore does on a CPU."""
+    return _spread(reduction.var, self, args, kwargs)
+
+
 def _extreme(name: str, self: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     values, pair = (reduction.amax, search.max) if name == "max" else (reduction.amin, search.min)
 

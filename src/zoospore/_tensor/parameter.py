@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from zoospore._core import checks, devices, staging
 from zoospore._core.conversion import to_payload
+from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.holder import wrap
 from zoospore._tensor.initializers import initializer
 from zoospore._tensor.tensor import Tensor
@@ -66,6 +67,14 @@ class Parameter(Tensor):
     def data(self) -> Parameter:
         """The Parameter itself."""
         return self
+
+    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
+        """This Parameter: initial values are drawn when it is made."""
+        return super().init_data(layout)
+
+    def register_hook(self, hook_fn: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Calls `hook_fn` on the gradient; what it returns, unless None, replaces the gradient."""
+        return super().register_hook(hook_fn)
 
     def value(self) -> Tensor:
         """A copy of the values."""

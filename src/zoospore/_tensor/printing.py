@@ -48,6 +48,6 @@ def _values(array: NDArray[Any], dtype: dtypes.Type) -> str:
     return _lay_out(cells, elided, 1, 24 if dtype._python is int else 12)
 
 
-def describe(array: NDArray[Any], dtype: dtypes.Type) -> str:
+def describe(array: NDArray[Any], dtype: dtypes.Type, shape: tuple[int, ...]) -> str:
     gap = "\n" if array.ndim > 1 else " "
-    return f"Tensor(shape={list(array.shape)}, dtype={dtype}, value={gap}{_values(array, dtype)})"
+    return f"Tensor(shape={list(shape)}, dtype={dtype}, value={gap}{_values(array, dtype)})"

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from zoospore._core import staging
 from zoospore._core.conversion import to_numpy
-from zoospore._core.dtypes import FROM_TORCH, is_integral
+from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
 from zoospore._kernels import arithmetic, indexing, linalg, logic, mathematics, shapes
 from zoospore._tensor import printing
+from zoospore._tensor.methods import method
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -42,41 +43,41 @@ class PythonProtocols(Holder):
 
     __slots__ = ()
 
-    __add__ = arithmetic.add
+    __add__ = method(arithmetic.add)
     __radd__ = _reflected(arithmetic.add)
-    __sub__ = arithmetic.sub
+    __sub__ = method(arithmetic.sub)
     __rsub__ = _reflected(arithmetic.sub)
-    __mul__ = arithmetic.mul
+    __mul__ = method(arithmetic.mul)
     __rmul__ = _reflected(arithmetic.mul)
-    __truediv__ = arithmetic.div
+    __truediv__ = method(arithmetic.div)
     __rtruediv__ = _reflected(arithmetic.div)
-    __floordiv__ = arithmetic.floor_divide
+    __floordiv__ = method(arithmetic.floor_divide)
     __rfloordiv__ = _reflected(arithmetic.floor_divide)
-    __mod__ = arithmetic.remainder
+    __mod__ = method(arithmetic.remainder)
     __rmod__ = _reflected(arithmetic.remainder)
-    __pow__ = arithmetic.pow
+    __pow__ = method(arithmetic.pow)
     __rpow__ = _reflected(arithmetic.pow)
-    __and__ = arithmetic.bitwise_and
+    __and__ = method(arithmetic.bitwise_and)
     __rand__ = _reflected(arithmetic.bitwise_and)
-    __or__ = arithmetic.bitwise_or
+    __or__ = method(arithmetic.bitwise_or)
     __ror__ = _reflected(arithmetic.bitwise_or)
-    __xor__ = arithmetic.bitwise_xor
+    __xor__ = method(arithmetic.bitwise_xor)
     __rxor__ = _reflected(arithmetic.bitwise_xor)
-    __lshift__ = arithmetic.bitwise_left_shift
+    __lshift__ = method(arithmetic.bitwise_left_shift)
     __rlshift__ = _reflected(arithmetic.bitwise_left_shift)
-    __rshift__ = arithmetic.bitwise_right_shift
+    __rshift__ = method(arithmetic.bitwise_right_shift)
     __rrshift__ = _reflected(arithmetic.bitwise_right_shift)
-    __matmul__ = linalg.matmul
+    __matmul__ = method(linalg.matmul)
     __rmatmul__ = _reflected(linalg.matmul)
-    __lt__ = logic.less
-    __le__ = logic.less_equal
-    __gt__ = logic.greater
-    __ge__ = logic.greater_equal
-    __neg__ = mathematics.neg
-    __abs__ = mathematics.abs
-    __invert__ = logic.logical_not
-    __getitem__ = indexing.getitem
-    __setitem__ = indexing.setitem
+    __lt__ = method(logic.less)
+    __le__ = method(logic.less_equal)
+    __gt__ = method(logic.greater)
+    __ge__ = method(logic.greater_equal)
+    __neg__ = method(mathematics.neg)
+    __abs__ = method(mathematics.abs)
+    __invert__ = method(logic.logical_not)
+    __getitem__ = method(indexing.getitem)
+    __setitem__ = method(indexing.setitem)
     __hash__ = object.__hash__
 
     def __eq__(self: Any, other: Any) -> Any:
@@ -126,10 +127,8 @@ class PythonProtocols(Holder):
     def __str__(self) -> str:
         return str(to_numpy(self._data, "a tensor is turned into text"))
 
-    def __repr__(self) -> str:
-        return printing.describe(
-            to_numpy(self._data, "a tensor is turned into text"), FROM_TORCH[self._data.dtype]
-        )
+    def __repr__(self: Any) -> str:
+        return printing.describe(to_numpy(self._data, "a tensor is turned into text"), self.dtype, self.shape)
 
     def __format__(self, spec: str) -> str:
         return format(single_value(self, "a format"), spec) if spec else str(self)

@@ -84,6 +84,14 @@ class _Sparse:
             else other
         )
 
+    def __repr__(self) -> str:
+        parts = [
+            f"{name}={getattr(self, name)!r}"
+            for name in ("indptr", "indices", "values")
+            if name in vars(self)
+        ]
+        return f"{type(self).__name__}(shape={list(self.shape)}, dtype={self.dtype}, {', '.join(parts)})"
+
     def __neg__(self) -> Self:
         return self._with_values(-self.values)
 
@@ -124,7 +132,7 @@ class _Sparse:
         return _compress(*self._coordinates(), self.values, self.shape)
 
 
-@dataclass(init=False, eq=False)
+@dataclass(init=False, repr=False, eq=False)
 class COOTensor(_Sparse):
     """`values` at the (row, column) pairs in `indices`."""
 
@@ -150,7 +158,7 @@ class COOTensor(_Sparse):
         return COOTensor(arrangement.stack((rows, columns), 1), values, self.shape)
 
 
-@dataclass(init=False, eq=False)
+@dataclass(init=False, repr=False, eq=False)
 class CSRTensor(_Sparse):
     """Row `i` has `values` in the columns `indices`, both from `indptr[i]` to `indptr[i + 1]`."""
 

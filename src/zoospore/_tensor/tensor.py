@@ -31,6 +31,7 @@ from zoospore._kernels import (
 from zoospore._kernels.elementwise import Number, Operand
 from zoospore._tensor import inplace, overloads
 from zoospore._tensor.initializers import Initializer
+from zoospore._tensor.methods import method
 from zoospore._tensor.protocols import PythonProtocols, single_value
 
 
@@ -175,8 +176,10 @@ class Tensor(PythonProtocols):
         """The values as nested lists."""
         return to_numpy(self._data, "tolist() needs the values of a tensor").tolist()
 
-    def init_data(self) -> Tensor:
+    def init_data(self, slice_index: Any = None, shape: Any = None, opt_shard_group: Any = None) -> Tensor:
         """This tensor: initial values are drawn when it is made."""
+        if (slice_index, shape, opt_shard_group) != (None, None, None):
+            raise NotImplementedError("For 'init_data', zoospore does not offer slices of initial values.")
         return self
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
@@ -265,32 +268,32 @@ class Tensor(PythonProtocols):
         """`self @ tensor2`."""
         return linalg.matmul(self, tensor2)
 
-    mul = arithmetic.mul
-    div = arithmetic.div
-    pow = arithmetic.pow
-    maximum = arithmetic.maximum
-    minimum = arithmetic.minimum
-    clamp = clip = arithmetic.clamp
+    mul = method(arithmetic.mul)
+    div = method(arithmetic.div)
+    pow = method(arithmetic.pow)
+    maximum = method(arithmetic.maximum)
+    minimum = method(arithmetic.minimum)
+    clamp = clip = method(arithmetic.clamp)
 
-    abs = mathematics.abs
-    neg = mathematics.neg
-    sign = mathematics.sign
-    square = mathematics.square
-    sqrt = mathematics.sqrt
-    rsqrt = mathematics.rsqrt
-    exp = mathematics.exp
-    log = mathematics.log
-    sin = mathematics.sin
-    cos = mathematics.cos
-    tanh = mathematics.tanh
-    floor = mathematics.floor
-    ceil = mathematics.ceil
-    isnan = mathematics.isnan
-    isfinite = mathematics.isfinite
-    sigmoid = activation.sigmoid
+    abs = method(mathematics.abs)
+    neg = method(mathematics.neg)
+    sign = method(mathematics.sign)
+    square = method(mathematics.square)
+    sqrt = method(mathematics.sqrt)
+    rsqrt = method(mathematics.rsqrt)
+    exp = method(mathematics.exp)
+    log = method(mathematics.log)
+    sin = method(mathematics.sin)
+    cos = method(mathematics.cos)
+    tanh = method(mathematics.tanh)
+    floor = method(mathematics.floor)
+    ceil = method(mathematics.ceil)
+    isnan = method(mathematics.isnan)
+    isfinite = method(mathematics.isfinite)
+    sigmoid = method(activation.sigmoid)
 
-    equal = eq = logic.equal
-    masked_fill = logic.masked_fill
+    equal = eq = method(logic.equal)
+    masked_fill = method(logic.masked_fill)
 
     sum = overloads.sum
     mean = overloads.mean
@@ -300,26 +303,26 @@ class Tensor(PythonProtocols):
     min = overloads.min
     argmax = overloads.argmax
     argmin = overloads.argmin
-    amax = reduction.amax
-    amin = reduction.amin
-    prod = reduction.prod
-    std = reduction.std
-    var = reduction.var
+    amax = method(reduction.amax)
+    amin = method(reduction.amin)
+    prod = overloads.prod
+    std = overloads.std
+    var = overloads.var
 
     transpose = overloads.transpose
     flatten = overloads.flatten
     split = overloads.split
     gather = overloads.gather
-    gather_elements = indexing.gather_elements
-    swapaxes = shapes.swapaxes
-    expand_dims = shapes.expand_dims
-    tile = arrangement.tile
-    flip = arrangement.flip
+    gather_elements = method(indexing.gather_elements)
+    swapaxes = method(shapes.swapaxes)
+    expand_dims = method(shapes.expand_dims)
+    tile = method(arrangement.tile)
+    flip = method(arrangement.flip)
 
     to = overloads.to
-    clone = copy = creation.clone
+    clone = copy = method(creation.clone)
 
-    copy_ = writes.copy_
+    copy_ = method(writes.copy_)
     add_ = inplace.add_
     sub_ = inplace.sub_
     mul_ = inplace.mul_

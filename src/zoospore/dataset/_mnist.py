@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from zoospore._core import checks
 from zoospore._formats import idx
 from zoospore._formats.records import Damaged
-from zoospore.dataset._pipeline import Dataset, refuse
+from zoospore.dataset._pipeline import Rows, refuse
 from zoospore.dataset._sources import sampled
 
 _PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["train", "t10k"]}
@@ -64,7 +64,7 @@ def _load(folder: Path, prefixes: list[str]) -> tuple[NDArray[np.uint8], NDArray
     return np.concatenate(images)[..., None], np.concatenate(labels).astype(np.uint32)
 
 
-class MnistDataset(Dataset):
+class MnistDataset(Rows):
     """Columns "image" (height, width, 1; uint8) and "label" (uint32). `usage` is "train", "test" or "all"."""
 
     def __init__(

@@ -43,19 +43,13 @@ def generators() -> Iterator[np.random.Generator]:
 class Dataset:
     """Each method gives a new dataset and leaves this one as it is."""
 
-    def __init__(
-        self,
-        columns: Sequence[str],
-        rows: Callable[[], Iterable[Row]],
-        size: Callable[[], int],
-        batch_size: int = 1,
-    ) -> None:
-        if len(set(columns)) < len(columns):
-            raise ValueError(f"A dataset's columns need distinct names, but got {list(columns)}.")
-        self._columns, self._rows, self._size, self._batch_size = list(columns), rows, size, batch_size
+    _columns: list[str]
+    _rows: Callable[[], Iterable[Row]]
+    _size: Callable[[], int]
+    _batch_size: int
 
     def _then(self, rows: Callable[[], Iterable[Row]], size: Callable[[int], int] = lambda n: n) -> Dataset:
-        return Dataset(self._columns, rows, lambda: size(self._size()), self._batch_size)
+        return Rows(self._columns, rows, lambda: size(self._size()), self._batch_size)
 
     def _positions(self, operator: str, names: Sequence[str]) -> list[int]:
         return [
@@ -96,7 +90,7 @@ class Dataset:
                 )
             return merged(row, values)
 
-        return Dataset(
+        return Rows(
             merged(self._columns, outputs), lambda: map(apply, self._rows()), self._size, self._batch_size
         )
 
@@ -125,7 +119,7 @@ class Dataset:
             ):
                 yield tuple(map(stack, self._columns, zip(*group, strict=True)))
 
-        return Dataset(
+        return Rows(
             self._columns, rows, lambda: (self._size() + (not drop_remainder) * (count - 1)) // count, count
         )
 
@@ -206,6 +200,21 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         return self.create_tuple_iterator(num_epochs=1)
+
+
+class Rows(Dataset):
+    """The dataset whose every pass is a call of `rows`."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        rows: Callable[[], Iterable[Row]],
+        size: Callable[[], int],
+        batch_size: int = 1,
+    ) -> None:
+        if len(set(columns)) < len(columns):
+            raise ValueError(f"A dataset's columns need distinct names, but got {list(columns)}.")
+        self._columns, self._rows, self._size, self._batch_size = list(columns), rows, size, batch_size
 
 
 class _Epochs:

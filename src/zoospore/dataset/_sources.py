@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks, dtypes, random
-from zoospore.dataset._pipeline import Dataset, Names, Row, as_names, as_row, generators, refuse
+from zoospore.dataset._pipeline import Names, Row, Rows, as_names, as_row, generators, refuse
 
 
 def sampled(
@@ -51,7 +51,7 @@ def sampled(
     return rows, lambda: min(each, limit or each)
 
 
-class GeneratorDataset(Dataset):
+class GeneratorDataset(Rows):
     """Rows from an object with `__getitem__` and `__len__`, an iterable, or a generator function."""
 
     def __init__(
@@ -119,7 +119,7 @@ class GeneratorDataset(Dataset):
         super().__init__(columns, rows, cache(size))
 
 
-class NumpySlicesDataset(Dataset):
+class NumpySlicesDataset(Rows):
     """Slices along the first axis of an array or list, a tuple of them, or a dict of them by column."""
 
     def __init__(

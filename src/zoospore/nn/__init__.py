@@ -31,6 +31,8 @@ from zoospore.nn._optimizers.descent import SGD, Adagrad, Momentum, RMSProp
 from zoospore.nn._training import TrainOneStepCell, WithLossCell
 
 __all__ = [
+    "GELU",
+    "SGD",
     "Adagrad",
     "Adam",
     "AdamWeightDecay",
@@ -46,7 +48,6 @@ __all__ = [
     "Dropout",
     "Embedding",
     "Flatten",
-    "GELU",
     "Identity",
     "L1Loss",
     "LayerNorm",
@@ -60,7 +61,6 @@ __all__ = [
     "RMSProp",
     "ReLU",
     "ReLU6",
-    "SGD",
     "SequentialCell",
     "SiLU",
     "Sigmoid",

@@ -39,9 +39,9 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return shapes.unstack(input, dim)
 
 
-def dtype(input_x: Tensor) -> Type:
+def dtype(x: Tensor) -> Type:
     """The element type."""
-    return input_x.dtype
+    return x.dtype
 
 
 def depend(value: Any, expr: Any) -> Any:
@@ -55,5 +55,5 @@ def partial(*args: Any) -> Callable[..., Any]:
 
 
 def print_(*input_x: Any) -> None:
-    """Prints each argument on a line of its own."""
-    print(*input_x, sep="\n")
+    """Prints each argument on a line of its own, a Tensor with its shape and dtype."""
+    print(*[repr(Tensor(item)) if isinstance(item, Tensor) else item for item in input_x], sep="\n")

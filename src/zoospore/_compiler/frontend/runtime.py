@@ -68,6 +68,11 @@ def _attribute_proxy(runtime: Runtime) -> type:
     return Attributes
 
 
+def _position(index: Any, count: int) -> Any:
+    numbers.require(numbers.payload_of((index >= -count) & (index < count), bool), "an index is out of range")
+    return index % max(count, 1)
+
+
 class _Items:
     def __init__(self, runtime: Runtime, owner: Any) -> None:
         self._runtime, self._owner = runtime, owner
@@ -93,7 +98,16 @@ class _Items:
         )
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._method("__setitem__", operator.setitem)(self._owner, index, value)
+        owner = self._owner
+        if (
+            type(owner) is list
+            and isinstance(index, Holder)
+            and isinstance(index := as_index(index), RuntimeNumber)
+        ):
+            position, session = _position(index, len(owner)), self._runtime.session
+            owner[:] = [flow.pick(session, position == at, value, old) for at, old in enumerate(owner)]
+        else:
+            self._method("__setitem__", operator.setitem)(owner, index, value)
 
     def __delitem__(self, index: Any) -> None:
         del self._owner[index]
@@ -173,12 +187,8 @@ class Runtime:
         return _Items(self, owner)
 
     def choose_item(self, sequence: Any, index: Any) -> Any:
-        count = len(sequence)
-        numbers.require(
-            numbers.payload_of((index >= -count) & (index < count), bool), "an index is out of range"
-        )
-        chosen, position = sequence[0], index % max(count, 1)
-        for at in range(1, count):
+        chosen, position = sequence[0], _position(index, len(sequence))
+        for at in range(1, len(sequence)):
             chosen = flow.pick(self.session, position == at, sequence[at], chosen)
         return chosen
 

@@ -19,11 +19,14 @@ from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._compiler.tracing.traced import Memory, Traced
 from zoospore._core import staging
 from zoospore._core.custom_gradient import on_tape
+from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
 from zoospore._core.staging import GraphBreak
+from zoospore._core.torch_private import without_dispatch_modes
 
 # Intercepting `_data` changes a class, so one thread traces at a time.
 _lock = threading.RLock()
+_LONGEST_SETTING = 32
 
 
 def _get_payload(holder: Holder) -> Any:
@@ -53,6 +56,12 @@ class Payload(Location):
 
     def set(self, value: Any) -> None:
         self._session.store(self.owner, self._session.peek(value))
+
+
+class _Values(Location):
+    def get(self) -> Any:
+        with without_dispatch_modes():
+            return str(PAYLOAD_SLOT.__get__(self.owner).tolist())
 
 
 @dataclass
@@ -192,9 +201,18 @@ class Session:
 
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
         known = self.recorder.values([payload])[0].constant
-        if known is None:
+        if known is not None:
+            return known
+        # Programs keep shapes and axes in tensors. A small captured one is guarded by its values.
+        own = self.recorder.lift(payload)
+        held = own.memory.scope.original(own)
+        is_setting = is_integral(held.dtype) and held.numel() <= _LONGEST_SETTING
+        holder = next((holder for holder, first in self.captures if first is held), None)
+        if holder is None or not is_setting or holder._is_state or own.memory.version or held.memory.version:
             raise GraphBreak(use)
-        return known
+        self.watcher.watch(_Values(holder))
+        with self.recorder.building():
+            return self.real_payload(holder).clone()
 
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         return self.recorder.stop_gradient(payload)

@@ -17,6 +17,7 @@ from zoospore._compiler.collector import collector_paused
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import constant
 from zoospore._compiler.ir.graph import Graph, Op, TensorType, Value
+from zoospore._compiler.ir.inference import result_types
 from zoospore._compiler.tracing import views
 from zoospore._compiler.tracing.origins import Origins
 from zoospore._compiler.tracing.scope import Scope
@@ -78,15 +79,28 @@ class Recorder(DispatchMode):
         keywords = {key: self._values(value) for key, value in kwargs.items()}
         return self.scope.builder.emit(op, *self._values(args), **keywords)
 
-    def _wrapped(self, results: Any) -> Any:
+    def _wrapped(self, results: Any, layouts: Any = None) -> Any:
         if isinstance(results, list):
-            return [self._wrapped(result) for result in results]
+            return list(map(self._wrapped, results, layouts or [None] * len(results)))
         if results is not None and tape.state.tape.paused and results.type.dtype.is_floating_point:
             results = self.scope.builder.emit(ops.STOP_GRADIENT, results)
-        return results and self.scope.wrap(results)
+        return results and self.scope.wrap(results, layouts)
+
+    def _eager_layouts(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """After a write, the IR may lay a tensor out otherwise than eager mode, and so its results.
+
+        Eager mode's layout decides which later reshapes are views. None if the two agree.
+        """
+        tensors = [self._own(item) for item in args if isinstance(item, torch.Tensor)]
+        if all(tensor.value().type == tensor.kind for tensor in tensors):
+            return None
+        stand_ins = [
+            Value(self._own(a).kind) if isinstance(a, torch.Tensor) else self._values(a) for a in args
+        ]
+        return result_types(op, stand_ins, {key: self._values(value) for key, value in kwargs.items()})
 
     def _pure(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        results = self._wrapped(self._emit(op, args, kwargs))
+        results = self._wrapped(self._emit(op, args, kwargs), self._eager_layouts(op, args, kwargs))
         return tuple(results) if len(schema_of(op).returns) > 1 else results
 
     def _lazy(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -22,9 +22,9 @@ class Scope:
         self.lifted: dict[int, tuple[Traced, Traced, Value]] = {}
         self._originals: dict[int, Traced] = {}
 
-    def wrap(self, value: Value) -> Traced:
+    def wrap(self, value: Value, layout: TensorType | None = None) -> Traced:
         """A tensor with new memory that holds `value`."""
-        return Traced.make(Memory(self, value, value.type), value.type)
+        return Traced.make(Memory(self, value, layout or value.type), layout or value.type)
 
     def input(self, kind: TensorType) -> Traced:
         traced = self.wrap(self.builder.input(kind))

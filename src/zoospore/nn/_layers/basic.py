@@ -125,9 +125,9 @@ class Flatten(Cell):
 
 
 class Identity(Cell):
-    """Returns its input."""
+    """Returns its input. It takes any arguments, so that it can stand in for another layer."""
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
 
     def construct(self, x: Any) -> Any:

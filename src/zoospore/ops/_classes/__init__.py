@@ -1,0 +1,1 @@
+"""Operators in class form. Each forwards to the function that holds its meaning."""
