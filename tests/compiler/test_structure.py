@@ -124,6 +124,11 @@ def test_memory_is_reused():
     assert [variant_of(chain, normal(16, 16), rounds).program.arena_bytes for rounds in (3, 30)] == [2048] * 2
 
 
+def test_the_backward_pass_keeps_one_tensor_for_each_activation():
+    net = nn.SequentialCell([nn.Dense(8, 8, activation="tanh") for _ in range(20)])
+    assert variant_of(ms.grad(net), normal(512, 8)).program.arena_bytes <= 23 * normal(512, 8).nbytes
+
+
 def eventful(x, k):
     while x.sum() < 20:
         x = x * 2 + k if x[0] > 2 else x + 1

@@ -1,6 +1,8 @@
 """`recompute` and `_no_grad`: two ways to keep less on the tape."""
 
+import ctypes
 import functools
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -10,6 +12,9 @@ import torch
 from zoospore._core import nested, random, staging, tape
 from zoospore._core.holder import wrap
 from zoospore._tensor.tensor import Tensor
+
+_WORTH_TRIMMING_BYTES = 2**23
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 class _Block:
@@ -22,15 +27,22 @@ class _Block:
         self._kept = [tape.keep(leaf._data) if isinstance(leaf, Tensor) else None for leaf in self._leaves]
         self._needs_grad = [isinstance(leaf, Tensor) and leaf._data.requires_grad for leaf in self._leaves]
         self._keys = [(stream, stream._data.clone()) for stream in random.streams()]
-        self._count = 0
+        self._count = self._bytes = 0
         self._remade: dict[int, torch.Tensor] = {}
 
-    def forget(self, _: torch.Tensor) -> int:
+    def forget(self, tensor: torch.Tensor) -> int:
         self._count += 1
+        self._bytes += tensor.nbytes
         return self._count - 1
+
+    def release(self) -> None:
+        """glibc rarely reuses the aligned memory of freed tensors, so the process would stay as large."""
+        if _trim_heap is not None and self._bytes >= _WORTH_TRIMMING_BYTES and staging.state.tracer is None:
+            _trim_heap(0)
 
     def remake(self, position: int) -> torch.Tensor:
         if position not in self._remade:
+            self.release()
             self._run_again()
         return self._remade.pop(position)
 
@@ -75,7 +87,9 @@ def recompute(block: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return staging.callee(block)(*args, **kwargs)
     stand_in = _Block(block, (args, kwargs))
     with torch.autograd.graph.saved_tensors_hooks(stand_in.forget, stand_in.remake):
-        return staging.callee(block)(*args, **kwargs)
+        result = staging.callee(block)(*args, **kwargs)
+    stand_in.release()
+    return result
 
 
 class _no_grad:

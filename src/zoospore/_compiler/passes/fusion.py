@@ -63,6 +63,11 @@ class _Grouping:
         #: Nodes that must be in different kernels although neither uses the other's result.
         self._apart: dict[Node, list[Node]] = defaultdict(list)
         self._link(graph)
+        # A value with one user joins that user first. Otherwise a backward pass's `1 - y * y` would
+        # join the forward kernel of `y`, and be stored until it is needed.
+        for node in reversed(graph.nodes):
+            if isinstance(node.op, ops.Pointwise) and len(self.of[node].after) == 1:
+                self._merge(self.of[node], next(iter(self.of[node].after)), late=True)
         for node in graph.nodes:
             producers = [value.node for value in node.operands if value.node is not None]
             for producer in sorted(producers, key=lambda other: -self.of[other].position):
@@ -85,7 +90,7 @@ class _Grouping:
                 self.of[node].before.add(self.of[other])
                 self.of[other].after.add(self.of[node])
 
-    def _merge(self, first: _Group, second: _Group) -> None:
+    def _merge(self, first: _Group, second: _Group, late: bool = False) -> None:
         domain, members = _joint_domain(first.domain, second.domain), first.members + second.members
         if first is second or domain is None or len(members) > _MOST_NODES:
             return
@@ -95,7 +100,7 @@ class _Grouping:
             self.of[reader] in (first, second) for node in members for reader in self._apart.get(node, ())
         ):
             return
-        if all(group.position <= first.position for group in second.before):
+        if not late and all(group.position <= first.position for group in second.before):
             position = first.position
         elif all(group.position >= second.position for group in first.after):
             position = second.position
