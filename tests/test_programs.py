@@ -1,6 +1,7 @@
 """Whole programs in processes of their own: the alias, the command, the example and the wheel."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,15 @@ mindspore.jit(mindspore.grad(net), fullgraph=True)(mindspore.ops.ones((1, 2)))
 print(mindspore.__name__, [name for name in ("torch._dynamo", "sympy") if name in sys.modules])
 """
     assert run_python("-c", script, **other_mindspore).stdout == "mindspore\nzoospore []\n"
+
+
+def test_the_readmes_example(capsys):
+    source = (ROOT / "README.md").read_text().partition("```python\n")[2].partition("```")[0]
+    Path("readme.py").write_text(source)
+    runpy.run_path("readme.py")
+    assert capsys.readouterr().out.startswith(
+        "[0.125 0.125]\n# 'halve_until_small' compiles with no fallback"
+    )
 
 
 def accuracies(*arguments):

@@ -1,4 +1,4 @@
-"""Seeded property tests: compiled equals eager, for random control flow and for random fusions."""
+"""Seeded property tests: compiled equals eager, for random control flow, fusions, views and writes."""
 
 import random
 
@@ -123,8 +123,9 @@ def test_fusion(seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1000, 2000))
-def test_much_fusion(seed):
+def test_much_fusion_and_aliasing(seed):
     check_fusion(seed)
+    check_aliasing(seed)
 
 
 VIEWS = [

@@ -216,6 +216,11 @@ class Function:
             for lane in range(value.width):
                 self.store(self.address(address, lane, step), value.lanes([lane]), step)
 
+    def prefetch(self, address: str) -> None:
+        """A hint, which is harmless past the end of the memory."""
+        self.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        self._lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")
+
     def any(self, mask: Vector) -> str:
         return self.assign(f"icmp ne i{mask.width} {self.assign(f'bitcast {mask} to i{mask.width}')}, 0")
 

@@ -22,6 +22,7 @@ _STRETCH = 2048
 _LEAST_THREADED_WORK = 250_000
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
 _MOST_FLOAT32_TERMS = 128
+_CACHE_LINE, _PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 64, 4096, 2**20
 _COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
 
 Addresses = Sequence[str]
@@ -142,6 +143,13 @@ class _Generator:
             body(self._advance(at, loop, whole), loop.size - whole)
         return None
 
+    def _prefetch(self, at: Addresses) -> None:
+        """Without this, a row's first sweep waits for memory and its last one leaves memory idle."""
+        for value, address, step in zip(self.tensors, at, self.inner.steps, strict=True):
+            if step == value.type.dtype.itemsize and value.type.span >= _LEAST_PREFETCHED_BYTES:
+                for line in range(0, step * self.width, _CACHE_LINE):
+                    self.code.prefetch(self.code.address(address, _PREFETCH_DISTANCE + line, 1))
+
     def _sweep(
         self,
         reductions: list[Node],
@@ -176,6 +184,8 @@ class _Generator:
                 combine = EMITTERS[_COMBINERS[str(member.op)]]
                 self.code.set(total, combine(self.code.get(total, dtype, lanes), term.to(dtype)))
             self._store(stores, here, lanes, known, stored)
+            if stores and self.inner.reduced and lanes == self.width:
+                self._prefetch(here)
 
         self._over_row(at, width, body)
         for member in reductions:
