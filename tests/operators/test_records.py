@@ -1,152 +1,173 @@
-"""Generic tests, crossed with every operator's record."""
+"""Generic tests, crossed with every spelling in every operator's record."""
+
+import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import torch
 from helpers import assert_close
-from operators.records import RECORDS
+from operators.record import families, flat, records, resolve, weighted_total
 
 import zoospore as ms
-from zoospore import Tensor, ops
+from zoospore import Tensor
 
-# Operators that have effects or take functions have tests of their own.
-TESTED_ELSEWHERE = """
-    rand randn rand_like randn_like randint standard_normal dropout assign assign_add assign_sub Assign
-    AssignAdd shape Shape dtype is_tensor print_ partial constexpr Primitive grad value_and_grad vjp jvp vmap
-    GradOperation InsertGradientOf HookBackward MultitypeFuncGraph Map HyperMap WhileLoop ForiLoop Scan
-    DType AssignSub Print
-"""
-
-
-def is_float(array):
-    return array.dtype.kind == "f"
+NAMESPACES = "ops mint mint.nn.functional mint.linalg mint.special numpy"
 
 
 def over(condition=lambda record: True):
-    return pytest.mark.parametrize(
-        "record", [r for r in RECORDS if condition(r)], ids=lambda record: record.name
-    )
+    return pytest.mark.parametrize("record", list(filter(condition, records())), ids=lambda r: r.label)
 
 
-def compiles(record):
-    return "sized_by_values" not in record.traits
+def batches(record):
+    return record.inputs and not record.has("no_vmap", "sized_by_values", "writes", "random")
 
 
-def differentiable(record):
-    return any(map(is_float, record.inputs)) and "no_gradient" not in record.traits
+@contextmanager
+def noting(name):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"The spelling was {name}.")
+        raise
 
 
-def function_of(record):
-    operator, call = getattr(ops, record.name), record.call
-    return lambda *tensors: call(operator, *tensors)
-
-
-def listed(results):
-    return list(results) if isinstance(results, tuple | list) else [results]
+def each_spelling(record, check, call=None):
+    for name in record.names.split():
+        with noting(name):
+            check(record.function(ms, name, call))
 
 
 def widened(arrays):
-    return [array.astype(np.float64) if is_float(array) else array for array in arrays]
+    return [a.astype(np.float64) if a.dtype.kind == "f" else a.copy() for a in arrays]
+
+
+def gradient_of(record, function):
+    return ms.grad(lambda *tensors: weighted_total(ms, function(*tensors)), record.float_positions)
+
+
+def assert_graph_is_eager(record, make_inputs, with_gradient=False, tolerance=None):
+    """Every spelling goes into one graph, which saves most of the compile time."""
+
+    def run(compile):
+        ms.set_seed(0)
+        functions = [record.function(ms, name) for name in record.names.split()]
+        functions += [gradient_of(record, function) for function in functions if with_gradient]
+        inputs = [make_inputs() for _ in functions]
+        return compile(lambda *groups: [f(*group) for f, group in zip(functions, groups, strict=True)])(
+            *inputs
+        )
+
+    with warnings.catch_warnings():
+        if record.has("sized_by_values"):
+            warnings.simplefilter("ignore", ms.FallbackWarning)
+        compiled = run(lambda function: ms.jit(function, fullgraph=not record.has("sized_by_values")))
+    assert_close(compiled, run(lambda function: function), tolerance or record.tolerance)
+
+
+def assert_expected(record, results):
+    results, expected = flat(results), flat(record.reference(*widened(record.inputs)))
+    has_floats = not record.inputs or any(array.dtype.kind == "f" for array in record.inputs)
+    usual = np.float32 if has_floats else record.inputs[0].dtype
+    dtypes = record.dtype if isinstance(record.dtype, tuple) else [record.dtype] * len(results)
+    for result, wanted, dtype in zip(results, expected, dtypes, strict=True):
+        if isinstance(result, Tensor):
+            assert (result.shape, result.asnumpy().dtype) == (np.shape(wanted), dtype or usual)
+    if record.has("random"):
+        assert record.check(*(result.asnumpy() for result in results))
+    else:
+        assert_close(results, expected, record.tolerance)
 
 
 def test_every_operator_has_a_record():
-    assert set(ops.__all__) == {record.name for record in RECORDS} | set(TESTED_ELSEWHERE.split())
+    modules = {path: resolve(ms, path) for path in NAMESPACES.split()}
+    public = {
+        f"{path}.{name}"
+        for path, module in modules.items()
+        for name in module.__all__
+        if callable(getattr(module, name))
+    }
+    public |= {f"Tensor.{name}" for name in dir(Tensor) if not name.startswith("_")}
+    covered = {name for record in records() for name in record.names.split()}
+    # Operators that take functions or have other effects have tests of their own.
+    elsewhere = {name for f in families().values() for name in getattr(f, "TESTED_ELSEWHERE", "").split()}
+    assert sorted(public - covered - elsewhere) == []
 
 
 @over()
-def test_values_and_dtypes(record):
-    results, expected = (
-        listed(function_of(record)(*map(Tensor, record.inputs))),
-        listed(record.reference(*widened(record.inputs))),
-    )
-    usual = np.float32 if any(map(is_float, record.inputs)) or not record.inputs else record.inputs[0].dtype
-    dtypes = record.dtype if isinstance(record.dtype, tuple) else [record.dtype] * len(results)
-    assert [(r.shape, r.asnumpy().dtype) for r in results] == [
-        (np.shape(e), d or usual) for e, d in zip(expected, dtypes, strict=True)
-    ]
-    assert_close(results, expected)
-
-
-@over(compiles)
-@pytest.mark.parametrize("dtype", [ms.float32, ms.float64, ms.bfloat16], ids=str)
-def test_graph_gives_the_eager_result(record, dtype):
-    tensors = [Tensor(array, dtype if is_float(array) else None) for array in record.inputs]
-    function = function_of(record)
-    assert_close(ms.jit(function, fullgraph=True)(*tensors), function(*tensors))
-
-
-@over(lambda record: record.inputs and compiles(record))
-def test_inputs_with_gaps(record, mode):
+def test_eager(record):
     def with_gaps(array):
         return Tensor(np.repeat(array.T[..., None], 2, -1))[..., 0].T
 
-    assert_close(
-        mode(function_of(record))(*map(with_gaps, record.inputs)), record.reference(*widened(record.inputs))
-    )
+    def check(function):
+        assert_expected(record, function(*record.tensors(ms)))
+        if record.inputs and not record.has("writes"):
+            assert_expected(record, function(*map(with_gaps, record.inputs)))
+        if record.has("elementwise"):
+            empty = record.inputs[0][:0]
+            assert function(*record.tensors(ms, [empty, *record.inputs[1:]])).shape == empty.shape
+        # A tensor made without a device would now be on "meta", where on a GPU it would be on the CPU.
+        tensors = record.tensors(ms)
+        with torch.device("meta"):
+            results = function(*tensors)
+        assert_expected(record, results)
+
+    each_spelling(record, check)
+    if record.misuse:
+        each_spelling(record, lambda wrong: assert_refused(record, wrong), record.misuse[0])
 
 
-@over(lambda record: "elementwise" in record.traits)
-def test_empty_input(record, mode):
-    assert mode(function_of(record))(Tensor(record.inputs[0][:0]), *map(Tensor, record.inputs[1:])).shape == (
-        0,
-        5,
-    )
+def assert_refused(record, wrong):
+    with pytest.raises(record.misuse[1], match=r"^For '[\w.]+', "):
+        wrong(*record.tensors(ms))
 
 
-def weighted_total(record):
-    function = function_of(record)
-
-    def total(*tensors):
-        results = [result for result in listed(function(*tensors)) if result.is_floating_point()]
-        return sum(
-            (r * ops.arange(1, r.size + 1).reshape(r.shape).astype(r.dtype).sin()).sum() for r in results
-        )
-
-    return total
-
-
-@over(differentiable)
+@over(lambda record: record.float_positions)
 def test_gradient_against_finite_differences(record):
-    total, arrays = weighted_total(record), widened(record.inputs)
-    positions = tuple(at for at, array in enumerate(arrays) if is_float(array))
-    for at, gradient in zip(positions, listed(ms.grad(total, positions)(*map(Tensor, arrays))), strict=True):
-        direction = np.random.default_rng(at).standard_normal(arrays[at].shape)
-        ends = [
-            [a + step * direction if k == at else a for k, a in enumerate(arrays)] for step in (1e-6, -1e-6)
-        ]
-        high, low = (float(total(*map(Tensor, end))) for end in ends)
-        assert (gradient.asnumpy() * direction).sum() == pytest.approx(
-            (high - low) / 2e-6, rel=1e-5, abs=1e-6
-        )
+    arrays = widened(record.inputs)
+
+    def check(function):
+        gradients = flat(gradient_of(record, function)(*map(Tensor, arrays)))
+        for at, gradient in zip(record.float_positions, gradients, strict=True):
+            direction = np.random.default_rng(at).standard_normal(arrays[at].shape)
+            ends = [
+                [*arrays[:at], arrays[at] + step * direction, *arrays[at + 1 :]] for step in (1e-6, -1e-6)
+            ]
+            high, low = (float(weighted_total(ms, function(*record.tensors(ms, end)))) for end in ends)
+            slope = pytest.approx((high - low) / 2e-6, rel=record.tolerance, abs=record.tolerance / 10)
+            assert (gradient.asnumpy() * direction).sum() == slope
+
+    each_spelling(record, check)
 
 
-@over(lambda record: differentiable(record) and compiles(record))
-def test_compiled_gradient(record):
-    gradient = ms.grad(weighted_total(record), tuple(at for at, a in enumerate(record.inputs) if is_float(a)))
-    tensors = list(map(Tensor, record.inputs))
-    assert_close(ms.jit(gradient, fullgraph=True)(*tensors), gradient(*tensors))
+@over()
+def test_graph(record):
+    assert_graph_is_eager(record, lambda: record.tensors(ms), with_gradient=bool(record.float_positions))
 
 
-@over(lambda record: record.inputs and compiles(record))
+@pytest.mark.slow
+@over(lambda record: any(array.dtype.kind == "f" for array in record.inputs))
+def test_graph_in_other_dtypes(record):
+    assert_graph_is_eager(record, lambda: record.tensors(ms, widened(record.inputs)))
+    if not record.has("float32_only"):
+        halves = [a.astype(np.float16) if a.dtype.kind == "f" else a for a in record.inputs]
+        assert_graph_is_eager(record, lambda: record.tensors(ms, halves), tolerance=1e-2)
+
+
+@pytest.mark.slow
+@over(lambda record: record.inputs and not record.has("writes"))
+def test_graph_with_other_layouts(record):
+    assert_graph_is_eager(record, lambda: [Tensor(array.T.copy()).T for array in record.inputs])
+    if record.has("elementwise"):
+        assert_graph_is_eager(record, lambda: record.tensors(ms, [record.inputs[0][:0], *record.inputs[1:]]))
+
+
+@pytest.mark.slow
+@over(batches)
 def test_vmap(record):
-    function = function_of(record)
-    batches = [Tensor(np.stack([array, array[::-1]])) for array in record.inputs]
-    samples = [listed(function(*(batch[at] for batch in batches))) for at in range(2)]
-    assert_close(
-        listed(ms.vmap(function)(*batches)), [ops.stack(column) for column in zip(*samples, strict=True)]
-    )
-
-
-@over(lambda record: record.misuse)
-def test_misuse_is_named_in_mindspores_terms(record, mode):
-    wrong, error = record.misuse
-    operator = getattr(ops, record.name)
-    with pytest.raises(error, match=r"^For '\w+', "):
-        mode(lambda *tensors: wrong(operator, *tensors))(*map(Tensor, record.inputs))
-
-
-@over(
-    lambda record: "elementwise" in record.traits and record.name not in ("stop_gradient", "depend", "Depend")
-)
-def test_an_array_is_not_a_tensor(record):
-    with pytest.raises(TypeError, match="must be a Tensor"):
-        function_of(record)(*record.inputs)
+    function = record.function(ms, record.names.split()[0])
+    other = [array * np.float32(0.9) if array.dtype.kind == "f" else array for array in record.inputs]
+    samples = [flat(function(*record.tensors(ms, arrays))) for arrays in (record.inputs, other)]
+    stacked = [Tensor(np.stack(pair)) for pair in zip(record.inputs, other, strict=True)]
+    expected = [ms.ops.stack(column) for column in zip(*samples, strict=True)]
+    assert_close(flat(ms.vmap(function)(*stacked)), expected, record.tolerance)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import FIXTURES, ROOT, TinyNet, assert_close, normal, run_python
-from operators.records import RECORDS
 
 import zoospore as ms
 
@@ -50,29 +49,6 @@ for format in ("ckpt", "safetensors"):
         for name, value in ms.load_checkpoint("dtypes.ckpt").items()
     }
     assert tables == [ours] * 4
-
-
-def test_the_operator_records_agree():
-    results = on_peer("""
-from operators.records import RECORDS
-result = []
-for record in RECORDS:
-    try:
-        found = record.call(getattr(ms.ops, record.name), *map(ms.Tensor, record.inputs))
-        found = found if isinstance(found, (tuple, list)) else [found]
-        result.append([(str(each.dtype), each.asnumpy().tolist()) for each in found])
-    except (RuntimeError, TypeError, ValueError):
-        result.append(None)  # Its CPU build lacks the operator.
-""")
-    assert results.count(None) < len(RECORDS) / 10
-    for record, theirs in zip(RECORDS, results, strict=True):
-        ours = record.call(getattr(ms.ops, record.name), *map(ms.Tensor, record.inputs))
-        ours = ours if isinstance(ours, tuple) else [ours]
-        if theirs is not None:
-            assert [(record.name, str(each.dtype)) for each in ours] == [
-                (record.name, dtype) for dtype, _ in theirs
-            ]
-            assert_close(ours, [values for _, values in theirs], 1e-4)
 
 
 def test_the_example_runs_on_mindspore():

@@ -1,7 +1,8 @@
 """Argument checks, with MindSpore's exception types."""
 
 import operator as python_operator
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -13,10 +14,42 @@ from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder
 
 _T = TypeVar("_T")
+_UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsupported dtype")
+_MIXED_DTYPES = re.compile("dtype|scalar type|ScalarType|Input type")
+_BAD_INDEX = re.compile(r"(index|Index|Target)\b.*out of (bounds|range)")
+_KERNEL_NAME = re.compile(r"^[\w.]+(\(\))?: ")
 
 
 class IndexOutOfRange(IndexError, RuntimeError, ValueError):
     """A tensor of indices points outside its target. MindSpore raises each of the three for this."""
+
+
+class OperandError(ValueError, RuntimeError):
+    """The kernel library refused its operands. MindSpore raises the one or the other, by operator."""
+
+
+def run(operator: str, kernel: Callable[..., _T], *args: Any, **kwargs: Any) -> _T:
+    """Calls a torch kernel, and turns what it refuses into an error that names `operator`."""
+    try:
+        return kernel(*args, **kwargs)
+    except (RuntimeError, IndexError) as error:
+        raise explained(operator, error, args) from None
+
+
+def explained(operator: str, error: Exception, operands: Sequence[Any]) -> Exception:
+    """torch's `error` in MindSpore's exception types."""
+    reason = str(error).partition("\n")[0]
+    if reason.startswith("For '") or isinstance(error, torch.OutOfMemoryError | RecursionError):
+        return error
+    payloads = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    if payloads and _UNSUPPORTED_DTYPE.search(reason):
+        return TypeError(f"For '{operator}', the dtype {FROM_TORCH[payloads[0].dtype]} is not supported.")
+    if _BAD_INDEX.search(reason):
+        return IndexOutOfRange(f"For '{operator}', an index is out of range: {reason}")
+    shapes = ", ".join(str(tuple(payload.shape)) for payload in payloads)
+    kind = TypeError if _MIXED_DTYPES.search(reason) else OperandError
+    reason = _KERNEL_NAME.sub("", reason).rstrip(".")
+    return kind(f"For '{operator}', {reason}." + (f" The shapes are {shapes}." if shapes else ""))
 
 
 def integer(operator: str, argument: str, value: Any, least: int | None = None) -> int:

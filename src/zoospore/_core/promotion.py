@@ -90,3 +90,8 @@ def tensor_operands(operator: str, left: Any, right: Any) -> tuple[torch.Tensor,
 def as_float(payload: torch.Tensor) -> torch.Tensor:
     """Integers and bools as float32; anything else unchanged."""
     return payload.to(torch.float32) if is_integral(payload.dtype) else payload
+
+
+def widened(payload: torch.Tensor) -> torch.Tensor:
+    """Integers, bools and 16-bit floats as float32: for sums, and for kernels that lack those dtypes."""
+    return payload.to(torch.float32) if payload.dtype.itemsize < 4 else as_float(payload)

@@ -6,12 +6,11 @@ So a graph treats the stream like any other state, and both modes see the same n
 
 import secrets
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
-from zoospore._core import devices, staging, tape
+from zoospore._core import devices, library, staging, tape
 from zoospore._core.holder import PAYLOAD_SLOT, Holder
 from zoospore._core.torch_private import without_dispatch_modes
 
@@ -29,7 +28,10 @@ def _generator_seed(seed: int, offset: int) -> int:
     return (scrambled >> 32 ^ scrambled) + offset * 0x9E3779B1 & _MASK
 
 
-def _draw(
+@library.define(
+    "draw(Tensor key, str kind, int[] bounds, int[] shape, ScalarType dtype, Device on) -> Tensor"
+)
+def DRAW(
     key: torch.Tensor,
     kind: str,
     bounds: list[int],
@@ -41,14 +43,6 @@ def _draw(
     return _SAMPLERS[kind](torch.empty(shape, dtype=dtype, device=device), *bounds, generator=generator)
 
 
-_library = torch.library.Library("zoospore", "FRAGMENT")
-_library.define(
-    "draw(Tensor key, str kind, int[] bounds, int[] shape, ScalarType dtype, Device on) -> Tensor"
-)
-_library.impl("draw", _draw, "CompositeExplicitAutograd")
-DRAW: Any = torch.ops.zoospore.draw.default
-
-
 class Stream(Holder):
     """A sequence of random draws."""
 
@@ -57,17 +51,17 @@ class Stream(Holder):
     def __init__(self, seed: int) -> None:
         with without_dispatch_modes():
             # A stream made during a trace outlives it, so its state has to be real.
-            PAYLOAD_SLOT.__set__(self, torch.tensor([seed, 0]))
+            PAYLOAD_SLOT.__set__(self, torch.tensor([seed, 0], device="cpu"))
 
     def restart(self, seed: int) -> None:
-        tape.for_update(self).copy_(torch.tensor([seed, 0]))
+        tape.for_update(self).copy_(torch.tensor([seed, 0], device="cpu"))
 
     def draw(
         self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()
     ) -> torch.Tensor:
         key = self._data
         sample: torch.Tensor = DRAW(key, kind, bounds, shape, dtype, devices.current())
-        key.add_(torch.arange(2))
+        key.add_(torch.arange(2, device="cpu"))
         return sample
 
 

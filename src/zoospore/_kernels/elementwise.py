@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import torch
 
 from zoospore._core import checks, promotion
-from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
@@ -23,18 +21,12 @@ Kernel: TypeAlias = Callable[..., torch.Tensor]
 _SIGN_BLIND = frozenset(["add", "sub", "mul", "pow", "equal", "not_equal"])
 
 
-def _explained(operator: str, payload: torch.Tensor, error: RuntimeError) -> Exception:
-    if not re.search("not (implemented|supported)|n't support|not support", str(error)):
-        return error
-    return TypeError(f"For '{operator}', the dtype {FROM_TORCH[payload.dtype]} is not supported.")
-
-
 def unary(operator: str, kernel: Kernel, input: object) -> Tensor:
     payload = unwrap(operator, input)
     try:
         return wrap(kernel(payload))
     except RuntimeError as error:
-        raise _explained(operator, payload, error) from None
+        raise checks.explained(operator, error, [payload]) from None
 
 
 def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number: bool = True) -> Tensor:
@@ -49,7 +41,7 @@ def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number
         if x.dtype not in promotion.WIDE_UNSIGNED or (
             x.dtype is torch.uint64 and operator not in _SIGN_BLIND
         ):
-            raise _explained(operator, x, error) from None
+            raise checks.explained(operator, error, [x]) from None
     # torch has almost no arithmetic for the wide unsigned types.
     result = kernel(x.to(torch.int64), y.to(torch.int64) if isinstance(y, torch.Tensor) else y)
     return wrap(result.to(x.dtype) if result.dtype is torch.int64 else result)

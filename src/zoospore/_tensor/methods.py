@@ -1,4 +1,4 @@
-"""Makes a Tensor method from an operator with the same parameters."""
+"""The two ways to make a Tensor method from operators: the same parameters, or a choice of forms."""
 
 import inspect
 from collections.abc import Callable
@@ -15,3 +15,20 @@ def method(operator: _F) -> _F:
     first, *rest = signature.parameters.values()
     vars(twin)["__signature__"] = signature.replace(parameters=[first.replace(name="self"), *rest])
     return cast(_F, twin)
+
+
+def resolve(
+    method: str, arguments: tuple[Any, ...], keywords: dict[str, Any], *forms: Callable[..., Any]
+) -> Any:
+    """Calls the first form that accepts the arguments."""
+    for form in forms:
+        try:
+            return form(*arguments, **keywords)
+        except TypeError as error:
+            # A traceback of one frame means that the call itself was refused.
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+    raise TypeError(
+        f"For 'Tensor.{method}', no form takes {len(arguments)} positional arguments "
+        f"and the keywords {list(keywords)}."
+    )

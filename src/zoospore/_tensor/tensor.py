@@ -1,13 +1,11 @@
-"""The Tensor class: construction, properties, and the table of its methods."""
+"""The Tensor class: construction, properties, and access to its values."""
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from zoospore._core import checks, devices, dtypes, staging, tape
@@ -16,26 +14,29 @@ from zoospore._core.custom_gradient import HookHandle, run_hook, with_hook
 from zoospore._core.dtypes import FROM_TORCH, Type, torch_dtype
 from zoospore._core.holder import register_tensor_class, wrap
 from zoospore._kernels import (
-    activation,
-    arithmetic,
-    arrangement,
     creation,
-    indexing,
-    linalg,
-    logic,
-    mathematics,
-    reduction,
-    shapes,
-    writes,
 )
-from zoospore._kernels.elementwise import Number, Operand
-from zoospore._tensor import inplace, overloads
+from zoospore._tensor.families.arrays import ArrayMethods
+from zoospore._tensor.families.conversions import ConversionMethods
+from zoospore._tensor.families.elementwise import ElementwiseMethods
+from zoospore._tensor.families.inplace import InplaceMethods
+from zoospore._tensor.families.linalg import LinalgMethods
+from zoospore._tensor.families.reductions import ReductionMethods
+from zoospore._tensor.families.sampling import SamplingMethods
 from zoospore._tensor.initializers import Initializer
-from zoospore._tensor.methods import method
 from zoospore._tensor.protocols import PythonProtocols, single_value
 
 
-class Tensor(PythonProtocols):
+class Tensor(
+    PythonProtocols,
+    ArrayMethods,
+    ConversionMethods,
+    ElementwiseMethods,
+    InplaceMethods,
+    LinalgMethods,
+    ReductionMethods,
+    SamplingMethods,
+):
     """An n-dimensional array. Python and NumPy data is copied; another Tensor's memory is shared.
 
     With `shape` and `dtype` in place of data, `init` gives the values (zeros without it). A size of
@@ -45,7 +46,7 @@ class Tensor(PythonProtocols):
     #: Applied to this tensor's gradient when a transform differentiates with respect to it.
     _hooks: tuple[Callable[[Tensor], Tensor | None], ...] = ()
     #: The shape of a placeholder, with -1 for a size that varies; (-2,) if the rank does.
-    _declared_shape: tuple[builtins.int, ...] | None = None
+    _declared_shape: tuple[int, ...] | None = None
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Tensor(PythonProtocols):
         dtype: Type | None = None,
         shape: Any = None,
         init: Initializer | None = None,
-        const_arg: builtins.bool = False,
+        const_arg: bool = False,
         device: str | None = None,
     ) -> None:
         if input_data is not None:
@@ -90,14 +91,14 @@ class Tensor(PythonProtocols):
         self._data = to_payload(state[0])
         vars(self).update(state[1])
 
-    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         copied = object.__new__(type(self))
         copied._data = self._data.clone()
         vars(copied).update(vars(self))
         return copied
 
     @property
-    def shape(self) -> tuple[builtins.int, ...]:
+    def shape(self) -> tuple[int, ...]:
         """The size of each axis; -1 where a placeholder leaves it open."""
         return self._declared_shape or tuple(self._data.shape)
 
@@ -107,27 +108,27 @@ class Tensor(PythonProtocols):
         return FROM_TORCH[self._data.dtype]
 
     @property
-    def ndim(self) -> builtins.int:
+    def ndim(self) -> int:
         """The number of axes."""
         return self._data.ndim
 
     @property
-    def size(self) -> builtins.int:
+    def size(self) -> int:
         """The number of elements."""
         return self._data.numel()
 
     @property
-    def itemsize(self) -> builtins.int:
+    def itemsize(self) -> int:
         """The bytes in one element."""
         return self._data.dtype.itemsize
 
     @property
-    def nbytes(self) -> builtins.int:
+    def nbytes(self) -> int:
         """The bytes in all elements."""
         return self.size * self.itemsize
 
     @property
-    def strides(self) -> tuple[builtins.int, ...]:
+    def strides(self) -> tuple[int, ...]:
         """The step along each axis, in bytes."""
         return tuple(step * self.itemsize for step in self._data.stride())
 
@@ -141,24 +142,24 @@ class Tensor(PythonProtocols):
         """A view with the axes reversed."""
         return self.transpose()
 
-    def stride(self, dim: builtins.int | None = None) -> Any:
+    def stride(self, dim: int | None = None) -> Any:
         """The step along one axis, or a list of them all, in elements."""
         steps = list(self._data.stride())
         return steps if dim is None else steps[checks.axis("stride", dim, self.ndim)]
 
-    def dim(self) -> builtins.int:
+    def dim(self) -> int:
         """The number of axes."""
         return self._data.ndim
 
-    def numel(self) -> builtins.int:
+    def numel(self) -> int:
         """The number of elements."""
         return self._data.numel()
 
-    def is_contiguous(self) -> builtins.bool:
+    def is_contiguous(self) -> bool:
         """Whether the elements lie in memory in row-major order."""
         return self._data.is_contiguous()
 
-    def is_floating_point(self) -> builtins.bool:
+    def is_floating_point(self) -> bool:
         """Whether the dtype is a real float."""
         return self._data.dtype.is_floating_point
 
@@ -193,147 +194,6 @@ class Tensor(PythonProtocols):
             return HookHandle(lambda: staging.eager_only("a hook is removed"))
         self._hooks += (hook,)
         return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not hook)))
-
-    def astype(self, dtype: Any, copy: builtins.bool = True) -> Tensor:
-        """This tensor in another dtype. As in MindSpore, one that already has it is never copied."""
-        return creation.cast(self, dtype)
-
-    def float(self) -> Tensor:
-        """This tensor as float32."""
-        return creation.cast(self, dtypes.float32)
-
-    def half(self) -> Tensor:
-        """This tensor as float16."""
-        return creation.cast(self, dtypes.float16)
-
-    def int(self) -> Tensor:
-        """This tensor as int32."""
-        return creation.cast(self, dtypes.int32)
-
-    def long(self) -> Tensor:
-        """This tensor as int64."""
-        return creation.cast(self, dtypes.int64)
-
-    def bool(self) -> Tensor:
-        """This tensor as bool."""
-        return creation.cast(self, dtypes.bool_)
-
-    def real(self) -> Tensor:
-        """The real part."""
-        return wrap(torch.real(self._data))
-
-    def imag(self) -> Tensor:
-        """The imaginary part; zeros for a real tensor."""
-        return wrap(self._data.imag) if self._data.is_complex() else creation.zeros_like(self)
-
-    def contiguous(self) -> Tensor:
-        """This tensor in row-major order, copied only if it has to be."""
-        return wrap(self._data.contiguous())
-
-    def reshape(self, *shape: Any) -> Tensor:
-        """The same elements in another shape, as a view where the layout allows one."""
-        return shapes.reshape(self, checks.spread(shape))
-
-    view = reshape
-
-    def permute(self, *dims: Any) -> Tensor:
-        """A view with the axes in another order."""
-        return shapes.transpose(self, checks.spread(dims))
-
-    def broadcast_to(self, *shape: Any) -> Tensor:
-        """A view that repeats axes of size one."""
-        return shapes.broadcast_to(self, checks.spread(shape))
-
-    def squeeze(self, *axis: Any) -> Tensor:
-        """A view without the given axes, or all, of size one."""
-        return shapes.squeeze(self, checks.spread(axis))
-
-    def unsqueeze(self, dim: builtins.int) -> Tensor:
-        """A view with a new axis of size one."""
-        return shapes.expand_dims(self, dim)
-
-    def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
-        """A view of `length` entries of an axis."""
-        return shapes.narrow(self, dim, start, length)
-
-    def add(self, other: Operand, *, alpha: Number = 1) -> Tensor:
-        """`self + alpha * other`."""
-        return arithmetic.add(self, inplace.scaled(other, alpha))
-
-    def sub(self, other: Operand, *, alpha: Number = 1) -> Tensor:
-        """`self - alpha * other`."""
-        return arithmetic.sub(self, inplace.scaled(other, alpha))
-
-    def matmul(self, tensor2: Tensor) -> Tensor:
-        """`self @ tensor2`."""
-        return linalg.matmul(self, tensor2)
-
-    mul = method(arithmetic.mul)
-    div = method(arithmetic.div)
-    pow = method(arithmetic.pow)
-    maximum = method(arithmetic.maximum)
-    minimum = method(arithmetic.minimum)
-    clamp = clip = method(arithmetic.clamp)
-
-    abs = method(mathematics.abs)
-    neg = method(mathematics.neg)
-    sign = method(mathematics.sign)
-    square = method(mathematics.square)
-    sqrt = method(mathematics.sqrt)
-    rsqrt = method(mathematics.rsqrt)
-    exp = method(mathematics.exp)
-    log = method(mathematics.log)
-    sin = method(mathematics.sin)
-    cos = method(mathematics.cos)
-    tanh = method(mathematics.tanh)
-    floor = method(mathematics.floor)
-    ceil = method(mathematics.ceil)
-    isnan = method(mathematics.isnan)
-    isfinite = method(mathematics.isfinite)
-    sigmoid = method(activation.sigmoid)
-
-    equal = eq = method(logic.equal)
-    masked_fill = method(logic.masked_fill)
-
-    sum = overloads.sum
-    mean = overloads.mean
-    all = overloads.all
-    any = overloads.any
-    max = overloads.max
-    min = overloads.min
-    argmax = overloads.argmax
-    argmin = overloads.argmin
-    amax = method(reduction.amax)
-    amin = method(reduction.amin)
-    prod = overloads.prod
-    std = overloads.std
-    var = overloads.var
-
-    transpose = overloads.transpose
-    flatten = overloads.flatten
-    split = overloads.split
-    gather = overloads.gather
-    gather_elements = method(indexing.gather_elements)
-    swapaxes = method(shapes.swapaxes)
-    expand_dims = method(shapes.expand_dims)
-    tile = method(arrangement.tile)
-    flip = method(arrangement.flip)
-
-    to = overloads.to
-    clone = copy = method(creation.clone)
-
-    copy_ = method(writes.copy_)
-    add_ = inplace.add_
-    sub_ = inplace.sub_
-    mul_ = inplace.mul_
-    div_ = inplace.div_
-    clamp_ = inplace.clamp_
-    masked_fill_ = inplace.masked_fill_
-    exp_ = inplace.exp_
-    tanh_ = inplace.tanh_
-    sigmoid_ = inplace.sigmoid_
-    fill_ = inplace.fill_
-    zero_ = inplace.zero_
 
 
 register_tensor_class(Tensor)

@@ -10,7 +10,7 @@ from typing import Any
 _STANDARD_FILES = (sysconfig.get_path("stdlib"), "<frozen")
 _NUMERIC = ("numpy", "scipy", "ml_dtypes")
 #: The parts of this package that read the state of Cells and Primitives.
-_TRACED = ("zoospore.nn.", "zoospore._cell.", "zoospore.ops._")
+_TRACED = ("zoospore.nn.", "zoospore._cell.", "zoospore.ops._", "zoospore.mint.nn._")
 _PURE = frozenset(
     [
         "abc",
@@ -83,7 +83,8 @@ def is_users(function: FunctionType) -> bool:
 
 def is_traced(function: FunctionType) -> bool:
     """Whether the function is rewritten before a trace calls it."""
-    ours = _module(function).startswith(_TRACED) and function.__name__ != "__init__"
+    module = _module(function)
+    ours = module.startswith(_TRACED) and "._spellings." not in module and function.__name__ != "__init__"
     return ours or is_users(function)
 
 

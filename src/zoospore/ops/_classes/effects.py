@@ -8,7 +8,7 @@ from zoospore._kernels import (
 from zoospore._kernels.elementwise import Operand
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
-from zoospore.ops._spellings import print_
+from zoospore.ops._utilities import print_
 
 
 class Assign(Primitive):

@@ -1,73 +1,13 @@
-"""One record for each operator in `ops`. The generic tests and the comparison with MindSpore run them all.
-
-This file imports NumPy alone, so that real MindSpore's Python can read it too.
-"""
+"""The most used operators."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
-
-_rng = np.random.default_rng(0)
-
-
-def real(*shape):
-    return _rng.standard_normal(shape).astype(np.float32)
-
-
-def positive(*shape):
-    return _rng.uniform(0.5, 2, shape).astype(np.float32)
-
-
-def whole(*shape, below=9):
-    return _rng.integers(0, below, shape).astype(np.int32)
-
-
-def mask(*shape):
-    return _rng.random(shape) < 0.5
-
-
-@dataclass
-class Op:
-    name: str
-    #: NumPy's answer for `inputs`, in float64 where they are floats.
-    reference: Callable
-    #: These become Tensors.
-    inputs: tuple
-    #: Calls the operator, given first; by default with the Tensors alone.
-    call: Callable = lambda op, *tensors: op(*tensors)
-    #: The result's dtype, if not that of the last float input, or else of the first input.
-    dtype: object = None
-    #: Any of "elementwise", "no_gradient" and "sized_by_values".
-    traits: set = field(default_factory=set)
-    #: A wrong call, and the exception that it raises.
-    misuse: tuple | None = None
-
-
-def unary(name, reference, make=real, **fields):
-    return Op(name, reference, (make(3, 5),), traits={"elementwise", *fields.pop("traits", ())}, **fields)
-
-
-def binary(name, reference, make=real, **fields):
-    misuse = (lambda op, x, y: op(x, y[:2]), ValueError)
-    return Op(name, reference, (make(3, 5), make(5)), traits={"elementwise"}, misuse=misuse, **fields)
-
-
-def reduction(name, reference, make=real, **fields):
-    misuse = (lambda op, x: op(x, 3), ValueError)
-    return Op(
-        name, lambda x: reference(x, 1), (make(2, 5, 3),), lambda op, x: op(x, 1), misuse=misuse, **fields
-    )
-
-
-def shaping(name, reference, *settings, shape=(2, 1, 4), **fields):
-    return Op(name, reference, (real(*shape),), lambda op, x: op(x, *settings), **fields)
+from operators.record import Op, binary, mask, positive, real, reduction, shaping, unary, whole
 
 
 def primitive(record, *attributes):
-    call, record.call = record.call, lambda op, *tensors: call(op(*attributes), *tensors)
-    record.misuse = None
+    record.attributes, record.misuse = attributes, None
     return record
 
 
@@ -119,7 +59,7 @@ RECORDS = [
         unary(n, lambda x: np.clip(x, -0.5, 1), call=lambda op, x: op(x, -0.5, 1.0))
         for n in ("clamp", "clip", "clip_by_value")
     ),
-    unary("stop_gradient", lambda x: x, traits={"no_gradient"}),
+    unary("stop_gradient", lambda x: x, traits="no_gradient"),
     unary("zeros_like", np.zeros_like),
     unary("ones_like", np.ones_like),
     unary("full_like", lambda x: np.full_like(x, 2.5), call=lambda op, x: op(x, 2.5)),
@@ -154,8 +94,8 @@ RECORDS = [
         for name in ("where", "select")
     ),
     Op("masked_fill", lambda x, m: np.where(m, 2, x), (real(3, 5), mask(5)), lambda op, x, m: op(x, m, 2.0)),
-    Op("masked_select", lambda x, m: x[m], (real(3, 5), mask(3, 5)), traits={"sized_by_values"}),
-    Op("nonzero", np.argwhere, (whole(3, 5, below=2),), dtype=np.int64, traits={"sized_by_values"}),
+    Op("masked_select", lambda x, m: x[m], (real(3, 5), mask(3, 5)), traits="sized_by_values"),
+    Op("nonzero", np.argwhere, (whole(3, 5, below=2),), dtype=np.int64, traits="sized_by_values"),
     *(
         reduction(name, getattr(np, name))
         for name in ("sum", "mean", "prod", "amax", "amin", "var", "std", "cumsum")
@@ -384,3 +324,5 @@ RECORDS = [
     primitive(reduction("ReduceMin", np.amin)),
     primitive(unary("Depend", lambda x: x, call=lambda op, x: op(x, x))),
 ]
+for record in RECORDS:
+    record.names = f"ops.{record.names}"

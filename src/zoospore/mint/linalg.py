@@ -1,0 +1,6 @@
+"""Linear algebra with PyTorch's signatures."""
+
+# fmt: off
+
+__all__: list[str] = []
+# fmt: on

@@ -1,0 +1,6 @@
+"""Special functions with PyTorch's signatures."""
+
+# fmt: off
+
+__all__: list[str] = []
+# fmt: on

@@ -1,0 +1,1 @@
+"""Operators whose meaning is written in `_kernels`, under another signature."""
