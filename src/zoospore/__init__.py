@@ -5,24 +5,30 @@
 from zoospore import common, context, dataset, dtype, mint, nn, numpy, ops, train
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
-from zoospore._compiler.decorators import constexpr, enable_dynamic, jit_class
+from zoospore._compiler.decorators import (
+    JitConfig, constexpr, enable_dynamic, jit_class, lazy_inline, no_inline,
+)
 from zoospore._compiler.explain import explain
 from zoospore._compiler.fallback import FallbackError, FallbackWarning
-from zoospore._compiler.jit import compile_count, jit
+from zoospore._compiler.jit import compile_count, jit, jit as ms_function
 from zoospore._compiler.vmap import jacfwd, jacrev, vmap
 from zoospore._core.context import (
     COMPATIBLE, GRAPH_MODE, LAX, PYNATIVE_MODE, STRICT, get_context, set_context, set_deterministic,
 )
 from zoospore._core.devices import get_current_device, set_device
 from zoospore._core.dtypes import (
-    Type, bfloat16, bool_, bool_ as bool, complex128, complex128 as cdouble, complex64, complex64 as cfloat,
-    dtype_to_nptype, dtype_to_pytype, float16, float16 as half, float32, float32 as float, float32 as single,
-    float64, float64 as double, int16, int16 as short, int32, int32 as int, int32 as intc, int64,
-    int64 as intp, int64 as long, int8, int8 as byte, pytype_to_dtype, uint16, uint16 as ushort, uint32,
-    uint32 as uintc, uint64, uint64 as uintp, uint8, uint8 as ubyte,
+    Int, Type, bfloat16, bool_, bool_ as bool, complex128, complex128 as cdouble, complex64,
+    complex64 as cfloat, dtype_to_nptype, dtype_to_pytype, float16, float16 as half, float32,
+    float32 as float, float32 as single, float64, float64 as double, float8_e4m3fn, float8_e5m2, float_,
+    hifloat8, int16, int16 as short, int32, int32 as int, int32 as intc, int64, int64 as intp, int64 as long,
+    int8, int8 as byte, int_, number, qint4x2, uint, uint16, uint16 as ushort, uint32, uint32 as uintc,
+    uint64, uint64 as uintp, uint8, uint8 as ubyte,
 )
 from zoospore._core.notices import ZoosporeWarning
 from zoospore._core.random import get_seed, set_seed
+from zoospore._core.value_types import (
+    QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
+)
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.sparse import COOTensor, CSRTensor
@@ -33,17 +39,19 @@ from zoospore.ops._gradients import grad, value_and_grad
 from zoospore.train._checkpoints import load_checkpoint, load_param_into_net, save_checkpoint
 
 __all__ = [
-    "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "LAX",
-    "PYNATIVE_MODE", "Parameter", "ParameterTuple", "STRICT", "Tensor", "Type", "ZoosporeWarning", "_no_grad",
-    "bfloat16", "bool", "bool_", "byte", "cdouble", "cfloat", "common", "compile_count", "complex128",
-    "complex64", "constexpr", "context", "dataset", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
-    "enable_dynamic", "explain", "float", "float16", "float32", "float64", "from_numpy", "get_context",
-    "get_current_device", "get_grad", "get_seed", "grad", "half", "install", "int", "int16", "int32", "int64",
-    "int8", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "load_checkpoint",
-    "load_param_into_net", "long", "mint", "mutable", "nn", "numpy", "ops", "pytype_to_dtype", "recompute",
-    "save_checkpoint", "set_context", "set_deterministic", "set_device", "set_seed", "short", "single",
-    "tensor", "train", "ubyte", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort",
-    "value_and_grad", "vjp", "vmap",
+    "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "Int",
+    "JitConfig", "LAX", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "QuantDtype", "STRICT", "Tensor",
+    "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_", "byte", "cdouble",
+    "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context", "dataset",
+    "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic", "explain", "float", "float16",
+    "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_context",
+    "get_current_device", "get_grad", "get_py_obj_dtype", "get_seed", "grad", "half", "hifloat8", "install",
+    "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit",
+    "jit_class", "jvp", "lazy_inline", "list_", "load_checkpoint", "load_param_into_net", "long", "mint",
+    "ms_function", "mutable", "nn", "no_inline", "number", "numpy", "ops", "pytype_to_dtype", "qint4x2",
+    "recompute", "save_checkpoint", "set_context", "set_deterministic", "set_device", "set_seed", "short",
+    "single", "string", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16",
+    "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

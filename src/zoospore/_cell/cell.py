@@ -4,29 +4,37 @@ from __future__ import annotations
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
 from zoospore._cell.calls import Hook, call_with_backward_hooks, call_with_bprop
-from zoospore._cell.tree import CellTree
+from zoospore._cell.precision import call_in_precision, cast_floats
+from zoospore._cell.state import CellState
+from zoospore._compiler.decorators import JitConfig
 from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
-from zoospore._core import checks, staging
+from zoospore._core import checks, dtypes, staging
 from zoospore._core.custom_gradient import HookHandle
+from zoospore._core.dtypes import Type
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.recompute import recompute
 
+_PRECISIONS = {"fp16": dtypes.float16, "fp32": dtypes.float32, "bf16": dtypes.bfloat16}
 _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", "recompute_slice_activation")
 
 
-class Cell(CellTree):
+class Cell(CellState):
     """The base of layers and networks. Define `construct`, and call the Cell.
 
     A Cell starts in evaluation mode. In GRAPH_MODE the outermost call is compiled.
     """
 
-    #: Hooks as (kind, function, takes keywords). Most Cells have none, which is then one guard.
-    _hooks: tuple[tuple[str, Hook, bool], ...] = ()
+    #: The dtype that `to_float` asked for.
+    _precision: Type | None = None
+    #: True for layers whose kernels take float32 weights and statistics with inputs of any float dtype.
+    _keeps_weight_dtype = False
+    phase = "train"
+    jit_config_dict: Mapping[str, Any] = {}
     _recomputed = False
     _declared_inputs: tuple[Any, ...] | None = None
     #: A subclass may define `bprop(self, *inputs, out, dout)` as its gradient.
@@ -57,22 +65,38 @@ class Cell(CellTree):
     def _compiled(self) -> CompiledFunction:
         return cached_on(self, None, lambda: CompiledFunction(self._run, name=type(self).__name__))
 
+    @property
+    def compiled(self) -> bool:
+        """Whether a graph of this Cell has been made."""
+        return self._compiled().has_graphs
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Makes the graph for these inputs without running it."""
+        self._compiled().prepare(*args, **kwargs)
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs this Cell as a graph, whatever the context's mode."""
+        return self._compiled()(*args, **kwargs)
+
+    def set_jit_config(self, jit_config: JitConfig) -> None:
+        """Keeps the settings as `jit_config_dict`. They change nothing: there is one compiler here."""
+        self.jit_config_dict = jit_config.jit_config_dict
+
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._hooks or self._recomputed or self.bprop is not None:
+        if self._hooks or self._recomputed or self.bprop is not None or self._precision is not None:
             return self._run_with_hooks(args, kwargs)
         return self.construct(*args, **kwargs)
 
-    def _hooks_of(self, kind: str) -> list[tuple[Hook, bool]]:
-        return [(hook, with_kwargs) for each, hook, with_kwargs in self._hooks if each == kind]
+    def _construct_in_precision(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._precision is None:
+            return self.construct(*args, **kwargs)
+        return call_in_precision(self, self._precision, self.construct, args, kwargs)
 
     def _compute(self, /, *args: Any, **kwargs: Any) -> Any:
+        construct = self._construct_in_precision
         if self.bprop is not None:
-            return call_with_bprop(self, self.construct, args, kwargs)
-        return (
-            recompute(self.construct, *args, **kwargs)
-            if self._recomputed
-            else self.construct(*args, **kwargs)
-        )
+            return call_with_bprop(self, construct, args, kwargs)
+        return recompute(construct, *args, **kwargs) if self._recomputed else construct(*args, **kwargs)
 
     def _run_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook, with_kwargs in self._hooks_of("forward_pre"):
@@ -90,13 +114,6 @@ class Cell(CellTree):
             replaced = hook(self, args, kwargs, output) if with_kwargs else hook(self, args, output)
             output = output if replaced is None else replaced
         return output
-
-    def _register(self, kind: str, hook: Hook, with_kwargs: bool = False) -> HookHandle:
-        if not callable(hook):
-            raise TypeError(f"A hook must be callable, but got {hook!r}.")
-        entry = kind, hook, with_kwargs
-        self._hooks += (entry,)
-        return HookHandle(lambda: setattr(self, "_hooks", tuple(e for e in self._hooks if e is not entry)))
 
     def register_forward_pre_hook(self, hook_fn: Hook, with_kwargs: bool = False) -> HookHandle:
         """Calls `hook_fn(cell, args)` before `construct`; a result other than None replaces the arguments."""
@@ -120,6 +137,16 @@ class Cell(CellTree):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         self._recomputed = True
 
+    def set_comm_fusion(self, fusion_type: int, recurse: bool = True) -> Self:
+        """Sets `comm_fusion` on the trainable Parameters."""
+        for parameter in self.trainable_params(recurse):
+            parameter.comm_fusion = checks.integer("set_comm_fusion", "fusion_type", fusion_type, 0)
+        return self
+
+    def set_broadcast_flag(self, mode: bool = True) -> Self:
+        """Adds the flag `broadcast_flag` to this Cell and all below it."""
+        return self.add_flags_recursive(broadcast_flag=mode)
+
     def set_train(self, mode: bool = True) -> Self:
         """Switches this Cell and all below it to training or to evaluation."""
         return self.add_flags_recursive(training=mode)
@@ -131,11 +158,11 @@ class Cell(CellTree):
 
     def add_flags(self, **flags: Any) -> Self:
         """Sets attributes on this Cell, and remembers them as flags."""
-        if any(flags.get(precision) for precision in ("fp16", "fp32", "bf16")):
-            raise NotImplementedError("zoospore does not offer the mixed-precision flags of a Cell.")
         for name, value in flags.items():
             self._flags[name] = value
             setattr(self, name, value)
+            if name in _PRECISIONS and (value or self._precision is _PRECISIONS[name]):
+                self._precision = _PRECISIONS[name] if value else None
         return self
 
     def add_flags_recursive(self, **flags: Any) -> Self:
@@ -144,6 +171,15 @@ class Cell(CellTree):
         for child in self.cells():
             child.add_flags_recursive(**flags)
         return self
+
+    def to_float(self, dst_type: Type) -> Self:
+        """Makes this Cell and all below it compute in a float dtype. The Parameters keep their own."""
+        checks.one_of("to_float", "dst_type", dst_type, _PRECISIONS.values())
+        return self.add_flags_recursive(**{flag: dtype is dst_type for flag, dtype in _PRECISIONS.items()})
+
+    def cast_inputs(self, inputs: Any, dst_type: Type) -> Any:
+        """`inputs` with its float Tensors in `dst_type`."""
+        return cast_floats(tuple(inputs), dst_type)
 
     def get_flags(self) -> dict[str, Any]:
         """The flags that were added."""

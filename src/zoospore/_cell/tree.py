@@ -17,6 +17,9 @@ class CellTree:
     They are kept in the instance's dict too, so reading one is an ordinary attribute lookup.
     """
 
+    _scope: str | None = None
+    _param_prefix = ""
+
     @staging.opaque
     def __init__(self, auto_prefix: bool = True) -> None:
         self._params: OrderedDict[str, Parameter | None] = OrderedDict()
@@ -29,6 +32,16 @@ class CellTree:
     def auto_prefix(self) -> bool:
         """Whether attaching a child renames its Parameters after the attribute."""
         return self._auto_prefix
+
+    @property
+    def cls_name(self) -> str:
+        """The name of the class."""
+        return type(self).__name__
+
+    @property
+    def param_prefix(self) -> str:
+        """This Cell's path, as `update_cell_prefix` on a Cell above it found it."""
+        return self._param_prefix
 
     @staging.opaque
     def __setattr__(self, name: str, value: Any) -> None:
@@ -108,6 +121,30 @@ class CellTree:
             param.name = param_name
         self._params[param_name] = vars(self)[param_name] = param
 
+    def get_sub_cell(self, target: str) -> Any:
+        """The Cell at a dotted path; this one for ""."""
+        cell = self
+        for name in target.split(".") if target else ():
+            if cell._cells.get(name) is None:
+                raise AttributeError(f"{type(cell).__name__} has no child {name!r}.")
+            cell = cell._cells[name]
+        return cell
+
+    def update_cell_prefix(self) -> None:
+        """Sets the `param_prefix` of each Cell below to its path."""
+        for path, cell in self.cells_and_names():
+            cell._param_prefix = path
+
+    def generate_scope(self) -> None:
+        """Gives each Cell below a scope such as "Default/fc-Dense"."""
+        for name, child in self.name_cells().items():
+            child._scope = f"{self._scope or 'Default'}/{name}-{type(child).__name__}"
+            child.generate_scope()
+
+    def get_scope(self) -> str | None:
+        """The scope that `generate_scope` gave this Cell."""
+        return self._scope
+
     def name_cells(self) -> OrderedDict[str, Any]:
         """The distinct direct children, by name."""
         first: dict[int, tuple[str, Any]] = {}
@@ -158,6 +195,18 @@ class CellTree:
     def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
         """The Parameters by their `name`, which can differ from the attribute path."""
         return OrderedDict((parameter.name, parameter) for parameter in self.get_parameters(recurse))
+
+    def parameters_broadcast_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter] | None:
+        """The Parameters that every rank holds whole, by name; None if there are none."""
+        whole = [(p.name, p) for p in self.get_parameters(recurse) if not p.layerwise_parallel]
+        return OrderedDict(whole) or None
+
+    def check_names(self) -> None:
+        """Raises ValueError if two Parameters have one name."""
+        paths: dict[str, str] = {}
+        for path, parameter in self.parameters_and_names():
+            if paths.setdefault(parameter.name, path) != path:
+                raise ValueError(f"{paths[parameter.name]} and {path} are both named {parameter.name!r}.")
 
     @staging.opaque
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:

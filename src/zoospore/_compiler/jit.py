@@ -103,6 +103,20 @@ class CompiledFunction:
             error.__traceback__ = _without_compiler_frames(error.__traceback__)
             raise
 
+    @property
+    def has_graphs(self) -> bool:
+        return any(isinstance(outcome, Variant) for row in self._entries.values() for _, outcome in row)
+
+    def prepare(self, *args: Any, **kwargs: Any) -> None:
+        """Traces the graph for these arguments and runs nothing. A call reports what cannot be compiled."""
+        global _traces
+        arguments = Arguments(args, kwargs)
+        if all(check() is None for check, _ in self._entries.get(arguments.key, ())):
+            _traces += 1
+            check, traced = trace_call(self.function, arguments)
+            if not isinstance(traced, Failure):
+                self._remember(arguments, check, Variant(traced))
+
     def _call(self, arguments: Arguments) -> Any:
         for check, outcome in self._entries.get(arguments.key, ()):
             holders = check()

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from zoospore._core import devices, staging
-from zoospore._core.dtypes import FROM_NUMPY
+from zoospore._core.dtypes import FROM_NUMPY, FROM_TORCH
 from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.torch_private import without_dispatch_modes
 
@@ -16,15 +15,18 @@ MAX_RANK = 32
 #: The dtype of a tensor made from a Python number.
 OF_PYTHON = {bool: torch.bool, int: torch.int64, float: torch.float32, complex: torch.complex128}
 _OF_LIST = {"b": torch.bool, "i": torch.int64, "f": torch.float32, "c": torch.complex128}
+#: torch cannot hand these floats to NumPy, so they travel as integers of their size.
+_BITS_OF = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8, torch.float8_e5m2: torch.int8}
 
 
 def share(array: NDArray[Any]) -> torch.Tensor:
     """A CPU payload over the array's own memory."""
     if array.dtype not in FROM_NUMPY:
         raise TypeError(f"A Tensor holds numbers or bools, but got data of NumPy dtype '{array.dtype}'.")
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array.view(FROM_NUMPY[array.dtype]._numpy))
+    dtype = FROM_NUMPY[array.dtype]
+    if dtype._torch in _BITS_OF:
+        return torch.from_numpy(array.view(FROM_TORCH[_BITS_OF[dtype._torch]]._numpy)).view(dtype._torch)
+    return torch.from_numpy(array.view(dtype._numpy))
 
 
 def to_numpy(payload: torch.Tensor, use: str = "a tensor is converted to NumPy") -> NDArray[Any]:
@@ -39,8 +41,9 @@ def to_numpy(payload: torch.Tensor, use: str = "a tensor is converted to NumPy")
 
 
 def _as_array(payload: torch.Tensor) -> NDArray[Any]:
-    if payload.dtype is torch.bfloat16:
-        return np.asarray(payload.detach().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16))
+    if payload.dtype in _BITS_OF:
+        bits = payload.detach().view(_BITS_OF[payload.dtype]).numpy(force=True)
+        return np.asarray(bits.view(FROM_TORCH[payload.dtype]._numpy))
     return payload.numpy(force=True)
 
 

@@ -9,49 +9,118 @@ import torch
 
 
 class Type:
-    """An element type. There is one object for each, so they compare by identity."""
+    """The type of a value. There is one object for each, so they compare by identity."""
 
-    def __init__(self, label: str, torch_dtype: torch.dtype, numpy_type: type, python_type: type) -> None:
-        self._label = label
-        self._torch = torch_dtype
-        self._numpy = numpy_type
-        self._python = python_type
-        FROM_TORCH[torch_dtype] = FROM_LABEL[label] = FROM_NUMPY[np.dtype(numpy_type)] = self
+    _torch: torch.dtype
+    _numpy: type
+
+    def __init__(self, label: str = "Type", python_type: type = object, name: str | None = None) -> None:
+        self._label, self._python, self._name = label, python_type, name or label.lower()
+        _BY_NAME.setdefault(self._name, self)
 
     def __str__(self) -> str:
         return self._label
 
     def __repr__(self) -> str:
-        return f"mindspore.{self._label.lower()}"
+        return f"mindspore.{self._name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self._label.lower(),)
+        return _named, (self._name,)
+
+
+class Number(Type):
+    """A type of numbers. `Int(32)` is `int32`, and `Int()` stands for any of them."""
+
+    def __new__(cls, bits: int | None = None) -> Any:
+        return _named(f"{cls.__name__.lower()}{bits or ''}")
+
+    def __init__(self, bits: int | None = None) -> None:
+        pass
+
+
+class Bool(Number):
+    """The type of truth values."""
+
+
+class Int(Number):
+    """A signed integer type."""
+
+
+class UInt(Number):
+    """An unsigned integer type."""
+
+
+class Float(Number):
+    """An IEEE float type, or a narrower one."""
+
+
+class BFloat(Number):
+    """The brain float type."""
+
+
+class Complex(Number):
+    """A complex type."""
 
 
 FROM_TORCH: dict[torch.dtype, Type] = {}
 FROM_NUMPY: dict[np.dtype[Any], Type] = {}
 FROM_LABEL: dict[str, Type] = {}
+_BY_NAME: dict[str, Type] = {}
+_PYTHON_TYPES = {Bool: bool, Int: int, UInt: int, Complex: complex}
 
-bool_ = Type("Bool", torch.bool, np.bool_, bool)
-int8 = Type("Int8", torch.int8, np.int8, int)
-int16 = Type("Int16", torch.int16, np.int16, int)
-int32 = Type("Int32", torch.int32, np.int32, int)
-int64 = Type("Int64", torch.int64, np.int64, int)
-uint8 = Type("UInt8", torch.uint8, np.uint8, int)
-uint16 = Type("UInt16", torch.uint16, np.uint16, int)
-uint32 = Type("UInt32", torch.uint32, np.uint32, int)
-uint64 = Type("UInt64", torch.uint64, np.uint64, int)
-float16 = Type("Float16", torch.float16, np.float16, float)
-bfloat16 = Type("BFloat16", torch.bfloat16, ml_dtypes.bfloat16, float)
-float32 = Type("Float32", torch.float32, np.float32, float)
-float64 = Type("Float64", torch.float64, np.float64, float)
-complex64 = Type("Complex64", torch.complex64, np.complex64, complex)
-complex128 = Type("Complex128", torch.complex128, np.complex128, complex)
+
+def _named(name: str) -> Type:
+    if name not in _BY_NAME:
+        raise ValueError(f"There is no dtype {name!r}.")
+    return _BY_NAME[name]
+
+
+def _number(kind: type[Number], label: str, name: str | None = None) -> Type:
+    made = object.__new__(kind)
+    Type.__init__(made, label, _PYTHON_TYPES.get(kind, float), name)
+    return made
+
+
+def _element(kind: type[Number], label: str, torch_dtype: torch.dtype, numpy_type: type) -> Type:
+    """A type that tensors can have."""
+    made = _number(kind, label, str(torch_dtype).removeprefix("torch."))
+    made._torch, made._numpy = torch_dtype, numpy_type
+    FROM_TORCH[torch_dtype] = FROM_LABEL[label] = FROM_NUMPY[np.dtype(numpy_type)] = made
+    return made
+
+
+bool_ = _element(Bool, "Bool", torch.bool, np.bool_)
+int8 = _element(Int, "Int8", torch.int8, np.int8)
+int16 = _element(Int, "Int16", torch.int16, np.int16)
+int32 = _element(Int, "Int32", torch.int32, np.int32)
+int64 = _element(Int, "Int64", torch.int64, np.int64)
+uint8 = _element(UInt, "UInt8", torch.uint8, np.uint8)
+uint16 = _element(UInt, "UInt16", torch.uint16, np.uint16)
+uint32 = _element(UInt, "UInt32", torch.uint32, np.uint32)
+uint64 = _element(UInt, "UInt64", torch.uint64, np.uint64)
+float16 = _element(Float, "Float16", torch.float16, np.float16)
+bfloat16 = _element(BFloat, "BFloat16", torch.bfloat16, ml_dtypes.bfloat16)
+float32 = _element(Float, "Float32", torch.float32, np.float32)
+float64 = _element(Float, "Float64", torch.float64, np.float64)
+complex64 = _element(Complex, "Complex64", torch.complex64, np.complex64)
+complex128 = _element(Complex, "Complex128", torch.complex128, np.complex128)
+float8_e4m3fn = _element(Float, "Float8E4M3FN", torch.float8_e4m3fn, ml_dtypes.float8_e4m3fn)
+float8_e5m2 = _element(Float, "Float8E5M2", torch.float8_e5m2, ml_dtypes.float8_e5m2)
+
+number = _number(Number, "Number")
+int_ = _number(Int, "Int")
+uint = _number(UInt, "UInt")
+float_ = _number(Float, "Float")
+# Formats of Ascend hardware. Programs name them in tables, but no tensor here can have them.
+qint4x2 = _number(Int, "Int4")
+hifloat8 = _number(Float, "HiFloat8")
 
 
 def as_dtype(spelling: Any) -> Type:
     """The dtype named by a MindSpore, NumPy or Python type, or by a string."""
     if isinstance(spelling, Type):
+        if spelling._label not in FROM_LABEL:
+            raise TypeError(f"A Tensor cannot have the dtype {spelling}.")
         return spelling
     try:
         if spelling is not None:
@@ -76,10 +145,5 @@ def dtype_to_nptype(type_: Type) -> type:
 
 
 def dtype_to_pytype(type_: Type) -> type:
-    """The Python number type of a dtype."""
-    return as_dtype(type_)._python
-
-
-def pytype_to_dtype(obj: Any) -> Type:
-    """The dtype of a Python or NumPy number type; `float` gives float64."""
-    return as_dtype(obj)
+    """The Python type of a dtype."""
+    return (type_ if isinstance(type_, Type) else as_dtype(type_))._python

@@ -101,3 +101,8 @@ def schema_of(operator: OpOverload) -> Any:
 def direct_binding(name: str) -> Any:
     """The C function behind an ATen operator, 2.5 times cheaper to call than `torch.ops`; or None."""
     return getattr(torch._C._VariableFunctions, name, None) or getattr(torch._C._nn, name, None)
+
+
+def write_count(tensor: torch.Tensor) -> int:
+    """How often this memory has been written in place."""
+    return tensor._version

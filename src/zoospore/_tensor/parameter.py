@@ -25,12 +25,19 @@ def _own_copy(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
 
 
 class Parameter(Tensor):
-    """A copy of `default_input` that a Cell registers and an optimizer updates.
-
-    `layerwise_parallel` and `parallel_optimizer` are kept as attributes; in one process they mean nothing.
-    """
+    """A copy of `default_input` that a Cell registers and an optimizer updates."""
 
     _is_state = True
+
+    name = UNNAMED
+    requires_grad = True
+    # What programs read and set for MindSpore's parallel modes and embedding cache.
+    layerwise_parallel = parallel_optimizer_comm_recompute = sliced = unique = cache_enable = is_init = False
+    parallel_optimizer = True
+    comm_fusion = 1
+    key = -1
+    cache_shape: tuple[int, ...] = ()
+    inited_param = init_mode = None
 
     def __init__(
         self,
@@ -67,6 +74,10 @@ class Parameter(Tensor):
     def data(self) -> Parameter:
         """The Parameter itself."""
         return self
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.set_data(value)
 
     def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
         """This Parameter: initial values are drawn when it is made."""

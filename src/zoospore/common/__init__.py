@@ -2,13 +2,17 @@
 
 # ruff: noqa: I001, RUF022
 # fmt: off
-from zoospore._compiler.decorators import enable_dynamic, jit_class
+from zoospore._compiler.decorators import JitConfig, enable_dynamic, jit_class, lazy_inline, no_inline
 from zoospore._compiler.jit import jit
 from zoospore._core.dtypes import (
-    Type, bfloat16, bool_, complex128, complex64, dtype_to_nptype, dtype_to_pytype, float16, float32, float64,
-    int16, int32, int64, int8, pytype_to_dtype, uint16, uint32, uint64, uint8,
+    Int, Type, bfloat16, bool_, complex128, complex64, dtype_to_nptype, dtype_to_pytype, float16, float32,
+    float64, float8_e4m3fn, float8_e5m2, float_, hifloat8, int16, int32, int64, int8, int_, number, qint4x2,
+    uint, uint16, uint32, uint64, uint8,
 )
 from zoospore._core.random import get_seed, set_seed
+from zoospore._core.value_types import (
+    QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
+)
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.sparse import COOTensor, CSRTensor
@@ -17,9 +21,12 @@ from zoospore._transforms.recompute import _no_grad, recompute
 from zoospore.common import initializer
 
 __all__ = [
-    "COOTensor", "CSRTensor", "Parameter", "ParameterTuple", "Tensor", "Type", "_no_grad", "bfloat16",
-    "bool_", "complex128", "complex64", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic", "float16",
-    "float32", "float64", "get_seed", "initializer", "int16", "int32", "int64", "int8", "jit", "jit_class",
-    "mutable", "pytype_to_dtype", "recompute", "set_seed", "uint16", "uint32", "uint64", "uint8",
+    "COOTensor", "CSRTensor", "Int", "JitConfig", "Parameter", "ParameterTuple", "QuantDtype", "Tensor",
+    "TensorType", "Type", "_no_grad", "bfloat16", "bool_", "complex128", "complex64", "dtype_to_nptype",
+    "dtype_to_pytype", "enable_dynamic", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2",
+    "float_", "get_py_obj_dtype", "get_seed", "hifloat8", "initializer", "int16", "int32", "int64", "int8",
+    "int_", "jit", "jit_class", "lazy_inline", "list_", "mutable", "no_inline", "number", "pytype_to_dtype",
+    "qint4x2", "recompute", "set_seed", "string", "tensor_type", "tuple_", "type_none", "uint", "uint16",
+    "uint32", "uint64", "uint8",
 ]
 # fmt: on

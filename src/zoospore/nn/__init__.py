@@ -7,7 +7,7 @@ from zoospore.nn._layers.activations import (
     GELU, LeakyReLU, LogSoftmax, ReLU, ReLU6, SiLU, Sigmoid, Softmax, Tanh, get_activation,
 )
 from zoospore.nn._layers.basic import Dense, Dropout, Embedding, Flatten, Identity
-from zoospore.nn._layers.containers import CellList, SequentialCell
+from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
 from zoospore.nn._layers.images import AvgPool2d, Conv2d, MaxPool2d
 from zoospore.nn._layers.losses import (
     BCEWithLogitsLoss, CrossEntropyLoss, L1Loss, LossBase, MSELoss, SoftmaxCrossEntropyWithLogits,
@@ -20,8 +20,8 @@ from zoospore.nn._training import TrainOneStepCell, WithLossCell
 
 __all__ = [
     "Adagrad", "Adam", "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
-    "Cell", "CellList", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Embedding", "Flatten", "GELU",
-    "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "LogSoftmax", "LossBase", "MSELoss", "MaxPool2d",
+    "Cell", "CellDict", "CellList", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Embedding", "Flatten",
+    "GELU", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "LogSoftmax", "LossBase", "MSELoss", "MaxPool2d",
     "Momentum", "Optimizer", "RMSProp", "ReLU", "ReLU6", "SGD", "SequentialCell", "SiLU", "Sigmoid",
     "Softmax", "SoftmaxCrossEntropyWithLogits", "Tanh", "TrainOneStepCell", "WithLossCell", "get_activation",
 ]

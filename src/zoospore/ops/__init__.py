@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001
 # fmt: off
-from zoospore._compiler.decorators import constexpr
+from zoospore._compiler.decorators import add_flags, constexpr
 from zoospore._compiler.vmap import vmap
 from zoospore._kernels.activation import (
     gelu, leaky_relu, log_softmax, logsigmoid, relu, relu6, sigmoid, silu, softmax, softplus,
@@ -66,22 +66,23 @@ __all__ = [
     "MultitypeFuncGraph", "Neg", "NotEqual", "OnesLike", "Pow", "Primitive", "Print", "ReLU", "RealDiv",
     "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Reshape", "Scan", "Select", "Shape", "Sigmoid",
     "Sin", "Softmax", "Split", "Sqrt", "Square", "Squeeze", "Sub", "Tanh", "Transpose", "WhileLoop",
-    "ZerosLike", "abs", "add", "all", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort",
-    "assign", "assign_add", "assign_sub", "avg_pool2d", "batch_norm", "binary_cross_entropy_with_logits",
-    "bitwise_and", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to",
-    "cast", "cat", "ceil", "chunk", "clamp", "clip", "clip_by_value", "concat", "constexpr", "conv2d", "cos",
-    "cross_entropy", "cumsum", "dense", "depend", "div", "dropout", "dtype", "einsum", "eq", "equal", "erf",
-    "exp", "expand_dims", "expm1", "eye", "flatten", "flip", "floor", "floor_div", "floor_divide", "fmod",
-    "full", "full_like", "gather", "gather_elements", "ge", "gelu", "grad", "greater", "greater_equal",
-    "is_tensor", "isfinite", "isinf", "isnan", "jvp", "l1_loss", "layer_norm", "le", "leaky_relu", "less",
-    "less_equal", "linspace", "log", "log1p", "log2", "log_softmax", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logsigmoid", "logsumexp", "masked_fill", "masked_select", "matmul", "max",
-    "max_pool2d", "maximum", "mean", "min", "minimum", "mse_loss", "mul", "narrow", "ne", "neg", "nonzero",
-    "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "permute", "pow", "print_", "prod", "rand",
-    "rand_like", "randint", "randn", "randn_like", "reciprocal", "relu", "relu6", "remainder", "reshape",
-    "round", "rsqrt", "select", "shape", "sigmoid", "sign", "silu", "sin", "softmax", "softplus", "sort",
-    "split", "sqrt", "square", "squeeze", "stack", "standard_normal", "std", "stop_gradient", "sub", "sum",
-    "swapaxes", "tan", "tanh", "tile", "topk", "transpose", "tril", "triu", "trunc", "unbind", "unsqueeze",
-    "unstack", "value_and_grad", "var", "vjp", "vmap", "where", "zeros", "zeros_like",
+    "ZerosLike", "abs", "add", "add_flags", "all", "amax", "amin", "any", "arange", "argmax", "argmin",
+    "argsort", "assign", "assign_add", "assign_sub", "avg_pool2d", "batch_norm",
+    "binary_cross_entropy_with_logits", "bitwise_and", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "broadcast_to", "cast", "cat", "ceil", "chunk", "clamp", "clip",
+    "clip_by_value", "concat", "constexpr", "conv2d", "cos", "cross_entropy", "cumsum", "dense", "depend",
+    "div", "dropout", "dtype", "einsum", "eq", "equal", "erf", "exp", "expand_dims", "expm1", "eye",
+    "flatten", "flip", "floor", "floor_div", "floor_divide", "fmod", "full", "full_like", "gather",
+    "gather_elements", "ge", "gelu", "grad", "greater", "greater_equal", "is_tensor", "isfinite", "isinf",
+    "isnan", "jvp", "l1_loss", "layer_norm", "le", "leaky_relu", "less", "less_equal", "linspace", "log",
+    "log1p", "log2", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid",
+    "logsumexp", "masked_fill", "masked_select", "matmul", "max", "max_pool2d", "maximum", "mean", "min",
+    "minimum", "mse_loss", "mul", "narrow", "ne", "neg", "nonzero", "not_equal", "one_hot", "ones",
+    "ones_like", "pad", "partial", "permute", "pow", "print_", "prod", "rand", "rand_like", "randint",
+    "randn", "randn_like", "reciprocal", "relu", "relu6", "remainder", "reshape", "round", "rsqrt", "select",
+    "shape", "sigmoid", "sign", "silu", "sin", "softmax", "softplus", "sort", "split", "sqrt", "square",
+    "squeeze", "stack", "standard_normal", "std", "stop_gradient", "sub", "sum", "swapaxes", "tan", "tanh",
+    "tile", "topk", "transpose", "tril", "triu", "trunc", "unbind", "unsqueeze", "unstack", "value_and_grad",
+    "var", "vjp", "vmap", "where", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -74,6 +74,17 @@ class SequentialCell(_CellSequence):
         else:
             self._renumber(args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
 
+    @property
+    def cell_list(self) -> list[Cell]:
+        """The Cells, in order."""
+        return list(self._cells.values())
+
+    @cell_list.setter
+    def cell_list(self, cells: Iterable[Cell]) -> None:
+        # Programs assign this after they have replaced children, which has had its effect already.
+        if (members := list(cells)) != self.cell_list:
+            self._renumber(members)
+
     def construct(self, input_data: Any) -> Any:
         for cell in self._cells.values():
             input_data = cell(input_data)
@@ -101,3 +112,63 @@ class CellList(_CellSequence):
         """Adds a Cell before `index`."""
         cells = list(self)
         self._renumber([*cells[:index], cell, *cells[index:]])
+
+
+class CellDict(Cell):
+    """An ordered dict whose Cells are registered under their keys."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if len(args) > 1:
+            raise TypeError(f"A CellDict takes one dict of Cells, but got {len(args)} arguments.")
+        self.update(args[0] if args else ())
+
+    def __getitem__(self, key: str) -> Any:
+        return self._cells[key]
+
+    def __setitem__(self, key: str, cell: Cell) -> None:
+        if not isinstance(key, str) or not isinstance(cell, Cell):
+            raise TypeError(f"A CellDict maps a str to a Cell, but got {key!r} and {type(cell).__name__}.")
+        if hasattr(type(self), key):
+            raise KeyError(f"{key!r} cannot be a key, since it is an attribute of every CellDict.")
+        self.insert_child_to_cell(key, cell)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._cells
+
+    def keys(self) -> Iterable[str]:
+        """The keys, in order."""
+        return self._cells.keys()
+
+    def values(self) -> Iterable[Cell]:
+        """The Cells, in order."""
+        return self._cells.values()
+
+    def items(self) -> Iterable[tuple[str, Cell]]:
+        """The pairs of key and Cell."""
+        return self._cells.items()
+
+    def pop(self, key: str) -> Any:
+        """Removes a Cell and returns it."""
+        cell = self._cells[key]
+        delattr(self, key)
+        return cell
+
+    def clear(self) -> None:
+        """Removes all Cells."""
+        for key in list(self):
+            self.pop(key)
+
+    def update(self, cells: Any) -> None:
+        """Adds or replaces Cells from a mapping or from pairs."""
+        for key, cell in cells.items() if hasattr(cells, "items") else cells:
+            self[key] = cell

@@ -1,0 +1,61 @@
+"""Runs a Cell in another float dtype, as `Cell.to_float` asks."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from zoospore._core import nested, staging, torch_private
+from zoospore._core.dtypes import Type
+from zoospore._core.holder import WeakScalar, wrap
+from zoospore._kernels import writes
+from zoospore._tensor.tensor import Tensor
+
+
+class _State(threading.local):
+    #: The ids of the Cells whose tensors an enclosing call has cast already.
+    covered: frozenset[int] = frozenset()
+
+
+_state = _State()
+
+
+def _needs_cast(value: Any, dtype: torch.dtype) -> bool:
+    if not isinstance(value, Tensor) or isinstance(value, WeakScalar):
+        return False
+    return value._data.dtype.is_floating_point and value._data.dtype is not dtype
+
+
+@staging.opaque
+def cast_floats(value: Any, dtype: Type) -> Any:
+    """A nested value with its float Tensors in `dtype`."""
+    wanted = dtype._torch
+    return nested.map_leaves(lambda x: wrap(x._data.to(wanted)) if _needs_cast(x, wanted) else x, value)
+
+
+@staging.opaque
+def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Casts the inputs and, for the length of the call, the tensors that the Cells hold.
+
+    The Cells below are cast too, since a Cell may read their weights without calling them.
+    """
+    args, kwargs = cast_floats((args, kwargs), dtype)
+    covered = _state.covered
+    cells = [] if id(cell) in covered else [c for _, c in cell.cells_and_names() if c._precision is dtype]
+    held = [v for c in cells if not c._keeps_weight_dtype for v in (*vars(c).values(), *c._params.values())]
+    swapped = []
+    for tensor in held:
+        if _needs_cast(tensor, dtype._torch):
+            original = tensor._data
+            tensor._data = cast = original.to(dtype._torch)
+            swapped.append((tensor, original, cast))
+    _state.covered = covered.union(map(id, cells))
+    try:
+        return staging.callee(construct)(*args, **kwargs)
+    finally:
+        _state.covered = covered
+        for tensor, original, cast in swapped:
+            now, tensor._data = tensor._data, original
+            if now is not cast or torch_private.write_count(cast):
+                writes.copy_(tensor, wrap(now))
