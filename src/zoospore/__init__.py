@@ -24,6 +24,9 @@ from zoospore._core.dtypes import (
     int8, int8 as byte, int_, number, qint4x2, uint, uint16, uint16 as ushort, uint32, uint32 as uintc,
     uint64, uint64 as uintp, uint8, uint8 as ubyte,
 )
+from zoospore._core.generator import (
+    Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
+)
 from zoospore._core.notices import ZoosporeWarning
 from zoospore._core.random import get_seed, set_seed
 from zoospore._core.value_types import (
@@ -39,19 +42,20 @@ from zoospore.ops._gradients import grad, value_and_grad
 from zoospore.train._checkpoints import load_checkpoint, load_param_into_net, save_checkpoint
 
 __all__ = [
-    "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "Int",
-    "JitConfig", "LAX", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "QuantDtype", "STRICT", "Tensor",
-    "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_", "byte", "cdouble",
-    "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context", "dataset",
-    "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic", "explain", "float", "float16",
-    "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_context",
-    "get_current_device", "get_grad", "get_py_obj_dtype", "get_seed", "grad", "half", "hifloat8", "install",
-    "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit",
-    "jit_class", "jvp", "lazy_inline", "list_", "load_checkpoint", "load_param_into_net", "long", "mint",
-    "ms_function", "mutable", "nn", "no_inline", "number", "numpy", "ops", "pytype_to_dtype", "qint4x2",
-    "recompute", "save_checkpoint", "set_context", "set_deterministic", "set_device", "set_seed", "short",
-    "single", "string", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16",
-    "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
+    "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "Generator",
+    "Int", "JitConfig", "LAX", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "QuantDtype", "STRICT",
+    "Tensor", "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_", "byte",
+    "cdouble", "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context",
+    "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic",
+    "explain", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_",
+    "from_numpy", "get_context", "get_current_device", "get_grad", "get_py_obj_dtype", "get_rng_state",
+    "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64",
+    "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline",
+    "list_", "load_checkpoint", "load_param_into_net", "long", "manual_seed", "mint", "ms_function",
+    "mutable", "nn", "no_inline", "number", "numpy", "ops", "pytype_to_dtype", "qint4x2", "recompute",
+    "save_checkpoint", "seed", "set_context", "set_deterministic", "set_device", "set_rng_state", "set_seed",
+    "short", "single", "string", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint",
+    "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

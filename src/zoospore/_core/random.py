@@ -4,28 +4,39 @@ A stream is a tensor `[seed, offset]`. A draw takes the pair as its operand and 
 So a graph treats the stream like any other state, and both modes see the same numbers.
 """
 
+from __future__ import annotations
+
 import secrets
 from collections.abc import Callable, Sequence
+from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
 
 from zoospore._core import devices, library, staging, tape
 from zoospore._core.holder import PAYLOAD_SLOT, Holder
-from zoospore._core.torch_private import without_dispatch_modes
+from zoospore._core.torch_private import standard_gamma, without_dispatch_modes
 
 _MASK = 2**64 - 1
 _SAMPLERS: dict[str, Callable[..., torch.Tensor]] = {
     "uniform": torch.Tensor.uniform_,
     "normal": torch.Tensor.normal_,
     "integers": torch.Tensor.random_,
+    "exponential": torch.Tensor.exponential_,
+    "cauchy": torch.Tensor.cauchy_,
 }
+_FAMILIES: dict[str, Callable[..., torch.Tensor]] = {"gamma": standard_gamma, "poisson": torch.poisson}
 
 
 def _generator_seed(seed: int, offset: int) -> int:
     # The CPU generator reads 32 bits. An odd step keeps 2**32 offsets of one seed apart.
     scrambled = (seed ^ seed >> 31) * 0xD1342543DE82EF95 & _MASK
     return (scrambled >> 32 ^ scrambled) + offset * 0x9E3779B1 & _MASK
+
+
+def _torch_generator(key: torch.Tensor, device: torch.device) -> torch.Generator:
+    return torch.Generator(device).manual_seed(_generator_seed(*key.tolist()))
 
 
 @library.define(
@@ -39,8 +50,16 @@ def DRAW(
     dtype: torch.dtype,
     device: torch.device,
 ) -> torch.Tensor:
-    generator = torch.Generator(device).manual_seed(_generator_seed(*key.tolist()))
+    generator = _torch_generator(key, device)
     return _SAMPLERS[kind](torch.empty(shape, dtype=dtype, device=device), *bounds, generator=generator)
+
+
+@library.define("draw_each(Tensor key, str kind, Tensor parameters) -> Tensor")
+def DRAW_EACH(key: torch.Tensor, kind: str, parameters: torch.Tensor) -> torch.Tensor:
+    return _FAMILIES[kind](parameters.contiguous(), _torch_generator(key, parameters.device))
+
+
+_live_streams: WeakValueDictionary[int, Stream] = WeakValueDictionary()
 
 
 class Stream(Holder):
@@ -48,10 +67,21 @@ class Stream(Holder):
 
     _is_state = True
 
-    def __init__(self, seed: int) -> None:
+    def __new__(cls, seed: int = 0) -> Self:
+        # Here rather than in `__init__`, so that copies are listed too.
+        made = super().__new__(cls)
         with without_dispatch_modes():
             # A stream made during a trace outlives it, so its state has to be real.
-            PAYLOAD_SLOT.__set__(self, torch.tensor([seed, 0], device="cpu"))
+            PAYLOAD_SLOT.__set__(made, torch.tensor([seed, 0], device="cpu"))
+        _live_streams[id(made)] = made
+        return made
+
+    @classmethod
+    def at(cls, seed: int, offset: int) -> Self:
+        """A stream for one use. It is no state, so a graph starts from the same place on every call."""
+        made = object.__new__(cls)
+        made._data = torch.tensor([seed, offset], device="cpu")
+        return made
 
     def restart(self, seed: int) -> None:
         tape.for_update(self).copy_(torch.tensor([seed, 0], device="cpu"))
@@ -59,11 +89,22 @@ class Stream(Holder):
     def draw(
         self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()
     ) -> torch.Tensor:
+        """Independent samples of one of `_SAMPLERS`."""
+        return self._advance(DRAW, kind, bounds, shape, dtype, devices.current())
+
+    def draw_each(self, kind: str, parameters: torch.Tensor) -> torch.Tensor:
+        """One sample of one of `_FAMILIES` for each parameter, with no gradient."""
+        return self._advance(DRAW_EACH, kind, staging.detach(parameters))
+
+    def _advance(self, operator: Callable[..., torch.Tensor], *arguments: object) -> torch.Tensor:
         key = self._data
-        sample: torch.Tensor = DRAW(key, kind, bounds, shape, dtype, devices.current())
+        sample = operator(key, *arguments)
         key.add_(torch.arange(2, device="cpu"))
         return sample
 
+
+#: An operator's `seed` argument, or the stream of a Primitive or Generator in its place.
+Seed = int | Stream | None
 
 _global_seed: int | None = None
 _main_stream = Stream(secrets.randbits(63))
@@ -83,17 +124,25 @@ def _operator_seed(seed: int) -> int:
     return (((_global_seed or 0) + 1) * 0x2545F4914F6CDD1D + seed) % 2**63
 
 
-def stream(seed: int | None = None) -> Stream:
+def stream(seed: Seed = None) -> Stream:
     """The main stream, or the one that an operator's own `seed` argument selects."""
     if seed is None:
         return _main_stream
+    if isinstance(seed, Stream):
+        return seed
     if check_seed("a random operator", seed) not in _seeded_streams:
         _seeded_streams[seed] = Stream(_operator_seed(seed))
     return _seeded_streams[seed]
 
 
+def own_stream(operator: str, seed: int, seed2: int) -> Stream | None:
+    """The stream of a Primitive, which no global seed affects. With both seeds zero it has none."""
+    first, second = check_seed(operator, seed), check_seed(operator, seed2)
+    return Stream((first * 0x2545F4914F6CDD1D + second + 2**62) % 2**63) if first or second else None
+
+
 def streams() -> list[Stream]:
-    return [_main_stream, *_seeded_streams.values()]
+    return list(_live_streams.values())
 
 
 def set_seed(seed: int) -> None:

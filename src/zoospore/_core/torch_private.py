@@ -106,3 +106,7 @@ def direct_binding(name: str) -> Any:
 def write_count(tensor: torch.Tensor) -> int:
     """How often this memory has been written in place."""
     return tensor._version
+
+
+def standard_gamma(concentration: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return torch._standard_gamma(concentration, generator)

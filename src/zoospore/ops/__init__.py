@@ -12,6 +12,10 @@ from zoospore._kernels.arithmetic import (
     div, floor_divide, fmod, maximum, minimum, mul, pow, remainder, sub,
 )
 from zoospore._kernels.arrangement import cat, cat as concat, flip, pad, stack, tile, tril, triu
+from zoospore._kernels.choices import (
+    choice_with_mask, log_uniform_candidate_sampler, multinomial, multinomial_with_replacement,
+    random_categorical, randperm, shuffle, uniform_candidate_sampler,
+)
 from zoospore._kernels.creation import (
     arange, cast, eye, full, full_like, linspace, ones, ones_like, stop_gradient, zeros, zeros_like,
 )
@@ -29,11 +33,18 @@ from zoospore._kernels.mathematics import (
 )
 from zoospore._kernels.normalization import batch_norm, layer_norm
 from zoospore._kernels.reduction import all, amax, amin, any, cumsum, logsumexp, mean, prod, std, sum, var
-from zoospore._kernels.sampling import dropout, rand, rand_like, randint, randn, randn_like, standard_normal
+from zoospore._kernels.sampling import (
+    dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax, rand, rand_like, randint, randint_like, randn,
+    randn_like, rrelu, standard_normal,
+)
 from zoospore._kernels.search import argmax, argmin, argsort, max, min, nonzero, sort, topk
 from zoospore._kernels.shapes import (
     broadcast_to, chunk, expand_dims, flatten, narrow, reshape, shape, split, squeeze, swapaxes, transpose,
     unstack,
+)
+from zoospore._kernels.variates import (
+    bernoulli, bernoulli_, bernoulli_ext, exponential_, gamma, laplace, normal, normal_, poisson, random_,
+    random_gamma, random_poisson, standard_laplace, uniform, uniform_,
 )
 from zoospore._kernels.windows import avg_pool2d, conv2d, max_pool2d
 from zoospore._kernels.writes import assign, assign_add, assign_sub
@@ -42,6 +53,7 @@ from zoospore._transforms.gradients import jvp, vjp
 from zoospore.ops._classes.arrays import (
     Cast, Concat, DType, ExpandDims, Gather, OnesLike, Reshape, Shape, Split, Squeeze, Transpose, ZerosLike,
 )
+from zoospore.ops._classes.dropout import Dropout, Dropout2D, Dropout3D, DropoutDoMask, DropoutGenMask
 from zoospore.ops._classes.effects import Assign, AssignAdd, AssignSub, Depend, Print
 from zoospore.ops._classes.elementwise import (
     Abs, Add, Cos, Div, Equal, Exp, GeLU, Greater, GreaterEqual, Less, LessEqual, Log, LogicalAnd, LogicalNot,
@@ -51,6 +63,12 @@ from zoospore.ops._classes.elementwise import (
 from zoospore.ops._classes.reductions import (
     ArgMaxWithValue, Argmax, MatMul, ReduceMax, ReduceMean, ReduceMin, ReduceSum, Softmax,
 )
+from zoospore.ops._classes.sampling import (
+    Bernoulli, Cauchy, ComputeAccidentalHits, Gamma, LogNormalReverse, LogUniformCandidateSampler,
+    Multinomial, MultinomialWithReplacement, ParameterizedTruncatedNormal, Poisson, RandomCategorical,
+    RandomChoiceWithMask, RandomGamma, RandomPoisson, RandomShuffle, Randperm, RandpermV2, StandardLaplace,
+    StandardNormal, TruncatedNormal, UniformCandidateSampler, UniformInt, UniformReal,
+)
 from zoospore.ops._composite import ForiLoop, HyperMap, Map, MultitypeFuncGraph, Scan, WhileLoop
 from zoospore.ops._gradients import GradOperation, HookBackward, InsertGradientOf, grad, value_and_grad
 from zoospore.ops._primitive import Primitive
@@ -59,30 +77,40 @@ from zoospore.ops._spellings.elementwise import clip_by_value, floor_div
 from zoospore.ops._utilities import depend, dtype, partial, print_
 
 __all__ = [
-    "Abs", "Add", "ArgMaxWithValue", "Argmax", "Assign", "AssignAdd", "AssignSub", "Cast", "Concat", "Cos",
-    "DType", "Depend", "Div", "Equal", "Exp", "ExpandDims", "ForiLoop", "Gather", "GeLU", "GradOperation",
-    "Greater", "GreaterEqual", "HookBackward", "HyperMap", "InsertGradientOf", "Less", "LessEqual", "Log",
-    "LogicalAnd", "LogicalNot", "LogicalOr", "Map", "MatMul", "Maximum", "Minimum", "Mul",
-    "MultitypeFuncGraph", "Neg", "NotEqual", "OnesLike", "Pow", "Primitive", "Print", "ReLU", "RealDiv",
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Reshape", "Scan", "Select", "Shape", "Sigmoid",
-    "Sin", "Softmax", "Split", "Sqrt", "Square", "Squeeze", "Sub", "Tanh", "Transpose", "WhileLoop",
-    "ZerosLike", "abs", "add", "add_flags", "all", "amax", "amin", "any", "arange", "argmax", "argmin",
-    "argsort", "assign", "assign_add", "assign_sub", "avg_pool2d", "batch_norm",
-    "binary_cross_entropy_with_logits", "bitwise_and", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "broadcast_to", "cast", "cat", "ceil", "chunk", "clamp", "clip",
-    "clip_by_value", "concat", "constexpr", "conv2d", "cos", "cross_entropy", "cumsum", "dense", "depend",
-    "div", "dropout", "dtype", "einsum", "eq", "equal", "erf", "exp", "expand_dims", "expm1", "eye",
-    "flatten", "flip", "floor", "floor_div", "floor_divide", "fmod", "full", "full_like", "gather",
-    "gather_elements", "ge", "gelu", "grad", "greater", "greater_equal", "is_tensor", "isfinite", "isinf",
-    "isnan", "jvp", "l1_loss", "layer_norm", "le", "leaky_relu", "less", "less_equal", "linspace", "log",
-    "log1p", "log2", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid",
-    "logsumexp", "masked_fill", "masked_select", "matmul", "max", "max_pool2d", "maximum", "mean", "min",
-    "minimum", "mse_loss", "mul", "narrow", "ne", "neg", "nonzero", "not_equal", "one_hot", "ones",
-    "ones_like", "pad", "partial", "permute", "pow", "print_", "prod", "rand", "rand_like", "randint",
-    "randn", "randn_like", "reciprocal", "relu", "relu6", "remainder", "reshape", "round", "rsqrt", "select",
-    "shape", "sigmoid", "sign", "silu", "sin", "softmax", "softplus", "sort", "split", "sqrt", "square",
-    "squeeze", "stack", "standard_normal", "std", "stop_gradient", "sub", "sum", "swapaxes", "tan", "tanh",
-    "tile", "topk", "transpose", "tril", "triu", "trunc", "unbind", "unsqueeze", "unstack", "value_and_grad",
-    "var", "vjp", "vmap", "where", "zeros", "zeros_like",
+    "Abs", "Add", "ArgMaxWithValue", "Argmax", "Assign", "AssignAdd", "AssignSub", "Bernoulli", "Cast",
+    "Cauchy", "ComputeAccidentalHits", "Concat", "Cos", "DType", "Depend", "Div", "Dropout", "Dropout2D",
+    "Dropout3D", "DropoutDoMask", "DropoutGenMask", "Equal", "Exp", "ExpandDims", "ForiLoop", "Gamma",
+    "Gather", "GeLU", "GradOperation", "Greater", "GreaterEqual", "HookBackward", "HyperMap",
+    "InsertGradientOf", "Less", "LessEqual", "Log", "LogNormalReverse", "LogUniformCandidateSampler",
+    "LogicalAnd", "LogicalNot", "LogicalOr", "Map", "MatMul", "Maximum", "Minimum", "Mul", "Multinomial",
+    "MultinomialWithReplacement", "MultitypeFuncGraph", "Neg", "NotEqual", "OnesLike",
+    "ParameterizedTruncatedNormal", "Poisson", "Pow", "Primitive", "Print", "RandomCategorical",
+    "RandomChoiceWithMask", "RandomGamma", "RandomPoisson", "RandomShuffle", "Randperm", "RandpermV2", "ReLU",
+    "RealDiv", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Reshape", "Scan", "Select", "Shape",
+    "Sigmoid", "Sin", "Softmax", "Split", "Sqrt", "Square", "Squeeze", "StandardLaplace", "StandardNormal",
+    "Sub", "Tanh", "Transpose", "TruncatedNormal", "UniformCandidateSampler", "UniformInt", "UniformReal",
+    "WhileLoop", "ZerosLike", "abs", "add", "add_flags", "all", "amax", "amin", "any", "arange", "argmax",
+    "argmin", "argsort", "assign", "assign_add", "assign_sub", "avg_pool2d", "batch_norm", "bernoulli",
+    "bernoulli_", "bernoulli_ext", "binary_cross_entropy_with_logits", "bitwise_and", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to", "cast", "cat", "ceil",
+    "choice_with_mask", "chunk", "clamp", "clip", "clip_by_value", "concat", "constexpr", "conv2d", "cos",
+    "cross_entropy", "cumsum", "dense", "depend", "div", "dropout", "dropout1d", "dropout2d", "dropout3d",
+    "dtype", "einsum", "eq", "equal", "erf", "exp", "expand_dims", "expm1", "exponential_", "eye", "flatten",
+    "flip", "floor", "floor_div", "floor_divide", "fmod", "full", "full_like", "gamma", "gather",
+    "gather_elements", "ge", "gelu", "grad", "greater", "greater_equal", "gumbel_softmax", "is_tensor",
+    "isfinite", "isinf", "isnan", "jvp", "l1_loss", "laplace", "layer_norm", "le", "leaky_relu", "less",
+    "less_equal", "linspace", "log", "log1p", "log2", "log_softmax", "log_uniform_candidate_sampler",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logsumexp", "masked_fill",
+    "masked_select", "matmul", "max", "max_pool2d", "maximum", "mean", "min", "minimum", "mse_loss", "mul",
+    "multinomial", "multinomial_with_replacement", "narrow", "ne", "neg", "nonzero", "normal", "normal_",
+    "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "permute", "poisson", "pow", "print_",
+    "prod", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
+    "random_categorical", "random_gamma", "random_poisson", "randperm", "reciprocal", "relu", "relu6",
+    "remainder", "reshape", "round", "rrelu", "rsqrt", "select", "shape", "shuffle", "sigmoid", "sign",
+    "silu", "sin", "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "standard_laplace", "standard_normal", "std", "stop_gradient", "sub", "sum", "swapaxes", "tan", "tanh",
+    "tile", "topk", "transpose", "tril", "triu", "trunc", "unbind", "uniform", "uniform_",
+    "uniform_candidate_sampler", "unsqueeze", "unstack", "value_and_grad", "var", "vjp", "vmap", "where",
+    "zeros", "zeros_like",
 ]
 # fmt: on

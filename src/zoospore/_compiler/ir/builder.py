@@ -21,7 +21,7 @@ from zoospore._compiler.ir.graph import (
     values_in,
 )
 from zoospore._compiler.ir.inference import can_view, evaluate, result_types
-from zoospore._core.random import DRAW
+from zoospore._core.random import DRAW, DRAW_EACH
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
 _LARGEST_MADE_CONSTANT = 4096
@@ -54,7 +54,8 @@ class Builder:
         regions: Sequence[Graph] = (),
     ) -> list[Value]:
         """Adds a node whose result types are known."""
-        effects = op.effects if isinstance(op, Operator) else Effect.RANDOM if op is DRAW else Effect.NONE
+        is_draw = op is DRAW or op is DRAW_EACH
+        effects = op.effects if isinstance(op, Operator) else Effect.RANDOM if is_draw else Effect.NONE
         # The region of a custom gradient does not run with the node.
         for region in () if op is ops.CUSTOM_GRADIENT else regions:
             effects |= region.effects

@@ -18,7 +18,7 @@ from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
 from zoospore._compiler.regions import control
 from zoospore._compiler.tracing import recorder
-from zoospore._core.random import DRAW
+from zoospore._core.random import DRAW, DRAW_EACH
 from zoospore._core.staging import GraphBreak
 
 _SCATTERS = (ops.aten.select_scatter.default, ops.aten.slice_scatter.default)
@@ -86,12 +86,7 @@ class Batch:
             recorder.current().emit(ops.CHECK, holds.all(), **kwargs)
             return []
         if Effect.RANDOM in node.effects and not node.regions:
-            key, kind, bounds, shape, *rest = args
-            if key.batched:
-                raise GraphBreak(
-                    "under vmap, a random draw depends on a condition that differs between samples"
-                )
-            return [Item(DRAW(key.tensor, kind, bounds, [self.size, *shape], *rest), True)]
+            return [Item(self._draw(node, *args), True)]
         if node.op is ops.COND:
             return self._cond(node, args[0], args[1:])
         if node.op in (ops.WHILE, ops.SCAN):
@@ -117,6 +112,15 @@ class Batch:
         return [
             Item(result, batched) for result in (results if isinstance(results, list | tuple) else [results])
         ]
+
+    def _draw(self, node: Node, key: Item, kind: str, *settings: Any) -> Any:
+        """Every sample gets numbers of its own."""
+        if key.batched:
+            raise GraphBreak("under vmap, a random draw depends on a condition that differs between samples")
+        if node.op is DRAW_EACH:
+            return DRAW_EACH(key.tensor, kind, self.spread(*settings))
+        bounds, shape, *rest = settings
+        return DRAW(key.tensor, kind, bounds, [self.size, *shape], *rest)
 
     def _library(
         self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any], batched: list[Item]

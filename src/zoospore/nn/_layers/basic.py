@@ -1,4 +1,4 @@
-"""Dense, Embedding, Dropout and layers that only reshape."""
+"""Dense, Embedding and layers that only reshape."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import indexing, linalg, sampling, shapes
+from zoospore._kernels import indexing, linalg, shapes
 from zoospore._tensor.initializers import Uniform, initializer
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
@@ -91,26 +91,6 @@ class Embedding(Cell):
             f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table}, "
             f"dtype={self.dtype}, padding_idx={self.padding_idx}"
         )
-
-
-class Dropout(Cell):
-    """Drops with probability `p` in training. The first positional argument is the chance to *keep*.
-
-    The result has the input's dtype, whatever `dtype` says, as in MindSpore.
-    """
-
-    def __init__(self, keep_prob: float = 0.5, p: float | None = None, dtype: Type = dtypes.float32) -> None:
-        super().__init__()
-        dropped = 1 - checks.number_in("Dropout", "keep_prob", keep_prob, 0, 1) if p is None else p
-        if checks.number_in("Dropout", "p", dropped, 0, 1) == 1:
-            raise ValueError("For 'Dropout', something must be kept: 'p' below 1, or 'keep_prob' above 0.")
-        self.keep_prob, self.p = keep_prob, p
-
-    def construct(self, x: Tensor) -> Tensor:
-        return sampling.dropout(x, 1 - self.keep_prob if self.p is None else self.p, self.training)
-
-    def extend_repr(self) -> str:
-        return f"keep_prob={self.keep_prob}" if self.p is None else f"p={self.p}"
 
 
 class Flatten(Cell):

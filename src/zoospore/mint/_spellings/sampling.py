@@ -1,0 +1,95 @@
+"""Samplers that take a Generator."""
+
+from typing import Any, overload
+
+import torch
+
+from zoospore._core import checks, dtypes, staging
+from zoospore._core.dtypes import Type, torch_dtype
+from zoospore._core.generator import Generator, stream_of
+from zoospore._core.holder import unwrap, wrap
+from zoospore._core.promotion import as_float, tensor_operands
+from zoospore._kernels import choices, sampling, variates
+from zoospore._tensor.tensor import Tensor
+
+
+def rand(*size: Any, generator: Generator | None = None, dtype: Type | None = None) -> Tensor:
+    """Uniform in [0, 1)."""
+    return sampling.rand(*size, dtype=dtype, seed=stream_of(generator))
+
+
+def randn(*size: Any, generator: Generator | None = None, dtype: Type | None = None) -> Tensor:
+    """Standard normal."""
+    return sampling.randn(*size, dtype=dtype, seed=stream_of(generator))
+
+
+def rand_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+    """Uniform in [0, 1), in the shape and by default the dtype of `input`."""
+    return sampling.rand_like(input, dtype=dtype)
+
+
+def randn_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+    """Standard normal, in the shape and by default the dtype of `input`."""
+    x = unwrap("randn_like", input)
+    return wrap(sampling.floats("randn_like", "normal", x.shape, torch_dtype(dtype, x.dtype), None))
+
+
+@overload
+def randint(
+    high: int, size: Any, /, *, generator: Generator | None = None, dtype: Type | None = None
+) -> Tensor: ...
+@overload
+def randint(
+    low: int = 0,
+    high: int = ...,
+    size: Any = ...,
+    *,
+    generator: Generator | None = None,
+    dtype: Type | None = None,
+) -> Tensor: ...
+def randint(
+    low: Any = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: Type | None = None,
+) -> Tensor:
+    """Uniform integers in `[low, high)`, int64 by default. `low` may be left out."""
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    return wrap(
+        sampling.integers("randint", low, high, size, torch_dtype(dtype, torch.int64), stream_of(generator))
+    )
+
+
+def randint_like(
+    input: Tensor, low: int = 0, high: int | None = None, *, dtype: Type | None = None
+) -> Tensor:
+    """Uniform integers in `[low, high)`, like `input`. A single bound is `high`."""
+    bounds = (0, low) if high is None else (low, high)
+    return sampling.randint_like(input, *bounds, dtype=dtype)
+
+
+def randperm(n: Any, *, generator: Generator | None = None, dtype: Type = dtypes.int64) -> Tensor:
+    """The numbers below `n` in a random order."""
+    return wrap(choices.permutation("randperm", n, stream_of(generator)).to(torch_dtype(dtype, torch.int64)))
+
+
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+) -> Tensor:
+    """Positions in each row, drawn in proportion to its values, as int64."""
+    weights = unwrap("multinomial", input)
+    return wrap(choices.weighted("multinomial", weights, num_samples, replacement, stream_of(generator)))
+
+
+def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, generator: Generator | None = None) -> Tensor:
+    """Normal samples with no gradient, in the shape to which `mean`, `std` and `size` broadcast."""
+    centre, spread = map(as_float, tensor_operands("normal", mean, std))
+    sizes = () if size is None else checks.integers("normal", "size", size, 0)
+    spread = variates.unless(spread, spread < 0, "For 'normal', 'std' cannot be negative.")
+    shape = checks.broadcast("normal", sizes, centre.shape, spread.shape)
+    return wrap(stream_of(generator).draw("normal", shape, centre.dtype) * spread + staging.detach(centre))
