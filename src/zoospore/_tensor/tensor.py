@@ -23,6 +23,8 @@ from zoospore._tensor.families.inplace import InplaceMethods
 from zoospore._tensor.families.linalg import LinalgMethods
 from zoospore._tensor.families.reductions import ReductionMethods
 from zoospore._tensor.families.sampling import SamplingMethods
+from zoospore._tensor.families.search import SearchMethods
+from zoospore._tensor.families.statistics import StatisticsMethods
 from zoospore._tensor.initializers import Initializer
 from zoospore._tensor.protocols import PythonProtocols, single_value
 
@@ -35,6 +37,8 @@ class Tensor(
     InplaceMethods,
     LinalgMethods,
     ReductionMethods,
+    SearchMethods,
+    StatisticsMethods,
     SamplingMethods,
 ):
     """An n-dimensional array. Python and NumPy data is copied; another Tensor's memory is shared.

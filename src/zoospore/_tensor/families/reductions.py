@@ -1,19 +1,19 @@
-"""Methods that reduce, search and sort."""
+"""Methods that reduce or accumulate."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
-from zoospore._core import staging
-from zoospore._core.dtypes import Type
-from zoospore._core.holder import Holder
-from zoospore._core.notices import warn_once
+from zoospore._core.dtypes import Type, int32, int64
+from zoospore._core.holder import Holder, wrap
 from zoospore._kernels import (
     arithmetic,
     creation,
+    cumulative,
+    norms,
     reduction,
-    search,
+    segments,
 )
 from zoospore._kernels.elementwise import Number
 from zoospore._kernels.reduction import Axes
@@ -111,139 +111,80 @@ def prod(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     )
 
 
-def _spread(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
-    def like_torch(dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor:
-        return kernel(self, dim, correction, keepdim)
-
+@overload
+def nansum(self: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type | None = None) -> Tensor: ...
+@overload
+def nansum(
+    self: Tensor, axis: Axes = None, keepdims: bool = False, *, dtype: Type | None = None
+) -> Tensor: ...
+def nansum(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The sum of the elements that are not NaN."""
     return resolve(
-        kernel.__name__,
+        "nansum",
         args,
         kwargs,
-        lambda axis=None, ddof=0, keepdims=False: kernel(self, axis, ddof, keepdims),
-        like_torch,
+        lambda dim=None, keepdim=False, *, dtype=None: reduction.nansum(self, dim, keepdim, dtype=dtype),
+        lambda axis=None, keepdims=False, *, dtype=None: reduction.nansum(self, axis, keepdims, dtype=dtype),
     )
 
 
 @overload
-def std(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor: ...
+def count_nonzero(
+    self: Tensor, axis: Axes = (), keep_dims: bool = False, dtype: Type | None = None
+) -> Tensor: ...
 @overload
-def std(self: Tensor, dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor: ...
-def std(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The standard deviation. By default it divides by n in both forms, as MindSpore does on a CPU."""
-    return _spread(reduction.std, self, args, kwargs)
-
-
-@overload
-def var(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor: ...
-@overload
-def var(self: Tensor, dim: Axes = None, *, correction: int = 0, keepdim: bool = False) -> Tensor: ...
-def var(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The variance. By default it divides by n in both forms, as MindSpore does on a CPU."""
-    return _spread(reduction.var, self, args, kwargs)
-
-
-def _extreme(name: str, self: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    values, pair = (reduction.amax, search.max) if name == "max" else (reduction.amin, search.min)
-
-    def like_numpy(
-        axis: Any = None,
-        keepdims: bool = False,
-        *,
-        initial: Any = None,
-        where: Any = True,
-        return_indices: bool = False,
-    ) -> Any:
-        return (pair if return_indices else values)(self, axis, keepdims, initial=initial, where=where)
-
-    def like_torch(dim: Any, keepdim: bool = False) -> Any:
-        return pair(self, dim, keepdim)
-
-    if args and not isinstance(args[0], int):
-        return resolve(name, args, kwargs, like_numpy)
-    if args and not kwargs and staging.in_graph_mode():
-        warn_once(
-            f"x.{name}(axis) gives the values alone in graph mode, and (values, indices) otherwise, as in "
-            f"MindSpore. Write x.{name}(axis=...) for the values or x.{name}(dim=...) for the pair."
-        )
-        return resolve(name, args, kwargs, like_numpy)
-    return resolve(name, args, kwargs, like_torch, like_numpy)
-
-
-@overload
-def max(self: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]: ...
-@overload
-def max(
-    self: Tensor,
-    axis: Axes = None,
-    keepdims: bool = False,
-    *,
-    initial: Number | None = None,
-    where: Any = True,
-    return_indices: bool = False,
-) -> Any: ...
-def max(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The largest values: alone with `axis=`, paired with their positions with `dim`."""
-    return _extreme("max", self, args, kwargs)
-
-
-@overload
-def min(self: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]: ...
-@overload
-def min(
-    self: Tensor,
-    axis: Axes = None,
-    keepdims: bool = False,
-    *,
-    initial: Number | None = None,
-    where: Any = True,
-    return_indices: bool = False,
-) -> Any: ...
-def min(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The smallest values: alone with `axis=`, paired with their positions with `dim`."""
-    return _extreme("min", self, args, kwargs)
-
-
-def _position(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
+def count_nonzero(self: Tensor, dim: Axes = None) -> Tensor: ...
+def count_nonzero(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """How many elements are not zero: as int32, or with `dim=` as int64."""
     return resolve(
-        kernel.__name__,
+        "count_nonzero",
         args,
         kwargs,
-        lambda axis=None, keepdims=False: kernel(self, axis, keepdims),
-        lambda dim=None, keepdim=False: kernel(self, dim, keepdim),
+        lambda axis=(), keep_dims=False, dtype=None: reduction.count_nonzero(
+            self, axis, keep_dims, dtype or int32
+        ),
+        lambda dim=None: reduction.count_nonzero(self, dim, False, int64),
     )
 
 
 @overload
-def argmax(self: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor: ...
+def cumsum(self: Tensor, dim: int, *, dtype: Type | None = None) -> Tensor: ...
 @overload
-def argmax(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor: ...
-def argmax(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The position of the first largest value, as int64."""
-    return _position(search.argmax, self, args, kwargs)
+def cumsum(self: Tensor, axis: int | None = None, dtype: Type | None = None) -> Tensor: ...
+def cumsum(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """Running sums along an axis, or through all elements."""
 
+    def like_numpy(axis: int | None = None, dtype: Type | None = None) -> Tensor:
+        return cumulative.cumsum(wrap(self._data.flatten()) if axis is None else self, axis or 0, dtype)
 
-@overload
-def argmin(self: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor: ...
-@overload
-def argmin(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor: ...
-def argmin(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The position of the first smallest value, as int32."""
-    return _position(search.argmin, self, args, kwargs)
+    return resolve("cumsum", args, kwargs, like_numpy, lambda dim, *, dtype=None: like_numpy(dim, dtype))
 
 
 class ReductionMethods(Holder):
     __slots__ = ()
 
-    sum = sum
-    mean = mean
     all = all
-    any = any
-    max = max
-    min = min
-    argmax = argmax
-    argmin = argmin
     amax = method(reduction.amax)
     amin = method(reduction.amin)
+    aminmax = method(reduction.aminmax)
+    any = any
+    count_nonzero = count_nonzero
+    cummax = method(cumulative.cummax)
+    cummin = method(cumulative.cummin)
+    cumprod = method(cumulative.cumprod)
+    cumsum = cumsum
+    diff = method(cumulative.diff)
+    logcumsumexp = method(cumulative.logcumsumexp)
+    logsumexp = method(reduction.logsumexp)
+    mean = mean
+    nanmean = method(reduction.nanmean)
+    nansum = nansum
+    norm = method(norms.lenient_norm)
     prod = prod
-    std = std
-    var = var
+    ptp = method(reduction.ptp)
+    renorm = method(norms.renorm)
+    sum = sum
+    sum_to_size = method(reduction.sum_to_size)
+    unsorted_segment_max = method(segments.unsorted_segment_max)
+    unsorted_segment_min = method(segments.unsorted_segment_min)
+    unsorted_segment_prod = method(segments.unsorted_segment_prod)

@@ -1,13 +1,12 @@
-"""Reductions, searches and products."""
+"""Reductions, statistics and running totals."""
+
+from functools import partial
+
+import torch
 
 from zoospore._core import checks, dtypes
-from zoospore._core.dtypes import Type
-from zoospore._kernels import (
-    activation,
-    linalg,
-    reduction,
-    search,
-)
+from zoospore._core.holder import unwrap
+from zoospore._kernels import activation, cumulative, linalg, reduction, statistics
 from zoospore._kernels.reduction import Axes
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -24,6 +23,20 @@ class Softmax(Primitive):
         return activation.softmax(input, self.axis)
 
 
+class MatMul(Primitive):
+    """The product of two matrices, either of which may be transposed first."""
+
+    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
+        super().__init__()
+        self.transpose_a = transpose_a
+        self.transpose_b = transpose_b
+
+    def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
+        for matrix in (input, mat2):
+            checks.rank("MatMul", matrix._data, 2)
+        return linalg.matmul(input.T if self.transpose_a else input, mat2.T if self.transpose_b else mat2)
+
+
 class ReduceSum(Primitive):
     """The sum, in the input's dtype. With `skip_mode`, an empty `axis` reduces nothing."""
 
@@ -33,7 +46,7 @@ class ReduceSum(Primitive):
         self.skip_mode = skip_mode
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
-        if self.skip_mode and axis in ((), []):
+        if self.skip_mode and axis is not None and not checks.integers("ReduceSum", "axis", axis):
             return x
         return reduction.sum(x, axis, self.keep_dims, dtype=x.dtype)
 
@@ -49,42 +62,15 @@ class ReduceMean(Primitive):
         return reduction.mean(x, axis, self.keep_dims)
 
 
-class Argmax(Primitive):
-    """The position of the first largest value."""
+class ReduceProd(Primitive):
+    """The product, in the input's dtype."""
 
-    def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
+    def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.axis = axis
-        self.output_type = output_type
-
-    def __call__(self, input: Tensor) -> Tensor:
-        return search.argmax(input, self.axis).astype(self.output_type)
-
-
-class ArgMaxWithValue(Primitive):
-    """The positions of the largest values, and then those values."""
-
-    def __init__(self, axis: int = 0, keep_dims: bool = False) -> None:
-        super().__init__()
-        self.axis = axis
         self.keep_dims = keep_dims
 
-    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
-        return search.max(input, self.axis, self.keep_dims)[::-1]
-
-
-class MatMul(Primitive):
-    """The product of two matrices, either of which may be transposed first."""
-
-    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
-        super().__init__()
-        self.transpose_a = transpose_a
-        self.transpose_b = transpose_b
-
-    def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
-        for matrix in (input, mat2):
-            checks.rank("MatMul", matrix._data, 2)
-        return linalg.matmul(input.T if self.transpose_a else input, mat2.T if self.transpose_b else mat2)
+    def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
+        return reduction.prod(x, axis, self.keep_dims, x.dtype)
 
 
 class ReduceMax(Primitive):
@@ -107,3 +93,148 @@ class ReduceMin(Primitive):
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.amin(x, axis, self.keep_dims)
+
+
+class ReduceAll(Primitive):
+    """Whether every element is true."""
+
+    def __init__(self, keep_dims: bool = False) -> None:
+        super().__init__()
+        self.keep_dims = keep_dims
+
+    def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
+        return reduction.all(x, axis, self.keep_dims)
+
+
+class ReduceAny(Primitive):
+    """Whether some element is true."""
+
+    def __init__(self, keep_dims: bool = False) -> None:
+        super().__init__()
+        self.keep_dims = keep_dims
+
+    def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
+        return reduction.any(x, axis, self.keep_dims)
+
+
+class ReduceStd(Primitive):
+    """The standard deviation and the mean."""
+
+    def __init__(self, axis: Axes = [], unbiased: bool = True, keep_dims: bool = False) -> None:  # noqa: B006
+        super().__init__()
+        self.axis = axis
+        self.unbiased = unbiased
+        self.keep_dims = keep_dims
+
+    def __call__(self, input_x: Tensor) -> tuple[Tensor, Tensor]:
+        return reduction.std_mean(input_x, self.axis, self.unbiased, self.keep_dims)
+
+
+class CountNonZero(Primitive):
+    """How many elements are not zero, as int64."""
+
+    def __init__(self, dims: Axes = None) -> None:
+        super().__init__()
+        self.dims = dims
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return reduction.count_nonzero(x, self.dims, False, dtypes.int64)
+
+
+class Median(Primitive):
+    """The middle values and their positions. With `global_median` there is one, and its position is 0."""
+
+    def __init__(
+        self, global_median: bool = False, axis: int = 0, keep_dims: bool = False, ignore_nan: bool = False
+    ) -> None:
+        super().__init__()
+        self.global_median = global_median
+        self.axis = axis
+        self.keep_dims = keep_dims
+        self.ignore_nan = ignore_nan
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if self.global_median:
+            return statistics.overall_median(x, self.ignore_nan), Tensor(0)
+        return (statistics.nanmedian if self.ignore_nan else statistics.median)(x, self.axis, self.keep_dims)
+
+
+class Quantile(Primitive):
+    """The values that the fractions `q` of the elements lie below."""
+
+    def __init__(self, dim: int | None = None, keep_dims: bool = False, ignore_nan: bool = False) -> None:
+        super().__init__()
+        self.dim = dim
+        self.keep_dims = keep_dims
+        self.ignore_nan = ignore_nan
+
+    def __call__(self, input: Tensor, q: float | Tensor) -> Tensor:
+        quantile = statistics.nanquantile if self.ignore_nan else statistics.quantile
+        return quantile(input, q, self.dim, self.keep_dims)
+
+
+class NthElement(Primitive):
+    """Element `n` of the last axis once it is sorted, in descending order if `reverse`."""
+
+    def __init__(self, reverse: bool = False) -> None:
+        super().__init__()
+        self.reverse = reverse
+
+    def __call__(self, input: Tensor, n: int | Tensor) -> Tensor:
+        return statistics.nth_element(input, n, self.reverse)
+
+
+class _Running(Primitive):
+    """`exclusive` leaves each element out of its own total, and `reverse` starts from the far end."""
+
+    def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
+        super().__init__()
+        self.exclusive = exclusive
+        self.reverse = reverse
+
+
+class CumSum(_Running):
+    """Running sums, in the input's dtype."""
+
+    def __call__(self, input: Tensor, axis: int) -> Tensor:
+        running = partial(cumulative.cumsum, dtype=input.dtype)
+        return cumulative.directed("CumSum", running, input, axis, 0, self.exclusive, self.reverse)
+
+
+class CumProd(_Running):
+    """Running products."""
+
+    def __call__(self, x: Tensor, axis: int) -> Tensor:
+        return cumulative.directed("CumProd", cumulative.cumprod, x, axis, 1, self.exclusive, self.reverse)
+
+
+class CumulativeLogsumexp(_Running):
+    """`log(cumsum(exp(x)))`. With `exclusive` it begins with the lowest finite value of the dtype."""
+
+    def __call__(self, x: Tensor, axis: int | Tensor) -> Tensor:
+        lowest = torch.finfo(checks.floating(self.name, unwrap(self.name, x)).dtype).min
+        return cumulative.directed(
+            self.name, cumulative.logcumsumexp, x, axis, lowest, self.exclusive, self.reverse
+        )
+
+
+class Cummax(Primitive):
+    """The largest values so far, and their int64 positions."""
+
+    def __init__(self, axis: int) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
+        return cumulative.cummax(input, self.axis)
+
+
+class Cummin(Primitive):
+    """The smallest values so far, and their int32 positions."""
+
+    def __init__(self, axis: int) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
+        return cumulative.cummin(input, self.axis)

@@ -1,0 +1,64 @@
+"""Searching, sorting and counting with PyTorch's parameters. Positions are int64."""
+
+from typing import Any, overload
+
+import torch
+
+from zoospore._core.holder import wrap
+from zoospore._kernels import arithmetic, counting, reduction, search, sorting
+from zoospore._tensor.tensor import Tensor
+
+
+@overload
+def max(input: Tensor) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]: ...
+@overload
+def max(input: Tensor, other: Tensor) -> Tensor: ...
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:  # type: ignore[misc]
+    """The largest value; those along `dim`, with their positions; or the larger of two tensors."""
+    if other is not None or isinstance(dim, Tensor):
+        return arithmetic.maximum(input, dim if other is None else other)
+    return reduction.amax(input, None, keepdim) if dim is None else search.max(input, dim, keepdim)
+
+
+@overload
+def min(input: Tensor) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]: ...
+@overload
+def min(input: Tensor, other: Tensor) -> Tensor: ...
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:  # type: ignore[misc]
+    """The smallest value; those along `dim`, with their positions; or the smaller of two tensors."""
+    if other is not None or isinstance(dim, Tensor):
+        return arithmetic.minimum(input, dim if other is None else other)
+    return reduction.amin(input, None, keepdim) if dim is None else search.min(input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first smallest value."""
+    return wrap(search.position("argmin", torch.argmin, input, dim, keepdim))
+
+
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The sorted values and their positions. Ties keep their order whatever `stable` says."""
+    return sorting.ordered("sort", input, dim, descending)
+
+
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
+    """The positions that sort the input. Ties keep their order whatever `stable` says."""
+    return sorting.ordered("argsort", input, dim, descending)[1]
+
+
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest values and their positions, in order whatever `sorted` says."""
+    return sorting.top(input, k, dim, largest)
+
+
+def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """Counts in equal bins from `min` to `max`, in the input's dtype."""
+    return counting.histc(input, bins, min, max).astype(input.dtype)

@@ -1,0 +1,32 @@
+"""Further spellings of reductions and differences."""
+
+from zoospore._kernels import cumulative, reduction
+from zoospore._kernels.reduction import Axes
+from zoospore._tensor.tensor import Tensor
+
+
+def reduce_sum(x: Tensor, axis: Axes = ()) -> Tensor:
+    """The sum, in the input's dtype."""
+    return reduction.sum(x, axis, dtype=x.dtype)
+
+
+def reduce_mean(x: Tensor, axis: Axes = ()) -> Tensor:
+    """The mean."""
+    return reduction.mean(x, axis)
+
+
+def reduce_max(x: Tensor, axis: Axes = ()) -> Tensor:
+    """The largest value."""
+    return reduction.amax(x, axis)
+
+
+def reduce_min(x: Tensor, axis: Axes = ()) -> Tensor:
+    """The smallest value."""
+    return reduction.amin(x, axis)
+
+
+def diff_ext(
+    input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
+) -> Tensor:
+    """The differences of neighbours, taken `n` times, after `prepend` and `append` are joined on."""
+    return cumulative.diff(input, n, dim, prepend, append)
