@@ -3,32 +3,46 @@
 from __future__ import annotations
 
 import builtins
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._kernels.elementwise import Kernel, Operand, binary
+from zoospore._kernels import unsigned
+from zoospore._kernels.elementwise import Kernel, Operand, binary, unary
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 
-def add(input: Operand, other: Operand) -> Tensor:
-    """`input + other`."""
-    return binary("add", torch.add, input, other)
+def _with_alpha(operator: str, kernel: Kernel, input: Operand, other: Operand, alpha: Operand) -> Tensor:
+    x, y = map(wrap, promotion.tensor_operands(operator, input, other))
+    if type(alpha) in (float, int) and not is_integral(x._data.dtype):
+        return binary(operator, partial(kernel, alpha=alpha), x, y)
+    return binary(operator, kernel, x, mul(y, alpha))
+
+
+def add(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
+    """`input + alpha * other`."""
+    if type(alpha) is int and alpha == 1:
+        return binary("add", torch.add, input, other)
+    return _with_alpha("add", torch.add, input, other, alpha)
 
 
 def _subtract(x: torch.Tensor, y: Any) -> torch.Tensor:
     return torch.ne(x, y) if x.dtype is torch.bool else torch.sub(x, y)
 
 
-def sub(input: Operand, other: Operand) -> Tensor:
-    """`input - other`."""
-    return binary("sub", _subtract, input, other)
+def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
+    """`input - alpha * other`."""
+    if type(alpha) is int and alpha == 1:
+        return binary("sub", _subtract, input, other)
+    return _with_alpha("sub", torch.sub, input, other, alpha)
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
@@ -39,6 +53,8 @@ def mul(input: Operand, other: Operand) -> Tensor:
 def _rounded_quotient(x: torch.Tensor, y: Any, rounding: str) -> torch.Tensor:
     if x.dtype is torch.bool:
         raise TypeError("For 'div', a rounded quotient of two Bool operands is not defined.")
+    if x.dtype is torch.uint64:
+        return unsigned.divide(x, y if isinstance(y, torch.Tensor) else to_payload(y, x.dtype))[0]
     if not is_integral(x.dtype) or (not isinstance(y, torch.Tensor) and y not in (0, -1)):
         return torch.div(x, y, rounding_mode=rounding)
     # Division by zero saturates. Dividing the least integer by -1 would trap, so that case negates.
@@ -62,6 +78,11 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     return div(input, other, rounding_mode="floor")
 
 
+def truncate_div(x: Operand, y: Operand) -> Tensor:
+    """`x / y`, rounded toward zero."""
+    return div(x, y, rounding_mode="trunc")
+
+
 def real_div(x: Operand, y: Operand) -> Tensor:
     """Division that keeps the dtype, so integers truncate."""
 
@@ -73,6 +94,8 @@ def real_div(x: Operand, y: Operand) -> Tensor:
 
 def _modulo(kernel: Kernel) -> Kernel:
     def modulo(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if x.dtype is torch.uint64:
+            return unsigned.divide(x, y)[1]
         if is_integral(x.dtype):
             y = y.masked_fill((y == 0) | ((y < 0) & (y == -1)), 1)
         return kernel(x, y)
@@ -102,6 +125,23 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     return binary("pow", _power, input, exponent)
 
 
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent` in float64, or in complex128 for complex operands."""
+    x, y = (to_payload(each, torch.float64 if type(each) is float else None) for each in (input, exponent))
+    dtype = torch.complex128 if x.is_complex() or y.is_complex() else torch.float64
+    return binary("float_power", torch.pow, wrap(x.to(dtype)), wrap(y.to(dtype)))
+
+
+def gcd(input: Operand, other: Operand) -> Tensor:
+    """The greatest common divisor."""
+    return binary("gcd", torch.gcd, input, other, takes_number=False)
+
+
+def lcm(input: Operand, other: Operand) -> Tensor:
+    """The least common multiple."""
+    return binary("lcm", torch.lcm, input, other, takes_number=False)
+
+
 def maximum(input: Operand, other: Operand) -> Tensor:
     """The larger of each pair; NaN if either is."""
     return binary("maximum", torch.maximum, input, other, takes_number=False)
@@ -112,17 +152,39 @@ def minimum(input: Operand, other: Operand) -> Tensor:
     return binary("minimum", torch.minimum, input, other, takes_number=False)
 
 
+def fmax(input: Operand, other: Operand) -> Tensor:
+    """The larger of each pair; NaN only if both are."""
+    return binary("fmax", torch.fmax, input, other, takes_number=False)
+
+
+def fmin(input: Operand, other: Operand) -> Tensor:
+    """The smaller of each pair; NaN only if both are."""
+    return binary("fmin", torch.fmin, input, other, takes_number=False)
+
+
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Limits the values to `[min, max]`, keeping the dtype of `input`."""
     if min is None and max is None:
         raise ValueError("For 'clamp', at least one of 'min' and 'max' must be given.")
     x = unwrap("clamp", input)
     if not isinstance(min, Holder) and not isinstance(max, Holder) and not is_integral(x.dtype):
-        limits = (None if limit is None else float(limit) for limit in (min, max))
-        return wrap(torch.clamp(x, *limits))
-    low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))
-    checks.broadcast("clamp", x.shape, *(limit.shape for limit in (low, high) if limit is not None))
-    return wrap(torch.clamp(x, low, high))
+        # torch refuses a number that overflows the dtype; as a tensor it becomes infinite.
+        with suppress(RuntimeError):
+            return wrap(torch.clamp(x, *(None if limit is None else float(limit) for limit in (min, max))))
+    return clip(input, min, max, torch.clamp)
+
+
+def _between(x: torch.Tensor, low: torch.Tensor | None, high: torch.Tensor | None) -> torch.Tensor:
+    x = x if low is None else torch.maximum(x, low)
+    return x if high is None else torch.minimum(x, high)
+
+
+def clip(input: Tensor, low: Operand | None, high: Operand | None, kernel: Kernel = _between) -> Tensor:
+    """`clamp` as a maximum and a minimum, so that a value at a limit gets half of the gradient."""
+    x = unwrap("clamp", input)
+    limits = [None if limit is None else _as_limit(limit, x.dtype) for limit in (low, high)]
+    checks.broadcast("clamp", x.shape, *(limit.shape for limit in limits if limit is not None))
+    return wrap(checks.run("clamp", kernel, x, *limits))
 
 
 def _as_limit(limit: Operand, dtype: torch.dtype) -> torch.Tensor:
@@ -147,11 +209,20 @@ def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     return binary("bitwise_xor", torch.bitwise_xor, input, other)
 
 
+def bitwise_not(input: Tensor) -> Tensor:
+    """Flips every bit."""
+    return unary("bitwise_not", torch.bitwise_not, input)
+
+
 def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
     """`input << other`."""
     return binary("bitwise_left_shift", torch.bitwise_left_shift, input, other, takes_number=False)
 
 
+def _shift_right(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return unsigned.shift_right(x, y) if x.dtype is torch.uint64 else torch.bitwise_right_shift(x, y)
+
+
 def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     """`input >> other`."""
-    return binary("bitwise_right_shift", torch.bitwise_right_shift, input, other, takes_number=False)
+    return binary("bitwise_right_shift", _shift_right, input, other, takes_number=False)

@@ -1,14 +1,17 @@
-"""The two patterns that element-wise operators follow."""
+"""The patterns that element-wise operators follow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import torch
 
 from zoospore._core import checks, promotion
+from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._kernels import unsigned
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -17,31 +20,60 @@ Number: TypeAlias = bool | int | float
 Operand: TypeAlias = Union["Tensor", Number]
 Kernel: TypeAlias = Callable[..., torch.Tensor]
 
-# These give the same bits for signed and unsigned operands.
-_SIGN_BLIND = frozenset(["add", "sub", "mul", "pow", "equal", "not_equal"])
-
 
 def unary(operator: str, kernel: Kernel, input: object) -> Tensor:
     payload = unwrap(operator, input)
     try:
         return wrap(kernel(payload))
     except RuntimeError as error:
-        raise checks.explained(operator, error, [payload]) from None
+        return wrap(_after_refusal(operator, kernel, error, payload))
 
 
 def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number: bool = True) -> Tensor:
     """Promotes and broadcasts two operands. `takes_number`: the kernel's right one may be a number."""
-    x = left._data if type(left) is type(right) and isinstance(left, Holder) else None
-    if x is None or x.dtype is not (y := right._data).dtype or not x.ndim:
+    # The usual operands need no promotion. A 0-d one might, as it may stand for a Python number.
+    y: Any = None
+    if isinstance(left, Holder) and (x := left._data).ndim:
+        if isinstance(right, Holder):
+            y = right._data
+            if y.dtype is not x.dtype:
+                y = None
+        elif takes_number and type(right) in (float, int) and x.dtype.is_floating_point:
+            y = right
+    if y is None:
         x, y = (promotion.operands if takes_number else promotion.tensor_operands)(operator, left, right)
     try:
         return wrap(kernel(x, y))
     except RuntimeError as error:
         checks.broadcast(operator, x.shape, getattr(y, "shape", ()))
-        if x.dtype not in promotion.WIDE_UNSIGNED or (
-            x.dtype is torch.uint64 and operator not in _SIGN_BLIND
-        ):
-            raise checks.explained(operator, error, [x]) from None
-    # torch has almost no arithmetic for the wide unsigned types.
-    result = kernel(x.to(torch.int64), y.to(torch.int64) if isinstance(y, torch.Tensor) else y)
-    return wrap(result.to(x.dtype) if result.dtype is torch.int64 else result)
+        return wrap(_after_refusal(operator, kernel, error, x, y))
+
+
+def _after_refusal(
+    operator: str, kernel: Kernel, error: RuntimeError, x: torch.Tensor, *others: Any
+) -> torch.Tensor:
+    """The result for a dtype that torch has no kernel for, or else the error in MindSpore's terms."""
+    with suppress(RuntimeError):
+        if x.dtype in promotion.WIDE_UNSIGNED:
+            return unsigned.through_int64(operator, kernel, x, *others)
+    raise checks.explained(operator, error, [x]) from None
+
+
+def promoted(operator: str, first: Any, *others: Any) -> list[torch.Tensor]:
+    """Any number of operands as payloads of their common dtype, whose shapes broadcast together."""
+    widest = first
+    for other in others:
+        widest = wrap(promotion.tensor_operands(operator, widest, other)[0])
+    payloads = [to_payload(operand, widest._data.dtype) for operand in (first, *others)]
+    checks.broadcast(operator, *(payload.shape for payload in payloads))
+    return payloads
+
+
+def in_float(kernel: Kernel) -> Kernel:
+    """`kernel` for operands of one dtype, computed in float32 at least. Integers give float32."""
+
+    def compute(*operands: torch.Tensor) -> torch.Tensor:
+        result, dtype = kernel(*map(promotion.widened, operands)), operands[0].dtype
+        return result.to(dtype) if dtype.is_floating_point else result
+
+    return compute

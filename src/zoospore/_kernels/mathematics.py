@@ -1,4 +1,4 @@
-"""Element-wise functions of one operand. Those with float results take integers as float32."""
+"""Elementary functions, element by element. Those with float results take integers as float32."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._kernels.elementwise import unary
+from zoospore._core import checks, promotion
+from zoospore._core.dtypes import is_integral
+from zoospore._kernels.elementwise import Operand, binary, in_float, unary
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -15,6 +17,11 @@ if TYPE_CHECKING:
 def neg(input: Tensor) -> Tensor:
     """`-input`."""
     return unary("neg", torch.neg, input)
+
+
+def positive(input: Tensor) -> Tensor:
+    """`+input`: the same values in the same memory."""
+    return unary("positive", lambda x: x, input)
 
 
 def abs(input: Tensor) -> Tensor:
@@ -37,9 +44,28 @@ def sqrt(x: Tensor) -> Tensor:
     return unary("sqrt", torch.sqrt, x)
 
 
+def _round_integers(x: torch.Tensor, decimals: int) -> torch.Tensor:
+    if decimals >= 0:
+        return x.clone()
+    if decimals < -18:
+        return torch.zeros_like(x)
+    unit, wide = 10**-decimals, x.to(torch.int64)
+    count, rest = wide // unit, wide % unit
+    rounds_up = 2 * rest + count % 2 > unit
+    whole: torch.Tensor = (count + rounds_up) * unit
+    return whole.to(x.dtype)
+
+
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Rounds to `decimals` places, halves to even."""
-    return unary("round", lambda x: torch.round(x, decimals=decimals) if decimals else torch.round(x), input)
+    places = checks.integer("round", "decimals", decimals)
+
+    def rounded(x: torch.Tensor) -> torch.Tensor:
+        if is_integral(x.dtype):
+            return _round_integers(x, places)
+        return torch.round(promotion.widened(x), decimals=places).to(x.dtype) if places else torch.round(x)
+
+    return unary("round", rounded, input)
 
 
 def reciprocal(input: Tensor) -> Tensor:
@@ -55,6 +81,11 @@ def rsqrt(input: Tensor) -> Tensor:
 def exp(input: Tensor) -> Tensor:
     """`e ** input`."""
     return unary("exp", torch.exp, input)
+
+
+def exp2(input: Tensor) -> Tensor:
+    """`2 ** input`."""
+    return unary("exp2", torch.exp2, input)
 
 
 def expm1(input: Tensor) -> Tensor:
@@ -77,6 +108,26 @@ def log2(input: Tensor) -> Tensor:
     return unary("log2", torch.log2, input)
 
 
+def log10(input: Tensor) -> Tensor:
+    """The logarithm to base 10."""
+    return unary("log10", torch.log10, input)
+
+
+def logaddexp(input: Operand, other: Operand) -> Tensor:
+    """`log(exp(input) + exp(other))`, without overflow."""
+    return binary("logaddexp", in_float(torch.logaddexp), input, other, takes_number=False)
+
+
+def logaddexp2(input: Operand, other: Operand) -> Tensor:
+    """`log2(2 ** input + 2 ** other)`, without overflow."""
+    return binary("logaddexp2", in_float(torch.logaddexp2), input, other, takes_number=False)
+
+
+def hypot(input: Operand, other: Operand) -> Tensor:
+    """`sqrt(input ** 2 + other ** 2)`, without overflow."""
+    return binary("hypot", in_float(torch.hypot), input, other, takes_number=False)
+
+
 def sin(input: Tensor) -> Tensor:
     """The sine."""
     return unary("sin", torch.sin, input)
@@ -92,9 +143,64 @@ def tan(input: Tensor) -> Tensor:
     return unary("tan", torch.tan, input)
 
 
+def asin(input: Tensor) -> Tensor:
+    """The inverse sine."""
+    return unary("asin", torch.asin, input)
+
+
+def acos(input: Tensor) -> Tensor:
+    """The inverse cosine."""
+    return unary("acos", torch.acos, input)
+
+
+def atan(input: Tensor) -> Tensor:
+    """The inverse tangent."""
+    return unary("atan", torch.atan, input)
+
+
+def atan2(input: Operand, other: Operand) -> Tensor:
+    """The angle of the point with ordinate `input` and abscissa `other`."""
+    return binary("atan2", torch.atan2, input, other, takes_number=False)
+
+
+def deg2rad(x: Tensor) -> Tensor:
+    """From degrees to radians."""
+    return unary("deg2rad", torch.deg2rad, x)
+
+
+def rad2deg(x: Tensor) -> Tensor:
+    """From radians to degrees."""
+    return unary("rad2deg", torch.rad2deg, x)
+
+
+def sinh(input: Tensor) -> Tensor:
+    """The hyperbolic sine."""
+    return unary("sinh", torch.sinh, input)
+
+
+def cosh(input: Tensor) -> Tensor:
+    """The hyperbolic cosine."""
+    return unary("cosh", torch.cosh, input)
+
+
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
     return unary("tanh", torch.tanh, input)
+
+
+def asinh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic sine."""
+    return unary("asinh", torch.asinh, input)
+
+
+def acosh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    return unary("acosh", torch.acosh, input)
+
+
+def atanh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    return unary("atanh", torch.atanh, input)
 
 
 def erf(input: Tensor) -> Tensor:
@@ -117,6 +223,11 @@ def trunc(input: Tensor) -> Tensor:
     return unary("trunc", torch.trunc, input)
 
 
+def frac(input: Tensor) -> Tensor:
+    """The fractional part, with the sign of `input`."""
+    return unary("frac", lambda x: torch.zeros_like(x) if is_integral(x.dtype) else torch.frac(x), input)
+
+
 def isnan(input: Tensor) -> Tensor:
     """Whether each element is NaN."""
     return unary("isnan", torch.isnan, input)
@@ -130,3 +241,13 @@ def isinf(input: Tensor) -> Tensor:
 def isfinite(input: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return unary("isfinite", torch.isfinite, input)
+
+
+def isposinf(input: Tensor) -> Tensor:
+    """Whether each element is positive infinity."""
+    return unary("isposinf", torch.isposinf, input)
+
+
+def isneginf(input: Tensor) -> Tensor:
+    """Whether each element is negative infinity."""
+    return unary("isneginf", torch.isneginf, input)

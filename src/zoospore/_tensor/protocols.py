@@ -14,12 +14,13 @@ from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
 from zoospore._kernels import arithmetic, indexing, linalg, logic, mathematics, shapes
 from zoospore._tensor import printing
+from zoospore._tensor.families.elementwise import ElementwiseMethods
 from zoospore._tensor.methods import method
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
-_COMPARABLE: Any = (Holder, int, float, complex, np.generic, np.ndarray, list, tuple)
+_COMPARABLE: Any = (Holder, int, float, complex, np.generic, list, tuple)
 
 
 def _reflected(operator: Callable[[Any, Any], Tensor]) -> Callable[[Any, Any], Tensor]:
@@ -39,23 +40,20 @@ def single_value(tensor: Holder, use: str) -> Any:
 
 
 class PythonProtocols(Holder):
-    """There is no `__iadd__`: as in MindSpore, `x += 1` binds a new tensor and leaves aliases alone."""
+    """As in MindSpore, `x += 1` or `x -= 1` binds a new tensor and leaves aliases alone."""
 
     __slots__ = ()
 
-    __add__ = method(arithmetic.add)
-    __radd__ = _reflected(arithmetic.add)
-    __sub__ = method(arithmetic.sub)
+    __add__ = __radd__ = method(arithmetic.add)
+    __sub__ = __isub__ = ElementwiseMethods.sub
     __rsub__ = _reflected(arithmetic.sub)
-    __mul__ = method(arithmetic.mul)
-    __rmul__ = _reflected(arithmetic.mul)
+    __mul__ = __rmul__ = method(arithmetic.mul)
     __truediv__ = method(arithmetic.div)
     __rtruediv__ = _reflected(arithmetic.div)
     __floordiv__ = method(arithmetic.floor_divide)
     __rfloordiv__ = _reflected(arithmetic.floor_divide)
     __mod__ = method(arithmetic.remainder)
     __rmod__ = _reflected(arithmetic.remainder)
-    __pow__ = method(arithmetic.pow)
     __rpow__ = _reflected(arithmetic.pow)
     __and__ = method(arithmetic.bitwise_and)
     __rand__ = _reflected(arithmetic.bitwise_and)
@@ -85,6 +83,15 @@ class PythonProtocols(Holder):
 
     def __ne__(self: Any, other: Any) -> Any:
         return logic.not_equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __pow__(self: Any, exponent: Any = None) -> Tensor:
+        return arithmetic.pow(self, exponent)
+
+    def __divmod__(self: Any, other: Any) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[Tensor, Tensor]:
+        return arithmetic.floor_divide(other, self), arithmetic.remainder(other, self)
 
     def __pos__(self) -> Tensor:
         return wrap(self._data)

@@ -1,14 +1,36 @@
 """Operators with PyTorch's signatures."""
 
-# ruff: noqa: I001
+# ruff: noqa: I001, RUF022
 # fmt: off
+from zoospore._kernels.activation import sigmoid
+from zoospore._kernels.arithmetic import (
+    add, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, clamp, clamp as clip, div, div as divide,
+    float_power, floor_divide, fmod, gcd, maximum, minimum, mul, pow, remainder, sub,
+)
+from zoospore._kernels.complexes import imag, polar, real
+from zoospore._kernels.compound import addcdiv, addcmul, lerp, xlogy
 from zoospore._kernels.counting import occurrences as bincount, sorted_unique as unique, unique_consecutive
 from zoospore._kernels.cumulative import cumprod
+from zoospore._kernels.logic import (
+    allclose, equal as eq, greater, greater as gt, greater_equal, greater_equal as ge, identical as equal,
+    isclose, less, less as lt, less_equal, less_equal as le, logical_and, logical_not, logical_or,
+    logical_xor, not_equal, not_equal as ne,
+)
+from zoospore._kernels.mathematics import (
+    abs, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan, atan as arctan,
+    atan2, atan2 as arctan2, atanh, atanh as arctanh, ceil, cos, cosh, erf, exp, exp2, expm1, floor, frac,
+    isfinite, isinf, isneginf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative,
+    reciprocal, round, rsqrt, sign, sin, sinh, square, tan, tanh, trunc, trunc as fix,
+)
 from zoospore._kernels.reduction import logsumexp, sum
+from zoospore._kernels.representation import nan_to_num
 from zoospore._kernels.search import argmax, nonzero, searchsorted
+from zoospore._kernels.special import erfc, erfinv, sinc
 from zoospore._kernels.statistics import kthvalue
 from zoospore._kernels.variates import bernoulli_ext as bernoulli
 from zoospore.mint import linalg, nn, special
+from zoospore.mint._spellings.activations import softmax
+from zoospore.mint._spellings.elementwise import sqrt, where
 from zoospore.mint._spellings.reductions import (
     all, amax, amin, any, cdist, count_nonzero, cummax, cummin, cumsum, mean, median, nansum, norm, prod, std,
     std_mean, var, var_mean,
@@ -17,13 +39,24 @@ from zoospore.mint._spellings.sampling import (
     multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like, randperm,
 )
 from zoospore.mint._spellings.search import argmin, argsort, histc, max, min, sort, topk
+from zoospore.ops._spellings.elementwise import arcsin, isnan_ext as isnan
 from zoospore.ops._spellings.reductions import diff_ext as diff
 
 __all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "bernoulli", "bincount", "cdist",
-    "count_nonzero", "cummax", "cummin", "cumprod", "cumsum", "diff", "histc", "kthvalue", "linalg",
-    "logsumexp", "max", "mean", "median", "min", "multinomial", "nansum", "nn", "nonzero", "norm", "normal",
-    "prod", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "searchsorted",
-    "sort", "special", "std", "std_mean", "sum", "topk", "unique", "unique_consecutive", "var", "var_mean",
+    "abs", "acos", "acosh", "add", "addcdiv", "addcmul", "all", "allclose", "amax", "amin", "any", "arccos",
+    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "asin",
+    "asinh", "atan", "atan2", "atanh", "bernoulli", "bincount", "bitwise_and", "bitwise_not", "bitwise_or",
+    "bitwise_xor", "cdist", "ceil", "clamp", "clip", "cos", "cosh", "count_nonzero", "cummax", "cummin",
+    "cumprod", "cumsum", "diff", "div", "divide", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2",
+    "expm1", "fix", "float_power", "floor", "floor_divide", "fmod", "frac", "gcd", "ge", "greater",
+    "greater_equal", "gt", "histc", "imag", "isclose", "isfinite", "isinf", "isnan", "isneginf", "kthvalue",
+    "le", "lerp", "less", "less_equal", "linalg", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "max", "maximum", "mean",
+    "median", "min", "minimum", "mul", "multinomial", "nan_to_num", "nansum", "ne", "neg", "negative", "nn",
+    "nonzero", "norm", "normal", "not_equal", "polar", "pow", "prod", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "remainder", "round", "rsqrt",
+    "searchsorted", "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "sqrt", "square",
+    "std", "std_mean", "sub", "sum", "tan", "tanh", "topk", "trunc", "unique", "unique_consecutive", "var",
+    "var_mean", "where", "xlogy",
 ]
 # fmt: on

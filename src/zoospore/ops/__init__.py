@@ -1,38 +1,56 @@
 """Operators, as functions and as Primitive classes."""
 
-# ruff: noqa: I001
+# ruff: noqa: I001, RUF022
 # fmt: off
 from zoospore._compiler.decorators import add_flags, constexpr
 from zoospore._compiler.vmap import vmap
 from zoospore._kernels.activation import (
-    gelu, leaky_relu, log_softmax, logsigmoid, relu, relu6, sigmoid, silu, softmax, softplus,
+    celu, elu, fast_gelu, gelu, glu, hardshrink, hardsigmoid, hardswish, hardtanh, leaky_relu, log_softmax,
+    logsigmoid, mish, prelu, relu, relu6, selu, sigmoid, silu, softmax, softmin, softplus, softshrink,
+    softshrink as soft_shrink, softsign, swiglu, tanhshrink, threshold,
 )
 from zoospore._kernels.arithmetic import (
-    add, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor, clamp, clamp as clip,
-    div, floor_divide, fmod, maximum, minimum, mul, pow, remainder, sub,
+    add, add as tensor_add, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
+    clamp, clamp as clip, div, div as divide, float_power, float_power as float_power_ext, floor_divide,
+    floor_divide as floordiv, floor_divide as tensor_floordiv, fmax, fmin, fmod, gcd, lcm, maximum, minimum,
+    mul, mul as multiply, mul as tensor_mul, mul as tensor_muls, pow, pow as pows, pow as tensor_pow,
+    real_div as tensor_div, remainder, sub, sub as subtract, truncate_div,
 )
 from zoospore._kernels.arrangement import cat, cat as concat, flip, pad, stack, tile, tril, triu
+from zoospore._kernels.bessel import (
+    bessel_i0, bessel_i0e, bessel_i1, bessel_i1e, bessel_j0, bessel_j1, bessel_k0, bessel_k0e, bessel_k1,
+    bessel_k1e, bessel_y0, bessel_y1,
+)
 from zoospore._kernels.choices import (
     choice_with_mask, log_uniform_candidate_sampler, multinomial, multinomial_with_replacement,
     random_categorical, randperm, shuffle, uniform_candidate_sampler,
 )
 from zoospore._kernels.clipping import clip_by_global_norm, clip_by_norm
+from zoospore._kernels.complexes import angle, conj, imag, isreal, polar, real, view_as_real
+from zoospore._kernels.compound import (
+    addcdiv, addcmul, addn, addn as accumulate_n, bias_add, lerp, xdivy, xlogy,
+)
 from zoospore._kernels.counting import bincount, histc, unique, unique_consecutive, unique_with_pad
 from zoospore._kernels.creation import (
     arange, cast, eye, full, full_like, linspace, ones, ones_like, stop_gradient, zeros, zeros_like,
 )
 from zoospore._kernels.cumulative import cummax, cummin, cumprod, cumsum, diff, logcumsumexp, trapz
 from zoospore._kernels.indexing import gather, gather_elements, one_hot
+from zoospore._kernels.inplace import clamp_, erfinv_, sigmoid_ as inplace_sigmoid, tanh_, zero_
 from zoospore._kernels.linalg import dense, einsum, matmul
 from zoospore._kernels.logic import (
-    equal, equal as eq, greater, greater_equal, greater_equal as ge, less, less_equal, less_equal as le,
-    logical_and, logical_not, logical_or, logical_xor, masked_fill, masked_select, not_equal, not_equal as ne,
-    where, where as select,
+    approximate_equal, equal, equal as eq, greater, greater as gt, greater as tensor_gt, greater_equal,
+    greater_equal as ge, greater_equal as tensor_ge, heaviside, isclose, less, less as lt, less as tensor_lt,
+    less_equal, less_equal as le, less_equal as tensor_le, logical_and, logical_not, logical_or, logical_xor,
+    masked_fill, masked_select, not_equal, not_equal as ne, where, where as select,
 )
 from zoospore._kernels.losses import binary_cross_entropy_with_logits, cross_entropy, l1_loss, mse_loss
 from zoospore._kernels.mathematics import (
-    abs, ceil, cos, erf, exp, expm1, floor, isfinite, isinf, isnan, log, log1p, log2, neg, reciprocal, round,
-    rsqrt, sign, sin, sqrt, square, tan, tanh, trunc,
+    abs, abs as absolute, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan,
+    atan as arctan, atan2, atan2 as arctan2, atanh, atanh as arctanh, ceil, cos, cosh, deg2rad, erf, exp,
+    exp as tensor_exp, exp2, expm1, expm1 as tensor_expm1, floor, frac, hypot, isfinite, isinf, isnan,
+    isneginf, isposinf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative, positive,
+    rad2deg, reciprocal, round, rsqrt, sign, sign as sgn, sin, sinh, sqrt, square, tan, tanh, trunc,
 )
 from zoospore._kernels.normalization import batch_norm, layer_norm
 from zoospore._kernels.norms import (
@@ -41,6 +59,9 @@ from zoospore._kernels.norms import (
 from zoospore._kernels.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, prod, std, std_mean, sum,
     var, var_mean,
+)
+from zoospore._kernels.representation import (
+    copysign, eps, ldexp, nan_to_num, nextafter, population_count, signbit,
 )
 from zoospore._kernels.sampling import (
     dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax, rand, rand_like, randint, randint_like, randn,
@@ -56,6 +77,9 @@ from zoospore._kernels.shapes import (
     unstack,
 )
 from zoospore._kernels.sorting import argsort, intopk, msort, sort, top_k, topk
+from zoospore._kernels.special import (
+    digamma, erfc, erfinv, igamma, igammac, lgamma, logit, mvlgamma, polygamma, sinc, zeta,
+)
 from zoospore._kernels.statistics import cov, median, nanmedian, nanquantile, quantile
 from zoospore._kernels.variates import (
     bernoulli, bernoulli_, bernoulli_ext, exponential_, gamma, laplace, normal, normal_, poisson, random_,
@@ -65,22 +89,39 @@ from zoospore._kernels.windows import avg_pool2d, conv2d, max_pool2d
 from zoospore._kernels.writes import assign, assign_add, assign_sub
 from zoospore._tensor.tensor import is_tensor
 from zoospore._transforms.gradients import jvp, vjp
+from zoospore.ops._classes.activations import (
+    CeLU, Elu, FastGeLU, FastGeLU as FastGelu, GLU, GeLU, GeLU as Gelu, HShrink, HSigmoid, HSwish, LogSoftmax,
+    LogSoftmaxExt, Mish, PReLU, ReLU, ReLU6, SeLU, Sigmoid, SoftShrink, Softmax, Softplus, Softsign,
+)
+from zoospore.ops._classes.arithmetic import (
+    Add, Add as TensorAdd, AddN, AddN as AccumulateNV2, Addcdiv, Addcmul, BiasAdd, Div, DivNoNan, FloorDiv,
+    FloorMod, Fmax, Fmin, Gcd, Lcm, Lerp, Lerp as LerpScalar, Maximum, Minimum, Mod, Mod as TruncateMod, Mul,
+    MulNoNan, Pow, RealDiv, SquaredDifference, Sub, TruncateDiv, Xdivy, Xlogy,
+)
 from zoospore.ops._classes.arrays import (
     Cast, Concat, DType, ExpandDims, Gather, OnesLike, Reshape, Shape, Split, Squeeze, Transpose, ZerosLike,
 )
 from zoospore.ops._classes.dropout import Dropout, Dropout2D, Dropout3D, DropoutDoMask, DropoutGenMask
 from zoospore.ops._classes.effects import Assign, AssignAdd, AssignSub, Depend, Print
-from zoospore.ops._classes.elementwise import (
-    Abs, Add, Cos, Div, Equal, Exp, GeLU, Greater, GreaterEqual, Less, LessEqual, Log, LogicalAnd, LogicalNot,
-    LogicalOr, Maximum, Minimum, Mul, Neg, NotEqual, Pow, ReLU, RealDiv, Select, Sigmoid, Sin, Sqrt, Square,
-    Sub, Tanh,
+from zoospore.ops._classes.logic import (
+    ApproximateEqual, Equal, EqualCount, Greater, GreaterEqual, Heaviside, IsClose, IsFinite, IsInf, IsNan,
+    Less, LessEqual, LogicalAnd, LogicalNot, LogicalOr, LogicalXor, MaskedFill, NotEqual, Select,
+)
+from zoospore.ops._classes.mathematics import (
+    ACos, Abs, Acosh, Asin, Asinh, Atan, Atan2, Atanh, Ceil, Cos, Cosh, Exp, Expm1, Floor, Hypot, Inv, Log,
+    Log1p, Neg, Reciprocal, Rint, Round, Rsqrt, Sign, Sin, Sinh, Sqrt, Square, Tan, Tanh, Trunc,
 )
 from zoospore.ops._classes.norms import (
     Cdist, EuclideanNorm, L2Loss, L2Normalize, LpNorm, NuclearNorm, Pdist, Renorm, SquareSumAll,
 )
 from zoospore.ops._classes.reductions import (
     CountNonZero, CumProd, CumSum, Cummax, Cummin, CumulativeLogsumexp, MatMul, Median, NthElement, Quantile,
-    ReduceAll, ReduceAny, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceStd, ReduceSum, Softmax,
+    ReduceAll, ReduceAny, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceStd, ReduceSum,
+)
+from zoospore.ops._classes.representation import (
+    Angle, BitwiseAnd, BitwiseOr, BitwiseXor, CheckNumerics, CompareAndBitpack, Complex, ComplexAbs, Conj,
+    Eps, FloatStatus, Imag, Invert, LeftShift, NPUAllocFloatStatus, NPUClearFloatStatus, NPUGetFloatStatus,
+    NanToNum, NextAfter, Polar, PopulationCount, Real, RightShift,
 )
 from zoospore.ops._classes.sampling import (
     Bernoulli, Cauchy, ComputeAccidentalHits, Gamma, LogNormalReverse, LogUniformCandidateSampler,
@@ -97,62 +138,98 @@ from zoospore.ops._classes.segments import (
     SegmentMax, SegmentMean, SegmentMin, SegmentProd, SegmentSum, UnsortedSegmentMax, UnsortedSegmentMin,
     UnsortedSegmentProd, UnsortedSegmentSum,
 )
+from zoospore.ops._classes.special import (
+    BesselI0, BesselI0e, BesselI1, BesselI1e, BesselJ0, BesselJ1, BesselK0, BesselK0e, BesselK1, BesselK1e,
+    BesselY0, BesselY1, Betainc, Digamma, Erf, Erfc, Erfinv, Igamma, Igammac, Lgamma, Logit, Mvlgamma,
+    Polygamma, Sinc, Zeta,
+)
 from zoospore.ops._composite import ForiLoop, HyperMap, Map, MultitypeFuncGraph, Scan, WhileLoop
 from zoospore.ops._gradients import GradOperation, HookBackward, InsertGradientOf, grad, value_and_grad
 from zoospore.ops._primitive import Primitive
 from zoospore.ops._spellings.arrays import permute, unbind, unsqueeze
-from zoospore.ops._spellings.elementwise import clip_by_value, floor_div
+from zoospore.ops._spellings.elementwise import (
+    arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, i0, inv,
+    invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
+)
 from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum
 from zoospore.ops._utilities import depend, dtype, partial, print_
 
 __all__ = [
-    "Abs", "Add", "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "Assign", "AssignAdd",
-    "AssignSub", "Bernoulli", "Bincount", "Bucketize", "Cast", "Cauchy", "Cdist", "ComputeAccidentalHits",
-    "Concat", "ConfusionMatrix", "Cos", "CountNonZero", "CumProd", "CumSum", "Cummax", "Cummin",
-    "CumulativeLogsumexp", "DType", "Depend", "Div", "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask",
-    "DropoutGenMask", "Equal", "EuclideanNorm", "Exp", "ExpandDims", "ForiLoop", "Gamma", "Gather", "GeLU",
-    "GradOperation", "Greater", "GreaterEqual", "GroupTopk", "Histogram", "HistogramFixedWidth",
-    "HookBackward", "HyperMap", "InTopK", "InsertGradientOf", "L2Loss", "L2Normalize", "Less", "LessEqual",
-    "ListDiff", "Log", "LogNormalReverse", "LogUniformCandidateSampler", "LogicalAnd", "LogicalNot",
-    "LogicalOr", "LowerBound", "LpNorm", "Map", "MatMul", "Maximum", "Median", "Minimum", "Mul",
-    "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph", "Neg", "NonZero", "NotEqual",
-    "NthElement", "NuclearNorm", "OnesLike", "ParameterizedTruncatedNormal", "Pdist", "Poisson", "Pow",
-    "Primitive", "Print", "Quantile", "RandomCategorical", "RandomChoiceWithMask", "RandomGamma",
-    "RandomPoisson", "RandomShuffle", "Randperm", "RandpermV2", "ReLU", "RealDiv", "ReduceAll", "ReduceAny",
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "Renorm", "Reshape",
-    "Scan", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "Select",
-    "Shape", "Sigmoid", "Sin", "Softmax", "Sort", "Split", "Sqrt", "Square", "SquareSumAll", "Squeeze",
-    "StandardLaplace", "StandardNormal", "Sub", "Tanh", "TopK", "Transpose", "TruncatedNormal",
-    "UniformCandidateSampler", "UniformInt", "UniformReal", "Unique", "UniqueConsecutive", "UniqueWithPad",
-    "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "UpperBound",
-    "WhileLoop", "ZerosLike", "abs", "add", "add_flags", "all", "amax", "amin", "aminmax", "any", "arange",
-    "argmax", "argmin", "argsort", "argwhere", "assign", "assign_add", "assign_sub", "avg_pool2d",
-    "batch_norm", "bernoulli", "bernoulli_", "bernoulli_ext", "binary_cross_entropy_with_logits", "bincount",
-    "bitwise_and", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to",
-    "bucketize", "cast", "cat", "cdist", "ceil", "choice_with_mask", "chunk", "clamp", "clip",
-    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "constexpr", "conv2d", "cos",
-    "cosine_similarity", "count_nonzero", "cov", "cross_entropy", "cummax", "cummin", "cumprod", "cumsum",
-    "dense", "depend", "diff", "diff_ext", "dist", "div", "dropout", "dropout1d", "dropout2d", "dropout3d",
-    "dtype", "einsum", "eq", "equal", "erf", "exp", "expand_dims", "expm1", "exponential_", "eye", "flatten",
-    "flip", "floor", "floor_div", "floor_divide", "fmod", "full", "full_like", "gamma", "gather",
-    "gather_elements", "ge", "gelu", "grad", "greater", "greater_equal", "gumbel_softmax", "histc", "intopk",
-    "is_tensor", "isfinite", "isinf", "isnan", "jvp", "l1_loss", "laplace", "layer_norm", "le", "leaky_relu",
-    "less", "less_equal", "linspace", "log", "log1p", "log2", "log_softmax", "log_uniform_candidate_sampler",
-    "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logsumexp",
-    "masked_fill", "masked_select", "matmul", "matrix_norm", "max", "max_pool2d", "maximum", "mean", "median",
-    "min", "minimum", "mse_loss", "msort", "mul", "multinomial", "multinomial_with_replacement", "nanmean",
-    "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "nonzero", "norm", "normal", "normal_",
-    "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "pdist", "permute", "poisson", "pow",
-    "print_", "prod", "quantile", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "random_", "random_categorical", "random_gamma", "random_poisson", "randperm", "reciprocal", "reduce_max",
+    "ACos", "Abs", "AccumulateNV2", "Acosh", "Add", "AddN", "Addcdiv", "Addcmul", "Angle", "ApproximateEqual",
+    "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "Asin", "Asinh", "Assign", "AssignAdd",
+    "AssignSub", "Atan", "Atan2", "Atanh", "Bernoulli", "BesselI0", "BesselI0e", "BesselI1", "BesselI1e",
+    "BesselJ0", "BesselJ1", "BesselK0", "BesselK0e", "BesselK1", "BesselK1e", "BesselY0", "BesselY1",
+    "Betainc", "BiasAdd", "Bincount", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Bucketize", "Cast", "Cauchy",
+    "Cdist", "CeLU", "Ceil", "CheckNumerics", "CompareAndBitpack", "Complex", "ComplexAbs",
+    "ComputeAccidentalHits", "Concat", "ConfusionMatrix", "Conj", "Cos", "Cosh", "CountNonZero", "CumProd",
+    "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DType", "Depend", "Digamma", "Div", "DivNoNan",
+    "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask", "DropoutGenMask", "Elu", "Eps", "Equal",
+    "EqualCount", "Erf", "Erfc", "Erfinv", "EuclideanNorm", "Exp", "ExpandDims", "Expm1", "FastGeLU",
+    "FastGelu", "FloatStatus", "Floor", "FloorDiv", "FloorMod", "Fmax", "Fmin", "ForiLoop", "GLU", "Gamma",
+    "Gather", "Gcd", "GeLU", "Gelu", "GradOperation", "Greater", "GreaterEqual", "GroupTopk", "HShrink",
+    "HSigmoid", "HSwish", "Heaviside", "Histogram", "HistogramFixedWidth", "HookBackward", "HyperMap",
+    "Hypot", "Igamma", "Igammac", "Imag", "InTopK", "InsertGradientOf", "Inv", "Invert", "IsClose",
+    "IsFinite", "IsInf", "IsNan", "L2Loss", "L2Normalize", "Lcm", "LeftShift", "Lerp", "LerpScalar", "Less",
+    "LessEqual", "Lgamma", "ListDiff", "Log", "Log1p", "LogNormalReverse", "LogSoftmax", "LogSoftmaxExt",
+    "LogUniformCandidateSampler", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Logit",
+    "LowerBound", "LpNorm", "Map", "MaskedFill", "MatMul", "Maximum", "Median", "Minimum", "Mish", "Mod",
+    "Mul", "MulNoNan", "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph", "Mvlgamma",
+    "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus", "NanToNum", "Neg", "NextAfter",
+    "NonZero", "NotEqual", "NthElement", "NuclearNorm", "OnesLike", "PReLU", "ParameterizedTruncatedNormal",
+    "Pdist", "Poisson", "Polar", "Polygamma", "PopulationCount", "Pow", "Primitive", "Print", "Quantile",
+    "RandomCategorical", "RandomChoiceWithMask", "RandomGamma", "RandomPoisson", "RandomShuffle", "Randperm",
+    "RandpermV2", "ReLU", "ReLU6", "Real", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax",
+    "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "Renorm", "Reshape", "RightShift",
+    "Rint", "Round", "Rsqrt", "Scan", "SeLU", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin",
+    "SegmentProd", "SegmentSum", "Select", "Shape", "Sigmoid", "Sign", "Sin", "Sinc", "Sinh", "SoftShrink",
+    "Softmax", "Softplus", "Softsign", "Sort", "Split", "Sqrt", "Square", "SquareSumAll", "SquaredDifference",
+    "Squeeze", "StandardLaplace", "StandardNormal", "Sub", "Tan", "Tanh", "TensorAdd", "TopK", "Transpose",
+    "Trunc", "TruncateDiv", "TruncateMod", "TruncatedNormal", "UniformCandidateSampler", "UniformInt",
+    "UniformReal", "Unique", "UniqueConsecutive", "UniqueWithPad", "UnsortedSegmentMax", "UnsortedSegmentMin",
+    "UnsortedSegmentProd", "UnsortedSegmentSum", "UpperBound", "WhileLoop", "Xdivy", "Xlogy", "ZerosLike",
+    "Zeta", "abs", "absolute", "accumulate_n", "acos", "acosh", "add", "add_flags", "addcdiv", "addcmul",
+    "addn", "all", "amax", "amin", "aminmax", "angle", "any", "approximate_equal", "arange", "arccos",
+    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere",
+    "asin", "asinh", "assign", "assign_add", "assign_sub", "atan", "atan2", "atanh", "avg_pool2d",
+    "batch_norm", "bernoulli", "bernoulli_", "bernoulli_ext", "bessel_i0", "bessel_i0e", "bessel_i1",
+    "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0",
+    "bessel_y1", "bias_add", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
+    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to", "bucketize",
+    "cast", "cat", "cdist", "ceil", "celu", "choice_with_mask", "chunk", "clamp", "clamp_", "clip",
+    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "conj", "constexpr", "conv2d",
+    "copysign", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross_entropy", "cummax",
+    "cummin", "cumprod", "cumsum", "deg2rad", "dense", "depend", "diff", "diff_ext", "digamma", "dist", "div",
+    "divide", "dropout", "dropout1d", "dropout2d", "dropout3d", "dtype", "einsum", "elu", "eps", "eq",
+    "equal", "erf", "erfc", "erfinv", "erfinv_", "exp", "exp2", "expand_dims", "expm1", "exponential_", "eye",
+    "fast_gelu", "flatten", "flip", "float_power", "float_power_ext", "floor", "floor_div", "floor_divide",
+    "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "frac", "full", "full_like", "gamma",
+    "gather", "gather_elements", "gcd", "ge", "gelu", "glu", "grad", "greater", "greater_equal", "gt",
+    "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc", "hypot",
+    "i0", "igamma", "igammac", "imag", "inplace_sigmoid", "intopk", "inv", "invert", "is_tensor", "isclose",
+    "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jvp", "l1_loss", "laplace",
+    "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "lerp", "less", "less_equal", "lgamma", "linspace",
+    "log", "log10", "log1p", "log2", "log_softmax", "log_uniform_candidate_sampler", "logaddexp",
+    "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit",
+    "logsigmoid", "logsumexp", "lt", "masked_fill", "masked_select", "matmul", "matrix_norm", "max",
+    "max_pool2d", "maximum", "mean", "median", "min", "minimum", "mish", "mse_loss", "msort", "mul",
+    "multinomial", "multinomial_with_replacement", "multiply", "mvlgamma", "nan_to_num", "nanmean",
+    "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter", "nonzero", "norm",
+    "normal", "normal_", "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "pdist", "permute",
+    "poisson", "polar", "polygamma", "population_count", "positive", "pow", "pows", "prelu", "print_", "prod",
+    "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
+    "random_categorical", "random_gamma", "random_poisson", "randperm", "real", "reciprocal", "reduce_max",
     "reduce_mean", "reduce_min", "reduce_sum", "relu", "relu6", "remainder", "renorm", "reshape", "round",
-    "rrelu", "rsqrt", "searchsorted", "select", "shape", "shuffle", "sigmoid", "sign", "silu", "sin",
-    "softmax", "softplus", "sort", "sparse_segment_mean", "split", "sqrt", "square", "squeeze", "stack",
-    "standard_laplace", "standard_normal", "std", "std_mean", "stop_gradient", "sub", "sum", "swapaxes",
-    "tan", "tanh", "tile", "top_k", "topk", "transpose", "trapz", "tril", "triu", "trunc", "unbind",
+    "rrelu", "rsqrt", "searchsorted", "select", "selu", "sgn", "shape", "shuffle", "sigmoid", "sign",
+    "signbit", "silu", "sin", "sinc", "sinh", "soft_shrink", "softmax", "softmin", "softplus", "softshrink",
+    "softsign", "sort", "sparse_segment_mean", "split", "sqrt", "square", "squeeze", "stack",
+    "standard_laplace", "standard_normal", "std", "std_mean", "stop_gradient", "sub", "subtract", "sum",
+    "swapaxes", "swiglu", "tan", "tanh", "tanh_", "tanhshrink", "tensor_add", "tensor_div", "tensor_exp",
+    "tensor_expm1", "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
+    "tensor_mul", "tensor_muls", "tensor_pow", "tensor_sub", "threshold", "tile", "top_k", "topk",
+    "transpose", "trapz", "tril", "triu", "true_divide", "trunc", "truncate_div", "truncate_mod", "unbind",
     "uniform", "uniform_", "uniform_candidate_sampler", "unique", "unique_consecutive", "unique_with_pad",
     "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
-    "unsqueeze", "unstack", "value_and_grad", "var", "var_mean", "vector_norm", "vjp", "vmap", "where",
-    "zeros", "zeros_like",
+    "unsqueeze", "unstack", "value_and_grad", "var", "var_mean", "vector_norm", "view_as_real", "vjp", "vmap",
+    "where", "xdivy", "xlogy", "zero_", "zeros", "zeros_like", "zeta",
 ]
 # fmt: on

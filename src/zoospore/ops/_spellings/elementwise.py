@@ -2,9 +2,19 @@
 
 from typing import Any
 
-from zoospore._kernels import arithmetic
+from zoospore._kernels import arithmetic, bessel, mathematics
 from zoospore._kernels.elementwise import Operand
 from zoospore._tensor.tensor import Tensor
+
+
+def tensor_sub(*args: Operand) -> Tensor:
+    """`x - y` for two operands."""
+    return arithmetic.sub(*args)
+
+
+def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
+    """`dividend / divisor`, in float32 for integers."""
+    return arithmetic.div(dividend, divisor)
 
 
 def floor_div(x: Operand, y: Operand) -> Tensor:
@@ -12,10 +22,47 @@ def floor_div(x: Operand, y: Operand) -> Tensor:
     return arithmetic.floor_divide(x, y)
 
 
+def floor_mod(x: Operand, y: Operand) -> Tensor:
+    """`x % y`, with the sign of `y`."""
+    return arithmetic.remainder(x, y)
+
+
+def truncate_mod(x: Operand, y: Operand) -> Tensor:
+    """The remainder of `x / y`, with the sign of `x`."""
+    return arithmetic.fmod(x, y)
+
+
+def inv(x: Tensor) -> Tensor:
+    """`1 / x` in the dtype of `x`, so integers truncate."""
+    return arithmetic.real_div(1, x)
+
+
+def invert(x: Tensor) -> Tensor:
+    """Flips every bit."""
+    return arithmetic.bitwise_not(x)
+
+
+def arcsin(x: Tensor) -> Tensor:
+    """The inverse sine."""
+    return mathematics.asin(x)
+
+
+def i0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+    return bessel.bessel_i0(input)
+
+
+def isnan_ext(tensor: Tensor) -> Tensor:
+    """Whether each element is NaN."""
+    return mathematics.isnan(tensor)
+
+
 def clip_by_value(
     x: Any, clip_value_min: Operand | None = None, clip_value_max: Operand | None = None
 ) -> Any:
-    """`clamp` for a Tensor, or for each of a sequence of them."""
+    """Limits the values of a Tensor, or of each of a sequence of them."""
+    if clip_value_min is None and clip_value_max is None:
+        raise ValueError("For 'clip_by_value', at least one of the two limits must be given.")
     if isinstance(x, tuple | list):
-        return type(x)([arithmetic.clamp(each, clip_value_min, clip_value_max) for each in x])
-    return arithmetic.clamp(x, clip_value_min, clip_value_max)
+        return type(x)([arithmetic.clip(each, clip_value_min, clip_value_max) for each in x])
+    return arithmetic.clip(x, clip_value_min, clip_value_max)
