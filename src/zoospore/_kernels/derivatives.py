@@ -1,12 +1,15 @@
 """Gradients for the element-wise kernels that have none in torch."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 
 import torch
 
 from zoospore._core.custom_gradient import with_gradient
 
 _Function = Callable[..., torch.Tensor]
+#: Slopes are made of differentiable functions in turn, so a trace that recorded every rule would never end.
+_within_slopes = ContextVar("within_slopes", default=False)
 
 
 def differentiable(
@@ -16,9 +19,14 @@ def differentiable(
     inputs = torch.broadcast_tensors(*operands)
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        return [cotangents[0] * slope for slope in slopes(*saved[: len(inputs)])]
+        token = _within_slopes.set(True)
+        try:
+            return [cotangents[0] * slope for slope in slopes(*saved[: len(inputs)])]
+        finally:
+            _within_slopes.reset(token)
 
-    return with_gradient([kernel(*(each.detach() for each in inputs))], inputs, backward)[0]
+    result = kernel(*(each.detach() for each in inputs))
+    return with_gradient([result], inputs, backward, alone=not _within_slopes.get())[0]
 
 
 def numerical_slope(function: _Function, at: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

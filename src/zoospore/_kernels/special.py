@@ -34,7 +34,7 @@ def sinc(input: Tensor) -> Tensor:
 
 
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
-    """`log(p / (1 - p))`, where `p` is `input` limited to `[eps, 1 - eps]` unless `eps` is None or negative."""
+    """`log(p / (1 - p))`, where `p` is `input`, limited to `[eps, 1 - eps]` if `eps` is at least 0."""
 
     def log_odds(p: torch.Tensor) -> torch.Tensor:
         if eps is not None and eps >= 0:

@@ -4,7 +4,9 @@
 # fmt: off
 from zoospore._cell.cell import Cell
 from zoospore.nn._layers.activations import (
-    GELU, LeakyReLU, LogSoftmax, ReLU, ReLU6, SiLU, Sigmoid, Softmax, Tanh, get_activation,
+    CELU, ELU, FastGelu, GELU, GLU, HShrink, HSigmoid, HSwish, Hardtanh, LeakyReLU, LogSigmoid, LogSoftmax,
+    LogSoftmaxExt, Mish, PReLU, PReLUExt, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax, Softmax2d,
+    Softmin, Softsign, Tanh, Tanhshrink, Threshold, get_activation,
 )
 from zoospore.nn._layers.basic import Dense, Embedding, Flatten, Identity
 from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
@@ -21,10 +23,12 @@ from zoospore.nn._training import TrainOneStepCell, WithLossCell
 
 __all__ = [
     "Adagrad", "Adam", "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
-    "Cell", "CellDict", "CellList", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Dropout1d",
-    "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt", "Embedding", "Flatten", "GELU", "Identity",
-    "L1Loss", "LayerNorm", "LeakyReLU", "LogSoftmax", "LossBase", "MSELoss", "MaxPool2d", "Momentum",
-    "Optimizer", "RMSProp", "ReLU", "ReLU6", "SGD", "SequentialCell", "SiLU", "Sigmoid", "Softmax",
-    "SoftmaxCrossEntropyWithLogits", "Tanh", "TrainOneStepCell", "WithLossCell", "get_activation",
+    "CELU", "Cell", "CellDict", "CellList", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Dropout1d",
+    "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt", "ELU", "Embedding", "FastGelu", "Flatten", "GELU",
+    "GLU", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "Identity", "L1Loss", "LayerNorm", "LeakyReLU",
+    "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "LossBase", "MSELoss", "MaxPool2d", "Mish", "Momentum",
+    "Optimizer", "PReLU", "PReLUExt", "RMSProp", "ReLU", "ReLU6", "SGD", "SeLU", "SequentialCell", "SiLU",
+    "Sigmoid", "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign",
+    "Tanh", "Tanhshrink", "Threshold", "TrainOneStepCell", "WithLossCell", "get_activation",
 ]
 # fmt: on

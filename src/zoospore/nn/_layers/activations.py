@@ -1,10 +1,13 @@
 """Activation functions as layers."""
 
+import math
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._core import checks
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
 from zoospore._kernels import activation, mathematics
+from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 
 
@@ -33,10 +36,161 @@ class LeakyReLU(Cell):
 
     def __init__(self, alpha: float = 0.2) -> None:
         super().__init__()
-        self.alpha = alpha
+        self.alpha = checks.number_in("LeakyReLU", "alpha", alpha, -math.inf)
 
     def construct(self, x: Tensor) -> Tensor:
         return activation.leaky_relu(x, self.alpha)
+
+
+class PReLU(Cell):
+    """A leaky ReLU that learns its slope `w`: one for each channel, or one for all."""
+
+    def __init__(self, channel: int = 1, w: float | list[float] | Tensor = 0.25) -> None:
+        super().__init__()
+        self.channel = checks.integer("PReLU", "channel", channel, 1)
+        slopes = (
+            w
+            if isinstance(w, Tensor)
+            else Tensor(w if isinstance(w, list) else [w] * channel, dtypes.float32)
+        )
+        checks.floating("PReLU", slopes._data)
+        if slopes.shape != (channel,):
+            raise ValueError(f"For 'PReLU', 'w' must have shape ({channel},), but has {slopes.shape}.")
+        self.w = Parameter(slopes)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.prelu(x, self.w)
+
+
+class PReLUExt(Cell):
+    """PReLU with the arguments and the parameter name of PyTorch."""
+
+    def __init__(self, num_parameters: int = 1, init: float = 0.25, dtype: Type | None = None) -> None:
+        super().__init__()
+        self.num_parameters = checks.integer("PReLU", "num_parameters", num_parameters, 1)
+        self.init = init
+        self.weight = Parameter(Tensor([init] * num_parameters, dtype or dtypes.float32))
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.prelu(input, self.weight)
+
+
+class ELU(Cell):
+    """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        super().__init__()
+        self.alpha = checks.number_in("ELU", "alpha", alpha, -math.inf)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.elu(x, self.alpha)
+
+
+class CELU(Cell):
+    """`x` where it is positive, else `alpha * (exp(x / alpha) - 1)`."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        super().__init__()
+        self.alpha = checks.number_in("CELU", "alpha", alpha, -math.inf)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.celu(x, self.alpha)
+
+
+class SeLU(Cell):
+    """The scaled ELU of self-normalising networks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return activation.selu(input_x)
+
+
+class Threshold(Cell):
+    """`input_x` where it is above `threshold`, else `value`."""
+
+    def __init__(self, threshold: float, value: float) -> None:
+        super().__init__()
+        self.threshold = checks.number_in("Threshold", "threshold", threshold, -math.inf)
+        self.value = checks.number_in("Threshold", "value", value, -math.inf)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return activation.threshold(input_x, self.threshold, self.value)
+
+
+class Hardtanh(Cell):
+    """Limits the values to `[min_val, max_val]`."""
+
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0) -> None:
+        super().__init__()
+        self.min_val = checks.number_in("Hardtanh", "min_val", min_val, -math.inf)
+        self.max_val = checks.number_in("Hardtanh", "max_val", max_val, min_val)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.hardtanh(x, self.min_val, self.max_val)
+
+
+class HSigmoid(Cell):
+    """`relu6(input + 3) / 6`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.hardsigmoid(input)
+
+
+class HSwish(Cell):
+    """`input * relu6(input + 3) / 6`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.hardswish(input)
+
+
+class HShrink(Cell):
+    """`input`, and 0 where its magnitude is at most `lambd`."""
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = checks.number_in("HShrink", "lambd", lambd, -math.inf)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.hardshrink(input, self.lambd)
+
+
+class SoftShrink(Cell):
+    """Moves each value toward zero by `lambd` at most."""
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = checks.number_in("SoftShrink", "lambd", lambd, 0)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.softshrink(input, self.lambd)
+
+
+class Tanhshrink(Cell):
+    """`x - tanh(x)`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.tanhshrink(x)
+
+
+class Softsign(Cell):
+    """`x / (1 + |x|)`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.softsign(x)
 
 
 class Sigmoid(Cell):
@@ -47,6 +201,16 @@ class Sigmoid(Cell):
 
     def construct(self, x: Tensor) -> Tensor:
         return activation.sigmoid(x)
+
+
+class LogSigmoid(Cell):
+    """`log(sigmoid(x))`, finite for finite `x`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.logsigmoid(x)
 
 
 class Tanh(Cell):
@@ -69,15 +233,48 @@ class SiLU(Cell):
         return activation.silu(x)
 
 
+class Mish(Cell):
+    """`x * tanh(softplus(x))`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.mish(x)
+
+
 class GELU(Cell):
     """The Gaussian error linear unit; by default its tanh approximation."""
 
     def __init__(self, approximate: bool = True) -> None:
         super().__init__()
+        if not isinstance(approximate, bool):
+            raise TypeError(f"For 'GELU', 'approximate' must be a bool, but got {approximate!r}.")
         self.approximate = approximate
 
     def construct(self, x: Tensor) -> Tensor:
         return activation.gelu(x, "tanh" if self.approximate else "none")
+
+
+class FastGelu(Cell):
+    """`x * sigmoid(1.702 * x)`, which approximates GELU."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.fast_gelu(x)
+
+
+class GLU(Cell):
+    """The first half along `axis`, times the sigmoid of the second."""
+
+    def __init__(self, axis: int = -1) -> None:
+        super().__init__()
+        self.axis = checks.integer("GLU", "axis", axis)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.glu(x, self.axis)
 
 
 class Softmax(Cell):
@@ -91,25 +288,85 @@ class Softmax(Cell):
         return activation.softmax(input, self.axis)
 
 
-class LogSoftmax(Cell):
-    """The logarithm of Softmax."""
+class Softmin(Cell):
+    """The Softmax of `-x`."""
 
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
         self.axis = axis
 
     def construct(self, x: Tensor) -> Tensor:
+        return activation.softmin(x, self.axis)
+
+
+class Softmax2d(Cell):
+    """Softmax over the channels of an image, or of a batch of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return activation.softmax2d(x)
+
+
+class LogSoftmax(Cell):
+    """The logarithm of Softmax."""
+
+    def __init__(self, axis: int = -1) -> None:
+        super().__init__()
+        self.axis = checks.integer("LogSoftmax", "axis", axis)
+
+    def construct(self, x: Tensor) -> Tensor:
         return activation.log_softmax(x, self.axis)
 
 
-_BY_NAME = {
+class LogSoftmaxExt(Cell):
+    """LogSoftmax with the argument of PyTorch."""
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def construct(self, input: Tensor) -> Tensor:
+        return activation.log_softmax_ext(input, self.dim)
+
+
+_BY_NAME: dict[str, type[Cell]] = {
     kind.__name__.lower(): kind
-    for kind in (ReLU, ReLU6, LeakyReLU, Sigmoid, Tanh, SiLU, GELU, Softmax, LogSoftmax)
-}
+    for kind in (
+        ReLU,
+        ReLU6,
+        LeakyReLU,
+        PReLU,
+        ELU,
+        CELU,
+        SeLU,
+        Hardtanh,
+        HSigmoid,
+        HSwish,
+        HShrink,
+        SoftShrink,
+        Tanhshrink,
+        Softsign,
+        Sigmoid,
+        LogSigmoid,
+        Tanh,
+        SiLU,
+        Mish,
+        GELU,
+        Softmax,
+        Softmin,
+        Softmax2d,
+        LogSoftmax,
+    )
+} | {"fast_gelu": FastGelu, "preluExt": PReLUExt, "logsoftmaxExt": LogSoftmaxExt}
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Any:
     """A new activation layer from its name in lower case; None for None."""
     if name is None:
         return None
-    return _BY_NAME[checks.one_of(prim_name or "get_activation", "activation", name, _BY_NAME)]()
+    if name not in _BY_NAME:
+        operator = prim_name or "get_activation"
+        raise KeyError(f"For '{operator}', the activation must be one of {list(_BY_NAME)}, but got {name!r}.")
+    return _BY_NAME[name]()

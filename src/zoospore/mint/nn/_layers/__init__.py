@@ -1,0 +1,1 @@
+"""Layers with PyTorch's signatures, by family."""
