@@ -1,6 +1,5 @@
 """Arithmetic and elementary functions."""
 
-
 import numpy as np
 from operators.elementwise_inputs import everywhere, inplace, signed, within_one
 from operators.record import Op, binary, mask, positive, real, unary, uniform

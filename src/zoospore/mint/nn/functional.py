@@ -1,6 +1,6 @@
 """The operators of network layers, with PyTorch's signatures."""
 
-# ruff: noqa: I001, RUF022
+# ruff: noqa: I001
 # fmt: off
 from zoospore._kernels.activation import (
     gelu, hardshrink, hardsigmoid, hardswish, log_softmax_ext as log_softmax, prelu, relu, sigmoid, softplus,
