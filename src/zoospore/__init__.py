@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022
 # fmt: off
-from zoospore import common, context, dataset, dtype, mint, nn, numpy, ops, train
+from zoospore import common, context, dataset, dtype, log, mint, nn, numpy, ops, train, utils
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
 from zoospore._compiler.decorators import (
@@ -11,9 +11,11 @@ from zoospore._compiler.decorators import (
 from zoospore._compiler.explain import explain
 from zoospore._compiler.fallback import FallbackError, FallbackWarning
 from zoospore._compiler.jit import compile_count, jit, jit as ms_function
+from zoospore._compiler.upkeep import ms_memory_recycle, run_check
 from zoospore._compiler.vmap import jacfwd, jacrev, vmap
 from zoospore._core.context import (
     COMPATIBLE, GRAPH_MODE, LAX, PYNATIVE_MODE, STRICT, get_context, set_context, set_deterministic,
+    set_recursion_limit,
 )
 from zoospore._core.devices import get_current_device, set_device
 from zoospore._core.dtypes import (
@@ -35,27 +37,30 @@ from zoospore._core.value_types import (
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.sparse import COOTensor, CSRTensor
-from zoospore._tensor.tensor import Tensor, from_numpy, is_tensor, tensor
+from zoospore._tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
 from zoospore._transforms.gradients import get_grad, jvp, vjp
 from zoospore._transforms.recompute import _no_grad, recompute
+from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
 from zoospore.train._checkpoints import load_checkpoint, load_param_into_net, save_checkpoint
 
 __all__ = [
     "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "Generator",
     "Int", "JitConfig", "LAX", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "QuantDtype", "STRICT",
-    "Tensor", "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_", "byte",
-    "cdouble", "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context",
+    "Symbol", "Tensor", "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_",
+    "byte", "cdouble", "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context",
     "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic",
     "explain", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_",
-    "from_numpy", "get_context", "get_current_device", "get_grad", "get_py_obj_dtype", "get_rng_state",
-    "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64",
-    "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline",
-    "list_", "load_checkpoint", "load_param_into_net", "long", "manual_seed", "mint", "ms_function",
-    "mutable", "nn", "no_inline", "number", "numpy", "ops", "pytype_to_dtype", "qint4x2", "recompute",
-    "save_checkpoint", "seed", "set_context", "set_deterministic", "set_device", "set_rng_state", "set_seed",
+    "from_numpy", "get_context", "get_current_device", "get_grad", "get_level", "get_log_config",
+    "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half", "hifloat8", "initial_seed", "install",
+    "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit",
+    "jit_class", "jvp", "lazy_inline", "list_", "load_checkpoint", "load_param_into_net", "log", "long",
+    "manual_seed", "mint", "ms_function", "ms_memory_recycle", "mutable", "nn", "no_inline", "number",
+    "numpy", "ops", "pytype_to_dtype", "qint4x2", "recompute", "run_check", "save_checkpoint", "seed",
+    "set_context", "set_deterministic", "set_device", "set_recursion_limit", "set_rng_state", "set_seed",
     "short", "single", "string", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint",
-    "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
+    "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils", "value_and_grad", "vjp",
+    "vmap",
 ]
 # fmt: on
 

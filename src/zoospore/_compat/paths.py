@@ -1,11 +1,14 @@
-"""MindSpore's deep and old module paths. Each is a row here, not a folder."""
+"""MindSpore's deep, private and removed names. Each is a row here, not a folder."""
 
 import importlib
+import pkgutil
 import sys
 from types import ModuleType
+from typing import Any
 
-#: A path below the package, and the public module whose names it offers. Parents come first.
+#: A path below the package, and the public module whose names it offers.
 PATHS = {
+    "_checkparam": "_compat.checkparam",
     "common.api": "",
     "common.dtype": "dtype",
     "common.parameter": "common",
@@ -13,6 +16,7 @@ PATHS = {
     "common.tensor": "common",
     "dataset.engine": "dataset",
     "dataset.engine.datasets": "dataset",
+    "mint.functional": "mint.nn.functional",
     "nn.cell": "nn",
     "nn.layer": "nn",
     "nn.layer.activation": "nn",
@@ -27,10 +31,15 @@ PATHS = {
     "nn.optim.momentum": "nn",
     "nn.optim.optimizer": "nn",
     "nn.optim.sgd": "nn",
+    "nn.utils": "nn",
     "nn.wrap": "nn",
     "nn.wrap.cell_wrapper": "nn",
+    "ops.auto_generate": "ops",
     "ops.composite": "ops",
     "ops.function": "ops",
+    "ops.function.array_func": "ops",
+    "ops.function.math_func": "ops",
+    "ops.function.nn_func": "ops",
     "ops.functional": "ops",
     "ops.operations": "ops",
     "ops.operations.array_ops": "ops",
@@ -41,14 +50,50 @@ PATHS = {
 }
 
 
+#: A private or removed name that programs use, and what it is here. Its module need not be in PATHS.
+NAMES = {
+    "_c_expression.Tensor": "Tensor",
+    "_checkparam.Rel": "_checkparam",
+    "_checkparam.Validator": "_checkparam",
+    "_extends.cell_attr_register": "lazy_inline",
+    "common.api._pynative_executor": "_compat.executor",
+    "common.initializer._assignment": "_tensor.initializers.assign",
+    "common.initializer._calculate_correct_fan": "_tensor.initializers.fan",
+    "common.initializer._calculate_fan_in_and_fan_out": "_tensor.initializers.fans",
+    "common.initializer._calculate_gain": "_tensor.initializers.gain",
+    "nn.Parameter": "Parameter",
+    "ops.C": "ops.composite",
+    "ops.F": "ops.functional",
+    "ops.P": "ops.operations",
+    "ops.primitive._primexpr": "constexpr",
+    "version.__version__": "__version__",
+}
+
+
+def _find(path: str) -> Any:
+    return pkgutil.resolve_name(f"zoospore.{path}".rstrip("."))
+
+
+def _module(path: str) -> ModuleType:
+    """The module at `path`; a new and empty one if no file has it."""
+    try:
+        return importlib.import_module(f"zoospore.{path}".rstrip("."))
+    except ModuleNotFoundError:
+        parent, _, name = path.rpartition(".")
+    owner = _module(parent)
+    vars(owner).setdefault("__path__", [])
+    module = sys.modules[f"zoospore.{path}"] = ModuleType(f"zoospore.{path}")
+    module.__path__ = []
+    setattr(owner, name, module)
+    return module
+
+
 def register() -> None:
     """Makes every path importable, and an attribute of its parent."""
     for path, source in PATHS.items():
-        target = importlib.import_module(f"zoospore.{source}".rstrip("."))
-        module = ModuleType(f"zoospore.{path}", target.__doc__)
-        vars(module).update(
-            {name: getattr(target, name) for name in target.__all__}, __all__=target.__all__, __path__=[]
-        )
-        sys.modules[module.__name__] = module
-        parent, _, name = module.__name__.rpartition(".")
-        setattr(sys.modules[parent], name, module)
+        target = _find(source)
+        names = {name: getattr(target, name) for name in target.__all__}
+        vars(_module(path)).update(names, __all__=target.__all__, __doc__=target.__doc__)
+    for path, source in NAMES.items():
+        owner, _, name = path.rpartition(".")
+        setattr(_module(owner), name, _find(source))

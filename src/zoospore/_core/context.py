@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import devices, staging
+from zoospore._core import checks, devices, staging
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
@@ -99,3 +99,8 @@ def get_context(attr_key: str) -> Any:
     if attr_key not in _settings:
         raise ValueError(f"For 'get_context', {attr_key!r} is not a known setting.")
     return _settings[attr_key]
+
+
+def set_recursion_limit(recursion_limit: int = 1000) -> None:
+    """Sets `max_call_depth`. Tracing runs as Python does, so Python's own limit is the one that counts."""
+    set_context(max_call_depth=checks.integer("set_recursion_limit", "recursion_limit", recursion_limit, 1))

@@ -1,11 +1,22 @@
 """Which device new tensors are created on."""
 
+from typing import NamedTuple
+
 import torch
 
 from zoospore._core.notices import warn_once
 
 _TARGETS = ("CPU", "GPU", "Ascend", "Davinci")
 _current = torch.device("cpu")
+_current_id = 0
+
+
+class DeviceInfo(NamedTuple):
+    device_target: str
+    device_id: int
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
 
 
 def current() -> torch.device:
@@ -34,10 +45,10 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
 
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Selects the device on which tensors are created from now on."""
-    global _current
-    _current = resolve(device_target, device_id)
+    global _current, _current_id
+    _current, _current_id = resolve(device_target, device_id), device_id or 0
 
 
-def get_current_device() -> tuple[str, int]:
-    """The device really in use, as `(target, id)`."""
-    return target_of(_current), _current.index or 0
+def get_current_device() -> DeviceInfo:
+    """The kind of device really in use, and the id that was asked for."""
+    return DeviceInfo(target_of(_current), _current_id)

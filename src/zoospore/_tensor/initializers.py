@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +13,14 @@ import torch
 from numpy.typing import NDArray
 
 from zoospore._core import checks, dtypes, staging
-from zoospore._core.conversion import to_payload
+from zoospore._core.conversion import MAX_RANK, to_payload
 from zoospore._core.holder import Holder, wrap
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 Array = NDArray[Any]
+_FAN_MODES = ("fan_in", "fan_out")
 
 
 class Initializer:
@@ -55,11 +58,31 @@ def _fill_normal(arr: Array, sigma: float, mean: float = 0) -> None:
     arr[...] = _generator().standard_normal(arr.shape, _precision(arr)) * sigma + mean
 
 
-def _fans(arr: Array) -> tuple[int, int]:
-    if arr.ndim < 2:
-        raise ValueError(f"Fan-in and fan-out need two dimensions or more, but the shape is {arr.shape}.")
-    window = math.prod(arr.shape[2:])
-    return arr.shape[1] * window, arr.shape[0] * window
+def fans(shape: Sequence[int]) -> tuple[int, int]:
+    """How many inputs and outputs each unit of a weight has."""
+    if len(shape) < 2:
+        raise ValueError(f"Fan-in and fan-out need two dimensions or more, but the shape is {shape}.")
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def fan(shape: Sequence[int], mode: str) -> int:
+    """The fan-in or the fan-out."""
+    return fans(shape)[checks.one_of("an initializer", "mode", mode.lower(), _FAN_MODES) == "fan_out"]
+
+
+def gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that keeps the variance through a nonlinearity; `param` is a leaky ReLU's slope."""
+    linear = ["linear", "sigmoid", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
+    gains = dict.fromkeys(linear, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2)}
+    gains["leaky_relu"] = math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    return gains[checks.one_of("an initializer", "nonlinearity", nonlinearity, gains)]
+
+
+def assign(arr: Array, values: Any) -> Array:
+    """Fills an array in place."""
+    arr[...] = values
+    return arr
 
 
 class Constant(Initializer):
@@ -133,7 +156,7 @@ class _Xavier(Initializer):
         self.gain = gain
 
     def _sigma(self, arr: Array) -> float:
-        return self.gain * math.sqrt(2 / (sum(_fans(arr)) or 1))
+        return self.gain * math.sqrt(2 / (sum(fans(arr.shape)) or 1))
 
 
 class XavierUniform(_Xavier):
@@ -155,17 +178,12 @@ class _He(Initializer):
         self, negative_slope: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
     ) -> None:
         super().__init__(negative_slope=negative_slope, mode=mode, nonlinearity=nonlinearity)
-        linear = ["linear", "sigmoid", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
-        gains = dict.fromkeys(linear, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2)}
-        gains["leaky_relu"] = math.sqrt(2 / (1 + negative_slope**2))
-        name = type(self).__name__
-        self.negative_slope = negative_slope
-        self.mode = checks.one_of(name, "mode", mode.lower(), ("fan_in", "fan_out"))
-        self.nonlinearity = checks.one_of(name, "nonlinearity", nonlinearity, gains)
-        self._gain = gains[nonlinearity]
+        self.negative_slope, self.nonlinearity = negative_slope, nonlinearity
+        self.mode = checks.one_of(type(self).__name__, "mode", mode.lower(), _FAN_MODES)
+        self._gain = gain(nonlinearity, negative_slope)
 
     def _sigma(self, arr: Array) -> float:
-        return self._gain / math.sqrt(_fans(arr)[self.mode == "fan_out"] or 1)
+        return self._gain / math.sqrt(fan(arr.shape, self.mode) or 1)
 
 
 class HeUniform(_He):
@@ -182,6 +200,97 @@ class HeNormal(_He):
         _fill_normal(arr, self._sigma(arr))
 
 
+class VarianceScaling(Initializer):
+    """Zero mean and the variance `scale / fan`."""
+
+    def __init__(
+        self, scale: float = 1.0, mode: str = "fan_in", distribution: str = "truncated_normal"
+    ) -> None:
+        super().__init__(scale=scale, mode=mode, distribution=distribution)
+        shapes = ("uniform", "truncated_normal", "untruncated_normal")
+        self.scale = checks.number_in("VarianceScaling", "scale", scale, math.ulp(0))
+        self.mode = checks.one_of("VarianceScaling", "mode", mode, (*_FAN_MODES, "fan_avg"))
+        self.distribution = checks.one_of("VarianceScaling", "distribution", distribution, shapes)
+
+    def _initialize(self, arr: Array) -> None:
+        units = sum(fans(arr.shape)) / 2 if self.mode == "fan_avg" else fan(arr.shape, self.mode)
+        sigma = math.sqrt(self.scale / max(units, 1))
+        if self.distribution == "uniform":
+            _fill_uniform(arr, math.sqrt(3) * sigma)
+        elif self.distribution == "untruncated_normal":
+            _fill_normal(arr, sigma)
+        else:
+            # Cutting a normal at two deviations leaves it this much of its spread.
+            sigma /= math.sqrt(1 - 4 * math.exp(-2) / (math.sqrt(2 * math.pi) * math.erf(math.sqrt(2))))
+            TruncatedNormal(sigma, 0, -2 * sigma, 2 * sigma)(arr)
+
+
+def _check_rank(initializer: Initializer, arr: Array, ranks: range) -> None:
+    if arr.ndim not in ranks:
+        raise ValueError(f"'{type(initializer).__name__}' cannot fill the shape {arr.shape}.")
+
+
+class Identity(Initializer):
+    """A matrix with ones on its diagonal."""
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, 3))
+        arr[...] = np.eye(*arr.shape)
+
+
+class Dirac(Initializer):
+    """A convolution that passes on as many channels as it can, in each group."""
+
+    def __init__(self, groups: int = 1) -> None:
+        super().__init__(groups=groups)
+        self.groups = checks.integer("Dirac", "groups", groups, 1)
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(3, 6))
+        per_group, left = divmod(len(arr), self.groups)
+        if left:
+            raise ValueError(f"For 'Dirac', {self.groups} groups do not divide {len(arr)} channels.")
+        channels = np.arange(min(per_group, arr.shape[1]))
+        outputs = np.arange(self.groups)[:, None] * per_group + channels
+        arr.fill(0)
+        arr[outputs, channels, *(size // 2 for size in arr.shape[2:])] = 1
+
+
+class Orthogonal(Initializer):
+    """Orthonormal rows or columns, whichever are fewer, times `gain`. Later axes count as one."""
+
+    def __init__(self, gain: float = 1.0) -> None:
+        super().__init__(gain=gain)
+        self.gain = gain
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, MAX_RANK + 1))
+        rows, columns = len(arr), math.prod(arr.shape[1:])
+        q, r = np.linalg.qr(_generator().standard_normal((max(rows, columns), min(rows, columns))))
+        # Without these signs, QR's own convention would bias the draw.
+        q *= np.sign(np.diagonal(r))
+        arr[...] = self.gain * (q.T if rows < columns else q).reshape(arr.shape)
+
+
+class Sparse(Initializer):
+    """A normal matrix in which the share `sparsity` of each column is zero."""
+
+    def __init__(self, sparsity: float, sigma: float = 0.01) -> None:
+        super().__init__(sparsity=sparsity, sigma=sigma)
+        self.sparsity, self.sigma = checks.number_in("Sparse", "sparsity", sparsity, 0, 1), sigma
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, 3))
+        _fill_normal(arr, self.sigma)
+        arr[_generator().random(arr.shape).argsort(0) < math.ceil(self.sparsity * len(arr))] = 0
+
+
+@contextmanager
+def no_init_parameters() -> Iterator[None]:
+    """Lets MindSpore skip initial values that a checkpoint will replace. Here they are drawn anyway."""
+    yield
+
+
 _BY_NAME: dict[str, type[Initializer]] = {
     "zero": Zero,
     "zeros": Zero,
@@ -194,6 +303,10 @@ _BY_NAME: dict[str, type[Initializer]] = {
     "xaviernormal": XavierNormal,
     "heuniform": HeUniform,
     "henormal": HeNormal,
+    "identity": Identity,
+    "dirac": Dirac,
+    "orthogonal": Orthogonal,
+    "variancescaling": VarianceScaling,
 }
 
 

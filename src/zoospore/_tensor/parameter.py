@@ -71,7 +71,7 @@ class Parameter(Tensor):
     __str__ = __repr__
 
     @property
-    def data(self) -> Parameter:
+    def data(self) -> Tensor:
         """The Parameter itself."""
         return self
 

@@ -21,12 +21,34 @@ from zoospore._tensor.families.conversions import ConversionMethods
 from zoospore._tensor.families.elementwise import ElementwiseMethods
 from zoospore._tensor.families.inplace import InplaceMethods
 from zoospore._tensor.families.linalg import LinalgMethods
+from zoospore._tensor.families.memory import MemoryMethods
 from zoospore._tensor.families.reductions import ReductionMethods
 from zoospore._tensor.families.sampling import SamplingMethods
 from zoospore._tensor.families.search import SearchMethods
 from zoospore._tensor.families.statistics import StatisticsMethods
 from zoospore._tensor.initializers import Initializer
 from zoospore._tensor.protocols import PythonProtocols, single_value
+
+
+class Symbol:
+    """A size that varies, in the shape of a placeholder. Its limits are hints for MindSpore's compiler."""
+
+    def __init__(
+        self,
+        max: int = 0,
+        min: int = 1,
+        divisor: int = 1,
+        remainder: int = 0,
+        unique: bool = False,
+        **kawgs: Any,
+    ) -> None:
+        self.max, self.min = checks.integer("Symbol", "max", max, 0), checks.integer("Symbol", "min", min, 1)
+        self.divisor, self.unique = checks.integer("Symbol", "divisor", divisor, 1), unique
+        self.remainder = int(checks.number_in("Symbol", "remainder", remainder, 0, divisor - 1))
+
+
+def _is_open(size: Any) -> bool:
+    return size is None or isinstance(size, Symbol)
 
 
 class Tensor(
@@ -36,6 +58,7 @@ class Tensor(
     ElementwiseMethods,
     InplaceMethods,
     LinalgMethods,
+    MemoryMethods,
     ReductionMethods,
     SearchMethods,
     StatisticsMethods,
@@ -51,6 +74,10 @@ class Tensor(
     _hooks: tuple[Callable[[Tensor], Tensor | None], ...] = ()
     #: The shape of a placeholder, with -1 for a size that varies; (-2,) if the rank does.
     _declared_shape: tuple[int, ...] | None = None
+    #: Whether initial values are still to be drawn. Here they are drawn when a tensor is made.
+    has_init = False
+    init = None
+    const_arg = False
 
     def __init__(
         self,
@@ -69,8 +96,8 @@ class Tensor(
             raise TypeError("For 'Tensor', give 'input_data', or else 'shape' and 'dtype'.")
         elif init is not None:
             payload = init.make(checks.integers("Tensor", "shape", shape, 0), dtypes.as_dtype(dtype))
-        elif shape is None or (isinstance(shape, tuple | list) and None in shape):
-            self._declared_shape = (-2,) if shape is None else tuple(-1 if s is None else s for s in shape)
+        elif shape is None or (isinstance(shape, tuple | list) and any(map(_is_open, shape))):
+            self._declared_shape = (-2,) if shape is None else tuple(-1 if _is_open(s) else s for s in shape)
             payload = creation.zeros([max(size, 0) for size in self._declared_shape], dtype)._data
         else:
             payload = creation.zeros(shape, dtype)._data
@@ -155,9 +182,41 @@ class Tensor(
         """The number of axes."""
         return self._data.ndim
 
+    ndimension = dim
+
     def numel(self) -> int:
         """The number of elements."""
         return self._data.numel()
+
+    nelement = numel
+
+    def is_complex(self) -> bool:
+        """Whether the dtype is complex."""
+        return self._data.dtype.is_complex
+
+    def is_signed(self) -> bool:
+        """Whether the dtype has negative numbers."""
+        return self._data.dtype.is_signed
+
+    def value(self) -> Tensor:
+        """This tensor; a Parameter gives a copy."""
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, outside any gradient."""
+        return wrap(staging.detach(self._data))
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.assign_value(value)
+
+    def set_const_arg(self, const_arg: bool = True) -> Tensor:
+        """Sets `const_arg`, a hint for MindSpore's compiler."""
+        if not isinstance(const_arg, bool):
+            raise TypeError(f"For 'set_const_arg', 'const_arg' must be a bool, but got {const_arg!r}.")
+        self.const_arg = const_arg
+        return self
 
     def is_contiguous(self) -> bool:
         """Whether the elements lie in memory in row-major order."""

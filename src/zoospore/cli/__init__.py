@@ -4,12 +4,14 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from zoospore.cli import run
+from zoospore.cli import check, run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="zoospore", description="Runs MindSpore programs on zoospore.")
     parser.add_argument("--version", action="version", version=f"zoospore {version('zoospore')}")
-    run.add_command(parser.add_subparsers(required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (run, check):
+        command.add_command(commands)
     options = parser.parse_args(arguments)
     options.command(options)

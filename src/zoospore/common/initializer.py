@@ -1,31 +1,15 @@
 """Initial values for weights."""
 
+# ruff: noqa: I001
+# fmt: off
 from zoospore._tensor.initializers import (
-    Constant,
-    HeNormal,
-    HeUniform,
-    Initializer,
-    Normal,
-    One,
-    TruncatedNormal,
-    Uniform,
-    XavierNormal,
-    XavierUniform,
-    Zero,
-    initializer,
+    Constant, Dirac, HeNormal, HeUniform, Identity, Initializer, Normal, One, Orthogonal, Sparse,
+    TruncatedNormal, Uniform, VarianceScaling, XavierNormal, XavierUniform, Zero, initializer,
 )
 
 __all__ = [
-    "Constant",
-    "HeNormal",
-    "HeUniform",
-    "Initializer",
-    "Normal",
-    "One",
-    "TruncatedNormal",
-    "Uniform",
-    "XavierNormal",
-    "XavierUniform",
-    "Zero",
+    "Constant", "Dirac", "HeNormal", "HeUniform", "Identity", "Initializer", "Normal", "One", "Orthogonal",
+    "Sparse", "TruncatedNormal", "Uniform", "VarianceScaling", "XavierNormal", "XavierUniform", "Zero",
     "initializer",
 ]
+# fmt: on

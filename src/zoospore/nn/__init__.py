@@ -1,14 +1,15 @@
 """Cells: layers, losses and optimizers."""
 
-# ruff: noqa: I001, RUF022
+# ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._cell.cell import Cell
+from zoospore._tensor.initializers import no_init_parameters
 from zoospore.nn._layers.activations import (
     CELU, ELU, FastGelu, GELU, GLU, HShrink, HSigmoid, HSwish, Hardtanh, LeakyReLU, LogSigmoid, LogSoftmax,
     LogSoftmaxExt, Mish, PReLU, PReLUExt, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax, Softmax2d,
     Softmin, Softsign, Tanh, Tanhshrink, Threshold, get_activation,
 )
-from zoospore.nn._layers.basic import Dense, Embedding, Flatten, Identity
+from zoospore.nn._layers.basic import Dense, Embedding, Flatten, Identity, Linear
 from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
 from zoospore.nn._layers.dropout import Dropout, Dropout1d, Dropout2d, Dropout2dExt, Dropout3d, DropoutExt
 from zoospore.nn._layers.images import AvgPool2d, Conv2d, MaxPool2d
@@ -26,9 +27,10 @@ __all__ = [
     "CELU", "Cell", "CellDict", "CellList", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Dropout1d",
     "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt", "ELU", "Embedding", "FastGelu", "Flatten", "GELU",
     "GLU", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "Identity", "L1Loss", "LayerNorm", "LeakyReLU",
-    "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "LossBase", "MSELoss", "MaxPool2d", "Mish", "Momentum",
-    "Optimizer", "PReLU", "PReLUExt", "RMSProp", "ReLU", "ReLU6", "SGD", "SeLU", "SequentialCell", "SiLU",
-    "Sigmoid", "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign",
-    "Tanh", "Tanhshrink", "Threshold", "TrainOneStepCell", "WithLossCell", "get_activation",
+    "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "LossBase", "MSELoss", "MaxPool2d", "Mish",
+    "Momentum", "Optimizer", "PReLU", "PReLUExt", "RMSProp", "ReLU", "ReLU6", "SGD", "SeLU", "SequentialCell",
+    "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin",
+    "Softsign", "Tanh", "Tanhshrink", "Threshold", "TrainOneStepCell", "WithLossCell", "get_activation",
+    "no_init_parameters",
 ]
 # fmt: on

@@ -1,9 +1,9 @@
 """Operators, as functions and as Primitive classes."""
 
-# ruff: noqa: I001, RUF022
+# ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._compiler.decorators import add_flags, constexpr
-from zoospore._compiler.vmap import vmap
+from zoospore._compiler.vmap import jacfwd, jacrev, vmap
 from zoospore._kernels.activation import (
     celu, elu, fast_gelu, gelu, glu, hardshrink, hardsigmoid, hardswish, hardtanh, leaky_relu, log_softmax,
     logsigmoid, mish, prelu, relu, relu6, selu, sigmoid, silu, softmax, softmin, softplus, softshrink,
@@ -87,8 +87,9 @@ from zoospore._kernels.variates import (
 )
 from zoospore._kernels.windows import avg_pool2d, conv2d, max_pool2d
 from zoospore._kernels.writes import assign, assign_add, assign_sub
+from zoospore._tensor.families.conversions import type_as
 from zoospore._tensor.tensor import is_tensor
-from zoospore._transforms.gradients import jvp, vjp
+from zoospore._transforms.gradients import get_grad, jvp, vjp
 from zoospore.ops._classes.activations import (
     CeLU, Elu, FastGeLU, FastGeLU as FastGelu, GLU, GeLU, GeLU as Gelu, HShrink, HSigmoid, HSwish, LogSoftmax,
     LogSoftmaxExt, Mish, PReLU, ReLU, ReLU6, SeLU, Sigmoid, SoftShrink, Softmax, Softplus, Softsign,
@@ -143,16 +144,24 @@ from zoospore.ops._classes.special import (
     BesselY0, BesselY1, Betainc, Digamma, Erf, Erfc, Erfinv, Igamma, Igammac, Lgamma, Logit, Mvlgamma,
     Polygamma, Sinc, Zeta,
 )
+from zoospore.ops._classes.utilities import MoveTo, Partial, Reusing, ScalarCast, TensorToTuple, UpdateState
 from zoospore.ops._composite import ForiLoop, HyperMap, Map, MultitypeFuncGraph, Scan, WhileLoop
 from zoospore.ops._gradients import GradOperation, HookBackward, InsertGradientOf, grad, value_and_grad
-from zoospore.ops._primitive import Primitive
+from zoospore.ops._primitive import (
+    Primitive, PrimitiveWithCheck, PrimitiveWithInfer, prim_attr_register,
+    prim_attr_register as prim_arg_register,
+)
 from zoospore.ops._spellings.arrays import permute, unbind, unsqueeze
 from zoospore.ops._spellings.elementwise import (
     arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, i0, inv,
     invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
 )
 from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum
-from zoospore.ops._utilities import depend, dtype, partial, print_
+from zoospore.ops._utilities import (
+    depend, dtype, is_complex, is_floating_point, is_sequence_shape_unknown, is_sequence_value_unknown,
+    isconstant, make_list, make_range, make_tuple, mixed_precision_cast, move_to, partial, print_,
+    scalar_cast, shape_mul, stop_gradient_, typeof,
+)
 
 __all__ = [
     "ACos", "Abs", "AccumulateNV2", "Acosh", "Add", "AddN", "Addcdiv", "Addcmul", "Angle", "ApproximateEqual",
@@ -173,63 +182,67 @@ __all__ = [
     "LessEqual", "Lgamma", "ListDiff", "Log", "Log1p", "LogNormalReverse", "LogSoftmax", "LogSoftmaxExt",
     "LogUniformCandidateSampler", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Logit",
     "LowerBound", "LpNorm", "Map", "MaskedFill", "MatMul", "Maximum", "Median", "Minimum", "Mish", "Mod",
-    "Mul", "MulNoNan", "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph", "Mvlgamma",
-    "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus", "NanToNum", "Neg", "NextAfter",
-    "NonZero", "NotEqual", "NthElement", "NuclearNorm", "OnesLike", "PReLU", "ParameterizedTruncatedNormal",
-    "Pdist", "Poisson", "Polar", "Polygamma", "PopulationCount", "Pow", "Primitive", "Print", "Quantile",
-    "RandomCategorical", "RandomChoiceWithMask", "RandomGamma", "RandomPoisson", "RandomShuffle", "Randperm",
-    "RandpermV2", "ReLU", "ReLU6", "Real", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax",
-    "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "Renorm", "Reshape", "RightShift",
-    "Rint", "Round", "Rsqrt", "Scan", "SeLU", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin",
+    "MoveTo", "Mul", "MulNoNan", "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph",
+    "Mvlgamma", "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus", "NanToNum", "Neg",
+    "NextAfter", "NonZero", "NotEqual", "NthElement", "NuclearNorm", "OnesLike", "PReLU",
+    "ParameterizedTruncatedNormal", "Partial", "Pdist", "Poisson", "Polar", "Polygamma", "PopulationCount",
+    "Pow", "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "Print", "Quantile", "RandomCategorical",
+    "RandomChoiceWithMask", "RandomGamma", "RandomPoisson", "RandomShuffle", "Randperm", "RandpermV2", "ReLU",
+    "ReLU6", "Real", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMean",
+    "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "Renorm", "Reshape", "Reusing", "RightShift", "Rint",
+    "Round", "Rsqrt", "ScalarCast", "Scan", "SeLU", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin",
     "SegmentProd", "SegmentSum", "Select", "Shape", "Sigmoid", "Sign", "Sin", "Sinc", "Sinh", "SoftShrink",
     "Softmax", "Softplus", "Softsign", "Sort", "Split", "Sqrt", "Square", "SquareSumAll", "SquaredDifference",
-    "Squeeze", "StandardLaplace", "StandardNormal", "Sub", "Tan", "Tanh", "TensorAdd", "TopK", "Transpose",
-    "Trunc", "TruncateDiv", "TruncateMod", "TruncatedNormal", "UniformCandidateSampler", "UniformInt",
-    "UniformReal", "Unique", "UniqueConsecutive", "UniqueWithPad", "UnsortedSegmentMax", "UnsortedSegmentMin",
-    "UnsortedSegmentProd", "UnsortedSegmentSum", "UpperBound", "WhileLoop", "Xdivy", "Xlogy", "ZerosLike",
-    "Zeta", "abs", "absolute", "accumulate_n", "acos", "acosh", "add", "add_flags", "addcdiv", "addcmul",
-    "addn", "all", "amax", "amin", "aminmax", "angle", "any", "approximate_equal", "arange", "arccos",
-    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere",
-    "asin", "asinh", "assign", "assign_add", "assign_sub", "atan", "atan2", "atanh", "avg_pool2d",
-    "batch_norm", "bernoulli", "bernoulli_", "bernoulli_ext", "bessel_i0", "bessel_i0e", "bessel_i1",
-    "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0",
-    "bessel_y1", "bias_add", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
-    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to", "bucketize",
-    "cast", "cat", "cdist", "ceil", "celu", "choice_with_mask", "chunk", "clamp", "clamp_", "clip",
-    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "conj", "constexpr", "conv2d",
+    "Squeeze", "StandardLaplace", "StandardNormal", "Sub", "Tan", "Tanh", "TensorAdd", "TensorToTuple",
+    "TopK", "Transpose", "Trunc", "TruncateDiv", "TruncateMod", "TruncatedNormal", "UniformCandidateSampler",
+    "UniformInt", "UniformReal", "Unique", "UniqueConsecutive", "UniqueWithPad", "UnsortedSegmentMax",
+    "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "UpdateState", "UpperBound",
+    "WhileLoop", "Xdivy", "Xlogy", "ZerosLike", "Zeta", "abs", "absolute", "accumulate_n", "acos", "acosh",
+    "add", "add_flags", "addcdiv", "addcmul", "addn", "all", "amax", "amin", "aminmax", "angle", "any",
+    "approximate_equal", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "argmax", "argmin", "argsort", "argwhere", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan",
+    "atan2", "atanh", "avg_pool2d", "batch_norm", "bernoulli", "bernoulli_", "bernoulli_ext", "bessel_i0",
+    "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1",
+    "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "binary_cross_entropy_with_logits", "bincount",
+    "bitwise_and", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to",
+    "bucketize", "cast", "cat", "cdist", "ceil", "celu", "choice_with_mask", "chunk", "clamp", "clamp_",
+    "clip", "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "conj", "constexpr", "conv2d",
     "copysign", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross_entropy", "cummax",
     "cummin", "cumprod", "cumsum", "deg2rad", "dense", "depend", "diff", "diff_ext", "digamma", "dist", "div",
     "divide", "dropout", "dropout1d", "dropout2d", "dropout3d", "dtype", "einsum", "elu", "eps", "eq",
     "equal", "erf", "erfc", "erfinv", "erfinv_", "exp", "exp2", "expand_dims", "expm1", "exponential_", "eye",
     "fast_gelu", "flatten", "flip", "float_power", "float_power_ext", "floor", "floor_div", "floor_divide",
     "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "frac", "full", "full_like", "gamma",
-    "gather", "gather_elements", "gcd", "ge", "gelu", "glu", "grad", "greater", "greater_equal", "gt",
-    "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc", "hypot",
-    "i0", "igamma", "igammac", "imag", "inplace_sigmoid", "intopk", "inv", "invert", "is_tensor", "isclose",
-    "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jvp", "l1_loss", "laplace",
-    "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "lerp", "less", "less_equal", "lgamma", "linspace",
-    "log", "log10", "log1p", "log2", "log_softmax", "log_uniform_candidate_sampler", "logaddexp",
-    "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit",
-    "logsigmoid", "logsumexp", "lt", "masked_fill", "masked_select", "matmul", "matrix_norm", "max",
-    "max_pool2d", "maximum", "mean", "median", "min", "minimum", "mish", "mse_loss", "msort", "mul",
+    "gather", "gather_elements", "gcd", "ge", "gelu", "get_grad", "glu", "grad", "greater", "greater_equal",
+    "gt", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc",
+    "hypot", "i0", "igamma", "igammac", "imag", "inplace_sigmoid", "intopk", "inv", "invert", "is_complex",
+    "is_floating_point", "is_sequence_shape_unknown", "is_sequence_value_unknown", "is_tensor", "isclose",
+    "isconstant", "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jacfwd",
+    "jacrev", "jvp", "l1_loss", "laplace", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "lerp", "less",
+    "less_equal", "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax",
+    "log_uniform_candidate_sampler", "logaddexp", "logaddexp2", "logcumsumexp", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "logit", "logsigmoid", "logsumexp", "lt", "make_list", "make_range",
+    "make_tuple", "masked_fill", "masked_select", "matmul", "matrix_norm", "max", "max_pool2d", "maximum",
+    "mean", "median", "min", "minimum", "mish", "mixed_precision_cast", "move_to", "mse_loss", "msort", "mul",
     "multinomial", "multinomial_with_replacement", "multiply", "mvlgamma", "nan_to_num", "nanmean",
     "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter", "nonzero", "norm",
     "normal", "normal_", "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "pdist", "permute",
-    "poisson", "polar", "polygamma", "population_count", "positive", "pow", "pows", "prelu", "print_", "prod",
-    "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
-    "random_categorical", "random_gamma", "random_poisson", "randperm", "real", "reciprocal", "reduce_max",
-    "reduce_mean", "reduce_min", "reduce_sum", "relu", "relu6", "remainder", "renorm", "reshape", "round",
-    "rrelu", "rsqrt", "searchsorted", "select", "selu", "sgn", "shape", "shuffle", "sigmoid", "sign",
-    "signbit", "silu", "sin", "sinc", "sinh", "soft_shrink", "softmax", "softmin", "softplus", "softshrink",
-    "softsign", "sort", "sparse_segment_mean", "split", "sqrt", "square", "squeeze", "stack",
-    "standard_laplace", "standard_normal", "std", "std_mean", "stop_gradient", "sub", "subtract", "sum",
+    "poisson", "polar", "polygamma", "population_count", "positive", "pow", "pows", "prelu",
+    "prim_arg_register", "prim_attr_register", "print_", "prod", "quantile", "rad2deg", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "random_", "random_categorical", "random_gamma",
+    "random_poisson", "randperm", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_sum", "relu", "relu6", "remainder", "renorm", "reshape", "round", "rrelu", "rsqrt", "scalar_cast",
+    "searchsorted", "select", "selu", "sgn", "shape", "shape_mul", "shuffle", "sigmoid", "sign", "signbit",
+    "silu", "sin", "sinc", "sinh", "soft_shrink", "softmax", "softmin", "softplus", "softshrink", "softsign",
+    "sort", "sparse_segment_mean", "split", "sqrt", "square", "squeeze", "stack", "standard_laplace",
+    "standard_normal", "std", "std_mean", "stop_gradient", "stop_gradient_", "sub", "subtract", "sum",
     "swapaxes", "swiglu", "tan", "tanh", "tanh_", "tanhshrink", "tensor_add", "tensor_div", "tensor_exp",
     "tensor_expm1", "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
     "tensor_mul", "tensor_muls", "tensor_pow", "tensor_sub", "threshold", "tile", "top_k", "topk",
-    "transpose", "trapz", "tril", "triu", "true_divide", "trunc", "truncate_div", "truncate_mod", "unbind",
-    "uniform", "uniform_", "uniform_candidate_sampler", "unique", "unique_consecutive", "unique_with_pad",
-    "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
-    "unsqueeze", "unstack", "value_and_grad", "var", "var_mean", "vector_norm", "view_as_real", "vjp", "vmap",
-    "where", "xdivy", "xlogy", "zero_", "zeros", "zeros_like", "zeta",
+    "transpose", "trapz", "tril", "triu", "true_divide", "trunc", "truncate_div", "truncate_mod", "type_as",
+    "typeof", "unbind", "uniform", "uniform_", "uniform_candidate_sampler", "unique", "unique_consecutive",
+    "unique_with_pad", "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod",
+    "unsorted_segment_sum", "unsqueeze", "unstack", "value_and_grad", "var", "var_mean", "vector_norm",
+    "view_as_real", "vjp", "vmap", "where", "xdivy", "xlogy", "zero_", "zeros", "zeros_like", "zeta",
 ]
 # fmt: on

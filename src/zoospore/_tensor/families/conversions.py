@@ -9,7 +9,7 @@ import torch
 
 from zoospore._core import devices, dtypes
 from zoospore._core.dtypes import Type, torch_dtype
-from zoospore._core.holder import Holder, wrap
+from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._kernels import (
     creation,
 )
@@ -51,6 +51,11 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     return resolve("to", args, kwargs, like if args and isinstance(args[0], Holder) else moved, like)
 
 
+def type_as(input: Holder, other: Tensor) -> Tensor:
+    """`input` in the dtype of `other`."""
+    return creation.cast(input, dtypes.FROM_TORCH[unwrap("type_as", other, "other").dtype])
+
+
 class ConversionMethods(Holder):
     __slots__ = ()
 
@@ -77,5 +82,29 @@ class ConversionMethods(Holder):
     def bool(self: Any) -> Tensor:
         """This tensor as bool."""
         return creation.cast(self, dtypes.bool_)
+
+    def double(self: Any) -> Tensor:
+        """This tensor as float64."""
+        return creation.cast(self, dtypes.float64)
+
+    def bfloat16(self: Any) -> Tensor:
+        """This tensor as bfloat16."""
+        return creation.cast(self, dtypes.bfloat16)
+
+    def short(self: Any) -> Tensor:
+        """This tensor as int16."""
+        return creation.cast(self, dtypes.int16)
+
+    def byte(self: Any) -> Tensor:
+        """This tensor as uint8."""
+        return creation.cast(self, dtypes.uint8)
+
+    def type(self: Any, dtype: Type | None = None) -> Any:
+        """This tensor in another dtype; without one, the name of its own."""
+        return str(self.dtype) if dtype is None else creation.cast(self, dtype)
+
+    def type_as(self, other: Tensor) -> Tensor:
+        """This tensor in the dtype of `other`."""
+        return type_as(self, other)
 
     to = to

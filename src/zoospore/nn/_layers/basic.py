@@ -93,6 +93,33 @@ class Embedding(Cell):
         )
 
 
+class Linear(Cell):
+    """`input @ weight.T + bias`, with PyTorch's argument names."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features = checks.integer("Linear", "in_features", in_features, 1)
+        self.out_features = checks.integer("Linear", "out_features", out_features, 1)
+        self.has_bias, dtype = bias, dtype or dtypes.float32
+        self.weight = weight_for("weight", weight_init, (out_features, in_features), in_features, dtype)
+        self.bias = weight_for("bias", bias_init, (out_features,), in_features, dtype) if bias else None
+
+    def construct(self, x: Tensor) -> Tensor:
+        return linalg.dense(x, self.weight, self.bias)
+
+    def extend_repr(self) -> str:
+        text = f"input_features={self.in_features}, output_features={self.out_features}"
+        return text + ", has_bias=True" * bool(self.has_bias)
+
+
 class Flatten(Cell):
     """Merges a range of axes: by default all but the first."""
 

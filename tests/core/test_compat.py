@@ -1,0 +1,97 @@
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+
+import zoospore as ms
+from zoospore._compat.paths import NAMES, PATHS
+from zoospore.cli import main
+
+
+def test_every_old_path_can_be_imported():
+    for path in PATHS:
+        assert importlib.import_module(f"zoospore.{path}").__all__
+    for path in NAMES:
+        module, _, name = f"zoospore.{path}".rpartition(".")
+        assert hasattr(importlib.import_module(module), name)
+
+
+def test_argument_checks():
+    from zoospore._checkparam import Rel, Validator, args_type_check
+
+    assert Validator.check_float_range(0.0, 0.0, 1.0, Rel.INC_LEFT, "beta") == 0
+    with pytest.raises(ValueError, match=r"For 'Net', 'beta' must be below 1.0, but got 1.0"):
+        Validator.check_float_range(1.0, 0.0, 1.0, Rel.INC_LEFT, "beta", "Net")
+    with pytest.raises(TypeError, match="'size' must be of type int"):
+        Validator.check_positive_int(True, "size")
+    with pytest.raises(TypeError, match="'n' must be of type"):
+        args_type_check(n=int)(lambda n: n)("1")
+
+
+def test_run_check(capsys):
+    ms.run_check()
+    assert "computes correctly on the CPU" in capsys.readouterr().out
+
+
+def check(capsys, *paths):
+    with pytest.raises(SystemExit) as stop:
+        main(["check", *paths])
+    return stop.value.code, *(text.splitlines() for text in capsys.readouterr())
+
+
+PROGRAM = """import mindspore as ms, mindspore.no_module
+from mindspore import nn, ops as P
+from mindspore.ops import (relu,
+    no_function)
+open("ran", "w")
+ms.ops.relu(nn.NoLayer(3).anything).shape + P.NoOperator.x()
+ms.Tensor.no_method, ms.Tensor.abs, ms.float32
+ms.mine = 1
+def f(nn):
+    return nn.whatever
+"""
+MISSING = [
+    "1: mindspore.no_module",
+    "4: mindspore.ops.no_function",
+    "6: mindspore.nn.NoLayer",
+    "6: mindspore.ops.NoOperator",
+    "7: mindspore.Tensor.no_method",
+]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [PROGRAM.encode(), PROGRAM.replace("\n", "\r\n").encode("utf-8-sig")],
+    ids=["plain", "BOM and CRLF"],
+)
+def test_check_lists_missing_names_without_running(capsys, saved):
+    Path("project/.hidden").mkdir(parents=True)
+    for name in ("project/MAIN.PY", "project/.hidden/other.py"):
+        Path(name).write_bytes(saved)
+    code, out, _ = check(capsys, "project")
+    assert (code, out[:-1]) == (1, [f"project/MAIN.PY:{line}" for line in MISSING])
+    assert not Path("ran").exists()
+
+
+def test_check_reads_notebooks(capsys):
+    sources = [
+        "%pip install x\nfrom mindspore import nn",
+        "%%bash\nls -l ~",
+        ["if 1:\n", "  !ls\n", "nn.NoLayer"],
+    ]
+    cells = [{"cell_type": "code", "source": source} for source in sources]
+    Path("a.ipynb").write_text(json.dumps({"cells": [{"cell_type": "markdown", "source": "a b"}, *cells]}))
+    assert check(capsys, "a.ipynb")[:2] == (
+        1,
+        ["a.ipynb:cell 4:3: mindspore.nn.NoLayer", "Files: 1. Missing names: 1. Unread: 0."],
+    )
+
+
+def test_check_names_what_it_cannot_read(capsys):
+    Path("good.py").write_text("import mindspore.nn as nn\nnn.Dense")
+    Path("old.py").write_text("print 'x'")
+    Path("bad.ipynb").write_text("[]")
+    assert check(capsys, "good.py")[0] == 0
+    code, _, errors = check(capsys, ".", "absent")
+    assert code == 2 and [line.partition(":")[0] for line in errors] == ["bad.ipynb", "old.py", "absent"]
