@@ -122,7 +122,8 @@ class CellState(CellTree):
         self, *args: Any, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """The Parameters and persistent buffers themselves, by attribute path."""
-        destination, prefix, keep_vars = (*args, *(destination, prefix, keep_vars)[len(args) :])
+        settings: list[Any] = [destination, prefix, keep_vars]
+        destination, prefix, keep_vars = [*args, *settings[len(args) :]]
         destination = OrderedDict() if destination is None else destination
         self._run_hooks("state_dict_pre", prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)

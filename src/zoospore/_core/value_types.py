@@ -77,7 +77,7 @@ class _QuantFormat(Enum):
 
 
 #: Integer formats of 1 to 16 bits.
-QuantDtype = _QuantFormat(  # type: ignore[call-arg]
+QuantDtype = _QuantFormat(
     "QuantDtype",
     {
         f"{sign}{bits}": first + bits - 1

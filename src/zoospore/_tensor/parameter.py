@@ -32,7 +32,7 @@ class Parameter(Tensor):
     name = UNNAMED
     requires_grad = True
     # What programs read and set for MindSpore's parallel modes and embedding cache.
-    layerwise_parallel = parallel_optimizer_comm_recompute = sliced = unique = cache_enable = is_init = False
+    layerwise_parallel = parallel_optimizer_comm_recompute = sliced = cache_enable = is_init = False
     parallel_optimizer = True
     comm_fusion = 1
     key = -1

@@ -22,13 +22,13 @@ def _real(tensor: Holder, use: str) -> torch.Tensor:
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule over the tensor's memory."""
-    return torch.to_dlpack(_real(tensor, "to_dlpack"))
+    return torch.utils.dlpack.to_dlpack(_real(tensor, "to_dlpack"))
 
 
 def from_dlpack(dlpack: Any) -> Tensor:
     """A Tensor over the memory of a DLPack capsule, or of any array that offers one."""
     staging.eager_only("from_dlpack shares memory with another library")
-    return wrap(torch.from_dlpack(dlpack))
+    return wrap(torch.utils.dlpack.from_dlpack(dlpack))
 
 
 class MemoryMethods(Holder):
