@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.nn import functional
 
 from zoospore._core import checks
-from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels.elementwise import Kernel, Number
+from zoospore._core.conversion import to_payload
+from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._kernels import shapes
+from zoospore._kernels.elementwise import Kernel
+from zoospore._kernels.moves import moved
+from zoospore._kernels.padding import pad as pad
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -29,19 +31,41 @@ def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Joins tensors along an axis, in their common dtype."""
     parts = _members("cat", tensors)
     along = checks.axis("cat", axis, parts[0].ndim)
-    shapes = [tuple(part.shape) for part in parts]
-    if not all(shapes) or len({(len(s), s[:along], s[along + 1 :]) for s in shapes}) > 1:
-        raise ValueError(f"For 'cat', the shapes must differ on axis {along} alone, but got {shapes}.")
-    return wrap(torch.cat(parts, along))
+    sizes = [tuple(part.shape) for part in parts]
+    if not all(sizes) or len({(len(s), s[:along], s[along + 1 :]) for s in sizes}) > 1:
+        raise ValueError(f"For 'cat', the shapes must differ on axis {along} alone, but got {sizes}.")
+    return wrap(checks.run("cat", torch.cat, parts, along))
 
 
 def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Joins tensors of one shape and dtype along a new axis."""
-    parts = _members("stack", tensors)
+    parts = _members("stack", [tensors] if isinstance(tensors, Holder) else tensors)
     checks.same_dtype("stack", *parts)
-    if len(shapes := {tuple(part.shape) for part in parts}) > 1:
-        raise ValueError(f"For 'stack', the tensors must have one shape, but got {sorted(shapes)}.")
+    if len(sizes := {tuple(part.shape) for part in parts}) > 1:
+        raise ValueError(f"For 'stack', the tensors must have one shape, but got {sorted(sizes)}.")
     return wrap(torch.stack(parts, checks.axis("stack", axis, parts[0].ndim + 1)))
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins vectors end to end, and anything larger along the second axis."""
+    parts = [wrap(torch.atleast_1d(part)) for part in _members("hstack", tensors)]
+    return cat(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+def vstack(inputs: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along the first axis; a vector is a row."""
+    return cat([wrap(torch.atleast_2d(part)) for part in _members("vstack", inputs)], 0)
+
+
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along the third axis."""
+    return cat([wrap(torch.atleast_3d(part)) for part in _members("dstack", tensors)], 2)
+
+
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins tensors along the second axis; a vector is a column."""
+    parts = _members("column_stack", tensors)
+    return cat([wrap(part if part.ndim > 1 else part.reshape(-1, 1)) for part in parts], 1)
 
 
 def tile(input: Tensor, dims: Sequence[int]) -> Tensor:
@@ -49,17 +73,77 @@ def tile(input: Tensor, dims: Sequence[int]) -> Tensor:
     return wrap(unwrap("tile", input).tile(checks.integers("tile", "dims", dims, 0)))
 
 
-def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
+def repeat_interleave(
+    input: Tensor, repeats: Any, axis: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    """Repeats each entry of an axis, or of the flattened tensor; `repeats` is one count or one for each."""
+    name, x = "repeat_interleave", unwrap("repeat_interleave", input)
+    x, along = (x.reshape(-1), 0) if axis is None else (x, shapes.axis_of(name, x, axis))
+    counts: Any
+    if isinstance(repeats, Holder):
+        counts = checks.indices(name, repeats._data)
+    else:
+        listed = checks.integers(name, "repeats", repeats, 0)
+        counts = listed[0] if len(listed) == 1 else to_payload(listed, torch.int64).to(x.device)
+    result = moved(name, torch.repeat_interleave, x, counts, along)
+    if output_size is not None and output_size != result.shape[along]:
+        raise ValueError(f"For '{name}', 'output_size' must be {result.shape[along]}, but got {output_size}.")
+    return wrap(result)
+
+
+def _listed_axes(operator: str, x: torch.Tensor, axes: Any) -> list[int]:
+    return [checks.axis(operator, axis, x.ndim) for axis in checks.integers(operator, "dims", axes)]
+
+
+def flip(input: Tensor, dims: int | Sequence[int]) -> Tensor:
     """Reverses the given axes."""
     x = unwrap("flip", input)
-    return wrap(x.flip([checks.axis("flip", a, x.ndim) for a in checks.integers("flip", "dims", dims)]))
+    return wrap(moved("flip", torch.flip, x, _listed_axes("flip", x, dims)))
+
+
+def fliplr(input: Tensor) -> Tensor:
+    """Reverses the second axis."""
+    return flip(input, 1)
+
+
+def flipud(input: Tensor) -> Tensor:
+    """Reverses the first axis."""
+    return flip(input, shapes.axis_of("flipud", unwrap("flipud", input), 0))
+
+
+def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: int = 0) -> Tensor:
+    """Reverses the first `seq_lengths[b]` entries along `seq_dim`, for each `b` along `batch_dim`."""
+    name = "reverse_sequence"
+    values, lengths = unwrap(name, x), checks.indices(name, unwrap(name, seq_lengths, "seq_lengths"))
+    along, batch = (shapes.axis_of(name, values, axis) for axis in (seq_dim, batch_dim))
+    if along == batch or lengths.shape != (values.shape[batch],):
+        raise ValueError(
+            f"For '{name}', the two axes must differ and each batch entry needs one length, but got axes "
+            f"{seq_dim} and {batch_dim} with shapes {tuple(values.shape)} and {tuple(lengths.shape)}."
+        )
+    ends, steps = lengths[:, None], torch.arange(values.shape[along], device=values.device)
+    sources = torch.where(steps < ends, ends - 1 - steps, steps)
+    picks = sources.reshape(*sources.shape, *[1] * (values.ndim - 2)).movedim((0, 1), (batch, along))
+    return wrap(moved(name, torch.gather, values, along, picks.expand(values.shape)))
+
+
+def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Tensor:
+    """Shifts entries along some axes, or along the flattened tensor; what leaves one end enters the other."""
+    x, amounts = unwrap("roll", input), checks.integers("roll", "shifts", shifts)
+    return wrap(moved("roll", torch.roll, x, amounts, [] if dims is None else _listed_axes("roll", x, dims)))
+
+
+def rot90(input: Tensor, k: int, dims: Sequence[int]) -> Tensor:
+    """Turns `k` quarter turns, from the first of two axes towards the second."""
+    x, turns = unwrap("rot90", input), checks.integer("rot90", "k", k)
+    return wrap(moved("rot90", torch.rot90, x, turns, _listed_axes("rot90", x, dims)))
 
 
 def _triangle(operator: str, kernel: Kernel, input: Tensor, diagonal: int) -> Tensor:
     x = unwrap(operator, input)
     if x.ndim < 2:
         raise ValueError(f"For '{operator}', the input needs two dimensions, but has shape {tuple(x.shape)}.")
-    return wrap(kernel(x, checks.integer(operator, "diagonal", diagonal)))
+    return wrap(moved(operator, kernel, x, checks.integer(operator, "diagonal", diagonal)))
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
@@ -70,20 +154,3 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zeroes what lies below a diagonal."""
     return _triangle("triu", torch.triu, input, diagonal)
-
-
-def pad(
-    input_x: Tensor, padding: Sequence[int], mode: str = "constant", value: Number | None = None
-) -> Tensor:
-    """Pads the last axes; `padding` is (before, after) for the last axis, then for the one before it."""
-    x, amounts = unwrap("pad", input_x), checks.integers("pad", "padding", padding)
-    checks.one_of("pad", "mode", mode, ("constant", "reflect", "replicate", "circular"))
-    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
-        raise ValueError(f"For 'pad', expected a pair for each of up to {x.ndim} axes, but got {amounts}.")
-    if mode == "constant":
-        return wrap(functional.pad(x, amounts, value=value))
-    if value is not None:
-        raise ValueError(f"For 'pad', 'value' applies to the mode 'constant' only, not to {mode!r}.")
-    kept = x.shape[: x.ndim - len(amounts) // 2]
-    padded = functional.pad(x.reshape(1, math.prod(kept), *x.shape[len(kept) :]), amounts, mode)
-    return wrap(padded.reshape(*kept, *padded.shape[2:]))

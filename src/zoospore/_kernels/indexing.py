@@ -1,191 +1,124 @@
-"""Subscripts, with NumPy's rules, and lookups by a tensor of indices."""
+"""Lookups by a tensor of indices."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion, tape
+from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
-from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._core.torch_private import storage_key
+from zoospore._kernels import shapes
 from zoospore._kernels.elementwise import Operand
+from zoospore._kernels.moves import flat_positions, from_start, index_of, moved
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
-_aten: Any = torch.ops.aten
 
-
-def _entry(item: Any) -> Any:
-    """One part of a subscript as None, Ellipsis, an int, a slice or a payload."""
-    if item is None or item is Ellipsis or type(item) is int or isinstance(item, slice):
-        return item
-    if isinstance(item, np.integer):
-        return int(item)
-    if not isinstance(item, Holder | bool | np.bool_ | list | tuple | range | np.ndarray):
-        raise IndexError(f"A Tensor cannot be indexed by {type(item).__name__}.")
-    index = to_payload(item)
-    if index.dtype is torch.bool:
-        return index
-    if index.dtype is torch.uint8 or (not is_integral(index.dtype) and index.numel()):
-        raise IndexError(f"An index must be Bool or a signed integer, but got {FROM_TORCH[index.dtype]}.")
-    return index.to(torch.int64)
-
-
-def _axes_taken(entry: Any) -> int:
-    if isinstance(entry, torch.Tensor) and entry.dtype is torch.bool:
-        return entry.ndim
-    return 0 if entry is None or entry is Ellipsis else 1
-
-
-def _entries(x: torch.Tensor, index: Any) -> list[Any]:
-    entries = [_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
-    spare = x.ndim - sum(map(_axes_taken, entries))
-    if spare < 0:
-        raise IndexError(f"Too many indices for a Tensor of shape {tuple(x.shape)}.")
-    ellipses = [at for at, entry in enumerate(entries) if entry is Ellipsis]
-    if len(ellipses) > 1:
-        raise IndexError("An index can have only one ellipsis.")
-    if ellipses:
-        entries[ellipses[0] : ellipses[0] + 1] = [slice(None)] * spare
-    return entries
-
-
-def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list[torch.Tensor | None]]:
-    """A subscript as a view of `x`, the axes of it to reverse, and the tensor indices to apply then."""
-    entries = _entries(x, index)
-    advanced = any(isinstance(entry, torch.Tensor) for entry in entries)
-    basic: list[Any] = []
-    reversed_axes: list[int] = []
-    indices: list[torch.Tensor | None] = []
-    source = result = 0
-    for entry in entries:
-        taken = _axes_taken(entry)
-        if isinstance(entry, int):
-            if not -x.shape[source] <= entry < x.shape[source]:
-                raise IndexError(
-                    f"Index {entry} is out of range for axis {source} of size {x.shape[source]}."
-                )
-            # Beside tensor indices an int counts as one too, which decides where the new axes go.
-            entry = to_payload(entry) if advanced else entry
-        if isinstance(entry, torch.Tensor):
-            basic += [slice(None)] * taken or [None]
-            indices.append(entry if taken else entry.reshape(1))
-            result += taken or 1
-        elif isinstance(entry, int):
-            basic.append(entry)
-        else:
-            if entry is not None:
-                picked = range(x.shape[source])[entry]
-                if picked.step < 0:
-                    reversed_axes.append(result)
-                    picked = picked[::-1]
-                entry = slice(picked.start, max(picked.start, picked.stop), picked.step)
-            basic.append(entry)
-            indices.append(None)
-            result += 1
-        source += taken
-    return x[tuple(basic)], reversed_axes, indices if advanced else []
-
-
-def _look_up(operator: str, kernel: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return kernel(*arguments)
-    except (IndexError, RuntimeError) as error:
-        if "out of" not in str(error):
-            raise ValueError(f"For '{operator}', {error}") from None
-        raise checks.IndexOutOfRange(f"For '{operator}', an index is out of range: {error}") from None
-
-
-def getitem(input: Tensor, index: Any) -> Tensor:
-    """`input[index]`: a view for ints and forward slices, otherwise a copy."""
-    view, reversed_axes, indices = _resolve(input._data, index)
-    if reversed_axes:
-        view = view.flip(reversed_axes)
-    return wrap(_look_up("getitem", _aten.index, view, indices) if indices else view)
-
-
-def _as_mask(
-    target: torch.Tensor, indices: list[torch.Tensor | None], source: torch.Tensor
-) -> torch.Tensor | None:
-    """For one mask and a value that is the same wherever it holds. Then no shape depends on the mask."""
-    found = [(at, index) for at, index in enumerate(indices) if index is not None]
-    if len(found) != 1 or found[0][1].dtype is not torch.bool:
-        return None
-    at, mask = found[0]
-    trailing = target.shape[at + mask.ndim :]
-    if mask.shape != target.shape[at : at + mask.ndim] or source.ndim > len(trailing) + (source.numel() == 1):
-        return None
-    checks.fits("setitem", source.shape, target.shape)
-    return mask.reshape(*mask.shape, *[1] * len(trailing))
-
-
-def setitem(input: Tensor, index: Any, value: Any) -> None:
-    """`input[index] = value`, with the value cast to the dtype of `input`."""
-    source = to_payload(value, input._data.dtype)
-    if storage_key(source) == storage_key(input._data):
-        source = source.clone()
-
-    def assign(x: torch.Tensor) -> None:
-        view, reversed_axes, indices = _resolve(x, index)
-        target = view.flip(reversed_axes) if reversed_axes else view
-        if (mask := _as_mask(target, indices, source)) is not None:
-            target.copy_(torch.where(mask, source, target))
-        elif indices:
-            _look_up("setitem", _aten.index_put_, target, indices, source)
-        else:
-            extra = source.shape[: max(source.ndim - target.ndim, 0)]
-            fitted = source.reshape(source.shape[len(extra) :]) if set(extra) == {1} else source
-            checks.fits("setitem", fitted.shape, target.shape)
-            target.copy_(fitted)
-        if reversed_axes:
-            view.copy_(target.flip(reversed_axes))
-
-    tape.write(input, assign)
+def _take(operator: str, x: torch.Tensor, axis: int, index: torch.Tensor) -> torch.Tensor:
+    """The entries of an axis at non-negative indices of any shape."""
+    taken = moved(operator, torch.index_select, x, axis, index.reshape(-1))
+    return taken.reshape((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]))
 
 
 def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
     """NumPy's `take`. The first `batch_dims` axes of both arguments are paired, not crossed."""
-    x, index = unwrap("gather", input_params), checks.indices("gather", unwrap("gather", input_indices))
-    along = checks.axis("gather", axis, x.ndim)
+    x, index = unwrap("gather", input_params), index_of("gather", input_indices)
+    along = shapes.axis_of("gather", x, axis)
+    if not batch_dims:
+        return wrap(_take("gather", x, along, from_start(index, x.shape[along])))
     paired = batch_dims + index.ndim if batch_dims < 0 else batch_dims
     if not 0 <= paired <= min(along, index.ndim) or x.shape[:paired] != index.shape[:paired]:
         raise ValueError(
             f"For 'gather', batch_dims={batch_dims} does not suit axis {axis} "
             f"with shapes {tuple(x.shape)} and {tuple(index.shape)}."
         )
-    if not paired:
-        return wrap(_look_up("gather", _aten.index, x, [None] * along + [index]))
     batch = math.prod(x.shape[:paired])
     rows = x.reshape(batch, *x.shape[paired:]).movedim(along - paired + 1, 1)
-    picks = [
+    picks = (
         torch.arange(batch, device=x.device)[:, None],
         index.reshape(batch, math.prod(index.shape[paired:])),
-    ]
-    taken = _look_up("gather", _aten.index, rows, picks).movedim(1, along - paired + 1)
-    return wrap(taken.reshape(*x.shape[:along], *index.shape[paired:], *x.shape[along + 1 :]))
+    )
+    taken = moved("gather", torch.Tensor.__getitem__, rows, picks).movedim(1, along - paired + 1)
+    return wrap(taken.reshape((*x.shape[:along], *index.shape[paired:], *x.shape[along + 1 :])))
+
+
+def index_select(input: Tensor, axis: int, index: Tensor) -> Tensor:
+    """The entries of an axis that a vector of indices names."""
+    x, picks = unwrap("index_select", input), index_of("index_select", index)
+    checks.rank("index_select", picks, 0, 1)
+    along = shapes.axis_of("index_select", x, axis)
+    return wrap(moved("index_select", torch.index_select, x, along, from_start(picks, x.shape[along])))
 
 
 def gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Picks one element along `dim` for each element of `index`."""
-    x, picks = unwrap("gather_elements", input), checks.indices("gather_elements", unwrap("gather", index))
+    x, picks = unwrap("gather_elements", input), index_of("gather_elements", index)
     along = checks.axis("gather_elements", dim, x.ndim)
-    picks = torch.where(picks < 0, picks + (x.shape[along] if x.ndim else 1), picks)
-    return wrap(_look_up("gather_elements", torch.gather, x, along, picks))
+    picks = from_start(picks, x.shape[along] if x.ndim else 1)
+    return wrap(moved("gather_elements", torch.gather, x, along, picks))
+
+
+def gather_nd(input_x: Tensor, indices: Tensor) -> Tensor:
+    """The slices whose leading coordinates lie along the last axis of `indices`."""
+    x, index = unwrap("gather_nd", input_x), index_of("gather_nd", indices)
+    positions, depth = flat_positions("gather_nd", index, x.shape), index.shape[-1]
+    return wrap(_take("gather_nd", x.reshape(math.prod(x.shape[:depth]), *x.shape[depth:]), 0, positions))
+
+
+def _confined(operator: str, index: torch.Tensor, size: int, mode: str) -> torch.Tensor:
+    if checks.one_of(operator, "mode", mode, ("raise", "wrap", "clip")) == "raise" or not size:
+        return index
+    return index.remainder(size) if mode == "wrap" else index.clamp(0, size - 1)
+
+
+def take(input: Tensor, indices: Tensor, axis: int | None = None, mode: str = "raise") -> Tensor:
+    """Entries of an axis, or of the flattened tensor. `mode` treats indices outside `[-size, size)`."""
+    x, index = unwrap("take", input), checks.indices("take", to_payload(indices))
+    x, along = (x.reshape(-1), 0) if axis is None else (x, shapes.axis_of("take", x, axis))
+    size = x.shape[along]
+    return wrap(_take("take", x, along, _confined("take", from_start(index, size), size, mode)))
+
+
+def choose(input: Tensor, choices: Tensor | Sequence[Any], mode: str = "clip") -> Tensor:
+    """For each element, that of the choice which `input` names there."""
+    index = checks.indices(
+        "choose", to_payload(input, torch.int64 if input._data.dtype is torch.bool else None)
+    )
+    options = list(choices._data) if isinstance(choices, Holder) else [to_payload(c) for c in choices]
+    if not options:
+        raise ValueError("For 'choose', there must be at least one choice.")
+    shape = checks.broadcast("choose", index.shape, *(option.shape for option in options))
+    stacked = torch.stack([option.expand(shape) for option in options])
+    picks = _confined("choose", index, len(options), mode).expand(1, *shape)
+    return wrap(moved("choose", torch.gather, stacked, 0, picks)[0])
 
 
 def embedding_lookup(table: Tensor, ids: Tensor) -> Tensor:
     """Rows of a table; -1 is the last one."""
-    rows, picks = unwrap("Embedding", table), checks.indices("Embedding", unwrap("Embedding", ids))
-    picks = torch.where(picks < 0, picks + rows.shape[0], picks)
-    return wrap(_look_up("Embedding", functional.embedding, picks, rows))
+    rows, picks = unwrap("Embedding", table), index_of("Embedding", ids)
+    return wrap(checks.run("Embedding", functional.embedding, from_start(picks, rows.shape[0]), rows))
+
+
+def shard_lookup(shard: Tensor, ids: Tensor, offset: int) -> Tensor:
+    """Rows of the part of a table that starts at row `offset`; zeros for rows outside that part."""
+    rows, picks = unwrap("EmbeddingLookup", shard), index_of("EmbeddingLookup", ids) - to_payload(offset)
+    inside = (picks >= 0) & (picks < rows.shape[shapes.axis_of("EmbeddingLookup", rows, 0)])
+    found = _take("EmbeddingLookup", rows, 0, picks * inside)
+    return wrap(found.masked_fill(~inside.reshape((*inside.shape, *[1] * (rows.ndim - 1))), 0))
+
+
+def shard_members(ids: Tensor, count: int, offset: int) -> tuple[Tensor, Tensor]:
+    """The ids in `[offset, offset + count)`, less `offset`, and their positions in the flattened `ids`."""
+    given = unwrap("SubAndFilter", ids)
+    local = checks.indices("SubAndFilter", given).reshape(-1) - offset
+    positions = ((local >= 0) & (local < count)).nonzero()[:, 0]
+    return wrap(local[positions].to(given.dtype)), wrap(positions.to(given.dtype))
 
 
 def one_hot(

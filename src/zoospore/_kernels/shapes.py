@@ -2,22 +2,48 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from zoospore._core import checks
+from zoospore._core.conversion import to_payload
+from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.torch_private import writable
+from zoospore._kernels.elementwise import Kernel
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 
+def axis_of(operator: str, x: torch.Tensor, axis: Any) -> int:
+    """A non-negative axis, for an operator that cannot work on a 0-d tensor."""
+    if not x.ndim:
+        raise ValueError(f"For '{operator}', the input must have at least one dimension.")
+    return checks.axis(operator, axis, x.ndim)
+
+
 def shape(input_x: Tensor) -> tuple[int, ...]:
     """The size of each axis."""
     return tuple(unwrap("shape", input_x).shape)
+
+
+def size(input_x: Tensor) -> int:
+    """The number of elements."""
+    return unwrap("size", input_x).numel()
+
+
+def rank(input_x: Tensor) -> int:
+    """The number of axes."""
+    return unwrap("rank", input_x).ndim
+
+
+def dyn_shape(input_x: Tensor) -> Tensor:
+    """The shape as an int64 Tensor."""
+    return wrap(to_payload(shape(input_x), torch.int64))
 
 
 def reshape(input: Tensor, shape: Any) -> Tensor:
@@ -27,6 +53,55 @@ def reshape(input: Tensor, shape: Any) -> Tensor:
         return wrap(x.reshape(sizes))
     except RuntimeError:
         raise ValueError(f"For 'reshape', shape {tuple(x.shape)} cannot become {sizes}.") from None
+
+
+def ravel(input: Tensor) -> Tensor:
+    """All elements along one axis."""
+    return wrap(unwrap("ravel", input).reshape(-1))
+
+
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """The same elements in the shape of `other`."""
+    return reshape(input, shape(other))
+
+
+def reinterpret(input: Tensor, dtype: Type) -> Tensor:
+    """The same bytes as another dtype; the last axis grows or shrinks with the size of an element."""
+    return wrap(checks.run("view", torch.Tensor.view, unwrap("view", input), torch_dtype(dtype)))
+
+
+def unflatten(input: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:
+    """Divides one axis into several."""
+    x = unwrap("unflatten", input)
+    along, parts = checks.axis("unflatten", axis, x.ndim), checks.integers("unflatten", "sizes", sizes, -1)
+    return wrap(checks.run("unflatten", torch.unflatten, x, along, parts))
+
+
+def resize(input: Tensor, shape: Any) -> Tensor:
+    """A copy in any shape: the elements in order, cut short or followed by zeros."""
+    x, sizes = unwrap("resize", input), checks.integers("resize", "new_shape", shape, 0)
+    return wrap(torch.constant_pad_nd(x.reshape(-1), (0, math.prod(sizes) - x.numel())).reshape(sizes))
+
+
+def _at_least(operator: str, kernel: Kernel, inputs: Tensor | Sequence[Tensor]) -> Any:
+    if isinstance(inputs, tuple | list):
+        return tuple([wrap(kernel(unwrap(operator, item, "inputs"))) for item in inputs])
+    return wrap(kernel(unwrap(operator, inputs, "inputs")))
+
+
+def atleast_1d(inputs: Tensor | Sequence[Tensor]) -> Any:
+    """A Tensor, or a tuple of them, with at least one axis."""
+    return _at_least("atleast_1d", torch.atleast_1d, inputs)
+
+
+def atleast_2d(inputs: Tensor | Sequence[Tensor]) -> Any:
+    """A Tensor, or a tuple of them, with at least two axes; a vector becomes a row."""
+    return _at_least("atleast_2d", torch.atleast_2d, inputs)
+
+
+def atleast_3d(inputs: Tensor | Sequence[Tensor]) -> Any:
+    """A Tensor, or a tuple of them, with at least three axes; a row or matrix gains a last one."""
+    return _at_least("atleast_3d", torch.atleast_3d, inputs)
 
 
 def transpose(input: Tensor, dims: Sequence[int]) -> Tensor:
@@ -42,6 +117,33 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     """Exchanges two axes."""
     x = unwrap("swapaxes", input)
     return wrap(x.transpose(checks.axis("swapaxes", axis0, x.ndim), checks.axis("swapaxes", axis1, x.ndim)))
+
+
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix; a vector or 0-d tensor as it is."""
+    x = unwrap("t", input)
+    checks.rank("t", x, 0, 1, 2)
+    return wrap(x.t())
+
+
+def conjugated(input: Tensor) -> Tensor:
+    """A complex Tensor's conjugate, in memory of its own; any other Tensor itself."""
+    return wrap(input._data.conj_physical()) if input._data.is_complex() else input
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """The conjugate, with the last two axes exchanged."""
+    return conjugated(swapaxes(x, -2, -1))
+
+
+def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Moves some axes to new positions; the others keep their order."""
+    payload = unwrap("moveaxis", x)
+    old, new = (
+        [checks.axis("moveaxis", a, payload.ndim) for a in checks.integers("moveaxis", "axis", axes)]
+        for axes in (source, destination)
+    )
+    return wrap(checks.run("moveaxis", torch.movedim, payload, old, new))
 
 
 def expand_dims(input_x: Tensor, axis: int) -> Tensor:
@@ -62,7 +164,7 @@ def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int
     if checks.one_of("flatten", "order", order, ("C", "F")) == "F":
         x = x.permute(tuple(reversed(range(x.ndim))))
     if x.ndim < 2 and (start_dim, end_dim) == (1, -1):
-        return wrap(x.reshape(-1, 1) if x.ndim else x.reshape(1))
+        return wrap(x.reshape(-1))
     first, last = checks.axis("flatten", start_dim, x.ndim), checks.axis("flatten", end_dim, x.ndim)
     if first > last:
         raise ValueError(f"For 'flatten', 'start_dim' ({start_dim}) comes after 'end_dim' ({end_dim}).")
@@ -78,43 +180,45 @@ def broadcast_to(input: Tensor, shape: Any) -> Tensor:
         raise ValueError(f"For 'broadcast_to', shape {tuple(x.shape)} cannot become {sizes}.") from None
 
 
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """Broadcasts to the shape of `other`."""
+    return broadcast_to(input, shape(other))
+
+
 def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
     """`length` entries of an axis, from `start` on."""
     x = unwrap("narrow", input)
-    along, count = checks.axis("narrow", axis, x.ndim), checks.integer("narrow", "length", length, 0)
+    along, count = axis_of("narrow", x, axis), checks.integer("narrow", "length", length, 0)
     first, size = checks.integer("narrow", "start", start), x.shape[along]
     if first < -size or (first + size if first < 0 else first) + count > size:
         raise ValueError(f"For 'narrow', {count} entries from {first} do not fit an axis of size {size}.")
     return wrap(x.narrow(along, first, count))
 
 
-def _pieces(views: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
+def pieces(views: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
+    """The views that one torch call gave, as Tensors that can be written to."""
     return tuple([wrap(writable(view)) for view in views])
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
     """Cuts an axis into pieces of one size, or of the listed sizes."""
     x = unwrap("split", tensor)
-    along = checks.axis("split", axis, x.ndim)
+    along = axis_of("split", x, axis)
     if not isinstance(split_size_or_sections, tuple | list):
-        return _pieces(
-            torch.split(x, checks.integer("split", "split_size", split_size_or_sections, 1), along)
-        )
+        return pieces(torch.split(x, checks.integer("split", "split_size", split_size_or_sections, 1), along))
     sizes = checks.integers("split", "sections", split_size_or_sections, 0)
     if sum(sizes) != x.shape[along]:
         raise ValueError(f"For 'split', the sections {sizes} must add up to {x.shape[along]}.")
-    return _pieces(torch.split(x, list(sizes), along))
+    return pieces(torch.split(x, list(sizes), along))
 
 
 def chunk(input: Tensor, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     """Cuts an axis into at most `chunks` pieces."""
     x = unwrap("chunk", input)
-    return _pieces(x.chunk(checks.integer("chunk", "chunks", chunks, 1), checks.axis("chunk", axis, x.ndim)))
+    return pieces(x.chunk(checks.integer("chunk", "chunks", chunks, 1), axis_of("chunk", x, axis)))
 
 
 def unstack(input_x: Tensor, axis: int = 0) -> tuple[Tensor, ...]:
     """The slices along an axis, each without that axis."""
     x = unwrap("unstack", input_x)
-    if not x.ndim:
-        raise ValueError("For 'unstack', the input must have at least one dimension.")
-    return _pieces(x.unbind(checks.axis("unstack", axis, x.ndim)))
+    return pieces(x.unbind(axis_of("unstack", x, axis)))

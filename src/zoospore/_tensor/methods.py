@@ -5,6 +5,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+from zoospore._core import checks
+
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -32,3 +34,8 @@ def resolve(
         f"For 'Tensor.{method}', no form takes {len(arguments)} positional arguments "
         f"and the keywords {list(keywords)}."
     )
+
+
+def given(positional: tuple[Any, ...], keyword: Any) -> Any:
+    """Sizes or axes that came one by one, as one sequence, or by keyword."""
+    return checks.spread(positional) if keyword is None else keyword

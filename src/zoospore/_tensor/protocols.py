@@ -12,7 +12,7 @@ from zoospore._core import staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import arithmetic, indexing, linalg, logic, mathematics, shapes
+from zoospore._kernels import arithmetic, linalg, logic, mathematics, shapes, subscripts
 from zoospore._tensor import printing
 from zoospore._tensor.families.elementwise import ElementwiseMethods
 from zoospore._tensor.methods import method
@@ -74,8 +74,8 @@ class PythonProtocols(Holder):
     __neg__ = method(mathematics.neg)
     __abs__ = method(mathematics.abs)
     __invert__ = method(logic.logical_not)
-    __getitem__ = method(indexing.getitem)
-    __setitem__ = method(indexing.setitem)
+    __getitem__ = method(subscripts.getitem)
+    __setitem__ = method(subscripts.setitem)
     __hash__ = object.__hash__
 
     def __eq__(self: Any, other: Any) -> Any:

@@ -19,12 +19,14 @@ from zoospore._kernels import (
 from zoospore._tensor.families.arrays import ArrayMethods
 from zoospore._tensor.families.conversions import ConversionMethods
 from zoospore._tensor.families.elementwise import ElementwiseMethods
+from zoospore._tensor.families.indexing import IndexingMethods
 from zoospore._tensor.families.inplace import InplaceMethods
 from zoospore._tensor.families.linalg import LinalgMethods
 from zoospore._tensor.families.memory import MemoryMethods
 from zoospore._tensor.families.reductions import ReductionMethods
 from zoospore._tensor.families.sampling import SamplingMethods
 from zoospore._tensor.families.search import SearchMethods
+from zoospore._tensor.families.shapes import ShapeMethods
 from zoospore._tensor.families.statistics import StatisticsMethods
 from zoospore._tensor.initializers import Initializer
 from zoospore._tensor.protocols import PythonProtocols, single_value
@@ -54,6 +56,8 @@ def _is_open(size: Any) -> bool:
 class Tensor(
     PythonProtocols,
     ArrayMethods,
+    ShapeMethods,
+    IndexingMethods,
     ConversionMethods,
     ElementwiseMethods,
     InplaceMethods,

@@ -1,20 +1,24 @@
 """Operators with PyTorch's signatures."""
 
-# ruff: noqa: I001, RUF022
+# ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._kernels.activation import sigmoid
 from zoospore._kernels.arithmetic import (
     add, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, clamp, clamp as clip, div, div as divide,
     float_power, floor_divide, fmod, gcd, maximum, minimum, mul, pow, remainder, sub,
 )
+from zoospore._kernels.arrangement import dstack, flip, hstack, roll, tile, tril, triu
 from zoospore._kernels.complexes import imag, polar, real
 from zoospore._kernels.compound import addcdiv, addcmul, lerp, xlogy
 from zoospore._kernels.counting import occurrences as bincount, sorted_unique as unique, unique_consecutive
+from zoospore._kernels.creation import arange, clone, empty, eye, full_like, linspace, ones_like, zeros_like
 from zoospore._kernels.cumulative import cumprod
+from zoospore._kernels.diagonals import diag_either_way as diag
+from zoospore._kernels.indexing import gather_elements as gather
 from zoospore._kernels.logic import (
     allclose, equal as eq, greater, greater as gt, greater_equal, greater_equal as ge, identical as equal,
     isclose, less, less as lt, less_equal, less_equal as le, logical_and, logical_not, logical_or,
-    logical_xor, not_equal, not_equal as ne,
+    logical_xor, masked_select, not_equal, not_equal as ne,
 )
 from zoospore._kernels.mathematics import (
     abs, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan, atan as arctan,
@@ -22,14 +26,21 @@ from zoospore._kernels.mathematics import (
     isfinite, isinf, isneginf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative,
     reciprocal, round, rsqrt, sign, sin, sinh, square, tan, tanh, trunc, trunc as fix,
 )
+from zoospore._kernels.placing import index_add, scatter, scatter_add
 from zoospore._kernels.reduction import logsumexp, sum
 from zoospore._kernels.representation import nan_to_num
 from zoospore._kernels.search import argmax, nonzero, searchsorted
+from zoospore._kernels.shapes import broadcast_to, ravel, reshape, swapaxes, t, transpose as permute
+from zoospore._kernels.slicing import select
 from zoospore._kernels.special import erfc, erfinv, sinc
 from zoospore._kernels.statistics import kthvalue
 from zoospore._kernels.variates import bernoulli_ext as bernoulli
 from zoospore.mint import linalg, nn, special
 from zoospore.mint._spellings.activations import softmax
+from zoospore.mint._spellings.arrays import (
+    cat, cat as concat, empty_like, flatten, full, index_select, item, meshgrid, narrow, ones,
+    repeat_interleave, split, squeeze, stack, zeros,
+)
 from zoospore.mint._spellings.elementwise import sqrt, where
 from zoospore.mint._spellings.reductions import (
     all, amax, amin, any, cdist, count_nonzero, cummax, cummin, cumsum, mean, median, nansum, norm, prod, std,
@@ -39,24 +50,30 @@ from zoospore.mint._spellings.sampling import (
     multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like, randperm,
 )
 from zoospore.mint._spellings.search import argmin, argsort, histc, max, min, sort, topk
+from zoospore.ops._spellings.arrays import chunk_ext as chunk, swapdims as transpose, take, unbind, unsqueeze
 from zoospore.ops._spellings.elementwise import arcsin, isnan_ext as isnan
 from zoospore.ops._spellings.reductions import diff_ext as diff
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "addcdiv", "addcmul", "all", "allclose", "amax", "amin", "any", "arccos",
-    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "asin",
-    "asinh", "atan", "atan2", "atanh", "bernoulli", "bincount", "bitwise_and", "bitwise_not", "bitwise_or",
-    "bitwise_xor", "cdist", "ceil", "clamp", "clip", "cos", "cosh", "count_nonzero", "cummax", "cummin",
-    "cumprod", "cumsum", "diff", "div", "divide", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2",
-    "expm1", "fix", "float_power", "floor", "floor_divide", "fmod", "frac", "gcd", "ge", "greater",
-    "greater_equal", "gt", "histc", "imag", "isclose", "isfinite", "isinf", "isnan", "isneginf", "kthvalue",
-    "le", "lerp", "less", "less_equal", "linalg", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "max", "maximum", "mean",
-    "median", "min", "minimum", "mul", "multinomial", "nan_to_num", "nansum", "ne", "neg", "negative", "nn",
-    "nonzero", "norm", "normal", "not_equal", "polar", "pow", "prod", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "remainder", "round", "rsqrt",
-    "searchsorted", "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "sqrt", "square",
-    "std", "std_mean", "sub", "sum", "tan", "tanh", "topk", "trunc", "unique", "unique_consecutive", "var",
-    "var_mean", "where", "xlogy",
+    "abs", "acos", "acosh", "add", "addcdiv", "addcmul", "all", "allclose", "amax", "amin", "any", "arange",
+    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort",
+    "asin", "asinh", "atan", "atan2", "atanh", "bernoulli", "bincount", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "broadcast_to", "cat", "cdist", "ceil", "chunk", "clamp", "clip", "clone",
+    "concat", "cos", "cosh", "count_nonzero", "cummax", "cummin", "cumprod", "cumsum", "diag", "diff", "div",
+    "divide", "dstack", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1",
+    "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full",
+    "full_like", "gather", "gcd", "ge", "greater", "greater_equal", "gt", "histc", "hstack", "imag",
+    "index_add", "index_select", "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue",
+    "le", "lerp", "less", "less_equal", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp",
+    "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt",
+    "masked_select", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mul", "multinomial",
+    "nan_to_num", "nansum", "narrow", "ne", "neg", "negative", "nn", "nonzero", "norm", "normal", "not_equal",
+    "ones", "ones_like", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint", "randint_like",
+    "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "remainder", "repeat_interleave",
+    "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted", "select", "sigmoid",
+    "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "split", "sqrt", "square", "squeeze",
+    "stack", "std", "std_mean", "sub", "sum", "swapaxes", "t", "take", "tan", "tanh", "tile", "topk",
+    "transpose", "tril", "triu", "trunc", "unbind", "unique", "unique_consecutive", "unsqueeze", "var",
+    "var_mean", "where", "xlogy", "zeros", "zeros_like",
 ]
 # fmt: on

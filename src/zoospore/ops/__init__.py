@@ -16,10 +16,16 @@ from zoospore._kernels.arithmetic import (
     mul, mul as multiply, mul as tensor_mul, mul as tensor_muls, pow, pow as pows, pow as tensor_pow,
     real_div as tensor_div, remainder, sub, sub as subtract, truncate_div,
 )
-from zoospore._kernels.arrangement import cat, cat as concat, flip, pad, stack, tile, tril, triu
+from zoospore._kernels.arrangement import (
+    cat, cat as concat, column_stack, dstack, flip, fliplr, flipud, hstack, repeat_interleave,
+    reverse_sequence, roll, rot90, stack, tile, tril, triu, vstack,
+)
 from zoospore._kernels.bessel import (
     bessel_i0, bessel_i0e, bessel_i1, bessel_i1e, bessel_j0, bessel_j1, bessel_k0, bessel_k0e, bessel_k1,
     bessel_k1e, bessel_y0, bessel_y1,
+)
+from zoospore._kernels.blocks import (
+    batch_to_space_nd, channel_shuffle, pixel_shuffle, pixel_unshuffle, space_to_batch_nd,
 )
 from zoospore._kernels.choices import (
     choice_with_mask, log_uniform_candidate_sampler, multinomial, multinomial_with_replacement,
@@ -32,10 +38,19 @@ from zoospore._kernels.compound import (
 )
 from zoospore._kernels.counting import bincount, histc, unique, unique_consecutive, unique_with_pad
 from zoospore._kernels.creation import (
-    arange, cast, eye, full, full_like, linspace, ones, ones_like, stop_gradient, zeros, zeros_like,
+    arange, bounded_range as range, bounded_range as tensor_range, cast, eye, full, full_like, linspace,
+    logspace, ones, ones_like, scalar_to_tensor, scalar_to_tensor as scalar_to_array, stop_gradient,
+    tuple_to_array, zeros, zeros_like,
 )
 from zoospore._kernels.cumulative import cummax, cummin, cumprod, cumsum, diff, logcumsumexp, trapz
-from zoospore._kernels.indexing import gather, gather_elements, one_hot
+from zoospore._kernels.diagonals import (
+    block_diag, diag, diag_embed, diagflat, diagonal, diagonal_scatter, matrix_band_part, matrix_diag,
+    matrix_diag_part, matrix_set_diag,
+)
+from zoospore._kernels.grids import (
+    cartesian_prod, combinations, meshgrid, sequence_mask, tril_indices, triu_indices, vander,
+)
+from zoospore._kernels.indexing import gather, gather_elements, gather_nd, index_select, one_hot
 from zoospore._kernels.inplace import clamp_, erfinv_, sigmoid_ as inplace_sigmoid, tanh_, zero_
 from zoospore._kernels.linalg import dense, einsum, matmul
 from zoospore._kernels.logic import (
@@ -56,6 +71,11 @@ from zoospore._kernels.normalization import batch_norm, layer_norm
 from zoospore._kernels.norms import (
     cdist, cosine_similarity, dist, lenient_norm as norm, matrix_norm, pdist, renorm, vector_norm,
 )
+from zoospore._kernels.padding import mirror_pad, pad, padding
+from zoospore._kernels.placing import (
+    index_add_stored as index_add, index_fill, put_, select_scatter, slice_scatter, tensor_scatter_elements,
+    with_rows as inplace_update, with_rows_added as inplace_add, with_rows_subtracted as inplace_sub,
+)
 from zoospore._kernels.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, prod, std, std_mean, sum,
     var, var_mean,
@@ -67,15 +87,23 @@ from zoospore._kernels.sampling import (
     dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax, rand, rand_like, randint, randint_like, randn,
     randn_like, rrelu, standard_normal,
 )
+from zoospore._kernels.scattering import (
+    scatter_add, scatter_div, scatter_max, scatter_min, scatter_mul, scatter_nd, scatter_nd_add,
+    scatter_nd_div, scatter_nd_max, scatter_nd_min, scatter_nd_mul, scatter_nd_sub, scatter_nd_update,
+    scatter_sub, scatter_update, tensor_scatter_add, tensor_scatter_div, tensor_scatter_max,
+    tensor_scatter_min, tensor_scatter_mul, tensor_scatter_sub, tensor_scatter_update,
+)
 from zoospore._kernels.search import argmax, argmin, argwhere, bucketize, max, min, nonzero, searchsorted
 from zoospore._kernels.segments import (
     sparse_segment_mean, unsorted_segment_max, unsorted_segment_min, unsorted_segment_prod,
     unsorted_segment_sum,
 )
 from zoospore._kernels.shapes import (
-    broadcast_to, chunk, expand_dims, flatten, narrow, reshape, shape, split, squeeze, swapaxes, transpose,
-    unstack,
+    adjoint, atleast_1d, atleast_2d, atleast_3d, broadcast_to, chunk, dyn_shape, expand_as, expand_dims,
+    flatten, moveaxis, moveaxis as movedim, narrow, rank, ravel, reshape, reshape as reshape_, shape, size,
+    split, squeeze, swapaxes, t, transpose, unstack, view_as,
 )
+from zoospore._kernels.slicing import block as slice, dsplit, hsplit, strided_slice, tensor_split, vsplit
 from zoospore._kernels.sorting import argsort, intopk, msort, sort, top_k, topk
 from zoospore._kernels.special import (
     digamma, erfc, erfinv, igamma, igammac, lgamma, logit, mvlgamma, polygamma, sinc, zeta,
@@ -100,10 +128,24 @@ from zoospore.ops._classes.arithmetic import (
     MulNoNan, Pow, RealDiv, SquaredDifference, Sub, TruncateDiv, Xdivy, Xlogy,
 )
 from zoospore.ops._classes.arrays import (
-    Cast, Concat, DType, ExpandDims, Gather, OnesLike, Reshape, Shape, Split, Squeeze, Transpose, ZerosLike,
+    BatchToSpace, BatchToSpaceND, BatchToSpaceNDV2, ChannelShuffle, Concat, DepthToSpace, Diag, DiagPart,
+    FillDiagonal, MatrixBandPart, MatrixDiagPartV3, MatrixDiagV3, MatrixSetDiagV3, MirrorPad, Pad, PadV3,
+    Padding, ParallelConcat, ReverseSequence, ReverseV2, Roll, SpaceToBatch, SpaceToBatchND, SpaceToDepth,
+    Stack, Stack as Pack, Tile, Tril, Triu,
+)
+from zoospore.ops._classes.creation import (
+    Cast, DType, Eye, Fill, FillV2, Fills, Identity, IdentityN, LinSpace, LogSpace, Meshgrid, OneHot, Ones,
+    OnesLike, RaggedRange, Range, ScalarToTensor, ScalarToTensor as ScalarToArray, StopGradient, TrilIndices,
+    TriuIndices, TupleToArray, Zeros, ZerosLike,
 )
 from zoospore.ops._classes.dropout import Dropout, Dropout2D, Dropout3D, DropoutDoMask, DropoutGenMask
 from zoospore.ops._classes.effects import Assign, AssignAdd, AssignSub, Depend, Print
+from zoospore.ops._classes.indexing import (
+    CopyWithSlice, EmbeddingLookup, Gather, Gather as GatherV2, Gather as SparseGatherV2, GatherD, GatherNd,
+    IndexAdd, IndexAdd as InplaceIndexAdd, IndexFill, IndexPut, InplaceAdd, InplaceSub, InplaceUpdate,
+    InplaceUpdateV2, MapUniform, MaskedScatter, MaskedSelect, ScatterAddWithAxis, SubAndFilter,
+    TensorScatterElements,
+)
 from zoospore.ops._classes.logic import (
     ApproximateEqual, Equal, EqualCount, Greater, GreaterEqual, Heaviside, IsClose, IsFinite, IsInf, IsNan,
     Less, LessEqual, LogicalAnd, LogicalNot, LogicalOr, LogicalXor, MaskedFill, NotEqual, Select,
@@ -130,6 +172,12 @@ from zoospore.ops._classes.sampling import (
     RandomChoiceWithMask, RandomGamma, RandomPoisson, RandomShuffle, Randperm, RandpermV2, StandardLaplace,
     StandardNormal, TruncatedNormal, UniformCandidateSampler, UniformInt, UniformReal,
 )
+from zoospore.ops._classes.scatters import (
+    ScatterAdd, ScatterDiv, ScatterMax, ScatterMin, ScatterMul, ScatterNd, ScatterNdAdd, ScatterNdDiv,
+    ScatterNdMax, ScatterNdMin, ScatterNdMul, ScatterNdSub, ScatterNdUpdate, ScatterSub, ScatterUpdate,
+    TensorScatterAdd, TensorScatterAdd as ScatterNonAliasingAdd, TensorScatterDiv, TensorScatterMax,
+    TensorScatterMin, TensorScatterMul, TensorScatterSub, TensorScatterUpdate,
+)
 from zoospore.ops._classes.search import (
     ArgMaxWithValue, ArgMinWithValue, Argmax, Argmin, Bincount, Bucketize, ConfusionMatrix, GroupTopk,
     Histogram, HistogramFixedWidth, InTopK, ListDiff, LowerBound, NonZero, SearchSorted, Sort, TopK, Unique,
@@ -138,6 +186,12 @@ from zoospore.ops._classes.search import (
 from zoospore.ops._classes.segments import (
     SegmentMax, SegmentMean, SegmentMin, SegmentProd, SegmentSum, UnsortedSegmentMax, UnsortedSegmentMin,
     UnsortedSegmentProd, UnsortedSegmentSum,
+)
+from zoospore.ops._classes.shapes import (
+    BroadcastTo, ConjugateTranspose, DataFormatDimMap, DataFormatVecPermute, DynamicShape, Expand, ExpandDims,
+    Flatten, InvertPermutation, Rank, Reshape, SelectView, Shape, Size, Slice, Split, SplitV, Squeeze,
+    StridedSlice, TensorShape, Transpose, Transpose as TransposeView, TransposeExtView, UnravelIndex, Unstack,
+    Unstack as Unpack,
 )
 from zoospore.ops._classes.special import (
     BesselI0, BesselI0e, BesselI1, BesselI1e, BesselJ0, BesselJ1, BesselK0, BesselK0e, BesselK1, BesselK1e,
@@ -151,7 +205,11 @@ from zoospore.ops._primitive import (
     Primitive, PrimitiveWithCheck, PrimitiveWithInfer, prim_attr_register,
     prim_attr_register as prim_arg_register,
 )
-from zoospore.ops._spellings.arrays import permute, unbind, unsqueeze
+from zoospore.ops._spellings.arrays import (
+    chunk_ext, deepcopy, expand, fill, fills, gather_d, identity, inplace_index_add, numel, permute,
+    repeat_elements, reverse, row_stack, scatter, shape_, stop_gradient_, swapdims, take, tensor_slice,
+    unbind, unsqueeze,
+)
 from zoospore.ops._spellings.elementwise import (
     arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, i0, inv,
     invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
@@ -160,89 +218,122 @@ from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean
 from zoospore.ops._utilities import (
     depend, dtype, is_complex, is_floating_point, is_sequence_shape_unknown, is_sequence_value_unknown,
     isconstant, make_list, make_range, make_tuple, mixed_precision_cast, move_to, partial, print_,
-    scalar_cast, shape_mul, stop_gradient_, typeof,
+    scalar_cast, shape_mul, typeof,
 )
 
 __all__ = [
     "ACos", "Abs", "AccumulateNV2", "Acosh", "Add", "AddN", "Addcdiv", "Addcmul", "Angle", "ApproximateEqual",
     "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "Asin", "Asinh", "Assign", "AssignAdd",
-    "AssignSub", "Atan", "Atan2", "Atanh", "Bernoulli", "BesselI0", "BesselI0e", "BesselI1", "BesselI1e",
-    "BesselJ0", "BesselJ1", "BesselK0", "BesselK0e", "BesselK1", "BesselK1e", "BesselY0", "BesselY1",
-    "Betainc", "BiasAdd", "Bincount", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Bucketize", "Cast", "Cauchy",
-    "Cdist", "CeLU", "Ceil", "CheckNumerics", "CompareAndBitpack", "Complex", "ComplexAbs",
-    "ComputeAccidentalHits", "Concat", "ConfusionMatrix", "Conj", "Cos", "Cosh", "CountNonZero", "CumProd",
-    "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DType", "Depend", "Digamma", "Div", "DivNoNan",
-    "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask", "DropoutGenMask", "Elu", "Eps", "Equal",
-    "EqualCount", "Erf", "Erfc", "Erfinv", "EuclideanNorm", "Exp", "ExpandDims", "Expm1", "FastGeLU",
-    "FastGelu", "FloatStatus", "Floor", "FloorDiv", "FloorMod", "Fmax", "Fmin", "ForiLoop", "GLU", "Gamma",
-    "Gather", "Gcd", "GeLU", "Gelu", "GradOperation", "Greater", "GreaterEqual", "GroupTopk", "HShrink",
-    "HSigmoid", "HSwish", "Heaviside", "Histogram", "HistogramFixedWidth", "HookBackward", "HyperMap",
-    "Hypot", "Igamma", "Igammac", "Imag", "InTopK", "InsertGradientOf", "Inv", "Invert", "IsClose",
+    "AssignSub", "Atan", "Atan2", "Atanh", "BatchToSpace", "BatchToSpaceND", "BatchToSpaceNDV2", "Bernoulli",
+    "BesselI0", "BesselI0e", "BesselI1", "BesselI1e", "BesselJ0", "BesselJ1", "BesselK0", "BesselK0e",
+    "BesselK1", "BesselK1e", "BesselY0", "BesselY1", "Betainc", "BiasAdd", "Bincount", "BitwiseAnd",
+    "BitwiseOr", "BitwiseXor", "BroadcastTo", "Bucketize", "Cast", "Cauchy", "Cdist", "CeLU", "Ceil",
+    "ChannelShuffle", "CheckNumerics", "CompareAndBitpack", "Complex", "ComplexAbs", "ComputeAccidentalHits",
+    "Concat", "ConfusionMatrix", "Conj", "ConjugateTranspose", "CopyWithSlice", "Cos", "Cosh", "CountNonZero",
+    "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DType", "DataFormatDimMap",
+    "DataFormatVecPermute", "Depend", "DepthToSpace", "Diag", "DiagPart", "Digamma", "Div", "DivNoNan",
+    "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask", "DropoutGenMask", "DynamicShape", "Elu",
+    "EmbeddingLookup", "Eps", "Equal", "EqualCount", "Erf", "Erfc", "Erfinv", "EuclideanNorm", "Exp",
+    "Expand", "ExpandDims", "Expm1", "Eye", "FastGeLU", "FastGelu", "Fill", "FillDiagonal", "FillV2", "Fills",
+    "Flatten", "FloatStatus", "Floor", "FloorDiv", "FloorMod", "Fmax", "Fmin", "ForiLoop", "GLU", "Gamma",
+    "Gather", "GatherD", "GatherNd", "GatherV2", "Gcd", "GeLU", "Gelu", "GradOperation", "Greater",
+    "GreaterEqual", "GroupTopk", "HShrink", "HSigmoid", "HSwish", "Heaviside", "Histogram",
+    "HistogramFixedWidth", "HookBackward", "HyperMap", "Hypot", "Identity", "IdentityN", "Igamma", "Igammac",
+    "Imag", "InTopK", "IndexAdd", "IndexFill", "IndexPut", "InplaceAdd", "InplaceIndexAdd", "InplaceSub",
+    "InplaceUpdate", "InplaceUpdateV2", "InsertGradientOf", "Inv", "Invert", "InvertPermutation", "IsClose",
     "IsFinite", "IsInf", "IsNan", "L2Loss", "L2Normalize", "Lcm", "LeftShift", "Lerp", "LerpScalar", "Less",
-    "LessEqual", "Lgamma", "ListDiff", "Log", "Log1p", "LogNormalReverse", "LogSoftmax", "LogSoftmaxExt",
-    "LogUniformCandidateSampler", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Logit",
-    "LowerBound", "LpNorm", "Map", "MaskedFill", "MatMul", "Maximum", "Median", "Minimum", "Mish", "Mod",
-    "MoveTo", "Mul", "MulNoNan", "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph",
-    "Mvlgamma", "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus", "NanToNum", "Neg",
-    "NextAfter", "NonZero", "NotEqual", "NthElement", "NuclearNorm", "OnesLike", "PReLU",
-    "ParameterizedTruncatedNormal", "Partial", "Pdist", "Poisson", "Polar", "Polygamma", "PopulationCount",
-    "Pow", "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "Print", "Quantile", "RandomCategorical",
-    "RandomChoiceWithMask", "RandomGamma", "RandomPoisson", "RandomShuffle", "Randperm", "RandpermV2", "ReLU",
-    "ReLU6", "Real", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMean",
-    "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "Renorm", "Reshape", "Reusing", "RightShift", "Rint",
-    "Round", "Rsqrt", "ScalarCast", "Scan", "SeLU", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin",
-    "SegmentProd", "SegmentSum", "Select", "Shape", "Sigmoid", "Sign", "Sin", "Sinc", "Sinh", "SoftShrink",
-    "Softmax", "Softplus", "Softsign", "Sort", "Split", "Sqrt", "Square", "SquareSumAll", "SquaredDifference",
-    "Squeeze", "StandardLaplace", "StandardNormal", "Sub", "Tan", "Tanh", "TensorAdd", "TensorToTuple",
-    "TopK", "Transpose", "Trunc", "TruncateDiv", "TruncateMod", "TruncatedNormal", "UniformCandidateSampler",
-    "UniformInt", "UniformReal", "Unique", "UniqueConsecutive", "UniqueWithPad", "UnsortedSegmentMax",
-    "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "UpdateState", "UpperBound",
-    "WhileLoop", "Xdivy", "Xlogy", "ZerosLike", "Zeta", "abs", "absolute", "accumulate_n", "acos", "acosh",
-    "add", "add_flags", "addcdiv", "addcmul", "addn", "all", "amax", "amin", "aminmax", "angle", "any",
-    "approximate_equal", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "argmax", "argmin", "argsort", "argwhere", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan",
-    "atan2", "atanh", "avg_pool2d", "batch_norm", "bernoulli", "bernoulli_", "bernoulli_ext", "bessel_i0",
-    "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1",
-    "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "binary_cross_entropy_with_logits", "bincount",
-    "bitwise_and", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "broadcast_to",
-    "bucketize", "cast", "cat", "cdist", "ceil", "celu", "choice_with_mask", "chunk", "clamp", "clamp_",
-    "clip", "clip_by_global_norm", "clip_by_norm", "clip_by_value", "concat", "conj", "constexpr", "conv2d",
+    "LessEqual", "Lgamma", "LinSpace", "ListDiff", "Log", "Log1p", "LogNormalReverse", "LogSoftmax",
+    "LogSoftmaxExt", "LogSpace", "LogUniformCandidateSampler", "LogicalAnd", "LogicalNot", "LogicalOr",
+    "LogicalXor", "Logit", "LowerBound", "LpNorm", "Map", "MapUniform", "MaskedFill", "MaskedScatter",
+    "MaskedSelect", "MatMul", "MatrixBandPart", "MatrixDiagPartV3", "MatrixDiagV3", "MatrixSetDiagV3",
+    "Maximum", "Median", "Meshgrid", "Minimum", "MirrorPad", "Mish", "Mod", "MoveTo", "Mul", "MulNoNan",
+    "Multinomial", "MultinomialWithReplacement", "MultitypeFuncGraph", "Mvlgamma", "NPUAllocFloatStatus",
+    "NPUClearFloatStatus", "NPUGetFloatStatus", "NanToNum", "Neg", "NextAfter", "NonZero", "NotEqual",
+    "NthElement", "NuclearNorm", "OneHot", "Ones", "OnesLike", "PReLU", "Pack", "Pad", "PadV3", "Padding",
+    "ParallelConcat", "ParameterizedTruncatedNormal", "Partial", "Pdist", "Poisson", "Polar", "Polygamma",
+    "PopulationCount", "Pow", "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "Print", "Quantile",
+    "RaggedRange", "RandomCategorical", "RandomChoiceWithMask", "RandomGamma", "RandomPoisson",
+    "RandomShuffle", "Randperm", "RandpermV2", "Range", "Rank", "ReLU", "ReLU6", "Real", "RealDiv",
+    "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd",
+    "ReduceSum", "Renorm", "Reshape", "Reusing", "ReverseSequence", "ReverseV2", "RightShift", "Rint", "Roll",
+    "Round", "Rsqrt", "ScalarCast", "ScalarToArray", "ScalarToTensor", "Scan", "ScatterAdd",
+    "ScatterAddWithAxis", "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd", "ScatterNdAdd",
+    "ScatterNdDiv", "ScatterNdMax", "ScatterNdMin", "ScatterNdMul", "ScatterNdSub", "ScatterNdUpdate",
+    "ScatterNonAliasingAdd", "ScatterSub", "ScatterUpdate", "SeLU", "SearchSorted", "SegmentMax",
+    "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "Select", "SelectView", "Shape", "Sigmoid",
+    "Sign", "Sin", "Sinc", "Sinh", "Size", "Slice", "SoftShrink", "Softmax", "Softplus", "Softsign", "Sort",
+    "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth", "SparseGatherV2", "Split", "SplitV", "Sqrt", "Square",
+    "SquareSumAll", "SquaredDifference", "Squeeze", "Stack", "StandardLaplace", "StandardNormal",
+    "StopGradient", "StridedSlice", "Sub", "SubAndFilter", "Tan", "Tanh", "TensorAdd", "TensorScatterAdd",
+    "TensorScatterDiv", "TensorScatterElements", "TensorScatterMax", "TensorScatterMin", "TensorScatterMul",
+    "TensorScatterSub", "TensorScatterUpdate", "TensorShape", "TensorToTuple", "Tile", "TopK", "Transpose",
+    "TransposeExtView", "TransposeView", "Tril", "TrilIndices", "Triu", "TriuIndices", "Trunc", "TruncateDiv",
+    "TruncateMod", "TruncatedNormal", "TupleToArray", "UniformCandidateSampler", "UniformInt", "UniformReal",
+    "Unique", "UniqueConsecutive", "UniqueWithPad", "Unpack", "UnravelIndex", "UnsortedSegmentMax",
+    "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "Unstack", "UpdateState", "UpperBound",
+    "WhileLoop", "Xdivy", "Xlogy", "Zeros", "ZerosLike", "Zeta", "abs", "absolute", "accumulate_n", "acos",
+    "acosh", "add", "add_flags", "addcdiv", "addcmul", "addn", "adjoint", "all", "amax", "amin", "aminmax",
+    "angle", "any", "approximate_equal", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere", "asin", "asinh", "assign", "assign_add",
+    "assign_sub", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d", "avg_pool2d",
+    "batch_norm", "batch_to_space_nd", "bernoulli", "bernoulli_", "bernoulli_ext", "bessel_i0", "bessel_i0e",
+    "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1", "bessel_k1e",
+    "bessel_y0", "bessel_y1", "bias_add", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
+    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "block_diag", "broadcast_to",
+    "bucketize", "cartesian_prod", "cast", "cat", "cdist", "ceil", "celu", "channel_shuffle",
+    "choice_with_mask", "chunk", "chunk_ext", "clamp", "clamp_", "clip", "clip_by_global_norm",
+    "clip_by_norm", "clip_by_value", "column_stack", "combinations", "concat", "conj", "constexpr", "conv2d",
     "copysign", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross_entropy", "cummax",
-    "cummin", "cumprod", "cumsum", "deg2rad", "dense", "depend", "diff", "diff_ext", "digamma", "dist", "div",
-    "divide", "dropout", "dropout1d", "dropout2d", "dropout3d", "dtype", "einsum", "elu", "eps", "eq",
-    "equal", "erf", "erfc", "erfinv", "erfinv_", "exp", "exp2", "expand_dims", "expm1", "exponential_", "eye",
-    "fast_gelu", "flatten", "flip", "float_power", "float_power_ext", "floor", "floor_div", "floor_divide",
-    "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "frac", "full", "full_like", "gamma",
-    "gather", "gather_elements", "gcd", "ge", "gelu", "get_grad", "glu", "grad", "greater", "greater_equal",
-    "gt", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc",
-    "hypot", "i0", "igamma", "igammac", "imag", "inplace_sigmoid", "intopk", "inv", "invert", "is_complex",
-    "is_floating_point", "is_sequence_shape_unknown", "is_sequence_value_unknown", "is_tensor", "isclose",
-    "isconstant", "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jacfwd",
-    "jacrev", "jvp", "l1_loss", "laplace", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "lerp", "less",
-    "less_equal", "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax",
-    "log_uniform_candidate_sampler", "logaddexp", "logaddexp2", "logcumsumexp", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logit", "logsigmoid", "logsumexp", "lt", "make_list", "make_range",
-    "make_tuple", "masked_fill", "masked_select", "matmul", "matrix_norm", "max", "max_pool2d", "maximum",
-    "mean", "median", "min", "minimum", "mish", "mixed_precision_cast", "move_to", "mse_loss", "msort", "mul",
-    "multinomial", "multinomial_with_replacement", "multiply", "mvlgamma", "nan_to_num", "nanmean",
-    "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter", "nonzero", "norm",
-    "normal", "normal_", "not_equal", "one_hot", "ones", "ones_like", "pad", "partial", "pdist", "permute",
-    "poisson", "polar", "polygamma", "population_count", "positive", "pow", "pows", "prelu",
-    "prim_arg_register", "prim_attr_register", "print_", "prod", "quantile", "rad2deg", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "random_", "random_categorical", "random_gamma",
-    "random_poisson", "randperm", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
-    "reduce_sum", "relu", "relu6", "remainder", "renorm", "reshape", "round", "rrelu", "rsqrt", "scalar_cast",
-    "searchsorted", "select", "selu", "sgn", "shape", "shape_mul", "shuffle", "sigmoid", "sign", "signbit",
-    "silu", "sin", "sinc", "sinh", "soft_shrink", "softmax", "softmin", "softplus", "softshrink", "softsign",
-    "sort", "sparse_segment_mean", "split", "sqrt", "square", "squeeze", "stack", "standard_laplace",
-    "standard_normal", "std", "std_mean", "stop_gradient", "stop_gradient_", "sub", "subtract", "sum",
-    "swapaxes", "swiglu", "tan", "tanh", "tanh_", "tanhshrink", "tensor_add", "tensor_div", "tensor_exp",
-    "tensor_expm1", "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
-    "tensor_mul", "tensor_muls", "tensor_pow", "tensor_sub", "threshold", "tile", "top_k", "topk",
-    "transpose", "trapz", "tril", "triu", "true_divide", "trunc", "truncate_div", "truncate_mod", "type_as",
-    "typeof", "unbind", "uniform", "uniform_", "uniform_candidate_sampler", "unique", "unique_consecutive",
-    "unique_with_pad", "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod",
-    "unsorted_segment_sum", "unsqueeze", "unstack", "value_and_grad", "var", "var_mean", "vector_norm",
-    "view_as_real", "vjp", "vmap", "where", "xdivy", "xlogy", "zero_", "zeros", "zeros_like", "zeta",
+    "cummin", "cumprod", "cumsum", "deepcopy", "deg2rad", "dense", "depend", "diag", "diag_embed", "diagflat",
+    "diagonal", "diagonal_scatter", "diff", "diff_ext", "digamma", "dist", "div", "divide", "dropout",
+    "dropout1d", "dropout2d", "dropout3d", "dsplit", "dstack", "dtype", "dyn_shape", "einsum", "elu", "eps",
+    "eq", "equal", "erf", "erfc", "erfinv", "erfinv_", "exp", "exp2", "expand", "expand_as", "expand_dims",
+    "expm1", "exponential_", "eye", "fast_gelu", "fill", "fills", "flatten", "flip", "fliplr", "flipud",
+    "float_power", "float_power_ext", "floor", "floor_div", "floor_divide", "floor_mod", "floordiv",
+    "floormod", "fmax", "fmin", "fmod", "frac", "full", "full_like", "gamma", "gather", "gather_d",
+    "gather_elements", "gather_nd", "gcd", "ge", "gelu", "get_grad", "glu", "grad", "greater",
+    "greater_equal", "gt", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "heaviside", "histc", "hsplit", "hstack", "hypot", "i0", "identity", "igamma", "igammac", "imag",
+    "index_add", "index_fill", "index_select", "inplace_add", "inplace_index_add", "inplace_sigmoid",
+    "inplace_sub", "inplace_update", "intopk", "inv", "invert", "is_complex", "is_floating_point",
+    "is_sequence_shape_unknown", "is_sequence_value_unknown", "is_tensor", "isclose", "isconstant",
+    "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jacfwd", "jacrev", "jvp",
+    "l1_loss", "laplace", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "lerp", "less", "less_equal",
+    "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "log_uniform_candidate_sampler",
+    "logaddexp", "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logit", "logsigmoid", "logspace", "logsumexp", "lt", "make_list", "make_range", "make_tuple",
+    "masked_fill", "masked_select", "matmul", "matrix_band_part", "matrix_diag", "matrix_diag_part",
+    "matrix_norm", "matrix_set_diag", "max", "max_pool2d", "maximum", "mean", "median", "meshgrid", "min",
+    "minimum", "mirror_pad", "mish", "mixed_precision_cast", "move_to", "moveaxis", "movedim", "mse_loss",
+    "msort", "mul", "multinomial", "multinomial_with_replacement", "multiply", "mvlgamma", "nan_to_num",
+    "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter",
+    "nonzero", "norm", "normal", "normal_", "not_equal", "numel", "one_hot", "ones", "ones_like", "pad",
+    "padding", "partial", "pdist", "permute", "pixel_shuffle", "pixel_unshuffle", "poisson", "polar",
+    "polygamma", "population_count", "positive", "pow", "pows", "prelu", "prim_arg_register",
+    "prim_attr_register", "print_", "prod", "put_", "quantile", "rad2deg", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "random_", "random_categorical", "random_gamma", "random_poisson",
+    "randperm", "range", "rank", "ravel", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_sum", "relu", "relu6", "remainder", "renorm", "repeat_elements", "repeat_interleave", "reshape",
+    "reshape_", "reverse", "reverse_sequence", "roll", "rot90", "round", "row_stack", "rrelu", "rsqrt",
+    "scalar_cast", "scalar_to_array", "scalar_to_tensor", "scatter", "scatter_add", "scatter_div",
+    "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_div",
+    "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub", "scatter_nd_update",
+    "scatter_sub", "scatter_update", "searchsorted", "select", "select_scatter", "selu", "sequence_mask",
+    "sgn", "shape", "shape_", "shape_mul", "shuffle", "sigmoid", "sign", "signbit", "silu", "sin", "sinc",
+    "sinh", "size", "slice", "slice_scatter", "soft_shrink", "softmax", "softmin", "softplus", "softshrink",
+    "softsign", "sort", "space_to_batch_nd", "sparse_segment_mean", "split", "sqrt", "square", "squeeze",
+    "stack", "standard_laplace", "standard_normal", "std", "std_mean", "stop_gradient", "stop_gradient_",
+    "strided_slice", "sub", "subtract", "sum", "swapaxes", "swapdims", "swiglu", "t", "take", "tan", "tanh",
+    "tanh_", "tanhshrink", "tensor_add", "tensor_div", "tensor_exp", "tensor_expm1", "tensor_floordiv",
+    "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod", "tensor_mul", "tensor_muls",
+    "tensor_pow", "tensor_range", "tensor_scatter_add", "tensor_scatter_div", "tensor_scatter_elements",
+    "tensor_scatter_max", "tensor_scatter_min", "tensor_scatter_mul", "tensor_scatter_sub",
+    "tensor_scatter_update", "tensor_slice", "tensor_split", "tensor_sub", "threshold", "tile", "top_k",
+    "topk", "transpose", "trapz", "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc",
+    "truncate_div", "truncate_mod", "tuple_to_array", "type_as", "typeof", "unbind", "uniform", "uniform_",
+    "uniform_candidate_sampler", "unique", "unique_consecutive", "unique_with_pad", "unsorted_segment_max",
+    "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum", "unsqueeze", "unstack",
+    "value_and_grad", "vander", "var", "var_mean", "vector_norm", "view_as", "view_as_real", "vjp", "vmap",
+    "vsplit", "vstack", "where", "xdivy", "xlogy", "zero_", "zeros", "zeros_like", "zeta",
 ]
 # fmt: on

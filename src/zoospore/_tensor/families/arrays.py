@@ -1,125 +1,107 @@
-"""Methods that reshape, rearrange and index."""
+"""Methods that create tensors, or copy elements into a new arrangement."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from zoospore._core import checks
-from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import (
-    arrangement,
-    creation,
-    indexing,
-    shapes,
-)
-from zoospore._tensor.methods import method, resolve
+from zoospore._core.dtypes import Type, torch_dtype
+from zoospore._core.holder import Holder
+from zoospore._kernels import arrangement, creation, diagonals
+from zoospore._kernels.elementwise import Operand
+from zoospore._tensor.methods import given, method
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 
-@overload
-def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor: ...
-@overload
-def transpose(self: Tensor, *axes: Any) -> Tensor: ...
-def transpose(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """Two ints swap those axes; a sequence or more ints give a new order; nothing reverses the order."""
-    if kwargs or len(args) == 2:
-        return resolve("transpose", args, kwargs, lambda dim0, dim1: shapes.swapaxes(self, dim0, dim1))
-    order = checks.spread(args)
-    return shapes.transpose(self, order if args and order is not None else range(self.ndim)[::-1])
-
-
-@overload
-def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor: ...
-@overload
-def flatten(self: Tensor, order: str = "C", *, start_dim: int = 0, end_dim: int = -1) -> Tensor: ...
-def flatten(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """Merges a range of axes: by default all."""
-
-    def ordered(order: str = "C", *, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-        return shapes.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
-
-    if args and not isinstance(args[0], str):
-        return resolve(
-            "flatten", args, kwargs, lambda start, end_dim=-1: ordered(start_dim=start, end_dim=end_dim)
-        )
-    return resolve("flatten", args, kwargs, ordered)
-
-
-@overload
-def split(self: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]: ...
-@overload
-def split(self: Tensor, split_size_or_sections: Any, axis: int = 0) -> tuple[Tensor, ...]: ...
-def split(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """Cuts an axis into pieces of one size, or of the listed sizes."""
-    return resolve(
-        "split",
-        args,
-        kwargs,
-        lambda split_size, dim=0: shapes.split(self, split_size, dim),
-        lambda split_size_or_sections, axis=0: shapes.split(self, split_size_or_sections, axis),
-    )
-
-
-@overload
-def gather(self: Tensor, dim: int, index: Tensor) -> Tensor: ...
-@overload
-def gather(self: Tensor, input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor: ...
-def gather(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """With the axis first, one element for each index; with the indices first, NumPy's `take`."""
-
-    def take(input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
-        return indexing.gather(self, input_indices, axis, batch_dims)
-
-    if args and isinstance(args[0], Holder):
-        return resolve("gather", args, kwargs, take)
-    return resolve(
-        "gather", args, kwargs, lambda dim, index: indexing.gather_elements(self, dim, index), take
-    )
-
-
 class ArrayMethods(Holder):
     __slots__ = ()
 
-    def contiguous(self: Any) -> Tensor:
-        """This tensor in row-major order, copied only if it has to be."""
-        return wrap(self._data.contiguous())
+    def new_full(self: Any, size: Any, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
+        """One value everywhere, on this tensor's device and by default in its dtype."""
+        x = self._data
+        return creation.filled("new_full", size, fill_value, torch_dtype(dtype, x.dtype), x.device)
 
-    def reshape(self: Any, *shape: Any) -> Tensor:
-        """The same elements in another shape, as a view where the layout allows one."""
-        return shapes.reshape(self, checks.spread(shape))
+    def new_zeros(self: Any, size: Any, dtype: Type | None = None) -> Tensor:
+        """Zeros, on this tensor's device and by default in its dtype."""
+        return ArrayMethods.new_full(self, size, 0, dtype=dtype)
 
-    view = reshape
+    def new_ones(self: Any, size: Any, dtype: Type | None = None) -> Tensor:
+        """Ones, on this tensor's device and by default in its dtype."""
+        return ArrayMethods.new_full(self, size, 1, dtype=dtype)
 
-    def permute(self: Any, *dims: Any) -> Tensor:
-        """A view with the axes in another order."""
-        return shapes.transpose(self, checks.spread(dims))
+    def new_empty(self: Any, size: Any, *, dtype: Type | None = None, device: str | None = None) -> Tensor:
+        """A tensor to be overwritten, by default on this tensor's device and in its dtype."""
+        if device is None:
+            return ArrayMethods.new_full(self, size, 0, dtype=dtype)
+        return creation.empty(size, dtype=dtype or self.dtype, device=device)
 
-    def broadcast_to(self: Any, *shape: Any) -> Tensor:
-        """A view that repeats axes of size one."""
-        return shapes.broadcast_to(self, checks.spread(shape))
+    def fill(self: Any, value: Operand) -> Tensor:
+        """A new tensor like this one, with one value everywhere."""
+        return creation.full_like(self, value)
 
-    def squeeze(self: Any, *axis: Any) -> Tensor:
-        """A view without the given axes, or all, of size one."""
-        return shapes.squeeze(self, checks.spread(axis))
+    @overload
+    def tile(self: Any, dims: Sequence[int]) -> Tensor: ...
+    @overload
+    def tile(self: Any, reps: Sequence[int]) -> Tensor: ...
+    def tile(self: Any, *counts: Any, dims: Any = None, reps: Any = None) -> Tensor:
+        """Repeats the whole tensor along its last axes."""
+        return arrangement.tile(self, given(counts, reps if dims is None else dims))
 
-    def unsqueeze(self: Any, dim: int) -> Tensor:
-        """A view with a new axis of size one."""
-        return shapes.expand_dims(self, dim)
+    @overload
+    def repeat(self: Any, repeats: Sequence[int]) -> Tensor: ...
+    @overload
+    def repeat(self: Any, *repeats: int) -> Tensor: ...
+    def repeat(self: Any, *counts: Any, repeats: Any = None) -> Tensor:  # type: ignore[misc]
+        """`tile`, with a count for every axis."""
+        times = checks.integers("repeat", "repeats", given(counts, repeats), 0)
+        if len(times) < self.ndim:
+            raise checks.OperandError(
+                f"For 'repeat', each of {self.ndim} axes needs a count, but got {times}."
+            )
+        return arrangement.tile(self, times)
 
-    def narrow(self: Any, dim: int, start: int, length: int) -> Tensor:
-        """A view of `length` entries of an axis."""
-        return shapes.narrow(self, dim, start, length)
+    def repeat_interleave(
+        self: Any, repeats: Any, dim: int | None = None, *, output_size: int | None = None
+    ) -> Tensor:
+        """Repeats each entry of an axis, or of the flattened tensor."""
+        return arrangement.repeat_interleave(self, repeats, dim, output_size=output_size)
 
-    transpose = transpose
-    flatten = flatten
-    split = split
-    gather = gather
-    gather_elements = method(indexing.gather_elements)
-    swapaxes = method(shapes.swapaxes)
-    expand_dims = method(shapes.expand_dims)
-    tile = method(arrangement.tile)
-    flip = method(arrangement.flip)
+    def reverse(self: Any, axis: int | Sequence[int]) -> Tensor:
+        """The same as `flip`."""
+        return arrangement.flip(self, axis)
+
+    def reverse_sequence(self: Any, seq_lengths: Tensor, seq_dim: int = 0, batch_dim: int = 0) -> Tensor:
+        """Reverses the first `seq_lengths[b]` entries along `seq_dim`, for each `b` along `batch_dim`."""
+        return arrangement.reverse_sequence(self, seq_lengths, seq_dim, batch_dim)
+
+    @overload
+    def diag(self: Any) -> Tensor: ...
+    @overload
+    def diag(self: Any, diagonal: int = 0) -> Tensor: ...
+    def diag(self: Any, diagonal: int | None = None) -> Tensor:
+        """With no argument `ops.diag`, which doubles the rank; with one, `mint.diag`."""
+        return diagonals.diag(self) if diagonal is None else diagonals.diag_either_way(self, diagonal)
+
+    def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """A view of a diagonal of two axes, which becomes the last axis."""
+        return diagonals.diagonal(self, offset, axis1, axis2)
+
+    def fill_diagonal_(self: Any, fill_value: Operand, warp: bool = False, *, wrap: bool = False) -> Tensor:
+        """Writes one value on the main diagonal. MindSpore's manual spells `wrap` in both ways."""
+        return diagonals.fill_diagonal_(self, fill_value, warp or wrap)
 
     clone = copy = method(creation.clone)
+    fills = fill
+    flip = method(arrangement.flip)
+    fliplr = method(arrangement.fliplr)
+    flipud = method(arrangement.flipud)
+    roll = method(arrangement.roll)
+    rot90 = method(arrangement.rot90)
+    tril = method(arrangement.tril)
+    triu = method(arrangement.triu)
+    diagflat = method(diagonals.diagflat)
+    diagonal_scatter = method(diagonals.diagonal_scatter)
+    fill_diagonal = method(diagonals.fill_diagonal)
