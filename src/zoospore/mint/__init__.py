@@ -10,11 +10,13 @@ from zoospore._kernels.arithmetic import (
 from zoospore._kernels.arrangement import dstack, flip, hstack, roll, tile, tril, triu
 from zoospore._kernels.complexes import imag, polar, real
 from zoospore._kernels.compound import addcdiv, addcmul, lerp, xlogy
+from zoospore._kernels.contractions import cross, outer, vector_dot as dot, wide_trace as trace
 from zoospore._kernels.counting import occurrences as bincount, sorted_unique as unique, unique_consecutive
 from zoospore._kernels.creation import arange, clone, empty, eye, full_like, linspace, ones_like, zeros_like
 from zoospore._kernels.cumulative import cumprod
 from zoospore._kernels.diagonals import diag_either_way as diag
 from zoospore._kernels.indexing import gather_elements as gather
+from zoospore._kernels.linalg import addbmm, addmm, addmv, baddbmm, bmm, einsum, matmul, mm, mv
 from zoospore._kernels.logic import (
     allclose, equal as eq, greater, greater as gt, greater_equal, greater_equal as ge, identical as equal,
     isclose, less, less as lt, less_equal, less_equal as le, logical_and, logical_not, logical_or,
@@ -32,6 +34,7 @@ from zoospore._kernels.representation import nan_to_num
 from zoospore._kernels.search import argmax, nonzero, searchsorted
 from zoospore._kernels.shapes import broadcast_to, ravel, reshape, swapaxes, t, transpose as permute
 from zoospore._kernels.slicing import select
+from zoospore._kernels.solvers import inverse, triangular_solve
 from zoospore._kernels.special import erfc, erfinv, sinc
 from zoospore._kernels.statistics import kthvalue
 from zoospore._kernels.variates import bernoulli_ext as bernoulli
@@ -55,25 +58,26 @@ from zoospore.ops._spellings.elementwise import arcsin, isnan_ext as isnan
 from zoospore.ops._spellings.reductions import diff_ext as diff
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "addcdiv", "addcmul", "all", "allclose", "amax", "amin", "any", "arange",
-    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort",
-    "asin", "asinh", "atan", "atan2", "atanh", "bernoulli", "bincount", "bitwise_and", "bitwise_not",
-    "bitwise_or", "bitwise_xor", "broadcast_to", "cat", "cdist", "ceil", "chunk", "clamp", "clip", "clone",
-    "concat", "cos", "cosh", "count_nonzero", "cummax", "cummin", "cumprod", "cumsum", "diag", "diff", "div",
-    "divide", "dstack", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1",
-    "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full",
-    "full_like", "gather", "gcd", "ge", "greater", "greater_equal", "gt", "histc", "hstack", "imag",
-    "index_add", "index_select", "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue",
-    "le", "lerp", "less", "less_equal", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp",
-    "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt",
-    "masked_select", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mul", "multinomial",
+    "abs", "acos", "acosh", "add", "addbmm", "addcdiv", "addcmul", "addmm", "addmv", "all", "allclose",
+    "amax", "amin", "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "bernoulli",
+    "bincount", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat",
+    "cdist", "ceil", "chunk", "clamp", "clip", "clone", "concat", "cos", "cosh", "count_nonzero", "cross",
+    "cummax", "cummin", "cumprod", "cumsum", "diag", "diff", "div", "divide", "dot", "dstack", "einsum",
+    "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix",
+    "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather",
+    "gcd", "ge", "greater", "greater_equal", "gt", "histc", "hstack", "imag", "index_add", "index_select",
+    "inverse", "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue", "le", "lerp", "less",
+    "less_equal", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "masked_select", "matmul",
+    "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial", "mv",
     "nan_to_num", "nansum", "narrow", "ne", "neg", "negative", "nn", "nonzero", "norm", "normal", "not_equal",
-    "ones", "ones_like", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint", "randint_like",
-    "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "remainder", "repeat_interleave",
-    "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted", "select", "sigmoid",
-    "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "split", "sqrt", "square", "squeeze",
-    "stack", "std", "std_mean", "sub", "sum", "swapaxes", "t", "take", "tan", "tanh", "tile", "topk",
-    "transpose", "tril", "triu", "trunc", "unbind", "unique", "unique_consecutive", "unsqueeze", "var",
-    "var_mean", "where", "xlogy", "zeros", "zeros_like",
+    "ones", "ones_like", "outer", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "remainder",
+    "repeat_interleave", "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted",
+    "select", "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "split", "sqrt",
+    "square", "squeeze", "stack", "std", "std_mean", "sub", "sum", "swapaxes", "t", "take", "tan", "tanh",
+    "tile", "topk", "trace", "transpose", "triangular_solve", "tril", "triu", "trunc", "unbind", "unique",
+    "unique_consecutive", "unsqueeze", "var", "var_mean", "where", "xlogy", "zeros", "zeros_like",
 ]
 # fmt: on

@@ -1,0 +1,84 @@
+"""Products of vectors, matrices and tensors."""
+
+from collections.abc import Sequence
+
+from zoospore._kernels import contractions, linalg
+from zoospore._tensor.tensor import Tensor
+from zoospore.ops._primitive import Primitive
+
+#: How `Cross` spells "the first axis of size 3".
+_FIRST_OF_THREE = -65530
+
+
+class MatMul(Primitive):
+    """The product of two matrices, either of which may be transposed first."""
+
+    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
+        super().__init__()
+        self.transpose_a = transpose_a
+        self.transpose_b = transpose_b
+
+    def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
+        return linalg.transposed_mm("MatMul", input, mat2, self.transpose_a, self.transpose_b)
+
+
+class BatchMatMul(Primitive):
+    """The products of two batches of matrices, either of which may be transposed first."""
+
+    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
+        super().__init__()
+        self.transpose_a = transpose_a
+        self.transpose_b = transpose_b
+
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:
+        return linalg.transposed_bmm("BatchMatMul", x, y, self.transpose_a, self.transpose_b)
+
+
+class Dense(Primitive):
+    """`input @ weight.T + bias`."""
+
+    def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return linalg.dense(input, weight, bias)
+
+
+class Einsum(Primitive):
+    """Sums of products of a sequence of tensors, in Einstein's notation."""
+
+    def __init__(self, equation: str) -> None:
+        super().__init__()
+        self.equation = equation
+
+    def __call__(self, x: Sequence[Tensor]) -> Tensor:
+        return linalg.einsum(self.equation, x)
+
+
+class Ger(Primitive):
+    """The outer product of two vectors."""
+
+    def __call__(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return contractions.outer(x1, x2)
+
+
+class Cross(Primitive):
+    """The cross product along an axis, by default the first of size 3."""
+
+    def __init__(self, dim: int = _FIRST_OF_THREE) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def __call__(self, input: Tensor, other: Tensor) -> Tensor:
+        return contractions.cross(input, other, None if self.dim == _FIRST_OF_THREE else self.dim)
+
+
+class Trace(Primitive):
+    """The sum of a matrix's diagonal."""
+
+    def __call__(self, input: Tensor) -> Tensor:
+        return contractions.trace(input)
+
+
+class TridiagonalMatMul(Primitive):
+    """Multiplies `rhs` by the matrix whose three diagonals are given as rows."""
+
+    def __call__(self, superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs: Tensor) -> Tensor:
+        return contractions.tridiagonal_matmul(superdiag, maindiag, subdiag, rhs)
