@@ -26,9 +26,9 @@ def non_finite(*shape):
     return np.resize(np.array([1.5, np.nan, np.inf, -np.inf, 0, -2, 7], np.float32), shape)
 
 
-def inplace(names, reference, *settings, make=real, **keywords):
+def inplace(names, reference, *settings, make=real, differs="", **keywords):
     def call(op, x):
         op(x, *settings, **keywords)
         return x
 
-    return Op(names, reference, (make(3, 5),), call, traits="writes")
+    return Op(names, reference, (make(3, 5),), call, traits="writes", differs=differs)

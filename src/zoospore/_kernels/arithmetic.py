@@ -171,20 +171,18 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         # torch refuses a number that overflows the dtype; as a tensor it becomes infinite.
         with suppress(RuntimeError):
             return wrap(torch.clamp(x, *(None if limit is None else float(limit) for limit in (min, max))))
-    return clip(input, min, max, torch.clamp)
+    if x.dtype in promotion.WIDE_UNSIGNED:
+        return clip(input, min, max)
+    low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))
+    checks.broadcast("clamp", x.shape, *(limit.shape for limit in (low, high) if limit is not None))
+    return wrap(checks.run("clamp", torch.clamp, x, low, high))
 
 
-def _between(x: torch.Tensor, low: torch.Tensor | None, high: torch.Tensor | None) -> torch.Tensor:
-    x = x if low is None else torch.maximum(x, low)
-    return x if high is None else torch.minimum(x, high)
-
-
-def clip(input: Tensor, low: Operand | None, high: Operand | None, kernel: Kernel = _between) -> Tensor:
+def clip(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     """`clamp` as a maximum and a minimum, so that a value at a limit gets half of the gradient."""
-    x = unwrap("clamp", input)
-    limits = [None if limit is None else _as_limit(limit, x.dtype) for limit in (low, high)]
-    checks.broadcast("clamp", x.shape, *(limit.shape for limit in limits if limit is not None))
-    return wrap(checks.run("clamp", kernel, x, *limits))
+    dtype = unwrap("clamp", input).dtype
+    raised = input if low is None else maximum(input, wrap(_as_limit(low, dtype)))
+    return raised if high is None else minimum(raised, wrap(_as_limit(high, dtype)))
 
 
 def _as_limit(limit: Operand, dtype: torch.dtype) -> torch.Tensor:

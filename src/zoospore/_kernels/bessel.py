@@ -8,45 +8,30 @@ import torch
 from torch import special
 
 from zoospore._kernels.derivatives import differentiable
-from zoospore._kernels.elementwise import in_float, unary
+from zoospore._kernels.elementwise import Kernel, in_float, unary
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 
-def _j0(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.bessel_j0, lambda x: [-_j1(x)], x)
+def _j1_slope(x: torch.Tensor) -> torch.Tensor:
+    return torch.where(x == 0, 0.5, _j0(x) - _j1(x) / x.masked_fill(x == 0, 1))
 
 
-def _j1(x: torch.Tensor) -> torch.Tensor:
-    def slope(x: torch.Tensor) -> list[torch.Tensor]:
-        return [torch.where(x == 0, 0.5, _j0(x) - _j1(x) / x.masked_fill(x == 0, 1))]
-
-    return differentiable(special.bessel_j1, slope, x)
+def _with_slope(name: str, kernel: Kernel, slope: Kernel) -> Kernel:
+    return differentiable(f"bessel_{name}(Tensor x) -> Tensor", kernel, lambda x: [slope(x)])
 
 
-def _y0(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.bessel_y0, lambda x: [-_y1(x)], x)
-
-
-def _y1(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.bessel_y1, lambda x: [_y0(x) - _y1(x) / x], x)
-
-
-def _k0(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.modified_bessel_k0, lambda x: [-_k1(x)], x)
-
-
-def _k1(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.modified_bessel_k1, lambda x: [-_k0(x) - _k1(x) / x], x)
-
-
-def _k0e(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.scaled_modified_bessel_k0, lambda x: [_k0e(x) - _k1e(x)], x)
-
-
-def _k1e(x: torch.Tensor) -> torch.Tensor:
-    return differentiable(special.scaled_modified_bessel_k1, lambda x: [_k1e(x) * (1 - 1 / x) - _k0e(x)], x)
+_j0: Kernel = _with_slope("j0", special.bessel_j0, lambda x: -_j1(x))
+_j1: Kernel = _with_slope("j1", special.bessel_j1, _j1_slope)
+_y0: Kernel = _with_slope("y0", special.bessel_y0, lambda x: -_y1(x))
+_y1: Kernel = _with_slope("y1", special.bessel_y1, lambda x: _y0(x) - _y1(x) / x)
+_k0: Kernel = _with_slope("k0", special.modified_bessel_k0, lambda x: -_k1(x))
+_k1: Kernel = _with_slope("k1", special.modified_bessel_k1, lambda x: -_k0(x) - _k1(x) / x)
+_k0e: Kernel = _with_slope("k0e", special.scaled_modified_bessel_k0, lambda x: _k0e(x) - _k1e(x))
+_k1e: Kernel = _with_slope(
+    "k1e", special.scaled_modified_bessel_k1, lambda x: _k1e(x) * (1 - 1 / x) - _k0e(x)
+)
 
 
 def bessel_i0(x: Tensor) -> Tensor:

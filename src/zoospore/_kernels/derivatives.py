@@ -1,32 +1,32 @@
 """Gradients for the element-wise kernels that have none in torch."""
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from typing import Any
 
 import torch
 
-from zoospore._core.custom_gradient import with_gradient
+from zoospore._core import library
 
 _Function = Callable[..., torch.Tensor]
-#: Slopes are made of differentiable functions in turn, so a trace that recorded every rule would never end.
-_within_slopes = ContextVar("within_slopes", default=False)
 
 
 def differentiable(
-    kernel: _Function, slopes: Callable[..., Sequence[torch.Tensor]], *operands: torch.Tensor
-) -> torch.Tensor:
-    """`kernel(*operands)`, whose partial derivatives are `slopes(*operands)`. The operands broadcast."""
-    inputs = torch.broadcast_tensors(*operands)
+    schema: str, kernel: _Function, slopes: Callable[..., Sequence[torch.Tensor]]
+) -> _Function:
+    """`kernel` as an operator whose partial derivatives are `slopes(*operands)`. The operands broadcast.
 
-    def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        token = _within_slopes.set(True)
-        try:
-            return [cotangents[0] * slope for slope in slopes(*saved[: len(inputs)])]
-        finally:
-            _within_slopes.reset(token)
+    The slopes may be made of such operators in turn, which gives derivatives of every order.
+    """
+    operator = library.define(schema)(lambda *operands: kernel(*operands).contiguous())
 
-    result = kernel(*(each.detach() for each in inputs))
-    return with_gradient([result], inputs, backward, alone=not _within_slopes.get())[0]
+    def save(ctx: Any, inputs: Sequence[torch.Tensor], output: torch.Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    def backward(ctx: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(cotangent * slope for slope in slopes(*ctx.saved_tensors))
+
+    torch.library.register_autograd(operator, backward, setup_context=save)
+    return lambda *operands: operator(*torch.broadcast_tensors(*operands))
 
 
 def numerical_slope(function: _Function, at: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

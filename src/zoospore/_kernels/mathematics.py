@@ -31,7 +31,7 @@ def abs(input: Tensor) -> Tensor:
 
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1; 0 for NaN."""
-    return unary("sign", torch.sgn, input)
+    return unary("sign", lambda x: x.sgn() if x.dtype.is_signed else x.bool().to(x.dtype), input)
 
 
 def square(input: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, library
+from zoospore._core import checks
 from zoospore._core.holder import Holder, wrap
 from zoospore._kernels.derivatives import differentiable, numerical_slope
 from zoospore._kernels.elementwise import Operand, binary, in_float, promoted, unary
@@ -85,12 +85,12 @@ def lbeta(x: Operand, y: Operand) -> Tensor:
     return binary("LBeta", in_float(_log_beta), x, y, takes_number=False)
 
 
-def _zeta(s: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
-    def slopes(s: torch.Tensor, q: torch.Tensor) -> list[torch.Tensor]:
-        by_s = numerical_slope(lambda s: _zeta(s, q.double()), s, (s - 1).clamp(max=1))
-        return [by_s, -s * _zeta(s + 1, q)]
+def _zeta_slopes(s: torch.Tensor, q: torch.Tensor) -> list[torch.Tensor]:
+    by_s = numerical_slope(lambda s: _zeta(s, q.double()), s, (s - 1).clamp(max=1))
+    return [by_s, -s * _zeta(s + 1, q)]
 
-    return differentiable(torch.special.zeta, slopes, s, q)
+
+_zeta = differentiable("zeta(Tensor s, Tensor q) -> Tensor", torch.special.zeta, _zeta_slopes)
 
 
 def zeta(input: Operand, other: Operand) -> Tensor:
@@ -98,29 +98,31 @@ def zeta(input: Operand, other: Operand) -> Tensor:
     return binary("zeta", in_float(_zeta), input, other, takes_number=False)
 
 
-def _incomplete_gamma(a: torch.Tensor, x: torch.Tensor, upper: bool) -> torch.Tensor:
-    def slopes(a: torch.Tensor, x: torch.Tensor) -> list[torch.Tensor]:
-        wide_a, wide_x, scale = a.double(), x.double(), torch.minimum(a, a.sqrt())
-        lower_tail = numerical_slope(lambda a: _incomplete_gamma(a, wide_x, False), a, scale)
-        upper_tail = numerical_slope(lambda a: _incomplete_gamma(a, wide_x, True), a, scale)
-        # The smaller tail has the more digits.
-        by_a = torch.where(x < a, lower_tail, -upper_tail)
-        by_x = (torch.xlogy(wide_a - 1, wide_x) - wide_x - wide_a.lgamma()).exp().to(x.dtype)
-        return [-by_a, -by_x] if upper else [by_a, by_x]
+def _igamma_slopes(a: torch.Tensor, x: torch.Tensor) -> list[torch.Tensor]:
+    wide_a, wide_x, scale = a.double(), x.double(), torch.minimum(a, a.sqrt())
+    of_lower = numerical_slope(lambda a: _igamma(a, wide_x), a, scale)
+    of_upper = numerical_slope(lambda a: _igammac(a, wide_x), a, scale)
+    density = (torch.xlogy(wide_a - 1, wide_x) - wide_x - wide_a.lgamma()).exp()
+    # The smaller tail has the more digits.
+    return [torch.where(x < a, of_lower, -of_upper), density.to(x.dtype)]
 
-    return differentiable(torch.igammac if upper else torch.igamma, slopes, a, x)
+
+_igamma = differentiable("igamma(Tensor a, Tensor x) -> Tensor", torch.igamma, _igamma_slopes)
+_igammac = differentiable(
+    "igammac(Tensor a, Tensor x) -> Tensor",
+    torch.igammac,
+    lambda a, x: [-each for each in _igamma_slopes(a, x)],
+)
 
 
 def igamma(input: Operand, other: Operand) -> Tensor:
     """The regularised lower incomplete gamma function, of shape `input` at `other`."""
-    kernel = in_float(lambda a, x: _incomplete_gamma(a, x, upper=False))
-    return binary("igamma", kernel, input, other, takes_number=False)
+    return binary("igamma", in_float(_igamma), input, other, takes_number=False)
 
 
 def igammac(input: Operand, other: Operand) -> Tensor:
     """`1 - igamma(input, other)`, accurate where that is small."""
-    kernel = in_float(lambda a, x: _incomplete_gamma(a, x, upper=True))
-    return binary("igammac", kernel, input, other, takes_number=False)
+    return binary("igammac", in_float(_igammac), input, other, takes_number=False)
 
 
 def _beta_fraction(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
@@ -142,8 +144,7 @@ def _beta_fraction(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.T
     return fraction
 
 
-@library.define("betainc(Tensor a, Tensor b, Tensor x) -> Tensor")
-def _betainc(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+def _incomplete_beta(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     dtype = x.dtype
     a, b, x = a.double(), b.double(), x.double()
     x = x.masked_fill((a <= 0) | (b <= 0) | (x < 0) | (x > 1), torch.nan)
@@ -152,20 +153,22 @@ def _betainc(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     mirrored = x > (a + 1) / (a + b + 2)
     a, b, x = torch.where(mirrored, b, a), torch.where(mirrored, a, b), torch.where(mirrored, 1 - x, x)
     tail = front * _beta_fraction(a, b, x) / a
-    return torch.where(mirrored, 1 - tail, tail).to(dtype).contiguous()
+    return torch.where(mirrored, 1 - tail, tail).to(dtype)
 
 
-def _incomplete_beta(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-    def slopes(*operands: torch.Tensor) -> list[torch.Tensor]:
-        a, b, x = (operand.double() for operand in operands)
-        by_a = numerical_slope(lambda a: _incomplete_beta(a, b, x), a, torch.minimum(a, a.sqrt()))
-        by_b = numerical_slope(lambda b: _incomplete_beta(a, b, x), b, torch.minimum(b, b.sqrt()))
-        by_x = (torch.xlogy(a - 1, x) + torch.special.xlog1py(b - 1, -x) - _log_beta(a, b)).exp()
-        return [slope.to(operands[0].dtype) for slope in (by_a, by_b, by_x)]
+def _betainc_slopes(*operands: torch.Tensor) -> list[torch.Tensor]:
+    a, b, x = (operand.double() for operand in operands)
+    by_a = numerical_slope(lambda a: _betainc(a, b, x), a, torch.minimum(a, a.sqrt()))
+    by_b = numerical_slope(lambda b: _betainc(a, b, x), b, torch.minimum(b, b.sqrt()))
+    by_x = (torch.xlogy(a - 1, x) + torch.special.xlog1py(b - 1, -x) - _log_beta(a, b)).exp()
+    return [slope.to(operands[0].dtype) for slope in (by_a, by_b, by_x)]
 
-    return differentiable(_betainc, slopes, a, b, x)
+
+_betainc = differentiable(
+    "betainc(Tensor a, Tensor b, Tensor x) -> Tensor", _incomplete_beta, _betainc_slopes
+)
 
 
 def betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
     """The regularised incomplete beta function of shapes `a` and `b`, at `x`."""
-    return wrap(in_float(_incomplete_beta)(*promoted("Betainc", a, b, x)))
+    return wrap(in_float(_betainc)(*promoted("Betainc", a, b, x)))

@@ -24,6 +24,8 @@ def through_int64(operator: str, kernel: Callable[..., torch.Tensor], *operands:
     elif operator in _ORDERED:
         result = kernel(*(each ^ _TOP_BIT for each in signed))
         result = result if result.dtype is torch.bool else result ^ _TOP_BIT
+    elif operator == "relu":
+        result = signed[0]
     else:
         raise RuntimeError(f"'{operator}' is not implemented for uint64")
     return result.to(dtype) if result.dtype is torch.int64 else result

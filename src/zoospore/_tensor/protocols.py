@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -126,6 +127,11 @@ class PythonProtocols(Holder):
 
     def __contains__(self: Any, item: Any) -> bool:
         return isinstance(item, _COMPARABLE) and bool((self == item).any())
+
+    @property
+    def __array_priority__(self) -> float:
+        """NumPy computes `ndarray * tensor`. It leaves `numpy_scalar * tensor` to us in graph mode alone."""
+        return -1.0 if staging.in_graph_mode() else -math.inf
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         array = to_numpy(self._data)

@@ -6,8 +6,8 @@ from zoospore._cell.cell import Cell
 from zoospore._tensor.initializers import no_init_parameters
 from zoospore.nn._layers.activations import (
     CELU, ELU, FastGelu, GELU, GLU, HShrink, HSigmoid, HSwish, Hardtanh, LeakyReLU, LogSigmoid, LogSoftmax,
-    LogSoftmaxExt, Mish, PReLU, PReLUExt, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax, Softmax2d,
-    Softmin, Softsign, Tanh, Tanhshrink, Threshold, get_activation,
+    LogSoftmaxExt, Mish, PReLU, PReLUExt, RReLU, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax,
+    Softmax2d, Softmin, Softsign, Tanh, Tanhshrink, Threshold, get_activation,
 )
 from zoospore.nn._layers.arrays import (
     ChannelShuffle, MatrixDiag, MatrixDiagPart, MatrixSetDiag, OneHot, PixelShuffle, PixelUnshuffle, Range,
@@ -38,7 +38,7 @@ __all__ = [
     "HShrink", "HSigmoid", "HSwish", "Hardtanh", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear",
     "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "LossBase", "MSELoss", "MatrixDiag", "MatrixDiagPart",
     "MatrixSetDiag", "MaxPool2d", "Mish", "Momentum", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
-    "PixelShuffle", "PixelUnshuffle", "RMSProp", "Range", "ReLU", "ReLU6", "ReflectionPad1d",
+    "PixelShuffle", "PixelUnshuffle", "RMSProp", "RReLU", "Range", "ReLU", "ReLU6", "ReflectionPad1d",
     "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "Roll",
     "SGD", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d",
     "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "Tanh", "Tanhshrink", "Threshold",

@@ -67,9 +67,9 @@ from zoospore._kernels.losses import binary_cross_entropy_with_logits, cross_ent
 from zoospore._kernels.mathematics import (
     abs, abs as absolute, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan,
     atan as arctan, atan2, atan2 as arctan2, atanh, atanh as arctanh, ceil, cos, cosh, deg2rad, erf, exp,
-    exp as tensor_exp, exp2, expm1, expm1 as tensor_expm1, floor, frac, hypot, isfinite, isinf, isnan,
-    isneginf, isposinf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative, positive,
-    rad2deg, reciprocal, round, rsqrt, sign, sign as sgn, sin, sinh, sqrt, square, tan, tanh, trunc,
+    exp as tensor_exp, exp2, expm1, expm1 as tensor_expm1, floor, hypot, isfinite, isinf, isnan, isneginf,
+    isposinf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative, positive, rad2deg,
+    reciprocal, round, rsqrt, sign, sign as sgn, sin, sinh, sqrt, square, tan, tanh, trunc,
 )
 from zoospore._kernels.matrix_functions import (
     det, det as matrix_determinant, logdet, matrix_exp, matrix_power, slogdet,
@@ -230,8 +230,8 @@ from zoospore.ops._spellings.arrays import (
     unbind, unsqueeze,
 )
 from zoospore.ops._spellings.elementwise import (
-    arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, i0, inv,
-    invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
+    arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, frac, i0,
+    inv, invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
 )
 from zoospore.ops._spellings.linalg import baddbmm, bmm, mv
 from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum

@@ -73,7 +73,11 @@ RECORDS = [
     with_attributes("ops.Elu", elu, 1.0),
     with_settings("ops.celu", celu, 0.7),
     with_attributes("ops.CeLU", celu, 1.5),
-    unary(f"ops.selu {F}.selu ops.SeLU", lambda x: 1.0507009873554805 * elu(x, 1.6732632423543772)),
+    unary(
+        f"ops.selu {F}.selu ops.SeLU",
+        lambda x: 1.0507009873554805 * elu(x, 1.6732632423543772),
+        differs="Its gradient is wrong for negative values.",
+    ),
     with_settings(f"ops.threshold {F}.threshold", threshold, 0.3, -2.0),
     with_settings(f"ops.hardtanh {F}.hardtanh", np.clip, -0.5, 0.8),
     unary(f"ops.hardsigmoid {F}.hardsigmoid ops.HSigmoid", lambda x: (x + 3).clip(0, 6) / 6, wide),

@@ -50,7 +50,8 @@ ARITHMETIC = [
         traits="float32_only",
     ),
     binary(f"{everywhere('remainder')} ops.floor_mod ops.floormod ops.tensor_mod ops.FloorMod", np.mod),
-    binary(f"{everywhere('fmod')} ops.truncate_mod ops.Mod ops.TruncateMod", np.fmod),
+    binary(f"{everywhere('fmod')} ops.truncate_mod ops.Mod ops.TruncateMod", np.fmod, signed),
+    binary("ops.Mod ops.fmod", np.fmod, differs="Its gradient for the divisor is that of FloorMod."),
     binary(f"{everywhere('pow')} ops.pows ops.tensor_pow ops.Pow Tensor.__pow__", np.power, positive),
     binary(f"{everywhere('float_power')} ops.float_power_ext", np.power, positive, dtype=np.float64),
     binary(f"{everywhere('gcd')} ops.Gcd", np.gcd, signed),
@@ -152,17 +153,20 @@ FUNCTIONS = [
     Op("Tensor.round", lambda x: x.round(-1), (np.arange(-30, 31, dtype=np.int32),), lambda op, x: op(x, -1)),
 ]
 
+UNCHANGED = "On the CPU it returns the result and leaves the tensor unchanged."
 INPLACE = [
-    inplace("Tensor.add_", lambda x: x + 6, 2, alpha=3),
-    inplace("Tensor.sub_", lambda x: x - 6, 2, alpha=3),
-    inplace("Tensor.mul_", lambda x: x * 2, 2),
-    inplace("Tensor.div_", lambda x: np.trunc(x / 2), 2, make=signed, rounding_mode="trunc"),
-    inplace("Tensor.floor_divide_", lambda x: x // 2, 2, make=signed),
-    inplace("Tensor.remainder_", lambda x: x % 3, 3, make=signed),
+    inplace("Tensor.add_", lambda x: x + 6, 2, alpha=3, differs=UNCHANGED),
+    inplace("Tensor.sub_", lambda x: x - 6, 2, alpha=3, differs=UNCHANGED),
+    inplace("Tensor.mul_", lambda x: x * 2, 2, differs=UNCHANGED),
+    inplace(
+        "Tensor.div_", lambda x: np.trunc(x / 2), 2, make=signed, rounding_mode="trunc", differs=UNCHANGED
+    ),
+    inplace("Tensor.floor_divide_", lambda x: x // 2, 2, make=signed, differs=UNCHANGED),
+    inplace("Tensor.remainder_", lambda x: x % 3, 3, make=signed, differs=UNCHANGED),
     inplace("Tensor.clamp_ ops.clamp_", lambda x: x.clip(-0.5, 1), -0.5, 1),
     inplace("Tensor.floor_", np.floor),
     inplace("Tensor.sign_", np.sign),
-    inplace("Tensor.exp_", np.exp),
+    inplace("Tensor.exp_", np.exp, differs=UNCHANGED),
     inplace("Tensor.log_", np.log, make=positive),
     inplace("Tensor.tanh_ ops.tanh_", np.tanh),
     inplace("Tensor.fill_", lambda x: np.full_like(x, 2.5), 2.5),

@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import activation, mathematics
+from zoospore._kernels import activation, mathematics, sampling
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 
@@ -73,6 +73,18 @@ class PReLUExt(Cell):
 
     def construct(self, input: Tensor) -> Tensor:
         return activation.prelu(input, self.weight)
+
+
+class RReLU(Cell):
+    """A leaky ReLU whose slopes are drawn between `lower` and `upper`, also outside training."""
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3) -> None:
+        super().__init__()
+        self.lower = checks.number_in("RReLU", "lower", lower, -math.inf)
+        self.upper = checks.number_in("RReLU", "upper", upper, lower)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return sampling.rrelu(x, self.lower, self.upper)
 
 
 class ELU(Cell):
@@ -332,34 +344,35 @@ class LogSoftmaxExt(Cell):
 
 
 _BY_NAME: dict[str, type[Cell]] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        ReLU,
-        ReLU6,
-        LeakyReLU,
-        PReLU,
-        ELU,
-        CELU,
-        SeLU,
-        Hardtanh,
-        HSigmoid,
-        HSwish,
-        HShrink,
-        SoftShrink,
-        Tanhshrink,
-        Softsign,
-        Sigmoid,
-        LogSigmoid,
-        Tanh,
-        SiLU,
-        Mish,
-        GELU,
-        Softmax,
-        Softmin,
-        Softmax2d,
-        LogSoftmax,
-    )
-} | {"fast_gelu": FastGelu, "preluExt": PReLUExt, "logsoftmaxExt": LogSoftmaxExt}
+    "celu": CELU,
+    "elu": ELU,
+    "fast_gelu": FastGelu,
+    "gelu": GELU,
+    "hardtanh": Hardtanh,
+    "hshrink": HShrink,
+    "hsigmoid": HSigmoid,
+    "hswish": HSwish,
+    "leakyrelu": LeakyReLU,
+    "logsigmoid": LogSigmoid,
+    "logsoftmax": LogSoftmax,
+    "logsoftmaxExt": LogSoftmaxExt,
+    "mish": Mish,
+    "prelu": PReLU,
+    "preluExt": PReLUExt,
+    "relu": ReLU,
+    "relu6": ReLU6,
+    "rrelu": RReLU,
+    "selu": SeLU,
+    "sigmoid": Sigmoid,
+    "silu": SiLU,
+    "softmax": Softmax,
+    "softmax2d": Softmax2d,
+    "softmin": Softmin,
+    "softshrink": SoftShrink,
+    "softsign": Softsign,
+    "tanh": Tanh,
+    "tanhshrink": Tanhshrink,
+}
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Any:

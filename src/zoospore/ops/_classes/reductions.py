@@ -6,21 +6,10 @@ import torch
 
 from zoospore._core import checks, dtypes
 from zoospore._core.holder import unwrap
-from zoospore._kernels import activation, cumulative, linalg, reduction, statistics
+from zoospore._kernels import cumulative, linalg, reduction, statistics
 from zoospore._kernels.reduction import Axes
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
-
-
-class Softmax(Primitive):
-    """Exponentials that sum to one along an axis."""
-
-    def __init__(self, axis: int = -1) -> None:
-        super().__init__()
-        self.axis = axis
-
-    def __call__(self, input: Tensor) -> Tensor:
-        return activation.softmax(input, self.axis)
 
 
 class MatMul(Primitive):

@@ -47,6 +47,11 @@ def arcsin(x: Tensor) -> Tensor:
     return mathematics.asin(x)
 
 
+def frac(x: Tensor) -> Tensor:
+    """The fractional part, with the sign of `x`."""
+    return mathematics.frac(x)
+
+
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 0."""
     return bessel.bessel_i0(input)
