@@ -1,8 +1,8 @@
 """zoospore: an independent implementation of the MindSpore API."""
 
-# ruff: noqa: I001, RUF022
+# ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore import common, context, dataset, dtype, log, mint, nn, numpy, ops, train, utils
+from zoospore import amp, boost, common, context, dataset, dtype, log, mint, nn, numpy, ops, train, utils
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
 from zoospore._compiler.decorators import (
@@ -34,33 +34,67 @@ from zoospore._core.random import get_seed, set_seed
 from zoospore._core.value_types import (
     QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
 )
+from zoospore._metrics.averages import Dice, Loss, MAE, MSE
+from zoospore._metrics.base import Metric, rearrange_inputs
+from zoospore._metrics.classification import (
+    Accuracy, F1, Fbeta, Precision, Recall, Top1CategoricalAccuracy, Top5CategoricalAccuracy,
+    TopKCategoricalAccuracy,
+)
+from zoospore._metrics.confusion import ConfusionMatrix, ConfusionMatrixMetric
+from zoospore._metrics.curves import ROC, auc
+from zoospore._metrics.registry import get_metric_fn, names
+from zoospore._metrics.representations import CosineSimilarity, OcclusionSensitivity
+from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
+from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore._tensor.mutable import mutable
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.sparse import COOTensor, CSRTensor
 from zoospore._tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
 from zoospore._transforms.gradients import get_grad, jvp, vjp
 from zoospore._transforms.recompute import _no_grad, recompute
+from zoospore.amp._building import build_train_network
+from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
-from zoospore.train._checkpoints import load_checkpoint, load_param_into_net, save_checkpoint
+from zoospore.train._background import async_ckpt_thread_status
+from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
+from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
+from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
+from zoospore.train._callbacks.policy import CheckpointConfig
+from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
+from zoospore.train._checkpoints import (
+    get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net, save_checkpoint,
+)
+from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
+from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
+from zoospore.train._model import Model
 
 __all__ = [
-    "COMPATIBLE", "COOTensor", "CSRTensor", "FallbackError", "FallbackWarning", "GRAPH_MODE", "Generator",
-    "Int", "JitConfig", "LAX", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "QuantDtype", "STRICT",
-    "Symbol", "Tensor", "TensorType", "Type", "ZoosporeWarning", "_no_grad", "bfloat16", "bool", "bool_",
-    "byte", "cdouble", "cfloat", "common", "compile_count", "complex128", "complex64", "constexpr", "context",
-    "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "enable_dynamic",
-    "explain", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_",
-    "from_numpy", "get_context", "get_current_device", "get_grad", "get_level", "get_log_config",
-    "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half", "hifloat8", "initial_seed", "install",
-    "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit",
-    "jit_class", "jvp", "lazy_inline", "list_", "load_checkpoint", "load_param_into_net", "log", "long",
-    "manual_seed", "mint", "ms_function", "ms_memory_recycle", "mutable", "nn", "no_inline", "number",
-    "numpy", "ops", "pytype_to_dtype", "qint4x2", "recompute", "run_check", "save_checkpoint", "seed",
-    "set_context", "set_deterministic", "set_device", "set_recursion_limit", "set_rng_state", "set_seed",
-    "short", "single", "string", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint",
-    "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils", "value_and_grad", "vjp",
-    "vmap",
+    "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
+    "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper",
+    "Dice", "DynamicLossScaleManager", "EarlyStopping", "F1", "FallbackError", "FallbackWarning", "Fbeta",
+    "FixedLossScaleManager", "GRAPH_MODE", "Generator", "HausdorffDistance", "History", "Int", "JitConfig",
+    "LAX", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE",
+    "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit",
+    "PYNATIVE_MODE", "Parameter", "ParameterTuple", "Perplexity", "Precision", "QuantDtype", "ROC", "Recall",
+    "ReduceLROnPlateau", "RootMeanSquareDistance", "RunContext", "STRICT", "Symbol", "Tensor", "TensorType",
+    "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
+    "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_",
+    "boost", "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common",
+    "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
+    "data_sink", "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
+    "enable_dynamic", "explain", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2",
+    "float_", "from_numpy", "get_ckpt_path_with_strategy", "get_context", "get_current_device", "get_grad",
+    "get_level", "get_log_config", "get_metric_fn", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad",
+    "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc",
+    "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline", "list_",
+    "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed", "mint",
+    "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "ops",
+    "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "run_check", "safetensors_to_ckpt",
+    "save_checkpoint", "seed", "set_context", "set_deterministic", "set_device", "set_recursion_limit",
+    "set_rng_state", "set_seed", "short", "single", "string", "tensor", "tensor_type", "train", "tuple_",
+    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils",
+    "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

@@ -21,6 +21,11 @@ class _State(threading.local):
 _state = _State()
 
 
+def precision_is_set() -> bool:
+    """Whether a Cell on which `to_float` was called is running."""
+    return bool(_state.covered)
+
+
 def _needs_cast(value: Any, dtype: torch.dtype) -> bool:
     if not isinstance(value, Tensor) or isinstance(value, WeakScalar):
         return False

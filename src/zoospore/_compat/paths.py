@@ -9,6 +9,7 @@ from typing import Any
 #: A path below the package, and the public module whose names it offers.
 PATHS = {
     "_checkparam": "_compat.checkparam",
+    "boost.grad_accumulation": "boost",
     "common.api": "",
     "common.dtype": "dtype",
     "common.parameter": "common",
@@ -26,6 +27,8 @@ PATHS = {
     "nn.layer.normalization": "nn",
     "nn.loss": "nn",
     "nn.loss.loss": "nn",
+    "nn.metrics": "nn",
+    "nn.metrics.metric": "nn",
     "nn.optim": "nn",
     "nn.optim.adam": "nn",
     "nn.optim.momentum": "nn",
@@ -35,6 +38,7 @@ PATHS = {
     "nn.wrap": "nn",
     "nn.wrap.cell_wrapper": "nn",
     "ops.auto_generate": "ops",
+    "nn.wrap.loss_scale": "nn",
     "ops.composite": "ops",
     "ops.function": "ops",
     "ops.function.array_func": "ops",
@@ -46,6 +50,17 @@ PATHS = {
     "ops.operations.math_ops": "ops",
     "ops.operations.nn_ops": "ops",
     "ops.primitive": "ops",
+    "train.amp": "amp",
+    "train.callback": "train",
+    "train.callback._callback": "train",
+    "train.callback._checkpoint": "train",
+    "train.callback._loss_monitor": "train",
+    "train.callback._time_monitor": "train",
+    "train.dataset_helper": "train",
+    "train.loss_scale_manager": "train",
+    "train.metrics": "train",
+    "train.metrics.metric": "train",
+    "train.model": "train",
     "train.serialization": "train",
 }
 

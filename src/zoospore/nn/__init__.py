@@ -3,6 +3,18 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._cell.cell import Cell
+from zoospore._metrics.averages import Dice, Loss, MAE, MSE
+from zoospore._metrics.base import Metric, rearrange_inputs
+from zoospore._metrics.classification import (
+    Accuracy, F1, Fbeta, Precision, Recall, Top1CategoricalAccuracy, Top5CategoricalAccuracy,
+    TopKCategoricalAccuracy,
+)
+from zoospore._metrics.confusion import ConfusionMatrix, ConfusionMatrixMetric
+from zoospore._metrics.curves import ROC, auc
+from zoospore._metrics.registry import get_metric_fn, get_metrics, names
+from zoospore._metrics.representations import CosineSimilarity, OcclusionSensitivity
+from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
+from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore._tensor.initializers import no_init_parameters
 from zoospore.nn._layers.activations import (
     CELU, ELU, FastGelu, GELU, GLU, HShrink, HSigmoid, HSwish, Hardtanh, LeakyReLU, LogSigmoid, LogSoftmax,
@@ -28,21 +40,34 @@ from zoospore.nn._layers.padding import (
 from zoospore.nn._optimizers.adam import Adam, AdamWeightDecay
 from zoospore.nn._optimizers.base import Optimizer
 from zoospore.nn._optimizers.descent import Adagrad, Momentum, RMSProp, SGD
-from zoospore.nn._training import TrainOneStepCell, WithLossCell
+from zoospore.nn._training.loss_scale import DynamicLossScaleUpdateCell, FixedLossScaleUpdateCell
+from zoospore.nn._training.steps import TrainOneStepCell, TrainOneStepWithLossScaleCell
+from zoospore.nn._training.wrappers import (
+    ForwardValueAndGrad, GradAccumulationCell, MicroBatchInterleaved, ParameterUpdate, TimeDistributed,
+    VirtualDatasetCell as VirtualDatasetCellTriple, VirtualDatasetCell as _VirtualDatasetCell, WithEvalCell,
+    WithGradCell, WithLossCell,
+)
 
 __all__ = [
-    "Adagrad", "Adam", "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
-    "CELU", "Cell", "CellDict", "CellList", "ChannelShuffle", "ConstantPad1d", "ConstantPad2d",
-    "ConstantPad3d", "Conv2d", "CrossEntropyLoss", "Dense", "Dropout", "Dropout1d", "Dropout2d",
-    "Dropout2dExt", "Dropout3d", "DropoutExt", "ELU", "Embedding", "FastGelu", "Flatten", "GELU", "GLU",
-    "HShrink", "HSigmoid", "HSwish", "Hardtanh", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear",
-    "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "LossBase", "MSELoss", "MatrixDiag", "MatrixDiagPart",
-    "MatrixSetDiag", "MaxPool2d", "Mish", "Momentum", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
-    "PixelShuffle", "PixelUnshuffle", "RMSProp", "RReLU", "Range", "ReLU", "ReLU6", "ReflectionPad1d",
-    "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "Roll",
-    "SGD", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d",
-    "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "Tanh", "Tanhshrink", "Threshold",
-    "TrainOneStepCell", "Tril", "Triu", "Unflatten", "WithLossCell", "ZeroPad2d", "get_activation",
-    "no_init_parameters",
+    "Accuracy", "Adagrad", "Adam", "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d",
+    "BatchNorm2d", "BleuScore", "CELU", "Cell", "CellDict", "CellList", "ChannelShuffle", "ConfusionMatrix",
+    "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d", "CosineSimilarity",
+    "CrossEntropyLoss", "Dense", "Dice", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d",
+    "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding", "F1", "FastGelu", "Fbeta",
+    "FixedLossScaleUpdateCell", "Flatten", "ForwardValueAndGrad", "GELU", "GLU", "GradAccumulationCell",
+    "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "Identity", "L1Loss", "LayerNorm",
+    "LeakyReLU", "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MSE",
+    "MSELoss", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance", "Metric",
+    "MicroBatchInterleaved", "Mish", "Momentum", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU",
+    "PReLUExt", "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "Precision",
+    "RMSProp", "ROC", "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d",
+    "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "Roll",
+    "RootMeanSquareDistance", "SGD", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax",
+    "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "Tanh", "Tanhshrink", "Threshold",
+    "TimeDistributed", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
+    "TrainOneStepCell", "TrainOneStepWithLossScaleCell", "Tril", "Triu", "Unflatten",
+    "VirtualDatasetCellTriple", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d",
+    "_VirtualDatasetCell", "auc", "get_activation", "get_metric_fn", "get_metrics", "names",
+    "no_init_parameters", "rearrange_inputs",
 ]
 # fmt: on

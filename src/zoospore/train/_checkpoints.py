@@ -1,10 +1,13 @@
 """Saving and loading checkpoints."""
 
+import copy
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, devices, staging
@@ -15,37 +18,17 @@ from zoospore._formats import ckpt, safe_tensors
 from zoospore._formats.records import Damaged, Record, Records
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
+from zoospore.train import _background
+from zoospore.train._matching import by_prefix, check_fit
 
 FileName = str | os.PathLike[str]
 Choice = Callable[[str], bool]
 
-_FORMATS = ("ckpt", "safetensors")
-#: What optimizers put before a weight's name to name their own state for it.
-_OPTIMIZER_STATE = frozenset(
-    [
-        "accum",
-        "accum_update",
-        "adam_m",
-        "adam_v",
-        "exp_avg",
-        "exp_avg_sq",
-        "lamb_m",
-        "lamb_v",
-        "linear",
-        "max_exp_avg_sq",
-        "mean_grad",
-        "mean_square",
-        "moment",
-        "moment1",
-        "moment2",
-        "moments",
-        "stat",
-        "vhat",
-    ]
-)
+FORMATS = ("ckpt", "safetensors")
+ASYNCHRONY = (False, True, "thread", "process")
 
 
-def _refuse_extras(operator: str, key: object, remove_redundancy: bool) -> None:
+def refuse_extras(operator: str, key: object, remove_redundancy: bool) -> None:
     staging.eager_only(f"{operator} uses a file")
     if key is not None:
         raise NotImplementedError(f"For '{operator}', zoospore does not offer encryption.")
@@ -91,12 +74,14 @@ def save_checkpoint(
     format: str = "ckpt",
     **kwargs: Any,
 ) -> None:
-    """Saves Parameters and `append_dict`. The file is whole when this returns, and always has a CRC.
+    """Saves Parameters and `append_dict`, always with a CRC. A crash leaves the previous file as it was.
 
-    The format's suffix is added if the name lacks it. A crash leaves the previous file as it was.
+    The format's suffix is added if the name lacks it. With `async_save` the values are copied, and a thread
+    writes them; the next save or load waits for it, and so does the end of the program.
     """
-    _refuse_extras("save_checkpoint", enc_key, kwargs.pop("remove_redundancy", False))
-    checks.one_of("save_checkpoint", "format", format, _FORMATS)
+    refuse_extras("save_checkpoint", enc_key, kwargs.pop("remove_redundancy", False))
+    checks.one_of("save_checkpoint", "format", format, FORMATS)
+    checks.one_of("save_checkpoint", "async_save", async_save, ASYNCHRONY)
     if kwargs:
         raise ValueError(f"For 'save_checkpoint', {list(kwargs)} are not known options.")
     chosen = [
@@ -117,15 +102,23 @@ def save_checkpoint(
     path = Path(name if name.lower().endswith(f".{format}") else f"{name}.{format}")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"For 'save_checkpoint', the folder of {str(path)!r} does not exist.")
+    if async_save:
+        _background.start(partial(write_records, path.absolute(), copy.deepcopy(records)))
+    else:
+        _background.wait()
+        write_records(path, records)
+
+
+def write_records(path: Path, records: Records) -> None:
     with atomic_write(path) as temporary:
-        if format == "safetensors":
+        if path.suffix.lower() == ".safetensors":
             safe_tensors.write(temporary, records)
         else:
             with temporary.open("wb") as file:
                 ckpt.write(file, records)
 
 
-def _read(path: Path, format: str) -> Records:
+def read_records(path: Path, format: str = "ckpt") -> Records:
     try:
         if not path.is_file():
             raise Damaged("there is no such file")
@@ -162,51 +155,65 @@ def load_checkpoint(
     format: str = "ckpt",
 ) -> dict[str, Any]:
     """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified."""
-    _refuse_extras("load_checkpoint", dec_key, remove_redundancy)
-    checks.one_of("load_checkpoint", "format", format, _FORMATS)
+    refuse_extras("load_checkpoint", dec_key, remove_redundancy)
+    checks.one_of("load_checkpoint", "format", format, FORMATS)
+    _background.wait()
+    records = read_records(Path(ckpt_file_name), format)
+    return _loaded(records, ckpt_file_name, net, strict_load, filter_prefix, specify_prefix, choice_func)
+
+
+def _loaded(
+    records: Records,
+    file: FileName,
+    net: Cell | None,
+    strict_load: bool,
+    filter_prefix: str | Iterable[str] | None,
+    specify_prefix: str | Iterable[str] | None,
+    choice_func: Choice | None,
+) -> dict[str, Any]:
     wanted, unwanted = _prefixes(specify_prefix) or ("",), _prefixes(filter_prefix)
     loaded = {
         name: _parameter(name, record)
-        for name, record in _read(Path(ckpt_file_name), format).items()
+        for name, record in records.items()
         if name.startswith(wanted)
         and not name.startswith(unwanted)
         and (choice_func is None or choice_func(name))
     }
     if not loaded:
-        raise ValueError(
-            f"For 'load_checkpoint', nothing in {os.fspath(ckpt_file_name)!r} passes the filters."
-        )
+        raise ValueError(f"For 'load_checkpoint', nothing in {os.fspath(file)!r} passes the filters.")
     if net is not None:
         load_param_into_net(net, loaded, strict_load)
     return loaded
 
 
-def _by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
-    """For names that the file lacks, those that it has under the prefix of some wrapper."""
-    found: dict[str, dict[str, str]] = {}
-    for key in spare:
-        parts = key.split(".")
-        for cut in range(1, len(parts)):
-            if (name := ".".join(parts[cut:])) in missing and _OPTIMIZER_STATE.isdisjoint(parts[:cut]):
-                found.setdefault(".".join(parts[:cut]), {})[name] = key
-    # The prefix that explains the most names wins, and of equals the first.
-    ranked = sorted(found.values(), key=len, reverse=True)
-    return {name: key for matches in reversed(ranked) for name, key in matches.items()}
+class PendingCheckpoint(NamedTuple):
+    #: Waits for the file, loads it into the network, and gives what `load_checkpoint` would.
+    result: Callable[[], dict[str, Any]]
 
 
-def _check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(f"For 'load_param_into_net', {parameter.name!r} is given a {type(value).__name__}.")
-    if value.shape != parameter.shape and {value.shape, parameter.shape} != {(), (1,)}:
-        raise RuntimeError(
-            f"For 'load_param_into_net', {parameter.name!r} has shape {parameter.shape} in the network "
-            f"but {value.shape} in the checkpoint. Nothing was loaded."
-        )
-    if value.dtype is not parameter.dtype and (strict or value.dtype._python is not parameter.dtype._python):
-        raise RuntimeError(
-            f"For 'load_param_into_net', {parameter.name!r} is {parameter.dtype} in the network "
-            f"but {value.dtype} in the checkpoint. Nothing was loaded."
-        )
+def load_checkpoint_async(
+    ckpt_file_name: FileName,
+    net: Cell | None = None,
+    strict_load: bool = False,
+    filter_prefix: str | Iterable[str] | None = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: str | Iterable[str] | None = None,
+    choice_func: Choice | None = None,
+) -> PendingCheckpoint:
+    """Reads the file in a thread. `net` does not change until `result()` is called."""
+    refuse_extras("load_checkpoint_async", dec_key, False)
+    _background.wait()
+    reader = ThreadPoolExecutor(1)
+    records = reader.submit(read_records, Path(ckpt_file_name).absolute())
+    reader.shutdown(wait=False)
+    options = ckpt_file_name, net, strict_load, filter_prefix, specify_prefix, choice_func
+    return PendingCheckpoint(cache(lambda: _loaded(records.result(), *options)))
+
+
+def get_ckpt_path_with_strategy(cur_ckpt_path: str, cur_strategy_path: str) -> str | None:
+    """The path if the file exists, else None: in one process no other rank holds a copy of it."""
+    return cur_ckpt_path if os.path.isfile(cur_ckpt_path) else None
 
 
 def load_param_into_net(
@@ -216,7 +223,7 @@ def load_param_into_net(
 
     Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
     """
-    _refuse_extras("load_param_into_net", None, remove_redundancy)
+    refuse_extras("load_param_into_net", None, remove_redundancy)
     if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):
         raise TypeError("For 'load_param_into_net', expected a Cell and a dict of Parameters.")
     parameters = list(net.get_parameters())
@@ -226,10 +233,10 @@ def load_param_into_net(
         {n: n for n in names if n in parameter_dict},
     )
     if not strict_load:
-        sources |= _by_prefix(names - set(sources), spare)
+        sources |= by_prefix(names - set(sources), spare)
     pairs = [(p, parameter_dict[sources[p.name]]) for p in parameters if p.name in sources]
     for parameter, value in pairs:
-        _check_fit(parameter, value, strict_load)
+        check_fit(parameter, value, strict_load)
     for parameter, value in pairs:
         parameter.set_data(value.reshape(parameter.shape))
     missing = [parameter.name for parameter in parameters if parameter.name not in sources]

@@ -10,7 +10,14 @@ from typing import Any
 _STANDARD_FILES = (sysconfig.get_path("stdlib"), "<frozen")
 _NUMERIC = ("numpy", "scipy", "ml_dtypes")
 #: The parts of this package that read the state of Cells and Primitives.
-_TRACED = ("zoospore.nn.", "zoospore._cell.", "zoospore.ops._", "zoospore.mint.nn._")
+_TRACED = (
+    "zoospore.nn.",
+    "zoospore.amp._scalers",
+    "zoospore.boost.",
+    "zoospore._cell.",
+    "zoospore.ops._",
+    "zoospore.mint.nn._",
+)
 _PURE = frozenset(
     [
         "abc",

@@ -1,0 +1,1 @@
+"""Metrics, which accumulate in NumPy. Both `train` and `nn` offer them."""

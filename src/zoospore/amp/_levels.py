@@ -1,0 +1,130 @@
+"""Which Cells of a network compute in low precision.
+
+The network is changed in place, by `to_float` and by hooks, so its structure and its names stay.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from zoospore import nn, ops
+from zoospore._cell.cell import Cell
+from zoospore._cell.precision import cast_floats
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore.amp._autocast import Autocast
+from zoospore.ops._primitive import Primitive
+
+LEVELS = ("O0", "O1", "O2", "O3", "auto")
+_LOW = (dtypes.float16, dtypes.bfloat16)
+
+
+def get_white_list() -> list[type]:
+    """The Cells and Primitives that "O1" runs in low precision."""
+    return [nn.Conv2d, nn.Dense, ops.MatMul]
+
+
+def get_black_list() -> list[type]:
+    """The Cells that "O2" keeps in float32."""
+    return [nn.BatchNorm1d, nn.BatchNorm2d, nn.LayerNorm]
+
+
+class _CastOutput:
+    """A forward hook."""
+
+    def __init__(self, dtype: Type) -> None:
+        self.dtype = dtype
+
+    def __call__(self, cell: Cell, inputs: Any, output: Any) -> Any:
+        return cast_floats(output, self.dtype)
+
+
+class _LowPrimitive:
+    """Stands in for a Primitive that a Cell holds."""
+
+    def __init__(self, primitive: Callable[..., Any], dtype: Type) -> None:
+        self._primitive, self._dtype = primitive, dtype
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_primitive"), name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = cast_floats((args, kwargs), self._dtype)
+        return cast_floats(self._primitive(*args, **kwargs), dtypes.float32)
+
+
+def _isolate(cell: Cell, inside: Type, outside: Type) -> None:
+    cell.to_float(inside)
+    if not any(
+        isinstance(hook, _CastOutput) and hook.dtype is outside for hook, _ in cell._hooks_of("forward")
+    ):
+        cell.register_forward_hook(_CastOutput(outside))
+
+
+def _lower_listed(cell: Cell, listed: tuple[type, ...], dtype: Type) -> None:
+    if isinstance(cell, listed):
+        _isolate(cell, dtype, dtypes.float32)
+        return
+    for name, value in list(vars(cell).items()):
+        if isinstance(value, Primitive) and isinstance(value, listed) and callable(value):
+            setattr(cell, name, _LowPrimitive(value, dtype))
+    for child in cell.cells():
+        _lower_listed(child, listed, dtype)
+
+
+def _lower_unlisted(network: Cell, listed: tuple[type, ...], dtype: Type) -> None:
+    def keep_listed(cell: Cell) -> None:
+        for child in cell.cells():
+            if isinstance(child, listed):
+                _isolate(child, dtypes.float32, dtype)
+            else:
+                keep_listed(child)
+
+    if not isinstance(network, listed):
+        _isolate(network, dtype, dtypes.float32)
+        keep_listed(network)
+
+
+def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtypes.float16) -> Any:
+    """Makes parts of `network` compute in `dtype`, and returns it. The weights stay as they are.
+
+    "O1" lowers the white list, "O2" all but the black list, and "O3" everything; they give float32. "auto"
+    decides for each operator, gives what the last one gave, and also takes a function.
+    """
+    checks.one_of("auto_mixed_precision", "amp_level", amp_level, LEVELS)
+    checks.one_of("auto_mixed_precision", "dtype", dtype, _LOW)
+    if not isinstance(network, Cell):
+        if amp_level != "auto" or not callable(network):
+            raise TypeError(f"For 'auto_mixed_precision', expected a Cell, but got {type(network).__name__}.")
+        return Autocast(network, dtype)
+    if amp_level == "auto":
+        vars(network)["construct"] = Autocast(network.construct, dtype)
+    elif amp_level == "O1":
+        _lower_listed(network, tuple(get_white_list()), dtype)
+    elif amp_level != "O0":
+        _lower_unlisted(network, tuple(get_black_list() if amp_level == "O2" else ()), dtype)
+    return network
+
+
+def custom_mixed_precision(
+    network: Cell,
+    *,
+    white_list: Sequence[type] | None = None,
+    black_list: Sequence[type] | None = None,
+    dtype: Type = dtypes.float16,
+) -> Cell:
+    """Like "O1" with this `white_list`, or like "O2" with this `black_list`."""
+    checks.one_of("custom_mixed_precision", "dtype", dtype, _LOW)
+    if not isinstance(network, Cell):
+        raise TypeError(f"For 'custom_mixed_precision', expected a Cell, but got {type(network).__name__}.")
+    if (white_list is None) == (black_list is None):
+        raise ValueError("For 'custom_mixed_precision', give either 'white_list' or 'black_list'.")
+    listed, kinds = (
+        tuple(white_list or black_list or ()),
+        (Cell, Primitive) if black_list is None else (Cell,),
+    )
+    for kind in listed:
+        if not (isinstance(kind, type) and issubclass(kind, kinds)):
+            wanted = " or ".join(each.__name__ for each in kinds)
+            raise TypeError(f"For 'custom_mixed_precision', {kind!r} is not a subclass of {wanted}.")
+    (_lower_listed if black_list is None else _lower_unlisted)(network, listed, dtype)
+    return network

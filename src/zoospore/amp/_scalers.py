@@ -1,0 +1,67 @@
+"""Loss scalers, for a training step that is written by hand."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from zoospore._core import checks, dtypes
+from zoospore._kernels import overflow, writes
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+
+class LossScaler(ABC):
+    """Scale the loss, unscale the gradients, and then adjust."""
+
+    @abstractmethod
+    def scale(self, inputs: Any) -> Any:
+        """A Tensor, or a sequence of them, times the scale."""
+
+    @abstractmethod
+    def unscale(self, inputs: Any) -> Any:
+        """A Tensor, or a sequence of them, divided by the scale."""
+
+    @abstractmethod
+    def adjust(self, grads_finite: Tensor) -> Any:
+        """Chooses the next scale, given what `all_finite` said of the gradients."""
+
+
+class StaticLossScaler(LossScaler):
+    """A scale that never changes."""
+
+    def __init__(self, scale_value: float) -> None:
+        self.scale_value = Parameter(Tensor(scale_value, dtypes.float32), "scale_value")
+
+    def scale(self, inputs: Any) -> Any:
+        return overflow.scaled(inputs, self.scale_value)
+
+    def unscale(self, inputs: Any) -> Any:
+        return overflow.unscaled(inputs, self.scale_value)
+
+    def adjust(self, grads_finite: Tensor) -> bool:
+        return False
+
+
+class DynamicLossScaler(LossScaler):
+    """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps."""
+
+    def __init__(self, scale_value: float, scale_factor: int, scale_window: int) -> None:
+        self.scale_value = Parameter(Tensor(scale_value, dtypes.float32), "scale_value")
+        checks.number_in("DynamicLossScaler", "scale_factor", scale_factor, 1)
+        self.scale_factor = scale_factor
+        self.scale_window = checks.integer("DynamicLossScaler", "scale_window", scale_window, 1)
+        self.counter = Parameter(Tensor(0, dtypes.int32), "counter")
+
+    def scale(self, inputs: Any) -> Any:
+        return overflow.scaled(inputs, self.scale_value)
+
+    def unscale(self, inputs: Any) -> Any:
+        return overflow.unscaled(inputs, self.scale_value)
+
+    def adjust(self, grads_finite: Tensor) -> bool:
+        finite, calm_steps = Tensor(grads_finite, dtypes.bool_).reshape(()), self.counter + 1
+        grow = calm_steps >= self.scale_window
+        writes.assign(
+            self.scale_value, overflow.next_scale(self.scale_value, ~finite, grow, self.scale_factor)
+        )
+        writes.assign(self.counter, calm_steps * (finite & ~grow))
+        return True

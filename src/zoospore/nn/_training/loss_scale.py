@@ -1,0 +1,50 @@
+"""Cells that choose the next loss scale."""
+
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._kernels import overflow as scales
+from zoospore._kernels import writes
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+
+class FixedLossScaleUpdateCell(Cell):
+    """Keeps the loss scale as it is."""
+
+    def __init__(self, loss_scale_value: float) -> None:
+        super().__init__()
+        self.loss_scale_value = loss_scale_value
+
+    def get_loss_scale(self) -> float:
+        """The scale."""
+        return self.loss_scale_value
+
+    def construct(self, _: Tensor, overflow: Any) -> Any:
+        return overflow
+
+
+class DynamicLossScaleUpdateCell(Cell):
+    """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps."""
+
+    def __init__(self, loss_scale_value: float, scale_factor: float, scale_window: int) -> None:
+        super().__init__()
+        self.loss_scale_value = loss_scale_value
+        self.scale_factor = checks.number_in(type(self).__name__, "scale_factor", scale_factor, 0)
+        self.scale_window = checks.number_in(type(self).__name__, "scale_window", scale_window, 1)
+        self.cur_iter = Parameter(Tensor(1, dtypes.int32), "current_iterator_step")
+        self.last_overflow_iter = Parameter(Tensor(0, dtypes.int32), "last_overflow_iterator_step")
+
+    def get_loss_scale(self) -> float:
+        """The scale to start with."""
+        return self.loss_scale_value
+
+    def construct(self, loss_scale: Parameter, overflow: Any) -> Any:
+        failed = Tensor(overflow, dtypes.bool_).reshape(())
+        calm_steps = self.cur_iter - self.last_overflow_iter
+        grow = calm_steps >= self.scale_window
+        writes.assign(loss_scale, scales.next_scale(loss_scale, failed, grow, self.scale_factor))
+        writes.assign_add(self.last_overflow_iter, calm_steps * (failed | grow))
+        writes.assign_add(self.cur_iter, 1)
+        return overflow

@@ -1,0 +1,109 @@
+"""One step of training. Programs subclass these Cells, so they keep MindSpore's attributes."""
+
+from numbers import Number
+from typing import Any
+
+from zoospore import ops
+from zoospore._cell.cell import Cell
+from zoospore._core import devices, dtypes, staging
+from zoospore._kernels import overflow as scales
+from zoospore._kernels import writes
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore._transforms.pullback import Pullback
+from zoospore.nn._layers.basic import Identity
+
+
+@staging.opaque
+def _loss_and_gradients(
+    network: Cell, inputs: tuple[Any, ...], weights: tuple[Parameter, ...], sens: float | Tensor | None
+) -> tuple[Any, tuple[Tensor, ...]]:
+    """`sens` scales the backward pass from its start, so that small float16 gradients survive it."""
+    pullback = Pullback(weights)
+    with pullback.recording():
+        loss = staging.callee(network)(*inputs)
+        ends = pullback.ends(loss if sens is None else scales.scaled(loss, Tensor(sens, dtypes.float32)))
+        gradients = pullback.gradients(ends, None)[1]
+    return pullback.release(loss), tuple(gradients)
+
+
+class TrainOneStepCell(Cell):
+    """Computes the loss, and lets the optimizer apply its gradients times `sens`.
+
+    It does not switch the network to training; call `set_train()`.
+    """
+
+    def __init__(
+        self, network: Cell, optimizer: Any, sens: float | None = None, return_grad: bool = False
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        if not (sens is None or isinstance(sens, Number | Tensor)):
+            raise TypeError(f"For 'TrainOneStepCell', 'sens' must be a number, but got {sens!r}.")
+        self.network, self.optimizer = network, optimizer
+        if isinstance(network, Cell):
+            network.set_grad()
+        self.weights = optimizer.parameters
+        self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
+        self.grad_no_sens = ops.GradOperation(get_by_list=True)
+        self.sense_flag, self.return_grad = sens is not None, return_grad
+        self.sens = 1.0 if sens is None else sens
+        self.parallel_mode, self.reducer_flag = "stand_alone", False
+        self.grad_reducer: Any = Identity()
+
+    def construct(self, *inputs: Any) -> Any:
+        sens = self.sens if self.sense_flag else None
+        loss, gradients = _loss_and_gradients(self.network, inputs, self.weights, sens)
+        gradients = self.grad_reducer(gradients)
+        self.optimizer(gradients)
+        if self.return_grad:
+            return loss, {weight.name: each for weight, each in zip(self.weights, gradients, strict=True)}
+        return loss
+
+
+class TrainOneStepWithLossScaleCell(TrainOneStepCell):
+    """A step that scales the loss, and leaves the weights alone if a gradient overflows.
+
+    `scale_sense` is the scale, or a Cell that updates it. The result is `(loss, overflow, next scale)`.
+    """
+
+    def __init__(self, network: Cell, optimizer: Any, scale_sense: Tensor | Cell) -> None:
+        super().__init__(network, optimizer)
+        self.hyper_map, self.reduce_sum, self.less_equal = ops.HyperMap(), ops.ReduceSum(), ops.LessEqual()
+        self.base, self.base0 = Tensor(1, dtypes.float32), Tensor(0, dtypes.int32)
+        self.is_distributed, self.gpu_target = False, devices.current().type == "cuda"
+        self.loss_scaling_manager: Any = scale_sense if isinstance(scale_sense, Cell) else None
+        if self.loss_scaling_manager is not None:
+            scale_sense = Tensor(self.loss_scaling_manager.get_loss_scale(), dtypes.float32)
+        if not isinstance(scale_sense, Tensor):
+            raise TypeError(f"'scale_sense' must be a Cell or a Tensor, but got {scale_sense!r}.")
+        if scale_sense.shape not in ((), (1,)):
+            raise ValueError(f"'scale_sense' must hold one value, but has shape {scale_sense.shape}.")
+        self.scale_sense = Parameter(scale_sense, "scale_sense")
+
+    def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
+        loss, gradients = _loss_and_gradients(self.network, inputs, self.weights, self.scale_sense)
+        gradients = self.grad_reducer(scales.unscaled(gradients, self.scale_sense))
+        overflow = self.get_overflow_status(None, gradients)
+        if not self.process_loss_scale(overflow):
+            self.optimizer(gradients)
+        return loss, overflow, self.scale_sense.value()
+
+    def set_sense_scale(self, sens: Tensor) -> None:
+        """Sets the loss scale."""
+        if not isinstance(sens, Tensor):
+            raise TypeError(f"For 'set_sense_scale', 'sens' must be a Tensor, but got {sens!r}.")
+        writes.assign(self.scale_sense, sens)
+
+    def start_overflow_check(self, pre_cond: Any, compute_input: Any) -> tuple[Tensor, Any]:
+        """A clear status and `compute_input`. Overflow shows in the values, so there is no flag to reset."""
+        return Tensor([0] * 8, dtypes.int32), compute_input
+
+    def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
+        """Whether `compute_output` holds an infinity or a NaN."""
+        return ~scales.all_finite(compute_output)
+
+    def process_loss_scale(self, overflow: Any) -> Any:
+        """Updates the scale, if there is a Cell for that, and returns `overflow`."""
+        if self.loss_scaling_manager is None:
+            return overflow
+        return self.loss_scaling_manager(self.scale_sense, overflow)

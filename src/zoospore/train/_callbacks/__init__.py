@@ -1,0 +1,1 @@
+"""Callbacks, which `Model` calls around each run, epoch and step."""

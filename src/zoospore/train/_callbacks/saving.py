@@ -1,0 +1,236 @@
+"""Callbacks that save checkpoints."""
+
+import json
+import os
+import re
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from zoospore._core import checks
+from zoospore._core.notices import warn_once
+from zoospore.train import _background
+from zoospore.train._callbacks.base import Callback, RunContext, step_in_epoch
+from zoospore.train._callbacks.policy import CheckpointConfig
+from zoospore.train._checkpoints import FileName, load_checkpoint, save_checkpoint
+
+
+def _made(directory: FileName) -> str:
+    os.makedirs(directory, exist_ok=True)
+    return os.path.realpath(directory)
+
+
+def _unused_prefix(directory: str, prefix: str) -> str:
+    """`prefix`, or `prefix_N` if the folder holds the checkpoints of earlier runs."""
+    pattern = re.compile(rf"{re.escape(prefix)}(?:_(\d+))?-\d+_\d+(?:_breakpoint)?\.(?:ckpt|safetensors)")
+    runs = [int(found[1] or 0) for found in map(pattern.fullmatch, os.listdir(directory)) if found]
+    return f"{prefix}_{max(runs) + 1}" if runs else prefix
+
+
+class ModelCheckpoint(Callback):
+    """Saves the network and its optimizer as `<prefix>-<epoch>_<step>.ckpt`, and after the last step.
+
+    `prefix` and `directory` may be functions of the callback parameters. Such a prefix is the whole name,
+    and files named by it are never removed.
+    """
+
+    def __init__(
+        self,
+        prefix: str | Callable[[Any], str] = "CKP",
+        directory: FileName | Callable[[Any], str] | None = None,
+        config: CheckpointConfig | None = None,
+    ) -> None:
+        if not callable(prefix) and (not isinstance(prefix, str) or "/" in prefix):
+            raise ValueError(
+                f"For 'ModelCheckpoint', 'prefix' must be a str without '/', but got {prefix!r}."
+            )
+        if not (callable(directory) or isinstance(directory, str | os.PathLike | None)):
+            raise ValueError(f"For 'ModelCheckpoint', 'directory' must be a path, but got {directory!r}.")
+        if not isinstance(config, CheckpointConfig | None):
+            raise TypeError(
+                f"For 'ModelCheckpoint', 'config' must be a CheckpointConfig, but got {config!r}."
+            )
+        self._config = config or CheckpointConfig()
+        self._directory = directory if callable(directory) else _made(directory or ".")
+        self._prefix = prefix
+        if isinstance(prefix, str) and isinstance(self._directory, str):
+            self._prefix = _unused_prefix(self._directory, prefix)
+        self._latest_ckpt_file_name, self._last_triggered_step = "", 0
+        self._last_time = self._last_time_for_keep = time.time()
+        self._removable: list[str] = []
+        self._running: Any = None
+
+    @property
+    def latest_ckpt_file_name(self) -> str:
+        """The path of the newest checkpoint."""
+        return self._latest_ckpt_file_name
+
+    def on_train_begin(self, run_context: RunContext) -> None:
+        self._running, self._last_triggered_step = run_context.original_args(), 0
+        self.begin(run_context)
+
+    def step_end(self, run_context: RunContext) -> None:
+        self._save_ckpt(run_context.original_args())
+
+    def end(self, run_context: RunContext) -> None:
+        self._save_ckpt(run_context.original_args(), True)
+        _background.wait()
+
+    def __exit__(self, *error: Any) -> None:
+        state, self._running = self._running, None
+        if any(error) and self._config.exception_save and state and state.cur_step_num:
+            self._write(state, "_breakpoint")
+            _background.wait()
+
+    def _check_save_ckpt(self, cb_params: Any, force_to_save: bool) -> bool:
+        if steps := self._config.save_checkpoint_steps:
+            return bool(force_to_save or cb_params.cur_step_num >= self._last_triggered_step + steps)
+        if seconds := self._config.save_checkpoint_seconds:
+            return force_to_save or time.time() - self._last_time > seconds
+        return False
+
+    def _save_ckpt(self, cb_params: Any, force_to_save: bool = False) -> None:
+        if cb_params.get("mode") == "eval" or cb_params.cur_step_num == self._last_triggered_step:
+            return
+        if self._check_save_ckpt(cb_params, force_to_save):
+            self._last_triggered_step, self._last_time = cb_params.cur_step_num, time.time()
+            path = self._write(cb_params)
+            cb_params.latest_ckpt_file = self._latest_ckpt_file_name = path
+            if isinstance(self._prefix, str):
+                self._rotate(path)
+
+    def _write(self, state: Any, remark: str = "") -> str:
+        config, prefix, directory = self._config, self._prefix, self._directory
+        name = prefix(state) if callable(prefix) else f"{prefix}-{state.cur_epoch_num}_{step_in_epoch(state)}"
+        path = os.path.join(
+            _made(directory(state) if callable(directory) else directory), f"{name}{remark}.{config.format}"
+        )
+        appended = dict(config.append_dict or {})
+        for counter, done in {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}.items():
+            if counter in appended:
+                appended[counter] = appended[counter] + done
+        network = state.train_network if config.saved_network is None else config.saved_network
+        save_checkpoint(
+            network, path, async_save=config.async_save, append_dict=appended, format=config.format
+        )
+        return path
+
+    def _rotate(self, newest: str) -> None:
+        """Removes old files, but only once the new one is whole."""
+        older = [path for path in self._removable if path != newest]
+        most, minutes = self._config.keep_checkpoint_max, self._config.keep_checkpoint_per_n_minutes or 0
+        if not most and time.time() - self._last_time_for_keep >= minutes * 60:
+            # The last file of a span stays for good.
+            older, self._last_time_for_keep = [], time.time()
+        surplus = max(len(older) + 1 - (most or 1), 0)
+        self._removable = [*older[surplus:], newest]
+        for path in older[:surplus]:
+            _background.then(partial(Path(path).unlink, missing_ok=True))
+
+
+class BackupAndRestore(Callback):
+    """Saves `backup.ckpt` after every `save_freq` epochs, and loads it when training starts again."""
+
+    def __init__(
+        self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
+    ) -> None:
+        if not isinstance(backup_dir, str | os.PathLike) or not isinstance(delete_checkpoint, bool):
+            raise ValueError(
+                "For 'BackupAndRestore', 'backup_dir' must be a path and 'delete_checkpoint' a bool."
+            )
+        if save_freq != "epoch" and not (type(save_freq) is int and save_freq > 0):
+            raise ValueError(
+                f"For 'BackupAndRestore', 'save_freq' must be 'epoch' or a count, but got {save_freq!r}."
+            )
+        self.backup_file = os.path.join(_made(backup_dir), "backup.ckpt")
+        self.save_freq = 1 if save_freq == "epoch" else int(save_freq)
+        self.delete_checkpoint = delete_checkpoint
+
+    def on_train_begin(self, run_context: RunContext) -> None:
+        if os.path.exists(self.backup_file):
+            load_checkpoint(self.backup_file, run_context.original_args().train_network)
+
+    def on_train_epoch_end(self, run_context: RunContext) -> None:
+        state = run_context.original_args()
+        if state.cur_epoch_num % self.save_freq == 0:
+            save_checkpoint(state.train_network, self.backup_file)
+
+    def on_train_end(self, run_context: RunContext) -> None:
+        if self.delete_checkpoint:
+            Path(self.backup_file).unlink(missing_ok=True)
+
+
+class OnRequestExit(Callback):
+    """On the signal `sig`, or `{"GracefulExit": 1}` in `config_file`, ends the run after the present step.
+
+    It then saves `<file_name>_train.ckpt` or `<file_name>_eval.ckpt`.
+    """
+
+    def __init__(
+        self,
+        save_ckpt: bool = True,
+        save_mindir: bool = True,
+        file_name: str = "Net",
+        directory: str = "./",
+        config_file: str | None = None,
+        sig: int = signal.SIGTERM,
+    ) -> None:
+        if not all(map(isinstance, (save_ckpt, save_mindir, file_name, directory), (bool, bool, str, str))):
+            raise ValueError("For 'OnRequestExit', the first four arguments must be two bools and two strs.")
+        catchable = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+        self.sig = checks.one_of("OnRequestExit", "sig", sig, catchable)
+        self.save_ckpt, self.save_mindir, self.config_file = save_ckpt, save_mindir, config_file
+        self.file_name, self.directory = file_name, directory
+        self.exit = False
+        self._handlers: list[Any] = []
+
+    def _request(self, *_: object) -> None:
+        self.exit = True
+
+    def __exit__(self, *error: Any) -> None:
+        while self._handlers:
+            signal.signal(self.sig, self._handlers.pop())
+
+    def _listen(self) -> None:
+        if not self._handlers:
+            self.exit = False
+            self._handlers.append(signal.signal(self.sig, self._request) or signal.SIG_DFL)
+
+    def _poll(self, run_context: RunContext) -> None:
+        if self.config_file is not None:
+            # The file may be missing, or half written.
+            with suppress(OSError, ValueError):
+                self.exit |= json.loads(Path(self.config_file).read_text()).get("GracefulExit") == 1
+        if self.exit:
+            run_context.request_stop()
+
+    def _save(self, network: Any, mode: str) -> None:
+        if self.exit and self.save_mindir:
+            warn_once("For 'OnRequestExit', zoospore does not offer 'save_mindir'.")
+        if self.exit and self.save_ckpt:
+            save_checkpoint(network, os.path.join(_made(self.directory), f"{self.file_name}_{mode}"))
+
+    def on_train_begin(self, run_context: RunContext) -> None:
+        self._listen()
+
+    def on_train_step_end(self, run_context: RunContext) -> None:
+        self._poll(run_context)
+
+    def on_train_epoch_end(self, run_context: RunContext) -> None:
+        self._poll(run_context)
+
+    def on_train_end(self, run_context: RunContext) -> None:
+        self._save(run_context.original_args().train_network, "train")
+
+    def on_eval_begin(self, run_context: RunContext) -> None:
+        self._listen()
+
+    def on_eval_step_end(self, run_context: RunContext) -> None:
+        self._poll(run_context)
+
+    def on_eval_end(self, run_context: RunContext) -> None:
+        self._save(run_context.original_args().eval_network, "eval")

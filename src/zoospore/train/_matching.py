@@ -1,0 +1,59 @@
+"""Which value of a checkpoint belongs to which Parameter."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+#: What optimizers put before a weight's name to name their own state for it.
+_OPTIMIZER_STATE = frozenset(
+    [
+        "accum",
+        "accum_update",
+        "adam_m",
+        "adam_v",
+        "exp_avg",
+        "exp_avg_sq",
+        "lamb_m",
+        "lamb_v",
+        "linear",
+        "max_exp_avg_sq",
+        "mean_grad",
+        "mean_square",
+        "moment",
+        "moment1",
+        "moment2",
+        "moments",
+        "stat",
+        "vhat",
+    ]
+)
+
+
+def by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
+    """For names that the file lacks, those that it has under the prefix of some wrapper."""
+    found: dict[str, dict[str, str]] = {}
+    for key in spare:
+        parts = key.split(".")
+        for cut in range(1, len(parts)):
+            if (name := ".".join(parts[cut:])) in missing and _OPTIMIZER_STATE.isdisjoint(parts[:cut]):
+                found.setdefault(".".join(parts[:cut]), {})[name] = key
+    # The prefix that explains the most names wins, and of equals the first.
+    ranked = sorted(found.values(), key=len, reverse=True)
+    return {name: key for matches in reversed(ranked) for name, key in matches.items()}
+
+
+def check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"For 'load_param_into_net', {parameter.name!r} is given a {type(value).__name__}.")
+    if value.shape != parameter.shape and {value.shape, parameter.shape} != {(), (1,)}:
+        raise RuntimeError(
+            f"For 'load_param_into_net', {parameter.name!r} has shape {parameter.shape} in the network "
+            f"but {value.shape} in the checkpoint. Nothing was loaded."
+        )
+    if value.dtype is not parameter.dtype and (strict or value.dtype._python is not parameter.dtype._python):
+        raise RuntimeError(
+            f"For 'load_param_into_net', {parameter.name!r} is {parameter.dtype} in the network "
+            f"but {value.dtype} in the checkpoint. Nothing was loaded."
+        )

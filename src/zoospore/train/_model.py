@@ -1,0 +1,321 @@
+"""Model: the loops of training, evaluation and prediction."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, context, devices
+from zoospore._core.notices import warn_once
+from zoospore._metrics.averages import Loss
+from zoospore._metrics.base import Metric
+from zoospore._metrics.registry import get_metrics
+from zoospore.amp._building import build_train_network, check_options
+from zoospore.nn._training.wrappers import WithEvalCell, WithLossCell
+from zoospore.train._callbacks.base import CallbackParameters, RunContext
+from zoospore.train._callbacks.manager import CallbackManager, Callbacks, as_list
+from zoospore.train._feeding import DatasetHelper, check_sink, connect_network_with_dataset
+
+Notify = Callable[[str, RunContext], None]
+
+
+def _device_sinks() -> bool:
+    """As in MindSpore, a CPU takes each epoch whole and step by step, whatever `dataset_sink_mode` says."""
+    return devices.current().type != "cpu"
+
+
+class Model:
+    """Trains and evaluates `network`.
+
+    Without `loss_fn` the network gives the loss itself, and without `optimizer` it updates its weights too.
+    `eval_indexes` are the positions of the loss, the predictions and the labels among the outputs of
+    `eval_network`. The keywords are those of `amp.build_train_network`.
+    """
+
+    def __init__(
+        self,
+        network: Cell,
+        loss_fn: Cell | None = None,
+        optimizer: Cell | None = None,
+        metrics: dict[str, Metric] | set[str] | None = None,
+        eval_network: Cell | None = None,
+        eval_indexes: Sequence[int] | None = None,
+        amp_level: str = "O0",
+        boost_level: str = "O0",
+        **kwargs: Any,
+    ) -> None:
+        check_options("Model", amp_level, boost_level, kwargs)
+        self._network = self._predict_network = network
+        self._loss_fn, self._optimizer, self._amp_level = loss_fn, optimizer, amp_level
+        self._loss_scale_manager = kwargs.get("loss_scale_manager")
+        if optimizer is not None:
+            self._train_network = build_train_network(
+                network, optimizer, loss_fn, amp_level, boost_level, **kwargs
+            )
+        elif self._loss_scale_manager is not None:
+            raise ValueError("For 'Model', 'loss_scale_manager' needs an 'optimizer'.")
+        else:
+            self._train_network = network if loss_fn is None else WithLossCell(network, loss_fn)
+        self._metric_fns = get_metrics(metrics) or {}
+        if eval_indexes is not None and len(eval_indexes) != 3:
+            raise ValueError(
+                f"For 'Model', 'eval_indexes' must be three positions, but got {eval_indexes!r}."
+            )
+        if self._metric_fns and eval_network is None:
+            if loss_fn is None:
+                raise ValueError("For 'Model', 'metrics' need a 'loss_fn' or an 'eval_network'.")
+            eval_network = WithEvalCell(network, loss_fn, amp_level in ("O2", "O3", "auto"))
+            eval_indexes = [0, 1, 2]
+        self._eval_network: Any = eval_network
+        self._eval_indexes = eval_indexes
+        self._backbone_is_train = True
+
+    @property
+    def train_network(self) -> Cell:
+        """The Cell that makes one step of training."""
+        return self._train_network
+
+    @property
+    def eval_network(self) -> Cell | None:
+        """The Cell whose outputs go to the metrics."""
+        network: Cell | None = self._eval_network
+        return network
+
+    @property
+    def predict_network(self) -> Cell:
+        """The network itself."""
+        return self._predict_network
+
+    def train(
+        self,
+        epoch: int,
+        train_dataset: Any,
+        callbacks: Callbacks = None,
+        dataset_sink_mode: bool = False,
+        sink_size: int = -1,
+        initial_epoch: int = 0,
+    ) -> None:
+        """Runs the epochs after `initial_epoch`, up to and including `epoch`."""
+        self._run_epochs(epoch, train_dataset, callbacks, dataset_sink_mode, sink_size, initial_epoch)
+
+    def fit(
+        self,
+        epoch: int,
+        train_dataset: Any,
+        valid_dataset: Any = None,
+        valid_frequency: int | Sequence[int] = 1,
+        callbacks: Callbacks = None,
+        dataset_sink_mode: bool = False,
+        valid_dataset_sink_mode: bool = False,
+        sink_size: int = -1,
+        initial_epoch: int = 0,
+    ) -> None:
+        """`train`, with an evaluation after every `valid_frequency` epochs, or after those that it lists."""
+        due: Collection[int] = ()
+        if valid_dataset is not None:
+            self._require_metrics("fit")
+            due = checks.integers("fit", "valid_frequency", valid_frequency, 1)
+            if isinstance(valid_frequency, int):
+                due = range(valid_frequency, epoch + 1, valid_frequency)
+        validation = valid_dataset, valid_dataset_sink_mode, due
+        self._run_epochs(
+            epoch, train_dataset, callbacks, dataset_sink_mode, sink_size, initial_epoch, *validation
+        )
+
+    def eval(
+        self, valid_dataset: Any, callbacks: Callbacks = None, dataset_sink_mode: bool = False
+    ) -> dict[str, Any]:
+        """The metrics' results for the dataset, by name."""
+        self._require_metrics("eval")
+        state = CallbackParameters(network=self._network, list_callback=as_list(callbacks))
+        with CallbackManager(callbacks) as manager:
+            return self._evaluate(state, valid_dataset, dataset_sink_mode, manager.notify)
+
+    def predict(self, *predict_data: Any, backend: str | None = None, config: Any = None) -> Any:
+        """The network's output in evaluation mode."""
+        if backend is not None:
+            raise NotImplementedError(f"For 'predict', zoospore does not offer backend={backend!r}.")
+        self._set_mode(self._predict_network, False, always=True)
+        return self._predict_network(*predict_data)
+
+    def build(
+        self,
+        train_dataset: Any = None,
+        valid_dataset: Any = None,
+        sink_size: int = -1,
+        epoch: int = 1,
+        sink_mode: bool = True,
+    ) -> None:
+        """In GRAPH_MODE, compiles the networks for the datasets' first batches without running them."""
+        if valid_dataset is not None:
+            self._require_metrics("build")
+        for network, dataset in ((self._eval_network, valid_dataset), (self._train_network, train_dataset)):
+            if dataset is not None and context.graph_mode():
+                self._set_mode(network, network is self._train_network, always=True)
+                network.compile(*next(iter(DatasetHelper(dataset, False))))
+
+    def _require_metrics(self, operator: str) -> None:
+        if not self._metric_fns:
+            raise ValueError(f"For '{operator}', the Model must be given 'metrics'.")
+
+    def _set_mode(self, network: Cell, training: bool, always: bool = False) -> None:
+        """The networks share their layers, and a callback may evaluate in the middle of training."""
+        if always or network.training != training or self._backbone_is_train != training:
+            network.set_train(training)
+            self._backbone_is_train = training
+
+    def _train_state(self, epoch: int, dataset: Any, callbacks: Callbacks, steps: int) -> CallbackParameters:
+        return CallbackParameters(
+            mode="train",
+            network=self._network,
+            train_network=self._train_network,
+            loss_fn=self._loss_fn,
+            optimizer=self._optimizer,
+            train_dataset=dataset,
+            train_dataset_element=None,
+            list_callback=as_list(callbacks),
+            epoch_num=epoch,
+            batch_num=steps,
+            cur_step_num=0,
+            parallel_mode="stand_alone",
+            device_number=1,
+            last_save_ckpt_step=None,
+            latest_ckpt_file=None,
+            initial_step=None,
+        )
+
+    def _run_epochs(
+        self,
+        epoch: int,
+        dataset: Any,
+        callbacks: Callbacks,
+        sink: bool,
+        sink_size: int,
+        initial_epoch: int,
+        valid_dataset: Any = None,
+        valid_sink: bool = False,
+        valid_epochs: Collection[int] = (),
+    ) -> None:
+        check_sink("train", sink, sink_size)
+        if checks.integer("train", "epoch", epoch, 1) <= checks.integer(
+            "train", "initial_epoch", initial_epoch, 0
+        ):
+            raise ValueError(
+                f"For 'train', 'initial_epoch' must be below 'epoch', but got {initial_epoch} and {epoch}."
+            )
+        if not (size := dataset.get_dataset_size()):
+            raise ValueError("For 'train', the dataset is empty.")
+        state = self._train_state(epoch, dataset, callbacks, sink_size if sink and sink_size > 0 else size)
+        if state.batch_num != size and not _device_sinks():
+            warn_once(
+                "On the CPU an epoch takes the whole dataset; 'sink_size' only sets how steps are numbered."
+            )
+        state.dataset_sink_mode = sink = sink and _device_sinks()
+        helper, network = DatasetHelper(dataset, sink, sink_size), self._train_network
+        if sink:
+            network = connect_network_with_dataset(network, helper)
+        if valid_dataset is not None:
+            state.valid_dataset = valid_dataset
+        run = RunContext(state)
+        self._set_mode(network, True, always=True)
+        with CallbackManager(callbacks) as manager:
+            manager.notify("on_train_begin", run)
+            for number in range(initial_epoch + 1, epoch + 1):
+                state.cur_epoch_num = number
+                manager.notify("on_train_epoch_begin", run)
+                self._run_steps(network, helper, run, manager.notify, self._update_loss_scale)
+                if number in valid_epochs:
+                    self._validate(state, valid_sink, manager)
+                manager.notify("on_train_epoch_end", run)
+                if number in valid_epochs:
+                    del state["metrics"], state["eval_results"]
+                if run.get_stop_requested():
+                    break
+            manager.notify("on_train_end", run)
+
+    def _run_steps(
+        self,
+        network: Cell,
+        helper: DatasetHelper,
+        run: RunContext,
+        notify: Notify,
+        take: Callable[[Any], None],
+    ) -> None:
+        """One epoch of training or evaluation; `take` gets each step's outputs before the callbacks do."""
+        state = run.original_args()
+        mode = state.mode
+        for inputs in helper:
+            if mode == "train" and self._loss_fn is not None and len(inputs) not in (0, 2):
+                raise ValueError(
+                    f"With a 'loss_fn' the dataset must have two columns, but it has {len(inputs)}."
+                )
+            state.cur_step_num += helper.sink_size()
+            state[f"{mode}_dataset_element"] = inputs
+            notify(f"on_{mode}_step_begin", run)
+            self._set_mode(network, mode == "train")
+            state.net_outputs = network(*inputs)
+            take(state.net_outputs)
+            notify(f"on_{mode}_step_end", run)
+            if run.get_stop_requested():
+                break
+
+    def _update_loss_scale(self, outputs: Any) -> None:
+        manager = self._loss_scale_manager
+        if manager is not None and manager.get_drop_overflow_update():
+            manager.update_loss_scale(bool(outputs[1]))
+
+    def _validate(self, state: CallbackParameters, sink: bool, manager: CallbackManager) -> None:
+        """Callbacks that were written for training alone do not see this evaluation's steps."""
+        loss = Loss() if self._eval_indexes else None
+        notify = partial(manager.notify, inherited=False)
+        inner = CallbackParameters(state)
+        self._evaluate(inner, state.valid_dataset, sink, notify, loss)
+        state.update(metrics=inner.metrics, eval_results=inner.eval_results, eval_network=self._eval_network)
+
+    def _evaluate(
+        self, state: CallbackParameters, dataset: Any, sink: bool, notify: Notify, loss: Loss | None = None
+    ) -> dict[str, Any]:
+        def take(outputs: Any) -> None:
+            self._update_metrics(outputs)
+            if loss is not None and self._eval_indexes:
+                loss.update(outputs[self._eval_indexes[0]].reshape(-1))
+
+        check_sink("eval", sink, -1)
+        state.update(
+            mode="eval",
+            eval_network=self._eval_network,
+            valid_dataset=dataset,
+            batch_num=dataset.get_dataset_size(),
+            cur_step_num=0,
+            dataset_sink_mode=sink and _device_sinks(),
+        )
+        run = RunContext(state)
+        self._clear_metrics()
+        self._set_mode(self._eval_network, False, always=True)
+        notify("on_eval_begin", run)
+        notify("on_eval_epoch_begin", run)
+        # The metrics need every batch's outputs, so even a sink takes one step at a time.
+        self._run_steps(self._eval_network, DatasetHelper(dataset, False), run, notify, take)
+        notify("on_eval_epoch_end", run)
+        state.metrics = metrics = self._get_metrics()
+        state.eval_results = metrics | ({} if loss is None else {"eval_loss": loss.eval()})
+        notify("on_eval_end", run)
+        return metrics
+
+    def _clear_metrics(self) -> None:
+        for metric in self._metric_fns.values():
+            metric.clear()
+
+    def _update_metrics(self, outputs: Any) -> None:
+        outputs = outputs if isinstance(outputs, tuple | list) else (outputs,)
+        if self._eval_indexes is not None and len(outputs) <= max(self._eval_indexes):
+            raise ValueError(f"'eval_indexes' is {self._eval_indexes}, but there are {len(outputs)} outputs.")
+        for metric in self._metric_fns.values():
+            if self._eval_indexes is None:
+                metric.update(*outputs)
+            else:
+                chosen = self._eval_indexes[:1] if isinstance(metric, Loss) else self._eval_indexes[1:]
+                metric.update(*(outputs[at] for at in chosen))
+
+    def _get_metrics(self) -> dict[str, Any]:
+        return {name: metric.eval() for name, metric in self._metric_fns.items()}

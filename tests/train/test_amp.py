@@ -1,0 +1,93 @@
+import copy
+import pickle
+
+import pytest
+from helpers import assert_close, normal
+from training import dataset, losses_of, model
+
+import zoospore as ms
+from zoospore import amp, nn, ops
+
+F32 = ms.float32
+
+
+class Probe(nn.Cell):
+    seen = None
+
+    def construct(self, x):
+        self.seen = x.dtype
+        return x
+
+
+class Mixed(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.dense, self.probe, self.norm = nn.Dense(4, 4), Probe(), nn.LayerNorm((4,))
+        self.product, self.weight = ops.MatMul(), ms.Parameter(normal(4, 4))
+
+    def construct(self, x):
+        return self.product(self.norm(self.probe(self.dense(x))), self.weight)
+
+
+@pytest.mark.parametrize(
+    ("level", "low"),
+    [("O1", ms.float16), ("O2", ms.float16), ("O2", ms.bfloat16), ("O3", ms.bfloat16), ("auto", ms.float16)],
+)
+def test_a_level_lowers_the_arithmetic_but_not_the_weights(level, low, context_mode):
+    exact, x = Mixed(), normal(3, 4)
+    network = amp.auto_mixed_precision(copy.deepcopy(exact), level, low)
+    (output, gradients), (wanted, wanted_gradients) = (
+        ms.value_and_grad(each, None, each.trainable_params())(x) for each in (network, exact)
+    )
+    assert (network.probe.seen, output.dtype) == (
+        F32 if level == "O1" else low,
+        low if level == "auto" else F32,
+    )
+    assert_close(output, output.astype(low).astype(output.dtype), 0)
+    assert_close((output.float(), gradients), (wanted, wanted_gradients), 0.2 if low is ms.bfloat16 else 0.02)
+    assert str(list(network.parameters_and_names())) == str(list(exact.parameters_and_names()))
+
+
+@pytest.mark.parametrize("level", ["O1", "O2", "auto"])
+def test_a_converted_network_can_be_copied(level):
+    network, x = amp.auto_mixed_precision(Mixed(), level), normal(3, 4)
+    copies, expected = (copy.deepcopy(network), pickle.loads(pickle.dumps(network))), network(x)
+    network.weight.set_data(network.weight * 0)
+    assert_close([each(x) for each in copies], [expected] * 2, 0)
+
+
+def test_custom_lists():
+    kept = amp.custom_mixed_precision(Mixed(), black_list=[*amp.get_black_list(), Probe])
+    lowered = amp.custom_mixed_precision(Mixed(), white_list=[Probe], dtype=ms.bfloat16)
+    assert kept(normal(3, 4)).dtype is lowered(normal(3, 4)).dtype is F32
+    assert (kept.probe.seen, lowered.probe.seen) == (F32, ms.bfloat16)
+    with pytest.raises(ValueError, match="either"):
+        amp.custom_mixed_precision(Mixed())
+
+
+def test_auto_decides_for_each_operator(mode):
+    exact = nn.Dense(4, 4).to_float(F32)
+
+    def function(x):
+        product = ops.matmul(ops.matmul(x, x), x)
+        return product, product + product, ops.exp(product), product.sum(), exact(product)
+
+    results = mode(amp.auto_mixed_precision(function, "auto"))(normal(4, 4) / 4)
+    assert [each.dtype for each in results] == [ms.float16, ms.float16, F32, F32, F32]
+
+
+@pytest.mark.parametrize("level", ["O1", "O2", "O3", "auto"])
+def test_a_model_trains_at_each_level(level):
+    trainer = model(amp_level=level, loss_scale_manager=None, metrics={"loss"})
+    assert_close(losses_of(trainer, 1, dataset()), losses_of(model(), 1, dataset()), 0.01)
+    assert trainer.eval(dataset())["loss"] < 1
+
+
+def test_a_scale_that_is_too_large_falls_until_steps_succeed(context_mode):
+    manager = amp.DynamicLossScaleManager(2**18)
+    trainer = model(amp_level="O2", loss_scale_manager=manager)
+    trainer.train(2, dataset())
+    step = trainer.train_network
+    assert float(step.scale_sense) == manager.get_loss_scale() < 2**18
+    assert 0 < int(step.optimizer.global_step) < 6
+    assert amp.all_finite(step.weights)
