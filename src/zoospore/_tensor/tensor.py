@@ -27,6 +27,7 @@ from zoospore._tensor.families.reductions import ReductionMethods
 from zoospore._tensor.families.sampling import SamplingMethods
 from zoospore._tensor.families.search import SearchMethods
 from zoospore._tensor.families.shapes import ShapeMethods
+from zoospore._tensor.families.sparse import SparseMethods
 from zoospore._tensor.families.statistics import StatisticsMethods
 from zoospore._tensor.initializers import Initializer
 from zoospore._tensor.protocols import PythonProtocols, single_value
@@ -65,6 +66,7 @@ class Tensor(
     MemoryMethods,
     ReductionMethods,
     SearchMethods,
+    SparseMethods,
     StatisticsMethods,
     SamplingMethods,
 ):

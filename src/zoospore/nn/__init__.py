@@ -37,6 +37,7 @@ from zoospore.nn._layers.padding import (
     ConstantPad1d, ConstantPad2d, ConstantPad3d, Pad, ReflectionPad1d, ReflectionPad2d, ReflectionPad3d,
     ReplicationPad1d, ReplicationPad2d, ReplicationPad3d, ZeroPad2d,
 )
+from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
 from zoospore.nn._optimizers.adam import Adam, AdamWeightDecay
 from zoospore.nn._optimizers.base import Optimizer
 from zoospore.nn._optimizers.descent import Adagrad, Momentum, RMSProp, SGD
@@ -63,11 +64,11 @@ __all__ = [
     "RMSProp", "ROC", "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d",
     "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "Roll",
     "RootMeanSquareDistance", "SGD", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax",
-    "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "Tanh", "Tanhshrink", "Threshold",
-    "TimeDistributed", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
-    "TrainOneStepCell", "TrainOneStepWithLossScaleCell", "Tril", "Triu", "Unflatten",
-    "VirtualDatasetCellTriple", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d",
-    "_VirtualDatasetCell", "auc", "get_activation", "get_metric_fn", "get_metrics", "names",
+    "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "SparseTensorDenseMatmul",
+    "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell", "TrainOneStepWithLossScaleCell",
+    "Tril", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WithEvalCell", "WithGradCell", "WithLossCell",
+    "ZeroPad2d", "_VirtualDatasetCell", "auc", "get_activation", "get_metric_fn", "get_metrics", "names",
     "no_init_parameters", "rearrange_inputs",
 ]
 # fmt: on

@@ -116,6 +116,7 @@ from zoospore._kernels.solvers import (
     cholesky_inverse, cholesky_solve, inverse, lstsq, lu_solve, matrix_solve, pinv,
 )
 from zoospore._kernels.sorting import argsort, intopk, msort, sort, top_k, topk
+from zoospore._kernels.sparse import coalesce, coo2csr, csr2coo
 from zoospore._kernels.special import (
     digamma, erfc, erfinv, igamma, igammac, lgamma, logit, mvlgamma, polygamma, sinc, zeta,
 )
@@ -127,6 +128,7 @@ from zoospore._kernels.variates import (
 from zoospore._kernels.windows import avg_pool2d, conv2d, max_pool2d
 from zoospore._kernels.writes import assign, assign_add, assign_sub
 from zoospore._tensor.families.conversions import type_as
+from zoospore._tensor.sparse import dense_to_sparse_coo, dense_to_sparse_csr
 from zoospore._tensor.tensor import is_tensor
 from zoospore._transforms.gradients import get_grad, jvp, vjp
 from zoospore.ops._classes.activations import (
@@ -212,6 +214,9 @@ from zoospore.ops._classes.shapes import (
     StridedSlice, TensorShape, Transpose, Transpose as TransposeView, TransposeExtView, UnravelIndex, Unstack,
     Unstack as Unpack,
 )
+from zoospore.ops._classes.sparse import (
+    Coalesce, SparseSlice, SparseTensorDenseAdd, SparseTensorDenseMatmul, SparseToDense,
+)
 from zoospore.ops._classes.special import (
     BesselI0, BesselI0e, BesselI1, BesselI1e, BesselJ0, BesselJ1, BesselK0, BesselK0e, BesselK1, BesselK1e,
     BesselY0, BesselY1, Betainc, Digamma, Erf, Erfc, Erfinv, Igamma, Igammac, Lgamma, Logit, Mvlgamma,
@@ -229,12 +234,34 @@ from zoospore.ops._spellings.arrays import (
     repeat_elements, reverse, row_stack, scatter, shape_, stop_gradient_, swapdims, take, tensor_slice,
     unbind, unsqueeze,
 )
+from zoospore.ops._spellings.coo_elementwise import (
+    coo_abs, coo_acos, coo_acosh, coo_asin, coo_asinh, coo_atan, coo_atanh, coo_ceil, coo_cos, coo_cosh,
+    coo_exp, coo_expm1, coo_floor, coo_inv, coo_isfinite, coo_isinf, coo_isnan, coo_log, coo_log1p, coo_neg,
+    coo_relu, coo_relu6, coo_round, coo_sigmoid, coo_sin, coo_sinh, coo_softsign, coo_sqrt, coo_square,
+    coo_tan, coo_tanh,
+)
+from zoospore.ops._spellings.csr_elementwise import (
+    csr_abs, csr_acos, csr_acosh, csr_asin, csr_asinh, csr_atan, csr_atanh, csr_ceil, csr_cos, csr_cosh,
+    csr_exp, csr_expm1, csr_floor, csr_inv, csr_isfinite, csr_isinf, csr_isnan, csr_log, csr_log1p, csr_neg,
+    csr_relu, csr_relu6, csr_round, csr_sigmoid, csr_sin, csr_sinh, csr_softsign, csr_sqrt, csr_square,
+    csr_tan, csr_tanh,
+)
 from zoospore.ops._spellings.elementwise import (
     arcsin, clip_by_value, floor_div, floor_mod, floor_mod as floormod, floor_mod as tensor_mod, frac, i0,
     inv, invert, isnan_ext, tensor_sub, true_divide, truncate_mod,
 )
 from zoospore.ops._spellings.linalg import baddbmm, bmm, mv
 from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum
+from zoospore.ops._spellings.sparse import (
+    coo_add, coo_concat, csr_add, csr_div, csr_gather, csr_mm, csr_mul, csr_mv, csr_reduce_sum, csr_softmax,
+    csr_tensor_get_indptr, csr_to_coo, csr_to_dense, get_dense_shape as coo_tensor_get_dense_shape,
+    get_dense_shape as csr_tensor_get_dense_shape, get_dense_shape as row_tensor_get_dense_shape,
+    get_indices as coo_tensor_get_indices, get_indices as csr_tensor_get_indices,
+    get_indices as row_tensor_get_indices, get_values as coo_tensor_get_values,
+    get_values as csr_tensor_get_values, get_values as row_tensor_get_values, make_coo_tensor,
+    make_coo_tensor as make_sparse_tensor, make_csr_tensor, make_row_tensor,
+    make_row_tensor as make_row_tensor_inner, row_tensor_add,
+)
 from zoospore.ops._utilities import (
     depend, dtype, is_complex, is_floating_point, is_sequence_shape_unknown, is_sequence_value_unknown,
     isconstant, make_list, make_range, make_tuple, mixed_precision_cast, move_to, partial, print_,
@@ -249,9 +276,9 @@ __all__ = [
     "BesselK0", "BesselK0e", "BesselK1", "BesselK1e", "BesselY0", "BesselY1", "Betainc", "BiasAdd",
     "Bincount", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BroadcastTo", "Bucketize", "Cast", "Cauchy",
     "Cdist", "CeLU", "Ceil", "ChannelShuffle", "CheckNumerics", "Cholesky", "CholeskyInverse",
-    "CholeskySolve", "CompareAndBitpack", "Complex", "ComplexAbs", "ComputeAccidentalHits", "Concat",
-    "ConfusionMatrix", "Conj", "ConjugateTranspose", "CopyWithSlice", "Cos", "Cosh", "CountNonZero", "Cross",
-    "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DType", "DataFormatDimMap",
+    "CholeskySolve", "Coalesce", "CompareAndBitpack", "Complex", "ComplexAbs", "ComputeAccidentalHits",
+    "Concat", "ConfusionMatrix", "Conj", "ConjugateTranspose", "CopyWithSlice", "Cos", "Cosh", "CountNonZero",
+    "Cross", "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DType", "DataFormatDimMap",
     "DataFormatVecPermute", "Dense", "Depend", "DepthToSpace", "Diag", "DiagPart", "Digamma", "Div",
     "DivNoNan", "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask", "DropoutGenMask", "DynamicShape", "Eig",
     "Einsum", "Elu", "EmbeddingLookup", "Eps", "Equal", "EqualCount", "Erf", "Erfc", "Erfinv",
@@ -286,9 +313,10 @@ __all__ = [
     "SeLU", "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "Select",
     "SelectView", "Shape", "Sigmoid", "Sign", "Sin", "Sinc", "Sinh", "Size", "Slice", "SoftShrink", "Softmax",
     "Softplus", "Softsign", "Sort", "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth", "SparseGatherV2",
-    "Split", "SplitV", "Sqrt", "Square", "SquareSumAll", "SquaredDifference", "Squeeze", "Stack",
-    "StandardLaplace", "StandardNormal", "StopGradient", "StridedSlice", "Sub", "SubAndFilter", "Svd", "Tan",
-    "Tanh", "TensorAdd", "TensorScatterAdd", "TensorScatterDiv", "TensorScatterElements", "TensorScatterMax",
+    "SparseSlice", "SparseTensorDenseAdd", "SparseTensorDenseMatmul", "SparseToDense", "Split", "SplitV",
+    "Sqrt", "Square", "SquareSumAll", "SquaredDifference", "Squeeze", "Stack", "StandardLaplace",
+    "StandardNormal", "StopGradient", "StridedSlice", "Sub", "SubAndFilter", "Svd", "Tan", "Tanh",
+    "TensorAdd", "TensorScatterAdd", "TensorScatterDiv", "TensorScatterElements", "TensorScatterMax",
     "TensorScatterMin", "TensorScatterMul", "TensorScatterSub", "TensorScatterUpdate", "TensorShape",
     "TensorToTuple", "Tile", "TopK", "Trace", "Transpose", "TransposeExtView", "TransposeView",
     "TridiagonalMatMul", "Tril", "TrilIndices", "Triu", "TriuIndices", "Trunc", "TruncateDiv", "TruncateMod",
@@ -307,19 +335,31 @@ __all__ = [
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "block_diag", "bmm", "broadcast_to", "bucketize",
     "cartesian_prod", "cast", "cat", "cdist", "ceil", "celu", "channel_shuffle", "choice_with_mask",
     "cholesky", "cholesky_inverse", "cholesky_solve", "chunk", "chunk_ext", "clamp", "clamp_", "clip",
-    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "column_stack", "combinations", "concat", "conj",
-    "constexpr", "conv2d", "copysign", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross",
-    "cross_entropy", "cummax", "cummin", "cumprod", "cumsum", "deepcopy", "deg2rad", "dense", "depend", "det",
-    "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "diff_ext", "digamma", "dist",
-    "div", "divide", "dot", "dropout", "dropout1d", "dropout2d", "dropout3d", "dsplit", "dstack", "dtype",
-    "dyn_shape", "eig", "eigvals", "einsum", "elu", "eps", "eq", "equal", "erf", "erfc", "erfinv", "erfinv_",
-    "exp", "exp2", "expand", "expand_as", "expand_dims", "expm1", "exponential_", "eye", "fast_gelu", "fill",
-    "fills", "flatten", "flip", "fliplr", "flipud", "float_power", "float_power_ext", "floor", "floor_div",
-    "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "frac", "full", "full_like",
-    "gamma", "gather", "gather_d", "gather_elements", "gather_nd", "gcd", "ge", "gelu", "geqrf", "ger",
-    "get_grad", "glu", "grad", "greater", "greater_equal", "gt", "gumbel_softmax", "hardshrink",
-    "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc", "hsplit", "hstack", "hypot", "i0",
-    "identity", "igamma", "igammac", "imag", "index_add", "index_fill", "index_select", "inner",
+    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "coalesce", "column_stack", "combinations",
+    "concat", "conj", "constexpr", "conv2d", "coo2csr", "coo_abs", "coo_acos", "coo_acosh", "coo_add",
+    "coo_asin", "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil", "coo_concat", "coo_cos", "coo_cosh",
+    "coo_exp", "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite", "coo_isinf", "coo_isnan", "coo_log",
+    "coo_log1p", "coo_neg", "coo_relu", "coo_relu6", "coo_round", "coo_sigmoid", "coo_sin", "coo_sinh",
+    "coo_softsign", "coo_sqrt", "coo_square", "coo_tan", "coo_tanh", "coo_tensor_get_dense_shape",
+    "coo_tensor_get_indices", "coo_tensor_get_values", "copysign", "cos", "cosh", "cosine_similarity",
+    "count_nonzero", "cov", "cross", "cross_entropy", "csr2coo", "csr_abs", "csr_acos", "csr_acosh",
+    "csr_add", "csr_asin", "csr_asinh", "csr_atan", "csr_atanh", "csr_ceil", "csr_cos", "csr_cosh", "csr_div",
+    "csr_exp", "csr_expm1", "csr_floor", "csr_gather", "csr_inv", "csr_isfinite", "csr_isinf", "csr_isnan",
+    "csr_log", "csr_log1p", "csr_mm", "csr_mul", "csr_mv", "csr_neg", "csr_reduce_sum", "csr_relu",
+    "csr_relu6", "csr_round", "csr_sigmoid", "csr_sin", "csr_sinh", "csr_softmax", "csr_softsign", "csr_sqrt",
+    "csr_square", "csr_tan", "csr_tanh", "csr_tensor_get_dense_shape", "csr_tensor_get_indices",
+    "csr_tensor_get_indptr", "csr_tensor_get_values", "csr_to_coo", "csr_to_dense", "cummax", "cummin",
+    "cumprod", "cumsum", "deepcopy", "deg2rad", "dense", "dense_to_sparse_coo", "dense_to_sparse_csr",
+    "depend", "det", "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "diff_ext",
+    "digamma", "dist", "div", "divide", "dot", "dropout", "dropout1d", "dropout2d", "dropout3d", "dsplit",
+    "dstack", "dtype", "dyn_shape", "eig", "eigvals", "einsum", "elu", "eps", "eq", "equal", "erf", "erfc",
+    "erfinv", "erfinv_", "exp", "exp2", "expand", "expand_as", "expand_dims", "expm1", "exponential_", "eye",
+    "fast_gelu", "fill", "fills", "flatten", "flip", "fliplr", "flipud", "float_power", "float_power_ext",
+    "floor", "floor_div", "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "frac",
+    "full", "full_like", "gamma", "gather", "gather_d", "gather_elements", "gather_nd", "gcd", "ge", "gelu",
+    "geqrf", "ger", "get_grad", "glu", "grad", "greater", "greater_equal", "gt", "gumbel_softmax",
+    "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "histc", "hsplit", "hstack", "hypot",
+    "i0", "identity", "igamma", "igammac", "imag", "index_add", "index_fill", "index_select", "inner",
     "inplace_add", "inplace_index_add", "inplace_sigmoid", "inplace_sub", "inplace_update", "intopk", "inv",
     "inverse", "invert", "is_complex", "is_floating_point", "is_sequence_shape_unknown",
     "is_sequence_value_unknown", "is_tensor", "isclose", "isconstant", "isfinite", "isinf", "isnan",
@@ -328,23 +368,25 @@ __all__ = [
     "log", "log10", "log1p", "log2", "log_matrix_determinant", "log_softmax", "log_uniform_candidate_sampler",
     "logaddexp", "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
     "logical_xor", "logit", "logsigmoid", "logspace", "logsumexp", "lstsq", "lt", "lu_solve", "lu_unpack",
-    "make_list", "make_range", "make_tuple", "masked_fill", "masked_select", "matmul", "matrix_band_part",
-    "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm", "matrix_power",
-    "matrix_set_diag", "matrix_solve", "max", "max_pool2d", "maximum", "mean", "median", "meshgrid", "min",
-    "minimum", "mirror_pad", "mish", "mixed_precision_cast", "mm", "move_to", "moveaxis", "movedim",
-    "mse_loss", "msort", "mul", "multinomial", "multinomial_with_replacement", "multiply", "mv", "mvlgamma",
-    "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative",
-    "nextafter", "nonzero", "norm", "normal", "normal_", "not_equal", "numel", "one_hot", "ones", "ones_like",
-    "orgqr", "ormqr", "outer", "pad", "padding", "partial", "pdist", "permute", "pinv", "pixel_shuffle",
-    "pixel_unshuffle", "poisson", "polar", "polygamma", "population_count", "positive", "pow", "pows",
-    "prelu", "prim_arg_register", "prim_attr_register", "print_", "prod", "put_", "qr", "quantile", "rad2deg",
-    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_", "random_categorical",
-    "random_gamma", "random_poisson", "randperm", "range", "rank", "ravel", "real", "reciprocal",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "relu", "relu6", "remainder", "renorm",
-    "repeat_elements", "repeat_interleave", "reshape", "reshape_", "reverse", "reverse_sequence", "roll",
-    "rot90", "round", "row_stack", "rrelu", "rsqrt", "scalar_cast", "scalar_to_array", "scalar_to_tensor",
-    "scatter", "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
-    "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
+    "make_coo_tensor", "make_csr_tensor", "make_list", "make_range", "make_row_tensor",
+    "make_row_tensor_inner", "make_sparse_tensor", "make_tuple", "masked_fill", "masked_select", "matmul",
+    "matrix_band_part", "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm",
+    "matrix_power", "matrix_set_diag", "matrix_solve", "max", "max_pool2d", "maximum", "mean", "median",
+    "meshgrid", "min", "minimum", "mirror_pad", "mish", "mixed_precision_cast", "mm", "move_to", "moveaxis",
+    "movedim", "mse_loss", "msort", "mul", "multinomial", "multinomial_with_replacement", "multiply", "mv",
+    "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg",
+    "negative", "nextafter", "nonzero", "norm", "normal", "normal_", "not_equal", "numel", "one_hot", "ones",
+    "ones_like", "orgqr", "ormqr", "outer", "pad", "padding", "partial", "pdist", "permute", "pinv",
+    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "population_count", "positive",
+    "pow", "pows", "prelu", "prim_arg_register", "prim_attr_register", "print_", "prod", "put_", "qr",
+    "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
+    "random_categorical", "random_gamma", "random_poisson", "randperm", "range", "rank", "ravel", "real",
+    "reciprocal", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "relu", "relu6", "remainder",
+    "renorm", "repeat_elements", "repeat_interleave", "reshape", "reshape_", "reverse", "reverse_sequence",
+    "roll", "rot90", "round", "row_stack", "row_tensor_add", "row_tensor_get_dense_shape",
+    "row_tensor_get_indices", "row_tensor_get_values", "rrelu", "rsqrt", "scalar_cast", "scalar_to_array",
+    "scalar_to_tensor", "scatter", "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul",
+    "scatter_nd", "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
     "scatter_nd_sub", "scatter_nd_update", "scatter_sub", "scatter_update", "searchsorted", "select",
     "select_scatter", "selu", "sequence_mask", "sgn", "shape", "shape_", "shape_mul", "shuffle", "sigmoid",
     "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter", "slogdet",
