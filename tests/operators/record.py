@@ -148,6 +148,12 @@ def shaping(names, reference, *settings, shape=(2, 1, 4), **fields):
     return Op(names, reference, (real(*shape),), lambda op, x: op(x, *settings), **fields)
 
 
+def case(names, reference, *settings, x=None, keywords=None, **fields):
+    """One input, followed by constant arguments."""
+    inputs = (real(2, 5, 3) if x is None else x,)
+    return Op(names, reference, inputs, lambda op, x: op(x, *settings, **(keywords or {})), **fields)
+
+
 @cache
 def families():
     """The modules of `families` by name. Each draws its inputs from a fresh generator."""
