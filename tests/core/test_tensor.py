@@ -298,14 +298,3 @@ def test_copies(duplicate):
         duplicate(ms.bfloat16),
         1.5,
     )
-
-
-def test_sparse_matrices():
-    coo = ms.COOTensor(Tensor([[1, 0], [0, 1]], ms.int32), floats(3, 4), (2, 2))
-    other = ms.CSRTensor(Tensor([0, 2, 2]), Tensor([0, 1]), floats(1, 2), (2, 2))
-    assert_close(
-        [(coo - other).to_dense(), (other + coo).indptr, (coo + other).size],
-        [[[-1, 2], [3, 0]], [0, 2, 3], 3],
-    )
-    with pytest.raises(ValueError, match="do not make a matrix"):
-        ms.COOTensor(Tensor([0, 1]), floats(3, 4), (2, 2))

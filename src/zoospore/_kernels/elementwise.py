@@ -41,6 +41,9 @@ def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number
         elif takes_number and type(right) in (float, int) and x.dtype.is_floating_point:
             y = right
     if y is None:
+        if operator in getattr(right, "_takes_over", ()):
+            result: Tensor = getattr(right, f"__r{operator}__")(left)
+            return result
         x, y = (promotion.operands if takes_number else promotion.tensor_operands)(operator, left, right)
     try:
         return wrap(kernel(x, y))

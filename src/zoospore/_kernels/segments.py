@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from zoospore._core import checks
 from zoospore._core.conversion import to_numpy
+from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import reduction
@@ -30,16 +32,31 @@ def _per_row(vector: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     return vector.reshape(len(vector), *[1] * (rows.ndim - 1))
 
 
+def _product(rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
+    # torch's own gradient reads values, so it cannot be compiled.
+    def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
+        rows, ids, _ = saved
+        zeros = (rows == 0).long()
+        factors = rows.masked_fill(rows == 0, 1)
+        others = (_product(factors, ids, count)[ids] / factors).masked_fill(
+            _reduce("sum", zeros, ids, count)[ids] > zeros, 0
+        )
+        return cotangents[0][ids] * others.conj(), None
+
+    targets = _per_row(ids, rows).expand(rows.shape)
+    result = rows.new_ones((count, *rows.shape[1:])).scatter_reduce(0, targets, rows.detach(), "prod")
+    return result if is_integral(rows.dtype) else with_gradient([result], [rows, ids], backward)[0]
+
+
 def _reduce(how: str, rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
     """An empty segment gets the neutral element: for "amax" and "amin", the end of the dtype's range."""
     shape, dtype = (count, *rows.shape[1:]), rows.dtype
     if how == "sum":
         rows = reduction.accumulator(rows)
         return rows.new_zeros(shape).index_add(0, ids, rows).to(dtype)
-    targets = _per_row(ids, rows).expand(rows.shape)
     if how == "prod":
-        rows = reduction.accumulator(rows)
-        return rows.new_ones(shape).scatter_reduce(0, targets, rows, how).to(dtype)
+        return _product(reduction.accumulator(rows), ids, count).to(dtype)
+    targets = _per_row(ids, rows).expand(rows.shape)
     keys = reduction.comparable(how, rows)
     limits = torch.iinfo(keys.dtype) if is_integral(dtype) else torch.finfo(dtype)
     start = keys.new_full(shape, limits.min if how == "amax" else limits.max)

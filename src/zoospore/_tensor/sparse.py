@@ -30,6 +30,9 @@ class Sparse:
     _values: Tensor
     _shape: tuple[int, ...]
 
+    #: The element-wise operators that a Tensor on the left hands to our reflected methods.
+    _takes_over = ("add", "sub", "mul")
+
     @property
     def indices(self) -> Tensor:
         """Where the values are."""

@@ -9,6 +9,7 @@ from zoospore._core import nested, staging
 from zoospore._core.holder import wrap
 from zoospore._tensor.mutable import is_mutable
 from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.sparse import Sparse
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.pullback import Pullback, tensors_in
 
@@ -43,6 +44,17 @@ def _refill(value: Any, replace: Callable[[Tensor], Tensor]) -> Any:
     return nested.map_leaves(lambda leaf: replace(leaf) if isinstance(leaf, Tensor) else leaf, value)
 
 
+def _has_gradient(argument: Any) -> bool:
+    return isinstance(argument, Tensor | Sparse) or (is_mutable(argument) and bool(tensors_in(argument)))
+
+
+def _refill_argument(argument: Any, replace: Callable[[Tensor], Tensor]) -> Any:
+    """The gradient of a sparse tensor is sparse, with the same indices."""
+    if isinstance(argument, Sparse):
+        return argument._with_values(replace(argument.values))
+    return _refill(argument, replace)
+
+
 def differentiate(
     fn: Function,
     args: Sequence[Any],
@@ -58,13 +70,11 @@ def differentiate(
         raise IndexError(
             f"'grad_position' is {max(positions)}, but there are {len(args)} positional arguments."
         )
-    chosen = [
-        p for p in positions if isinstance(args[p], Tensor) or (is_mutable(args[p]) and tensors_in(args[p]))
-    ]
+    chosen = [p for p in positions if _has_gradient(args[p])]
     pullback, given = Pullback(weights), list(args)
     with pullback.recording():
         for position in chosen:
-            given[position] = _refill(args[position], pullback.argument)
+            given[position] = _refill_argument(args[position], pullback.argument)
         outputs = staging.callee(fn)(*given, **kwargs)
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
         of_arguments, of_weights = pullback.gradients(pullback.ends(main), cotangents)
@@ -72,7 +82,7 @@ def differentiate(
         (pullback.release(main), *pullback.release(aux, stop=True)) if has_aux else pullback.release(main)
     )
     flat = iter(of_arguments)
-    return outputs, {p: _refill(args[p], lambda _: next(flat)) for p in chosen}, of_weights
+    return outputs, {p: _refill_argument(args[p], lambda _: next(flat)) for p in chosen}, of_weights
 
 
 class Gradient:

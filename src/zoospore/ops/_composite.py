@@ -5,7 +5,7 @@ from typing import Any
 
 from zoospore._core import nested, staging
 from zoospore._kernels import arrangement, creation, shapes
-from zoospore._tensor.sparse import COOTensor, CSRTensor
+from zoospore._tensor.sparse import COOTensor, CSRTensor, RowTensor
 from zoospore._tensor.tensor import Tensor
 
 Function = Callable[..., Any]
@@ -14,6 +14,7 @@ _TYPES: dict[str, Any] = {
     "Tensor": Tensor,
     "COOTensor": COOTensor,
     "CSRTensor": CSRTensor,
+    "RowTensor": RowTensor,
     "Number": (int, float, complex),
     "Int": int,
     "Float": float,
@@ -27,7 +28,7 @@ _TYPES: dict[str, Any] = {
     "Function": Callable,
     "Cell": Callable,
     # Programs register these beside the dense case. No value here has such a type.
-    **dict.fromkeys(["RowTensor", "MapTensor"], ()),
+    "MapTensor": (),
 }
 
 

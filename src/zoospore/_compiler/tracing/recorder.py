@@ -35,6 +35,8 @@ _EAGER_FORMS = {
     aten._neg_view.default: aten.neg.default,
     aten._efficientzerotensor.default: aten.zeros.default,
 }
+#: In-place operators whose pure form has another overload name.
+_PURE_FORMS = {aten.pow_.Scalar: aten.pow.Tensor_Scalar, aten.pow_.Tensor: aten.pow.Tensor_Tensor}
 
 
 class Recorder(DispatchMode):
@@ -214,7 +216,7 @@ class Recorder(DispatchMode):
 
 def _out_of_place(op: Any) -> Any:
     name, _, overload = op.__name__.partition(".")
-    found = getattr(getattr(aten, name.removesuffix("_"), None), overload, None)
+    found = _PURE_FORMS.get(op) or getattr(getattr(aten, name.removesuffix("_"), None), overload, None)
     if not name.endswith("_") or found is None:
         raise GraphBreak(f"the operator {op} cannot be traced")
     return found
