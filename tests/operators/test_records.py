@@ -12,7 +12,9 @@ from operators.record import families, flat, records, resolve, weighted_total
 import zoospore as ms
 from zoospore import Tensor
 
-NAMESPACES = "ops mint mint.nn.functional mint.linalg mint.special numpy"
+NAMESPACES = (
+    "ops mint mint.nn.functional mint.linalg mint.special numpy scipy.fft scipy.linalg scipy.optimize"
+)
 
 
 def over(condition=lambda record: True):

@@ -379,7 +379,7 @@ FUNCTIONS = [
     ),
     Op("ops.MatrixPower", lambda x: x @ x @ x, (whole(2, 3, 3),), attributes=(3,)),
     Op("ops.matrix_exp ops.MatrixExp", scipy.linalg.expm, (real(2, 3, 3),)),
-    Op("ops.MatrixLogarithm", scipy.linalg.logm, (regular(3, 3).astype(np.complex64),)),
+    Op("ops.MatrixLogarithm", scipy.linalg.logm, (regular(3, 3).astype(np.complex128),)),
 ]
 
 RECORDS = [*PRODUCTS, *DECOMPOSITIONS, *SOLVERS, *FUNCTIONS]

@@ -1,0 +1,5 @@
+"""Parts of SciPy's interface, for Tensors."""
+
+from zoospore.scipy import fft, linalg, optimize
+
+__all__ = ["fft", "linalg", "optimize"]
