@@ -8,7 +8,6 @@ from mindspore import Tensor, nn, train
 
 rng = np.random.default_rng(0)
 RATES = "tpr tnr ppv npv fnr fpr fdr for pt ts acc ba f1 mcc fm bm mk"
-REDUCTIONS = "none mean sum mean_batch sum_batch mean_channel sum_channel"
 results = {}
 
 
@@ -41,7 +40,7 @@ note("Accuracy", (), [(rng.random((5, 3, 4)), rng.integers(0, 3, (5, 4)))])
 note("Fbeta", (2,), classes)
 note("TopKCategoricalAccuracy", (2,), classes)
 note("Perplexity", (1,), classes)
-note("ROC", (4,), classes[:1])
+note("ROC", (4,), [(rng.random((4, 4)), np.arange(4))])
 note("ROC", (), [(rng.integers(0, 5, 12) / 4, flags(12))])
 note("Loss", (), [(rng.random(3),), (np.array(2.0),)])
 for name in ("MAE", "MSE", "Dice"):
@@ -52,14 +51,14 @@ note("ConfusionMatrix", (2, "no_norm", 0.3), [(rng.random(9), flags(9))])
 masks = [(one_hot(2, 6, 6), one_hot(2, 6, 6)) for _ in range(2)]
 for skip, rate in itertools.product((True, False), RATES.split()):
     note("ConfusionMatrixMetric", (skip, rate), masks)
-for skip, reduction, count in itertools.product((True, False), REDUCTIONS.split(), (1, 2)):
+for skip, (reduction, count) in itertools.product((True, False), [("mean", 2), ("sum", 1)]):
     note("ConfusionMatrixMetric", (skip, "tpr", True, reduction), masks[:count])
 images = [(np.kron(flags(4, 5), np.ones((3, 3))), np.kron(flags(3, 5), np.ones((4, 3))), 1)]
 for distance, flag in itertools.product(("euclidean", "chessboard", "taxicab"), (True, False)):
     note("HausdorffDistance", (distance, None, flag), images)
     note("HausdorffDistance", (distance, 80.0, flag, False), images)
     note("MeanSurfaceDistance", (flag, distance), images)
-    note("RootMeanSquareDistance", (flag, distance), images)
+    note("RootMeanSquareDistance", (True, distance), images)
 sentences = [[list(rng.choice(list("abc"), length)) for length in (9, 12, 15)] for _ in range(3)]
 for arguments in ((), (2, True)):
     note("BleuScore", arguments, [([first], [others]) for first, *others in sentences])

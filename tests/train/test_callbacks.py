@@ -168,5 +168,15 @@ def test_a_request_ends_the_run_with_a_checkpoint(ask):
     before = signal.getsignal(signal.SIGUSR1)
     listener = ms.OnRequestExit(save_mindir=False, config_file="exit", sig=signal.SIGUSR1)
     model().train(2, dataset(), [after_step(ask), listener])
-    assert int(ms.load_checkpoint("Net_train.ckpt")["global_step"]) == 1
+    assert int(ms.load_checkpoint("rank_0/Net_train.ckpt")["global_step"]) == 1
     assert signal.getsignal(signal.SIGUSR1) == before
+
+
+def test_flops_are_counted(capsys):
+    network = ms.nn.SequentialCell(ms.nn.Conv2d(1, 2, 3), ms.nn.Conv2d(2, 1, 1))
+    images = ms.dataset.NumpySlicesDataset((np.ones((2, 1, 1, 4, 4), np.float32),) * 2)
+    collector = ms.FlopsUtilizationCollector(2, 1e6)
+    ms.Model(network, ms.nn.MSELoss(), ms.nn.SGD(network.trainable_params())).train(1, images, collector)
+    # The first layer needs no gradient by its input.
+    assert collector.flops == 2 * (2 * 32 * 9) + 3 * (2 * 16 * 2)
+    assert re.search(r"\nTrain per step time: [\d.]+ ms mfu:[\d.]+% hfu:[\d.]+%\n$", capsys.readouterr().out)

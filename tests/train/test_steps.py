@@ -5,6 +5,7 @@ from training import batches, parts
 
 import zoospore as ms
 from zoospore import amp, boost, nn, ops
+from zoospore._compiler.flops import count_flops
 
 FINITE = [1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 1]
 #: What MindSpore makes of a scale of 4, with a factor and a window of 2.
@@ -115,3 +116,56 @@ def test_pieces_of_a_batch_are_summed(kind, context_mode):
     assert_close(kind(nn.L1Loss(), 2)(floats(1, 3, 5, 7), floats(0, 0, 0, 0)), 8)
     with pytest.raises(ValueError, match="equal pieces"):
         kind(nn.Identity(), 2)(floats(1, 2, 3))
+
+
+class Noisy(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.dropout, self.weight = nn.BatchNorm1d(4), nn.Dropout(p=0.5), ms.Parameter(ops.ones(4))
+
+    def construct(self, x):
+        return (self.dropout(x) * self.weight).sum() + 0 * self.norm(x).sum()
+
+
+class LossThenGradient(nn.TrainOneStepCell):
+    def construct(self, x):
+        loss = self.network(x)
+        return loss, self.grad(self.network, self.weights)(x, ops.ones_like(loss))[0].sum()
+
+
+class FallingBack(LossThenGradient):
+    def construct(self, x):
+        return super().construct(ms.Tensor(x.asnumpy()))
+
+
+@pytest.mark.filterwarnings("ignore::zoospore.FallbackWarning")
+@pytest.mark.parametrize("kind", [LossThenGradient, FallingBack])
+def test_a_loss_and_then_its_gradient_are_one_pass(kind, context_mode):
+    network = Noisy()
+    step = kind(network, nn.SGD([network.weight])).set_train()
+    losses, gradients = zip(*(step(ops.ones((500, 4))) for _ in range(2)), strict=True)
+    assert_close(gradients, losses)
+    assert losses[0] != losses[1]
+    assert_close(network.norm.moving_mean, 0.19)
+
+
+def test_a_gradient_by_other_inputs_is_a_pass_of_its_own():
+    network = Noisy().set_train().set_grad()
+    network(ops.ones((2, 4)))
+    ms.grad(network)(ops.ones((2, 4)))
+    assert_close(network.norm.moving_mean, 0.19)
+
+
+def test_the_two_passes_merge_in_a_graph():
+    class Step(nn.TrainOneStepCell):
+        def construct(self, x, y):
+            return self.network(x, y), self.grad(self.network, self.weights)(x, y, 1.0)
+
+    assert count_flops(step_of(Step), (X, Y)) == count_flops(step_of(nn.TrainOneStepCell), (X, Y)) == 96
+
+
+def test_the_overflow_register_is_not_feigned():
+    status = ops.NPUClearFloatStatus()(ops.NPUAllocFloatStatus()() + 1)
+    assert_close(status, ops.zeros(8))
+    with pytest.raises(NotImplementedError, match="all_finite"):
+        ops.NPUGetFloatStatus()(status)

@@ -18,6 +18,7 @@ from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.recompute import recompute
+from zoospore._transforms.replay import remembered_call
 
 _PRECISIONS = {"fp16": dtypes.float16, "fp32": dtypes.float32, "bf16": dtypes.bfloat16}
 _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", "recompute_slice_activation")
@@ -57,10 +58,15 @@ class Cell(CellState):
             _check_inputs(self._declared_inputs, args)
         if (tracer := staging.state.tracer) is not None:
             with tracer.inside_cell(self):
-                return tracer.callee(self._run)(*args, **kwargs)
-        if wants_graphs():
-            return self._compiled()(*args, **kwargs)
-        return self._run(*args, **kwargs)
+                run: Callable[..., Any] = tracer.callee(self._run)
+                return (
+                    remembered_call(self, run, args, kwargs) if self.requires_grad else run(*args, **kwargs)
+                )
+        run = self._compiled() if wants_graphs() else self._run
+        # Two calls that GRAPH_MODE compiles one by one are two passes in MindSpore as well.
+        if self.requires_grad and (staging.state.falling_back or not wants_graphs()):
+            return remembered_call(self, run, args, kwargs)
+        return run(*args, **kwargs)
 
     def _compiled(self) -> CompiledFunction:
         return cached_on(self, None, lambda: CompiledFunction(self._run, name=type(self).__name__))
@@ -152,7 +158,7 @@ class Cell(CellState):
         return self.add_flags_recursive(training=mode)
 
     def set_grad(self, requires_grad: bool = True) -> Self:
-        """Sets `requires_grad`. Gradients are recorded whenever a transform asks for them."""
+        """Makes a call, and the gradient by the same inputs after it, count as one forward pass."""
         self.requires_grad = requires_grad
         return self
 

@@ -77,10 +77,16 @@ NAMES = {
     "common.initializer._calculate_fan_in_and_fan_out": "_tensor.initializers.fans",
     "common.initializer._calculate_gain": "_tensor.initializers.gain",
     "nn.Parameter": "Parameter",
+    "nn.wrap.cell_wrapper._VirtualDatasetCell": "nn.VirtualDatasetCellTriple",
     "ops.C": "ops.composite",
     "ops.F": "ops.functional",
     "ops.P": "ops.operations",
     "ops.primitive._primexpr": "constexpr",
+    "train._utils._make_directory": "train._callbacks.saving.made_directory",
+    "train.callback._CallbackManager": "train._callbacks.manager.CallbackManager",
+    "train.callback._InternalCallbackParam": "train._callbacks.base.CallbackParameters",
+    "train.callback._callback.InternalCallbackParam": "train._callbacks.base.CallbackParameters",
+    "train.callback._callback._handle_loss": "train._callbacks.base.loss_of",
     "version.__version__": "__version__",
 }
 

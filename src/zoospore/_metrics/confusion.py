@@ -107,7 +107,8 @@ class ConfusionMatrixMetric(Metric):
     """One rate, such as "sensitivity", of one-hot predictions and labels with the classes along axis 1.
 
     It is the rate of the summed counts; with `calculation_method`, that of each sample and class, reduced
-    as `decrease` says, with undefined rates left out.
+    as `decrease` says, with undefined rates left out. As in MindSpore, and despite the name, it is
+    `skip_channel=False` that leaves out the first class.
     """
 
     def __init__(
@@ -132,7 +133,7 @@ class ConfusionMatrixMetric(Metric):
         predictions, labels = self._arrays(inputs)
         if predictions.shape != labels.shape or labels.ndim < 2:
             raise self._mismatch(predictions, labels)
-        first = int(self.skip_channel and labels.shape[1] > 1)
+        first = int(not self.skip_channel and labels.shape[1] > 1)
         said, true = (each.reshape(*labels.shape[:2], -1)[:, first:] == 1 for each in (predictions, labels))
         self._counts.append(np.stack([said & true, said & ~true, ~said & ~true, ~said & true]).sum(-1, float))
 

@@ -25,7 +25,7 @@ class CosineSimilarity(Metric):
         self._products: Array = np.zeros((0, 0))
 
     @rearrange_inputs
-    def update(self, inputs: Any) -> None:  # type: ignore[override]
+    def update(self, inputs: Any) -> None:
         rows = self._convert_data(inputs)
         if rows.ndim != 2:
             raise ValueError(f"For 'CosineSimilarity', expected a matrix, but got shape {rows.shape}.")

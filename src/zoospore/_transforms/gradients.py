@@ -1,6 +1,7 @@
 """`grad`, `value_and_grad`, `vjp` and `jvp`, with MindSpore's shapes of results."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from zoospore._tensor.mutable import is_mutable
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.sparse import Sparse
 from zoospore._tensor.tensor import Tensor
+from zoospore._transforms import replay
 from zoospore._transforms.pullback import Pullback, tensors_in
 
 Function = Callable[..., Any]
@@ -75,7 +77,9 @@ def differentiate(
     with pullback.recording():
         for position in chosen:
             given[position] = _refill_argument(args[position], pullback.argument)
-        outputs = staging.callee(fn)(*given, **kwargs)
+        keys = replay.keys_to_repeat(fn, args, kwargs)
+        with nullcontext() if keys is None else replay.repeating(keys):
+            outputs = staging.callee(fn)(*given, **kwargs)
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
         of_arguments, of_weights = pullback.gradients(pullback.ends(main), cotangents)
     outputs = (

@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
-from zoospore._core import nested, random, staging, tape
+from zoospore._core import nested, staging, tape
 from zoospore._core.holder import wrap
 from zoospore._tensor.tensor import Tensor
+from zoospore._transforms import replay
 
 _WORTH_TRIMMING_BYTES = 2**23
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
@@ -26,7 +27,7 @@ class _Block:
         # A later write to an argument must not change what the second run sees.
         self._kept = [tape.keep(leaf._data) if isinstance(leaf, Tensor) else None for leaf in self._leaves]
         self._needs_grad = [isinstance(leaf, Tensor) and leaf._data.requires_grad for leaf in self._leaves]
-        self._keys = [(stream, stream._data.clone()) for stream in random.streams()]
+        self._keys = replay.random_keys()
         self._count = self._bytes = 0
         self._remade: dict[int, torch.Tensor] = {}
 
@@ -55,20 +56,11 @@ class _Block:
 
     def _run_again(self) -> None:
         saved: list[torch.Tensor] = []
-        state, present = tape.state.tape, [stream._data for stream, _ in self._keys]
-        repeating, state.repeating = state.repeating, True
-        for stream, key in self._keys:
-            stream._data = key.clone()
-        try:
-            with torch.enable_grad():
-                leaves = map(self._argument, self._leaves, self._kept, self._needs_grad)
-                args, kwargs = nested.unflatten(self._structure, leaves)
-                with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.detach()), _never):
-                    staging.callee(self._block)(*args, **kwargs)
-        finally:
-            state.repeating = repeating
-            for (stream, _), key in zip(self._keys, present, strict=True):
-                stream._data = key
+        with replay.repeating(self._keys), torch.enable_grad():
+            leaves = map(self._argument, self._leaves, self._kept, self._needs_grad)
+            args, kwargs = nested.unflatten(self._structure, leaves)
+            with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.detach()), _never):
+                staging.callee(self._block)(*args, **kwargs)
         if len(saved) != self._count:
             raise RuntimeError("A recomputed block must run the same operators each time, but it did not.")
         self._remade = dict(enumerate(saved))

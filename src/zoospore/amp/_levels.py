@@ -61,7 +61,7 @@ def _isolate(cell: Cell, inside: Type, outside: Type) -> None:
 
 
 def _lower_listed(cell: Cell, listed: tuple[type, ...], dtype: Type) -> None:
-    if isinstance(cell, listed):
+    if issubclass(type(cell), listed):
         _isolate(cell, dtype, dtypes.float32)
         return
     for name, value in list(vars(cell).items()):
@@ -74,7 +74,7 @@ def _lower_listed(cell: Cell, listed: tuple[type, ...], dtype: Type) -> None:
 def _lower_unlisted(network: Cell, listed: tuple[type, ...], dtype: Type) -> None:
     def keep_listed(cell: Cell) -> None:
         for child in cell.cells():
-            if isinstance(child, listed):
+            if issubclass(type(child), listed):
                 _isolate(child, dtypes.float32, dtype)
             else:
                 keep_listed(child)

@@ -45,8 +45,7 @@ from zoospore.nn._training.loss_scale import DynamicLossScaleUpdateCell, FixedLo
 from zoospore.nn._training.steps import TrainOneStepCell, TrainOneStepWithLossScaleCell
 from zoospore.nn._training.wrappers import (
     ForwardValueAndGrad, GradAccumulationCell, MicroBatchInterleaved, ParameterUpdate, TimeDistributed,
-    VirtualDatasetCell as VirtualDatasetCellTriple, VirtualDatasetCell as _VirtualDatasetCell, WithEvalCell,
-    WithGradCell, WithLossCell,
+    VirtualDatasetCell as VirtualDatasetCellTriple, WithEvalCell, WithGradCell, WithLossCell,
 )
 
 __all__ = [
@@ -68,7 +67,7 @@ __all__ = [
     "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
     "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell", "TrainOneStepWithLossScaleCell",
     "Tril", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WithEvalCell", "WithGradCell", "WithLossCell",
-    "ZeroPad2d", "_VirtualDatasetCell", "auc", "get_activation", "get_metric_fn", "get_metrics", "names",
-    "no_init_parameters", "rearrange_inputs",
+    "ZeroPad2d", "auc", "get_activation", "get_metric_fn", "get_metrics", "names", "no_init_parameters",
+    "rearrange_inputs",
 ]
 # fmt: on

@@ -183,6 +183,7 @@ from zoospore.ops._classes.mathematics import (
 from zoospore.ops._classes.norms import (
     Cdist, EuclideanNorm, L2Loss, L2Normalize, LpNorm, NuclearNorm, Pdist, Renorm, SquareSumAll,
 )
+from zoospore.ops._classes.overflow import NPUAllocFloatStatus, NPUClearFloatStatus, NPUGetFloatStatus
 from zoospore.ops._classes.products import (
     BatchMatMul, Cross, Dense, Einsum, Ger, MatMul, Trace, TridiagonalMatMul,
 )
@@ -192,8 +193,7 @@ from zoospore.ops._classes.reductions import (
 )
 from zoospore.ops._classes.representation import (
     Angle, BitwiseAnd, BitwiseOr, BitwiseXor, CheckNumerics, CompareAndBitpack, Complex, ComplexAbs, Conj,
-    Eps, FloatStatus, Imag, Invert, LeftShift, NPUAllocFloatStatus, NPUClearFloatStatus, NPUGetFloatStatus,
-    NanToNum, NextAfter, Polar, PopulationCount, Real, RightShift,
+    Eps, FloatStatus, Imag, Invert, LeftShift, NanToNum, NextAfter, Polar, PopulationCount, Real, RightShift,
 )
 from zoospore.ops._classes.sampling import (
     Bernoulli, Cauchy, ComputeAccidentalHits, Gamma, LogNormalReverse, LogUniformCandidateSampler,

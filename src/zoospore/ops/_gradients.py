@@ -5,11 +5,13 @@ from types import MethodType
 from typing import Any
 
 from zoospore._cell.calls import with_gradient_hook
+from zoospore._compiler import fallback
 from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore._core import staging
 from zoospore._core.custom_gradient import with_hook
 from zoospore._core.holder import unwrap, wrap
 from zoospore._tensor.tensor import Tensor
+from zoospore._transforms import replay
 from zoospore._transforms.gradients import Function, Gradient, Weights, differentiate, weight_list
 from zoospore.ops._primitive import Primitive
 
@@ -24,6 +26,10 @@ class _Derivative:
     @staging.opaque
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         fn = self._fn
+        if staging.state.tracer is None and replay.has_pass(fn):
+            # A graph has its writes to Parameters built in, so it cannot repeat a pass without them.
+            with fallback.falling_back("eager"):
+                return self._derivative(*args, **kwargs)
         if staging.state.tracer is not None or not (wants_graphs() or isinstance(fn, CompiledFunction)):
             return self._derivative(*args, **kwargs)
         owner, method = (fn.__self__, fn.__func__) if isinstance(fn, MethodType) else (fn, None)

@@ -17,15 +17,12 @@ from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.train._background import async_ckpt_thread_status
-from zoospore.train._callbacks.base import (
-    Callback, CallbackParameters as InternalCallbackParam, CallbackParameters as _InternalCallbackParam,
-    LambdaCallback, RunContext, loss_of as _handle_loss,
-)
+from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
 from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
-from zoospore.train._callbacks.manager import CallbackManager as _CallbackManager
 from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
+from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
 from zoospore.train._checkpoints import (
     get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net, save_checkpoint,
 )
@@ -36,15 +33,14 @@ from zoospore.train._model import Model
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "Callback", "CheckpointConfig", "ConfusionMatrix",
     "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper", "Dice", "DynamicLossScaleManager",
-    "EarlyStopping", "F1", "Fbeta", "FixedLossScaleManager", "HausdorffDistance", "History",
-    "InternalCallbackParam", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor",
-    "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint",
-    "OcclusionSensitivity", "OnRequestExit", "Perplexity", "Precision", "ROC", "Recall", "ReduceLROnPlateau",
+    "EarlyStopping", "F1", "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "HausdorffDistance",
+    "History", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE",
+    "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity",
+    "OnRequestExit", "Perplexity", "Precision", "ROC", "Recall", "ReduceLROnPlateau",
     "RootMeanSquareDistance", "RunContext", "TimeMonitor", "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "_CallbackManager", "_InternalCallbackParam",
-    "_handle_loss", "async_ckpt_thread_status", "auc", "build_train_network", "ckpt_to_safetensors",
-    "connect_network_with_dataset", "data_sink", "get_ckpt_path_with_strategy", "get_metric_fn",
-    "get_metrics", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "names",
-    "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
+    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "async_ckpt_thread_status", "auc",
+    "build_train_network", "ckpt_to_safetensors", "connect_network_with_dataset", "data_sink",
+    "get_ckpt_path_with_strategy", "get_metric_fn", "get_metrics", "load_checkpoint", "load_checkpoint_async",
+    "load_param_into_net", "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
 ]
 # fmt: on

@@ -66,7 +66,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
     `scale_sense` is the scale, or a Cell that updates it. The result is `(loss, overflow, next scale)`.
     """
 
-    def __init__(self, network: Cell, optimizer: Any, scale_sense: Tensor | Cell) -> None:
+    def __init__(self, network: Cell, optimizer: Any, scale_sense: Any) -> None:
         super().__init__(network, optimizer)
         self.hyper_map, self.reduce_sum, self.less_equal = ops.HyperMap(), ops.ReduceSum(), ops.LessEqual()
         self.base, self.base0 = Tensor(1, dtypes.float32), Tensor(0, dtypes.int32)

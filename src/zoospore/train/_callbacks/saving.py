@@ -19,7 +19,7 @@ from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._checkpoints import FileName, load_checkpoint, save_checkpoint
 
 
-def _made(directory: FileName) -> str:
+def made_directory(directory: FileName) -> str:
     os.makedirs(directory, exist_ok=True)
     return os.path.realpath(directory)
 
@@ -55,7 +55,7 @@ class ModelCheckpoint(Callback):
                 f"For 'ModelCheckpoint', 'config' must be a CheckpointConfig, but got {config!r}."
             )
         self._config = config or CheckpointConfig()
-        self._directory = directory if callable(directory) else _made(directory or ".")
+        self._directory = directory if callable(directory) else made_directory(directory or ".")
         self._prefix = prefix
         if isinstance(prefix, str) and isinstance(self._directory, str):
             self._prefix = _unused_prefix(self._directory, prefix)
@@ -107,7 +107,8 @@ class ModelCheckpoint(Callback):
         config, prefix, directory = self._config, self._prefix, self._directory
         name = prefix(state) if callable(prefix) else f"{prefix}-{state.cur_epoch_num}_{step_in_epoch(state)}"
         path = os.path.join(
-            _made(directory(state) if callable(directory) else directory), f"{name}{remark}.{config.format}"
+            made_directory(directory(state) if callable(directory) else directory),
+            f"{name}{remark}.{config.format}",
         )
         appended = dict(config.append_dict or {})
         for counter, done in {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}.items():
@@ -146,7 +147,7 @@ class BackupAndRestore(Callback):
             raise ValueError(
                 f"For 'BackupAndRestore', 'save_freq' must be 'epoch' or a count, but got {save_freq!r}."
             )
-        self.backup_file = os.path.join(_made(backup_dir), "backup.ckpt")
+        self.backup_file = os.path.join(made_directory(backup_dir), "backup.ckpt")
         self.save_freq = 1 if save_freq == "epoch" else int(save_freq)
         self.delete_checkpoint = delete_checkpoint
 
@@ -167,7 +168,7 @@ class BackupAndRestore(Callback):
 class OnRequestExit(Callback):
     """On the signal `sig`, or `{"GracefulExit": 1}` in `config_file`, ends the run after the present step.
 
-    It then saves `<file_name>_train.ckpt` or `<file_name>_eval.ckpt`.
+    It then saves `rank_0/<file_name>_train.ckpt`, or `_eval.ckpt`, in `directory`.
     """
 
     def __init__(
@@ -212,7 +213,10 @@ class OnRequestExit(Callback):
         if self.exit and self.save_mindir:
             warn_once("For 'OnRequestExit', zoospore does not offer 'save_mindir'.")
         if self.exit and self.save_ckpt:
-            save_checkpoint(network, os.path.join(_made(self.directory), f"{self.file_name}_{mode}"))
+            save_checkpoint(
+                network,
+                os.path.join(made_directory(Path(self.directory, "rank_0")), f"{self.file_name}_{mode}"),
+            )
 
     def on_train_begin(self, run_context: RunContext) -> None:
         self._listen()

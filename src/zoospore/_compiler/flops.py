@@ -1,0 +1,37 @@
+"""Counts the multiplications and additions of a call's matrix products and convolutions."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from zoospore._compiler import fallback
+from zoospore._compiler.frontend.arguments import Arguments
+from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.ir.graph import Node
+from zoospore._compiler.passes.elimination import remove_common, remove_dead
+
+#: The position of the left factor.
+_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
+
+
+def _convolution(image: Any, weight: Any, result: Any, transposed: bool) -> int:
+    return int(2 * (image if transposed else result).type.numel * math.prod(weight.type.shape[1:]))
+
+
+def _flops(node: Node) -> int:
+    name, args = str(node.op).split(".")[:2][-1], node.args
+    if name in _PRODUCTS:
+        return int(2 * node.outputs[0].type.numel * args[_PRODUCTS[name]].type.shape[-1])
+    if name == "convolution":
+        return _convolution(args[0], args[1], node.outputs[0], args[6])
+    if name == "convolution_backward":
+        return _convolution(args[1], args[2], args[0], args[7]) * int(sum(args[10][:2]))
+    return 0
+
+
+def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:
+    """The call is traced, not run. Each branch of a tensor condition, and a loop's body, counts once."""
+    _, traced = trace_call(function, Arguments(tuple(args), {}))
+    if isinstance(traced, Failure):
+        raise RuntimeError(f"Only a graph can be counted, but {fallback.describe('the step', traced)}")
+    return sum(map(_flops, remove_dead(remove_common(traced.graph)).walk()))
