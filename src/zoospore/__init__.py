@@ -2,7 +2,9 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore import amp, boost, common, context, dataset, dtype, log, mint, nn, numpy, ops, train, utils
+from zoospore import (
+    amp, boost, common, context, dataset, dtype, experimental, log, mint, nn, numpy, ops, train, utils,
+)
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
 from zoospore._compiler.decorators import (
@@ -85,14 +87,14 @@ __all__ = [
     "boost", "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common",
     "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
     "data_sink", "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
-    "enable_dynamic", "explain", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2",
-    "float_", "from_numpy", "get_ckpt_path_with_strategy", "get_context", "get_current_device", "get_grad",
-    "get_level", "get_log_config", "get_metric_fn", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad",
-    "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc",
-    "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline", "list_",
-    "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed", "mint",
-    "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "ops",
-    "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "run_check", "safetensors_to_ckpt",
+    "enable_dynamic", "experimental", "explain", "float", "float16", "float32", "float64", "float8_e4m3fn",
+    "float8_e5m2", "float_", "from_numpy", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
+    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_py_obj_dtype", "get_rng_state",
+    "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64",
+    "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline",
+    "list_", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed",
+    "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy",
+    "ops", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "run_check", "safetensors_to_ckpt",
     "save_checkpoint", "seed", "set_context", "set_deterministic", "set_device", "set_recursion_limit",
     "set_rng_state", "set_seed", "short", "single", "string", "tensor", "tensor_type", "train", "tuple_",
     "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils",

@@ -95,6 +95,13 @@ def number_in(operator: str, argument: str, value: Any, low: float, high: float 
     return float(value)
 
 
+def positive(operator: str, argument: str, value: Any, below: float = float("inf")) -> float:
+    """A number strictly between zero and `below`."""
+    if (number := number_in(operator, argument, value, 0, below)) in (0, below):
+        raise ValueError(f"For '{operator}', '{argument}' must be in (0, {below}), but got {value}.")
+    return number
+
+
 def one_of(operator: str, argument: str, value: _T, choices: Collection[Any]) -> _T:
     if value not in choices:
         raise ValueError(f"For '{operator}', '{argument}' must be one of {list(choices)}, but got {value!r}.")

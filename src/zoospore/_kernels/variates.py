@@ -196,8 +196,7 @@ def uniform_(input: Tensor, from_: Any = 0, to: Any = 1, *, generator: Generator
 
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fills `input` with exponential samples of the rate `lambd`."""
-    if checks.number_in("exponential_", "lambd", lambd, 0) == 0:
-        raise ValueError("For 'exponential_', 'lambd' must be positive, but got 0.")
+    checks.positive("exponential_", "lambd", lambd)
     return writes.copy_(
         input, wrap(_like("exponential_", "exponential", input, stream_of(generator)) / lambd)
     )

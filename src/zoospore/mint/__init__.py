@@ -38,7 +38,7 @@ from zoospore._kernels.solvers import inverse, triangular_solve
 from zoospore._kernels.special import erfc, erfinv, sinc
 from zoospore._kernels.statistics import kthvalue
 from zoospore._kernels.variates import bernoulli_ext as bernoulli
-from zoospore.mint import linalg, nn, special
+from zoospore.mint import linalg, nn, optim, special
 from zoospore.mint._spellings.activations import softmax
 from zoospore.mint._spellings.arrays import (
     cat, cat as concat, empty_like, flatten, full, index_select, item, meshgrid, narrow, ones,
@@ -72,7 +72,7 @@ __all__ = [
     "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "masked_select", "matmul",
     "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial", "mv",
     "nan_to_num", "nansum", "narrow", "ne", "neg", "negative", "nn", "nonzero", "norm", "normal", "not_equal",
-    "ones", "ones_like", "outer", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint",
+    "ones", "ones_like", "optim", "outer", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint",
     "randint_like", "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "remainder",
     "repeat_interleave", "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted",
     "select", "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "split", "sqrt",

@@ -38,9 +38,18 @@ from zoospore.nn._layers.padding import (
     ReplicationPad1d, ReplicationPad2d, ReplicationPad3d, ZeroPad2d,
 )
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
-from zoospore.nn._optimizers.adam import Adam, AdamWeightDecay
+from zoospore.nn._optimizers.adam import AdaMax, Adam, AdamOffload, AdamWeightDecay, Lamb, LazyAdam
+from zoospore.nn._optimizers.adaptive import AdaFactor, Adadelta, Adagrad, FTRL, ProximalAdagrad, RMSProp
 from zoospore.nn._optimizers.base import Optimizer
-from zoospore.nn._optimizers.descent import Adagrad, Momentum, RMSProp, SGD
+from zoospore.nn._optimizers.descent import ASGD, LARS, Momentum, Rprop, SGD
+from zoospore.nn._optimizers.rate_lists import (
+    cosine_decay_lr, exponential_decay_lr, inverse_decay_lr, natural_exp_decay_lr, piecewise_constant_lr,
+    polynomial_decay_lr, warmup_lr,
+)
+from zoospore.nn._optimizers.schedules import (
+    CosineDecayLR, ExponentialDecayLR, InverseDecayLR, LearningRateSchedule, NaturalExpDecayLR,
+    PolynomialDecayLR, WarmUpLR,
+)
 from zoospore.nn._training.loss_scale import DynamicLossScaleUpdateCell, FixedLossScaleUpdateCell
 from zoospore.nn._training.steps import TrainOneStepCell, TrainOneStepWithLossScaleCell
 from zoospore.nn._training.wrappers import (
@@ -49,25 +58,29 @@ from zoospore.nn._training.wrappers import (
 )
 
 __all__ = [
-    "Accuracy", "Adagrad", "Adam", "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d",
-    "BatchNorm2d", "BleuScore", "CELU", "Cell", "CellDict", "CellList", "ChannelShuffle", "ConfusionMatrix",
-    "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d", "CosineSimilarity",
+    "ASGD", "Accuracy", "AdaFactor", "AdaMax", "Adadelta", "Adagrad", "Adam", "AdamOffload",
+    "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BleuScore", "CELU",
+    "Cell", "CellDict", "CellList", "ChannelShuffle", "ConfusionMatrix", "ConfusionMatrixMetric",
+    "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d", "CosineDecayLR", "CosineSimilarity",
     "CrossEntropyLoss", "Dense", "Dice", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d",
-    "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding", "F1", "FastGelu", "Fbeta",
-    "FixedLossScaleUpdateCell", "Flatten", "ForwardValueAndGrad", "GELU", "GLU", "GradAccumulationCell",
-    "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "Identity", "L1Loss", "LayerNorm",
-    "LeakyReLU", "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MSE",
-    "MSELoss", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance", "Metric",
-    "MicroBatchInterleaved", "Mish", "Momentum", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU",
-    "PReLUExt", "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "Precision",
-    "RMSProp", "ROC", "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d",
-    "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "Roll",
-    "RootMeanSquareDistance", "SGD", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax",
-    "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "SparseTensorDenseMatmul",
-    "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
+    "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding", "ExponentialDecayLR", "F1", "FTRL",
+    "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "ForwardValueAndGrad", "GELU", "GLU",
+    "GradAccumulationCell", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "Identity",
+    "InverseDecayLR", "L1Loss", "LARS", "Lamb", "LayerNorm", "LazyAdam", "LeakyReLU", "LearningRateSchedule",
+    "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MSE", "MSELoss",
+    "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance", "Metric",
+    "MicroBatchInterleaved", "Mish", "Momentum", "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot",
+    "Optimizer", "PReLU", "PReLUExt", "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle",
+    "PixelUnshuffle", "PolynomialDecayLR", "Precision", "ProximalAdagrad", "RMSProp", "ROC", "RReLU", "Range",
+    "ReLU", "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
+    "ReplicationPad2d", "ReplicationPad3d", "Roll", "RootMeanSquareDistance", "Rprop", "SGD", "SeLU",
+    "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d",
+    "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "SparseTensorDenseMatmul", "SparseToDense",
+    "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
     "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell", "TrainOneStepWithLossScaleCell",
-    "Tril", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WithEvalCell", "WithGradCell", "WithLossCell",
-    "ZeroPad2d", "auc", "get_activation", "get_metric_fn", "get_metrics", "names", "no_init_parameters",
-    "rearrange_inputs",
+    "Tril", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WarmUpLR", "WithEvalCell", "WithGradCell",
+    "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr", "exponential_decay_lr", "get_activation",
+    "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr", "no_init_parameters",
+    "piecewise_constant_lr", "polynomial_decay_lr", "rearrange_inputs", "warmup_lr",
 ]
 # fmt: on

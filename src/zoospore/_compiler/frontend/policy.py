@@ -17,6 +17,8 @@ _TRACED = (
     "zoospore._cell.",
     "zoospore.ops._",
     "zoospore.mint.nn._",
+    "zoospore.mint.optim.",
+    "zoospore.experimental.",
 )
 _PURE = frozenset(
     [

@@ -1,1 +1,1 @@
-"""Optimizers. The arithmetic of each is in `_kernels/updates.py`."""
+"""Optimizers and schedules. The arithmetic of each optimizer is in `_kernels/updates`."""

@@ -1,28 +1,39 @@
 """The Adam family."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import updates, writes
+from zoospore._kernels import writes
+from zoospore._kernels.updates import moments
+from zoospore._kernels.updates.steps import apply
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore.nn._optimizers.base import Gradients, Optimizer
+from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 
 
-def _checked(name: str, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
-    if not (
-        0 < checks.number_in(name, "beta1", beta1, 0, 1) < 1
-        and 0 < checks.number_in(name, "beta2", beta2, 0, 1) < 1
-    ):
-        raise ValueError(f"For '{name}', 'beta1' and 'beta2' must lie strictly between 0 and 1.")
-    if checks.number_in(name, "eps", eps, 0) == 0:
-        raise ValueError(f"For '{name}', 'eps' must be positive.")
-    return beta1, beta2, eps
+def _checked(name: str, beta1: float, beta2: float, eps: float) -> tuple[Tensor, Tensor, Tensor]:
+    return (
+        Tensor(checks.positive(name, "beta1", beta1, 1)),
+        Tensor(checks.positive(name, "beta2", beta2, 1)),
+        Tensor(checks.positive(name, "eps", eps)),
+    )
+
+
+def _step_sizes(rates: Sequence[Tensor], *powers: Tensor) -> list[Tensor]:
+    """The rates with bias correction. One that several weights share is corrected once."""
+    distinct = {id(rate): rate for rate in rates}
+    sizes = {key: moments.corrected_rate(rate, *powers) for key, rate in distinct.items()}
+    return [sizes[id(rate)] for rate in rates]
 
 
 class Adam(Optimizer):
     """Adam as MindSpore defines it: `eps` is added before the bias correction, and decay to the gradient."""
 
+    #: What the powers of the betas start as. Checkpoints depend on its shape.
+    _ONE: Any = 1.0
+
+    @opt_init_args_register
     def __init__(
         self,
         params: Any,
@@ -41,9 +52,10 @@ class Adam(Optimizer):
         # These choose how sparse gradients are handled and where the update runs; dense results are the same.
         for option in kwargs:
             checks.one_of("Adam", "a keyword", option, ("use_lazy", "use_offload"))
-        self.beta1, self.beta2, self.eps = _checked("Adam", beta1, beta2, eps)
-        self.use_nesterov, self.use_amsgrad = use_nesterov, use_amsgrad
-        self.beta1_power, self.beta2_power = Parameter(Tensor(1.0)), Parameter(Tensor(1.0))
+        self.use_lazy, self.use_offload = kwargs.get("use_lazy", False), kwargs.get("use_offload", False)
+        self.beta1, self.beta2, self.eps = _checked(self.cls_name, beta1, beta2, eps)
+        self.use_locking, self.use_nesterov, self.use_amsgrad = use_locking, use_nesterov, use_amsgrad
+        self.beta1_power, self.beta2_power = Parameter(Tensor(self._ONE)), Parameter(Tensor(self._ONE))
         self.moment1 = self.parameters.clone("moment1", "zeros")
         self.moment2 = self.parameters.clone("moment2", "zeros")
         if use_amsgrad:
@@ -53,16 +65,101 @@ class Adam(Optimizer):
         gradients, rates = self._prepared(gradients), self._begin_step()
         writes.assign(self.beta1_power, self.beta1_power * self.beta1)
         writes.assign(self.beta2_power, self.beta2_power * self.beta2)
-        correction = (1 - self.beta2_power).sqrt() / (1 - self.beta1_power)
-        sizes = {id(rate): rate * correction for rate in {id(rate): rate for rate in rates}.values()}
-        state = [self.moment1, self.moment2, *([self.vhat] if self.use_amsgrad else [])]
-        settings = self.beta1, self.beta2, self.eps, self.use_nesterov
-        for weight, gradient, rate, *moments in zip(self.parameters, gradients, rates, *state, strict=True):
-            updates.adam(weight, gradient, moments, sizes[id(rate)], *settings)
+        sizes = _step_sizes(rates, self.beta1_power, self.beta2_power)
+        peaks = self.vhat if self.use_amsgrad else self._for_each(None)
+        name, settings = self.cls_name, (self.beta1, self.beta2, self.eps, self.use_nesterov)
+        for gradient, size, *state in zip(
+            gradients, sizes, self.parameters, self.moment1, self.moment2, peaks, strict=True
+        ):
+            apply(name, moments.adam, state, gradient, size, *settings)
         return (True,) * len(gradients)
 
 
-class AdamWeightDecay(Optimizer):
+class AdamOffload(Adam):
+    """Adam. MindSpore keeps its state on the host; here it stays with the weights."""
+
+    _ONE = (1.0,)
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        use_locking: bool = False,
+        use_nesterov: bool = False,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(
+            params, learning_rate, beta1, beta2, eps, use_locking, use_nesterov, weight_decay, loss_scale
+        )
+
+
+class LazyAdam(AdamOffload):
+    """For dense gradients, the same as Adam."""
+
+
+class AdaMax(Optimizer):
+    """Adam that divides by a decaying maximum of the gradient's size."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.beta1, self.beta2, self.eps = _checked("AdaMax", beta1, beta2, eps)
+        self.beta1_power = Parameter(Tensor([1.0]))
+        self.moment1 = self.parameters.clone("moment1", "zeros")
+        self.moment2 = self.parameters.clone("moment2", "zeros")
+
+    def construct(self, gradients: Gradients) -> tuple[bool, ...]:
+        gradients, rates = self._prepared(gradients), self._begin_step()
+        writes.assign(self.beta1_power, self.beta1_power * self.beta1)
+        sizes = _step_sizes(rates, self.beta1_power)
+        for gradient, size, *state in zip(
+            gradients, sizes, self.parameters, self.moment1, self.moment2, strict=True
+        ):
+            apply("AdaMax", moments.adamax, state, gradient, size, self.beta1, self.beta2, self.eps)
+        return (True,) * len(gradients)
+
+
+class _Decoupled(Optimizer):
+    """Adam's moments, with a decay that the rule applies."""
+
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any,
+        settings: tuple[float, float, float],
+        weight_decay: Any,
+        prefix: str,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        self.beta1, self.beta2, self.eps = (value.reshape(1) for value in _checked(self.cls_name, *settings))
+        self.moments1 = self.parameters.clone(f"{prefix}_m", "zeros")
+        self.moments2 = self.parameters.clone(f"{prefix}_v", "zeros")
+
+    def _update(self, rule: Any, gradients: Gradients, *extra: Any) -> tuple[bool, ...]:
+        columns = self.gradients_centralization(gradients), self._decoupled_decays(), self._begin_step()
+        name, settings = self.cls_name, (self.beta1, self.beta2, self.eps)
+        for gradient, decay, rate, *state in zip(
+            *columns, self.parameters, self.moments1, self.moments2, strict=True
+        ):
+            apply(name, rule, state, gradient, rate, *settings, decay, *extra)
+        return (True,) * len(gradients)
+
+
+class AdamWeightDecay(_Decoupled):
     """Adam with decoupled weight decay and, as in MindSpore, no bias correction."""
 
     def __init__(
@@ -74,17 +171,27 @@ class AdamWeightDecay(Optimizer):
         eps: float = 1e-6,
         weight_decay: Any = 0.0,
     ) -> None:
-        super().__init__(learning_rate, params, weight_decay)
-        self.beta1, self.beta2, self.eps = _checked("AdamWeightDecay", beta1, beta2, eps)
-        self.moments1 = self.parameters.clone("adam_m", "zeros")
-        self.moments2 = self.parameters.clone("adam_v", "zeros")
+        super().__init__(params, learning_rate, (beta1, beta2, eps), weight_decay, "adam")
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        columns = self.gradients_centralization(gradients), self.get_weight_decay(), self._begin_step()
-        for weight, gradient, decay, rate, *moments in zip(
-            self.parameters, *columns, self.moments1, self.moments2, strict=True
-        ):
-            updates.adam_weight_decay(
-                weight, gradient, moments, rate, self.beta1, self.beta2, self.eps, decay
-            )
-        return (True,) * len(gradients)
+        return self._update(moments.adam_weight_decay, gradients)
+
+
+class Lamb(_Decoupled):
+    """Adam's direction with decoupled decay, scaled to the length of each weight."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-6,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(params, learning_rate, (beta1, beta2, eps), weight_decay, "lamb")
+        self.params = self.parameters
+
+    def construct(self, gradients: Gradients) -> tuple[bool, ...]:
+        return self._update(moments.lamb, gradients, self.global_step)

@@ -1,42 +1,50 @@
 """What all optimizers share: parameter groups, learning rates, weight decay and loss scale."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._kernels import writes
+from zoospore._kernels.updates import descent
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
+from zoospore.nn._optimizers import groups
+from zoospore.ops._classes.effects import AssignAdd
+from zoospore.ops._composite import HyperMap, Map
 
-_GROUP_KEYS = ("params", "lr", "weight_decay", "grad_centralization", "order_params")
 Gradients = Sequence[Tensor]
+_Init = TypeVar("_Init", bound=Callable[..., None])
 
 
-class _RateTable(Cell):
-    """One learning rate for each step."""
+def opt_init_args_register(fn: _Init) -> _Init:
+    """Makes an `__init__` keep its arguments: `init_params`, `init_learning_rate`, `init_args`."""
+    signature = inspect.signature(fn)
 
-    def __init__(self, rates: Tensor, name: str) -> None:
-        super().__init__(auto_prefix=False)
-        self.learning_rate = Parameter(rates, name)
+    @functools.wraps(fn)
+    def keeping_arguments(self: Any, *args: Any, **kwargs: Any) -> None:
+        bound = signature.bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        given = dict(list(bound.arguments.items())[1:])
+        fn(self, *args, **kwargs)
+        # Past the Cell's own `__setattr__`, which would register a schedule a second time.
+        vars(self).update(
+            init_params={"params": given.pop("params", None)},
+            init_learning_rate=given.pop("learning_rate", None),
+            init_args=given,
+        )
 
-    def construct(self, global_step: Tensor) -> Tensor:
-        return self.learning_rate[global_step]
-
-
-def _rate(learning_rate: Any, name: str) -> Parameter | Cell:
-    if isinstance(learning_rate, Cell):
-        return learning_rate
-    if isinstance(learning_rate, Iterable) and not isinstance(learning_rate, Tensor | str):
-        learning_rate = Tensor(list(learning_rate), dtypes.float32)
-    if not isinstance(learning_rate, Tensor):
-        learning_rate = Tensor(checks.number_in("Optimizer", "learning_rate", learning_rate, 0))
-    checks.rank("learning_rate", learning_rate._data, 0, 1)
-    return (_RateTable if learning_rate.ndim else Parameter)(learning_rate.float(), name)
+    return cast(_Init, keeping_arguments)
 
 
-def _at_step(setting: Any, step: Tensor) -> Any:
-    return setting(step).reshape(()) if isinstance(setting, Cell) else setting
+def _at_step(settings: Sequence[Any], step: Tensor) -> tuple[Any, ...]:
+    """The value of each setting. A schedule that several weights share runs once."""
+    distinct = {id(setting): setting for setting in settings}
+    values = {
+        key: each(step).reshape(()) if isinstance(each, Cell) else each for key, each in distinct.items()
+    }
+    return tuple([values[id(setting)] for setting in settings])
 
 
 class Optimizer(Cell):
@@ -45,100 +53,160 @@ class Optimizer(Cell):
     `parameters` is a list of Parameters, or of dicts with "params" and, if they differ, "lr",
     "weight_decay" and "grad_centralization". A rate is a number, a list with one for each step, or a Cell
     that maps the step to it. In a plain list, weights with "beta" or "gamma" in their names do not decay.
+
+    A subclass counts its steps itself: `self.assignadd(self.global_step, self.global_step_increase_tensor)`.
     """
+
+    #: The state of an optimizer is never split between devices.
+    use_parallel = False
+    param_rank = None
+    #: Where MindSpore runs sparse updates, and whether it merges repeated rows first. Results are the same.
+    target, unique = "CPU", True
+    #: In a plain list, a weight whose name contains one of these does not decay.
+    _EXEMPT: tuple[str, ...] = ("beta", "gamma")
+    learning_rate: Any
+    weight_decay: Any
 
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
     ) -> None:
         super().__init__(auto_prefix=False)
-        given = list(parameters or ())
-        if not given:
-            raise ValueError("An optimizer needs at least one Parameter.")
-        if checks.number_in("Optimizer", "loss_scale", loss_scale, 0) == 0:
-            raise ValueError("For 'Optimizer', 'loss_scale' must be positive.")
-        self.loss_scale = loss_scale
+        given = groups.listed(self.cls_name, parameters)
+        self.loss_scale = checks.positive(self.cls_name, "loss_scale", loss_scale)
+        self.reciprocal_scale, self.need_scale = Tensor(1 / self.loss_scale), self.loss_scale != 1
         self.global_step = Parameter(Tensor([0], dtypes.int32), "global_step")
+        self.global_step_increase_tensor, self.assignadd = Tensor([1], dtypes.int32), AssignAdd()
+        self.map_, self.map_reverse = Map(), Map(None, True)
+        self.hyper_map, self.hyper_map_reverse = HyperMap(), HyperMap(None, True)
         self.is_group = isinstance(given[0], dict)
-        groups = given if self.is_group else [{"params": given}]
-        for key in (key for group in groups for key in group):
-            if key not in _GROUP_KEYS:
-                raise KeyError(f"A parameter group takes the keys {list(_GROUP_KEYS)}, but got {key!r}.")
-        self.is_group_lr = any("lr" in group for group in groups)
-        if not self.is_group_lr:
-            self.learning_rate: Any = _rate(learning_rate, "learning_rate")
-        self._read_groups(groups, learning_rate, weight_decay)
-
-    def _read_groups(self, groups: list[dict[str, Any]], learning_rate: Any, weight_decay: Any) -> None:
-        rows: dict[int, tuple[Any, ...]] = {}
-        for number, group in enumerate(groups):
-            if "order_params" in group:
-                continue
-            rate = None
-            if self.is_group_lr:
-                name = f"learning_rate_group_{number}" if "lr" in group else "learning_rate"
-                rate = vars(self).get(f"_{name}")
-                if rate is None:
-                    setattr(self, f"_{name}", rate := _rate(group.get("lr", learning_rate), name))
-            decay = group.get("weight_decay", weight_decay)
-            decay = (
-                decay if isinstance(decay, Cell) else checks.number_in("Optimizer", "weight_decay", decay, 0)
-            )
-            for weight in ParameterTuple(group["params"]):
-                if id(weight) in rows:
-                    raise RuntimeError(f"The Parameter {weight.name!r} is given to the optimizer twice.")
-                exempt = not self.is_group and ("beta" in weight.name or "gamma" in weight.name)
-                rows[id(weight)] = (
-                    weight,
-                    rate,
-                    0.0 if exempt else decay,
-                    group.get("grad_centralization", False),
-                )
-        order = next(
-            ([id(w) for w in group["order_params"]] for group in groups if "order_params" in group),
-            list(rows),
+        self.is_group_lr = self.is_group and any("lr" in group for group in given)
+        self.is_group_params_ordered = self.is_group and any("order_params" in group for group in given)
+        members = groups.read_groups(
+            given if self.is_group else [{"params": given}], learning_rate, weight_decay, self.loss_scale
         )
-        if sorted(order) != sorted(rows) or not rows:
-            raise ValueError("The groups must hold Parameters, and 'order_params' exactly those.")
-        weights, rates, self._decays, self._centralised = zip(*(rows[key] for key in order), strict=True)
-        self.parameters = ParameterTuple(weights)
-        if self.is_group_lr:
-            self.learning_rate = rates
+        self._keep_rates([member.rate for member in members])
+        self.parameters = self._parameters = ParameterTuple(member.weight for member in members)
+        self.param_length, self.optim_filter = len(members), (True,) * len(members)
+        self._keep_decays(members)
+        self.grad_centralization_flags = tuple(member.centralized for member in members)
+
+    def _register(self, settings: Sequence[Any]) -> None:
+        """Settings that sit in a tuple still belong in checkpoints."""
+        for setting in {id(setting): setting for setting in settings}.values():
+            if isinstance(setting, Parameter):
+                self.insert_param_to_cell(f"_{setting.name}", setting)
+            elif isinstance(setting, Cell):
+                self._attach(f"_schedule_{len(self._cells)}", setting, "")
+
+    def _keep_rates(self, rates: list[Any]) -> None:
+        self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
+        if self.dynamic_lr:
+            fixed = {
+                id(rate): groups.FixedRate(rate, rate.name) for rate in rates if isinstance(rate, Parameter)
+            }
+            rates = [fixed.get(id(rate), rate) for rate in rates]
+        self.learning_rate = tuple(rates) if self.is_group_lr else rates[0]
+        self._register(rates if self.is_group_lr else ())
+
+    def _keep_decays(self, members: list[groups.Member]) -> None:
+        decays = tuple(member.decay for member in members)
+        self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
+        self.exec_weight_decay = any(member.decays for member in members)
+        self.weight_decay = decays if self.is_group else decays[0]
+        self._register(decays if self.is_group else ())
+        self.decay_flags = tuple(
+            member.decays if self.is_group else not any(part in member.weight.name for part in self._EXEMPT)
+            for member in members
+        )
+
+    def construct(self, *hyper_params: Any) -> Any:
+        raise NotImplementedError(f"{self.cls_name} must define construct().")
 
     def get_lr(self) -> Any:
         """This step's rate; with rates by group, a tuple with one for each Parameter."""
+        if not self.dynamic_lr:
+            return self.learning_rate
         if self.is_group_lr:
-            return tuple(_at_step(rate, self.global_step) for rate in self.learning_rate)
-        return _at_step(self.learning_rate, self.global_step)
+            return _at_step(self.learning_rate, self.global_step)
+        return self.learning_rate(self.global_step).reshape(())
 
-    def get_weight_decay(self) -> tuple[Any, ...]:
-        """This step's decay for each Parameter."""
-        return tuple(_at_step(decay, self.global_step) for decay in self._decays)
+    def get_lr_parameter(self, param: Any) -> Any:
+        """The Parameter or schedule that holds the rate of a weight; a list of them for a list."""
+        if isinstance(param, list):
+            return [self.get_lr_parameter(each) for each in param]
+        if not isinstance(param, Parameter):
+            raise TypeError(f"For 'get_lr_parameter', expected a Parameter or a list, but got {param!r}.")
+        for weight, rate in zip(self.parameters, self._for_each(self.learning_rate), strict=True):
+            if weight is param:
+                return rate.learning_rate if isinstance(rate, groups.RateTable) else rate
+        raise ValueError(f"For 'get_lr_parameter', {param.name!r} is not one of this optimizer's Parameters.")
+
+    def get_weight_decay(self) -> Any:
+        """This step's decay times the loss scale; with groups, a tuple with one for each Parameter."""
+        if not self.dynamic_weight_decay:
+            return self.weight_decay
+        if self.is_group:
+            return _at_step(self.weight_decay, self.global_step)
+        return self.weight_decay(self.global_step).reshape(())
+
+    def flatten_gradients(self, gradients: Gradients) -> Gradients:
+        """The gradients as they are: Parameters are never merged into chunks."""
+        return gradients
 
     def scale_grad(self, gradients: Gradients) -> Gradients:
         """Undoes the loss scale."""
-        return gradients if self.loss_scale == 1 else tuple(g * (1 / self.loss_scale) for g in gradients)
+        if not self.need_scale:
+            return gradients
+        return tuple([descent.unscaled(gradient, self.reciprocal_scale) for gradient in gradients])
 
     def decay_weight(self, gradients: Gradients) -> Gradients:
         """Adds the decay to gradients that still carry the loss scale."""
-        if len(gradients) != len(self.parameters):
-            raise ValueError(
-                f"The optimizer has {len(self.parameters)} Parameters, but got {len(gradients)} gradients."
-            )
+        self._count(gradients)
+        if not self.exec_weight_decay:
+            return gradients
+        rows = zip(
+            gradients, self.parameters, self._for_each(self.get_weight_decay()), self.decay_flags, strict=True
+        )
         return tuple(
-            gradient + weight * (decay * self.loss_scale) if isinstance(decay, Tensor) or decay else gradient
-            for gradient, weight, decay in zip(
-                gradients, self.parameters, self.get_weight_decay(), strict=True
-            )
+            [descent.with_decay(self.cls_name, g, w, decay) if wanted else g for g, w, decay, wanted in rows]
         )
 
     def gradients_centralization(self, gradients: Gradients) -> Gradients:
         """For the groups that ask for it, takes each filter's mean from its gradient."""
-        return tuple(
-            gradient - gradient.mean(tuple(range(1, gradient.ndim)), True)
-            if wanted and gradient.ndim > 1
-            else gradient
-            for gradient, wanted in zip(gradients, self._centralised, strict=True)
-        )
+        self._count(gradients)
+        if not any(self.grad_centralization_flags):
+            return gradients
+        rows = zip(gradients, self.grad_centralization_flags, strict=True)
+        return tuple([descent.centralized(gradient) if wanted else gradient for gradient, wanted in rows])
+
+    def broadcast_params(self, optim_result: Any) -> bool:
+        """Nothing is left to send: each device updates every Parameter."""
+        return True
+
+    def _is_dynamic_lr_or_weight_decay(self) -> bool:
+        return self.dynamic_lr or self.dynamic_weight_decay
+
+    def _grad_sparse_indices_deduplicate(self, gradients: Gradients) -> Gradients:
+        """For subclasses. The updates by row merge repeats themselves."""
+        return gradients
+
+    def _set_base_target(self, value: str) -> None:
+        self._target = checks.one_of("Optimizer", "target", value, ("CPU", "Ascend", "GPU"))
+
+    def _count(self, gradients: Gradients) -> None:
+        if len(gradients) != len(self.parameters):
+            raise ValueError(
+                f"For '{self.cls_name}', expected {len(self.parameters)} gradients, but got {len(gradients)}."
+            )
+
+    def _for_each(self, setting: Any) -> Sequence[Any]:
+        """A setting for each Parameter, from one for all or from those."""
+        return setting if isinstance(setting, tuple | list) else (setting,) * len(self.parameters)
+
+    def _decoupled_decays(self) -> list[Any]:
+        """Each Parameter's decay, for rules that apply it themselves."""
+        rows = zip(self._for_each(self.get_weight_decay()), self.decay_flags, strict=True)
+        return [decay if wanted and self.exec_weight_decay else 0.0 for decay, wanted in rows]
 
     def _prepared(self, gradients: Gradients) -> Gradients:
         return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
@@ -146,5 +214,5 @@ class Optimizer(Cell):
     def _begin_step(self) -> Sequence[Tensor]:
         """Each Parameter's rate. They are read before the step is counted."""
         rates = self.get_lr()
-        writes.assign_add(self.global_step, 1)
-        return rates if self.is_group_lr else (rates,) * len(self.parameters)
+        self.assignadd(self.global_step, self.global_step_increase_tensor)
+        return self._for_each(rates)
