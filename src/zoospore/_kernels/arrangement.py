@@ -13,7 +13,6 @@ from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._kernels import shapes
 from zoospore._kernels.elementwise import Kernel
 from zoospore._kernels.moves import moved
-from zoospore._kernels.padding import pad as pad
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor

@@ -10,7 +10,7 @@ import torch
 from zoospore._core import promotion
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels import creation, writes
+from zoospore._kernels import creation, segments, writes
 from zoospore._kernels.moves import flat_positions, index_of, moved
 
 if TYPE_CHECKING:
@@ -18,23 +18,28 @@ if TYPE_CHECKING:
 
 
 Combination = Literal["update", "add", "sub", "mul", "div", "max", "min"]
-_REDUCTIONS = {"mul": "prod", "max": "amax", "min": "amin"}
+
+
+def _products(rows: torch.Tensor, at: torch.Tensor, factors: torch.Tensor) -> torch.Tensor:
+    # The lookup refuses the negative indices that a segment reduction would drop.
+    checked = torch.arange(len(rows), device=at.device).index_select(0, at)
+    return segments.unsorted_segment_prod(wrap(factors), wrap(checked), len(rows))._data
 
 
 def _combine(rows: torch.Tensor, at: torch.Tensor, updates: torch.Tensor, how: Combination) -> torch.Tensor:
     dtype = rows.dtype
     if how == "update":
         return rows.index_copy(0, at, updates.to(dtype))
-    if how == "div":
-        # The product of a place's divisors may be far outside the range of the dtype.
+    if how in ("mul", "div"):
+        # The product of a place's updates may be far outside the range of the dtype.
         wide = torch.int64 if is_integral(dtype) else torch.promote_types(dtype, torch.float64)
-        divisors = _combine(torch.ones_like(rows, dtype=wide), at, updates, "mul")
-        return rows.div(divisors, rounding_mode="trunc" if is_integral(dtype) else None).to(dtype)
+        products, rounding = _products(rows, at, updates.to(wide)), "trunc" if is_integral(dtype) else None
+        return (rows * products if how == "mul" else rows.div(products, rounding_mode=rounding)).to(dtype)
     rows = promotion.widened(rows) if dtype.is_floating_point else rows
     updates = updates.to(rows.dtype)
     if how in ("add", "sub"):
         return rows.index_add(0, at, updates if how == "add" else -updates).to(dtype)
-    return rows.scatter_reduce(0, at[:, None].expand(updates.shape), updates, _REDUCTIONS[how]).to(dtype)
+    return rows.scatter_reduce(0, at[:, None].expand(updates.shape), updates, f"a{how}").to(dtype)
 
 
 def combined(operator: str, how: Combination, input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:

@@ -67,7 +67,10 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
 
 def reinterpret(input: Tensor, dtype: Type) -> Tensor:
     """The same bytes as another dtype; the last axis grows or shrinks with the size of an element."""
-    return wrap(checks.run("view", torch.Tensor.view, unwrap("view", input), torch_dtype(dtype)))
+    x, wanted = unwrap("view", input), torch_dtype(dtype)
+    return wrap(
+        checks.run("view", torch.Tensor.view, x if x.itemsize == wanted.itemsize else x.contiguous(), wanted)
+    )
 
 
 def unflatten(input: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:

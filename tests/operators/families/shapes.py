@@ -128,7 +128,8 @@ VIEWS = [
     shaping("ops.BroadcastTo", lambda x: np.broadcast_to(x, CUBE), attributes=(CUBE,)),
     Op("ops.expand_as Tensor.expand_as", lambda x, y: np.broadcast_to(x, y.shape), (real(3), whole(2, 3))),
     shaping(
-        "ops.transpose ops.permute ops.Transpose ops.TransposeView mint.permute Tensor.transpose Tensor.permute",
+        "ops.transpose ops.permute ops.Transpose ops.TransposeView mint.permute "
+        "Tensor.transpose Tensor.permute",
         lambda x: x.transpose(2, 0, 1),
         (2, 0, 1),
         misuse=refused((0, 0, 1)),

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from types import FunctionType
 from typing import Any
 
-from zoospore._compiler.frontend import flow, forms, numbers, policy
+from zoospore._compiler.frontend import flow, forms, numbers, policy, slices
 from zoospore._compiler.frontend.builtins import RuntimeRange, as_index
 from zoospore._compiler.frontend.calls import Calls
 from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound
@@ -87,9 +87,12 @@ class _Items:
             index = as_index(index)
             if isinstance(index, RuntimeNumber):
                 return runtime.choose_item(owner, index)
-        item = self._method("__getitem__", operator.getitem)(owner, index)
+        source, subscript = slices.in_two_steps(owner, index)
+        item = self._method("__getitem__", operator.getitem)(source, subscript)
         parts = index if isinstance(index, tuple) else (index,)
-        if isinstance(owner, Holder) and any(isinstance(part, RuntimeNumber) for part in parts):
+        if source is not owner or (
+            isinstance(owner, Holder) and any(isinstance(p, RuntimeNumber) for p in parts)
+        ):
             # With a real int, eager mode gives a view; the graph gives a copy.
             lift = runtime.session.recorder.lift
             lift(item._data).memory.may_view(lift(owner._data).memory)
@@ -107,7 +110,7 @@ class _Items:
             position, session = _position(index, len(owner)), self._runtime.session
             owner[:] = [flow.pick(session, position == at, value, old) for at, old in enumerate(owner)]
         else:
-            self._method("__setitem__", operator.setitem)(owner, index, value)
+            self._method("__setitem__", operator.setitem)(*slices.in_two_steps(owner, index), value)
 
     def __delitem__(self, index: Any) -> None:
         del self._owner[index]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from zoospore._core import staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._core.holder import unwrap
@@ -55,7 +56,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 def item(input: Tensor) -> Any:
     """The only element, as a Python number."""
     unwrap("item", input)
-    return input.item()
+    return staging.callee(Tensor.item)(input)
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:

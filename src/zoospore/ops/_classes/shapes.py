@@ -202,7 +202,7 @@ class Unstack(Primitive):
 
 
 class DataFormatDimMap(Primitive):
-    """Axis numbers of one image layout as those of another."""
+    """For axis numbers of `dst_format`, the numbers of the same axes in `src_format`."""
 
     def __init__(self, src_format: str = "NHWC", dst_format: str = "NCHW") -> None:
         super().__init__()
@@ -210,7 +210,7 @@ class DataFormatDimMap(Primitive):
         self.dst_format = checks.one_of("DataFormatDimMap", "dst_format", dst_format, ("NHWC", "NCHW"))
 
     def __call__(self, input_x: Tensor) -> Tensor:
-        places = [self.dst_format.index(letter) for letter in self.src_format]
+        places = [self.src_format.index(letter) for letter in self.dst_format]
         return indexing.take(Tensor(places, input_x.dtype), input_x, mode="wrap")
 
 
