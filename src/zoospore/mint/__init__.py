@@ -28,6 +28,9 @@ from zoospore._kernels.mathematics import (
     isfinite, isinf, isneginf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative,
     reciprocal, round, rsqrt, sign, sin, sinh, square, tan, tanh, trunc, trunc as fix,
 )
+from zoospore._kernels.normalization import (
+    batch_norm_elemt, batch_norm_gather_stats_with_counts, batch_norm_stats,
+)
 from zoospore._kernels.placing import index_add, scatter, scatter_add
 from zoospore._kernels.reduction import logsumexp, sum
 from zoospore._kernels.representation import nan_to_num
@@ -60,14 +63,15 @@ from zoospore.ops._spellings.reductions import diff_ext as diff
 __all__ = [
     "abs", "acos", "acosh", "add", "addbmm", "addcdiv", "addcmul", "addmm", "addmv", "all", "allclose",
     "amax", "amin", "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "bernoulli",
-    "bincount", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat",
-    "cdist", "ceil", "chunk", "clamp", "clip", "clone", "concat", "cos", "cosh", "count_nonzero", "cross",
-    "cummax", "cummin", "cumprod", "cumsum", "diag", "diff", "div", "divide", "dot", "dstack", "einsum",
-    "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix",
-    "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather",
-    "gcd", "ge", "greater", "greater_equal", "gt", "histc", "hstack", "imag", "index_add", "index_select",
-    "inverse", "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue", "le", "lerp", "less",
+    "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "batch_norm_elemt",
+    "batch_norm_gather_stats_with_counts", "batch_norm_stats", "bernoulli", "bincount", "bitwise_and",
+    "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat", "cdist", "ceil", "chunk",
+    "clamp", "clip", "clone", "concat", "cos", "cosh", "count_nonzero", "cross", "cummax", "cummin",
+    "cumprod", "cumsum", "diag", "diff", "div", "divide", "dot", "dstack", "einsum", "empty", "empty_like",
+    "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip",
+    "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather", "gcd", "ge",
+    "greater", "greater_equal", "gt", "histc", "hstack", "imag", "index_add", "index_select", "inverse",
+    "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue", "le", "lerp", "less",
     "less_equal", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
     "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "masked_select", "matmul",
     "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial", "mv",

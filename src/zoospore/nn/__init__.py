@@ -25,19 +25,37 @@ from zoospore.nn._layers.arrays import (
     ChannelShuffle, MatrixDiag, MatrixDiagPart, MatrixSetDiag, OneHot, PixelShuffle, PixelUnshuffle, Range,
     Roll, Tril, Triu, Unflatten,
 )
-from zoospore.nn._layers.basic import Dense, Embedding, Flatten, Identity, Linear
+from zoospore.nn._layers.attention import MultiheadAttention
+from zoospore.nn._layers.basic import Dense, Flatten, Identity, Linear
+from zoospore.nn._layers.class_losses import (
+    BCELoss, BCEWithLogitsLoss, CTCLoss, CrossEntropyLoss, FocalLoss, KLDivLoss, NLLLoss, SampledSoftmaxLoss,
+    SoftmaxCrossEntropyWithLogits,
+)
 from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
 from zoospore.nn._layers.dropout import Dropout, Dropout1d, Dropout2d, Dropout2dExt, Dropout3d, DropoutExt
+from zoospore.nn._layers.embeddings import Embedding, EmbeddingExt, EmbeddingLookup, MultiFieldEmbeddingLookup
 from zoospore.nn._layers.images import AvgPool2d, Conv2d, MaxPool2d
 from zoospore.nn._layers.losses import (
-    BCEWithLogitsLoss, CrossEntropyLoss, L1Loss, LossBase, MSELoss, SoftmaxCrossEntropyWithLogits,
+    DiceLoss, GaussianNLLLoss, HuberLoss, L1Loss, L1Loss as L1LossExt, LossBase, MAELoss, MSELoss,
+    MultiClassDiceLoss, PoissonNLLLoss, RMSELoss, SmoothL1Loss,
 )
-from zoospore.nn._layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from zoospore.nn._layers.margin_losses import (
+    CosineEmbeddingLoss, HingeEmbeddingLoss, MarginRankingLoss, MultiLabelSoftMarginLoss, MultiMarginLoss,
+    MultilabelMarginLoss, SoftMarginLoss, TripletMarginLoss, TripletMarginWithDistanceLoss,
+)
+from zoospore.nn._layers.normalization import (
+    BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d, LRN,
+    LayerNorm, LayerNormExt,
+)
 from zoospore.nn._layers.padding import (
     ConstantPad1d, ConstantPad2d, ConstantPad3d, Pad, ReflectionPad1d, ReflectionPad2d, ReflectionPad3d,
     ReplicationPad1d, ReplicationPad2d, ReplicationPad3d, ZeroPad2d,
 )
+from zoospore.nn._layers.recurrence import GRU, GRUCell, LSTM, LSTMCell, RNN, RNNCell
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
+from zoospore.nn._layers.transformer import (
+    Transformer, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder, TransformerEncoderLayer,
+)
 from zoospore.nn._optimizers.adam import AdaMax, Adam, AdamOffload, AdamWeightDecay, Lamb, LazyAdam
 from zoospore.nn._optimizers.adaptive import AdaFactor, Adadelta, Adagrad, FTRL, ProximalAdagrad, RMSProp
 from zoospore.nn._optimizers.base import Optimizer
@@ -59,28 +77,37 @@ from zoospore.nn._training.wrappers import (
 
 __all__ = [
     "ASGD", "Accuracy", "AdaFactor", "AdaMax", "Adadelta", "Adagrad", "Adam", "AdamOffload",
-    "AdamWeightDecay", "AvgPool2d", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BleuScore", "CELU",
-    "Cell", "CellDict", "CellList", "ChannelShuffle", "ConfusionMatrix", "ConfusionMatrixMetric",
-    "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d", "CosineDecayLR", "CosineSimilarity",
-    "CrossEntropyLoss", "Dense", "Dice", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d",
-    "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding", "ExponentialDecayLR", "F1", "FTRL",
-    "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "ForwardValueAndGrad", "GELU", "GLU",
-    "GradAccumulationCell", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "Identity",
-    "InverseDecayLR", "L1Loss", "LARS", "Lamb", "LayerNorm", "LazyAdam", "LeakyReLU", "LearningRateSchedule",
-    "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MSE", "MSELoss",
+    "AdamWeightDecay", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
+    "BatchNorm3d", "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "ChannelShuffle",
+    "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d",
+    "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Dense", "Dice",
+    "DiceLoss", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
+    "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup", "ExponentialDecayLR",
+    "F1", "FTRL", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "FocalLoss",
+    "ForwardValueAndGrad", "GELU", "GLU", "GRU", "GRUCell", "GaussianNLLLoss", "GradAccumulationCell",
+    "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss",
+    "HuberLoss", "Identity", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR",
+    "KLDivLoss", "L1Loss", "L1LossExt", "LARS", "LRN", "LSTM", "LSTMCell", "Lamb", "LayerNorm",
+    "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid", "LogSoftmax",
+    "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss", "MarginRankingLoss",
     "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance", "Metric",
-    "MicroBatchInterleaved", "Mish", "Momentum", "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot",
-    "Optimizer", "PReLU", "PReLUExt", "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle",
-    "PixelUnshuffle", "PolynomialDecayLR", "Precision", "ProximalAdagrad", "RMSProp", "ROC", "RReLU", "Range",
-    "ReLU", "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
-    "ReplicationPad2d", "ReplicationPad3d", "Roll", "RootMeanSquareDistance", "Rprop", "SGD", "SeLU",
-    "SequentialCell", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d",
-    "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "SparseTensorDenseMatmul", "SparseToDense",
-    "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell", "TrainOneStepWithLossScaleCell",
-    "Tril", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WarmUpLR", "WithEvalCell", "WithGradCell",
-    "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr", "exponential_decay_lr", "get_activation",
-    "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr", "no_init_parameters",
-    "piecewise_constant_lr", "polynomial_decay_lr", "rearrange_inputs", "warmup_lr",
+    "MicroBatchInterleaved", "Mish", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
+    "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
+    "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
+    "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss", "PolynomialDecayLR",
+    "Precision", "ProximalAdagrad", "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC", "RReLU", "Range", "ReLU",
+    "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
+    "ReplicationPad2d", "ReplicationPad3d", "Roll", "RootMeanSquareDistance", "Rprop", "SGD",
+    "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss", "SoftMarginLoss",
+    "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign",
+    "SparseTensorDenseMatmul", "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed",
+    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell",
+    "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
+    "TransformerEncoder", "TransformerEncoderLayer", "Tril", "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WarmUpLR",
+    "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr",
+    "exponential_decay_lr", "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names",
+    "natural_exp_decay_lr", "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr",
+    "rearrange_inputs", "warmup_lr",
 ]
 # fmt: on

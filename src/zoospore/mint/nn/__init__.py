@@ -7,6 +7,10 @@ from zoospore.mint.nn._layers.activations import (
     ELU, GELU, GLU, Hardtanh, ReLU, ReLU6, SiLU, Softmax, Threshold,
 )
 from zoospore.mint.nn._layers.arrays import ZeroPad1d, ZeroPad3d
+from zoospore.mint.nn._layers.losses import (
+    BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, KLDivLoss, MSELoss, NLLLoss, SmoothL1Loss,
+)
+from zoospore.mint.nn._layers.normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm
 from zoospore.nn._layers.activations import (
     HShrink as Hardshrink, HSigmoid as Hardsigmoid, HSwish as Hardswish, LogSigmoid,
     LogSoftmaxExt as LogSoftmax, Mish, PReLUExt as PReLU, SeLU as SELU, Sigmoid, SoftShrink as Softshrink,
@@ -15,16 +19,23 @@ from zoospore.nn._layers.activations import (
 from zoospore.nn._layers.arrays import PixelShuffle
 from zoospore.nn._layers.basic import Flatten, Identity, Linear
 from zoospore.nn._layers.dropout import Dropout2dExt as Dropout2d, DropoutExt as Dropout
+from zoospore.nn._layers.embeddings import EmbeddingExt as Embedding
+from zoospore.nn._layers.losses import L1Loss
+from zoospore.nn._layers.margin_losses import SoftMarginLoss
+from zoospore.nn._layers.normalization import LayerNormExt as LayerNorm
 from zoospore.nn._layers.padding import (
     ConstantPad1d, ConstantPad2d, ConstantPad3d, ReflectionPad1d, ReflectionPad2d, ReflectionPad3d,
     ReplicationPad1d, ReplicationPad2d, ReplicationPad3d, ZeroPad2d,
 )
 
 __all__ = [
-    "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Dropout", "Dropout2d", "ELU", "Flatten", "GELU",
-    "GLU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "Identity", "Linear", "LogSigmoid",
-    "LogSoftmax", "Mish", "PReLU", "PixelShuffle", "ReLU", "ReLU6", "ReflectionPad1d", "ReflectionPad2d",
-    "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "SELU", "SiLU", "Sigmoid",
-    "Softmax", "Softshrink", "Tanh", "Threshold", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d", "functional",
+    "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "ConstantPad1d",
+    "ConstantPad2d", "ConstantPad3d", "CrossEntropyLoss", "Dropout", "Dropout2d", "ELU", "Embedding",
+    "Flatten", "GELU", "GLU", "GroupNorm", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "Identity",
+    "KLDivLoss", "L1Loss", "LayerNorm", "Linear", "LogSigmoid", "LogSoftmax", "MSELoss", "Mish", "NLLLoss",
+    "PReLU", "PixelShuffle", "ReLU", "ReLU6", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d",
+    "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "SELU", "SiLU", "Sigmoid", "SmoothL1Loss",
+    "SoftMarginLoss", "Softmax", "Softshrink", "Tanh", "Threshold", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d",
+    "functional",
 ]
 # fmt: on

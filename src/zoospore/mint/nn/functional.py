@@ -7,20 +7,31 @@ from zoospore._kernels.activation import (
     softshrink,
 )
 from zoospore._kernels.blocks import pixel_shuffle
+from zoospore._kernels.cross_entropies import cross_entropy, kl_divergence as kl_div
+from zoospore._kernels.embeddings import embedding
 from zoospore._kernels.inplace import elu_, relu_, sigmoid_, threshold_
 from zoospore._kernels.linalg import dense as linear
+from zoospore._kernels.losses import l1_loss, mse_loss
+from zoospore._kernels.margin_losses import soft_margin_loss
 from zoospore._kernels.mathematics import tanh
+from zoospore._kernels.normalization import group_norm, layer_norm
 from zoospore._kernels.norms import normalize
 from zoospore._kernels.sampling import dropout2d_ext as dropout2d, dropout_ext as dropout
 from zoospore.mint._spellings.activations import (
     elu, glu, hardtanh, hardtanh_, leaky_relu, logsigmoid, mish, relu6, selu, silu, softmax, threshold,
 )
 from zoospore.mint._spellings.arrays import flatten, one_hot, pad
+from zoospore.mint._spellings.networks import (
+    batch_norm, binary_cross_entropy, binary_cross_entropy_with_logits, nll_loss, smooth_l1_loss,
+)
 
 __all__ = [
-    "dropout", "dropout2d", "elu", "elu_", "flatten", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish",
-    "hardtanh", "hardtanh_", "leaky_relu", "linear", "log_softmax", "logsigmoid", "mish", "normalize",
-    "one_hot", "pad", "pixel_shuffle", "prelu", "relu", "relu6", "relu_", "selu", "sigmoid", "sigmoid_",
-    "silu", "softmax", "softplus", "softshrink", "tanh", "threshold", "threshold_",
+    "batch_norm", "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "dropout",
+    "dropout2d", "elu", "elu_", "embedding", "flatten", "gelu", "glu", "group_norm", "hardshrink",
+    "hardsigmoid", "hardswish", "hardtanh", "hardtanh_", "kl_div", "l1_loss", "layer_norm", "leaky_relu",
+    "linear", "log_softmax", "logsigmoid", "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad",
+    "pixel_shuffle", "prelu", "relu", "relu6", "relu_", "selu", "sigmoid", "sigmoid_", "silu",
+    "smooth_l1_loss", "soft_margin_loss", "softmax", "softplus", "softshrink", "tanh", "threshold",
+    "threshold_",
 ]
 # fmt: on

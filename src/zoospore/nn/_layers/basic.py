@@ -1,4 +1,4 @@
-"""Dense, Embedding and layers that only reshape."""
+"""Dense and layers that only reshape."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import indexing, linalg, shapes
+from zoospore._kernels import linalg, shapes
 from zoospore._tensor.initializers import Uniform, initializer
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
@@ -55,41 +55,6 @@ class Dense(Cell):
             text
             + ", has_bias=True" * self.has_bias
             + f", activation={self.activation}" * (self.activation is not None)
-        )
-
-
-class Embedding(Cell):
-    """A table of vectors. The row `padding_idx` starts at zero, and is trained like the others."""
-
-    def __init__(
-        self,
-        vocab_size: int,
-        embedding_size: int,
-        use_one_hot: bool = False,
-        embedding_table: Any = "normal",
-        dtype: Type = dtypes.float32,
-        padding_idx: int | None = None,
-    ) -> None:
-        super().__init__()
-        self.vocab_size = checks.integer("Embedding", "vocab_size", vocab_size, 1)
-        self.embedding_size = checks.integer("Embedding", "embedding_size", embedding_size, 1)
-        self.use_one_hot, self.dtype, self.padding_idx = use_one_hot, dtype, padding_idx
-        self.embedding_table = Parameter(initializer(embedding_table, (vocab_size, embedding_size), dtype))
-        if padding_idx is not None:
-            checks.number_in("Embedding", "padding_idx", padding_idx, 0, vocab_size - 1)
-            self.embedding_table[padding_idx] = 0
-
-    def construct(self, ids: Tensor) -> Tensor:
-        table = self.embedding_table
-        if self.use_one_hot:
-            return linalg.matmul(indexing.one_hot(ids, self.vocab_size).astype(table.dtype), table)
-        return indexing.embedding_lookup(table, ids)
-
-    def extend_repr(self) -> str:
-        return (
-            f"vocab_size={self.vocab_size}, embedding_size={self.embedding_size}, "
-            f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table}, "
-            f"dtype={self.dtype}, padding_idx={self.padding_idx}"
         )
 
 

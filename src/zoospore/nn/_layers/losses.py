@@ -1,24 +1,34 @@
-"""Loss functions as layers."""
+"""The base of loss layers, and the losses of regression and segmentation."""
 
+from typing import Any
+
+from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._core.holder import unwrap
+from zoospore._core.holder import unwrap_optional
 from zoospore._kernels import losses
-from zoospore._kernels.elementwise import Operand
 from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.activations import get_activation
 
 
 class LossBase(Cell):
-    """The base of losses: it keeps `reduction`, and `get_loss` applies it."""
+    """The base of losses: `get_loss` applies `reduction`. Subclasses may use the Primitives that it holds."""
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
         self.reduction = checks.one_of(type(self).__name__, "reduction", reduction, losses.REDUCTIONS)
+        self.average, self.reduce = reduction != "sum", reduction != "none"
+        self.reduce_mean, self.reduce_sum = ops.ReduceMean(), ops.ReduceSum()
+        self.mul, self.cast = ops.Mul(), ops.Cast()
 
-    def get_loss(self, x: Tensor, weights: Operand = 1.0) -> Tensor:
+    def get_axis(self, x: Tensor) -> tuple[int, ...]:
+        """All the axes of `x`."""
+        return tuple(range(x.ndim))
+
+    def get_loss(self, x: Tensor, weights: Tensor | float = 1.0) -> Tensor:
         """`x * weights`, reduced in float32 or wider, in the dtype of `x`."""
-        weighted = (x.float() if x.itemsize < 4 else x) * weights
-        return losses.reduce_loss("get_loss", unwrap("get_loss", weighted), self.reduction).astype(x.dtype)
+        reduction = "none" if not self.reduce else "mean" if self.average else "sum"
+        return losses.reduce_weighted(x, weights, reduction)
 
 
 class MSELoss(LossBase):
@@ -28,6 +38,16 @@ class MSELoss(LossBase):
         return losses.mse_loss(logits, labels, self.reduction)
 
 
+class RMSELoss(LossBase):
+    """The root of the mean squared error."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, logits: Tensor, label: Tensor) -> Tensor:
+        return losses.rmse_loss(logits, label)
+
+
 class L1Loss(LossBase):
     """The absolute error."""
 
@@ -35,50 +55,84 @@ class L1Loss(LossBase):
         return losses.l1_loss(logits, labels, self.reduction)
 
 
-class CrossEntropyLoss(LossBase):
-    """Cross-entropy of logits against class numbers or probabilities."""
+class MAELoss(LossBase):
+    """The absolute error."""
 
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        ignore_index: int = -100,
-        reduction: str = "mean",
-        label_smoothing: float = 0.0,
-    ) -> None:
+    def construct(self, logits: Tensor, label: Tensor) -> Tensor:
+        return losses.l1_loss(logits, label, self.reduction)
+
+
+class SmoothL1Loss(LossBase):
+    """The absolute error, rounded off within `beta` of zero. By default it does not reduce."""
+
+    def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
         super().__init__(reduction)
-        self.label_smoothing = checks.number_in("CrossEntropyLoss", "label_smoothing", label_smoothing, 0, 1)
-        self.weight, self.ignore_index = weight, ignore_index
+        self.beta = checks.number_in("SmoothL1Loss", "beta", beta, 0)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return losses.cross_entropy(
-            logits, labels, self.weight, self.ignore_index, self.reduction, self.label_smoothing
-        )
+        return losses.smooth_l1_loss(logits, labels, self.beta, self.reduction)
 
 
-class SoftmaxCrossEntropyWithLogits(LossBase):
-    """Cross-entropy against probabilities or, if `sparse`, class numbers. By default it does not reduce."""
+class HuberLoss(LossBase):
+    """Half the squared error up to `delta`, and linear from there."""
 
-    def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction)
-        self.sparse = sparse
+        self.delta = delta
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        checks.rank("SoftmaxCrossEntropyWithLogits", unwrap("SoftmaxCrossEntropyWithLogits", logits), 2)
-        if not self.sparse:
-            labels = labels.astype(logits.dtype).broadcast_to(logits.shape)
-        return losses.cross_entropy(logits, labels, reduction=self.reduction)
+        return losses.huber_loss(logits, labels, self.reduction, self.delta)
 
 
-class BCEWithLogitsLoss(LossBase):
-    """Cross-entropy of `sigmoid(logits)` against probabilities."""
+class GaussianNLLLoss(LossBase):
+    """The negative log-likelihood of the labels under normal distributions."""
+
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.full, self.eps = full, checks.number_in("GaussianNLLLoss", "eps", eps, 0)
+
+    def construct(self, logits: Tensor, labels: Tensor, var: Tensor) -> Tensor:
+        return losses.gaussian_nll_loss(logits, labels, var, self.full, self.eps, self.reduction)
+
+
+class PoissonNLLLoss(LossBase):
+    """The negative log-likelihood of counts under Poisson distributions."""
 
     def __init__(
-        self, reduction: str = "mean", weight: Tensor | None = None, pos_weight: Tensor | None = None
+        self, log_input: bool = True, full: bool = False, eps: float = 1e-8, reduction: str = "mean"
     ) -> None:
         super().__init__(reduction)
-        self.weight, self.pos_weight = weight, pos_weight
+        self.log_input, self.full, self.eps = log_input, full, eps
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
-        return losses.binary_cross_entropy_with_logits(
-            input, target, self.weight, self.pos_weight, self.reduction
+        return losses.poisson_nll_loss(input, target, self.log_input, self.full, self.eps, self.reduction)
+
+
+class DiceLoss(LossBase):
+    """One minus the overlap of two soft masks, relative to their sums of squares."""
+
+    def __init__(self, smooth: float = 1e-5) -> None:
+        super().__init__()
+        self.smooth = checks.number_in("DiceLoss", "smooth", smooth, 0)
+
+    def construct(self, logits: Tensor, label: Tensor) -> Tensor:
+        return losses.dice_loss(logits, label, self.smooth)
+
+
+class MultiClassDiceLoss(LossBase):
+    """The mean over the classes of the Dice loss of `activation(logits)`."""
+
+    def __init__(
+        self, weights: Tensor | None = None, ignore_indiex: int | None = None, activation: Any = "softmax"
+    ) -> None:
+        super().__init__()
+        if (rows := unwrap_optional("MultiClassDiceLoss", weights, "weights")) is not None:
+            checks.rank("MultiClassDiceLoss", rows, 2)
+        self.weights, self.ignore_indiex = weights, ignore_indiex
+        self.activation = (
+            get_activation(activation, "MultiClassDiceLoss") if isinstance(activation, str) else activation
         )
+
+    def construct(self, logits: Tensor, label: Tensor) -> Tensor:
+        shares = logits if self.activation is None else self.activation(logits)
+        return losses.multi_class_dice_loss(shares, label, self.weights, self.ignore_indiex)

@@ -11,11 +11,10 @@ from zoospore._kernels import normalization
 from zoospore._tensor.initializers import initializer
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore.nn._layers.images import ImageLayer
 
 
-class _BatchNorm(ImageLayer):
-    _ranks: tuple[int, ...]
+class _BatchNorm(Cell):
+    _ranks: tuple[int, ...] = (2, 3, 4, 5)
 
     def __init__(
         self,
@@ -31,10 +30,14 @@ class _BatchNorm(ImageLayer):
         data_format: str = "NCHW",
         dtype: Type = dtypes.float32,
     ) -> None:
-        super().__init__(data_format)
+        super().__init__()
+        self.format = checks.one_of(type(self).__name__, "data_format", data_format, ("NCHW", "NHWC"))
         self.num_features = checks.integer(type(self).__name__, "num_features", num_features, 1)
-        self.momentum = checks.number_in(type(self).__name__, "momentum", momentum, 0, 1)
+        # The attribute weighs the new statistics, as it does in MindSpore.
+        self.momentum = 1 - checks.number_in(type(self).__name__, "momentum", momentum, 0, 1)
         self.eps, self.use_batch_statistics = eps, use_batch_statistics
+        self.gamma_init, self.beta_init = gamma_init, beta_init
+        self.moving_mean_init, self.moving_var_init = moving_mean_init, moving_var_init
         self.moving_mean = Parameter(initializer(moving_mean_init, num_features, dtype), "mean", False)
         self.moving_variance = Parameter(initializer(moving_var_init, num_features, dtype), "variance", False)
         self.gamma = Parameter(initializer(gamma_init, num_features, dtype), "gamma", affine)
@@ -44,12 +47,14 @@ class _BatchNorm(ImageLayer):
         checks.rank(type(self).__name__, unwrap(type(self).__name__, x), *self._ranks)
         training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
         weights = self.moving_mean, self.moving_variance, self.gamma, self.beta
-        y = normalization.batch_norm(self._channels_first(x), *weights, training, 1 - self.momentum, self.eps)
-        return self._as_given(y)
+        if self.format == "NHWC" and x.ndim == 4:
+            y = normalization.batch_norm(x.permute(0, 3, 1, 2), *weights, training, self.momentum, self.eps)
+            return y.permute(0, 2, 3, 1)
+        return normalization.batch_norm(x, *weights, training, self.momentum, self.eps)
 
     def extend_repr(self) -> str:
         return (
-            f"num_features={self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"num_features={self.num_features}, eps={self.eps}, momentum={1 - self.momentum}, "
             f"gamma={self.gamma}, beta={self.beta}, moving_mean={self.moving_mean}, "
             f"moving_variance={self.moving_variance}"
         )
@@ -65,6 +70,142 @@ class BatchNorm2d(_BatchNorm):
     """Batch normalisation of images. `momentum` weighs the *old* statistics."""
 
     _ranks = (4,)
+
+
+class BatchNorm3d(Cell):
+    """Batch normalisation of volumes, by the child `bn2d`. `momentum` weighs the *old* statistics."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        moving_mean_init: Any = "zeros",
+        moving_var_init: Any = "ones",
+        use_batch_statistics: bool | None = None,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__()
+        inits = gamma_init, beta_init, moving_mean_init, moving_var_init
+        self.bn2d = BatchNorm2d(
+            num_features, eps, momentum, affine, *inits, use_batch_statistics, dtype=dtype
+        )
+
+    def construct(self, x: Tensor) -> Tensor:
+        checks.rank("BatchNorm3d", unwrap("BatchNorm3d", x), 5)
+        y: Tensor = self.bn2d(x.flatten(start_dim=2, end_dim=3))
+        return y.reshape(x.shape)
+
+
+class _InstanceNorm(Cell):
+    """Uses each sample's own statistics in both modes. `momentum` weighs the old running ones."""
+
+    _rank: int
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__()
+        self.num_features = checks.integer(type(self).__name__, "num_features", num_features, 1)
+        self.eps, self.momentum = eps, checks.number_in(type(self).__name__, "momentum", momentum, 0, 1)
+        self.moving_mean = Parameter(initializer("zeros", num_features, dtype), "mean", False)
+        self.moving_variance = Parameter(initializer("ones", num_features, dtype), "variance", False)
+        self.gamma = Parameter(initializer(gamma_init, num_features, dtype), "gamma", affine)
+        self.beta = Parameter(initializer(beta_init, num_features, dtype), "beta", affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        checks.rank(type(self).__name__, unwrap(type(self).__name__, x), self._rank)
+        y = normalization.group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
+        if self.training:
+            normalization.track_instances(x, self.moving_mean, self.moving_variance, 1 - self.momentum)
+        return y
+
+    def extend_repr(self) -> str:
+        return (
+            f"num_features={self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"gamma={self.gamma}, beta={self.beta}, moving_mean={self.moving_mean}, "
+            f"moving_variance={self.moving_variance}"
+        )
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Normalises each channel of each sequence."""
+
+    _rank = 3
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Normalises each channel of each image."""
+
+    _rank = 4
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Normalises each channel of each volume."""
+
+    _rank = 5
+
+
+def check_groups(num_groups: int, num_channels: int) -> None:
+    checks.integer("GroupNorm", "num_channels", num_channels, 1)
+    if num_channels % checks.integer("GroupNorm", "num_groups", num_groups, 1):
+        raise ValueError(f"For 'GroupNorm', {num_channels} channels do not make {num_groups} equal groups.")
+
+
+class GroupNorm(Cell):
+    """Normalises each group of channels of each sample."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__()
+        check_groups(num_groups, num_channels)
+        self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
+        self.gamma = Parameter(initializer(gamma_init, num_channels, dtype), "gamma", affine)
+        self.beta = Parameter(initializer(beta_init, num_channels, dtype), "beta", affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return normalization.group_norm(x, self.num_groups, self.gamma, self.beta, self.eps)
+
+    def extend_repr(self) -> str:
+        return f"num_groups={self.num_groups}, num_channels={self.num_channels}"
+
+
+class LRN(Cell):
+    """Normalisation by the squares of neighbouring channels."""
+
+    def __init__(
+        self,
+        depth_radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        norm_region: str = "ACROSS_CHANNELS",
+    ) -> None:
+        super().__init__()
+        self.depth_radius = checks.integer("LRN", "depth_radius", depth_radius, 0)
+        self.bias, self.alpha, self.beta = bias, alpha, beta
+        self.norm_region = checks.one_of("LRN", "norm_region", norm_region, ("ACROSS_CHANNELS",))
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return normalization.lrn(input_x, self.depth_radius, self.bias, self.alpha, self.beta)
 
 
 class LayerNorm(Cell):
@@ -91,20 +232,37 @@ class LayerNorm(Cell):
         self.beta = Parameter(initializer(beta_init, normalized_shape, dtype))
 
     def construct(self, input_x: Tensor) -> Tensor:
-        normalised = input_x.shape[checks.axis("LayerNorm", self.begin_norm_axis, input_x.ndim) :]
-        scaled = input_x.shape[checks.axis("LayerNorm", self.begin_params_axis, input_x.ndim) :]
-        if scaled != self.gamma.shape:
-            raise ValueError(
-                f"For 'LayerNorm', shape {input_x.shape} from axis {self.begin_params_axis} on "
-                f"must be {self.gamma.shape}."
-            )
-        if normalised == scaled:
-            return normalization.layer_norm(input_x, normalised, self.gamma, self.beta, self.epsilon)
-        y = normalization.layer_norm(input_x, normalised, eps=self.epsilon) * self.gamma + self.beta
-        return y.astype(input_x.dtype)
+        return normalization.layer_norm_from(
+            input_x, self.gamma, self.beta, self.begin_norm_axis, self.begin_params_axis, self.epsilon
+        )
 
     def extend_repr(self) -> str:
         return (
             f"normalized_shape={self.normalized_shape}, begin_norm_axis={self.begin_norm_axis}, "
             f"begin_params_axis={self.begin_params_axis}, gamma={self.gamma}, beta={self.beta}"
         )
+
+
+class LayerNormExt(Cell):
+    """Normalises the last axes, which have `normalized_shape`. This is `mint.nn.LayerNorm`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape = shape = checks.integers("LayerNorm", "normalized_shape", normalized_shape, 0)
+        self.eps, self.elementwise_affine, dtype = eps, elementwise_affine, dtype or dtypes.float32
+        self.weight = Parameter(initializer("ones", shape, dtype)) if elementwise_affine else None
+        self.bias = Parameter(initializer("zeros", shape, dtype)) if elementwise_affine and bias else None
+
+    def construct(self, input: Tensor) -> Tensor:
+        return normalization.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extend_repr(self) -> str:
+        shape = f"normalized_shape={self.normalized_shape}"
+        return f"{shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"

@@ -1,0 +1,102 @@
+"""Normalisation layers."""
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore._core.holder import unwrap
+from zoospore._kernels import normalization
+from zoospore._tensor.initializers import initializer
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.normalization import check_groups
+
+
+class _BatchNorm(Cell):
+    """`momentum` weighs the new statistics, and None averages all batches alike."""
+
+    _ranks: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_features = checks.integer(type(self).__name__, "num_features", num_features, 1)
+        self.eps, self.momentum, self.dtype = eps, momentum, dtype or dtypes.float32
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self.weight = self._vector(1, trained=True) if affine else None
+        self.bias = self._vector(0, trained=True) if affine else None
+        self.running_mean = self._vector(0, trained=False) if track_running_stats else None
+        self.running_var = self._vector(1, trained=False) if track_running_stats else None
+        count = initializer(0, (), dtypes.int64)
+        self.num_batches_tracked = Parameter(count, requires_grad=False) if track_running_stats else None
+
+    def _vector(self, value: int, trained: bool) -> Parameter:
+        return Parameter(initializer(value, self.num_features, self.dtype), requires_grad=trained)
+
+    def construct(self, input: Tensor) -> Tensor:
+        checks.rank(type(self).__name__, unwrap(type(self).__name__, input), *self._ranks)
+        mean, variance, weights = self.running_mean, self.running_var, (self.weight, self.bias)
+        if mean is None or variance is None or (self.training and not self.track_running_stats):
+            return normalization.batch_norm(input, None, None, *weights, True, eps=self.eps)
+        if not self.training or self.num_batches_tracked is None:
+            return normalization.batch_norm(
+                input, mean, variance, *weights, self.training, self.momentum or 0.0, self.eps
+            )
+        return normalization.counted_batch_norm(
+            input, mean, variance, *weights, self.num_batches_tracked, self.momentum, self.eps
+        )
+
+    def extend_repr(self) -> str:
+        return (
+            f"num_features={self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"affine={self.affine}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Batch normalisation of (N, C) or (N, C, L). `momentum` weighs the new statistics."""
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Batch normalisation of images. `momentum` weighs the new statistics."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Batch normalisation of volumes. `momentum` weighs the new statistics."""
+
+    _ranks = (5,)
+
+
+class GroupNorm(Cell):
+    """Normalises each group of channels of each sample. Without `affine`, the weights are frozen."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        check_groups(num_groups, num_channels)
+        self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
+        self.weight = Parameter(initializer(1, num_channels, dtype or dtypes.float32), requires_grad=affine)
+        self.bias = Parameter(initializer(0, num_channels, dtype or dtypes.float32), requires_grad=affine)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return normalization.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extend_repr(self) -> str:
+        sizes = f"num_groups={self.num_groups}, num_channels={self.num_channels}"
+        return f"{sizes}, eps={self.eps}, affine={self.affine}"

@@ -1,0 +1,171 @@
+"""Loss layers over classes and sequences of classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from zoospore._core import checks
+from zoospore._core.holder import unwrap_optional
+from zoospore._kernels import alignment, cross_entropies, losses
+from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.losses import LossBase
+
+
+def class_weight(operator: str, weight: Tensor | None) -> Tensor | None:
+    if (vector := unwrap_optional(operator, weight, "weight")) is not None:
+        checks.rank(operator, vector, 1)
+    return weight
+
+
+class CrossEntropyLoss(LossBase):
+    """Cross-entropy of logits against class numbers or probabilities."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(reduction)
+        self.label_smoothing = checks.number_in("CrossEntropyLoss", "label_smoothing", label_smoothing, 0, 1)
+        self.ignore_index = checks.integer("CrossEntropyLoss", "ignore_index", ignore_index)
+        self.weight = class_weight("CrossEntropyLoss", weight)
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.cross_entropy(
+            logits, labels, self.weight, self.ignore_index, self.reduction, self.label_smoothing
+        )
+
+
+class SoftmaxCrossEntropyWithLogits(LossBase):
+    """Cross-entropy against probabilities or, if `sparse`, class numbers. By default it does not reduce."""
+
+    def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
+        super().__init__(reduction)
+        self.sparse = sparse
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.softmax_cross_entropy(logits, labels, self.sparse, self.reduction)
+
+
+class NLLLoss(LossBase):
+    """Minus the log-probability of each label."""
+
+    def __init__(
+        self, weight: Tensor | None = None, ignore_index: int = -100, reduction: str = "mean"
+    ) -> None:
+        super().__init__(reduction)
+        self.weight = class_weight("NLLLoss", weight)
+        self.ignore_index = checks.integer("NLLLoss", "ignore_index", ignore_index)
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.nll_loss(logits, labels, self.weight, self.ignore_index, self.reduction)
+
+
+class BCELoss(LossBase):
+    """Cross-entropy between probabilities."""
+
+    def __init__(self, weight: Tensor | None = None, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.weight = weight
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.binary_cross_entropy(logits, labels, self.weight, self.reduction)
+
+
+class BCEWithLogitsLoss(LossBase):
+    """Cross-entropy of `sigmoid(input)` against probabilities."""
+
+    def __init__(
+        self, reduction: str = "mean", weight: Tensor | None = None, pos_weight: Tensor | None = None
+    ) -> None:
+        super().__init__(reduction)
+        self.weight, self.pos_weight = weight, pos_weight
+
+    def construct(self, input: Tensor, target: Tensor) -> Tensor:
+        return cross_entropies.binary_cross_entropy_with_logits(
+            input, target, self.weight, self.pos_weight, self.reduction
+        )
+
+
+class KLDivLoss(LossBase):
+    """The Kullback-Leibler divergence of log-probabilities from probabilities."""
+
+    def __init__(self, reduction: str = "mean") -> None:
+        super().__init__()
+        self.reduction = checks.one_of("KLDivLoss", "reduction", reduction, (*losses.REDUCTIONS, "batchmean"))
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.kl_div(logits, labels, self.reduction)
+
+
+class FocalLoss(LossBase):
+    """Cross-entropy times `(1 - p) ** gamma`. Labels are probabilities, or one channel of class numbers."""
+
+    def __init__(self, weight: Tensor | None = None, gamma: float = 2.0, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.weight, self.gamma = (
+            class_weight("FocalLoss", weight),
+            checks.number_in("FocalLoss", "gamma", gamma, 0),
+        )
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropies.focal_loss(logits, labels, self.weight, self.gamma, self.reduction)
+
+
+class SampledSoftmaxLoss(LossBase):
+    """Cross-entropy over the true classes and `num_sampled` others, drawn uniformly unless they are given."""
+
+    def __init__(
+        self,
+        num_sampled: int,
+        num_classes: int,
+        num_true: int = 1,
+        sampled_values: Sequence[Any] | None = None,
+        remove_accidental_hits: bool = True,
+        seed: int = 0,
+        reduction: str = "none",
+    ) -> None:
+        super().__init__(reduction)
+        name = "SampledSoftmaxLoss"
+        checks.number_in(name, "num_sampled", num_sampled, 1, num_classes)
+        checks.number_in(name, "num_true", num_true, 1, num_classes)
+        if sampled_values is not None:
+            checks.one_of(name, "len(sampled_values)", len(sampled_values), [3])
+        self.num_sampled, self.num_classes, self.num_true = num_sampled, num_classes, num_true
+        self.sampled_values, self.remove_accidental_hits, self.seed = (
+            sampled_values,
+            remove_accidental_hits,
+            seed,
+        )
+
+    def construct(self, weights: Tensor, biases: Tensor, labels: Tensor, logits: Tensor) -> Tensor:
+        sampled = self.sampled_values or cross_entropies.uniform_candidates(
+            self.num_sampled, self.num_classes, self.seed or None
+        )
+        rows = labels.reshape(-1, self.num_true)
+        return cross_entropies.sampled_softmax_loss(
+            weights, biases, rows, logits, sampled, self.remove_accidental_hits, self.reduction
+        )
+
+
+class CTCLoss(LossBase):
+    """The CTC loss of (time, batch, class) or (time, class) log-probabilities."""
+
+    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
+        super().__init__(reduction)
+        self.blank, self.zero_infinity = blank, zero_infinity
+
+    def construct(
+        self,
+        log_probs: Tensor,
+        targets: Tensor,
+        input_lengths: Tensor | Sequence[int],
+        target_lengths: Tensor | Sequence[int],
+    ) -> Tensor:
+        single = isinstance(log_probs, Tensor) and log_probs.ndim == 2
+        batch = log_probs.unsqueeze(1) if single else log_probs
+        loss = alignment.ctc_loss(
+            batch, targets, input_lengths, target_lengths, self.blank, self.reduction, self.zero_infinity
+        )[0]
+        return loss.reshape(()) if single else loss

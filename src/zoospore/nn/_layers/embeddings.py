@@ -1,0 +1,172 @@
+"""Tables of vectors."""
+
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore._kernels import embeddings
+from zoospore._tensor.initializers import Normal, initializer
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+
+class Embedding(Cell):
+    """A table of vectors. The row `padding_idx` starts at zero, and is trained like the others.
+
+    With `use_one_hot`, an index outside the table gives zeros.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        use_one_hot: bool = False,
+        embedding_table: Any = "normal",
+        dtype: Type = dtypes.float32,
+        padding_idx: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.vocab_size = checks.integer("Embedding", "vocab_size", vocab_size, 1)
+        self.embedding_size = checks.integer("Embedding", "embedding_size", embedding_size, 1)
+        self.use_one_hot, self.dtype, self.padding_idx = use_one_hot, dtype, padding_idx
+        self.embedding_table = Parameter(initializer(embedding_table, (vocab_size, embedding_size), dtype))
+        if padding_idx is not None:
+            checks.number_in("Embedding", "padding_idx", padding_idx, 0, vocab_size - 1)
+            self.embedding_table[padding_idx] = 0
+
+    def construct(self, ids: Tensor) -> Tensor:
+        return embeddings.look_up(self.embedding_table, ids, self.use_one_hot)
+
+    def extend_repr(self) -> str:
+        return (
+            f"vocab_size={self.vocab_size}, embedding_size={self.embedding_size}, "
+            f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table}, "
+            f"dtype={self.dtype}, padding_idx={self.padding_idx}"
+        )
+
+
+class EmbeddingExt(Cell):
+    """A table of standard normal vectors, whose row `padding_idx` is not trained: `mint.nn.Embedding`."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        if sparse:
+            raise ValueError("For 'Embedding', 'sparse' must be False: gradients are dense.")
+        self.num_embeddings = checks.integer("Embedding", "num_embeddings", num_embeddings, 0)
+        self.embedding_dim = checks.integer("Embedding", "embedding_dim", embedding_dim, 0)
+        self.padding_idx, self.max_norm, self.norm_type = padding_idx, max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse, self.dtype = scale_grad_by_freq, sparse, dtype or dtypes.float32
+        table = initializer(
+            Normal(1.0) if _weight is None else _weight, (num_embeddings, embedding_dim), self.dtype
+        )
+        self.weight = Parameter(table, requires_grad=not _freeze)
+        if padding_idx is not None:
+            row = embeddings.padding_row("Embedding", padding_idx, num_embeddings)
+            if _weight is None:
+                self.weight[row] = 0
+
+    def construct(self, input: Tensor) -> Tensor:
+        return embeddings.embedding(
+            input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq
+        )
+
+    def extend_repr(self) -> str:
+        return (
+            f"num_embeddings={self.num_embeddings}, embedding_dim={self.embedding_dim}, "
+            f"padding_idx={self.padding_idx}, max_norm={self.max_norm}, norm_type={self.norm_type}, "
+            f"scale_grad_by_freq={self.scale_grad_by_freq}, dtype={self.dtype}"
+        )
+
+
+class EmbeddingLookup(Cell):
+    """A table of vectors. With the target "CPU", an index outside it gives zeros.
+
+    The table lives whole on the current device and its gradient is dense, whatever the settings ask for.
+    """
+
+    BATCH_SLICE = "batch_slice"
+    FIELD_SLICE = "field_slice"
+    TABLE_ROW_SLICE = "table_row_slice"
+    TABLE_COLUMN_SLICE = "table_column_slice"
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        param_init: Any = "normal",
+        target: str = "CPU",
+        slice_mode: str = "batch_slice",
+        manual_shapes: tuple[int, ...] | None = None,
+        max_norm: float | None = None,
+        sparse: bool = True,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__()
+        name = type(self).__name__
+        self.vocab_size = checks.integer(name, "vocab_size", vocab_size, 1)
+        self.embedding_size = checks.integer(name, "embedding_size", embedding_size, 1)
+        self.target, self.sparse = checks.one_of(name, "target", target, ("CPU", "DEVICE")), sparse
+        modes = self.BATCH_SLICE, self.FIELD_SLICE, self.TABLE_ROW_SLICE, self.TABLE_COLUMN_SLICE
+        checks.one_of(name, "slice_mode", slice_mode, modes)
+        if target == "CPU" and not sparse:
+            raise ValueError(f"For '{name}', the target 'CPU' needs 'sparse' to be True.")
+        self.max_norm = None if max_norm is None else checks.number_in(name, "max_norm", max_norm, 0)
+        self.embedding_table = Parameter(initializer(param_init, (vocab_size, embedding_size), dtype))
+
+    def construct(self, indices: Tensor) -> Tensor:
+        return embeddings.look_up(self.embedding_table, indices, self.target == "CPU", self.max_norm)
+
+
+class MultiFieldEmbeddingLookup(EmbeddingLookup):
+    """Looks up weighted vectors, and pools those of each field by `operator`."""
+
+    OPERATOR_SUM = "SUM"
+    OPERATOR_MEAN = "MEAN"
+    OPERATOR_MAX = "MAX"
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        field_size: int,
+        param_init: Any = "normal",
+        target: str = "CPU",
+        slice_mode: str = "batch_slice",
+        feature_num_list: tuple[int, ...] | None = None,
+        max_norm: float | None = None,
+        sparse: bool = True,
+        operator: str = "SUM",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        super().__init__(
+            vocab_size,
+            embedding_size,
+            param_init,
+            target,
+            slice_mode,
+            feature_num_list,
+            max_norm,
+            sparse,
+            dtype,
+        )
+        self.field_size = checks.integer("MultiFieldEmbeddingLookup", "field_size", field_size, 1)
+        self.operator = checks.one_of(
+            "MultiFieldEmbeddingLookup", "operator", operator, ("SUM", "MEAN", "MAX")
+        )
+
+    def construct(self, input_indices: Tensor, input_values: Tensor, field_ids: Tensor) -> Tensor:  # type: ignore[override]
+        vectors = super().construct(input_indices)
+        return embeddings.pool_fields(vectors, input_values, field_ids, self.field_size, self.operator)
