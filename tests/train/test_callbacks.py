@@ -26,7 +26,7 @@ def test_what_the_monitors_print(capsys):
     times = r"epoch time: \d+\.\d{3} ms, per step time: \d+\.\d{3} ms\n"
     assert re.fullmatch(
         rf"epoch: 1 step: 2, loss is 1\.08986\d+\nEval {times}"
-        rf"Eval result: epoch 1, metrics: .*acc.*\nTrain {times}",
+        rf"Eval result: epoch 1, metrics: {{'acc': 1.0}}\nTrain {times}",
         capsys.readouterr().out,
     )
     assert history.epoch == {"epoch": [1]}

@@ -1,3 +1,4 @@
+import inspect
 import threading
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from helpers import assert_close, floats
 
 import zoospore as ms
 from zoospore import cli, nn
+from zoospore.experimental import optim
 from zoospore.train import _background
 
 
@@ -63,3 +65,19 @@ def test_the_commands(capsys):
         cli.main(["inspect", "c.ckpt"])
     with pytest.raises(SystemExit, match="must end in"):
         cli.main(["convert", "a.ckpt", "b.npz"])
+
+
+def test_no_state_of_an_optimizer_is_loaded_as_a_weight():
+    network, state = nn.Dense(2, 2), {}
+    for module in (nn, optim):
+        for kind in vars(module).values():
+            if isinstance(kind, type) and module.Optimizer in kind.__mro__[1:] and kind is not nn.LARS:
+                _, *others = inspect.signature(kind).parameters.values()
+                required = [
+                    0.1 for each in others if each.default is each.empty and each.kind != each.VAR_KEYWORD
+                ]
+                state |= kind(network.trainable_params(), *required).parameters_dict()
+    del state["weight"], state["bias"]
+    assert {"moment1.weight", "exp_avg.bias"} < state.keys()
+    with pytest.warns(ms.ZoosporeWarning, match="2 of 2"):
+        ms.load_param_into_net(network, state)

@@ -7,28 +7,11 @@ from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 
 #: What optimizers put before a weight's name to name their own state for it.
-_OPTIMIZER_STATE = frozenset(
-    [
-        "accum",
-        "accum_update",
-        "adam_m",
-        "adam_v",
-        "exp_avg",
-        "exp_avg_sq",
-        "lamb_m",
-        "lamb_v",
-        "linear",
-        "max_exp_avg_sq",
-        "mean_grad",
-        "mean_square",
-        "moment",
-        "moment1",
-        "moment2",
-        "moments",
-        "stat",
-        "vhat",
-    ]
-)
+_STATE_PREFIXES = """
+    accum accum_update adam_m adam_v ax ax_ exp_avg exp_avg_sq exp_inf grad_accumulation lamb_m lamb_v linear
+    max_exp_avg_sq mean_grad mean_square moment moment1 moment2 moments momentum_buf prev stat step_size vhat
+"""
+_OPTIMIZER_STATE = frozenset(_STATE_PREFIXES.split())
 
 
 def by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, context, devices
 from zoospore._core.notices import warn_once
@@ -17,6 +19,13 @@ from zoospore.train._callbacks.manager import CallbackManager, Callbacks, as_lis
 from zoospore.train._feeding import DatasetHelper, check_sink, connect_network_with_dataset
 
 Notify = Callable[[str, RunContext], None]
+
+
+class _Score(np.float64):
+    """Prints in a dict as `0.5`, which logs and their parsers expect, not as NumPy 2's `np.float64(0.5)`."""
+
+    def __repr__(self) -> str:
+        return repr(float(self))
 
 
 def _device_sinks() -> bool:
@@ -318,4 +327,5 @@ class Model:
                 metric.update(*(outputs[at] for at in chosen))
 
     def _get_metrics(self) -> dict[str, Any]:
-        return {name: metric.eval() for name, metric in self._metric_fns.items()}
+        results = {name: metric.eval() for name, metric in self._metric_fns.items()}
+        return {name: _Score(each) if type(each) is np.float64 else each for name, each in results.items()}

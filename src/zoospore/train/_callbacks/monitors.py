@@ -97,6 +97,6 @@ class History(Callback):
         state = run_context.original_args()
         self.epoch["epoch"].append(state.get("cur_epoch_num", 1))
         loss = loss_of(state.net_outputs)
-        results = {"net_output": np.float32(loss) if isinstance(loss, float) else loss}
+        results = {"net_output": float(loss) if isinstance(loss, np.floating) else loss}
         for name, value in (results | (state.get("metrics") or {})).items():
             self.history.setdefault(name, []).append(value)
