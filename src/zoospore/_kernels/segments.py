@@ -33,18 +33,21 @@ def _per_row(vector: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
 
 
 def _product(rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
+    def multiply(rows: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
+        targets = _per_row(ids, rows).expand(rows.shape)
+        return rows.new_ones((count, *rows.shape[1:])).scatter_reduce(0, targets, rows, "prod")
+
     # torch's own gradient reads values, so it cannot be compiled.
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
         rows, ids, _ = saved
         zeros = (rows == 0).long()
         factors = rows.masked_fill(rows == 0, 1)
-        others = (_product(factors, ids, count)[ids] / factors).masked_fill(
+        others = (multiply(factors, ids)[ids] / factors).masked_fill(
             _reduce("sum", zeros, ids, count)[ids] > zeros, 0
         )
         return cotangents[0][ids] * others.conj(), None
 
-    targets = _per_row(ids, rows).expand(rows.shape)
-    result = rows.new_ones((count, *rows.shape[1:])).scatter_reduce(0, targets, rows.detach(), "prod")
+    result = multiply(rows.detach(), ids)
     return result if is_integral(rows.dtype) else with_gradient([result], [rows, ids], backward)[0]
 
 

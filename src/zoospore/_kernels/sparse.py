@@ -152,17 +152,24 @@ def _large_product(
 
 
 def _product(
-    rows: torch.Tensor, columns: torch.Tensor, values: torch.Tensor, dense: torch.Tensor, height: int
+    rows: torch.Tensor,
+    columns: torch.Tensor,
+    values: torch.Tensor,
+    dense: torch.Tensor,
+    height: int,
+    derivative: int = 0,
 ) -> torch.Tensor:
     width = dense.shape[1]
-    if width == 1 or len(values) * width <= _MOST_PRODUCTS or is_integral(values.dtype):
+    small = width == 1 or len(values) * width <= _MOST_PRODUCTS
+    # A trace follows custom gradients to their end, so the second derivative has an ordinary one.
+    if small or derivative > 1 or is_integral(values.dtype):
         products = values[:, None] * dense.index_select(0, columns)
         return products.new_zeros(height, width).index_add(0, rows, products)
     fixed_values = staging.state.tracer is None and not values.requires_grad
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
         (rows, columns, values, dense, _), (cotangent,) = saved, cotangents
-        of_dense = _product(columns, rows, values.conj(), cotangent, len(dense))
+        of_dense = _product(columns, rows, values.conj(), cotangent, len(dense), derivative + 1)
         if fixed_values:
             return None, None, None, of_dense
         step = max(_MOST_PRODUCTS // width, 1)

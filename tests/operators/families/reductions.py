@@ -79,8 +79,8 @@ TOTALS = [
     reduction("ops.any mint.any Tensor.any ops.ReduceAny", np.any, lambda *shape: whole(*shape) > 7),
     reduction("ops.logsumexp mint.logsumexp Tensor.logsumexp", special.logsumexp),
     reduction("Tensor.ptp", np.ptp),
-    reduction("ops.sum mint.sum Tensor.sum mint.nansum", np.sum, whole, dtype=np.int64),
-    reduction("ops.ReduceSum ops.reduce_sum ops.nansum", np.sum, whole),
+    reduction("ops.sum mint.sum Tensor.sum", np.sum, whole, dtype=np.int64),
+    reduction("ops.ReduceSum ops.reduce_sum ops.nansum mint.nansum", np.sum, whole),
     reduction("ops.prod mint.prod Tensor.prod", np.prod, whole, dtype=np.int64),
     reduction("ops.ReduceProd", np.prod, whole),
     reduction("ops.mean Tensor.mean ops.ReduceMean", lambda x, axis: x.sum(axis) // 5, whole),
@@ -90,7 +90,12 @@ TOTALS = [
     case("ops.sum mint.sum Tensor.sum", lambda x: x.sum((0, 2), keepdims=True), (0, -1), True),
     case("ops.prod mint.prod Tensor.prod", lambda x: x.prod((0, 2), keepdims=True), (0, -1), True),
     case("ops.ReduceMean", lambda x: x.mean(keepdims=True), attributes=(True,)),
-    case("ops.ReduceSum", lambda x: x, attributes={"skip_mode": True}),
+    case(
+        "ops.ReduceSum",
+        lambda x: x,
+        attributes={"skip_mode": True},
+        differs="It fills the result with the total.",
+    ),
     case("Tensor.sum", lambda x: x.sum(1) + 2, keywords={"axis": 1, "initial": 2}),
     case(
         "Tensor.sum Tensor.mean Tensor.prod Tensor.nansum",
@@ -260,6 +265,7 @@ NORMS = [
         lambda x, y: clipped(3, 1, x, y),
         (real(3, 4), real(5)),
         lambda op, *xs: op(xs, 1, 3.0),
+        differs="Its norm of odd order is wrong for negative elements.",
     ),
     Op("ops.dist", lambda x, y: lengths(x - y, 3, None), (real(3, 4), real(4)), lambda op, x, y: op(x, y, 3)),
     Op(

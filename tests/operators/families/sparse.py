@@ -13,6 +13,7 @@ INDPTR = np.array([0, 2, 2, 5])
 #: Out of order, with one position twice.
 SHUFFLED = np.array([[2, 2], [0, 1], [1, 0], [2, 2], [0, 0]])
 BY_VALUES = "sized_by_values"
+MISSHAPEN_GRADIENT = "Its gradient does not have the shape of the values."
 ENTRIES = np.int64, np.float32
 
 
@@ -126,11 +127,12 @@ ELEMENTWISE = [record for row in FUNCTIONS for record in of_values(*row)] + [
 CSR_PARTS = np.int32, np.int32, np.float32
 CONVERSIONS = [
     Op(
-        "COOTensor.to_dense nn.SparseToDense",
+        "COOTensor.to_dense",
         lambda x: dense(x, SHUFFLED),
         (real(5),),
         lambda op, x: op(coo(x, SHUFFLED)),
     ),
+    Op("nn.SparseToDense", dense, (real(5),), lambda op, x: op(coo(x))),
     Op("CSRTensor.to_dense ops.csr_to_dense", dense, (real(5),), lambda op, x: op(csr(x))),
     Op("ops.SparseToDense", dense, (real(5),), lambda op, x: op(index(x, POSITIONS), x, SHAPE)),
     Op(
@@ -221,6 +223,7 @@ ARITHMETIC = [
         (real(5),),
         lambda op, x: parts(op(coo(x, SHUFFLED))),
         dtype=ENTRIES,
+        differs=MISSHAPEN_GRADIENT,
         traits=BY_VALUES,
     ),
     Op(
@@ -229,6 +232,7 @@ ARITHMETIC = [
         (real(5),),
         lambda op, x: op(index(x, SHUFFLED.T), x, index(x, SHAPE)),
         dtype=(*ENTRIES, np.int64),
+        differs=MISSHAPEN_GRADIENT,
         traits=BY_VALUES,
     ),
     Op(

@@ -29,12 +29,8 @@ def prod(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type 
 
 
 def nansum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type | None = None) -> Tensor:
-    """The sum of the elements that are not NaN. Bools and integers add up in int64."""
-    return reduction.nansum(input, dim, keepdim, dtype=_total_dtype("nansum", input, dtype))
-
-
-def _total_dtype(operator: str, input: Tensor, dtype: Type | None) -> Type | None:
-    return dtypes.int64 if dtype is None and is_integral(unwrap(operator, input).dtype) else dtype
+    """The sum of the elements that are not NaN."""
+    return reduction.nansum(input, dim, keepdim, dtype=dtype)
 
 
 def all(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
@@ -93,7 +89,9 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
 
 def cumsum(input: Tensor, dim: int, dtype: Type | None = None) -> Tensor:
     """Running sums. Bools and integers add up in int64 unless `dtype` says otherwise."""
-    return cumulative.cumsum(input, dim, _total_dtype("cumsum", input, dtype))
+    if dtype is None and is_integral(unwrap("cumsum", input).dtype):
+        dtype = dtypes.int64
+    return cumulative.cumsum(input, dim, dtype)
 
 
 def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:

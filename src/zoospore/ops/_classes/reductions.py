@@ -6,24 +6,10 @@ import torch
 
 from zoospore._core import checks, dtypes
 from zoospore._core.holder import unwrap
-from zoospore._kernels import cumulative, linalg, reduction, statistics
+from zoospore._kernels import cumulative, reduction, statistics
 from zoospore._kernels.reduction import Axes
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
-
-
-class MatMul(Primitive):
-    """The product of two matrices, either of which may be transposed first."""
-
-    def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
-        super().__init__()
-        self.transpose_a = transpose_a
-        self.transpose_b = transpose_b
-
-    def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
-        for matrix in (input, mat2):
-            checks.rank("MatMul", matrix._data, 2)
-        return linalg.matmul(input.T if self.transpose_a else input, mat2.T if self.transpose_b else mat2)
 
 
 class ReduceSum(Primitive):
