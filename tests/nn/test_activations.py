@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import assert_close, assert_compiles_alike, floats, normal
+from scipy import special
 
 import zoospore as ms
 from zoospore import mint, nn, ops
@@ -70,6 +71,14 @@ def test_inplace_layers_change_their_input():
         x = X.copy()
         assert kind(inplace=True)(x) is x
         assert_close(x, kind()(X))
+
+
+def test_gamma_layers():
+    a, x = np.float32([0.5, 3, 2e4]), np.float32([2, 0.7, 1.5])
+    assert_close(nn.LGamma()(ms.Tensor(a)), special.gammaln(a))
+    assert_close(nn.DiGamma()(ms.Tensor(a)), special.digamma(a))
+    assert_close(nn.IGamma()(ms.Tensor(a), ms.Tensor(x)), special.gammainc(a, x))
+    assert_close(nn.LBeta()(ms.Tensor(a), ms.Tensor(x)), special.betaln(a, x))
 
 
 def test_get_activation():

@@ -204,3 +204,21 @@ def test_writes_in_place_are_differentiated():
     assert_compiles_alike(ms.grad(changed), x)
     with pytest.raises(TypeError, match="cannot be stored"):
         ints(1).div_(2)
+
+
+@pytest.mark.parametrize("function", [ops.hardsigmoid, ops.hardswish])
+def test_fused_ramps_agree_at_their_corners(function):
+    x = floats(-INF, -4, -3, 0, 3, 4, INF, NAN)
+    assert_compiles_alike(lambda x: (function(x) * 2, ms.grad(function)(x[:-1]) * 2), x)
+
+
+def test_wide_unsigned_integers_compile():
+    x, y = Tensor(np.array([2**63 + 9, 4], np.uint64)), Tensor(np.array([5, 2**63], np.uint64))
+    assert_compiles_alike(lambda x, y: (x + y, x // y, x < y, ops.maximum(x, y), ops.invert(x)), (x, y))
+
+
+def test_bools_are_subtracted_and_clamped():
+    x, y = Tensor([True, False, True]), Tensor([True, True, False])
+    expected = Tensor([False, True, True]), Tensor([False, True, False]), x, x
+    assert_close(ms.jit(lambda: (x - y, x - True, ops.relu(x), ops.hardtanh(x)), fullgraph=True)(), expected)
+    assert_close((x - y, x - True, ops.relu(x), ops.hardtanh(x)), expected)

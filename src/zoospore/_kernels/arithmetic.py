@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import checks, promotion, staging, tape
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
@@ -34,14 +34,10 @@ def add(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     return _with_alpha("add", torch.add, input, other, alpha)
 
 
-def _subtract(x: torch.Tensor, y: Any) -> torch.Tensor:
-    return torch.ne(x, y) if x.dtype is torch.bool else torch.sub(x, y)
-
-
 def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     """`input - alpha * other`."""
     if type(alpha) is int and alpha == 1:
-        return binary("sub", _subtract, input, other)
+        return binary("sub", torch.sub, input, other)
     return _with_alpha("sub", torch.sub, input, other, alpha)
 
 
@@ -172,7 +168,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         with suppress(RuntimeError):
             return wrap(torch.clamp(x, *(None if limit is None else float(limit) for limit in (min, max))))
     if x.dtype in promotion.WIDE_UNSIGNED:
-        return clip(input, min, max)
+        return _between(input, min, max)
     low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))
     checks.broadcast("clamp", x.shape, *(limit.shape for limit in (low, high) if limit is not None))
     return wrap(checks.run("clamp", torch.clamp, x, low, high))
@@ -180,15 +176,22 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 def clip(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     """`clamp` as a maximum and a minimum, so that a value at a limit gets half of the gradient."""
+    if staging.state.tracer is None and not tape.state.tape.recording:
+        return clamp(input, low, high)
+    return _between(input, low, high)
+
+
+def _between(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     dtype = unwrap("clamp", input).dtype
     raised = input if low is None else maximum(input, wrap(_as_limit(low, dtype)))
     return raised if high is None else minimum(raised, wrap(_as_limit(high, dtype)))
 
 
 def _as_limit(limit: Operand, dtype: torch.dtype) -> torch.Tensor:
-    if isinstance(limit, int | float) and is_integral(dtype) and dtype is not torch.bool:
+    if isinstance(limit, int | float) and is_integral(dtype):
         # A limit beyond the dtype's range must not wrap around into it.
-        limit = builtins.min(builtins.max(limit, torch.iinfo(dtype).min), torch.iinfo(dtype).max)
+        least, most = (0, 1) if dtype is torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        limit = builtins.min(builtins.max(limit, least), most)
     return to_payload(limit, dtype)
 
 

@@ -58,7 +58,8 @@ def addn(x: Sequence[Tensor]) -> Tensor:
         return wrap(terms[0].clone())
     if terms[0].is_floating_point():
         return wrap(reduce(torch.add, terms[1:], promotion.widened(terms[0])).to(terms[0].dtype))
-    return reduce(arithmetic.add, x)
+    total: Tensor = reduce(arithmetic.add, x)
+    return total
 
 
 def bias_add(input_x: Tensor, bias: Tensor, channel_axis: int = 1) -> Tensor:

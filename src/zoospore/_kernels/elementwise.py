@@ -59,6 +59,8 @@ def _after_refusal(
     with suppress(RuntimeError):
         if x.dtype in promotion.WIDE_UNSIGNED:
             return unsigned.through_int64(operator, kernel, x, *others)
+        if x.dtype is torch.bool and operator in ("sub", "relu"):
+            return kernel(x.to(torch.int8), *(other * 1 for other in others)).bool()
     raise checks.explained(operator, error, [x]) from None
 
 

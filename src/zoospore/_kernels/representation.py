@@ -38,6 +38,8 @@ def ldexp(x: Tensor, other: Operand) -> Tensor:
     """`x * 2 ** other`, also where the power alone would overflow."""
 
     def scale(mantissa: torch.Tensor, exponent: torch.Tensor) -> torch.Tensor:
+        if exponent.is_complex():
+            return mantissa * exponent.exp2()
         # Two factors, each within the range of float64.
         power = exponent.double().clamp(-2046, 2046)
         half = torch.div(power, 2, rounding_mode="trunc")

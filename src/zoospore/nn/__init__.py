@@ -53,6 +53,7 @@ from zoospore.nn._layers.padding import (
 )
 from zoospore.nn._layers.recurrence import GRU, GRUCell, LSTM, LSTMCell, RNN, RNNCell
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
+from zoospore.nn._layers.special import DiGamma, IGamma, LBeta, LGamma
 from zoospore.nn._layers.transformer import (
     Transformer, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder, TransformerEncoderLayer,
 )
@@ -80,18 +81,18 @@ __all__ = [
     "AdamWeightDecay", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
     "BatchNorm3d", "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "ChannelShuffle",
     "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d",
-    "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Dense", "Dice",
-    "DiceLoss", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
+    "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Dense", "DiGamma",
+    "Dice", "DiceLoss", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
     "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup", "ExponentialDecayLR",
     "F1", "FTRL", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "FocalLoss",
     "ForwardValueAndGrad", "GELU", "GLU", "GRU", "GRUCell", "GaussianNLLLoss", "GradAccumulationCell",
     "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss",
-    "HuberLoss", "Identity", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR",
-    "KLDivLoss", "L1Loss", "L1LossExt", "LARS", "LRN", "LSTM", "LSTMCell", "Lamb", "LayerNorm",
-    "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid", "LogSoftmax",
-    "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss", "MarginRankingLoss",
-    "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance", "Metric",
-    "MicroBatchInterleaved", "Mish", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
+    "HuberLoss", "IGamma", "Identity", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR",
+    "KLDivLoss", "L1Loss", "L1LossExt", "LARS", "LBeta", "LGamma", "LRN", "LSTM", "LSTMCell", "Lamb",
+    "LayerNorm", "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid",
+    "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss",
+    "MarginRankingLoss", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance",
+    "Metric", "MicroBatchInterleaved", "Mish", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
     "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
     "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
     "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss", "PolynomialDecayLR",

@@ -70,6 +70,10 @@ def _sigmoid(x: Expr) -> Expr:
     return 1 / (1 + (-x).apply("exp"))
 
 
+def _ramp(x: Expr) -> Expr:
+    return (x + 3).apply("maximum", 0).apply("minimum", 6)
+
+
 def _sign(x: Expr) -> Expr:
     return x if x.dtype is torch.bool else (x > 0).to(x.dtype) - (x < 0)
 
@@ -103,6 +107,10 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "threshold_backward": lambda g, x, threshold: (x <= threshold).select(g.like(0), g),
     "leaky_relu": lambda x, slope=0.01: (x > 0).select(x, x * slope),
     "leaky_relu_backward": lambda g, x, slope, _: (x > 0).select(g, g * slope),
+    "hardsigmoid": lambda x: _ramp(x) / 6,
+    "hardsigmoid_backward": lambda g, x: ((x > -3) * (x < 3)).select(g * (1 / 6), 0),
+    "hardswish": lambda x: x * _ramp(x) / 6,
+    "hardswish_backward": lambda g, x: (x <= -3).select(g.like(0), (x < 3).select(g * (x / 3 + 0.5), g)),
     "sigmoid": _sigmoid,
     "sigmoid_backward": lambda g, y: g * (1 - y) * y,
     "tanh_backward": lambda g, y: g * (1 - y * y),

@@ -137,11 +137,12 @@ class ElementwiseMethods(Holder):
     masked_fill = method(logic.masked_fill)
     heaviside = method(logic.heaviside)
 
+    # The overloads below differ only in the name of the operand, which mypy cannot match with one body.
     @overload
     def sub(self, other: Operand, *, alpha: Operand = 1) -> Tensor: ...
     @overload
     def sub(self, y: Operand) -> Tensor: ...
-    def sub(self: Any, other: Any = None, *, alpha: Operand = 1, y: Any = None) -> Tensor:
+    def sub(self: Any, other: Any = None, *, alpha: Operand = 1, y: Any = None) -> Tensor:  # type: ignore[misc]
         """`self - alpha * other`."""
         return arithmetic.sub(self, other if y is None else y, alpha=alpha)
 
@@ -149,7 +150,7 @@ class ElementwiseMethods(Holder):
     def remainder(self, other: Operand) -> Tensor: ...
     @overload
     def remainder(self, divisor: Operand) -> Tensor: ...
-    def remainder(self: Any, other: Any = None, *, divisor: Any = None) -> Tensor:
+    def remainder(self: Any, other: Any = None, *, divisor: Any = None) -> Tensor:  # type: ignore[misc]
         """`self % other`, with the sign of `other`."""
         return arithmetic.remainder(self, other if divisor is None else divisor)
 
@@ -161,7 +162,7 @@ class ElementwiseMethods(Holder):
     def isclose(
         self, x2: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
     ) -> Tensor: ...
-    def isclose(
+    def isclose(  # type: ignore[misc]
         self: Any,
         other: Any = None,
         rtol: float = 1e-05,
