@@ -222,3 +222,7 @@ def test_bools_are_subtracted_and_clamped():
     expected = Tensor([False, True, True]), Tensor([False, True, False]), x, x
     assert_close(ms.jit(lambda: (x - y, x - True, ops.relu(x), ops.hardtanh(x)), fullgraph=True)(), expected)
     assert_close((x - y, x - True, ops.relu(x), ops.hardtanh(x)), expected)
+
+
+def test_a_number_minus_integers_has_a_gradient():
+    assert_close(ms.grad(lambda x: (3 - x) * 2)(ints(5)), ints(-2))

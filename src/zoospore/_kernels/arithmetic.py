@@ -41,6 +41,11 @@ def sub(input: Operand, other: Operand, *, alpha: Operand = 1) -> Tensor:
     return _with_alpha("sub", torch.sub, input, other, alpha)
 
 
+def subtract_from(input: Tensor, other: Operand) -> Tensor:
+    """`other - input`, without making a tensor of a number."""
+    return binary("sub", torch.rsub, input, other)
+
+
 def mul(input: Operand, other: Operand) -> Tensor:
     """`input * other`."""
     return binary("mul", torch.mul, input, other)
@@ -167,7 +172,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         # torch refuses a number that overflows the dtype; as a tensor it becomes infinite.
         with suppress(RuntimeError):
             return wrap(torch.clamp(x, *(None if limit is None else float(limit) for limit in (min, max))))
-    if x.dtype in promotion.WIDE_UNSIGNED:
+    if x.dtype is torch.bool or x.dtype in promotion.WIDE_UNSIGNED:
         return _between(input, min, max)
     low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))
     checks.broadcast("clamp", x.shape, *(limit.shape for limit in (low, high) if limit is not None))

@@ -29,7 +29,7 @@ def unary(operator: str, kernel: Kernel, input: object) -> Tensor:
         return wrap(_after_refusal(operator, kernel, error, payload))
 
 
-def binary(operator: str, kernel: Kernel, left: Any, right: Any, *, takes_number: bool = True) -> Tensor:
+def binary(operator: str, kernel: Kernel, left: Any, right: Any, takes_number: bool = True) -> Tensor:
     """Promotes and broadcasts two operands. `takes_number`: the kernel's right one may be a number."""
     # The usual operands need no promotion. A 0-d one might, as it may stand for a Python number.
     y: Any = None

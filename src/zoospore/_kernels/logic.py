@@ -51,6 +51,14 @@ def _truth(payload: torch.Tensor) -> bool:
     return staging.callee(bool)(wrap(payload))
 
 
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element differs from zero."""
+    x = unwrap("is_nonzero", input)
+    if x.numel() != 1:
+        raise ValueError(f"For 'is_nonzero', the input must have one element, but has shape {input.shape}.")
+    return _truth(x)
+
+
 def identical(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same values."""
     same_shape = unwrap("equal", input).shape == unwrap("equal", other, "other").shape

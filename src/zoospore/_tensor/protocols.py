@@ -47,7 +47,7 @@ class PythonProtocols(Holder):
 
     __add__ = __radd__ = method(arithmetic.add)
     __sub__ = __isub__ = ElementwiseMethods.sub
-    __rsub__ = _reflected(arithmetic.sub)
+    __rsub__ = method(arithmetic.subtract_from)
     __mul__ = __rmul__ = method(arithmetic.mul)
     __truediv__ = method(arithmetic.div)
     __rtruediv__ = _reflected(arithmetic.div)

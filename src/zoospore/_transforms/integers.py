@@ -37,6 +37,7 @@ _DIFFERENTIABLE = frozenset(
         "pow",
         "relu",
         "reshape",
+        "rsub",
         "squeeze",
         "stack",
         "sub",

@@ -104,6 +104,15 @@ ARITHMETIC = [
         misuse=(lambda op, x, bias: op(x, bias[:1]), ValueError),
     ),
     Op("ops.BiasAdd", np.add, (real(2, 3, 2, 4), real(4)), attributes=("NHWC",)),
+    binary("Tensor.__rsub__", lambda x, y: y - x),
+    *(
+        binary(f"ops.augassign_{name}", reference, positive)
+        for name, reference in zip(
+            ("add", "sub", "mul", "div", "floordiv", "mod"),
+            (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.mod),
+            strict=True,
+        )
+    ),
     binary("ops.SquaredDifference", lambda x, y: (x - y) ** 2),
     binary("ops.DivNoNan ops.xdivy Tensor.xdivy ops.Xdivy", np.divide, positive),
     binary("ops.MulNoNan", np.multiply),

@@ -64,6 +64,13 @@ LOGIC = [
         traits="no_gradient no_vmap",
     ),
     Op(
+        "ops.is_nonzero",
+        lambda x: (True, False),
+        (positive(1),),
+        lambda op, x: (op(x), op(x * 0)),
+        traits="no_gradient no_vmap",
+    ),
+    Op(
         "mint.equal",
         lambda x: (True, False, False),
         (positive(4),),

@@ -1,5 +1,6 @@
 """Element-wise operators under other signatures."""
 
+import operator
 from typing import Any
 
 from zoospore._kernels import arithmetic, bessel, mathematics
@@ -71,3 +72,33 @@ def clip_by_value(
     if isinstance(x, tuple | list):
         return type(x)([arithmetic.clip(each, clip_value_min, clip_value_max) for each in x])
     return arithmetic.clip(x, clip_value_min, clip_value_max)
+
+
+def augassign_add(*args: Any) -> Any:
+    """What `x += y` binds to `x`, for any two Python values."""
+    return operator.iadd(*args)
+
+
+def augassign_sub(*args: Any) -> Any:
+    """What `x -= y` binds to `x`, for any two Python values."""
+    return operator.isub(*args)
+
+
+def augassign_mul(*args: Any) -> Any:
+    """What `x *= y` binds to `x`, for any two Python values."""
+    return operator.imul(*args)
+
+
+def augassign_div(*args: Any) -> Any:
+    """What `x /= y` binds to `x`, for any two Python values."""
+    return operator.itruediv(*args)
+
+
+def augassign_floordiv(*args: Any) -> Any:
+    """What `x //= y` binds to `x`, for any two Python values."""
+    return operator.ifloordiv(*args)
+
+
+def augassign_mod(*args: Any) -> Any:
+    """What `x %= y` binds to `x`, for any two Python values."""
+    return operator.imod(*args)
