@@ -187,12 +187,6 @@ def test_check_numerics_raises_in_a_graph_and_for_gradients():
         ms.grad(lambda x: check(x).sqrt())(floats(0))
 
 
-def test_the_overflow_register_is_refused():
-    for operator_class in (ops.NPUGetFloatStatus, ops.NPUClearFloatStatus):
-        with pytest.raises(NotImplementedError, match="Ascend"):
-            operator_class()(ops.NPUAllocFloatStatus()())
-
-
 def test_writes_in_place_are_differentiated():
     def changed(x):
         y = x * 1

@@ -4,10 +4,7 @@ Programs make all three, and call them only on Ascend. Other devices have no suc
 shows in the values, where `amp.all_finite` finds it.
 """
 
-import torch
-
-from zoospore._core import devices
-from zoospore._core.holder import unwrap, wrap
+from zoospore._kernels import creation
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
@@ -19,7 +16,7 @@ class NPUAllocFloatStatus(Primitive):
         super().__init__()
 
     def __call__(self) -> Tensor:
-        return wrap(torch.zeros(8, dtype=torch.float32, device=devices.current()))
+        return creation.zeros(8)
 
 
 class NPUClearFloatStatus(Primitive):
@@ -29,7 +26,7 @@ class NPUClearFloatStatus(Primitive):
         super().__init__()
 
     def __call__(self, x: Tensor) -> Tensor:
-        return wrap(torch.zeros_like(unwrap(self.name, x)))
+        return creation.zeros_like(x)
 
 
 class NPUGetFloatStatus(Primitive):

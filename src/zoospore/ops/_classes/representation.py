@@ -1,6 +1,6 @@
 """Operators on the parts of numbers: bits, special values, real and imaginary parts."""
 
-from zoospore._kernels import arithmetic, complexes, creation, mathematics, representation
+from zoospore._kernels import arithmetic, complexes, mathematics, representation
 from zoospore._kernels.elementwise import Number, Operand
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -150,28 +150,3 @@ class NanToNum(Primitive):
 
     def __call__(self, input: Tensor) -> Tensor:
         return representation.nan_to_num(input, self.nan, self.posinf, self.neginf)
-
-
-class NPUAllocFloatStatus(Primitive):
-    """Eight zeros, into which an Ascend device copies its overflow register."""
-
-    def __call__(self) -> Tensor:
-        return creation.zeros(8)
-
-
-class _OverflowRegister(Primitive):
-    """Training wrappers make these on every device, and call them on Ascend alone."""
-
-    def __call__(self, x: Tensor) -> Tensor:
-        raise NotImplementedError(
-            f"For '{self.name}', only Ascend devices have an overflow register. "
-            "Test the gradients with ops.FloatStatus or ops.isfinite."
-        )
-
-
-class NPUGetFloatStatus(_OverflowRegister):
-    """Reads the overflow register of an Ascend device. It can be made, but not called."""
-
-
-class NPUClearFloatStatus(_OverflowRegister):
-    """Clears the overflow register of an Ascend device. It can be made, but not called."""
