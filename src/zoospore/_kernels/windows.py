@@ -1,179 +1,162 @@
-"""Convolution and pooling, with MindSpore's padding modes."""
+"""The geometry of a window that slides over an image, with MindSpore's three padding modes."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch.nn import functional
 
 from zoospore._core import checks
-from zoospore._core.dtypes import is_integral
-from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
 Sizes = int | Sequence[int]
-Pads = list[tuple[int, int]]
+#: The cells before and after each spatial axis.
+Pads = Sequence[tuple[int, int]]
 
 
-def check_padding(operator: str, pad_mode: str, padding: Sizes) -> tuple[str, Pads]:
-    """The mode in lower case, and the explicit (before, after) cells for height and width."""
+class Window(NamedTuple):
+    """Checked settings, each with one entry for every spatial axis. `sliding` makes them."""
+
+    operator: str
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    mode: str
+    pads: Pads
+
+    @property
+    def rank(self) -> int:
+        return len(self.kernel)
+
+    @property
+    def spans(self) -> list[int]:
+        """The cells from a window's first to its last."""
+        return [gap * (size - 1) + 1 for size, gap in zip(self.kernel, self.dilation, strict=True)]
+
+    def pads_for(self, sizes: Sequence[int]) -> Pads:
+        """The padding of an image of these sizes. 'same' puts an odd cell at the end."""
+        if self.mode != "same":
+            return self.pads
+        pads = []
+        for size, span, step in zip(sizes, self.spans, self.stride, strict=True):
+            total = max(span - (size % step or step), 0)
+            pads.append((total // 2, total - total // 2))
+        return pads
+
+    def counts(self, sizes: Sequence[int], pads: Pads, ceil_mode: bool = False) -> list[int]:
+        """The windows along each axis. `ceil_mode` adds a partial one, if it starts before the image ends."""
+        counts = []
+        for size, (before, after), span, step in zip(sizes, pads, self.spans, self.stride, strict=True):
+            steps, rest = divmod(size + before + after - span, step)
+            counts.append(steps + 1 + bool(ceil_mode and rest and (steps + 1) * step < size + before))
+        return counts
+
+    def fit(self, sizes: Sequence[int], ceil_mode: bool = False) -> tuple[Pads, list[int]]:
+        """The padding and the number of windows, of which there has to be one at least."""
+        pads = self.pads_for(sizes)
+        counts = self.counts(sizes, pads, ceil_mode)
+        if min(counts) < 1:
+            raise ValueError(
+                f"For '{self.operator}', a window of {tuple(self.spans)} does not fit "
+                f"an image of {tuple(sizes)}."
+            )
+        return pads, counts
+
+
+def spatial(operator: str, argument: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
+    """One int for each spatial axis. Entries for the batch and the channels may be given too."""
+    if type(value) is int and value >= least:
+        return (value,) * rank
+    values = checks.integers(operator, argument, value, least)
+    if len(values) == rank + 2 and values[0] == 1 and 1 in (values[1], values[-1]):
+        return values[2:] if values[1] == 1 else values[1:-1]
+    return values if len(values) == rank else checks.per_axis(operator, argument, value, rank, least)
+
+
+def sliding(
+    operator: str,
+    rank: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    pad_mode: str = "valid",
+    padding: Any = 0,
+    dilation: Any = 1,
+) -> Window:
+    """`padding` is one int, one for each axis, or a first and a last for each axis."""
     mode = checks.one_of(operator, "pad_mode", str(pad_mode).lower(), ("valid", "same", "pad"))
     cells = checks.integers(operator, "padding", padding, 0)
-    if len(cells) not in (1, 2, 4):
-        raise ValueError(f"For '{operator}', 'padding' must be 1, 2 or 4 ints, but got {padding}.")
+    if len(cells) == 2 * rank:
+        pads = tuple(zip(cells[::2], cells[1::2], strict=True))
+    elif len(cells) in (1, rank):
+        pads = tuple([(count, count) for count in cells]) * (rank // len(cells))
+    else:
+        raise ValueError(
+            f"For '{operator}', 'padding' must be 1, {rank} or {2 * rank} ints, but got {padding}."
+        )
     if mode != "pad" and any(cells):
         raise ValueError(f"For '{operator}', padding={padding} needs pad_mode='pad', but it is {pad_mode!r}.")
-    return mode, [(cells[0], cells[1]), (cells[2], cells[3])] if len(cells) == 4 else [
-        (c, c) for c in (cells * 2)[:2]
-    ]
-
-
-def _pads(
-    operator: str,
-    x: torch.Tensor,
-    kernel: Sequence[int],
-    stride: Sequence[int],
-    dilation: Sequence[int],
-    pad_mode: str,
-    padding: Sizes,
-) -> Pads:
-    mode, pads = check_padding(operator, pad_mode, padding)
-    for at, size in enumerate(x.shape[-2:]):
-        window = dilation[at] * (kernel[at] - 1) + 1
-        if mode == "same":
-            total = max((-(-size // stride[at]) - 1) * stride[at] + window - size, 0)
-            pads[at] = total // 2, total - total // 2
-        if size + sum(pads[at]) < window:
-            raise ValueError(f"For '{operator}', a window of {window} does not fit shape {tuple(x.shape)}.")
-    return pads
-
-
-def _padded(x: torch.Tensor, pads: Pads, value: float = 0) -> torch.Tensor:
-    return functional.pad(x, [*pads[1], *pads[0]], value=value)
-
-
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Sizes = 1,
-    pad_mode: str = "valid",
-    padding: Sizes = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Cross-correlation of NCHW images. 'same' puts an odd cell of padding at the end."""
-    x, w = unwrap("conv2d", input), unwrap("conv2d", weight, "weight")
-    b = unwrap_optional("conv2d", bias, "bias")
-    checks.rank("conv2d", x, 4)
-    checks.rank("conv2d", w, 4)
-    checks.same_dtype("conv2d", checks.floating("conv2d", x), w, b)
-    if x.shape[1] != w.shape[1] * groups:
-        raise RuntimeError(
-            f"For 'conv2d', the weight expects {w.shape[1] * groups} input channels, "
-            f"but the input has shape {tuple(x.shape)}."
-        )
-    steps, gaps = (
-        checks.per_axis("conv2d", "stride", stride, 2),
-        checks.per_axis("conv2d", "dilation", dilation, 2),
+    return Window(
+        operator,
+        spatial(operator, "kernel_size", kernel_size, rank),
+        spatial(operator, "stride", stride, rank),
+        spatial(operator, "dilation", dilation, rank),
+        mode,
+        pads,
     )
-    pads = _pads("conv2d", x, w.shape[2:], steps, gaps, pad_mode, padding)
-    if any(before != after for before, after in pads):
-        x, pads = _padded(x, pads), [(0, 0)] * 2
-    return wrap(torch.conv2d(x, w, b, steps, [before for before, _ in pads], gaps, groups))
 
 
-def _is_native(pads: Pads, kernel: Sequence[int]) -> bool:
-    """Whether torch's pooling can apply this padding itself."""
-    return all(before == after and 2 * before <= k for (before, after), k in zip(pads, kernel, strict=True))
+def images(operator: str, input: Tensor, rank: int) -> torch.Tensor:
+    """The payload of one image with `rank` spatial axes, or of a batch of them."""
+    x = unwrap(operator, input)
+    checks.rank(operator, x, rank + 1, rank + 2)
+    return x
 
 
-def max_pool(
-    input: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes,
-    pad_mode: str,
-    padding: Sizes,
-    dilation: Sizes,
-    ceil_mode: bool,
-) -> tuple[Tensor, Callable[[], Tensor]]:
-    """The maximum of each window, and a function that gives its position in the unpadded image."""
-    x = unwrap("max_pool2d", input)
-    checks.rank("max_pool2d", x, 3, 4)
-    kernel = checks.per_axis("max_pool2d", "kernel_size", kernel_size, 2)
-    steps = checks.per_axis("max_pool2d", "stride", stride, 2)
-    gaps = checks.per_axis("max_pool2d", "dilation", dilation, 2)
-    pads, width = _pads("max_pool2d", x, kernel, steps, gaps, pad_mode, padding), x.shape[-1]
-    native = _is_native(pads, kernel)
-    if not native:
-        x = _padded(x, pads, torch.iinfo(x.dtype).min if is_integral(x.dtype) else -math.inf)
-    cells = [before * native for before, _ in pads]
-    values, found = functional.max_pool2d_with_indices(x, kernel, steps, cells, gaps, ceil_mode)
-
-    def positions() -> Tensor:
-        if native:
-            return wrap(found)
-        return wrap((found // x.shape[-1] - pads[0][0]) * width + found % x.shape[-1] - pads[1][0])
-
-    return wrap(values), positions
+def padded(x: torch.Tensor, pads: Pads, value: float = 0) -> torch.Tensor:
+    """The last axes with `pads` added; a negative count cuts."""
+    cells = [count for pair in reversed(pads) for count in pair]
+    return functional.pad(x, cells, value=value) if any(cells) else x
 
 
-def max_pool2d(
-    x: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    dilation: Sizes = 1,
-    return_indices: bool = False,
-    ceil_mode: bool = False,
-) -> Tensor | tuple[Tensor, Tensor]:
-    """The maximum of each window. The stride defaults to the window's size."""
-    values, positions = max_pool(x, kernel_size, stride or kernel_size, "pad", padding, dilation, ceil_mode)
-    return (values, positions()) if return_indices else values
+def lowest(dtype: torch.dtype) -> float:
+    """Padding that never wins a maximum."""
+    return -torch.inf if dtype.is_floating_point else torch.iinfo(dtype).min
 
 
-def avg_pool(
-    input: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes,
-    pad_mode: str,
-    padding: Sizes,
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor: int | None,
-) -> Tensor:
-    """The mean of each window. Cells that 'same' adds never count."""
-    x = checks.floating("avg_pool2d", unwrap("avg_pool2d", input))
-    checks.rank("avg_pool2d", x, 3, 4)
-    kernel = checks.per_axis("avg_pool2d", "kernel_size", kernel_size, 2)
-    steps = checks.per_axis("avg_pool2d", "stride", stride, 2)
-    pads = _pads("avg_pool2d", x, kernel, steps, (1, 1), pad_mode, padding)
-    counted = count_include_pad and pad_mode.lower() != "same"
-    if _is_native(pads, kernel):
-        cells = [before for before, _ in pads]
-        return wrap(functional.avg_pool2d(x, kernel, steps, cells, ceil_mode, counted, divisor or None))
-
-    def average(image: torch.Tensor) -> torch.Tensor:
-        return functional.avg_pool2d(_padded(image, pads), kernel, steps, 0, ceil_mode, True, divisor or None)
-
-    return wrap(average(x) if counted or divisor else average(x) / average(x.new_ones(1, *x.shape[-2:])))
+def patches(window: Window, x: torch.Tensor, value: float = 0) -> torch.Tensor:
+    """Every window's cells, with the axes (batch, channel, *position, *cell)."""
+    checks.rank(window.operator, x, window.rank + 2)
+    x = padded(x, window.fit(x.shape[2:])[0], value)
+    for axis, (span, step) in enumerate(zip(window.spans, window.stride, strict=True), 2):
+        x = x.unfold(axis, span, step)
+    return x[(..., *(slice(None, None, gap) for gap in window.dilation))]
 
 
-def avg_pool2d(
-    input_x: Tensor,
-    kernel_size: Sizes = 1,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int = 0,
-) -> Tensor:
-    """The mean of each window. The stride defaults to 1."""
-    return avg_pool(
-        input_x, kernel_size, stride, "pad", padding, ceil_mode, count_include_pad, divisor_override
-    )
+def check_format(operator: str, data_format: str, rank: int) -> str:
+    axes = "DHW"[-rank:]
+    return checks.one_of(operator, "data_format", data_format, (f"NC{axes}", f"N{axes}C"))
+
+
+def channels_first(input: Tensor, data_format: str) -> Tensor:
+    """A tensor in `data_format` as the kernels take it."""
+    if data_format[1] == "C":
+        return input
+    return wrap(images(data_format, input, len(data_format) - 2).movedim(-1, 1 - len(data_format)))
+
+
+def in_format(result: Tensor, data_format: str) -> Tensor:
+    """A kernel's result in `data_format`."""
+    return result if data_format[1] == "C" else wrap(result._data.movedim(1 - len(data_format), -1))
+
+
+def sizes_in(operator: str, shape: Any, data_format: str) -> tuple[int, ...]:
+    """The spatial sizes in a whole shape."""
+    sizes = checks.integers(operator, "shape", shape, 0)
+    if len(sizes) != len(data_format):
+        raise ValueError(f"For '{operator}', expected a shape {data_format}, but got {sizes}.")
+    return sizes[2:] if data_format[1] == "C" else sizes[1:-1]

@@ -19,6 +19,7 @@ from zoospore._kernels import (
 from zoospore._tensor.families.arrays import ArrayMethods
 from zoospore._tensor.families.conversions import ConversionMethods
 from zoospore._tensor.families.elementwise import ElementwiseMethods
+from zoospore._tensor.families.images import ImageMethods
 from zoospore._tensor.families.indexing import IndexingMethods
 from zoospore._tensor.families.inplace import InplaceMethods
 from zoospore._tensor.families.linalg import LinalgMethods
@@ -61,6 +62,7 @@ class Tensor(
     IndexingMethods,
     ConversionMethods,
     ElementwiseMethods,
+    ImageMethods,
     InplaceMethods,
     LinalgMethods,
     MemoryMethods,

@@ -48,6 +48,7 @@ from zoospore.mint._spellings.arrays import (
     repeat_interleave, split, squeeze, stack, zeros,
 )
 from zoospore.mint._spellings.elementwise import sqrt, where
+from zoospore.mint._spellings.images import conv2d
 from zoospore.mint._spellings.reductions import (
     all, amax, amin, any, cdist, count_nonzero, cummax, cummin, cumsum, mean, median, nansum, norm, prod, std,
     std_mean, var, var_mean,
@@ -66,7 +67,7 @@ __all__ = [
     "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "batch_norm_elemt",
     "batch_norm_gather_stats_with_counts", "batch_norm_stats", "bernoulli", "bincount", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat", "cdist", "ceil", "chunk",
-    "clamp", "clip", "clone", "concat", "cos", "cosh", "count_nonzero", "cross", "cummax", "cummin",
+    "clamp", "clip", "clone", "concat", "conv2d", "cos", "cosh", "count_nonzero", "cross", "cummax", "cummin",
     "cumprod", "cumsum", "diag", "diff", "div", "divide", "dot", "dstack", "einsum", "empty", "empty_like",
     "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip",
     "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather", "gcd", "ge",

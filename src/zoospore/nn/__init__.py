@@ -21,6 +21,10 @@ from zoospore.nn._layers.activations import (
     LogSoftmaxExt, Mish, PReLU, PReLUExt, RReLU, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax,
     Softmax2d, Softmin, Softsign, Tanh, Tanhshrink, Threshold, get_activation,
 )
+from zoospore.nn._layers.adaptive_pooling import (
+    AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d, AdaptiveMaxPool1d, AdaptiveMaxPool2d,
+    AdaptiveMaxPool3d, FractionalMaxPool2d, FractionalMaxPool3d, MaxUnpool1d, MaxUnpool2d, MaxUnpool3d,
+)
 from zoospore.nn._layers.arrays import (
     ChannelShuffle, MatrixDiag, MatrixDiagPart, MatrixSetDiag, OneHot, PixelShuffle, PixelUnshuffle, Range,
     Roll, Tril, Triu, Unflatten,
@@ -32,9 +36,12 @@ from zoospore.nn._layers.class_losses import (
     SoftmaxCrossEntropyWithLogits,
 )
 from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
+from zoospore.nn._layers.convolution import (
+    Conv1d, Conv1dTranspose, Conv2d, Conv2dBnAct, Conv2dTranspose, Conv3d, Conv3dTranspose,
+)
 from zoospore.nn._layers.dropout import Dropout, Dropout1d, Dropout2d, Dropout2dExt, Dropout3d, DropoutExt
 from zoospore.nn._layers.embeddings import Embedding, EmbeddingExt, EmbeddingLookup, MultiFieldEmbeddingLookup
-from zoospore.nn._layers.images import AvgPool2d, Conv2d, MaxPool2d
+from zoospore.nn._layers.images import CentralCrop, ImageGradients, ResizeBilinear, Unfold, Upsample
 from zoospore.nn._layers.losses import (
     DiceLoss, GaussianNLLLoss, HuberLoss, L1Loss, L1Loss as L1LossExt, LossBase, MAELoss, MSELoss,
     MultiClassDiceLoss, PoissonNLLLoss, RMSELoss, SmoothL1Loss,
@@ -51,7 +58,12 @@ from zoospore.nn._layers.padding import (
     ConstantPad1d, ConstantPad2d, ConstantPad3d, Pad, ReflectionPad1d, ReflectionPad2d, ReflectionPad3d,
     ReplicationPad1d, ReplicationPad2d, ReplicationPad3d, ZeroPad2d,
 )
+from zoospore.nn._layers.pooling import (
+    AvgPool1d, AvgPool1dExt, AvgPool2d, AvgPool2dExt, AvgPool3d, AvgPool3dExt, LPPool1d, LPPool2d, MaxPool1d,
+    MaxPool2d, MaxPool2dExt, MaxPool3d,
+)
 from zoospore.nn._layers.recurrence import GRU, GRUCell, LSTM, LSTMCell, RNN, RNNCell
+from zoospore.nn._layers.similarity import MSSSIM, PSNR, SSIM
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
 from zoospore.nn._layers.special import DiGamma, IGamma, LBeta, LGamma
 from zoospore.nn._layers.transformer import (
@@ -78,35 +90,40 @@ from zoospore.nn._training.wrappers import (
 
 __all__ = [
     "ASGD", "Accuracy", "AdaFactor", "AdaMax", "Adadelta", "Adagrad", "Adam", "AdamOffload",
-    "AdamWeightDecay", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d",
-    "BatchNorm3d", "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "ChannelShuffle",
-    "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv2d",
+    "AdamWeightDecay", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool1dExt", "AvgPool2d", "AvgPool2dExt",
+    "AvgPool3d", "AvgPool3dExt", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d",
+    "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "CentralCrop", "ChannelShuffle",
+    "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d", "ConstantPad3d", "Conv1d",
+    "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dTranspose", "Conv3d", "Conv3dTranspose",
     "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Dense", "DiGamma",
     "Dice", "DiceLoss", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
     "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup", "ExponentialDecayLR",
     "F1", "FTRL", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "FocalLoss",
-    "ForwardValueAndGrad", "GELU", "GLU", "GRU", "GRUCell", "GaussianNLLLoss", "GradAccumulationCell",
-    "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss",
-    "HuberLoss", "IGamma", "Identity", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR",
-    "KLDivLoss", "L1Loss", "L1LossExt", "LARS", "LBeta", "LGamma", "LRN", "LSTM", "LSTMCell", "Lamb",
+    "ForwardValueAndGrad", "FractionalMaxPool2d", "FractionalMaxPool3d", "GELU", "GLU", "GRU", "GRUCell",
+    "GaussianNLLLoss", "GradAccumulationCell", "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh",
+    "HausdorffDistance", "HingeEmbeddingLoss", "HuberLoss", "IGamma", "Identity", "ImageGradients",
+    "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR", "KLDivLoss", "L1Loss",
+    "L1LossExt", "LARS", "LBeta", "LGamma", "LPPool1d", "LPPool2d", "LRN", "LSTM", "LSTMCell", "Lamb",
     "LayerNorm", "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid",
-    "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss",
-    "MarginRankingLoss", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool2d", "MeanSurfaceDistance",
-    "Metric", "MicroBatchInterleaved", "Mish", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
+    "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss", "MSSSIM",
+    "MarginRankingLoss", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool1d", "MaxPool2d",
+    "MaxPool2dExt", "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "MeanSurfaceDistance", "Metric",
+    "MicroBatchInterleaved", "Mish", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
     "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
-    "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
+    "NaturalExpDecayLR", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "PSNR", "Pad",
     "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss", "PolynomialDecayLR",
     "Precision", "ProximalAdagrad", "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC", "RReLU", "Range", "ReLU",
     "ReLU6", "Recall", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
-    "ReplicationPad2d", "ReplicationPad3d", "Roll", "RootMeanSquareDistance", "Rprop", "SGD",
-    "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss", "SoftMarginLoss",
-    "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign",
-    "SparseTensorDenseMatmul", "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell",
-    "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
-    "TransformerEncoder", "TransformerEncoderLayer", "Tril", "TripletMarginLoss",
-    "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "VirtualDatasetCellTriple", "WarmUpLR",
-    "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr",
+    "ReplicationPad2d", "ReplicationPad3d", "ResizeBilinear", "Roll", "RootMeanSquareDistance", "Rprop",
+    "SGD", "SSIM", "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss",
+    "SoftMarginLoss", "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin",
+    "Softsign", "SparseTensorDenseMatmul", "SparseToDense", "Tanh", "Tanhshrink", "Threshold",
+    "TimeDistributed", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
+    "TrainOneStepCell", "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder",
+    "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer", "Tril", "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "Unfold", "Upsample", "VirtualDatasetCellTriple",
+    "WarmUpLR", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr",
     "exponential_decay_lr", "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names",
     "natural_exp_decay_lr", "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr",
     "rearrange_inputs", "warmup_lr",

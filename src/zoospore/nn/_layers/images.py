@@ -1,15 +1,13 @@
-"""Convolution and pooling layers."""
+"""Layers that resize, cut or compare images."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._core import checks, dtypes
-from zoospore._core.dtypes import Type
-from zoospore._kernels import windows
-from zoospore._kernels.windows import Sizes
+from zoospore._core import checks
+from zoospore._kernels import image_quality, patches, resizing, windows
+from zoospore._kernels.resizing import Factors
 from zoospore._tensor.tensor import Tensor
-from zoospore.nn._layers.basic import weight_for
 
 
 class ImageLayer(Cell):
@@ -26,136 +24,75 @@ class ImageLayer(Cell):
         return y.permute(0, 2, 3, 1) if self.format == "NHWC" and y.ndim == 4 else y
 
 
-class Conv2d(ImageLayer):
-    """A 2-d convolution. By default it pads to keep the size and has no bias."""
+class Upsample(Cell):
+    """`ops.interpolate` as a layer."""
 
     def __init__(
         self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        pad_mode: str = "same",
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        group: int = 1,
-        has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
-        data_format: str = "NCHW",
-        dtype: Type = dtypes.float32,
+        size: Any = None,
+        scale_factor: Factors = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
     ) -> None:
-        super().__init__(data_format)
-        sizes = checks.integers(
-            "Conv2d", "in_channels, out_channels and group", (in_channels, out_channels, group), 1
-        )
-        self.in_channels, self.out_channels, self.group = sizes
-        if in_channels % group or out_channels % group:
-            raise ValueError(f"For 'Conv2d', 'group' ({group}) must divide {in_channels} and {out_channels}.")
-        self.kernel_size = checks.per_axis("Conv2d", "kernel_size", kernel_size, 2)
-        self.stride = checks.per_axis("Conv2d", "stride", stride, 2)
-        self.dilation = checks.per_axis("Conv2d", "dilation", dilation, 2)
-        self.pad_mode, self.padding = windows.check_padding("Conv2d", pad_mode, padding)[0], padding
-        self.has_bias, self.weight_init, self.bias_init = has_bias, weight_init, bias_init
-        depth = in_channels // group
-        window = (*self.kernel_size, depth) if data_format == "NHWC" else (depth, *self.kernel_size)
-        self.weight = weight_for("weight", weight_init, (out_channels, *window), math.prod(window), dtype)
-        self.bias = (
-            weight_for("bias", bias_init, (out_channels,), math.prod(window), dtype) if has_bias else None
-        )
+        super().__init__()
+        self.size, self.scale_factor, self.mode = size, scale_factor, mode
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
 
     def construct(self, x: Tensor) -> Tensor:
-        x, weight = self._channels_first(x), self._channels_first(self.weight)
-        return self._as_given(
-            windows.conv2d(
-                x, weight, self.bias, self.stride, self.pad_mode, self.padding, self.dilation, self.group
-            )
-        )
-
-    def extend_repr(self) -> str:
-        return (
-            f"input_channels={self.in_channels}, output_channels={self.out_channels}, "
-            f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}, "
-            f"padding={self.padding}, dilation={self.dilation}, group={self.group}, "
-            f"has_bias={self.has_bias}, weight_init={self.weight_init}, bias_init={self.bias_init}, "
-            f"format={self.format}"
+        return resizing.interpolate(
+            x, self.size, self.scale_factor, self.mode, self.align_corners, self.recompute_scale_factor
         )
 
 
-class _Pool(ImageLayer):
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes,
-        pad_mode: str,
-        padding: Sizes,
-        ceil_mode: bool,
-        data_format: str,
-    ) -> None:
-        super().__init__(data_format)
-        name = type(self).__name__
-        checks.per_axis(name, "kernel_size", kernel_size, 2)
-        checks.per_axis(name, "stride", stride, 2)
-        self.pad_mode = windows.check_padding(name, pad_mode, padding)[0].upper()
-        self.kernel_size, self.stride, self.padding, self.ceil_mode = kernel_size, stride, padding, ceil_mode
+class ResizeBilinear(Cell):
+    """`ops.ResizeBilinearV2` as the layer that MindSpore 1 had, which takes the size with each call."""
 
-    def extend_repr(self) -> str:
-        return f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}"
+    def __init__(self, half_pixel_centers: bool = False) -> None:
+        super().__init__()
+        self.half_pixel_centers = half_pixel_centers
+
+    def construct(
+        self, x: Tensor, size: Any = None, scale_factor: Factors = None, align_corners: bool = False
+    ) -> Tensor:
+        sizes = resizing.target_size("ResizeBilinear", x, size, scale_factor)[0]
+        return resizing.resize_bilinear("ResizeBilinear", x, sizes, align_corners, self.half_pixel_centers)
 
 
-class MaxPool2d(_Pool):
-    """The maximum of each window. The stride defaults to 1, not to the window's size."""
+class Unfold(Cell):
+    """The cells of each window of NCHW images, as channels. Each setting is (1, rows, columns, 1)."""
 
     def __init__(
-        self,
-        kernel_size: Sizes = 1,
-        stride: Sizes = 1,
-        pad_mode: str = "valid",
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-        data_format: str = "NCHW",
+        self, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str = "valid"
     ) -> None:
-        super().__init__(kernel_size, stride, pad_mode, padding, ceil_mode, data_format)
-        self.dilation, self.return_indices = dilation, return_indices
+        super().__init__()
+        for setting in (ksizes, strides, rates):
+            if checks.per_axis("Unfold", "ksizes, strides and rates", setting, 4)[::3] != (1, 1):
+                raise ValueError(
+                    f"For 'Unfold', each setting must be (1, rows, columns, 1), but got {setting}."
+                )
+        self._window = windows.sliding("Unfold", 2, ksizes[1:3], strides[1:3], padding, 0, rates[1:3])
 
-    def construct(self, x: Tensor) -> Any:
-        values, positions = windows.max_pool(
-            self._channels_first(x),
-            self.kernel_size,
-            self.stride,
-            self.pad_mode,
-            self.padding,
-            self.dilation,
-            self.ceil_mode,
-        )
-        return (
-            (self._as_given(values), self._as_given(positions()))
-            if self.return_indices
-            else self._as_given(values)
-        )
+    def construct(self, input_x: Tensor) -> Tensor:
+        return patches.extract(self._window, input_x)
 
 
-class AvgPool2d(_Pool):
-    """The mean of each window. The stride defaults to 1, not to the window's size."""
+class CentralCrop(Cell):
+    """The middle of each image."""
 
-    def __init__(
-        self,
-        kernel_size: Sizes = 1,
-        stride: Sizes = 1,
-        pad_mode: str = "valid",
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-        data_format: str = "NCHW",
-    ) -> None:
-        super().__init__(kernel_size, stride, pad_mode, padding, ceil_mode, data_format)
-        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+    def __init__(self, central_fraction: float) -> None:
+        super().__init__()
+        self.central_fraction = image_quality.positive("CentralCrop", "central_fraction", central_fraction, 1)
 
-    def construct(self, x: Tensor) -> Tensor:
-        settings = self.pad_mode, self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override
-        return self._as_given(
-            windows.avg_pool(self._channels_first(x), self.kernel_size, self.stride, *settings)
-        )
+    def construct(self, image: Tensor) -> Tensor:
+        return image_quality.central_crop(image, self.central_fraction)
+
+
+class ImageGradients(Cell):
+    """The differences to the next row and to the next column."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def construct(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        return image_quality.image_gradients(images)

@@ -1,0 +1,154 @@
+"""Convolution, pooling and resizing with PyTorch's signatures."""
+
+from typing import Any
+
+from zoospore._kernels import adaptive_pooling, convolution, pooling, resizing
+from zoospore._kernels.adaptive_pooling import OutputSize
+from zoospore._kernels.resizing import Factors
+from zoospore._kernels.windows import Sizes
+from zoospore._tensor.tensor import Tensor
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of sequences. `padding` is a number of cells, 'same' or 'valid'."""
+    window = convolution.torch_style("conv1d", 1, stride, padding, dilation)
+    return convolution.convolve(window, input, weight, bias, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of images. `padding` is a number of cells, 'same' or 'valid'."""
+    window = convolution.torch_style("conv2d", 2, stride, padding, dilation)
+    return convolution.convolve(window, input, weight, bias, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of volumes. `padding` is a number of cells, 'same' or 'valid'."""
+    window = convolution.torch_style("conv3d", 3, stride, padding, dilation)
+    return convolution.convolve(window, input, weight, bias, groups)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each window. The stride defaults to the window's size."""
+    window = pooling.tiling("avg_pool1d", 1, kernel_size, stride, padding)
+    return pooling.avg_pool(window, input, ceil_mode, count_include_pad)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window. The stride defaults to the window's size."""
+    window = pooling.tiling("avg_pool2d", 2, kernel_size, stride, padding)
+    return pooling.avg_pool(window, input, ceil_mode, count_include_pad, divisor_override)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window. The stride defaults to the window's size."""
+    window = pooling.tiling("avg_pool3d", 3, kernel_size, stride, padding)
+    return pooling.avg_pool(window, input, ceil_mode, count_include_pad, divisor_override)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window. The stride defaults to the window's size."""
+    return pooling.max_pool2d(input, kernel_size, stride, padding, dilation, return_indices, ceil_mode)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
+    """The maxima of `output_size` bins that cover the last axis."""
+    return adaptive_pooling.adaptive_max_pool("adaptive_max_pool1d", 1, input, output_size, return_indices)
+
+
+def max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: Any = None,
+) -> Tensor:
+    """Puts the maxima of `max_pool2d` back where `indices` say, among zeros."""
+    return adaptive_pooling.max_unpool2d(input, indices, kernel_size, stride, padding, output_size)
+
+
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Factors = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resizes the axes after the batch and the channels. 'bicubic' is sharper than that of `ops`."""
+    return resizing.resize(
+        "interpolate",
+        input,
+        size,
+        scale_factor,
+        mode,
+        align_corners,
+        recompute_scale_factor,
+        like_torch=True,
+    )
+
+
+def upsample(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Factors = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """`interpolate` by its older name."""
+    return interpolate(input, size, scale_factor, mode, align_corners)

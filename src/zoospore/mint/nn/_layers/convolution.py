@@ -1,0 +1,131 @@
+"""Convolution layers, which by default do not pad and have a bias."""
+
+from collections.abc import Sequence
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore._kernels import convolution, windows
+from zoospore._kernels.windows import Sizes, Window
+from zoospore._tensor.initializers import initializer
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.convolution import default_initializers, weight_shape
+
+
+class _Conv(Cell):
+    _rank: int
+    transposed = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__()
+        name, rank = type(self).__name__, self._rank
+        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.kernel_size = windows.spatial(name, "kernel_size", kernel_size, rank)
+        self.stride = windows.spatial(name, "stride", stride, rank)
+        self.dilation = windows.spatial(name, "dilation", dilation, rank)
+        self.padding = (
+            padding if isinstance(padding, str) else checks.per_axis(name, "padding", padding, rank, 0)
+        )
+        self.output_padding = (0,) * rank
+        fills = ("zeros",) if self.transposed else ("zeros", "reflect", "replicate", "circular")
+        self.padding_mode = checks.one_of(name, "padding_mode", padding_mode, fills)
+        self._window()
+        shape = weight_shape(name, in_channels, out_channels, groups, self.kernel_size, self.transposed)
+        weight_init, bias_init = default_initializers(shape)
+        dtype = dtype or dtypes.float32
+        self.weight = Parameter(initializer(weight_init, shape, dtype), "weight")
+        self.bias = Parameter(initializer(bias_init, (out_channels,), dtype), "bias") if bias else None
+
+    def _window(self) -> Window:
+        """Made for each call, because programs change `stride` and `padding` afterwards."""
+        return convolution.torch_style(
+            type(self).__name__, self._rank, self.stride, self.padding, self.dilation
+        )
+
+    def construct(self, input: Tensor) -> Tensor:
+        return convolution.convolve(
+            self._window(), input, self.weight, self.bias, self.groups, self.padding_mode
+        )
+
+    def extend_repr(self) -> str:
+        text = (
+            f"input_channels={self.in_channels}, output_channels={self.out_channels}, "
+            f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}, "
+            f"dilation={self.dilation}, groups={self.groups}, bias={self.bias is not None}"
+        )
+        return text if self.padding_mode == "zeros" else f"{text}, padding_mode={self.padding_mode}"
+
+
+class Conv1d(_Conv):
+    """A convolution of sequences."""
+
+    _rank = 1
+
+
+class Conv2d(_Conv):
+    """A convolution of images."""
+
+    _rank = 2
+
+
+class Conv3d(_Conv):
+    """A convolution of volumes."""
+
+    _rank = 3
+
+
+class ConvTranspose2d(_Conv):
+    """The transpose of `Conv2d`. A call's `output_size` replaces `output_padding`."""
+
+    _rank, transposed = 2, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride,
+            padding,
+            dilation,
+            groups,
+            bias,
+            padding_mode,
+            dtype,
+        )
+        self.output_padding = convolution.check_output_padding(self._window(), output_padding)
+
+    def construct(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        sizes = (
+            None
+            if output_size is None
+            else checks.per_axis("ConvTranspose2d", "output_size", output_size[-2:], 2)
+        )
+        return convolution.convolve_transposed(
+            self._window(), input, self.weight, self.bias, self.groups, self.output_padding, sizes
+        )

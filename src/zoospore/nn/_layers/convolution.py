@@ -1,0 +1,305 @@
+"""Convolution layers. By default they pad to keep the size, and have no bias."""
+
+import math
+from typing import Any
+
+from zoospore import ops
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, dtypes
+from zoospore._core.dtypes import Type
+from zoospore._kernels import convolution, windows
+from zoospore._kernels.windows import Sizes, channels_first, in_format
+from zoospore._tensor.initializers import HeUniform, Uniform, initializer
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+from zoospore.nn._layers.activations import LeakyReLU, get_activation
+from zoospore.nn._layers.normalization import BatchNorm2d
+
+
+def weight_shape(
+    layer: str, in_channels: int, out_channels: int, group: int, kernel: tuple[int, ...], transposed: bool
+) -> tuple[int, ...]:
+    """The shape with the channels first."""
+    checks.integer(layer, "in_channels", in_channels, 1)
+    checks.integer(layer, "out_channels", out_channels, 1)
+    if in_channels % checks.integer(layer, "group", group, 1) or out_channels % group:
+        raise ValueError(f"For '{layer}', the groups ({group}) must divide {in_channels} and {out_channels}.")
+    whole, divided = (in_channels, out_channels) if transposed else (out_channels, in_channels)
+    return int(whole), int(divided // group), *kernel
+
+
+def default_initializers(shape: tuple[int, ...]) -> tuple[HeUniform, Uniform]:
+    """For the weight and the bias: both uniform within `1 / sqrt(fan_in)`."""
+    return HeUniform(math.sqrt(5)), Uniform(1 / math.sqrt(math.prod(shape[1:])))
+
+
+class _Conv(Cell):
+    _rank: int
+    _transposed = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes,
+        pad_mode: str,
+        padding: Sizes,
+        dilation: Sizes,
+        group: int,
+        has_bias: bool,
+        weight_init: Any,
+        bias_init: Any,
+        data_format: str,
+        dtype: Type,
+    ) -> None:
+        super().__init__()
+        name = type(self).__name__
+        self._window = window = windows.sliding(
+            name, self._rank, kernel_size, stride, pad_mode, padding, dilation
+        )
+        # A 1-d layer describes itself, and keeps its weight, as a 2-d one that is one cell high.
+        height = (1,) if self._rank == 1 else ()
+        self.kernel_size, self.stride = height + window.kernel, height + window.stride
+        self.dilation, self.pad_mode = height + window.dilation, window.mode
+        self.padding = (0, 0, *window.pads[0]) if height else padding
+        self.in_channels, self.out_channels, self.group = in_channels, out_channels, group
+        self.data_format = self.format = windows.check_format(name, data_format, len(self.kernel_size))
+        shape = weight_shape(name, in_channels, out_channels, group, self.kernel_size, self._transposed)
+        if data_format[1] != "C":
+            shape = shape[0], *shape[2:], shape[1]
+        if height and isinstance(weight_init, Tensor) and weight_init.ndim == 3:
+            weight_init = weight_init[:, :, None]
+        usual_weight, usual_bias = default_initializers(shape)
+        self.has_bias, self.bias_add = has_bias, ops.BiasAdd()
+        self.weight_init = usual_weight if weight_init is None else weight_init
+        self.bias_init = usual_bias if bias_init is None and has_bias else bias_init
+        self.weight = Parameter(initializer(self.weight_init, shape, dtype), "weight")
+        self.bias = (
+            Parameter(initializer(self.bias_init, (out_channels,), dtype), "bias") if has_bias else None
+        )
+
+    def construct(self, x: Tensor) -> Tensor:
+        x, weight = channels_first(x, self.data_format), channels_first(self.weight, self.data_format)
+        return in_format(self._convolve(x, weight), self.data_format)
+
+    def _convolve(self, x: Tensor, weight: Tensor) -> Tensor:
+        kernel = convolution.convolve_transposed if self._transposed else convolution.convolve
+        return kernel(self._window, x, weight, self.bias, self.group)
+
+    def extend_repr(self) -> str:
+        return (
+            f"input_channels={self.in_channels}, output_channels={self.out_channels}, "
+            f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}, "
+            f"padding={self.padding}, dilation={self.dilation}, group={self.group}, "
+            f"has_bias={self.has_bias}, weight_init={self.weight_init}, bias_init={self.bias_init}, "
+            f"format={self.data_format}"
+        )
+
+
+class Conv1d(_Conv):
+    """A 1-d convolution, whose weight has the shape (out, in / group, 1, kernel)."""
+
+    _rank = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, "NCHW", dtype)
+
+
+class Conv2d(_Conv):
+    """A 2-d convolution. Subclasses that compute their own weight call `conv2d` and `bias_add`."""
+
+    _rank = 2
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCHW",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, data_format, dtype)
+        self.conv2d = ops.Conv2D(
+            out_channels, kernel_size, 1, pad_mode, padding, stride, dilation, group, data_format
+        )
+
+
+class Conv3d(_Conv):
+    """A 3-d convolution."""
+
+    _rank = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, data_format, dtype)
+
+
+class Conv1dTranspose(_Conv):
+    """The transpose of `Conv1d`. By default it multiplies the length by the stride."""
+
+    _rank, _transposed = 1, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, "NCHW", dtype)
+
+
+class Conv2dTranspose(_Conv):
+    """The transpose of `Conv2d`. The rows and columns that `output_padding` adds are zeros."""
+
+    _rank, _transposed = 2, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, "NCHW", dtype)
+        self.output_padding = output_padding
+        self._extra = convolution.check_output_padding(self._window, output_padding)
+
+    def _convolve(self, x: Tensor, weight: Tensor) -> Tensor:
+        y = convolution.convolve_transposed(self._window, x, weight, self.bias, self.group)
+        return convolution.zero_extended(y, self._extra)
+
+
+class Conv3dTranspose(_Conv):
+    """The transpose of `Conv3d`. By default it multiplies each size by the stride."""
+
+    _rank, _transposed = 3, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        output_padding: Sizes = 0,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: Type = dtypes.float32,
+    ) -> None:
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        super().__init__(in_channels, out_channels, *settings, data_format, dtype)
+        self.output_padding = convolution.check_output_padding(self._window, output_padding)
+
+    def _convolve(self, x: Tensor, weight: Tensor) -> Tensor:
+        return convolution.convolve_transposed(
+            self._window, x, weight, self.bias, self.group, self.output_padding
+        )
+
+
+class Conv2dBnAct(Cell):
+    """A convolution, optional batch normalisation and an activation. `after_fake` marks it for quantisers."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        pad_mode: str = "same",
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = "normal",
+        bias_init: Any = "zeros",
+        has_bn: bool = False,
+        momentum: float = 0.997,
+        eps: float = 1e-5,
+        activation: Any = None,
+        alpha: float = 0.2,
+        after_fake: bool = True,
+    ) -> None:
+        super().__init__()
+        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
+        self.conv = Conv2d(in_channels, out_channels, *settings)
+        self.has_bn, self.has_act, self.after_fake = has_bn, activation is not None, after_fake
+        if has_bn:
+            self.batchnorm = BatchNorm2d(out_channels, eps, momentum)
+        if isinstance(activation, str):
+            activation = (
+                LeakyReLU(alpha) if activation == "leakyrelu" else get_activation(activation, "Conv2dBnAct")
+            )
+        if not (activation is None or callable(activation)):
+            raise TypeError(
+                f"For 'Conv2dBnAct', 'activation' must be a name or callable, but got {activation!r}."
+            )
+        self.activation = activation
+
+    def construct(self, x: Tensor) -> Any:
+        y = self.batchnorm(self.conv(x)) if self.has_bn else self.conv(x)
+        return self.activation(y) if self.has_act else y
