@@ -46,7 +46,9 @@ def _native_rounding(window: Window, sizes: tuple[int, ...], pads: Pads, counts:
 
 def _first(x: torch.Tensor, counts: list[int]) -> torch.Tensor:
     """Leaves out a last window that starts in the padding."""
-    return x[(..., *(slice(count) for count in counts))]
+    for axis, count in enumerate(counts, -len(counts)):
+        x = x if x.shape[axis] == count else x.narrow(axis, 0, count)
+    return x
 
 
 def _maxima(window: Window, x: torch.Tensor, ceil_mode: bool, indexed: bool) -> list[torch.Tensor]:

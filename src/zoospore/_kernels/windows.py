@@ -134,7 +134,8 @@ def patches(window: Window, x: torch.Tensor, value: float = 0) -> torch.Tensor:
     x = padded(x, window.fit(x.shape[2:])[0], value)
     for axis, (span, step) in enumerate(zip(window.spans, window.stride, strict=True), 2):
         x = x.unfold(axis, span, step)
-    return x[(..., *(slice(None, None, gap) for gap in window.dilation))]
+    cells: list[Any] = [slice(None, None, gap) for gap in window.dilation]
+    return x[..., *cells]
 
 
 def check_format(operator: str, data_format: str, rank: int) -> str:

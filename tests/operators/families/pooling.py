@@ -184,7 +184,9 @@ RECORDS = [
         (1, 4, 5, 2),
         attributes=(3, 2, "same", "NHWC"),
     ),
-    pool("ops.AvgPool3D", lambda x: cells(x, 2, 1, (0, 1)).mean(-1), (1, 1, 2, 3, 3), attributes=(2, 1, "same")),
+    pool(
+        "ops.AvgPool3D", lambda x: cells(x, 2, 1, (0, 1)).mean(-1), (1, 1, 2, 3, 3), attributes=(2, 1, "same")
+    ),
     pool(
         "ops.lp_pool1d",
         lambda x: np.linalg.norm(cells(x, 3, 2), axis=-1),

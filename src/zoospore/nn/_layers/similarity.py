@@ -1,6 +1,7 @@
 """Layers that measure how alike two batches of images are. `max_val` is the range of a pixel's values."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class MSSSIM(_Structural):
         self.multi_convs_list = CellList([self._blur() for _ in power_factors])
 
     def construct(self, img1: Tensor, img2: Tensor) -> Tensor:
-        blurs = [layer.weight for layer in self.multi_convs_list]
+        blurs = [cast(Conv2d, layer).weight for layer in self.multi_convs_list]
         return image_quality.multiscale_ssim(
             img1, img2, self.max_val, blurs, self.power_factors, self.k1, self.k2
         )
