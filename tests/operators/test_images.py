@@ -88,6 +88,11 @@ def test_roi_align_can_take_one_sample_for_each_cell():
     assert_close(ops.ROIAlign(2, 2, 1.0, 0)(x, rois), ops.cat(each))
 
 
+def test_overlaps_have_no_gradient():
+    slopes = ms.grad(lambda box: ops.iou(box, floats([1, 1, 4, 4])))(floats([0, 0, 2, 2]))
+    assert_close(slopes, floats([0, 0, 0, 0]))
+
+
 def test_compiled_suppression_follows_the_values():
     near, far = (floats([0, 0, 2, 2, 0.5], [shift, 0, 2 + shift, 2, 0.9]) for shift in (0.1, 5))
     assert_compiles_alike(lambda rows: ops.NMSWithMask()(rows), near, far)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import checks, promotion, staging
 from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
@@ -62,7 +62,8 @@ def iou(anchor_boxes: Tensor, gt_boxes: Tensor, mode: str = "iou") -> Tensor:
     whole = (x1 - x0 + 1) * (y1 - y0 + 1)
     if mode == "iou":
         whole = whole + (right - left + 1) * (bottom - top + 1) - shared
-    return wrap((shared / whole.masked_fill(whole == 0, 1)).to(dtype))
+    # Detectors use the overlap as a target, and rely on MindSpore's zero gradient for it.
+    return wrap(staging.detach(shared / whole.masked_fill(whole == 0, 1)).to(dtype))
 
 
 def bounding_box_encode(

@@ -50,9 +50,16 @@ RECORDS = [
         "ops.iou ops.IOU",
         lambda a, t: shared(a, t) / (area(a) + area(t)[:, None] - shared(a, t)),
         (boxes(4), boxes(3)),
+        traits="no_gradient",
         misuse=(lambda op, a, t: op(a, t[:, :3]), ValueError),
     ),
-    Op("ops.IOU", lambda a, t: shared(a, t) / area(t)[:, None], (boxes(4), boxes(3)), attributes=("iof",)),
+    Op(
+        "ops.IOU",
+        lambda a, t: shared(a, t) / area(t)[:, None],
+        (boxes(4), boxes(3)),
+        traits="no_gradient",
+        attributes=("iof",),
+    ),
     Op(
         "ops.bounding_box_encode",
         encoded,

@@ -10,20 +10,6 @@ from zoospore._kernels.resizing import Factors
 from zoospore._tensor.tensor import Tensor
 
 
-class ImageLayer(Cell):
-    """A layer that takes its channels first or last. Kernels take them first."""
-
-    def __init__(self, data_format: str) -> None:
-        super().__init__()
-        self.format = checks.one_of(type(self).__name__, "data_format", data_format, ("NCHW", "NHWC"))
-
-    def _channels_first(self, x: Tensor) -> Tensor:
-        return x.permute(0, 3, 1, 2) if self.format == "NHWC" and x.ndim == 4 else x
-
-    def _as_given(self, y: Tensor) -> Tensor:
-        return y.permute(0, 2, 3, 1) if self.format == "NHWC" and y.ndim == 4 else y
-
-
 class Upsample(Cell):
     """`ops.interpolate` as a layer."""
 
