@@ -1,6 +1,5 @@
 """Element-wise operators under other signatures."""
 
-import operator
 from typing import Any
 
 from zoospore._kernels import arithmetic, bessel, mathematics
@@ -76,29 +75,41 @@ def clip_by_value(
 
 def augassign_add(*args: Any) -> Any:
     """What `x += y` binds to `x`, for any two Python values."""
-    return operator.iadd(*args)
+    x, y = args
+    x += y
+    return x
 
 
 def augassign_sub(*args: Any) -> Any:
     """What `x -= y` binds to `x`, for any two Python values."""
-    return operator.isub(*args)
+    x, y = args
+    x -= y
+    return x
 
 
 def augassign_mul(*args: Any) -> Any:
     """What `x *= y` binds to `x`, for any two Python values."""
-    return operator.imul(*args)
+    x, y = args
+    x *= y
+    return x
 
 
 def augassign_div(*args: Any) -> Any:
     """What `x /= y` binds to `x`, for any two Python values."""
-    return operator.itruediv(*args)
+    x, y = args
+    x /= y
+    return x
 
 
 def augassign_floordiv(*args: Any) -> Any:
     """What `x //= y` binds to `x`, for any two Python values."""
-    return operator.ifloordiv(*args)
+    x, y = args
+    x //= y
+    return x
 
 
 def augassign_mod(*args: Any) -> Any:
     """What `x %= y` binds to `x`, for any two Python values."""
-    return operator.imod(*args)
+    x, y = args
+    x %= y
+    return x
