@@ -36,7 +36,7 @@ def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     return wrap(checks.run("cat", torch.cat, parts, along))
 
 
-def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+def stack(tensors: Sequence[Tensor] | Tensor, axis: int = 0) -> Tensor:
     """Joins tensors of one shape and dtype along a new axis."""
     parts = _members("stack", [tensors] if isinstance(tensors, Holder) else tensors)
     checks.same_dtype("stack", *parts)

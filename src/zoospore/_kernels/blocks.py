@@ -32,7 +32,7 @@ def _images(operator: str, input: Tensor) -> torch.Tensor:
 
 def _rearranged(x: torch.Tensor, parts: Sequence[int], order: Sequence[int], shape: Sequence[int]) -> Tensor:
     """Divides the axes into `parts`, reorders those, and merges them into `shape`; always a copy."""
-    return wrap(x.reshape(parts).permute(order).clone(memory_format=torch.contiguous_format).reshape(shape))
+    return wrap(x.reshape(parts).permute(*order).clone(memory_format=torch.contiguous_format).reshape(shape))
 
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:

@@ -76,7 +76,7 @@ def tensor_split(
     """Cuts an axis at the listed indices, or into that many pieces, of which the first may be one longer."""
     x, cuts = unwrap("tensor_split", input), indices_or_sections
     along = shapes.axis_of("tensor_split", x, axis)
-    if isinstance(cuts, tuple | list) or getattr(cuts, "ndim", 0):
+    if isinstance(cuts, tuple | list) or getattr(cuts, "shape", ()) != ():
         return shapes.pieces(x.tensor_split(checks.integers("tensor_split", "indices", cuts), along))
     return shapes.pieces(x.tensor_split(checks.integer("tensor_split", "sections", cuts, 1), along))
 

@@ -54,7 +54,7 @@ class ArrayMethods(Holder):
     def repeat(self: Any, repeats: Sequence[int]) -> Tensor: ...
     @overload
     def repeat(self: Any, *repeats: int) -> Tensor: ...
-    def repeat(self: Any, *counts: Any, repeats: Any = None) -> Tensor:  # type: ignore[misc]
+    def repeat(self: Any, *counts: Any, repeats: Any = None) -> Tensor:
         """`tile`, with a count for every axis."""
         times = checks.integers("repeat", "repeats", given(counts, repeats), 0)
         if len(times) < self.ndim:
