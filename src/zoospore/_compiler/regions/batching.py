@@ -18,7 +18,7 @@ from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
 from zoospore._compiler.regions import control
 from zoospore._compiler.tracing import recorder
-from zoospore._core.random import DRAW, DRAW_EACH
+from zoospore._core.random import DRAW
 from zoospore._core.staging import GraphBreak
 
 _SCATTERS = (ops.aten.select_scatter.default, ops.aten.slice_scatter.default)
@@ -117,10 +117,11 @@ class Batch:
         """Every sample gets numbers of its own."""
         if key.batched:
             raise GraphBreak("under vmap, a random draw depends on a condition that differs between samples")
-        if node.op is DRAW_EACH:
-            return DRAW_EACH(key.tensor, kind, self.spread(*settings))
+        draw: Any = node.op
+        if draw is not DRAW:
+            return draw(key.tensor, kind, self.spread(*settings))
         bounds, shape, *rest = settings
-        return DRAW(key.tensor, kind, bounds, [self.size, *shape], *rest)
+        return draw(key.tensor, kind, bounds, [self.size, *shape], *rest)
 
     def _library(
         self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any], batched: list[Item]

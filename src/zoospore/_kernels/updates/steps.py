@@ -40,7 +40,7 @@ def _checked(operator: str, value: Tensor, shape: Sequence[int]) -> torch.Tensor
 
 def _writable(operator: str, state: Sequence[Tensor | None], count: int) -> list[Any]:
     """The payloads of `state`, of which the first `count` must have one shape."""
-    payloads = []
+    payloads: list[Any] = []
     for at, part in enumerate(state):
         if part is not None:
             shape = unwrap(operator, part, "a variable").shape
@@ -106,6 +106,11 @@ def densified(operator: str, weight: Tensor, values: Tensor, indices: Tensor) ->
     w = unwrap(operator, weight)
     rows, g = _rows(operator, w, values, indices)
     return wrap(checks.run(operator, g.new_zeros(w.shape).index_add, 0, rows, g))
+
+
+def plain(*variables: Tensor) -> tuple[Tensor, ...]:
+    """What a Primitive returns: Tensors that share the variables' memory, and are not Parameters."""
+    return tuple([wrap(staging.detach(variable._data)) for variable in variables])
 
 
 def as_payload(value: Setting, like: torch.Tensor) -> torch.Tensor:

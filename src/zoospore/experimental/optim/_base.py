@@ -67,14 +67,14 @@ class Optimizer(Cell):
         weights = list(ParameterTuple([weights] if isinstance(weights, Parameter) else weights))
         if not {id(weight) for weight in self.parameters}.isdisjoint(map(id, weights)):
             raise ValueError(f"For '{name}', a Parameter is in more than one group.")
-        group = {"params": weights} | self.defaults | param_group | {"params": weights}
+        group: Group = {"params": weights} | self.defaults | param_group | {"params": weights}
         rate = (
             group["lr"] if isinstance(group["lr"], Tensor) else checks.number_in(name, "lr", group["lr"], 0)
         )
         group["lr"] = Parameter(Tensor(rate, dtypes.float32), f"learning_rate_group_{len(self.lrs)}")
         group["weight_decay"] = checks.number_in(name, "weight_decay", group.get("weight_decay", 0.0), 0)
         group.setdefault("grad_centralization", False)
-        self._check(group)
+        self._check_group(group)
         self.parameters = ParameterTuple([*self.parameters, *weights])
         self.param_groups.append(group)
         self.lrs.append(group["lr"])
@@ -84,7 +84,7 @@ class Optimizer(Cell):
     def construct(self, *hyper_params: Any) -> Any:
         raise NotImplementedError(f"{self.cls_name} must define construct().")
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         """Refuses settings that make no sense for the rule."""
 
     def _make_state(self) -> None:
@@ -109,7 +109,7 @@ class Optimizer(Cell):
             [descent.with_decay(self.cls_name, gradient, weight, weight_decay) for gradient, weight in pairs]
         )
 
-    def _rows(
+    def _by_weight(
         self, gradients: Gradients, *state: Sequence[Any], decoupled: bool = False
     ) -> list[tuple[Group, Tensor, list[Any]]]:
         """For each weight: its group, the gradient to descend, and the weight followed by its state."""

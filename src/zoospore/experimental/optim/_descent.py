@@ -37,7 +37,7 @@ class SGD(Optimizer):
             },
         )
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         check_sgd(group["momentum"], group["dampening"], group["nesterov"])
         group.update(momentum=float(group["momentum"]), dampening=float(group["dampening"]))
 
@@ -45,7 +45,7 @@ class SGD(Optimizer):
         self.accum, self.stat = self._grown("accum"), self._grown("stat", "ones")
 
     def construct(self, gradients: Gradients) -> bool:
-        for group, gradient, state in self._rows(gradients, self.accum, self.stat):
+        for group, gradient, state in self._by_weight(gradients, self.accum, self.stat):
             settings = group["lr"], group["momentum"], group["dampening"], group["nesterov"]
             if group["momentum"]:
                 apply("SGD", descent.sgd, state, gradient, *settings)
@@ -85,7 +85,7 @@ class ASGD(Optimizer):
         self.mu, self.eta = self._grown_scalars("mu", 1.0), self._grown_scalars("eta", float(self.lrs[-1]))
 
     def construct(self, gradients: Gradients) -> bool:
-        rows, step = self._rows(gradients, self.ax, self.eta, self.mu), writes.assign_add(self.step_t, 1)
+        rows, step = self._by_weight(gradients, self.ax, self.eta, self.mu), writes.assign_add(self.step_t, 1)
         for group, gradient, (weight, mean, *pace) in rows:
             settings = group["lr"], group["lambd"], group["alpha"], group["t0"], step
             apply("ASGD", descent.averaged_sgd, [weight, mean], gradient, *settings, summaries=pace)
@@ -107,14 +107,14 @@ class Rprop(Optimizer):
         super().__init__(params, {"lr": lr, "etas": etas, "step_sizes": step_sizes, "maximize": maximize})
         self.step_t = counter("step_t")
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         check_rprop(group["etas"], group["step_sizes"])
 
     def _make_state(self) -> None:
         self.prev, self.step_size = self._grown("prev"), self._grown("step_size", float(self.lrs[-1]))
 
     def construct(self, gradients: Gradients) -> bool:
-        rows, step = self._rows(gradients, self.prev, self.step_size), writes.assign_add(self.step_t, 1)
+        rows, step = self._by_weight(gradients, self.prev, self.step_size), writes.assign_add(self.step_t, 1)
         for group, gradient, state in rows:
             apply(
                 "Rprop",
@@ -153,7 +153,7 @@ class Adagrad(Optimizer):
         super().__init__(params, defaults | {"initial_accumulator_value": initial_accumulator_value})
         self.step_t = counter("step_t")
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         for key in ("lr_decay", "eps", "initial_accumulator_value"):
             checks.number_in("Adagrad", key, group[key], 0)
 
@@ -161,7 +161,7 @@ class Adagrad(Optimizer):
         self.accum = self._grown("accum", self.param_groups[-1]["initial_accumulator_value"])
 
     def construct(self, gradients: Gradients) -> bool:
-        for group, gradient, state in self._rows(gradients, self.accum):
+        for group, gradient, state in self._by_weight(gradients, self.accum):
             rate = group["lr"] / (1 + self.step_t * group["lr_decay"])
             apply("Adagrad", adaptive.adagrad, state, gradient, rate, group["eps"])
         writes.assign_add(self.step_t, 1)
@@ -185,7 +185,7 @@ class Adadelta(Optimizer):
             params, {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay, "maximize": maximize}
         )
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         checks.number_in("Adadelta", "rho", group["rho"], 0, 1)
         checks.number_in("Adadelta", "eps", group["eps"], 0)
 
@@ -193,7 +193,7 @@ class Adadelta(Optimizer):
         self.accum, self.accum_update = self._grown("accum"), self._grown("accum_update")
 
     def construct(self, gradients: Gradients) -> bool:
-        for group, gradient, state in self._rows(gradients, self.accum, self.accum_update):
+        for group, gradient, state in self._by_weight(gradients, self.accum, self.accum_update):
             apply("Adadelta", adaptive.adadelta, state, gradient, group["lr"], group["rho"], group["eps"])
         return True
 
@@ -215,7 +215,7 @@ class RMSprop(Optimizer):
         defaults = {"lr": lr, "momentum": momentum, "alpha": alpha, "eps": eps, "centered": centered}
         super().__init__(params, defaults | {"weight_decay": weight_decay, "maximize": maximize})
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         for key in ("alpha", "eps", "momentum"):
             checks.number_in("RMSprop", key, group[key], 0)
 
@@ -224,7 +224,7 @@ class RMSprop(Optimizer):
         self.moment = self._grown("moment")
 
     def construct(self, gradients: Gradients) -> bool:
-        for group, gradient, (*state, mean) in self._rows(
+        for group, gradient, (*state, mean) in self._by_weight(
             gradients, self.mean_square, self.moment, self.mean_grad
         ):
             settings = group["lr"], group["alpha"], group["momentum"], group["eps"]

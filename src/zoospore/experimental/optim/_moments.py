@@ -15,7 +15,7 @@ Betas = tuple[float, float]
 class TwoMoments(Optimizer):
     """An optimizer with "betas" and "eps", and running means of the gradient and its square."""
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         checks.number_in(self.cls_name, "eps", group["eps"], 0)
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(
@@ -58,7 +58,7 @@ class Adam(TwoMoments):
         self.max_exp_avg_sq = self._grown("max_exp_avg_sq")
 
     def construct(self, gradients: Gradients) -> bool:
-        rows = self._rows(gradients, self.exp_avg, self.exp_avg_sq, self.max_exp_avg_sq)
+        rows = self._by_weight(gradients, self.exp_avg, self.exp_avg_sq, self.max_exp_avg_sq)
         step = writes.assign_add(self.state_step, 1)
         for group, gradient, (*state, peak) in rows:
             settings = group["lr"], *group["betas"], group["eps"], step
@@ -89,7 +89,7 @@ class AdamW(Adam):
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
 
     def construct(self, gradients: Gradients) -> bool:
-        rows = self._rows(gradients, self.exp_avg, self.exp_avg_sq, self.max_exp_avg_sq, decoupled=True)
+        rows = self._by_weight(gradients, self.exp_avg, self.exp_avg_sq, self.max_exp_avg_sq, decoupled=True)
         step = writes.assign_add(self.state_step, 1)
         for group, gradient, (*state, peak) in rows:
             settings = group["lr"], *group["betas"], group["eps"], group["weight_decay"], step
@@ -119,7 +119,7 @@ class Adamax(TwoMoments):
         self.exp_avg, self.exp_inf = self._grown("exp_avg"), self._grown("exp_inf")
 
     def construct(self, gradients: Gradients) -> bool:
-        rows, step = self._rows(gradients, self.exp_avg, self.exp_inf), writes.assign_add(self.step_t, 1)
+        rows, step = self._by_weight(gradients, self.exp_avg, self.exp_inf), writes.assign_add(self.step_t, 1)
         for group, gradient, state in rows:
             size = moments.corrected_rate(group["lr"], group["betas"][0] ** step)
             apply("Adamax", moments.adamax, state, gradient, size, *group["betas"], group["eps"], True)
@@ -156,7 +156,7 @@ class NAdam(TwoMoments):
         self.mu_product = self._grown_scalars("mu_product", 1.0)
 
     def construct(self, gradients: Gradients) -> bool:
-        rows = self._rows(gradients, self.exp_avg, self.exp_avg_sq, self.mu_product)
+        rows = self._by_weight(gradients, self.exp_avg, self.exp_avg_sq, self.mu_product)
         step = writes.assign_add(self.step_t, 1)
         for group, gradient, (*state, product) in rows:
             settings = group["lr"], *group["betas"], group["eps"], group["momentum_decay"], step
@@ -179,7 +179,10 @@ class RAdam(TwoMoments):
         self.step_t = counter("step_t")
 
     def construct(self, gradients: Gradients) -> bool:
-        rows, step = self._rows(gradients, self.exp_avg, self.exp_avg_sq), writes.assign_add(self.step_t, 1)
+        rows, step = (
+            self._by_weight(gradients, self.exp_avg, self.exp_avg_sq),
+            writes.assign_add(self.step_t, 1),
+        )
         for group, gradient, state in rows:
             apply("RAdam", moments.radam, state, gradient, group["lr"], *group["betas"], group["eps"], step)
         return True

@@ -50,7 +50,7 @@ class Adam(TwoMoments):
 
     def construct(self, gradients: Gradients) -> bool:
         peaks = self.max_exp_avg_sq if self.max_v_group else (None,) * len(self.parameters)
-        rows = self._rows(gradients, self.exp_avg, self.exp_avg_sq, peaks, decoupled=self._DECOUPLED)
+        rows = self._by_weight(gradients, self.exp_avg, self.exp_avg_sq, peaks, decoupled=self._DECOUPLED)
         name, step = self.cls_name, writes.assign_add(self.state_step, 1)
         for group, gradient, (*state, peak) in rows:
             decay = group["weight_decay"] if self._DECOUPLED else 0.0
@@ -105,14 +105,14 @@ class SGD(Optimizer):
         )
         self.step_t = counter("step_t")
 
-    def _check(self, group: Group) -> None:
+    def _check_group(self, group: Group) -> None:
         check_sgd(group["momentum"], group["dampening"], group["nesterov"])
 
     def _make_state(self) -> None:
         self.momentum_buf = self._grown("momentum_buf")
 
     def construct(self, gradients: Gradients) -> bool:
-        rows, first = self._rows(gradients, self.momentum_buf), self.step_t == 0
+        rows, first = self._by_weight(gradients, self.momentum_buf), self.step_t == 0
         for group, gradient, state in rows:
             settings = first, group["lr"], group["momentum"], group["dampening"], group["nesterov"]
             apply("SGD", descent.dampened, state, gradient, *settings)

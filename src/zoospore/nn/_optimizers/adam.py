@@ -9,6 +9,7 @@ from zoospore._kernels.updates import moments
 from zoospore._kernels.updates.steps import apply
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
+from zoospore.nn._optimizers import rows
 from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 
 
@@ -52,7 +53,8 @@ class Adam(Optimizer):
         # These choose how sparse gradients are handled and where the update runs; dense results are the same.
         for option in kwargs:
             checks.one_of("Adam", "a keyword", option, ("use_lazy", "use_offload"))
-        self.use_lazy, self.use_offload = kwargs.get("use_lazy", False), kwargs.get("use_offload", False)
+        self.use_lazy = kwargs.get("use_lazy", isinstance(self, LazyAdam))
+        self.use_offload = kwargs.get("use_offload", False)
         self.beta1, self.beta2, self.eps = _checked(self.cls_name, beta1, beta2, eps)
         self.use_locking, self.use_nesterov, self.use_amsgrad = use_locking, use_nesterov, use_amsgrad
         self.beta1_power, self.beta2_power = Parameter(Tensor(self._ONE)), Parameter(Tensor(self._ONE))
@@ -71,13 +73,11 @@ class Adam(Optimizer):
         for gradient, size, *state in zip(
             gradients, sizes, self.parameters, self.moment1, self.moment2, peaks, strict=True
         ):
-            apply(name, moments.adam, state, gradient, size, *settings)
+            rows.apply(name, moments.adam, state, gradient, size, *settings, lazily=self.use_lazy)
         return (True,) * len(gradients)
 
 
-class AdamOffload(Adam):
-    """Adam. MindSpore keeps its state on the host; here it stays with the weights."""
-
+class _OlderAdam(Adam):
     _ONE = (1.0,)
 
     @opt_init_args_register
@@ -98,8 +98,12 @@ class AdamOffload(Adam):
         )
 
 
-class LazyAdam(AdamOffload):
-    """For dense gradients, the same as Adam."""
+class AdamOffload(_OlderAdam):
+    """Adam. MindSpore keeps its state on the host; here it stays with the weights."""
+
+
+class LazyAdam(_OlderAdam):
+    """Adam that leaves alone the rows which a RowTensor gradient lacks, and their moments too."""
 
 
 class AdaMax(Optimizer):
@@ -149,7 +153,7 @@ class _Decoupled(Optimizer):
         self.moments1 = self.parameters.clone(f"{prefix}_m", "zeros")
         self.moments2 = self.parameters.clone(f"{prefix}_v", "zeros")
 
-    def _update(self, rule: Any, gradients: Gradients, *extra: Any) -> tuple[bool, ...]:
+    def _step_by(self, rule: Any, gradients: Gradients, *extra: Any) -> tuple[bool, ...]:
         columns = self.gradients_centralization(gradients), self._decoupled_decays(), self._begin_step()
         name, settings = self.cls_name, (self.beta1, self.beta2, self.eps)
         for gradient, decay, rate, *state in zip(
@@ -174,7 +178,7 @@ class AdamWeightDecay(_Decoupled):
         super().__init__(params, learning_rate, (beta1, beta2, eps), weight_decay, "adam")
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        return self._update(moments.adam_weight_decay, gradients)
+        return self._step_by(moments.adam_weight_decay, gradients)
 
 
 class Lamb(_Decoupled):
@@ -194,4 +198,4 @@ class Lamb(_Decoupled):
         self.params = self.parameters
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        return self._update(moments.lamb, gradients, self.global_step)
+        return self._step_by(moments.lamb, gradients, self.global_step)

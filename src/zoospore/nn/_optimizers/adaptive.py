@@ -9,6 +9,7 @@ from zoospore._kernels.updates import adaptive, moments
 from zoospore._kernels.updates.steps import apply
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
+from zoospore.nn._optimizers import rows
 from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 
 
@@ -98,7 +99,7 @@ class ProximalAdagrad(Optimizer):
         for gradient, rate, *state in zip(
             self._prepared(grads), self._begin_step(), self.parameters, self.accum, strict=True
         ):
-            apply("ProximalAdagrad", adaptive.proximal_adagrad, state, gradient, rate, self.l1, self.l2)
+            rows.apply("ProximalAdagrad", adaptive.proximal_adagrad, state, gradient, rate, self.l1, self.l2)
         return (True,) * len(grads)
 
 
@@ -161,7 +162,7 @@ class FTRL(Optimizer):
     def construct(self, grads: Gradients) -> tuple[bool, ...]:
         columns = self._prepared(grads), self._begin_step()
         for gradient, rate, *state in zip(*columns, self.parameters, self.moments, self.linear, strict=True):
-            apply("FTRL", adaptive.ftrl, state, gradient, rate, self.l1, self.l2, self.lr_power)
+            rows.apply("FTRL", adaptive.ftrl, state, gradient, rate, self.l1, self.l2, self.lr_power)
         return (True,) * len(grads)
 
 

@@ -7,10 +7,9 @@ from typing import Any, TypeVar, cast
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._kernels.updates import descent
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
-from zoospore.nn._optimizers import groups
+from zoospore.nn._optimizers import groups, rows
 from zoospore.ops._classes.effects import AssignAdd
 from zoospore.ops._composite import HyperMap, Map
 
@@ -90,7 +89,7 @@ class Optimizer(Cell):
         self._keep_decays(members)
         self.grad_centralization_flags = tuple(member.centralized for member in members)
 
-    def _register(self, settings: Sequence[Any]) -> None:
+    def _register_settings(self, settings: Sequence[Any]) -> None:
         """Settings that sit in a tuple still belong in checkpoints."""
         for setting in {id(setting): setting for setting in settings}.values():
             if isinstance(setting, Parameter):
@@ -106,14 +105,14 @@ class Optimizer(Cell):
             }
             rates = [fixed.get(id(rate), rate) for rate in rates]
         self.learning_rate = tuple(rates) if self.is_group_lr else rates[0]
-        self._register(rates if self.is_group_lr else ())
+        self._register_settings(rates if self.is_group_lr else ())
 
     def _keep_decays(self, members: list[groups.Member]) -> None:
         decays = tuple(member.decay for member in members)
         self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
         self.exec_weight_decay = any(member.decays for member in members)
         self.weight_decay = decays if self.is_group else decays[0]
-        self._register(decays if self.is_group else ())
+        self._register_settings(decays if self.is_group else ())
         self.decay_flags = tuple(
             member.decays if self.is_group else not any(part in member.weight.name for part in self._EXEMPT)
             for member in members
@@ -157,27 +156,27 @@ class Optimizer(Cell):
         """Undoes the loss scale."""
         if not self.need_scale:
             return gradients
-        return tuple([descent.unscaled(gradient, self.reciprocal_scale) for gradient in gradients])
+        return tuple([rows.unscaled(gradient, self.reciprocal_scale) for gradient in gradients])
 
     def decay_weight(self, gradients: Gradients) -> Gradients:
         """Adds the decay to gradients that still carry the loss scale."""
-        self._count(gradients)
+        self._check_gradients(gradients)
         if not self.exec_weight_decay:
             return gradients
-        rows = zip(
+        table = zip(
             gradients, self.parameters, self._for_each(self.get_weight_decay()), self.decay_flags, strict=True
         )
         return tuple(
-            [descent.with_decay(self.cls_name, g, w, decay) if wanted else g for g, w, decay, wanted in rows]
+            [rows.with_decay(self.cls_name, g, w, decay) if wanted else g for g, w, decay, wanted in table]
         )
 
     def gradients_centralization(self, gradients: Gradients) -> Gradients:
         """For the groups that ask for it, takes each filter's mean from its gradient."""
-        self._count(gradients)
+        self._check_gradients(gradients)
         if not any(self.grad_centralization_flags):
             return gradients
-        rows = zip(gradients, self.grad_centralization_flags, strict=True)
-        return tuple([descent.centralized(gradient) if wanted else gradient for gradient, wanted in rows])
+        table = zip(gradients, self.grad_centralization_flags, strict=True)
+        return tuple([rows.centralized(gradient) if wanted else gradient for gradient, wanted in table])
 
     def broadcast_params(self, optim_result: Any) -> bool:
         """Nothing is left to send: each device updates every Parameter."""
@@ -193,7 +192,7 @@ class Optimizer(Cell):
     def _set_base_target(self, value: str) -> None:
         self._target = checks.one_of("Optimizer", "target", value, ("CPU", "Ascend", "GPU"))
 
-    def _count(self, gradients: Gradients) -> None:
+    def _check_gradients(self, gradients: Gradients) -> None:
         if len(gradients) != len(self.parameters):
             raise ValueError(
                 f"For '{self.cls_name}', expected {len(self.parameters)} gradients, but got {len(gradients)}."
@@ -205,8 +204,8 @@ class Optimizer(Cell):
 
     def _decoupled_decays(self) -> list[Any]:
         """Each Parameter's decay, for rules that apply it themselves."""
-        rows = zip(self._for_each(self.get_weight_decay()), self.decay_flags, strict=True)
-        return [decay if wanted and self.exec_weight_decay else 0.0 for decay, wanted in rows]
+        table = zip(self._for_each(self.get_weight_decay()), self.decay_flags, strict=True)
+        return [decay if wanted and self.exec_weight_decay else 0.0 for decay, wanted in table]
 
     def _prepared(self, gradients: Gradients) -> Gradients:
         return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))

@@ -186,7 +186,7 @@ class LARS(Optimizer):
         self.lars_flag = tuple(bool(lars_filter(weight)) for weight in self.parameters)
 
     def construct(self, gradients: Gradients) -> Any:
-        self._count(gradients)
+        self._check_gradients(gradients)
         columns = self.scale_grad(gradients), self._decoupled_decays(), self._for_each(self.get_lr())
         settings = self.epsilon, self.coefficient, self.use_clip
         scaled = [

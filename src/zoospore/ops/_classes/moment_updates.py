@@ -4,9 +4,9 @@ from typing import Any
 
 from zoospore._kernels import creation
 from zoospore._kernels.updates import moments
-from zoospore._kernels.updates.steps import apply
+from zoospore._kernels.updates.steps import apply, plain
 from zoospore._tensor.tensor import Tensor
-from zoospore.ops._classes.updates import Lockable, Lookahead, Triple
+from zoospore.ops._classes.updates import Lockable, Lookahead, Tensors
 from zoospore.ops._primitive import Primitive
 
 
@@ -25,7 +25,7 @@ class Adam(Lookahead):
         beta2: Any,
         epsilon: Any,
         gradient: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         size = moments.corrected_rate(lr, beta1_power, beta2_power)
         apply(
             self.name,
@@ -38,7 +38,7 @@ class Adam(Lookahead):
             epsilon,
             self.use_nesterov,
         )
-        return var, m, v
+        return plain(var, m, v)
 
 
 class AdamNoUpdateParam(Lookahead):
@@ -90,10 +90,10 @@ class ApplyAdamWithAmsgrad(Lockable):
         beta2_power: Any,
         lr: Any,
         grad: Tensor,
-    ) -> tuple[Tensor, ...]:
+    ) -> Tensors:
         size = moments.corrected_rate(lr, beta1_power, beta2_power)
         apply(self.name, moments.adam, [var, m, v, vhat], grad, size, self.beta1, self.beta2, self.epsilon)
-        return var, m, v, vhat
+        return plain(var, m, v, vhat)
 
 
 class ApplyAdamWithAmsgradV2(Lockable):
@@ -112,10 +112,10 @@ class ApplyAdamWithAmsgradV2(Lockable):
         beta2: Any,
         epsilon: Any,
         grad: Tensor,
-    ) -> tuple[Tensor, ...]:
+    ) -> Tensors:
         size = moments.corrected_rate(lr, beta1_power, beta2_power)
         apply(self.name, moments.adam, [var, m, v, vhat], grad, size, beta1, beta2, epsilon)
-        return var, m, v, vhat
+        return plain(var, m, v, vhat)
 
 
 class AdamWeightDecay(Lockable):
@@ -132,9 +132,9 @@ class AdamWeightDecay(Lockable):
         epsilon: Any,
         decay: Any,
         gradient: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         apply(self.name, moments.adam_weight_decay, [var, m, v], gradient, lr, beta1, beta2, epsilon, decay)
-        return var, m, v
+        return plain(var, m, v)
 
 
 class FusedCastAdamWeightDecay(Lockable):
@@ -152,10 +152,10 @@ class FusedCastAdamWeightDecay(Lockable):
         decay: Any,
         gradient: Tensor,
         global_norm: Any = 1.0,
-    ) -> Triple:
+    ) -> Tensors:
         scaled = moments.normalized(self.name, gradient, global_norm)
         apply(self.name, moments.adam_weight_decay, [var, m, v], scaled, lr, beta1, beta2, epsilon, decay)
-        return var, m, v
+        return plain(var, m, v)
 
 
 class ApplyAdaMax(Primitive):
@@ -172,10 +172,10 @@ class ApplyAdaMax(Primitive):
         beta2: Any,
         epsilon: Any,
         grad: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         size = moments.corrected_rate(lr, beta1_power)
         apply(self.name, moments.adamax, [var, m, v], grad, size, beta1, beta2, epsilon)
-        return var, m, v
+        return plain(var, m, v)
 
 
 class FusedAdaFactor(Primitive):
@@ -213,7 +213,7 @@ class FusedAdaFactor(Primitive):
         settings = learning_rate, beta1, beta2, epsilon[0], least_scale, clip_threshold, decay
         squares = exp_avg_sq_row, exp_avg_sq_col, exp_avg_sq
         apply(self.name, moments.adafactor, state, gradient, *settings, summaries=squares)
-        return param
+        return plain(param)[0]
 
 
 class FusedAdaFactorWithGlobalNorm(FusedAdaFactor):

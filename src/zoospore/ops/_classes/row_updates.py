@@ -4,9 +4,9 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._kernels.updates import adaptive, moments
-from zoospore._kernels.updates.steps import apply, apply_to_rows, densified
+from zoospore._kernels.updates.steps import apply, apply_to_rows, densified, plain
 from zoospore._tensor.tensor import Tensor
-from zoospore.ops._classes.updates import Lockable, Lookahead, Pair, Triple
+from zoospore.ops._classes.updates import Lockable, Lookahead, Tensors
 
 
 class FusedSparseAdam(Lookahead):
@@ -25,7 +25,7 @@ class FusedSparseAdam(Lookahead):
         epsilon: Any,
         gradient: Tensor,
         indices: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         settings = (
             moments.corrected_rate(lr, beta1_power, beta2_power),
             beta1,
@@ -40,7 +40,7 @@ class FusedSparseAdam(Lookahead):
             densified(self.name, var, gradient, indices),
             *settings,
         )
-        return var, m, v
+        return plain(var, m, v)
 
 
 class FusedSparseLazyAdam(Lookahead):
@@ -59,7 +59,7 @@ class FusedSparseLazyAdam(Lookahead):
         epsilon: Any,
         gradient: Tensor,
         indices: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         settings = (
             moments.corrected_rate(lr, beta1_power, beta2_power),
             beta1,
@@ -68,7 +68,7 @@ class FusedSparseLazyAdam(Lookahead):
             self.use_nesterov,
         )
         apply_to_rows(self.name, moments.adam, [var, m, v, None], gradient, indices, *settings)
-        return var, m, v
+        return plain(var, m, v)
 
 
 class SparseApplyAdagradV2(Lockable):
@@ -80,10 +80,10 @@ class SparseApplyAdagradV2(Lockable):
         super().__init__(use_locking)
         self.lr, self.epsilon, self.update_slots = lr, epsilon, update_slots
 
-    def __call__(self, var: Tensor, accum: Tensor, grad: Tensor, indices: Tensor) -> Pair:
+    def __call__(self, var: Tensor, accum: Tensor, grad: Tensor, indices: Tensor) -> Tensors:
         settings = self.lr, self.epsilon, self.update_slots
         apply_to_rows(self.name, adaptive.adagrad, [var, accum], grad, indices, *settings)
-        return var, accum
+        return plain(var, accum)
 
 
 class SparseApplyAdagrad(SparseApplyAdagradV2):
@@ -109,10 +109,10 @@ class SparseApplyAdadelta(Lockable):
         rho: Any,
         grad: Tensor,
         indices: Tensor,
-    ) -> Triple:
+    ) -> Tensors:
         state = var, accum, accum_update
         apply_to_rows(self.name, adaptive.adadelta, state, grad, indices, lr, rho, self.epsilon)
-        return state
+        return plain(*state)
 
 
 class SparseApplyRMSProp(Lockable):
@@ -126,10 +126,10 @@ class SparseApplyRMSProp(Lockable):
 
     def __call__(
         self, var: Tensor, ms: Tensor, mom: Tensor, lr: Any, grad: Tensor, indices: Tensor
-    ) -> Triple:
+    ) -> Tensors:
         settings = lr, self.rho, self.momentum, self.epsilon
         apply_to_rows(self.name, adaptive.rms_prop, [var, ms, mom, None], grad, indices, *settings)
-        return var, ms, mom
+        return plain(var, ms, mom)
 
 
 class SparseApplyProximalAdagrad(Lockable):
@@ -137,9 +137,9 @@ class SparseApplyProximalAdagrad(Lockable):
 
     def __call__(
         self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor, indices: Tensor
-    ) -> Pair:
+    ) -> Tensors:
         apply_to_rows(self.name, adaptive.proximal_adagrad, [var, accum], grad, indices, lr, l1, l2)
-        return var, accum
+        return plain(var, accum)
 
 
 class SparseApplyFtrlV2(Lockable):
@@ -154,10 +154,10 @@ class SparseApplyFtrlV2(Lockable):
         self.lr_power = checks.number_in(self.name, "lr_power", lr_power, -float("inf"), 0)
         self.l2_shrinkage = l2_shrinkage
 
-    def __call__(self, var: Tensor, accum: Tensor, linear: Tensor, grad: Tensor, indices: Tensor) -> Triple:
+    def __call__(self, var: Tensor, accum: Tensor, linear: Tensor, grad: Tensor, indices: Tensor) -> Tensors:
         settings = self.lr, self.l1, self.l2, self.lr_power, self.l2_shrinkage
         apply_to_rows(self.name, adaptive.ftrl, [var, accum, linear], grad, indices, *settings)
-        return var, accum, linear
+        return plain(var, accum, linear)
 
 
 class SparseApplyFtrl(SparseApplyFtrlV2):

@@ -4,12 +4,11 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._kernels.updates import adaptive, descent
-from zoospore._kernels.updates.steps import apply, descend
+from zoospore._kernels.updates.steps import apply, descend, plain
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
-Pair = tuple[Tensor, Tensor]
-Triple = tuple[Tensor, Tensor, Tensor]
+Tensors = tuple[Tensor, ...]
 
 
 class Lockable(Primitive):
@@ -33,7 +32,7 @@ class ApplyGradientDescent(Primitive):
 
     def __call__(self, var: Tensor, alpha: Any, delta: Tensor) -> Tensor:
         apply(self.name, descend, [var], delta, alpha)
-        return var
+        return plain(var)[0]
 
 
 class ApplyMomentum(Lookahead):
@@ -58,7 +57,7 @@ class ApplyMomentum(Lookahead):
             momentum,
             self.use_nesterov,
         )
-        return variable
+        return plain(variable)[0]
 
 
 class FusedWeightScaleApplyMomentum(Primitive):
@@ -76,15 +75,15 @@ class FusedWeightScaleApplyMomentum(Primitive):
     ) -> Tensor:
         scaled = descent.with_decay(self.name, gradient, variable, weight_decay) * loss_scale
         apply(self.name, descent.momentum, [variable, accumulation], scaled, learning_rate, momentum, False)
-        return variable
+        return plain(variable)[0]
 
 
 class ApplyKerasMomentum(Lookahead):
     """`accum = momentum * accum - lr * grad`, which is added to `var`."""
 
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor, momentum: Any) -> Pair:
+    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor, momentum: Any) -> Tensors:
         apply(self.name, descent.keras_momentum, [var, accum], grad, lr, momentum, self.use_nesterov)
-        return var, accum
+        return plain(var, accum)
 
 
 class SGD(Primitive):
@@ -109,7 +108,7 @@ class SGD(Primitive):
             gradient = descent.with_decay(self.name, gradient, parameters, self.weight_decay)
         settings = learning_rate, momentum, self.dampening, self.nesterov
         apply(self.name, descent.restarting_sgd, [parameters, accum, stat], gradient, *settings)
-        return parameters
+        return plain(parameters)[0]
 
 
 class ApplyAddSign(Primitive):
@@ -117,9 +116,9 @@ class ApplyAddSign(Primitive):
 
     def __call__(
         self, var: Tensor, m: Tensor, lr: Any, alpha: Any, sign_decay: Any, beta: Any, grad: Tensor
-    ) -> Pair:
+    ) -> Tensors:
         apply(self.name, descent.add_sign, [var, m], grad, lr, alpha, sign_decay, beta)
-        return var, m
+        return plain(var, m)
 
 
 class ApplyPowerSign(Primitive):
@@ -127,9 +126,9 @@ class ApplyPowerSign(Primitive):
 
     def __call__(
         self, var: Tensor, m: Tensor, lr: Any, logbase: Any, sign_decay: Any, beta: Any, grad: Tensor
-    ) -> Pair:
+    ) -> Tensors:
         apply(self.name, descent.power_sign, [var, m], grad, lr, logbase, sign_decay, beta)
-        return var, m
+        return plain(var, m)
 
 
 class LARSUpdate(Primitive):
@@ -160,9 +159,9 @@ class ApplyAdagrad(Primitive):
         super().__init__()
         self.update_slots = update_slots
 
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> Pair:
+    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> Tensors:
         apply(self.name, adaptive.adagrad, [var, accum], grad, lr, 0.0, self.update_slots)
-        return var, accum
+        return plain(var, accum)
 
 
 class ApplyAdagradV2(Primitive):
@@ -172,9 +171,9 @@ class ApplyAdagradV2(Primitive):
         super().__init__()
         self.epsilon, self.update_slots = epsilon, update_slots
 
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> Pair:
+    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> Tensors:
         apply(self.name, adaptive.adagrad, [var, accum], grad, lr, self.epsilon, self.update_slots)
-        return var, accum
+        return plain(var, accum)
 
 
 class ApplyAdagradDA(Lockable):
@@ -193,7 +192,7 @@ class ApplyAdagradDA(Lockable):
     ) -> Tensor:
         state = var, gradient_accumulator, gradient_squared_accumulator
         apply(self.name, adaptive.adagrad_dual_averaging, state, grad, lr, l1, l2, global_step)
-        return var
+        return plain(var)[0]
 
 
 class ApplyAdadelta(Primitive):
@@ -201,9 +200,9 @@ class ApplyAdadelta(Primitive):
 
     def __call__(
         self, var: Tensor, accum: Tensor, accum_update: Tensor, lr: Any, rho: Any, epsilon: Any, grad: Tensor
-    ) -> Triple:
+    ) -> Tensors:
         apply(self.name, adaptive.adadelta, [var, accum, accum_update], grad, lr, rho, epsilon)
-        return var, accum, accum_update
+        return plain(var, accum, accum_update)
 
 
 class ApplyRMSProp(Lockable):
@@ -222,7 +221,7 @@ class ApplyRMSProp(Lockable):
     ) -> Tensor:
         state = var, mean_square, moment, None
         apply(self.name, adaptive.rms_prop, state, grad, learning_rate, decay, momentum, epsilon)
-        return var
+        return plain(var)[0]
 
 
 class ApplyCenteredRMSProp(Lockable):
@@ -242,7 +241,7 @@ class ApplyCenteredRMSProp(Lockable):
     ) -> Tensor:
         state = var, mean_square, moment, mean_gradient
         apply(self.name, adaptive.rms_prop, state, grad, learning_rate, decay, momentum, epsilon)
-        return var
+        return plain(var)[0]
 
 
 class ApplyProximalGradientDescent(Primitive):
@@ -250,15 +249,15 @@ class ApplyProximalGradientDescent(Primitive):
 
     def __call__(self, var: Tensor, alpha: Any, l1: Any, l2: Any, delta: Tensor) -> Tensor:
         apply(self.name, adaptive.proximal_descent, [var], delta, alpha, l1, l2)
-        return var
+        return plain(var)[0]
 
 
 class ApplyProximalAdagrad(Lockable):
     """Adagrad with L1 and L2 penalties."""
 
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor) -> Pair:
+    def __call__(self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor) -> Tensors:
         apply(self.name, adaptive.proximal_adagrad, [var, accum], grad, lr, l1, l2)
-        return var, accum
+        return plain(var, accum)
 
 
 class ApplyFtrl(Lockable):
@@ -276,4 +275,4 @@ class ApplyFtrl(Lockable):
         lr_power: Any = -0.5,
     ) -> Tensor:
         apply(self.name, adaptive.ftrl, [var, accum, linear], grad, lr, l1, l2, lr_power)
-        return var
+        return plain(var)[0]
