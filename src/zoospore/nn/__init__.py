@@ -16,6 +16,7 @@ from zoospore._metrics.representations import CosineSimilarity, OcclusionSensiti
 from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
 from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore._tensor.initializers import no_init_parameters
+from zoospore.nn import probability
 from zoospore.nn._layers.activations import (
     CELU, ELU, FastGelu, GELU, GLU, HShrink, HSigmoid, HSwish, Hardtanh, LeakyReLU, LogSigmoid, LogSoftmax,
     LogSoftmaxExt, Mish, PReLU, PReLUExt, RReLU, ReLU, ReLU6, SeLU, SiLU, Sigmoid, SoftShrink, Softmax,
@@ -126,6 +127,6 @@ __all__ = [
     "WarmUpLR", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr",
     "exponential_decay_lr", "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names",
     "natural_exp_decay_lr", "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr",
-    "rearrange_inputs", "warmup_lr",
+    "probability", "rearrange_inputs", "warmup_lr",
 ]
 # fmt: on

@@ -1,0 +1,1 @@
+"""The formulas of probability distributions, on payloads."""
