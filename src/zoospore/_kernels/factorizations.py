@@ -12,6 +12,7 @@ import torch
 from zoospore._core import checks, library, promotion
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels.linalg import matrices
+from zoospore._kernels.variates import unless
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -41,17 +42,9 @@ def adjoint(x: torch.Tensor) -> torch.Tensor:
     return x.mT.conj_physical()
 
 
-@library.define("zero_unless_failed(Tensor status, str message) -> Tensor")
-def _zero_unless_failed(status: torch.Tensor, message: str) -> torch.Tensor:
-    if status.any():
-        raise checks.OperandError(message)
-    return status.new_zeros((), dtype=torch.int32)
-
-
 def unless_failed(result: torch.Tensor, status: torch.Tensor, message: str) -> torch.Tensor:
     """`result`, or an error if any `status` is set. The result depends on the check, so graphs keep it."""
-    checked: torch.Tensor = result - _zero_unless_failed(status, message)
-    return checked
+    return result - unless(status.new_zeros((), dtype=torch.int32), status, message)
 
 
 def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
@@ -158,9 +151,9 @@ def row_order(operator: str, pivots: Tensor, factors: torch.Tensor) -> torch.Ten
 
 @library.define("after_swaps(Tensor swaps, int rows) -> Tensor")
 def _after_swaps(swaps: torch.Tensor, rows: int) -> torch.Tensor:
-    square = swaps.new_empty((), dtype=torch.float32).expand(*swaps.shape[:-1], rows, swaps.shape[-1])
-    permutation = torch.lu_unpack(square, (swaps + 1).int().contiguous(), unpack_data=False)[0]
-    return permutation.argmax(-2) if rows else swaps.clone()  # type: ignore[no-any-return]
+    shaped = swaps.new_empty((), dtype=torch.float32).expand(*swaps.shape[:-1], rows, swaps.shape[-1])
+    permutation = torch.lu_unpack(shaped, (swaps + 1).int().contiguous(), unpack_data=False)[0]
+    return permutation.argmax(-2) if rows else swaps.clone()
 
 
 def lu_unpack(

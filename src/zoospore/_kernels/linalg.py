@@ -229,7 +229,8 @@ def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
 
 def _spelled(*arguments: Any) -> tuple[str, tuple[Any, ...]]:
     """The equation and the operands that a call with lists of labels stands for."""
-    letters = {...: "...", **dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))}
+    letters: dict[Any, str] = dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))
+    letters[...] = "..."
 
     def term(labels: Any) -> str:
         if not isinstance(labels, tuple | list) or any(label not in letters for label in labels):

@@ -133,7 +133,7 @@ PRODUCTS = [
         misuse=(lambda op, x, y, w, b: op(y, x, w), ValueError),
     ),
     Op(
-        "ops.einsum mint.einsum",
+        "ops.einsum ops.einsum_ext mint.einsum",
         lambda x, y: x @ flip(y),
         (real(2, 3, 4), real(2, 5, 4)),
         lambda op, x, y: op("bqd,bkd->bqk", x, y),

@@ -143,14 +143,14 @@ class Invert(Bijector):
     def _increases(self) -> Any:
         return self.bijector._increases()
 
-    def forward(self, x: Tensor) -> Any:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Any:
         return self.bijector.inverse(x)
 
-    def inverse(self, y: Tensor) -> Any:  # type: ignore[override]
+    def inverse(self, y: Tensor) -> Any:
         return self.bijector.forward(y)
 
-    def forward_log_jacobian(self, x: Tensor) -> Any:  # type: ignore[override]
+    def forward_log_jacobian(self, x: Tensor) -> Any:
         return self.bijector.inverse_log_jacobian(x)
 
-    def inverse_log_jacobian(self, y: Tensor) -> Any:  # type: ignore[override]
+    def inverse_log_jacobian(self, y: Tensor) -> Any:
         return self.bijector.forward_log_jacobian(y)
