@@ -94,15 +94,15 @@ def convolve_transposed(
     """The gradient of `convolve` for an image of `sizes`, by default those that the padding mode gives."""
     window, x, w, b = _operands(window, input, weight, bias)
     _check_channels(window, x, w.shape[0])
-    operator, given = window.operator, list(x.shape[-window.rank :])
+    operator, given = window.operator, tuple(x.shape)[-window.rank :]
     if sizes is None:
         sizes = _transposed_sizes(window, given, check_output_padding(window, output_padding))
     elif window.fit(sizes)[1] != given:
         raise checks.OperandError(
-            f"For '{operator}', convolving an image of {tuple(sizes)} does not give one of {tuple(given)}."
+            f"For '{operator}', convolving an image of {tuple(sizes)} does not give one of {given}."
         )
     if min(sizes) < 1:
-        raise ValueError(f"For '{operator}', the padding leaves nothing of an image of {tuple(given)}.")
+        raise ValueError(f"For '{operator}', the padding leaves nothing of an image of {given}.")
     before = [cells for cells, _ in window.pads_for(sizes)]
     # The cells that the result has at each end beyond those of torch's, which cuts both ends alike.
     extra = [

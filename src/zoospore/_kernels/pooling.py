@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 from zoospore._core import checks, promotion
 from zoospore._core.holder import wrap
 from zoospore._kernels.windows import (
+    REMEMBERED,
     Pads,
     Sizes,
     Window,
@@ -36,7 +38,10 @@ def _as_rows(window: Window) -> Window:
     return Window(operator, (1, *kernel), (1, *stride), (1, *dilation), mode, ((0, 0), *pads))
 
 
-def _native_rounding(window: Window, sizes: tuple[int, ...], pads: Pads, counts: list[int]) -> bool | None:
+@lru_cache(REMEMBERED)
+def _native_rounding(
+    window: Window, sizes: tuple[int, ...], pads: Pads, counts: tuple[int, ...]
+) -> bool | None:
     """The `ceil_mode` with which torch, padding both ends alike, finds the same windows; None if neither."""
     if any(2 * before > cells for (before, _), cells in zip(pads, window.kernel, strict=True)):
         return None
@@ -44,7 +49,7 @@ def _native_rounding(window: Window, sizes: tuple[int, ...], pads: Pads, counts:
     return next((ceil for ceil in (False, True) if window.counts(sizes, even, ceil) == counts), None)
 
 
-def _first(x: torch.Tensor, counts: list[int]) -> torch.Tensor:
+def _first(x: torch.Tensor, counts: tuple[int, ...]) -> torch.Tensor:
     """Leaves out a last window that starts in the padding."""
     for axis, count in enumerate(counts, -len(counts)):
         x = x if x.shape[axis] == count else x.narrow(axis, 0, count)

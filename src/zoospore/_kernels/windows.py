@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 Sizes = int | Sequence[int]
 #: The cells before and after each spatial axis.
 Pads = Sequence[tuple[int, int]]
+#: Working out a geometry takes longer than a small kernel does, so this many of them are kept.
+REMEMBERED = 4096
 
 
 class Window(NamedTuple):
@@ -46,26 +49,30 @@ class Window(NamedTuple):
         for size, span, step in zip(sizes, self.spans, self.stride, strict=True):
             total = max(span - (size % step or step), 0)
             pads.append((total // 2, total - total // 2))
-        return pads
+        return tuple(pads)
 
-    def counts(self, sizes: Sequence[int], pads: Pads, ceil_mode: bool = False) -> list[int]:
+    def counts(self, sizes: Sequence[int], pads: Pads, ceil_mode: bool = False) -> tuple[int, ...]:
         """The windows along each axis. `ceil_mode` adds a partial one, if it starts before the image ends."""
         counts = []
         for size, (before, after), span, step in zip(sizes, pads, self.spans, self.stride, strict=True):
             steps, rest = divmod(size + before + after - span, step)
             counts.append(steps + 1 + bool(ceil_mode and rest and (steps + 1) * step < size + before))
-        return counts
+        return tuple(counts)
 
-    def fit(self, sizes: Sequence[int], ceil_mode: bool = False) -> tuple[Pads, list[int]]:
+    def fit(self, sizes: Sequence[int], ceil_mode: bool = False) -> tuple[Pads, tuple[int, ...]]:
         """The padding and the number of windows, of which there has to be one at least."""
-        pads = self.pads_for(sizes)
-        counts = self.counts(sizes, pads, ceil_mode)
-        if min(counts) < 1:
-            raise ValueError(
-                f"For '{self.operator}', a window of {tuple(self.spans)} does not fit "
-                f"an image of {tuple(sizes)}."
-            )
-        return pads, counts
+        return _fit(self, tuple(sizes), ceil_mode)
+
+
+@lru_cache(REMEMBERED)
+def _fit(window: Window, sizes: tuple[int, ...], ceil_mode: bool) -> tuple[Pads, tuple[int, ...]]:
+    pads = window.pads_for(sizes)
+    counts = window.counts(sizes, pads, ceil_mode)
+    if min(counts) < 1:
+        raise ValueError(
+            f"For '{window.operator}', a window of {tuple(window.spans)} does not fit an image of {sizes}."
+        )
+    return pads, counts
 
 
 def spatial(operator: str, argument: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
@@ -88,7 +95,17 @@ def sliding(
     dilation: Any = 1,
 ) -> Window:
     """`padding` is one int, one for each axis, or a first and a last for each axis."""
-    mode = checks.one_of(operator, "pad_mode", str(pad_mode).lower(), ("valid", "same", "pad"))
+    settings = kernel_size, stride, padding, dilation
+    plain = all(
+        type(each) is int or (type(each) is tuple and {*map(type, each)} == {int}) for each in settings
+    )
+    return (_remembered_window if plain else _window)(operator, rank, str(pad_mode), *settings)
+
+
+def _window(
+    operator: str, rank: int, pad_mode: str, kernel_size: Any, stride: Any, padding: Any, dilation: Any
+) -> Window:
+    mode = checks.one_of(operator, "pad_mode", pad_mode.lower(), ("valid", "same", "pad"))
     cells = checks.integers(operator, "padding", padding, 0)
     if len(cells) == 2 * rank:
         pads = tuple(zip(cells[::2], cells[1::2], strict=True))
@@ -108,6 +125,9 @@ def sliding(
         mode,
         pads,
     )
+
+
+_remembered_window = lru_cache(REMEMBERED)(_window)
 
 
 def images(operator: str, input: Tensor, rank: int) -> torch.Tensor:
