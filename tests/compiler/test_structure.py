@@ -70,8 +70,7 @@ def test_a_training_step_is_one_graph_that_updates_in_place():
     graph = variant_of(training_step(), normal(8, 40), normal(8, 60)).program.graph
     assert {str(n.op) for n in graph.nodes if n.op not in operators.VIEWS} == {
         "fused",
-        "aten.addmm.default",
-        "aten.mm.default",
+        "contract",
     }
     updates = [
         n for n in graph.nodes if n.regions and [m.op for m in n.regions[0].nodes].count(operators.WRITE) == 3
@@ -112,7 +111,7 @@ def test_constants_repeats_and_dead_code_go():
         y = x.T.T.reshape(-1).reshape(2, 2) @ (ops.eye(2) * 2 + 1)
         return y @ y + y @ y
 
-    assert steps_of(wasteful, normal(2, 2)) == {"aten.mm.default": 2, "fused": 1}
+    assert steps_of(wasteful, normal(2, 2)) == {"contract": 2, "fused": 1}
 
 
 def test_memory_is_reused():

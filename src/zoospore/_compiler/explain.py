@@ -9,6 +9,7 @@ from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.printer import as_python
+from zoospore._compiler.runtime.native import runs_natively
 from zoospore._compiler.variant import Variant
 
 
@@ -27,13 +28,14 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
     calls = Counter(
         str(node.op).split(".")[:2][-1]
         for node in program.graph.walk()
-        if node not in fused and node.op not in ops.VIEWS and not node.regions
+        if node not in fused and node.op not in ops.VIEWS and not node.regions and not runs_natively(node)
     )
     listed = ", ".join(f"{count} {call}" for call, count in calls.most_common())
     return "\n".join(
         [
             f"# '{name}' compiles with no fallback.",
             f"# Fused kernels: {len(kernels)}, of {len(fused)} operators",
+            f"# Generated products: {sum(node.op is ops.CONTRACT for node in program.graph.walk())}",
             f"# Library calls: {calls.total()}{f' ({listed})' if listed else ''}",
             f"# Planned memory: {program.arena_bytes} bytes",
             as_python(program.graph),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -111,10 +111,12 @@ class Vector:
             return self.convert("sext" if self.dtype.is_signed else "zext", dtype)
         return self.convert("trunc" if dtype.itemsize < self.dtype.itemsize else "bitcast", dtype)
 
-    def lanes(self, picked: list[int] | range) -> Vector:
+    def lanes(self, picked: list[int] | range, second: Vector | None = None) -> Vector:
+        """The lanes of `second` are numbered after this one's."""
         mask = ", ".join(f"i32 {lane}" for lane in picked)
+        other = second or f"{self.type} poison"
         return self._result(
-            f"shufflevector {self}, {self.type} poison, <{len(picked)} x i32> <{mask}>", width=len(picked)
+            f"shufflevector {self}, {other}, <{len(picked)} x i32> <{mask}>", width=len(picked)
         )
 
     def spread(self, width: int) -> Vector:
@@ -175,11 +177,37 @@ class Function:
     def integer(self, instruction: str, left: str | int, right: str | int) -> str:
         return self.assign(f"{instruction} i64 {left}, {right}")
 
+    def least(self, left: str | int, right: str | int) -> str:
+        return self.assign(f"select i1 {self.integer('icmp slt', left, right)}, i64 {left}, i64 {right}")
+
+    def unravel(self, index: str, sizes: Sequence[int]) -> list[str]:
+        """A row-major position as one index for each axis."""
+        found = []
+        for size in sizes[:0:-1]:
+            found.append(self.integer("urem", index, size))
+            index = self.integer("udiv", index, size)
+        return [index, *found[::-1]][: len(sizes)]
+
+    def operand(self, position: int) -> str:
+        """The address of one of a kernel's tensors."""
+        slot, offset = (
+            self.assign(f"load i64, ptr {self.address('%operands', 2 * position + k, 8)}") for k in (1, 2)
+        )
+        return self.address(self.assign(f"load ptr, ptr {self.address('%slots', slot, 8)}"), offset, 1)
+
+    def scratch(self, size: int) -> str:
+        """`size` bytes on the thread's stack."""
+        name = f"%v{next(self._numbers)}"
+        self._entry.append(f"{name} = alloca [{size} x i8], align 64")
+        return name
+
     def address(self, base: str, index: str | int, step: int) -> str:
         """`base` plus `index * step` bytes."""
-        return (
-            self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}") if step and index else base
-        )
+        if not step or not index:
+            return base
+        if step < 0:
+            return self.address(base, self.integer("sub", 0, index), -step)
+        return self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}")
 
     def variable(self, start: Vector) -> str:
         name = f"%v{next(self._numbers)}"
@@ -215,6 +243,12 @@ class Function:
         else:
             for lane in range(value.width):
                 self.store(self.address(address, lane, step), value.lanes([lane]), step)
+
+    def copy(self, source: str, target: str, size: str) -> None:
+        self.declare("void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
+        self._lines.append(
+            f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
+        )
 
     def prefetch(self, address: str) -> None:
         """A hint, which is harmless past the end of the memory."""
@@ -253,6 +287,7 @@ class Function:
             f"done{n}:",
         ]
 
-    def module(self, header: str) -> str:
+    def module(self) -> str:
+        header = "@kernel(ptr %slots, ptr %operands, i64 %begin, i64 %end)"
         body = ["entry:", *self._entry, *self._lines, "ret void"]
         return "\n".join([*self._declarations, f"define void {header} nounwind {{", *body, "}"])

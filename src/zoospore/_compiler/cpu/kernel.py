@@ -17,13 +17,12 @@ from zoospore._compiler.cpu.vector_math import COSTS, EMITTERS
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
 
-_STRETCH = 2048
+_STRETCH, _LEAST_ITEM = 2048, 1024
 #: Below about this many instructions, waking the threads costs more than they save.
 _LEAST_THREADED_WORK = 250_000
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
-_MOST_FLOAT32_TERMS = 128
+_MOST_FLOAT32_TERMS = 256
 _CACHE_LINE, _PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 64, 4096, 2**20
-_COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
 
 Addresses = Sequence[str]
 
@@ -34,7 +33,12 @@ class Kernel(NamedTuple):
     source: str
     items: int
     extent: int
-    threaded: bool
+    #: Roughly the instructions that it would take without vectors.
+    work: int
+
+    @property
+    def threaded(self) -> bool:
+        return self.items > 1 and self.work >= _LEAST_THREADED_WORK
 
 
 def _neutral(name: str, dtype: torch.dtype) -> float:
@@ -181,7 +185,7 @@ class _Generator:
             terms = self._compute([member.args[0] for member in reductions], here, lanes, known, stored)
             for member, term in zip(reductions, terms, strict=True):
                 total, dtype = totals[member, lanes]
-                combine = EMITTERS[_COMBINERS[str(member.op)]]
+                combine = EMITTERS[ops.COMBINERS[str(member.op)]]
                 self.code.set(total, combine(self.code.get(total, dtype, lanes), term.to(dtype)))
             self._store(stores, here, lanes, known, stored)
             if stores and self.inner.reduced and lanes == self.width:
@@ -189,7 +193,7 @@ class _Generator:
 
         self._over_row(at, width, body)
         for member in reductions:
-            combine = EMITTERS[_COMBINERS[str(member.op)]]
+            combine = EMITTERS[ops.COMBINERS[str(member.op)]]
             parts = [self.code.get(*totals[member, lanes], lanes) for lanes in widths]
             parts = [_fold(combine, part) for part in parts] if self.inner.reduced else parts
             row[member.outputs[0]] = (combine(*parts) if len(parts) > 1 else parts[0]).to(
@@ -228,8 +232,7 @@ class _Generator:
         whole, first = code.integer("and", extent, -self.width), code.integer("mul", part, length)
         end = code.integer("add", first, length)
         if size >= self.width:
-            stop = code.assign(f"select i1 {code.integer('icmp slt', end, whole)}, i64 {end}, i64 {whole}")
-            with code.loop(first, stop, self.width) as index:
+            with code.loop(first, code.least(end, whole), self.width) as index:
                 self._item(self._advance(at, self.inner, index), self.width)
         if any_size:
             with code.when(code.integer("icmp sge", end, extent)), code.loop(whole, extent) as index:
@@ -238,36 +241,44 @@ class _Generator:
             with code.when(code.integer("icmp sge", end, extent)):
                 self._item(self._advance(at, self.inner, whole), size % self.width)
 
-    def _base_address(self, position: int) -> str:
-        code = self.code
-        slot, offset = (
-            code.assign(f"load i64, ptr {code.address('%operands', 2 * position + k, 8)}") for k in (1, 2)
-        )
-        return code.address(code.assign(f"load ptr, ptr {code.address('%slots', slot, 8)}"), offset, 1)
+    def _rows(self, at: Addresses, part: str, length: int) -> None:
+        if self.inner.reduced:
+            self._item(at, 1)
+        else:
+            self._stretch(at, part, length)
 
     def generate(self) -> Kernel:
         code, length = self.code, self.width if self.reduced else _STRETCH
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
         parts = 1 if self.inner.reduced else -(-self.inner.size // length)
-        at: Addresses = [self._base_address(position) for position in range(len(self.tensors))]
-        with code.loop("%begin", "%end") as part:
-            if outer:
-                rest, part = code.integer("udiv", part, parts), code.integer("urem", part, parts)
-                for loop in reversed(outer):
-                    at = self._advance(
-                        at, loop, rest if loop is outer[0] else code.integer("urem", rest, loop.size)
-                    )
-                    rest = code.integer("udiv", rest, loop.size)
-            if self.inner.reduced:
-                self._item(at, 1)
+        # Short rows go several to an item, since finding an item's place takes divisions.
+        row = math.prod(self.shape) // math.prod(loop.size for loop in outer)
+        together = min(outer[-1].size, _LEAST_ITEM // row) if outer and parts == 1 else 1
+        if together > 1:
+            last = outer.pop()
+            outer.append(Loop(-(-last.size // together), False, tuple(s * together for s in last.steps)))
+        at: Addresses = [code.operand(position) for position in range(len(self.tensors))]
+        with code.loop("%begin", "%end") as item:
+            *indices, part = code.unravel(item, [*(loop.size for loop in outer), parts])
+            for loop, index in zip(outer, indices, strict=True):
+                at = self._advance(at, loop, index)
+            if together > 1:
+                left = code.integer("sub", last.size, code.integer("mul", indices[-1], together))
+                with code.loop(0, code.least(left, together)) as index:
+                    self._rows(self._advance(at, last, index), "0", length)
             else:
-                self._stretch(at, part, length)
+                self._rows(at, part, length)
         items = parts * math.prod(loop.size for loop in outer)
-        threaded = items > 1 and math.prod(self.shape) * self.cost >= _LEAST_THREADED_WORK
-        source = code.module("@kernel(ptr %slots, ptr %operands, i64 %begin, i64 %end)")
-        return Kernel(source, items, self.inner.size, threaded)
+        return Kernel(code.module(), items, self.inner.size, math.prod(self.shape) * self.cost)
 
 
 def generate(node: Node, lanes: int) -> Kernel:
     """`lanes` is the number of float32 elements in one vector register."""
     return _Generator(node, lanes).generate()
+
+
+def copy(size: int) -> Kernel:
+    """Copies `size` bytes from its first tensor to its second."""
+    code = Function()
+    code.copy(code.operand(0), code.operand(1), code.assign("load i64, ptr %operands"))
+    return Kernel(code.module(), 1, size, size)

@@ -1,7 +1,8 @@
-"""Runs a sequence of kernels in one native call, on torch's own OpenMP threads.
+"""Runs a table of kernels and jumps in one native call, on torch's own OpenMP threads.
 
-A launch is a row of int64: the kernel's address, its number of items, whether to use threads, the row's
-length, and the kernel's `operands`. A zero ends the table.
+The table is int64. A launch is a row: the kernel's address, its number of items, whether to use threads, the
+row's length, and the kernel's `operands`. A jump is a row too: 1, its weight, its target, 6, and the place of
+a byte; it is taken if that is zero. A row that is just 0 ends the call, which returns its position.
 """
 
 import ctypes
@@ -17,11 +18,20 @@ from llvmlite import binding as llvm
 
 from zoospore._compiler.cpu.kernel import Kernel
 from zoospore._compiler.cpu.machine import host
+from zoospore._compiler.ir.operators import Abort
+
+#: A slot, which holds an address, and the bytes from there. Slot 0 holds zero, so its offsets are addresses.
+Place = tuple[int, int]
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
-_HEADER = 4
+_HEADER, _STOP, _JUMP = 4, 0, 1
+#: After about this much work in loops the call returns and is resumed, so that Python sees Ctrl-C.
+_PATIENCE = 2**28
+#: What launching a kernel counts as.
+_LAUNCH_WORK = 200
+_ZERO = ctypes.c_int8(0)
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32)
+_RUNNER = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32)
 _RUNNER_SOURCE = """
 declare void @zoospore_GOMP_parallel(ptr, ptr, i32, i32)
 declare i32 @zoospore_omp_get_thread_num()
@@ -52,38 +62,62 @@ define internal void @worker(ptr %job) {
   ret void
 }
 
-define void @kernel(ptr %table, ptr %slots, i32 %threads) {
+define i64 @kernel(ptr %table, ptr %slots, i64 %first, i32 %threads) {
 entry:
   %job = alloca ptr, i64 2
   %slots_at = getelementptr ptr, ptr %job, i64 1
   store ptr %slots, ptr %slots_at
   %several = icmp sgt i32 %threads, 1
-  br label %launch
+  br label %fetch
+fetch:
+  %at = phi i64 [%first, %entry], [%following, %alone], [%following, %together], [%onward, %jump]
+  %spent = phi i64 [0, %entry], [%spent, %alone], [%spent, %together], [%total, %jump]
+  %row = getelementptr i64, ptr %table, i64 %at
+  %function = load i64, ptr %row
+  %rested = icmp slt i64 %spent, PATIENCE
+  %given = icmp ne i64 %function, 0
+  %more = and i1 %given, %rested
+  br i1 %more, label %decode, label %done
+decode:
+  %second_at = getelementptr i64, ptr %row, i64 1
+  %second = load i64, ptr %second_at
+  %third_at = getelementptr i64, ptr %row, i64 2
+  %third = load i64, ptr %third_at
+  %length_at = getelementptr i64, ptr %row, i64 3
+  %length = load i64, ptr %length_at
+  %following = add i64 %at, %length
+  %is_jump = icmp eq i64 %function, 1
+  br i1 %is_jump, label %jump, label %launch
+jump:
+  %slot_at = getelementptr i64, ptr %row, i64 4
+  %slot = load i64, ptr %slot_at
+  %offset_at = getelementptr i64, ptr %row, i64 5
+  %offset = load i64, ptr %offset_at
+  %base_at = getelementptr ptr, ptr %slots, i64 %slot
+  %base = load ptr, ptr %base_at
+  %byte_at = getelementptr i8, ptr %base, i64 %offset
+  %byte = load i8, ptr %byte_at
+  %taken = icmp eq i8 %byte, 0
+  %onward = select i1 %taken, i64 %third, i64 %following
+  %total = add i64 %spent, %second
+  br label %fetch
 launch:
-  %row = phi ptr [%table, %entry], [%following, %next]
-  %threaded_at = getelementptr i64, ptr %row, i64 2
-  %threaded = load i64, ptr %threaded_at
-  %wanted = icmp ne i64 %threaded, 0
+  %wanted = icmp ne i64 %third, 0
   %use_team = and i1 %wanted, %several
   br i1 %use_team, label %together, label %alone
 together:
   store ptr %row, ptr %job
   call void @zoospore_GOMP_parallel(ptr @worker, ptr %job, i32 %threads, i32 0)
-  br label %next
+  br label %fetch
 alone:
-  call void @share(ptr %row, ptr %slots, i64 0, i64 1)
-  br label %next
-next:
-  %length_at = getelementptr i64, ptr %row, i64 3
-  %length = load i64, ptr %length_at
-  %following = getelementptr i64, ptr %row, i64 %length
-  %function = load i64, ptr %following
-  %more = icmp ne i64 %function, 0
-  br i1 %more, label %launch, label %done
+  %callee = inttoptr i64 %function to ptr
+  %operands = getelementptr i64, ptr %row, i64 4
+  call void %callee(ptr %slots, ptr %operands, i64 0, i64 %second)
+  br label %fetch
 done:
-  ret void
+  ret i64 %at
 }
-"""
+""".replace("PATIENCE", str(_PATIENCE))
 
 _forked = False
 
@@ -97,7 +131,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
 
 
-def _threads() -> int:
+def threads() -> int:
     # A forked child has lost the pool's threads and would wait for them for ever.
     return 1 if _forked else torch.get_num_threads()
 
@@ -119,32 +153,71 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "zoospore")
 
 
-def _run_portably(table: Any, slots: Any, threads: int) -> None:
-    row = 0
-    while table[row]:
-        function, items, threaded, length = table[row : row + _HEADER]
+def _run_portably(table: Any, slots: Any, row: int, threads: int) -> int:
+    while table[row] != _STOP:
+        function, items, third, length = table[row : row + _HEADER]
+        if function == _JUMP:
+            slot, offset = table[row + _HEADER : row + length]
+            row = row + length if ctypes.c_int8.from_address((slots[slot] or 0) + offset).value else third
+            continue
         kernel, operands = _KERNEL(function), ctypes.addressof(table) + 8 * (row + _HEADER)
-        team = threads if threaded else 1
+        team = threads if third else 1
         shares = [(slots, operands, items * k // team, items * (k + 1) // team) for k in range(team)]
         others = [_pool().submit(kernel, *share) for share in shares[1:]]
         kernel(*shares[0])
         for other in others:
             other.result()
         row += length
+    return row
 
 
-def launcher(launches: Sequence[tuple[Kernel, Sequence[tuple[int, int]]]], slots: Any) -> Callable[[], None]:
-    """A function that runs the kernels in order. Each comes with a (slot, byte offset) for each tensor."""
-    cells: list[int] = []
-    for kernel, places in launches:
+class Table:
+    def __init__(self) -> None:
+        self.cells: list[int] = []
+        self._failures: dict[int, str] = {}
+        self._work = 0
+
+    def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [kernel.extent, *(number for place in places for number in place)]
-        cells += [
-            host().address_of(kernel.source),
-            kernel.items,
-            kernel.threaded,
-            _HEADER + len(operands),
-            *operands,
-        ]
-    table = (ctypes.c_int64 * (len(cells) + 1))(*cells)
-    run = _openmp_runner() or _run_portably
-    return lambda: run(table, slots, _threads())
+        header = [host().address_of(kernel.source), kernel.items, kernel.threaded, _HEADER + len(operands)]
+        self.cells += header + operands
+        self._work += kernel.work + _LAUNCH_WORK
+
+    def _jump(self, unless: Place | None, target: int = 0, weight: int = 0) -> int:
+        self.cells += [_JUMP, weight, target, _HEADER + 2, *(unless or (0, ctypes.addressof(_ZERO)))]
+        return len(self.cells) - _HEADER
+
+    def _land(self, jump: int) -> None:
+        self.cells[jump] = len(self.cells)
+
+    def either(self, test: Place, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+        """The functions add the rows for each outcome of a bool."""
+        to_otherwise = self._jump(test)
+        then()
+        to_end = self._jump(None)
+        self._land(to_otherwise)
+        otherwise()
+        self._land(to_end)
+
+    def repeat(self, test: Place, body: Callable[[], None]) -> None:
+        start, work = len(self.cells), self._work
+        to_end = self._jump(test)
+        body()
+        self._jump(None, start, self._work - work + _LAUNCH_WORK)
+        self._land(to_end)
+
+    def fail(self, reason: str) -> None:
+        self._failures[len(self.cells)] = reason
+        self.cells.append(_STOP)
+
+    def runner(self, slots: Any) -> Callable[[], None]:
+        table, end = (ctypes.c_int64 * (len(self.cells) + 1))(*self.cells), len(self.cells)
+        native, failures = _openmp_runner() or _run_portably, self._failures
+
+        def run() -> None:
+            row = 0
+            while (row := native(table, slots, row, threads())) != end:
+                if row in failures:
+                    raise Abort(failures[row])
+
+        return run

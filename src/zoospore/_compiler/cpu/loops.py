@@ -13,7 +13,7 @@ class Loop(NamedTuple):
     steps: tuple[int, ...]
 
 
-def _steps(kind: TensorType, rank: int) -> list[int]:
+def byte_steps(kind: TensorType, rank: int) -> list[int]:
     own = [
         0 if size == 1 else step * kind.dtype.itemsize
         for size, step in zip(kind.shape, kind.strides, strict=True)
@@ -23,7 +23,7 @@ def _steps(kind: TensorType, rank: int) -> list[int]:
 
 def plan_loops(shape: Sequence[int], axes: Sequence[int], operands: Sequence[TensorType]) -> list[Loop]:
     """Outermost first. The last loop gets the lanes: it is the one that most data is dense along."""
-    steps = [_steps(kind, len(shape)) for kind in operands]
+    steps = [byte_steps(kind, len(shape)) for kind in operands]
     loops = [
         Loop(size, axis in axes, tuple(s[axis] for s in steps)) for axis, size in enumerate(shape) if size > 1
     ]
@@ -32,10 +32,15 @@ def plan_loops(shape: Sequence[int], axes: Sequence[int], operands: Sequence[Ten
         dense = sum(
             kind.numel for kind, step in zip(operands, loop.steps, strict=True) if step == kind.dtype.itemsize
         )
-        return -dense, sum(loop.steps)
+        return -dense, sum(map(abs, loop.steps))
 
+    return merge_loops(sorted(loops, key=distance)[::-1]) or [Loop(1, False, (0,) * len(operands))]
+
+
+def merge_loops(loops: Sequence[Loop]) -> list[Loop]:
+    """Joins neighbours along which every operand runs on evenly. Both lists have the outermost first."""
     merged: list[Loop] = []
-    for loop in sorted(loops, key=distance):
+    for loop in reversed(loops):
         inner = merged[-1] if merged else None
         if (
             inner
@@ -45,4 +50,4 @@ def plan_loops(shape: Sequence[int], axes: Sequence[int], operands: Sequence[Ten
             merged[-1] = inner._replace(size=inner.size * loop.size)
         else:
             merged.append(loop)
-    return merged[::-1] or [Loop(1, False, (0,) * len(operands))]
+    return merged[::-1]

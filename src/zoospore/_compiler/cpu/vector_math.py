@@ -149,6 +149,7 @@ def _intrinsic(name: str) -> Callable[[Vector], Vector]:
 
 EMITTERS: dict[str, Callable[..., Vector]] = {
     "copy": lambda x, order: x,
+    "place": lambda x, strides: x,
     "cast": Vector.to,
     "add": Vector.__add__,
     "sub": Vector.__sub__,

@@ -113,6 +113,8 @@ def _of_primitive(op: Op, operands: list[Value], kwargs: dict[str, Any]) -> Tens
         return last._replace(
             shape=shape, strides=dense_strides(shape, None if last.is_broadcast else _layout(last))
         )
+    if op is ops.PLACE:
+        return last._replace(strides=kwargs["strides"])
     shape = _broadcast(operands)
     models = (value.type for value in operands if value.type.shape == shape and not value.type.is_broadcast)
     order = kwargs["order"] if op is ops.COPY else next(map(_layout, models), None)
@@ -143,6 +145,12 @@ def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     operands = [*values_in(args), *values_in(kwargs.values())]
     if isinstance(op, ops.Pointwise | ops.Reduction):
         return _of_primitive(op, operands, kwargs)
+    if op in ops.GENERATED:
+        first, order = operands[0].type, kwargs["order"]
+        shape = kwargs.get("shape", first.shape)
+        if op is ops.CONTRACT:
+            shape = (*shape[: len(order) - 1], operands[1].type.shape[-1])
+        return first._replace(shape=shape, strides=dense_strides(shape, order))
     if op in (ops.STOP_GRADIENT, ops.BARRIER):
         return operands[0].type
     if op is ops.TO_TENSOR:

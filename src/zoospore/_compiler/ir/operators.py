@@ -1,5 +1,6 @@
 """The IR's own operators. Every other node is an ATen operator."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +37,25 @@ def _positions(*, shape: Sequence[int], strides: Sequence[int], offset: int, dev
     return found
 
 
+def _contract(
+    a: torch.Tensor, b: torch.Tensor, start: torch.Tensor | None = None, *, batch: int, order: Sequence[int]
+) -> torch.Tensor:
+    lead, terms, rows = b.shape[:batch], math.prod(b.shape[batch:-1]), a.shape[batch : len(order) - 1]
+    product = a.reshape(*lead, -1, terms) @ b.reshape(*lead, terms, -1)
+    result = product.reshape(*lead, *rows, -1)
+    return _copy(result if start is None else result + start, order=order)
+
+
+def _assemble(
+    *pieces: torch.Tensor, shape: Sequence[int], order: Sequence[int], corners: Any, steps: Sequence[int]
+) -> torch.Tensor:
+    whole = pieces[0].new_empty(shape)
+    for piece, corner in zip(pieces, corners, strict=True):
+        places = zip(corner, piece.shape, steps, strict=True)
+        whole[tuple(slice(start, start + size * step, step) for start, size, step in places)] = piece
+    return _copy(whole, order=order)
+
+
 def _to_tensor(number: float, *, kind: type, device: str) -> torch.Tensor:
     return torch.tensor(number, dtype=ScalarType(kind).dtype, device=device)
 
@@ -68,10 +88,20 @@ TO_NUMBER = Operator("to_number", lambda x: x.item())
 #: The offset in memory of each element of a strided view.
 POSITIONS = Operator("positions", _positions)
 
+#: `contract(a[batch, rows, terms], b[batch, terms, column], start)` is `start` plus the sum of `a * b` over
+#: the terms. `batch`, `rows` and `terms` are each any number of axes, so with views it is also a convolution.
+CONTRACT = Operator("contract", _contract)
+#: A tensor tiled by its operands, each from its corner and `steps` apart: a concatenation or a padding.
+ASSEMBLE = Operator("assemble", _assemble)
+#: A copy with some axes reversed.
+REVERSE = Operator("reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order))
+#: Each of these is generated on its own, and cannot raise.
+GENERATED = (CONTRACT, ASSEMBLE, REVERSE)
+
 PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
-SLICE, SELECT = aten.slice.Tensor, aten.select.int
+SLICE, SELECT, UNFOLD = aten.slice.Tensor, aten.select.int, aten.unfold.default
 #: The result of these lies in their operand's memory.
-VIEWS = frozenset([PERMUTE, RESHAPE, EXPAND, SLICE, SELECT, BARRIER])
+VIEWS = frozenset([PERMUTE, RESHAPE, EXPAND, SLICE, SELECT, UNFOLD, BARRIER])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +124,8 @@ def _reduction(name: str, kernel: Callable[..., torch.Tensor]) -> Reduction:
 
 
 COPY = Pointwise("copy", _copy)
+#: A copy with any strides. As an operand of `assemble` it is written straight into that one's result.
+PLACE = Pointwise("place", lambda x, *, strides: x.clone())
 CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
 POINTWISE = (
     _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
@@ -102,6 +134,8 @@ POINTWISE = (
     | _table("eq", "ne", "lt", "le", "gt", "ge", gives_bool=True)
 )
 REDUCTIONS = {name: _reduction(name, getattr(torch, name)) for name in ("sum", "amax", "amin")}
+#: What joins two partial results of each reduction.
+COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
 #: The dtypes that native kernels compute in.
 NATIVE_DTYPES = frozenset(
     [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float32, torch.float64]

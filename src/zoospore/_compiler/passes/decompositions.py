@@ -189,11 +189,8 @@ def _gelu_backward(out: TensorType, g: Expr, x: Expr, approximate: str = "none")
     return g * (0.5 * (1 + gate) + x * slope)
 
 
-@rule("clone", "_to_copy")
-def _copy(out: TensorType, x: Expr, **_: Any) -> Expr:
-    x = x.to(out.dtype)
-    same_layout = x.value.type.laid_out_as(out.strides)
-    return x if same_layout else Expr(x.builder, x.builder.copy(x.value, out.order))
+# A value has no aliases, and whatever needs a layout makes its own copy.
+RULES["clone"] = RULES["_to_copy"] = lambda out, x, **_: x.to(out.dtype)
 
 
 def _reduction(reduce: Callable[[Expr, tuple[int, ...]], Expr]) -> Decomposition:

@@ -10,10 +10,11 @@ import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
-from zoospore._compiler.ir.graph import Value
+from zoospore._compiler.ir.graph import Value, dense_strides
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "tanh", "erf", "sin", "cos")
+_LEAST_SPLIT, _MOST_IN_STEP = 2**15, 256
 
 
 class Expr:
@@ -51,6 +52,29 @@ class Expr:
     def expand(self, shape: Sequence[int]) -> Expr:
         return self if self.shape == tuple(shape) else self._emit(ops.EXPAND, self.value, list(shape))
 
+    def permute(self, *order: int) -> Expr:
+        return self._emit(ops.PERMUTE, self.value, list(order))
+
+    def slice(self, axis: int, start: int, count: int, step: int = 1) -> Expr:
+        return self._emit(ops.SLICE, self.value, axis, start, start + (count - 1) * step + 1, step)
+
+    def windows(self, sizes: Sequence[int], strides: Sequence[int], dilations: Sequence[int]) -> Expr:
+        """A view `[batch, channel, *positions, *taps]` of `[batch, channel, *space]`."""
+        x = self
+        for axis, (size, stride, dilation) in enumerate(zip(sizes, strides, dilations, strict=True), 2):
+            x = x._emit(ops.UNFOLD, x.value, axis, (size - 1) * dilation + 1, stride)
+            x = x.slice(len(x.shape) - 1, 0, size, dilation)
+        return x
+
+    def laid_out(self, order: Sequence[int]) -> Expr:
+        """Dense, with the axes in this order in memory; a copy only if it has to be."""
+        if self.value.type.laid_out_as(dense_strides(self.shape, order)):
+            return self
+        return Expr(self.builder, self.builder.copy(self.value, order))
+
+    def reversed(self, axes: Sequence[int], order: Sequence[int]) -> Expr:
+        return self._emit(ops.REVERSE, self.value, axes=tuple(axes), order=tuple(order))
+
     def axes(self, given: Sequence[int] | int | None) -> tuple[int, ...]:
         rank, listed = len(self.shape), [given] if isinstance(given, int) else given
         return tuple(sorted(axis % rank for axis in listed) if listed and rank else range(rank))
@@ -65,6 +89,25 @@ class Expr:
 
     def mean(self, axes: Sequence[int]) -> Expr:
         return self.reduce("sum", axes) / self.count(axes)
+
+    def split_axes(self, axes: Sequence[int]) -> tuple[list[int], list[int]]:
+        """Two steps for a large reduction that would not keep threads or caches busy as one.
+
+        The first, over the axes that lie innermost, is empty if there is no good cut between axes.
+        """
+        kind, count = self.value.type, self.count(axes)
+        inward = [axis for axis in reversed(kind.order) if self.shape[axis] > 1]
+        by_rows = not inward or inward[0] in axes
+        if kind.numel < _LEAST_SPLIT or (kind.numel // count >= 8 if by_rows else count <= _MOST_IN_STEP):
+            return [], list(axes)
+        first: list[int] = []
+        for axis in (axis for axis in inward if axis in axes):
+            if self.count([*first, axis]) > _MOST_IN_STEP * (128 if by_rows else 1):
+                break
+            first.append(axis)
+        if not 8 <= self.count(first) < count:
+            first = []
+        return sorted(first), [axis for axis in axes if axis not in first]
 
     def without(self, axes: Sequence[int]) -> Expr:
         return self.reshape([size for axis, size in enumerate(self.shape) if axis not in axes])

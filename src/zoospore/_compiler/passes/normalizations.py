@@ -11,9 +11,15 @@ from zoospore._compiler.passes.expression import Expr
 
 def _statistics(x: Expr, axes: Sequence[int]) -> tuple[Expr, Expr]:
     """The mean, and the variance from a second pass, which cancels no digits."""
-    mean = x.mean(axes)
+    first, rest = x.split_axes(axes)
+    mean = x.mean(first or axes)
     centred = x - mean
-    return mean, (centred * centred).mean(axes)
+    variance = (centred * centred).mean(first or axes)
+    if not first:
+        return mean, variance
+    # Small groups, each read twice while it is in the cache: their mean variance, plus that of their means.
+    overall = mean.mean(rest)
+    return overall, (variance + (mean - overall) * (mean - overall)).mean(rest)
 
 
 def _centred_again(x: Expr, mean: Expr) -> Expr:

@@ -7,11 +7,12 @@ from typing import Any
 
 from zoospore._compiler.ir.graph import Graph
 from zoospore._compiler.ir.verifier import verify
+from zoospore._compiler.passes.assembly import place_pieces
 from zoospore._compiler.passes.boundary import own_results
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
 from zoospore._compiler.passes.fusion import fuse
 from zoospore._compiler.passes.lowering import decompose, drop_gradient_markers
-from zoospore._compiler.passes.simplify import simplify_views, sink_broadcasts
+from zoospore._compiler.passes.simplify import simplify_views, sink_broadcasts, split_reductions
 
 
 def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
@@ -22,10 +23,12 @@ def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
         remove_dead,
         decompose if fusing else None,
         simplify_views,
+        split_reductions if fusing else None,
         sink_broadcasts,
         remove_common,
         remove_dead,
         partial(own_results, wanted=layouts),
+        place_pieces,
         fuse if fusing else None,
     ]
     for run in filter(None, passes):

@@ -1,11 +1,17 @@
 """Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.passes.expression import Expr
 from zoospore._compiler.passes.rewriting import rewrite
+
+_LEAST_CUT, _STRETCH = 2**17, 32
 
 
 def _made_by(value: Value, *operators: Any) -> Node | None:
@@ -51,6 +57,11 @@ def _is_one(value: Value) -> bool:
 def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not isinstance(node.op, ops.Pointwise) or node.op is ops.COPY:
         return None
+    # An integer that was widened and is narrowed again is itself.
+    if node.op is ops.CAST and (widened := _made_by(args[0], ops.CAST)):
+        dtypes = widened.args[0].type.dtype, args[0].type.dtype, kwargs["dtype"]
+        if dtypes == (torch.int32, torch.int64, torch.int32):
+            return widened.args[0]
     name, shape, operands = node.op.name, node.outputs[0].type.shape, [_unbroadcast(value) for value in args]
     if name in ("mul", "div") and _is_one(operands[1]):
         result = operands[0]
@@ -66,3 +77,32 @@ def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwa
 def sink_broadcasts(graph: Graph) -> Graph:
     """Computes on values before they are broadcast, and drops products with one."""
     return rewrite(graph, _simplify_pointwise)
+
+
+def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
+    first, rest = x.split_axes(axes)
+    if first:
+        return _in_steps(x.reduce(name, first), name, rest)
+    kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
+    # One long axis down wide rows is cut into stretches, although its producer then cannot be fused.
+    if kind.numel < _LEAST_CUT or x.shape[axis] < 4 * _STRETCH or kind.strides[axis] < 16:
+        return x.reduce(name, axes)
+    parts, left = divmod(x.shape[axis], _STRETCH)
+    body = x.slice(axis, 0, parts * _STRETCH).reshape(
+        [*x.shape[:axis], parts, _STRETCH, *x.shape[axis + 1 :]]
+    )
+    total = body.reduce(name, [axis + 1]).without([axis + 1]).reduce(name, axes)
+    if not left:
+        return total
+    return total.apply(ops.COMBINERS[name], x.slice(axis, parts * _STRETCH, left).reduce(name, axes))
+
+
+def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not isinstance(node.op, ops.Reduction) or args[0].type.numel < _STRETCH:
+        return None
+    return _in_steps(Expr(builder, args[0]), node.op.name, kwargs["axes"]).value
+
+
+def split_reductions(graph: Graph) -> Graph:
+    """Takes a long reduction in steps, of which the first has work for every thread and reads in order."""
+    return rewrite(graph, _split_reduction)

@@ -1,13 +1,16 @@
 """Plans one arena for a graph's temporaries, reusing the space of those that are no longer needed."""
 
 import bisect
+import operator
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 
 import torch
 
+from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value
+from zoospore._compiler.ir.inference import view_of
 from zoospore._compiler.passes.boundary import base_of
 from zoospore._core.torch_private import storage_users
 
@@ -18,32 +21,21 @@ _LEAST_RECYCLED_BYTES = 2**17
 
 def allocator(kind: TensorType) -> Callable[[], torch.Tensor]:
     """Makes memory for a result. A large one gets that of an earlier result that nobody holds any more."""
-    fresh = partial(torch.empty_strided, kind.shape, kind.strides, dtype=kind.dtype)
+    fresh = partial(torch.empty_strided, kind.shape, kind.strides, dtype=kind.dtype, device="cpu")
     # Two, since a caller's variable holds the last result until the next has been made.
     recent: deque[torch.UntypedStorage] = deque(maxlen=2)
 
     def recycled() -> torch.Tensor:
         for storage in recent:
             if storage_users(storage) == 1:
-                return torch.empty(0, dtype=kind.dtype).set_(storage, 0, kind.shape, kind.strides)
+                return torch.empty(0, dtype=kind.dtype, device="cpu").set_(
+                    storage, 0, kind.shape, kind.strides
+                )
         result = fresh()
         recent.append(result.untyped_storage())
         return result
 
     return recycled if kind.span >= _LEAST_RECYCLED_BYTES else fresh
-
-
-def last_uses(graph: Graph) -> dict[Node, list[Value]]:
-    """For each node, the results of nodes whose memory is free once it has run. Outputs never are."""
-    last: dict[Value, Node] = {}
-    for node in graph.nodes:
-        last.update(dict.fromkeys((base_of(value) for value in (*node.operands, *node.outputs)), node))
-    handed_out = {base_of(value) for value in graph.outputs}
-    released = defaultdict(list)
-    for value, node in last.items():
-        if value.node is not None and value not in handed_out:
-            released[node].append(value)
-    return released
 
 
 def _room(value: Value) -> int:
@@ -77,19 +69,62 @@ class _Arena:
         self._gaps.insert(at, (start, end))
 
 
-def plan_memory(graph: Graph, writes_into: Callable[[Node], bool]) -> tuple[dict[Value, int], int]:
-    """Byte offsets for the results of the nodes that can be given their memory, and the arena's size.
+def _view_offset(value: Value) -> int:
+    """In bytes, from the start of the value's base."""
+    offset, itemsize = 0, value.type.dtype.itemsize
+    while (node := value.node) is not None and node.op in ops.VIEWS:
+        value = node.args[0]
+        if node.op in (ops.SLICE, ops.SELECT):
+            offset += view_of(node.op, value.type, node.args[1:], node.kwargs)[0][1]
+    return int(offset * itemsize)
 
-    What the graph hands out is never planned, so the next call cannot overwrite it.
+
+class Plan:
+    """Where the results of the nodes that can be given their memory lie.
+
+    What the graph hands out is never in the arena, so the next call cannot overwrite it.
     """
-    released, arena, offsets = last_uses(graph), _Arena(), {}
-    temporaries = {value for values in released.values() for value in values}
-    for node in graph.nodes:
-        if writes_into(node):
-            offsets.update(
-                {value: arena.take(_room(value)) for value in node.outputs if value in temporaries}
-            )
-        for value in released.get(node, ()):
-            if value in offsets:
-                arena.give_back(offsets[value], offsets[value] + _room(value))
-    return offsets, arena.size
+
+    def __init__(self, graph: Graph, writes_into: Callable[[Node], bool]) -> None:
+        self._pieces: dict[Value, tuple[Value, int]] = {}
+        for node in (node for node in graph.nodes if node.op is ops.ASSEMBLE):
+            whole = node.outputs[0]
+            for piece, corner in zip(node.args, node.kwargs["corners"], strict=True):
+                elements = sum(map(operator.mul, corner, whole.type.strides))
+                self._pieces[piece] = whole, elements * whole.type.dtype.itemsize
+        #: For each node, the results whose memory is free once it has run.
+        self.released = self._last_uses(graph)
+        temporaries = {value for values in self.released.values() for value in values}
+        arena, offsets = _Arena(), dict[Value, int]()
+        for node in graph.nodes:
+            for value in map(self.owner, node.outputs if writes_into(node) else ()):
+                if value in temporaries and value not in offsets:
+                    offsets[value] = arena.take(_room(value))
+            for value in self.released.get(node, ()):
+                if value in offsets:
+                    arena.give_back(offsets[value], offsets[value] + _room(value))
+        self.offsets, self.arena = offsets, torch.empty(arena.size, dtype=torch.uint8, device="cpu")
+
+    def owner(self, value: Value) -> Value:
+        """The value whose memory this one lies in."""
+        return self._pieces[value][0] if value in self._pieces else base_of(value)
+
+    def offset(self, value: Value) -> int:
+        """In bytes, from the start of its owner."""
+        return self._pieces[value][1] if value in self._pieces else _view_offset(value)
+
+    def address(self, owner: Value) -> int | None:
+        """Where a constant or a value in the arena lies; None for any other."""
+        if owner.constant is not None:
+            return owner.constant.data_ptr()
+        return self.arena.data_ptr() + self.offsets[owner] if owner in self.offsets else None
+
+    def _last_uses(self, graph: Graph) -> dict[Node, list[Value]]:
+        last: dict[Value, Node] = {}
+        for node in graph.nodes:
+            last.update(dict.fromkeys(map(self.owner, (*node.operands, *node.outputs)), node))
+        handed_out, released = set(map(base_of, graph.outputs)), defaultdict(list)
+        for value, node in last.items():
+            if value.node is not None and value not in handed_out:
+                released[node].append(value)
+        return released

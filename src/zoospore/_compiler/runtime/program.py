@@ -1,4 +1,4 @@
-"""An optimised graph as a function: generated Python that calls kernels and the library in order.
+"""An optimised graph as a function: generated Python that alternates native runs and library calls.
 
 A call is a transaction. Nothing is written or printed before the last step that might raise, so a call
 that fails raises `Abort`, and its caller can run the function eagerly instead.
@@ -13,16 +13,15 @@ from typing import Any
 import torch
 
 from zoospore._compiler.collector import collector_paused
-from zoospore._compiler.cpu import kernel, launch
-from zoospore._compiler.cpu.machine import host
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, TensorType, Value
-from zoospore._compiler.ir.inference import result_types, view_of
+from zoospore._compiler.ir.inference import result_types
 from zoospore._compiler.ir.interpreter import run_control
 from zoospore._compiler.passes.boundary import base_of
 from zoospore._compiler.passes.lowering import is_native
 from zoospore._compiler.passes.pipeline import optimise
-from zoospore._compiler.runtime.memory import allocator, last_uses, plan_memory
+from zoospore._compiler.runtime.memory import Plan, allocator
+from zoospore._compiler.runtime.native import Rows, locator, runs_natively
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
 
 aten = ops.aten
@@ -47,35 +46,26 @@ def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
 
 
 def _writes_into(node: Node) -> bool:
-    return node.op is ops.FUSED or (node.op in _PRODUCTS and is_native(node.outputs[0]))
-
-
-def _offset(value: Value) -> int:
-    """In elements, from the start of the value's base."""
-    offset = 0
-    while (node := value.node) is not None and node.op in ops.VIEWS:
-        value = node.args[0]
-        if node.op in (ops.SLICE, ops.SELECT):
-            offset += view_of(node.op, value.type, node.args[1:], node.kwargs)[0][1]
-    return offset
+    return runs_natively(node) or (node.op in _PRODUCTS and is_native(node.outputs[0]))
 
 
 class _Writer:
     """Only names of our own and numbers go into the source; every other object is passed by reference."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.offsets, self.arena_bytes = plan_memory(graph, _writes_into)
-        self.arena = torch.empty(self.arena_bytes, dtype=torch.uint8)
-        kernels = [node for node in graph.nodes if node.op is ops.FUSED]
-        touched = dict.fromkeys(base_of(value) for node in kernels for value in (*node.args, *node.outputs))
-        self.slot_of = {base: at + 1 for at, base in enumerate(b for b in touched if b not in self.offsets)}
-        self.slots = (ctypes.c_void_p * (len(self.slot_of) + 1))(self.arena.data_ptr())
+        self.graph, self.plan = graph, Plan(graph, _writes_into)
+        self.offsets, self.native = self.plan.offsets, set(filter(runs_natively, graph.nodes))
+        touched = [v for node in graph.nodes if node in self.native for v in (*node.args, *node.outputs)]
+        moving = [o for o in dict.fromkeys(map(self.plan.owner, touched)) if self.plan.address(o) is None]
+        self.slot_of = {owner: at + 1 for at, owner in enumerate(moving)}
+        self.slots = (ctypes.c_void_p * (len(moving) + 1))()
+        self.place = locator(self.plan, lambda owner: (self.slot_of[owner], 0))
+        self.kept: list[Any] = [self.plan.arena, graph]
         self.scope: dict[str, Any] = {"slots": self.slots, "conform": conform}
-        self.scope |= {"Abort": ops.Abort, "keep": [self.arena, graph]}
+        self.scope |= {"Abort": ops.Abort, "kept": self.kept}
         self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
         self.lines: list[str] = []
-        self.pending: list[Node] = []
+        self.pending = Rows(self.kept)
         self.dead: list[str] = []
 
     def refer(self, thing: Any) -> str:
@@ -89,13 +79,14 @@ class _Writer:
         if not isinstance(argument, Value):
             return self.refer(argument)
         base, kind = base_of(argument), argument.type
+        offset = self.plan.offset(argument) // kind.dtype.itemsize
         if base in self.offsets:
-            start = self.offsets[base] // kind.dtype.itemsize + _offset(argument)
-            return self.refer(self.arena.view(kind.dtype).as_strided(kind.shape, kind.strides, start))
+            start = self.offsets[base] // kind.dtype.itemsize + offset
+            return self.refer(self.plan.arena.view(kind.dtype).as_strided(kind.shape, kind.strides, start))
         name = self.names[base] if base.constant is None else self.refer(base.constant)
-        if argument is base or (kind == base.type and not _offset(argument)):
+        if argument is base or (kind == base.type and not offset):
             return name
-        start_text = f", {name}.storage_offset() + {offset}" if (offset := _offset(argument)) else ""
+        start_text = f", {name}.storage_offset() + {offset}" if offset else ""
         return f"{name}.as_strided({kind.shape}, {kind.strides}{start_text})"
 
     def name(self, value: Value) -> str:
@@ -106,32 +97,20 @@ class _Writer:
         if value in self.slot_of:
             self.lines.append(f"slots[{self.slot_of[value]}] = {self.names[value]}.data_ptr()")
 
-    def place(self, value: Value) -> tuple[int, int]:
-        base = base_of(value)
-        if base.constant is not None:
-            self.slots[self.slot_of[base]] = base.constant.data_ptr()
-        return self.slot_of.get(base, 0), self.offsets.get(base, 0) + _offset(
-            value
-        ) * value.type.dtype.itemsize
-
     def flush(self) -> None:
-        """One native call for all the kernels since the last library call."""
-        if self.pending:
-            launches = [
-                (kernel.generate(node, host().lanes), [self.place(v) for v in (*node.args, *node.outputs)])
-                for node in self.pending
-            ]
-            self.lines.append(f"{self.refer(launch.launcher(launches, self.slots))}()")
+        """One native call for all the rows since the last library call."""
+        if self.pending.table.cells:
+            self.lines.append(f"{self.refer(self.pending.table.runner(self.slots))}()")
         if self.dead:
             self.lines.append(f"del {', '.join(self.dead)}")
-        self.pending, self.dead = [], []
+        self.pending, self.dead = Rows(self.kept), []
 
-    def fused(self, node: Node) -> None:
-        for value in node.outputs:
-            if value not in self.offsets:
+    def natively(self, node: Node) -> None:
+        for value in map(self.plan.owner, node.outputs):
+            if value not in self.offsets and value not in self.names:
                 self.lines.append(f"{self.name(value)} = {self.refer(allocator(value.type))}()")
                 self.publish(value)
-        self.pending.append(node)
+        self.pending.add(node, self.place)
 
     def call(self, node: Node) -> str:
         arguments = [*map(self.text, node.args)]
@@ -167,14 +146,14 @@ class _Writer:
             self.publish(value)
 
     def source(self) -> str:
-        released, attempt = last_uses(self.graph), None
+        released, attempt = self.plan.released, None
         for value in self.graph.inputs:
             self.publish(value)
         for node in self.graph.nodes:
             if attempt is None and Effect.WRITE in node.effects:
                 attempt, self.lines = self.lines, []
-            if node.op is ops.FUSED:
-                self.fused(node)
+            if node in self.native:
+                self.natively(node)
             elif node.op not in ops.VIEWS:
                 self.library(node)
             self.dead += [self.names[value] for value in released.get(node, ()) if value not in self.offsets]
@@ -207,7 +186,7 @@ class Program:
 
     def __init__(self, graph: Graph) -> None:
         writer = _Writer(graph)
-        self.graph, self.source, self.arena_bytes = graph, writer.source(), writer.arena_bytes
+        self.graph, self.source, self.arena_bytes = graph, writer.source(), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
         # Threads that call one function would share its arena.

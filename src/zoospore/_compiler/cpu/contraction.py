@@ -1,0 +1,241 @@
+"""Generates the LLVM function for one `contract`: a matrix product, or any pass of a convolution.
+
+For each block of terms, a panel of the right operand is packed into the first-level cache. The rows then go
+by a few at a time, read where they lie, while their tile of the result is summed in registers.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+
+from zoospore._compiler.cpu.assembler import Function, Vector
+from zoospore._compiler.cpu.kernel import Kernel
+from zoospore._compiler.cpu.loops import Loop, byte_steps, merge_loops
+from zoospore._compiler.cpu.tiling import ceiling, choose_tiling
+from zoospore._compiler.ir.graph import Node
+
+_DTYPE, _FLOAT = torch.float32, 4
+#: The tensors, as positions in each Loop's steps.
+_A, _B, _START, _OUT = range(4)
+#: Loops over the terms are written out up to this many rounds.
+_MOST_UNROLLED = 9
+
+#: How often a loop goes round, which may be known at run time only; and how far an address moves each time.
+Walk = Sequence[tuple[int | str, int]]
+
+
+def _loops(node: Node) -> tuple[list[Loop], list[Loop], list[Loop], Loop]:
+    """Those over the batch, the rows and the terms, and the one over the columns."""
+    a, b, out = node.args[0].type, node.args[1].type, node.outputs[0].type
+    batch, kept = node.kwargs["batch"], len(out.shape) - 1
+    of_a, of_b, of_out = (byte_steps(kind, len(kind.shape)) for kind in (a, b, out))
+    of_start = byte_steps(node.args[2].type, kept + 1) if len(node.args) > 2 else [0] * (kept + 1)
+
+    def over(axes: range, steps: Callable[[int], tuple[int, ...]]) -> list[Loop]:
+        loops = [Loop(a.shape[at], False, steps(at)) for at in axes if a.shape[at] > 1]
+        return merge_loops(loops) or [Loop(1, False, (0, 0, 0, 0))]
+
+    return (
+        over(range(batch), lambda at: (of_a[at], of_b[at], of_start[at], of_out[at])),
+        over(range(batch, kept), lambda at: (of_a[at], 0, of_start[at], of_out[at])),
+        over(range(kept, len(a.shape)), lambda at: (of_a[at], of_b[at - kept + batch], 0, 0)),
+        Loop(out.shape[-1], False, (0, of_b[-1], of_start[-1], of_out[-1])),
+    )
+
+
+def _transposed(quads: Sequence[Vector]) -> list[Vector]:
+    """Transposes the 4 x 4 square that each four lanes of four vectors make."""
+    width = quads[0].width
+
+    def mixed(x: Vector, y: Vector, pattern: Sequence[int]) -> Vector:
+        return x.lanes([group + lane for group in range(0, width, 4) for lane in pattern], y)
+
+    pairs = [
+        [mixed(x, y, (at, width + at, at + 1, width + at + 1)) for x, y in (quads[:2], quads[2:])]
+        for at in (0, 2)
+    ]
+    return [mixed(x, y, (at, at + 1, width + at, width + at + 1)) for x, y in pairs for at in (0, 2)]
+
+
+class _Generator:
+    def __init__(self, node: Node, lanes: int, threads: int) -> None:
+        self.code, self.has_start = Function(), len(node.args) > 2
+        self.batch, self.rows, self.terms, self.columns = _loops(node)
+        self.row_count = math.prod(loop.size for loop in self.rows)
+        self.batch_count, sizes = math.prod(loop.size for loop in self.batch), [t.size for t in self.terms]
+        self.tiling = choose_tiling(
+            self.batch_count, self.row_count, self.columns.size, sizes, lanes, threads
+        )
+        self.lanes, self.cut, self.inner = (
+            lanes,
+            self.terms[self.tiling.cut],
+            self.terms[self.tiling.cut + 1 :],
+        )
+        self.inner_count = math.prod(loop.size for loop in self.inner)
+        self.panel = self.code.scratch(self.tiling.rounds * self.inner_count * self.tiling.width * _FLOAT)
+
+    def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[str]) -> list[str]:
+        for loop, index in zip(loops, indices, strict=True):
+            at = [self.code.address(base, index, step) for base, step in zip(at, loop.steps, strict=True)]
+        return list(at)
+
+    def _over_terms(
+        self,
+        walk: Walk,
+        at: Sequence[str],
+        packed: str,
+        width: int,
+        body: Callable[[Sequence[str], str], None],
+    ) -> None:
+        """Runs `body` on each term of a block: its address in some rows or columns, and in the panel."""
+        if not walk:
+            return body(at, packed)
+        code, (count, step), rest = self.code, walk[0], walk[1:]
+        inner = math.prod(int(size) for size, _ in rest)
+
+        def one(at: Sequence[str], packed: str, index: int | str) -> tuple[list[str], str]:
+            return [code.address(a, index, step) for a in at], code.address(
+                packed, index, inner * width * _FLOAT
+            )
+
+        if isinstance(count, int) and count * inner <= _MOST_UNROLLED:
+            for index in range(count):
+                self._over_terms(rest, *one(at, packed, index), width, body)
+            return None
+        multiple = count if isinstance(count, int) else math.gcd(self.tiling.rounds, self.cut.size)
+        unrolled = 1 if rest else next(factor for factor in (4, 3, 2, 1) if multiple % factor == 0)
+        with code.loop(0, count, unrolled) as index:
+            at, packed = one(at, packed, index)
+            for extra in range(unrolled):
+                self._over_terms(rest, *one(at, packed, extra), width, body)
+        return None
+
+    def _walk(self, rounds: int | str, tensor: int) -> Walk:
+        return [(rounds, self.cut.steps[tensor]), *((loop.size, loop.steps[tensor]) for loop in self.inner)]
+
+    def _widened(self, address: str, columns: int, step: int, width: int) -> Vector:
+        """Lanes past the last column repeat it, and are never stored."""
+        loaded = self.code.load(address, _DTYPE, columns, step)
+        return loaded if columns == width else loaded.lanes([min(at, columns - 1) for at in range(width)])
+
+    def _pack(self, b: str, rounds: int | str, columns: int, width: int) -> None:
+        code, step = self.code, self.columns.steps[_B]
+
+        def copy(at: Sequence[str], packed: str) -> None:
+            code.store(packed, self._widened(at[0], columns, step, width), _FLOAT)
+
+        along = merge_loops([Loop(loop.size, False, (loop.steps[_B],)) for loop in (self.cut, *self.inner)])
+        if step == _FLOAT or [loop.steps for loop in along] != [(_FLOAT,)]:
+            return self._over_terms(self._walk(rounds, _B), [b], self.panel, width, copy)
+        # The terms lie side by side, so four of them are turned at a time.
+        count = code.integer("mul", rounds, self.inner_count)
+        whole = code.integer("and", count, -4)
+        with code.loop(0, whole, 4) as index:
+            source, packed = code.address(b, index, _FLOAT), code.address(self.panel, index, width * _FLOAT)
+            for first in range(0, width, self.lanes):
+                quads = [
+                    code.load(code.address(source, min(first + lane, columns - 1), step), _DTYPE, 4, _FLOAT)
+                    for lane in range(self.lanes)
+                ]
+                while len(quads) > 4:
+                    groups = [quads[at : at + 4] for at in range(0, len(quads), 4)]
+                    pairs = (zip(x, y, strict=True) for x, y in zip(groups[::2], groups[1::2], strict=True))
+                    quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
+                for term, vector in enumerate(_transposed(quads)):
+                    code.store(code.address(packed, term * width + first, _FLOAT), vector, _FLOAT)
+        if self.cut.size * self.inner_count % 4 or self.tiling.rounds * self.inner_count % 4:
+            with code.loop(whole, count) as index:
+                copy([code.address(b, index, _FLOAT)], code.address(self.panel, index, width * _FLOAT))
+        return None
+
+    def _row_addresses(self, at: Sequence[str], first: str) -> list[list[str]]:
+        """Where a tile's rows lie. Past the last row it repeats that one, which stores the same sums
+        again.
+        """
+        code, height, last = self.code, self.tiling.height, self.rows[-1]
+        sizes = [loop.size for loop in self.rows]
+        if last.size % height == 0:
+            at = self._moved(at, self.rows, code.unravel(first, sizes))
+            return [self._moved(at, [last], [str(row)]) for row in range(height)]
+        rows = [code.least(code.integer("add", first, row), self.row_count - 1) for row in range(height)]
+        return [self._moved(at, self.rows, code.unravel(row, sizes)) for row in rows]
+
+    def _tile(self, rows: list[list[str]], rounds: int | str, later: str, columns: int, width: int) -> None:
+        """`later` holds for every block of terms but the first, when the result has sums to go on from."""
+        code, steps = self.code, self.columns.steps
+        totals = [code.variable(code.constant(0, _DTYPE, width)) for _ in rows]
+        sources = [(_START, code.assign(f"xor i1 {later}, true"))] * self.has_start + [(_OUT, later)]
+        for tensor, condition in sources:
+            with code.when(condition):
+                for total, row in zip(totals, rows, strict=True):
+                    code.set(total, self._widened(row[tensor], columns, steps[tensor], width))
+
+        def add_term(at: Sequence[str], packed: str) -> None:
+            right = code.load(packed, _DTYPE, width, _FLOAT)
+            for total, address in zip(totals, at, strict=True):
+                left = code.load(address, _DTYPE, width, 0)
+                code.set(total, left.intrinsic("fmuladd", right, code.get(total, _DTYPE, width)))
+
+        self._over_terms(self._walk(rounds, _A), [row[_A] for row in rows], self.panel, width, add_term)
+        for total, row in zip(totals, rows, strict=True):
+            code.store(row[_OUT], code.get(total, _DTYPE, width).lanes(range(columns)), steps[_OUT])
+
+    def _panel(
+        self, at: Sequence[str], rows: tuple[str, str], rounds: int | str, later: str, columns: int
+    ) -> None:
+        width = self.lanes * ceiling(columns, self.lanes)
+        self._pack(at[_B], rounds, columns, width)
+        with self.code.loop(*rows, self.tiling.height) as first:
+            self._tile(self._row_addresses(at, first), rounds, later, columns, width)
+
+    def _span(self, index: str, size: int, total: int) -> tuple[str, str]:
+        first = self.code.integer("mul", index, size)
+        return first, self.code.least(self.code.integer("add", first, size), total)
+
+    def _item(self, at: Sequence[str], rows: tuple[str, str], columns: tuple[str, str]) -> None:
+        code, tiling = self.code, self.tiling
+        outer = [
+            *self.terms[: tiling.cut],
+            Loop(
+                ceiling(self.cut.size, tiling.rounds), False, tuple(s * tiling.rounds for s in self.cut.steps)
+            ),
+        ]
+        sizes, (whole, tail) = [loop.size for loop in outer], divmod(self.columns.size, tiling.width)
+        with code.loop(0, math.prod(sizes)) as block:
+            indices, later = code.unravel(block, sizes), code.integer("icmp ne", block, 0)
+            at, rounds = self._moved(at, outer, indices), self._rounds(indices[-1])
+            if whole:
+                with code.loop(
+                    columns[0], code.least(columns[1], whole * tiling.width), tiling.width
+                ) as first:
+                    self._panel(self._moved(at, [self.columns], [first]), rows, rounds, later, tiling.width)
+            if tail:
+                with code.when(code.integer("icmp eq", columns[1], self.columns.size)):
+                    last = self._moved(at, [self.columns], [str(whole * tiling.width)])
+                    self._panel(last, rows, rounds, later, tail)
+
+    def _rounds(self, block: str) -> int | str:
+        if self.cut.size % self.tiling.rounds == 0:
+            return self.tiling.rounds
+        first, end = self._span(block, self.tiling.rounds, self.cut.size)
+        return self.code.integer("sub", end, first)
+
+    def generate(self) -> Kernel:
+        code, tiling, columns = self.code, self.tiling, self.tiling.panels * self.tiling.width
+        at = [code.operand(position) for position in (0, 1, 2, 2 + self.has_start)]
+        sizes = [loop.size for loop in self.batch]
+        sizes += [ceiling(self.row_count, tiling.rows), ceiling(self.columns.size, columns)]
+        with code.loop("%begin", "%end") as item:
+            *indices, down, across = code.unravel(item, sizes)
+            self._item(
+                self._moved(at, self.batch, indices),
+                self._span(down, tiling.rows, self.row_count),
+                self._span(across, columns, self.columns.size),
+            )
+        work = self.batch_count * self.row_count * self.columns.size * math.prod(t.size for t in self.terms)
+        return Kernel(code.module(), math.prod(sizes), 0, work // 2)
+
+
+def generate(node: Node, lanes: int, threads: int) -> Kernel:
+    return _Generator(node, lanes, threads).generate()

@@ -1,0 +1,184 @@
+"""Convolutions in float32 and their gradients, as contractions over views of windows.
+
+Results have their channels innermost, which the layers after them inherit.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.passes.assembly import Piece, assemble, padded
+from zoospore._compiler.passes.decompositions import Decomposition
+from zoospore._compiler.passes.expression import Expr
+from zoospore._compiler.passes.products import contract
+
+#: The input's gradient takes one contraction for each position within a stride.
+_MOST_PHASES = 16
+#: With this many output positions, rearranging the weights once is cheaper than reading them as they lie.
+_LEAST_ROWS_TO_REARRANGE = 512
+
+
+class _Geometry(NamedTuple):
+    stride: Sequence[int]
+    padding: Sequence[int]
+    dilation: Sequence[int]
+    groups: int
+
+
+def channels_last(x: Expr) -> list[int]:
+    return [0, *range(2, len(x.shape)), 1]
+
+
+def _grouped(x: Expr, axis: int, groups: int) -> Expr:
+    return x.reshape([*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :]])
+
+
+def _prepared(x: Expr, widths: Sequence[tuple[int, int]]) -> Expr:
+    """Padded, with the channels innermost unless they are so few that any layout serves."""
+    x = padded(x, widths, channels_last(x))
+    return x if x.shape[1] < 4 or x.value.type.strides[1] == 1 else x.laid_out(channels_last(x))
+
+
+def _windows(x: Expr, taps: Sequence[int], at: _Geometry) -> Expr:
+    """`[batch, group, channel, *positions, *taps]`."""
+    x = _prepared(x, [(width, width) for width in at.padding])
+    return _grouped(x.windows(taps, at.stride, at.dilation), 1, at.groups)
+
+
+def _forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
+    rank, outputs = len(at.stride), weight.shape[0]
+    windows = _windows(x, weight.shape[2:], at)
+    space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
+    shape = [x.shape[0], outputs, *windows.shape[3 : 3 + rank]]
+    rearranged = weight.laid_out([*range(2, 2 + rank), 1, 0])
+    if weight.shape[:2] == (at.groups, 1):
+        each = rearranged.reshape([1, outputs, 1, *[1] * rank, *weight.shape[2:]])
+        y = (windows * each).reduce("sum", taps).reshape(shape)
+        return y if bias is None else y + bias.reshape([outputs, *[1] * rank])
+    if x.shape[0] * math.prod(shape[2:]) >= _LEAST_ROWS_TO_REARRANGE:
+        weight = rearranged
+    weight = _grouped(weight, 0, at.groups)
+    # The terms go in the order in which the weights lie.
+    terms = [axis for axis in weight.value.type.order if axis >= 2]
+    y = contract(
+        windows.permute(1, 0, *space, *(axis if axis == 2 else axis + rank for axis in terms)),
+        weight.permute(0, *terms, 1),
+        None if bias is None else bias.reshape([at.groups, *[1] * (rank + 1), -1]),
+        batch=1,
+        order=[*range(1, rank + 2), 0, rank + 2],
+    )
+    return y.permute(1, 0, rank + 2, *range(2, rank + 2)).reshape(shape)
+
+
+def _weight_gradient(g: Expr, x: Expr, shape: Sequence[int], at: _Geometry) -> Expr:
+    rank, windows = len(at.stride), _windows(x, shape[2:], at)
+    space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
+    g = _grouped(_prepared(g, []), 1, at.groups)
+    if tuple(shape[:2]) == (at.groups, 1):
+        return (windows * g.reshape([*g.shape, *[1] * rank])).reduce("sum", [0, *space]).reshape(shape)
+    sums = contract(windows.permute(1, *taps, 2, 0, *space), g.permute(1, 0, *space, 2), batch=1)
+    return sums.permute(0, rank + 2, rank + 1, *range(1, rank + 1)).reshape(shape)
+
+
+class _Phase(NamedTuple):
+    """On one axis, the inputs `start` past a multiple of the stride, and the taps that reach them."""
+
+    start: int
+    inputs: int
+    #: In the flipped weights.
+    taps: range
+    #: The first input meets the first tap at this output, and later taps at outputs `dilation` apart.
+    first: int
+    dilation: int
+
+    @property
+    def reach(self) -> int:
+        return self.inputs + (len(self.taps) - 1) * self.dilation
+
+
+def _phases(size: int, taps: int, stride: int, padding: int, dilation: int) -> list[_Phase]:
+    found, step = [], stride // math.gcd(stride, dilation)
+    for start in range(min(stride, size)):
+        distances = [start + padding - (taps - 1 - tap) * dilation for tap in range(taps)]
+        tap = next((tap for tap, distance in enumerate(distances) if distance % stride == 0), taps)
+        first = distances[tap] // stride if tap < taps else 0
+        inputs = len(range(start, size, stride))
+        found.append(_Phase(start, inputs, range(tap, taps, step), first, step * dilation // stride))
+    return found
+
+
+def _input_gradient(g: Expr, weight: Expr, shape: Sequence[int], at: _Geometry) -> Expr:
+    """For each phase of the stride, a plain convolution with some taps of the flipped weights."""
+    rank, taps = len(at.stride), weight.shape[2:]
+    by_axis = [_phases(*settings) for settings in zip(shape[2:], taps, *at[:3], strict=True)]
+    widths = [
+        (
+            max([-p.first for p in phases if p.taps] + [0]),
+            max([p.first + p.reach - size for p in phases if p.taps] + [0]),
+        )
+        for phases, size in zip(by_axis, g.shape[2:], strict=True)
+    ]
+    g = _prepared(g, widths)
+    swapped = _grouped(weight, 0, at.groups).permute(0, 2, 1, *range(3, 3 + rank))
+    weight = swapped.reversed(range(3, 3 + rank), [*range(3, 3 + rank), 2, 0, 1]).reshape(
+        [shape[1], -1, *taps]
+    )
+    pieces: list[Piece] = []
+    for phases in itertools.product(*by_axis):
+        piece = g.like(0).expand([*shape[:2], *(phase.inputs for phase in phases)])
+        if all(phase.taps for phase in phases):
+            x, some = g, weight
+            for axis, (phase, (before, _)) in enumerate(zip(phases, widths, strict=True), 2):
+                x = x.slice(axis, before + phase.first, phase.reach)
+                some = some.slice(axis, phase.taps.start, len(phase.taps), phase.taps.step)
+            piece = _forward(
+                x, some, None, _Geometry([1] * rank, [], [p.dilation for p in phases], at.groups)
+            )
+        pieces.append((piece, [0, 0, *(phase.start for phase in phases)]))
+    return pieces[0][0] if len(pieces) == 1 else assemble(shape, channels_last(g), pieces, [1, 1, *at.stride])
+
+
+def _geometry(weight: Expr, stride: Any, padding: Any, dilation: Any, groups: int) -> _Geometry:
+    rank = len(weight.shape) - 2
+    stride, padding, dilation = (list(each) * (rank // len(each)) for each in (stride, padding, dilation))
+    return _Geometry(stride, padding, dilation, groups)
+
+
+def _convolution(out: TensorType, x: Expr, weight: Expr, bias: Expr | None, *settings: Any) -> Expr | None:
+    stride, padding, dilation, transposed, _, groups = settings
+    at = _geometry(weight, stride, padding, dilation, groups)
+    if out.dtype is not torch.float32 or (transposed and math.prod(at.stride) > _MOST_PHASES):
+        return None
+    if not transposed:
+        return _forward(x, weight, bias, at)
+    y = _input_gradient(x, weight, out.shape, at)
+    return y if bias is None else y + bias.reshape([-1, *[1] * len(at.stride)])
+
+
+def _convolution_backward(out: TensorType, g: Expr, x: Expr, weight: Expr, _: Any, *settings: Any) -> Any:
+    stride, padding, dilation, transposed, _, groups, wanted = settings
+    at = _geometry(weight, stride, padding, dilation, groups)
+    if out.dtype is not torch.float32 or (
+        wanted[0] and not transposed and math.prod(at.stride) > _MOST_PHASES
+    ):
+        return None
+    others, results = [0, *range(2, len(g.shape))], list[Expr | None]([None] * 3)
+    if wanted[2]:
+        results[2] = g.reduce("sum", others).without(others)
+    if transposed:
+        # With output padding, `g` can have room for more windows than `x` has positions.
+        spans = zip(x.shape[2:], weight.shape[2:], g.shape[2:], *at[:3], strict=True)
+        widths = [(p, (n - 1) * s + (k - 1) * d + 1 - p - size) for n, k, size, s, p, d in spans]
+        g, at = _prepared(g, widths), at._replace(padding=[])
+    if wanted[1]:
+        results[1] = _weight_gradient(*((x, g) if transposed else (g, x)), weight.shape, at)
+    if wanted[0]:
+        results[0] = _forward(g, weight, None, at) if transposed else _input_gradient(g, weight, x.shape, at)
+    return results
+
+
+RULES: dict[str, Decomposition] = {"convolution": _convolution, "convolution_backward": _convolution_backward}

@@ -1,0 +1,93 @@
+"""Matrix products in float32 as `contract`, or as a fused sum where one side is too thin for tiles."""
+
+from collections.abc import Sequence
+
+import torch
+
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.passes.decompositions import Decomposition
+from zoospore._compiler.passes.expression import Expr
+
+#: A product with more terms than this, and a result no larger than this, is shared out by its terms.
+_LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 2048, 2**14, 8
+
+
+def contract(
+    a: Expr, b: Expr, start: Expr | None = None, batch: int = 0, order: Sequence[int] | None = None
+) -> Expr:
+    """See `operators.CONTRACT`. The result is row-major unless `order` is given."""
+    rank = len(a.shape) - len(b.shape) + batch + 2
+    first, terms = b.shape[batch], b.count(range(batch, len(b.shape) - 1))
+    parts = max(count for count in range(1, _MOST_PARTS + 1) if first % count == 0)
+    small = a.count(range(rank - 1)) * b.shape[-1] <= _LARGEST_SPLIT_RESULT
+    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small:
+        a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
+        total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
+        return total if start is None else total + start
+    return _contraction([a, b] if start is None else [a, b, start], batch, order or range(rank))
+
+
+def _contraction(operands: Sequence[Expr], batch: int, order: Sequence[int]) -> Expr:
+    builder, values = operands[0].builder, [operand.value for operand in operands]
+    return Expr(builder, builder.emit(ops.CONTRACT, *values, batch=batch, order=tuple(order)))
+
+
+def _parts_first(x: Expr, axis: int, parts: int) -> Expr:
+    split = x.reshape([*x.shape[:axis], parts, x.shape[axis] // parts, *x.shape[axis + 1 :]])
+    return split.permute(axis, *range(axis), *range(axis + 1, len(split.shape)))
+
+
+def _product(a: Expr, b: Expr, start: Expr | None = None) -> Expr:
+    *batch, rows, terms = a.shape
+    columns = b.shape[-1]
+    if terms == 1:
+        result = a * b
+    elif columns == 1:
+        result = (a * b.reshape([*batch, 1, terms])).reduce("sum", [len(batch) + 1])
+    elif rows == 1:
+        result = (a.reshape([*batch, terms, 1]) * b).reduce("sum", [len(batch)])
+    else:
+        return contract(a, b, start, len(batch))
+    return result if start is None else result + start
+
+
+def _unmerged(x: Expr) -> Expr:
+    """A stack of matrices as it was before its leading axes were made one, which may have taken a copy."""
+    node = x.value.node
+    if node is not None and node.op is ops.PERMUTE and list(node.args[1]) == [0, 2, 1]:
+        source = _unmerged(Expr(x.builder, node.args[0]))
+        rank = len(source.shape)
+        return source.permute(*range(rank - 2), rank - 1, rank - 2)
+    if node is None or node.op is not ops.RESHAPE:
+        return x
+    while node is not None and node.op in (ops.RESHAPE, ops.COPY):
+        if len(shape := node.args[0].type.shape) < 3 or shape[-2:] != x.shape[-2:]:
+            break
+        x, node = Expr(x.builder, node.args[0]), node.args[0].node
+    return x
+
+
+def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
+    if out.dtype is not torch.float32:
+        return None
+    left, right = _unmerged(a), _unmerged(b)
+    batch = max(left.shape[:-2], right.shape[:-2], key=len)
+    left, right = (
+        source if source.shape[:-2] == batch else merged.reshape([*batch, *merged.shape[1:]])
+        for source, merged in ((left, a), (right, b))
+    )
+    return _product(left, right).reshape(out.shape)
+
+
+def _addmm(
+    out: TensorType, start: Expr | None, a: Expr, b: Expr, beta: float = 1, alpha: float = 1
+) -> Expr | None:
+    return _product(a, b, start) if out.dtype is torch.float32 and beta == alpha == 1 else None
+
+
+RULES: dict[str, Decomposition] = {
+    "mm": lambda out, a, b: _addmm(out, None, a, b),
+    "addmm": _addmm,
+    "bmm": _bmm,
+}

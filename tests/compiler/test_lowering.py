@@ -1,0 +1,204 @@
+"""Products, convolutions, pooling and assembly in generated code, against eager mode at random sizes."""
+
+import random
+import signal
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_close, floats, normal
+from operators.record import weighted_total
+from torch.nn import functional
+
+import zoospore as ms
+from zoospore import Tensor, ops
+from zoospore._compiler.cpu import launch
+from zoospore._compiler.cpu.machine import host
+from zoospore._core import staging
+from zoospore._core.holder import wrap
+
+
+def seeds(quick, thorough):
+    return pytest.mark.parametrize(
+        "seed", [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, thorough))]
+    )
+
+
+def scattered(rng, *shape):
+    """Random values, with the axes in a random order in memory and sometimes with gaps."""
+    order, gap = rng.sample(range(len(shape)), len(shape)), rng.choice([1, 1, 2])
+    if rng.random() < 0.5:
+        order.sort()
+    stored = normal(*(shape[axis] for axis in order), gap, seed=rng.randrange(99))[..., 0]
+    return stored.permute([order.index(axis) for axis in range(len(shape))])
+
+
+def assert_lowered_alike(kernel, *tensors, library_calls=0):
+    """`kernel` takes payloads, so that every argument of the library's operator is within reach."""
+
+    @staging.opaque
+    def function(*tensors):
+        return wrap(kernel(*(tensor._data for tensor in tensors)))
+
+    positions = tuple(at for at, tensor in enumerate(tensors) if tensor.is_floating_point())
+
+    def with_gradient(*tensors):
+        return function(*tensors), ms.grad(lambda *xs: weighted_total(ms, function(*xs)), positions)(*tensors)
+
+    for each in (lambda *tensors: function(*tensors), with_gradient):
+        expected = each(*tensors)
+        scale = float(np.nan_to_num(abs(function(*tensors).asnumpy())).max()) + 10
+        assert_close(ms.jit(each, fullgraph=True)(*tensors), expected, 2e-5 * scale)
+    if library_calls is not None:
+        assert f"Library calls: {library_calls}" in ms.explain(lambda *xs: function(*xs), *tensors)
+
+
+@pytest.fixture
+def any_registers(monkeypatch, seed):
+    """LLVM splits or joins vectors as it must, so the tiles for any processor can be run on this one."""
+    monkeypatch.setattr(host(), "lanes", [host().lanes, 16, host().lanes, 4][seed % 4])
+    monkeypatch.setattr(launch, "threads", lambda: 1 + seed % 3)
+
+
+@seeds(10, 300)
+@pytest.mark.usefixtures("any_registers")
+def test_products(seed):
+    rng = random.Random(seed)
+    rows, columns = (rng.choice([1, 2, 5, 12, 16, 33, 70, 211]) for _ in range(2))
+    terms, batch = rng.choice([1, 3, 8, 61, 300, 577, 2052]), rng.choice([(), (), (3,), (2, 3)])
+    a, b = scattered(rng, *batch, rows, terms), scattered(rng, *batch[rng.randrange(2) :], terms, columns)
+    if batch:
+        assert_lowered_alike(torch.matmul, a, b)
+    else:
+        assert_lowered_alike(
+            torch.addmm, scattered(rng, *rng.choice([[columns], [rows, 1], [rows, columns]])), a, b
+        )
+
+
+@seeds(12, 400)
+@pytest.mark.usefixtures("any_registers")
+def test_convolutions(seed):
+    rng = random.Random(seed)
+    rank, transposed, groups = rng.choice([1, 2, 2, 2, 3]), seed % 4 == 3, rng.choice([1, 1, 2, 5])
+    before, after = (rng.choice([1, 1, 3, 8, 20, 37][: 7 - rank]) for _ in range(2))
+    taps, stride, dilation = ([rng.randint(1, most) for _ in range(rank)] for most in (4, 3 - rank // 3, 2))
+    padding = [rng.randint(0, 2) for _ in range(rank)]
+    space = [
+        k * d + 2 * p * transposed + rng.randint(0, 24 // rank)
+        for k, d, p in zip(taps, dilation, padding, strict=True)
+    ]
+    extra = [rng.randrange(max(s, d)) * transposed for s, d in zip(stride, dilation, strict=True)]
+    x = scattered(rng, rng.choice([1, 2, 8]), groups * before, *space)
+    weight = scattered(rng, *((groups * before, after) if transposed else (groups * after, before)), *taps)
+
+    def convolve(x, weight, bias):
+        return torch.convolution(x, weight, bias, stride, padding, dilation, transposed, extra, groups)
+
+    assert_lowered_alike(convolve, x, weight, normal(groups * after), library_calls=None if transposed else 0)
+
+
+@seeds(8, 200)
+def test_pooling(seed):
+    rng = random.Random(seed)
+    kernel = [rng.randint(1, 3), rng.randint(2, 3)]
+    stride, padding = (kernel, [0, 0]) if seed % 2 else ([rng.randint(1, 3)] * 2, [0, rng.randint(0, 1)])
+    ceil_mode, x = (
+        rng.random() < 0.3,
+        scattered(rng, 2, rng.choice([1, 6, 40]), rng.randint(4, 9), rng.randint(4, 9)),
+    )
+    assert_lowered_alike(
+        lambda x: functional.avg_pool2d(x, kernel, stride, padding, ceil_mode, seed % 3 > 0),
+        x,
+        library_calls=None,
+    )
+    with_ties = x.round()
+    with_ties[0, 0, :2, :3] = float("nan")
+    assert_lowered_alike(lambda x: functional.max_pool2d(x, kernel, stride, padding, 1, ceil_mode), with_ties)
+
+
+@seeds(6, 100)
+def test_joining_and_padding(seed):
+    rng = random.Random(seed)
+    x, y = (scattered(rng, 4, 6, 9) for _ in range(2))
+    axis, widths = rng.randrange(-3, 3), [rng.randint(-1, 2) for _ in range(rng.choice([2, 4, 6]))]
+
+    def rearrange(x, y):
+        joined = torch.cat([x.exp(), y.narrow(axis, 1, 2), x, x], axis)
+        bordered = functional.pad(joined, widths, value=1.5)
+        return torch.stack(
+            [bordered.flip(axis, axis - 1 if axis > 0 else axis + 1), bordered * 2], axis
+        ).select(axis, -1)
+
+    assert_lowered_alike(rearrange, x, y)
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
+def test_label_losses(reduction):
+    labels = Tensor([3, -100, 0, 6, 2])
+    assert_lowered_alike(
+        lambda x, y: functional.cross_entropy(x, y, reduction=reduction), normal(5, 7), labels
+    )
+
+
+def test_a_label_out_of_range_raises_and_changes_nothing():
+    steps = ms.Parameter(floats(0))
+
+    @ms.jit
+    def step(x, labels):
+        ops.assign_add(steps, 1)
+        return ops.cross_entropy(x, labels)
+
+    step(normal(2, 3), Tensor([0, 2]))
+    with pytest.raises(IndexError):
+        step(normal(2, 3), Tensor([0, 3]))
+    assert steps.item() == 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((4099, 37), 0), ((9, 20, 21, 16), (0, 1, 2)), ((300, 200), None)]
+)
+def test_reductions_in_steps(shape, axes):
+    def reduce(x):
+        return x.sum(axes), x.amax(axes), (x > 3).any(axes)
+
+    assert_close(ms.jit(reduce, fullgraph=True)(normal(*shape)), reduce(normal(*shape)), 1e-4)
+
+
+def test_batch_norm_in_steps():
+    def normalise(x, weight, bias):
+        return functional.batch_norm(x.permute(0, 3, 1, 2) + 50, None, None, weight, bias, True)
+
+    assert_lowered_alike(normalise, normal(9, 20, 21, 12), normal(12), normal(12, seed=1), library_calls=None)
+
+
+def collatz(n):
+    steps = ops.zeros(())
+    while n > 1:
+        n = n / 2 if (n / 2).floor() * 2 == n else 3 * n + 1
+        steps += 1
+    return steps
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_loops_and_conditions_need_no_python(monkeypatch, portable):
+    if portable:
+        monkeypatch.setattr(launch, "_openmp_runner", lambda: None)
+    compiled = ms.jit(collatz, fullgraph=True)
+    assert [compiled(Tensor(n)).item() for n in (27.0, 1.0, 6.0)] == [111, 0, 8]
+    assert "Library calls: 0" in ms.explain(collatz, Tensor(1.0))
+
+
+def test_an_endless_loop_can_be_interrupted():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    compiled = ms.jit(collatz, fullgraph=True)
+    compiled(Tensor(1.0))
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            compiled(Tensor(float("inf")))
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert compiled(Tensor(6.0)).item() == 8
