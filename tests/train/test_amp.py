@@ -91,3 +91,11 @@ def test_a_scale_that_is_too_large_falls_until_steps_succeed(context_mode):
     assert float(step.scale_sense) == manager.get_loss_scale() < 2**18
     assert 0 < int(step.optimizer.global_step) < 6
     assert amp.all_finite(step.weights)
+
+
+@pytest.mark.parametrize("level", ["O1", "O2", "auto"])
+def test_convolutions_are_lowered_and_statistics_are_not(level, context_mode):
+    exact = nn.SequentialCell(nn.Conv1d(2, 3, 2), nn.Conv1dTranspose(3, 2, 2), nn.BatchNorm1d(2)).set_train()
+    network, x = amp.auto_mixed_precision(copy.deepcopy(exact), level), normal(4, 2, 5)
+    assert 0 < abs(network(x).float() - exact(x)).max() < 0.01
+    assert_close(network[2].moving_variance, exact[2].moving_variance, 1e-3)

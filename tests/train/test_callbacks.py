@@ -152,6 +152,7 @@ model().train(4, dataset(), [saver, kill])
 """
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_the_same_losses():
     assert run_python("-c", KILLED, PYTHONPATH=str(ROOT / "tests")).returncode == -signal.SIGKILL
     resumed = model()

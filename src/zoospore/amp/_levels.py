@@ -20,12 +20,17 @@ _LOW = (dtypes.float16, dtypes.bfloat16)
 
 def get_white_list() -> list[type]:
     """The Cells and Primitives that "O1" runs in low precision."""
-    return [nn.Conv2d, nn.Dense, ops.MatMul]
+    return [
+        *(nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose),
+        *(nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell),
+        *(ops.Conv2D, ops.Conv3D, ops.Conv2DTranspose, ops.Conv3DTranspose),
+        *(ops.MatMul, ops.BatchMatMul, ops.PReLU, ops.ReLU, ops.Ger),
+    ]
 
 
 def get_black_list() -> list[type]:
     """The Cells that "O2" keeps in float32."""
-    return [nn.BatchNorm1d, nn.BatchNorm2d, nn.LayerNorm]
+    return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
 
 
 class _CastOutput:

@@ -71,9 +71,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         self.hyper_map, self.reduce_sum, self.less_equal = ops.HyperMap(), ops.ReduceSum(), ops.LessEqual()
         self.base, self.base0 = Tensor(1, dtypes.float32), Tensor(0, dtypes.int32)
         self.is_distributed, self.gpu_target = False, devices.current().type == "cuda"
-        self.loss_scaling_manager: Any = scale_sense if isinstance(scale_sense, Cell) else None
+        self.loss_scaling_manager = scale_sense if hasattr(scale_sense, "get_loss_scale") else None
         if self.loss_scaling_manager is not None:
-            scale_sense = Tensor(self.loss_scaling_manager.get_loss_scale(), dtypes.float32)
+            scale_sense = Tensor(scale_sense.get_loss_scale(), dtypes.float32)
         if not isinstance(scale_sense, Tensor):
             raise TypeError(f"'scale_sense' must be a Cell or a Tensor, but got {scale_sense!r}.")
         if scale_sense.shape not in ((), (1,)):
