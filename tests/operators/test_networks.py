@@ -27,6 +27,19 @@ def test_a_variance_below_the_floor_still_has_a_gradient():
     assert_close(slope, floats(-1.5))
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        ops.SigmoidCrossEntropyWithLogits(),
+        ops.kl_div,
+        ms.nn.SoftmaxCrossEntropyWithLogits(),
+        lambda x, weight: ops.binary_cross_entropy(x, x, weight),
+    ],
+)
+def test_labels_and_weights_that_are_constants(loss):
+    assert_close(ms.grad(loss, 1)(floats([0.2, 0.7]), floats([0.4, 0.6])), floats([0, 0]))
+
+
 def test_empty_batches():
     x = ops.zeros((0, 4, 2, 2))
     assert ops.group_norm(x, 2).shape == ops.lrn(x).shape == ops.layer_norm(x, (2,)).shape == x.shape

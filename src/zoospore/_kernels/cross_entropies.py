@@ -1,4 +1,8 @@
-"""Losses between distributions over classes."""
+"""Losses between distributions over classes.
+
+Where MindSpore treats labels or weights as constants, so do these: programs compute them from their
+predictions and rely on no gradient flowing back that way.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion, random, staging
 from zoospore._core.conversion import to_payload
-from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
 from zoospore._kernels.losses import REDUCTIONS, reduce_loss, weighted, widened_pair
 
 if TYPE_CHECKING:
@@ -19,6 +23,11 @@ if TYPE_CHECKING:
 _IGNORED = -100
 #: What MindSpore adds to a probability before it takes the logarithm.
 _TINY = 1e-12
+
+
+def constant(value: Any) -> Any:
+    """A Tensor that no gradient reaches; anything else as it is."""
+    return wrap(staging.detach(value._data)) if isinstance(value, Holder) else value
 
 
 def _scores(operator: str, input: Tensor) -> tuple[torch.Tensor, torch.dtype]:
@@ -45,7 +54,7 @@ def class_weights(operator: str, x: torch.Tensor, weight: Tensor | None) -> torc
             f"For '{operator}', 'weight' needs one number for each class of {tuple(x.shape)}, "
             f"but has shape {tuple(scale.shape)}."
         )
-    return None if scale is None else scale.to(x.dtype)
+    return None if scale is None else staging.detach(scale).to(x.dtype)
 
 
 def cross_entropy(
@@ -103,7 +112,7 @@ def nll_loss(
 
 def total_weight(labels: Tensor, weight: Tensor, ignore_index: int) -> Tensor:
     """What the mean of `nll_loss` divides by."""
-    scale = unwrap("NLLLoss", weight, "weight")
+    scale = unwrap("NLLLoss", constant(weight), "weight")
     total = _counted_weight(labels._data.long(), promotion.widened(scale), ignore_index, scale.dtype)
     return wrap(total.to(scale.dtype))
 
@@ -119,7 +128,7 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, sparse: bool, reductio
     name = "SoftmaxCrossEntropyWithLogits"
     x, dtype = _rows(name, logits)
     if not sparse:
-        y = unwrap(name, labels, "labels").to(x.dtype)
+        y = unwrap(name, constant(labels), "labels").to(x.dtype)
         checks.broadcast(name, x.shape, y.shape)
         return reduce_loss(name, -(y * x.log_softmax(1)).sum(-1), reduction, dtype)
     y = class_labels(name, x, labels)
@@ -133,7 +142,7 @@ def softmax_cross_entropy_gradient(logits: Tensor, labels: Tensor, sparse: bool)
     name = "SoftmaxCrossEntropyWithLogits"
     x, dtype = _rows(name, logits)
     if not sparse:
-        return wrap((x.softmax(1) - labels._data).to(dtype))
+        return wrap((x.softmax(1) - staging.detach(labels._data)).to(dtype))
     hot = checks.run(name, torch.scatter, torch.zeros_like(x), 1, class_labels(name, x, labels)[:, None], 1)
     return wrap(((x.softmax(1) - hot) / len(x)).to(dtype))
 
@@ -149,7 +158,7 @@ def binary_cross_entropy(
     if x.is_cpu and staging.state.tracer is None and ((x < 0) | (x > 1)).any():
         raise checks.OperandError(f"For '{name}', the input must be in [0, 1]. Apply a sigmoid to logits.")
     losses = -y * (x + _TINY).log() - (1 - y) * (1 - x + _TINY).log()
-    return reduce_loss(name, weighted(name, losses, weight), reduction, dtype)
+    return reduce_loss(name, weighted(name, losses, constant(weight)), reduction, dtype)
 
 
 def binary_cross_entropy_with_logits(
@@ -163,7 +172,9 @@ def binary_cross_entropy_with_logits(
     name = "binary_cross_entropy_with_logits"
     dtype = checks.floating(name, unwrap(name, input)).dtype
     x, y, _ = widened_pair(name, input, target, same_shape=True)
-    scale, positive_scale = (None if w is None else wrap(to_payload(w)) for w in (weight, pos_weight))
+    scale, positive_scale = (
+        None if w is None else constant(wrap(to_payload(w))) for w in (weight, pos_weight)
+    )
     losses = weighted(name, y, positive_scale) * functional.softplus(-x) + (1 - y) * functional.softplus(x)
     return reduce_loss(name, weighted(name, losses, scale), reduction, dtype)
 
@@ -182,7 +193,7 @@ def kl_divergence(input: Tensor, target: Tensor, reduction: str = "mean", log_ta
 
 def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     """The Kullback-Leibler divergence of log-probabilities from the probabilities `labels`."""
-    return kl_divergence(logits, labels, reduction)
+    return kl_divergence(logits, constant(labels), reduction)
 
 
 def focal_loss(logits: Tensor, labels: Tensor, weight: Tensor | None, gamma: float, reduction: str) -> Tensor:

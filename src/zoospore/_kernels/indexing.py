@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
@@ -97,12 +96,6 @@ def choose(input: Tensor, choices: Tensor | Sequence[Any], mode: str = "clip") -
     stacked = torch.stack([option.expand(shape) for option in options])
     picks = _confined("choose", index, len(options), mode).expand(1, *shape)
     return wrap(moved("choose", torch.gather, stacked, 0, picks)[0])
-
-
-def embedding_lookup(table: Tensor, ids: Tensor) -> Tensor:
-    """Rows of a table; -1 is the last one."""
-    rows, picks = unwrap("Embedding", table), index_of("Embedding", ids)
-    return wrap(checks.run("Embedding", functional.embedding, from_start(picks, rows.shape[0]), rows))
 
 
 def shard_lookup(shard: Tensor, ids: Tensor, offset: int) -> Tensor:

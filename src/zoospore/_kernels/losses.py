@@ -96,7 +96,8 @@ def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: fl
     x, y, dtype = widened_pair("huber_loss", input, target)
     if checks.number_in("huber_loss", "delta", delta, 0) == 0:
         raise ValueError("For 'huber_loss', 'delta' must be positive, but got 0.")
-    losses = functional.huber_loss(*torch.broadcast_tensors(x, y), reduction="none", delta=delta)
+    x, y = torch.broadcast_tensors(x, y)
+    losses = functional.huber_loss(x, y, reduction="none", delta=delta)
     return reduce_loss("huber_loss", losses, reduction, dtype)
 
 

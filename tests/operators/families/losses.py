@@ -9,11 +9,21 @@ LABELS = np.array([2, 0, 1, 2], np.int32)
 SIGNS = np.array([1, -1, -1, 1], np.int32)
 LISTS = np.array([[2, -1, 1, 0], [3, 0, -1, -1]], np.int32)
 ROWS = np.arange(4)
+TENTHS = np.array([[1, 2, 7], [5, 4, 1], [3, 3, 4], [8, 1, 1]], np.int32)
 
 
 def pair(names, reference, *settings, make=real, **fields):
     fields.setdefault("misuse", (lambda op, x, y: op(x, y[:2], *settings), ValueError))
     return Op(names, reference, (make(4, 3), make(4, 3)), lambda op, x, y: op(x, y, *settings), **fields)
+
+
+def against_constants(names, reference, *settings, **fields):
+    """The labels come as integers, since no gradient reaches them."""
+
+    def call(op, x, tenths):
+        return op(x, tenths.astype(x.dtype) / 10, *settings)
+
+    return Op(names, lambda x, tenths: reference(x, tenths / 10), (real(4, 3), TENTHS), call, **fields)
 
 
 def chances(*shape):
@@ -68,7 +78,7 @@ def cosine(x1, x2, signs):
 
 
 def classes(names, reference, call=lambda op, *inputs: op(*inputs), weights=1, **fields):
-    """With constant class weights, of which torch's kernels have no gradient."""
+    """With class weights made in the call, since no gradient reaches them."""
 
     def weighted(op, x, labels):
         return call(op, x, labels, *[x.new_ones((3,)).cumsum(0)] * weights)
@@ -115,11 +125,10 @@ RECORDS = [
         lambda x, labels, weight: (-(weight[labels] * x[ROWS, labels]).sum(), weight[labels].sum()),
         attributes=("sum",),
     ),
-    Op(
+    against_constants(
         "ops.SoftmaxCrossEntropyWithLogits",
         lambda x, y: (-(y * special.log_softmax(x, 1)).sum(1), special.softmax(x, 1) - y),
-        (real(4, 3), chances(4, 3)),
-        differs="Its gradient takes each row of labels to sum to one, and does not reach the labels.",
+        differs="Its second result has another gradient.",
     ),
     classes(
         "ops.SparseSoftmaxCrossEntropyWithLogits",
@@ -136,25 +145,29 @@ RECORDS = [
     Op(
         f"ops.binary_cross_entropy {F}.binary_cross_entropy ops.BinaryCrossEntropy",
         lambda *inputs: binary(*inputs).mean(),
-        (chances(4, 3), chances(4, 3), positive(4, 3)),
-        misuse=(lambda op, p, y, weight: op(p + 1, y, weight), RuntimeError),
+        (chances(4, 3), chances(4, 3), TENTHS),
+        lambda op, p, y, weight: op(p, y, weight.astype(p.dtype)),
+        misuse=(lambda op, p, y, weight: op(p + 1, y), RuntimeError),
     ),
     Op(
         "ops.binary_cross_entropy_with_logits ops.BCEWithLogitsLoss",
         lambda *inputs: of_logits(*inputs).mean(),
-        (real(4, 3), chances(4, 3), positive(4, 1), positive(3)),
-        misuse=(lambda op, x, y, weight, pos_weight: op(x, y[0], weight, pos_weight), ValueError),
+        (real(4, 3), chances(4, 3), TENTHS[:, :1], TENTHS[0]),
+        lambda op, x, y, *weights: op(x, y, *(weight.astype(x.dtype) for weight in weights)),
+        misuse=(lambda op, x, y, *weights: op(x, y[0]), ValueError),
     ),
     Op(
         f"{F}.binary_cross_entropy_with_logits",
         of_logits,
-        (real(4, 3), chances(4, 3), positive(4, 1), positive(3)),
-        lambda op, x, y, weight, pos_weight: op(x, y, weight, "none", pos_weight),
+        (real(4, 3), chances(4, 3), TENTHS[:, :1], TENTHS[0]),
+        lambda op, x, y, weight, pos_weight: op(
+            x, y, weight.astype(x.dtype), "none", pos_weight.astype(x.dtype)
+        ),
     ),
-    pair("ops.SigmoidCrossEntropyWithLogits", of_logits),
-    pair(f"ops.kl_div {F}.kl_div", lambda x, y: divergence(x, y).sum() / 4, "batchmean", make=chances),
+    against_constants("ops.SigmoidCrossEntropyWithLogits", of_logits),
+    against_constants(f"ops.kl_div {F}.kl_div", lambda x, y: divergence(x, y).sum() / 4, "batchmean"),
+    against_constants("ops.KLDivLoss", lambda x, y: divergence(x, y).mean()),
     pair(f"{F}.kl_div", lambda x, y: divergence(x, np.exp(y)), "none", True),
-    pair("ops.KLDivLoss", lambda x, y: divergence(x, y).mean(), make=chances),
     pair(
         f"ops.soft_margin_loss {F}.soft_margin_loss ops.SoftMarginLoss",
         lambda x, y: np.logaddexp(0, -x * y).mean(),

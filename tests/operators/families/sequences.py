@@ -167,6 +167,7 @@ RECORDS = [
         (real(4, 2, 3), TARGETS),
         lambda op, x, targets: as_logs(op, x, targets, (2, 3), (2, 1)),
         attributes={"zero_infinity": True},
+        differs="Its Primitive leaves an infinite loss as it is.",
     ),
     sparse_ctc([[1, 1], [0]], False, True),
     sparse_ctc([[1, 1], [0]], False, False),

@@ -87,7 +87,8 @@ class SigmoidCrossEntropyWithLogits(Primitive):
     """The cross-entropy of each `sigmoid(logits)` against its probability."""
 
     def __call__(self, logits: Tensor, label: Tensor) -> Tensor:
-        return cross_entropies.binary_cross_entropy_with_logits(logits, label, reduction="none")
+        fixed = cross_entropies.constant(label)
+        return cross_entropies.binary_cross_entropy_with_logits(logits, fixed, reduction="none")
 
 
 class KLDivLoss(_Reducing):
