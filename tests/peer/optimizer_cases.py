@@ -39,10 +39,12 @@ Adadelta(g, 0.5, 0.8, 0.01, {SCALED})
 ProximalAdagrad(g, 0.2, 0.1, 0.1, 0.2, {SCALED})
 ProximalAdagrad(w, 0.2, 0.1)
 FTRL(w, 0.2, 0.1, -0.4, 0.1, 0.2, {SCALED})
+FTRL(w, 0.2, 0.1, -0.4, 0.0, 0.2, {SCALED})
 FTRL(w)
 AdaFactor(w)
 AdaFactor(w, warmup_init=True, beta1=None, weight_decay=0.1)
-AdaFactor(w, 0.1, (0.01, 0.1), 0.5, 0.7, 0.8, relative_step=False, scale_parameter=False, {SCALED})
+AdaFactor(w, 0.1, (0.01, 0.1), 0.5, 0.7, 0.8, relative_step=False, scale_parameter=False, weight_decay=0.1)
+AdaFactor(w, 0.1, loss_scale=2.0, relative_step=False)
 AdaFactor(w, 0.1, relative_step=False, weight_decay=0.1)
 AdaFactor(w, compression=True)
 LARS(nn.Momentum(w, 0.1, 0.9, {SCALED}), 0.01, 0.1)
@@ -157,6 +159,14 @@ CASES = [
     for line in lines.strip().splitlines()
 ]
 
+#: Cases in which MindSpore's CPU build departs from its own manual or keeps other state, and how.
+DIFFERENT = {
+    "nn.SGD(w, 0.1, weight_decay=0.1)": "Without momentum it leaves the unused state untouched.",
+    f"nn.FTRL(w, 0.2, 0.1, -0.4, 0.1, 0.2, {SCALED})": "It gives the L1 term one sign for all weights.",
+    "nn.AdaFactor(w, 0.1, loss_scale=2.0, relative_step=False)": "It ignores the loss scale.",
+    "optim.Adam(w, 0.1, (0.8, 0.9), 0.01, 0.1, True)": "It ignores amsgrad.",
+}
+
 if __name__ == "__main__":
     import mindspore
 
@@ -164,7 +174,9 @@ if __name__ == "__main__":
     for number, case in enumerate(CASES):
         if not os.fork():
             try:
-                Path(sys.argv[1], str(number)).write_bytes(pickle.dumps(run(mindspore, case)))
+                # NumPy 1 and 2 cannot read each other's pickles.
+                plain = {k: (str(v.dtype), v.shape, v.tolist()) for k, v in run(mindspore, case).items()}
+                Path(sys.argv[1], str(number)).write_bytes(pickle.dumps(plain))
             except Exception as error:
                 print(case, repr(error)[:300], flush=True)
             os._exit(0)
