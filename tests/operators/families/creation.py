@@ -56,7 +56,13 @@ RECORDS = [
         "ops.range", np.arange(0, 1, 0.25), 0.0, 1.0, 0.25, misuse=(lambda op: op(0, 9, 1, 8), RuntimeError)
     ),
     made("ops.linspace mint.linspace", np.linspace(1, 2, 5), 1.0, 2.0, 5),
-    Op("ops.LinSpace", lambda a, b: np.linspace(a, b, 4), (real(), real()), lambda op, a, b: op(a, b, 4)),
+    Op(
+        "ops.LinSpace",
+        lambda a, b: np.linspace(a, b, 4),
+        (real(), real()),
+        lambda op, a, b: op(a, b, 4),
+        differs="It gives the bounds no gradient.",
+    ),
     made("ops.logspace", np.logspace(-1, 2, 4, base=2), -1.0, 2.0, 4, 2),
     Op(
         "ops.LogSpace",

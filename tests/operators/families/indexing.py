@@ -56,6 +56,7 @@ def scatters(how):
         at_points,
         slices,
         misuse=(lambda op, x, index, updates: op(x, index.flip((1,)), updates), RuntimeError),
+        differs="Its gradient ignores that an index is repeated." if how in ("mul", "div") else "",
     )
     yield writing(f"ops.scatter_nd_{how} ops.ScatterNd{how.title()}", at_points, slices)
     yield writing(
@@ -225,6 +226,7 @@ ALONG_AN_AXIS = [
         lambda x, i, value: changed(x, np.s_[:, i], value),
         (real(2, 4), ROWS - 1, real()),
         by_axis,
+        differs="Its gradient for a 0-d value is zero.",
     ),
     writing(
         "Tensor.index_fill_",

@@ -181,6 +181,7 @@ CUTS = [
         0,
         2,
         shape=CUBE,
+        differs="Its gradient for a negative index under `shrink_axis_mask` is zero.",
     ),
     shaping(
         "ops.StridedSlice",
@@ -277,6 +278,7 @@ PADDING = [
         (real(2, 2), real()),
         lambda op, x, value: op(x, (1, 2, 3, 0), value),
         attributes=("constant", False),
+        differs="It gives the constant no gradient.",
     ),
     shaping("ops.PadV3", padded((1, 2), mode="edge"), (1, 2), attributes=("edge",)),
     shaping("ops.Pad", padded(*MARGINS), shape=MATRIX, attributes=(MARGINS,)),
