@@ -110,6 +110,7 @@ _global_seed: int | None = None
 _main_stream = Stream(secrets.randbits(63))
 _seeded_streams: dict[int, Stream] = {}
 _data_seed: int | None = None
+_data_generator = np.random.default_rng()
 
 
 def check_seed(operator: str, seed: object) -> int:
@@ -164,10 +165,16 @@ def get_seed() -> int | None:
 
 def set_data_seed(seed: int) -> None:
     """Fixes the order of the datasets that are built from now on."""
-    global _data_seed
+    global _data_seed, _data_generator
     _data_seed = check_seed("set_seed", seed)
+    _data_generator = np.random.default_rng(_data_seed)
 
 
 def get_data_seed() -> int | None:
     """The seed of the dataset pipeline, or None."""
     return _data_seed
+
+
+def data_generator() -> np.random.Generator:
+    """What random transforms draw from when they are called outside a pipeline."""
+    return _data_generator
