@@ -45,6 +45,7 @@ def test_nan_propagates(mode):
 def test_nothing_but_nan():
     x = floats(NAN, NAN)
     assert_close([x.nansum(), x.nanmean(), x.nanmedian()[0], x.nanquantile(0.5)], [0, NAN, NAN, NAN])
+    assert_close(x.aminmax(), [NAN, NAN])
 
 
 def test_infinite_quantiles_and_too_few_samples():
@@ -85,6 +86,10 @@ def test_topk_takes_the_first_of_equal_values(mode, length, k):
     array = np.random.default_rng(0).integers(0, length // 4, (8, length)).astype(np.float32)
     found = mode(lambda x: (mint.topk(x, k)[1], mint.topk(x, k, largest=False)[1]))(Tensor(array))
     assert_close(found, [np.argsort(keys, kind="stable")[:, :k] for keys in (-array, array)])
+
+
+def test_a_tensor_as_k():
+    assert_close([ops.TopK()(floats(1, 3, 2), Tensor(k, ms.int32))[0] for k in (2, [2])], [[3, 2]] * 2)
 
 
 def test_gradients_at_ties_and_at_zero(mode):

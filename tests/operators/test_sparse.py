@@ -103,6 +103,7 @@ def test_row_tensors_are_dispatched_by_type():
     assert_close(scale(ms.RowTensor(Tensor([1]), floats(2), (2,))).to_dense(), [0, 6])
 
 
+@pytest.mark.slow
 def test_a_large_product_has_the_gradients_of_a_small_one(mode, monkeypatch):
     def product(values, x):
         return (csr(values).mm(x) ** 2).sum()

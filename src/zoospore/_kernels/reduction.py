@@ -171,8 +171,15 @@ def amin(
 
 
 def aminmax(input: Tensor, *, axis: Axes = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
-    """The smallest and the largest value."""
-    return amin(input, axis, keepdims), amax(input, axis, keepdims)
+    """The smallest and the largest value. Unlike `amin` and `amax`, it passes over NaN."""
+    x, axes = _prepare("aminmax", input, axis)
+    if not x.is_floating_point():
+        return amin(input, axes, keepdims), amax(input, axes, keepdims)
+    missing = x.isnan()
+    only_nan = missing.all(axes, keepdims)
+    low = amin(wrap(x.masked_fill(missing, math.inf)), axes, keepdims)._data
+    high = amax(wrap(x.masked_fill(missing, -math.inf)), axes, keepdims)._data
+    return wrap(low.masked_fill(only_nan, math.nan)), wrap(high.masked_fill(only_nan, math.nan))
 
 
 def ptp(input: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:

@@ -42,7 +42,7 @@ def _with_position(
     largest = operator == "max"
     if axis is None:
         extreme = reduction.amax if largest else reduction.amin
-        value = extreme(input, None, keepdims, initial=initial, where=where)
+        value = extreme(input, initial=initial, where=where)
         return value, wrap(torch.zeros_like(value._data, dtype=torch.int64))
     x = reduction.with_initial(operator, input, initial, where)
     along = checks.axis(operator, axis, x.ndim)
@@ -63,7 +63,7 @@ def max(
     initial: Number | None = None,
     where: Any = None,
 ) -> tuple[Tensor, Tensor]:
-    """The largest values and their positions. With no axis the position is 0, as in MindSpore."""
+    """The largest values and their positions. With no axis both are 0-d and the position is 0."""
     return _with_position("max", input, axis, keepdims, initial, where)
 
 
@@ -75,7 +75,7 @@ def min(
     initial: Number | None = None,
     where: Any = None,
 ) -> tuple[Tensor, Tensor]:
-    """The smallest values and their positions. With no axis the position is 0, as in MindSpore."""
+    """The smallest values and their positions. With no axis both are 0-d and the position is 0."""
     return _with_position("min", input, axis, keepdims, initial, where)
 
 

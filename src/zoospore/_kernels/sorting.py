@@ -45,8 +45,6 @@ def msort(input: Tensor) -> Tensor:
 
 def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor:
     """The first `count` positions of a stable sort of the last axis."""
-    if keys.shape[-1] <= max(_SHORT_AXIS, 2 * count) or not count:
-        return keys.argsort(dim=-1, descending=largest, stable=True)[..., :count]
     if count == 1 and largest:
         return keys.argmax(-1, True)
     # torch.topk breaks ties at will. Those with the last value are replaced by its first occurrences.
@@ -60,13 +58,20 @@ def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tenso
 
 def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest values in order, with int64 positions."""
-    x, (count,) = unwrap("topk", input), checks.integers("topk", "k", k, 0)
+    x, count = unwrap("topk", input), checks.integer("topk", "k", k, 0)
     along = checks.axis("topk", -1 if dim is None else dim, x.ndim)
     if count > (x.shape[along] if x.ndim else 1):
         raise ValueError(f"For 'topk', 'k' is {count}, but the shape is {tuple(x.shape)}.")
     if not x.ndim:
         return ordered("topk", input, 0, largest)
     keys = reduction.comparable("topk", x)
+    if x.shape[along] <= max(_SHORT_AXIS, 2 * count) or not count:
+        values, found = keys.sort(dim=along, descending=largest, stable=True)
+        values, found = (
+            values.narrow(along, 0, count).contiguous(),
+            found.narrow(along, 0, count).contiguous(),
+        )
+        return wrap(reduction.restored(values, x.dtype)), wrap(found)
     found = (
         _top_positions(keys.detach().transpose(along, -1), count, largest).transpose(along, -1).contiguous()
     )

@@ -160,11 +160,13 @@ def _product(
     derivative: int = 0,
 ) -> torch.Tensor:
     width = dense.shape[1]
-    small = width == 1 or len(values) * width <= _MOST_PRODUCTS
+    step = max(_MOST_PRODUCTS // max(width, 1), 1)
     # A trace follows custom gradients to their end, so the second derivative has an ordinary one.
-    if small or derivative > 1 or is_integral(values.dtype):
-        products = values[:, None] * dense.index_select(0, columns)
-        return products.new_zeros(height, width).index_add(0, rows, products)
+    if len(values) <= step or derivative > 1 or is_integral(values.dtype):
+        total = dense.new_zeros(height, width)
+        for r, c, v in zip(rows.split(step), columns.split(step), values.split(step), strict=True):
+            total = total.index_add(0, r, v[:, None] * dense.index_select(0, c))
+        return total
     fixed_values = staging.state.tracer is None and not values.requires_grad
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
@@ -172,7 +174,6 @@ def _product(
         of_dense = _product(columns, rows, values.conj(), cotangent, len(dense), derivative + 1)
         if fixed_values:
             return None, None, None, of_dense
-        step = max(_MOST_PRODUCTS // width, 1)
         parts = zip(rows.split(step), columns.split(step), strict=True)
         return None, None, torch.cat([(cotangent[r] * dense[c].conj()).sum(1) for r, c in parts]), of_dense
 

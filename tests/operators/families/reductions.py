@@ -104,7 +104,12 @@ TOTALS = [
         keywords={"dim": 1, "keepdim": True},
     ),
     case("Tensor.sum_to_size", lambda x: x.sum((0, 2))[:, None], 5, 1),
-    case("ops.aminmax Tensor.aminmax", lambda x: (x.min(1), x.max(1)), keywords={"axis": 1}),
+    case(
+        "ops.aminmax Tensor.aminmax",
+        lambda x: (np.nanmin(x, 1), np.nanmax(x, 1)),
+        x=with_nans(3, 5),
+        keywords={"axis": 1},
+    ),
     Op(
         "ops.amax Tensor.amax",
         lambda x, where: x.max(1, initial=-0.5, where=where),

@@ -66,18 +66,14 @@ def parts(matrix):
 
 
 def of_values(name, reference, make=real, **fields):
-    forms = {"coo": coo, "csr": csr}
-    return [
-        Op(
-            f"ops.{prefix}_{name}",
-            reference,
-            (make(5),),
-            lambda op, x, form=form: op(form(x)).values,
-            misuse=(lambda op, x: op(x), TypeError),
-            **fields,
-        )
-        for prefix, form in forms.items()
-    ]
+    return Op(
+        f"ops.coo_{name} ops.csr_{name}",
+        reference,
+        (make(5),),
+        lambda op, x: op(coo(x) if op.__name__.startswith("coo") else csr(x)).values,
+        misuse=(lambda op, x: op(x), TypeError),
+        **fields,
+    )
 
 
 def fractions(count):
@@ -118,10 +114,9 @@ FUNCTIONS = [
     ("tan", np.tan, fractions),
     ("tanh", np.tanh),
 ]
-ELEMENTWISE = [record for row in FUNCTIONS for record in of_values(*row)] + [
-    record
+ELEMENTWISE = [of_values(*row) for row in FUNCTIONS] + [
+    of_values(name, getattr(np, name), unbounded, dtype=bool, traits="no_gradient")
     for name in ("isfinite", "isinf", "isnan")
-    for record in of_values(name, getattr(np, name), unbounded, dtype=bool, traits="no_gradient")
 ]
 
 CSR_PARTS = np.int32, np.int32, np.float32
