@@ -80,7 +80,7 @@ def test_unsigned_order(mode, dtype):
         np.testing.assert_array_equal(result.asnumpy(), expected, strict=True)
 
 
-@pytest.mark.parametrize("length", [20, 500])
+@pytest.mark.parametrize("length", [8, 500])
 @pytest.mark.parametrize("k", [1, 7])
 def test_topk_takes_the_first_of_equal_values(mode, length, k):
     array = np.random.default_rng(0).integers(0, length // 4, (8, length)).astype(np.float32)

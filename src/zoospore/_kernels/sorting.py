@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import checks, promotion, staging
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import reduction, writes
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
-
-#: Up to this length, sorting a whole axis is no slower than selecting from it and repairing the ties.
-_SHORT_AXIS = 64
 
 
 def ordered(operator: str, input: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
@@ -45,8 +42,15 @@ def msort(input: Tensor) -> Tensor:
 
 def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor:
     """The first `count` positions of a stable sort of the last axis."""
+    if keys.shape[-1] <= count + 1 or not count:
+        return keys.argsort(dim=-1, descending=largest, stable=True)[..., :count]
     if count == 1 and largest:
         return keys.argmax(-1, True)
+    if keys.is_cpu and staging.state.tracer is None:
+        # Here it costs nothing to look at the values, and mostly there are no ties.
+        values, found = keys.topk(count + 1, -1, largest)
+        if (torch.gt if largest else torch.lt)(values[..., :-1], values[..., 1:]).all():
+            return found[..., :count]
     # torch.topk breaks ties at will. Those with the last value are replaced by its first occurrences.
     values, found = keys.topk(count, -1, largest)
     last = values[..., -1:]
@@ -65,13 +69,6 @@ def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, 
     if not x.ndim:
         return ordered("topk", input, 0, largest)
     keys = reduction.comparable("topk", x)
-    if x.shape[along] <= max(_SHORT_AXIS, 2 * count) or not count:
-        values, found = keys.sort(dim=along, descending=largest, stable=True)
-        values, found = (
-            values.narrow(along, 0, count).contiguous(),
-            found.narrow(along, 0, count).contiguous(),
-        )
-        return wrap(reduction.restored(values, x.dtype)), wrap(found)
     found = (
         _top_positions(keys.detach().transpose(along, -1), count, largest).transpose(along, -1).contiguous()
     )
