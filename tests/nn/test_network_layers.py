@@ -136,6 +136,13 @@ def test_a_padded_sequence_runs_as_it_would_alone(kind):
     assert_close([part[..., 1:, :] for part in state], [*its_state])
 
 
+def test_a_sequence_of_no_steps_keeps_its_state():
+    layer, x, h = nn.GRU(3, 2, bidirectional=True), normal(4, 3, 3), normal(2, 3, 2)
+    (y, last), (packed_y, packed_last) = (layer(x, h, Tensor([2, 3, length])) for length in (0, 1))
+    assert_close([y[:, 2], last[:, 2]], [np.zeros((4, 4)), h[:, 2]])
+    assert_close([y[:, :2], last[:, :2]], [packed_y[:, :2], packed_last[:, :2]])
+
+
 def test_recurrent_dropout_lies_between_layers_and_only_in_training():
     single, double, x = nn.GRU(3, 8, dropout=0.5), nn.GRU(3, 8, 2, dropout=0.5), normal(4, 2, 3)
     assert_close(single(x), single.set_train()(x))

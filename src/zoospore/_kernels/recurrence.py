@@ -117,13 +117,15 @@ def _step(kind: str, weights: Sequence[Any], state: Payloads, inputs: Payloads) 
 
 
 def _fused_layer(
-    kind: str, x: torch.Tensor, state: Payloads, sides: Sequence[Weights]
+    kind: str, inputs: Payloads, state: Payloads, sides: Sequence[Weights]
 ) -> tuple[torch.Tensor, Payloads]:
+    """`inputs` is a sequence, or the data and batch sizes of a packed one."""
     flat = [part for weights in sides for part in weights if part is not None]
     state = [part.contiguous() for part in state]
-    settings = sides[0].input_bias is not None, 1, 0.0, tape.state.tape.recording, len(sides) == 2, False
-    run = partial(_FUSED[kind], x, state if kind == "LSTM" else state[0], flat, *settings)
-    if x.is_cuda:
+    settings = [sides[0].input_bias is not None, 1, 0.0, tape.state.tape.recording, len(sides) == 2]
+    batch_first = [False] if len(inputs) == 1 else []
+    run = partial(_FUSED[kind], *inputs, state if kind == "LSTM" else state[0], flat, *settings, *batch_first)
+    if inputs[0].is_cuda:
         # cuDNN would like the weights in one buffer, but they are separate Parameters.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "RNN module weights")
@@ -133,11 +135,27 @@ def _fused_layer(
     return y, last
 
 
+def _packed_layer(
+    kind: str, x: torch.Tensor, state: Payloads, sides: Sequence[Weights], lengths: torch.Tensor
+) -> tuple[torch.Tensor, Payloads]:
+    """The fused kernel on padded sequences, which it wants by falling length and without their padding."""
+    order = lengths.argsort(descending=True, stable=True)
+    running = torch.arange(len(x), device=x.device)[:, None] < lengths[order]
+    (steps, places), sizes = running.nonzero(as_tuple=True), running.sum(1).cpu()
+    at = steps, order[places]
+    y, last = _fused_layer(kind, [x[at], sizes[sizes > 0]], [part[:, order] for part in state], sides)
+    padded = y.new_zeros(*x.shape[:2], y.shape[1]).index_put(at, y)
+    return padded, [part[:, order.argsort()] for part in last]
+
+
 def _layer(
     kind: str, x: torch.Tensor, state: Payloads, sides: Sequence[Weights], lengths: torch.Tensor | None
 ) -> tuple[torch.Tensor, Payloads]:
-    if lengths is None and sides[0].projection is None and x.numel() and applies_fused_kernels():
-        return _fused_layer(kind, x, state, sides)
+    if sides[0].projection is None and x.numel() and applies_fused_kernels():
+        if lengths is None or (shortest := int(lengths.min())) >= len(x):
+            return _fused_layer(kind, [x], state, sides)
+        if shortest > 0:
+            return _packed_layer(kind, x, state, sides, lengths)
     lasts, outputs = [], []
     for side, weights in enumerate(sides):
         gates = functional.linear(x, weights.input, weights.input_bias)
