@@ -96,6 +96,12 @@ def test_line_search():
     assert (found.a_k, found.f_k) == pytest.approx((0.2, 0), abs=1e-6)
 
 
+def test_the_assignment_solver_can_be_imported_like_a_module():
+    import zoospore.scipy.optimize.linear_sum_assignment as solve
+
+    assert solve is optimize.linear_sum_assignment
+
+
 def test_assignment_within_a_limit():
     rows, columns = optimize.linear_sum_assignment(
         Tensor([[5, 1, 0], [9, 9, 0], [2, 3, 0]]), False, Tensor(2)

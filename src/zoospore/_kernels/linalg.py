@@ -109,7 +109,7 @@ def _add_product(
 ) -> Tensor:
     """`beta * input + alpha * result`, where `result` may be the product in a wider dtype than `dtype`."""
     addend = unwrap(operator, input)
-    checks.fits(operator, addend.shape, result.shape)
+    shape = checks.broadcast(operator, addend.shape, result.shape)
     dtype = promotion.common_dtype(operator, addend.dtype, dtype)
 
     def scaled(term: torch.Tensor, factor: Operand) -> Tensor:
@@ -117,28 +117,31 @@ def _add_product(
             return wrap(term)
         return wrap(torch.mul(*promotion.operands(operator, wrap(term), factor)))
 
-    total = scaled(result, alpha)._data
+    total = scaled(result.expand(shape), alpha)._data
     # A zero factor drops the addend together with its NaNs.
     if isinstance(beta, Holder) or beta != 0:
         total = torch.add(*promotion.operands(operator, wrap(total), scaled(_summable(addend), beta)))
-    return wrap(total.to(dtype) if dtype.is_floating_point else total)
+    return wrap((total.to(dtype) if dtype.is_floating_point else total).contiguous())
 
 
 def _summable(payload: torch.Tensor) -> torch.Tensor:
     return promotion.widened(payload) if payload.dtype.is_floating_point else payload
 
 
+def _wide_matmul(operator: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    checks.same_dtype(operator, x, y)
+    return _matmul(operator, _summable(x), _summable(y))
+
+
 def _add_matmul(
     operator: str, fused: _Kernel, input: Tensor, x: torch.Tensor, y: torch.Tensor, beta: Any, alpha: Any
 ) -> Tensor:
-    checks.same_dtype(operator, x, y)
     _check_sizes(operator, x, y)
     addend = unwrap(operator, input)
     are_numbers = type(beta) in (int, float) and type(alpha) in (int, float)
     if are_numbers and addend.dtype is x.dtype and x.dtype.is_floating_point:
         return wrap(product(operator, lambda *terms: fused(*terms, beta=beta, alpha=alpha), addend, x, y))
-    result = _matmul(operator, _summable(x), _summable(y))
-    return _add_product(operator, input, result, x.dtype, beta, alpha)
+    return _add_product(operator, input, _wide_matmul(operator, x, y), x.dtype, beta, alpha)
 
 
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
@@ -163,23 +166,17 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Operand = 1, alpha: Operand = 1
 ) -> Tensor:
     """`beta * input + alpha * batch1 @ batch2`, for two batches of matrices."""
-    x, y = _batches("baddbmm", batch1, batch2)
-    return _add_matmul("baddbmm", torch.baddbmm, input, x, y, beta, alpha)
+    x, y = matrices("baddbmm", batch1, "batch1"), matrices("baddbmm", batch2, "batch2")
+    if x.ndim == y.ndim == 3 and len(x) == len(y):
+        return _add_matmul("baddbmm", torch.baddbmm, input, x, y, beta, alpha)
+    return _add_product("baddbmm", input, _wide_matmul("baddbmm", x, y), x.dtype, beta, alpha)
 
 
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
-    """`beta * input + alpha * sum(batch1 @ batch2)`, where the sum is over the batch."""
-    x, y = _batches("addbmm", batch1, batch2)
-    return _add_matmul(
-        "addbmm", torch.addmm, input, x.transpose(0, 1).flatten(1), y.flatten(0, 1), beta, alpha
-    )
-
-
-def _batches(operator: str, batch1: Tensor, batch2: Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    x, y = of_rank(operator, batch1, "batch1", 3), of_rank(operator, batch2, "batch2", 3)
-    _check_sizes(operator, x, y)
-    (count,) = checks.broadcast(operator, x.shape[:1], y.shape[:1])
-    return x.expand(count, -1, -1), y.expand(count, -1, -1)
+    """`beta * input + alpha * sum(batch1 @ batch2)`, where the sum is over the first axis."""
+    x, y = matrices("addbmm", batch1, "batch1"), matrices("addbmm", batch2, "batch2")
+    products = _wide_matmul("addbmm", x, y)
+    return _add_product("addbmm", input, products.sum(0, dtype=products.dtype), x.dtype, beta, alpha)
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -148,7 +148,7 @@ def line_search(
     c2: float = 0.9,
     maxiter: int = 20,
 ) -> LineSearchResults:
-    """A step from `xk` along `pk` that meets the strong Wolfe conditions; no step if none is found."""
+    """A step from `xk` along `pk` that meets the strong Wolfe conditions, or 1 if none is found."""
     from scipy import optimize
 
     objective = _Objective("line_search", f, jac, xk)
@@ -177,11 +177,10 @@ def line_search(
             c2=c2,
             maxiter=maxiter,
         )
-    failed, step = slope is None, 0.0 if step is None else float(step)
-    if step:
-        value, gradient = objective(start + step * direction)
+    failed, status = slope is None, 1 if step is None else 3 if slope is None else 0
+    step = 1.0 if step is None else float(step)
+    value, gradient = objective(start + step * direction)
     rounds, count = len(reaches) - 1, objective.evaluations
-    status = 0 if not failed else 3 if step else 1
     return LineSearchResults(
         failed, rounds, count, count, rounds + 1, step, value, objective.tensor(gradient), status
     )
@@ -205,3 +204,8 @@ def linear_sum_assignment(
     limit = checks.indices("linear_sum_assignment", to_payload(dimension_limit)).to(costs.device)
     rows, columns = _assignment(costs.to(torch.float64), limit, bool(maximize))
     return wrap(rows), wrap(columns)
+
+
+# In MindSpore the function hides a submodule of its name, so `import ...linear_sum_assignment as f` gives it.
+__path__: list[str] = []
+sys.modules[f"{__name__}.linear_sum_assignment"] = cast(Any, linear_sum_assignment)

@@ -125,6 +125,8 @@ PRODUCTS = [
         (real(2, 3, 4), real(5, 4), real(5)),
         misuse=(lambda op, x, w, b: op(x, w.T), ValueError),
     ),
+    Op("ops.baddbmm", lambda c, x, y: c + x @ y, (real(3, 2), real(3, 4), real(4, 2))),
+    Op("ops.addbmm", lambda c, x, y: c + (x @ y).sum(0), (real(3, 2), real(3, 4), real(4, 2))),
     Op("ops.dense", lambda x, w, b: x @ w + b, (real(3, 4), real(4), real())),
     Op(
         "ops.bidense",
@@ -294,7 +296,13 @@ SOLVERS = [
         (regular(2, 3, 3),),
         misuse=NOT_SQUARE,
     ),
-    Op("ops.MatrixInverse", lambda x: np.linalg.inv(x.T), (regular(3, 3),), attributes=(True,)),
+    Op(
+        "ops.MatrixInverse",
+        lambda x: np.linalg.inv(x.T),
+        (regular(3, 3),),
+        attributes=(True,),
+        differs="Its gradient ignores `adjoint`.",
+    ),
     Op("ops.pinv", np.linalg.pinv, (regular(2, 4, 3),)),
     Op(
         "ops.pinv",
@@ -327,20 +335,19 @@ SOLVERS = [
         "ops.cholesky_solve ops.CholeskySolve Tensor.cholesky_solve",
         lambda b, a: np.linalg.solve(gram(np.tril(a)), b),
         (real(3, 2), regular(3, 3)),
-        differs="Its gradient also reaches the triangle that is not read.",
+        call=lambda op, b, a: op(b, a.tril()),
     ),
     Op(
         "ops.cholesky_inverse Tensor.cholesky_inverse",
         lambda a: np.linalg.inv(gram(np.triu(a).T)),
         (regular(3, 3),),
-        settings(True),
-        differs="Its gradient also reaches the triangle that is not read.",
+        lambda op, a: op(a.triu(), True),
     ),
     Op(
         "ops.CholeskyInverse",
         lambda a: np.linalg.inv(gram(np.tril(a))),
         (regular(3, 3),),
-        traits="no_gradient",
+        differs="It also reads the other triangle.",
     ),
     Op(
         "ops.lu_solve ops.LuSolve Tensor.lu_solve",

@@ -51,7 +51,6 @@ RECORDS = [
         (real(3, 3),),
         lambda op, x: eigenpairs(op, x, lower=False),
         tolerance=1e-4,
-        differs="Its gradient also reaches the triangle that is not read.",
     ),
     *map(generalized, (1, 2, 3)),
     Op(
@@ -70,6 +69,7 @@ RECORDS = [
         (regular(4, 3), real(4)),
         lambda op, a, b: op(a, b, driver="gelsd"),
         (np.float32, np.float32, np.int64, np.float32),
+        differs="Its gradient is not that of all its results.",
     ),
     like_scipy(
         "optimize.linear_sum_assignment",

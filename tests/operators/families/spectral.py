@@ -23,6 +23,7 @@ def transform(name, *settings):
         (real(3, 2, 4),),
         lambda op, x: parts(op(x, *settings)),
         misuse=(lambda op, x: op(x, None, 3), ValueError),
+        differs="Its gradient disagrees with finite differences." if name.startswith("ihfft") else "",
     )
 
 
