@@ -68,9 +68,13 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
 def reinterpret(input: Tensor, dtype: Type) -> Tensor:
     """The same bytes as another dtype; the last axis grows or shrinks with the size of an element."""
     x, wanted = unwrap("view", input), torch_dtype(dtype)
-    return wrap(
-        checks.run("view", torch.Tensor.view, x if x.itemsize == wanted.itemsize else x.contiguous(), wanted)
-    )
+    if x.itemsize == wanted.itemsize:
+        return wrap(x.view(wanted))
+    if not x.ndim or x.shape[-1] * x.itemsize % wanted.itemsize:
+        raise checks.OperandError(f"For 'view', rows of shape {tuple(x.shape)} do not divide into {dtype}.")
+    # Flat, because a graph may give a matrix another layout.
+    flat = x.contiguous().view(-1).view(wanted)
+    return wrap(flat.view(*x.shape[:-1], x.shape[-1] * x.itemsize // wanted.itemsize))
 
 
 def unflatten(input: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:

@@ -13,6 +13,8 @@ UFUNCS = {
 }
 ROWS, REPEATED_ROWS = np.int32([2, 0]), np.int32([2, 0, 2])
 POINTS, REPEATED_POINTS = np.int32([[1, 2], [0, 1]]), np.int32([[1, 2], [0, 1], [1, 2]])
+NEGATIVE_INDEX = "Its gradient leaves out negative indices."
+ZERO_GRADIENT = "Its gradient is zero."
 COLUMNS = np.int32([[3, -4], [1, 2]])
 
 
@@ -96,6 +98,7 @@ READS = [
         (real(2, 4, 3), whole(2, 5, below=8) - 4),
         axis_last,
         misuse=(lambda op, x, i: op(x, i - 5, 1), RuntimeError),
+        differs=NEGATIVE_INDEX,
     ),
     Op(
         "ops.gather",
@@ -121,6 +124,7 @@ READS = [
         lambda x, i: x[:, i],
         (real(2, 3), REPEATED_ROWS - 1),
         by_axis,
+        differs=NEGATIVE_INDEX,
     ),
     Op("ops.take mint.take Tensor.take", np.take, (real(2, 3), COLUMNS)),
     Op(
@@ -142,6 +146,7 @@ READS = [
         lambda x, i: np.pad(x, ((2, 4), (0, 0)))[i],
         (real(3, 2), np.int32([[0, 2], [4, 8]])),
         lambda op, x, i: op(x, i, 2),
+        differs="Its gradient has the shape of the picked rows, not of the table.",
     ),
     Op(
         "ops.SubAndFilter",
@@ -239,8 +244,20 @@ ALONG_AN_AXIS = [
         for how in ("update", "add", "sub")
         for reference in [lambda x, v, how=how: changed(x, ROWS, v, how)]
         for record in (
-            Op(f"ops.inplace_{how}", reference, (real(3, 2), real(2, 2)), lambda op, x, v: op(x, v, (2, 0))),
-            Op(f"ops.Inplace{how.title()}", reference, (real(3, 2), real(2, 2)), attributes=((2, 0),)),
+            Op(
+                f"ops.inplace_{how}",
+                reference,
+                (real(3, 2), real(2, 2)),
+                lambda op, x, v: op(x, v, (2, 0)),
+                differs=ZERO_GRADIENT,
+            ),
+            Op(
+                f"ops.Inplace{how.title()}",
+                reference,
+                (real(3, 2), real(2, 2)),
+                attributes=((2, 0),),
+                differs=ZERO_GRADIENT,
+            ),
         )
     ),
     Op(
@@ -248,8 +265,9 @@ ALONG_AN_AXIS = [
         lambda x, v: changed(x, -1, v),
         (real(3, 2), real(1, 2)),
         lambda op, x, v: op(x, v, -1),
+        differs=ZERO_GRADIENT,
     ),
-    Op("ops.InplaceUpdateV2", changed, (real(3, 2), ROWS, real(2, 2))),
+    Op("ops.InplaceUpdateV2", changed, (real(3, 2), ROWS, real(2, 2)), differs=ZERO_GRADIENT),
     Op(
         "ops.select_scatter Tensor.select_scatter",
         lambda x, src: changed(x, np.s_[:, -1], src),
