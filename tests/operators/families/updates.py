@@ -279,6 +279,7 @@ RECORDS = [
         "rp",
         lambda op, w, a, g: op(w, a, LR, g),
         attributes=(False,),
+        differs="Its CPU kernel ignores update_slots.",
     ),
     dense(
         "ops.ApplyAdagradV2",
@@ -287,20 +288,39 @@ RECORDS = [
         lambda op, w, a, g: op(w, a, LR, g),
         attributes=(EPS,),
     ),
-    dense("ops.ApplyAdagradDA", dual_averaging, "rrp", lambda op, *given: op(*given, LR, L1, L2, 3)),
+    dense(
+        "ops.ApplyAdagradDA",
+        dual_averaging,
+        "rrp",
+        lambda op, *given: op(*given, LR, L1, L2, 3),
+        differs="Its CPU kernel moves negative sums away from zero.",
+    ),
     dense("ops.ApplyAdadelta", adadelta, "rpp", lambda op, w, a, u, g: op(w, a, u, LR, B2, EPS, g)),
-    dense("ops.ApplyRMSProp", rms_prop, "rpr", lambda op, w, s, b, g: op(w, s, b, LR, g, B2, B1, EPS)),
+    dense(
+        "ops.ApplyRMSProp",
+        rms_prop,
+        "rpr",
+        lambda op, w, s, b, g: op(w, s, b, LR, g, B2, B1, EPS),
+        differs="Its CPU kernel has epsilon outside the root for most elements.",
+    ),
     dense(
         "ops.ApplyCenteredRMSProp", centered_rms_prop, "rspr", lambda op, *given: op(*given, LR, B2, B1, EPS)
     ),
     dense("ops.ApplyProximalGradientDescent", proximal, "s", lambda op, w, g: op(w, LR, L1, L2, g)),
     dense("ops.ApplyProximalAdagrad", proximal_adagrad, "sp", lambda op, w, a, g: op(w, a, LR, L1, L2, g)),
-    dense("ops.ApplyFtrl", ftrl, "sps", lambda op, *given: op(*given, LR, L1, L2, -0.5)),
+    dense(
+        "ops.ApplyFtrl",
+        ftrl,
+        "sps",
+        lambda op, *given: op(*given, LR, L1, L2, -0.5),
+        differs="Its CPU kernel gives the L1 term one sign.",
+    ),
     dense(
         "ops.ApplyFtrl",
         lambda *arrays: ftrl(*arrays, 0.3),
         "sps",
         lambda op, *given: op(*given, LR, L1, L2, -0.3),
+        differs="Its CPU kernel gives the L1 term one sign.",
     ),
     by_rows("ops.FusedSparseAdam", adam, "rrp", adam_step, REPEATED, lazy=False),
     by_rows(
@@ -312,7 +332,13 @@ RECORDS = [
         attributes=(False, True),
     ),
     by_rows("ops.SparseApplyAdagrad", adagrad, "rp", attributes=(LR,)),
-    by_rows("ops.SparseApplyAdagradV2", lambda *arrays: adagrad(*arrays, EPS), "rp", attributes=(LR, EPS)),
+    by_rows(
+        "ops.SparseApplyAdagradV2",
+        lambda *arrays: adagrad(*arrays, EPS),
+        "rp",
+        attributes=(LR, EPS),
+        differs="Its CPU kernel has epsilon under the root.",
+    ),
     by_rows(
         "ops.SparseApplyAdadelta",
         adadelta,
@@ -335,7 +361,7 @@ RECORDS = [
         REPEATED,
     ),
     by_rows(
-        "ops.SparseApplyFtrl ops.FusedSparseFtrl",
+        "ops.FusedSparseFtrl",
         lambda *arrays: ftrl(*arrays, 0.3),
         "sps",
         rows=REPEATED,
@@ -347,4 +373,5 @@ RECORDS = [
         "sps",
         attributes=(LR, L1, L2, 0.1, -0.5),
     ),
+    by_rows("ops.SparseApplyFtrl", ftrl, "sps", attributes=(LR, L1, L2, -0.5)),
 ]

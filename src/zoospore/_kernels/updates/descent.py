@@ -9,7 +9,15 @@ import torch
 from zoospore._core import checks
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.promotion import widened
-from zoospore._kernels.updates.steps import Setting, add_scaled, as_payload, average, descend, setting
+from zoospore._kernels.updates.steps import (
+    Setting,
+    accumulate,
+    add_scaled,
+    as_payload,
+    average,
+    descend,
+    setting,
+)
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -21,7 +29,7 @@ def momentum(
     w: Payload, g: Payload, velocity: Payload, rate: Setting, friction: Setting, nesterov: bool
 ) -> None:
     """`velocity = friction * velocity + g`, then a step against it."""
-    velocity.mul_(friction).add_(g)
+    accumulate(velocity, g, friction)
     descend(w, g + velocity * friction if nesterov else velocity, rate)
 
 

@@ -38,27 +38,34 @@ def _checked(operator: str, value: Tensor, shape: Sequence[int]) -> torch.Tensor
     return g.detach() if g.requires_grad else g
 
 
-def _writable(operator: str, state: Sequence[Tensor | None], count: int) -> list[Any]:
-    """The payloads of `state`, of which the first `count` must have one shape."""
+def _writable(operator: str, state: Sequence[Tensor | None]) -> list[Any]:
+    """The payloads of a weight and of state in its shape."""
     payloads: list[Any] = []
-    for at, part in enumerate(state):
-        if part is not None:
-            shape = unwrap(operator, part, "a variable").shape
-            if 0 < at < count and shape != payloads[0].shape:
-                raise ValueError(
-                    f"For '{operator}', a state has shape {tuple(shape)}, not {tuple(payloads[0].shape)}."
-                )
-        payloads.append(None if part is None else tape.for_update(part))
-    checks.floating(operator, payloads[0])
+    for part in state:
+        if part is None:
+            payloads.append(None)
+            continue
+        if not isinstance(part, Holder):
+            raise TypeError(f"For '{operator}', a variable must be a Tensor, but got {type(part).__name__}.")
+        payloads.append(tape.for_update(part))
+    shape = payloads[0].shape
+    for payload in payloads[1:]:
+        if payload is not None and payload.shape != shape:
+            raise ValueError(
+                f"For '{operator}', a state has shape {tuple(payload.shape)}, not {tuple(shape)}."
+            )
     return payloads
 
 
 def _run(operator: str, rule: Rule, stored: list[Any], g: torch.Tensor, settings: Sequence[Any]) -> None:
     """16-bit weights and state are updated in float32, where an `eps` of 1e-8 is not zero."""
-    dtype = torch.float64 if stored[0].dtype is torch.float64 else torch.float32
-    working = [part if part is None or part.dtype is dtype else part.to(dtype) for part in stored]
-    numbers = [setting(operator, value) for value in settings]
-    rule(working[0], g if g.dtype is dtype else g.to(dtype), *working[1:], *numbers)
+    numbers = [setting(operator, value) if isinstance(value, Holder) else value for value in settings]
+    if all(part is None or part.dtype is torch.float32 for part in (g, *stored)):
+        rule(stored[0], g, *stored[1:], *numbers)
+        return
+    dtype = torch.promote_types(checks.floating(operator, stored[0]).dtype, torch.float32)
+    working = [part if part is None else part.to(dtype) for part in stored]
+    rule(working[0], g.to(dtype), *working[1:], *numbers)
     for part, result in zip(stored, working, strict=True):
         if part is not result:
             part.copy_(result)
@@ -73,7 +80,9 @@ def apply(
     summaries: Sequence[Tensor] = (),
 ) -> None:
     """`state` is the weight and what the rule keeps in its shape; `summaries`, what it keeps in others."""
-    stored = _writable(operator, [*state, *summaries], len(state))
+    stored = _writable(operator, state)
+    for summary in summaries:
+        stored += _writable(operator, [summary])
     _run(operator, rule, stored, _checked(operator, gradient, stored[0].shape), settings)
 
 
@@ -89,7 +98,7 @@ def apply_to_rows(
     operator: str, rule: Rule, state: Sequence[Tensor | None], values: Tensor, indices: Tensor, *settings: Any
 ) -> None:
     """Only the rows `indices` change. The gradients of a repeated row are summed first."""
-    stored = _writable(operator, state, len(state))
+    stored = _writable(operator, state)
     rows, g = _rows(operator, stored[0], values, indices)
     # Repeats share a slot and so compute the same result, which keeps every shape fixed.
     slots = torch.searchsorted(rows.sort().values, rows)
@@ -123,12 +132,19 @@ def add_scaled(x: torch.Tensor, y: torch.Tensor, scale: Setting) -> torch.Tensor
     return x.add_(y * scale) if isinstance(scale, torch.Tensor) else x.add_(y, alpha=scale)
 
 
+def accumulate(total: torch.Tensor, value: torch.Tensor, decay: Setting) -> torch.Tensor:
+    """`total = decay * total + value`: in one pass, which a graph gets by fusion."""
+    if staging.state.tracer is None and not isinstance(decay, torch.Tensor):
+        return torch.add(value, total, alpha=decay, out=total)
+    return total.mul_(decay).add_(value)
+
+
 def descend(
     w: torch.Tensor, direction: torch.Tensor, rate: Setting, divisor: torch.Tensor | None = None
 ) -> None:
     """`w -= rate * direction / divisor`."""
     if divisor is None:
-        w.sub_(direction * rate) if isinstance(rate, torch.Tensor) else w.sub_(direction, alpha=rate)
+        add_scaled(w, direction, -rate)
     elif isinstance(rate, torch.Tensor):
         w.addcdiv_(direction * rate, divisor, value=-1)
     else:

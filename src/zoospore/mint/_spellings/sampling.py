@@ -65,6 +65,10 @@ def randint(
     )
 
 
+@overload
+def randint_like(input: Tensor, high: int, /, *, dtype: Type | None = None) -> Tensor: ...
+@overload
+def randint_like(input: Tensor, low: int = 0, high: int = ..., *, dtype: Type | None = None) -> Tensor: ...
 def randint_like(
     input: Tensor, low: int = 0, high: int | None = None, *, dtype: Type | None = None
 ) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._core import checks
 from zoospore._kernels import writes
 from zoospore._kernels.updates import moments
-from zoospore._kernels.updates.steps import apply
+from zoospore._kernels.updates.steps import apply, setting
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore.nn._optimizers import rows
@@ -69,7 +69,8 @@ class Adam(Optimizer):
         writes.assign(self.beta2_power, self.beta2_power * self.beta2)
         sizes = _step_sizes(rates, self.beta1_power, self.beta2_power)
         peaks = self.vhat if self.use_amsgrad else self._for_each(None)
-        name, settings = self.cls_name, (self.beta1, self.beta2, self.eps, self.use_nesterov)
+        name = self.cls_name
+        settings = [setting(name, value) for value in (self.beta1, self.beta2, self.eps, self.use_nesterov)]
         for gradient, size, *state in zip(
             gradients, sizes, self.parameters, self.moment1, self.moment2, peaks, strict=True
         ):
@@ -155,7 +156,8 @@ class _Decoupled(Optimizer):
 
     def _step_by(self, rule: Any, gradients: Gradients, *extra: Any) -> tuple[bool, ...]:
         columns = self.gradients_centralization(gradients), self._decoupled_decays(), self._begin_step()
-        name, settings = self.cls_name, (self.beta1, self.beta2, self.eps)
+        name = self.cls_name
+        settings = [setting(name, value) for value in (self.beta1, self.beta2, self.eps)]
         for gradient, decay, rate, *state in zip(
             *columns, self.parameters, self.moments1, self.moments2, strict=True
         ):

@@ -59,8 +59,9 @@ class Optimizer(Cell):
     #: The state of an optimizer is never split between devices.
     use_parallel = False
     param_rank = None
-    #: Where MindSpore runs sparse updates, and whether it merges repeated rows first. Results are the same.
-    target, unique = "CPU", True
+    #: Whether MindSpore merges the repeated rows of a gradient first. Here they always are.
+    unique = True
+    _target = "CPU"
     #: In a plain list, a weight whose name contains one of these does not decay.
     _EXEMPT: tuple[str, ...] = ("beta", "gamma")
     learning_rate: Any
@@ -117,6 +118,15 @@ class Optimizer(Cell):
             member.decays if self.is_group else not any(part in member.weight.name for part in self._EXEMPT)
             for member in members
         )
+
+    @property
+    def target(self) -> str:
+        """Where MindSpore runs updates by row. Here they run where the weights are."""
+        return self._target
+
+    @target.setter
+    def target(self, value: str) -> None:
+        self._set_base_target(value)
 
     def construct(self, *hyper_params: Any) -> Any:
         raise NotImplementedError(f"{self.cls_name} must define construct().")
