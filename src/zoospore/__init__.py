@@ -3,7 +3,8 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore import (
-    amp, boost, common, context, dataset, dtype, experimental, log, mint, nn, numpy, ops, train, utils,
+    amp, boost, common, communication, context, dataset, dtype, experimental, log, mint, nn, numpy, ops,
+    parallel, train, utils,
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
@@ -35,6 +36,11 @@ from zoospore._core.notices import ZoosporeWarning
 from zoospore._core.random import get_seed, set_seed
 from zoospore._core.value_types import (
     QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
+)
+from zoospore._distributed.settings import (
+    ParallelMode, get_algo_parameters, get_auto_parallel_context, get_ps_context, reset_algo_parameters,
+    reset_auto_parallel_context, reset_ps_context, set_algo_parameters, set_auto_parallel_context,
+    set_ps_context,
 )
 from zoospore._metrics.averages import Dice, Loss, MAE, MSE
 from zoospore._metrics.base import Metric, rearrange_inputs
@@ -79,23 +85,26 @@ __all__ = [
     "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator", "HausdorffDistance",
     "History", "Int", "JitConfig", "LAX", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor",
     "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint",
-    "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "Parameter", "ParameterTuple", "Perplexity",
-    "Precision", "QuantDtype", "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor",
-    "RunContext", "STRICT", "SparseTensor", "Symbol", "Tensor", "TensorType", "TimeMonitor",
+    "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode", "Parameter", "ParameterTuple",
+    "Perplexity", "Precision", "QuantDtype", "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance",
+    "RowTensor", "RunContext", "STRICT", "SparseTensor", "Symbol", "Tensor", "TensorType", "TimeMonitor",
     "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
     "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_",
     "boost", "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common",
-    "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
-    "data_sink", "dataset", "default_generator", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
-    "enable_dynamic", "experimental", "explain", "float", "float16", "float32", "float64", "float8_e4m3fn",
-    "float8_e5m2", "float_", "from_numpy", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
-    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_py_obj_dtype", "get_rng_state",
-    "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64",
-    "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "lazy_inline",
-    "list_", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed",
-    "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy",
-    "ops", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "run_check", "safetensors_to_ckpt",
-    "save_checkpoint", "seed", "set_context", "set_deterministic", "set_device", "set_recursion_limit",
+    "communication", "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr",
+    "context", "data_sink", "dataset", "default_generator", "double", "dtype", "dtype_to_nptype",
+    "dtype_to_pytype", "enable_dynamic", "experimental", "explain", "float", "float16", "float32", "float64",
+    "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_algo_parameters",
+    "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
+    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context", "get_py_obj_dtype",
+    "get_rng_state", "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16",
+    "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class",
+    "jvp", "lazy_inline", "list_", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log",
+    "long", "manual_seed", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline",
+    "number", "numpy", "ops", "parallel", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
+    "reset_algo_parameters", "reset_auto_parallel_context", "reset_ps_context", "run_check",
+    "safetensors_to_ckpt", "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context",
+    "set_context", "set_deterministic", "set_device", "set_ps_context", "set_recursion_limit",
     "set_rng_state", "set_seed", "short", "single", "string", "tensor", "tensor_type", "train", "tuple_",
     "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils",
     "value_and_grad", "vjp", "vmap",

@@ -14,7 +14,7 @@ from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir.operators import Abort
 from zoospore._compiler.variant import Variant
-from zoospore._core import checks, context, staging
+from zoospore._core import checks, context, library, staging
 from zoospore._core.notices import user_location
 
 #: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
@@ -165,9 +165,15 @@ class CompiledFunction:
             self._given_up = Failure(reason, user_location())
 
     def _run(self, variant: Variant, arguments: Arguments, holders: Any, captured: Any) -> Any:
+        exchanges = library.state.exchanges
         try:
             return variant.run(arguments, holders, captured)
         except Abort as abort:
+            if library.state.exchanges != exchanges:
+                # Running it again would repeat an exchange on this rank alone.
+                raise RuntimeError(
+                    f"{self.name} failed after it had talked to other ranks: {abort}"
+                ) from None
             failure = Failure(str(abort), user_location())
         # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
         result = self._eagerly(arguments)

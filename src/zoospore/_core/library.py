@@ -1,11 +1,24 @@
 """Our own operators in torch's dispatcher, each of which a graph records as one call."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from zoospore._core.torch_private import materialised
+
 _library = torch.library.Library("zoospore", "FRAGMENT")
+#: The operators that talk to other ranks.
+COLLECTIVES: set[Any] = set()
+
+
+class _State(threading.local):
+    #: How often this thread has talked to other ranks.
+    exchanges = 0
+
+
+state = _State()
 
 
 def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
@@ -19,5 +32,32 @@ def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
         name = _library.define(schema)
         _library.impl(name, function, "CompositeExplicitAutograd")
         return getattr(torch.ops.zoospore, name).default
+
+    return register
+
+
+def collective(
+    schema: str, gradient: Callable[..., Any], saves: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """`define` for an operator that talks to other ranks, which a graph never drops, repeats or reorders.
+
+    Given tensors on the meta device, it must only make its results. Its first argument alone holds tensors,
+    and gets `gradient(saved, cotangents, *other arguments)`; with `saves`, `saved` is it and the result.
+    """
+
+    def remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.settings = inputs[1:]
+        if saves:
+            ctx.save_for_backward(inputs[0], output)
+
+    def backward(ctx: Any, given: Any) -> tuple[Any, ...]:
+        cotangents = list(map(materialised, given if isinstance(given, list) else [given]))
+        return gradient(ctx.saved_tensors, cotangents, *ctx.settings), *[None] * len(ctx.settings)
+
+    def register(function: Callable[..., Any]) -> Any:
+        operator = define(schema)(function)
+        torch.library.register_autograd(operator, backward, setup_context=remember, lib=_library)
+        COLLECTIVES.add(operator)
+        return operator
 
     return register

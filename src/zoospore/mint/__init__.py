@@ -41,7 +41,7 @@ from zoospore._kernels.solvers import inverse, triangular_solve
 from zoospore._kernels.special import erfc, erfinv, sinc
 from zoospore._kernels.statistics import kthvalue
 from zoospore._kernels.variates import bernoulli_ext as bernoulli
-from zoospore.mint import linalg, nn, optim, special
+from zoospore.mint import distributed, linalg, nn, optim, special
 from zoospore.mint._spellings.activations import softmax
 from zoospore.mint._spellings.arrays import (
     cat, cat as concat, empty_like, flatten, full, index_select, item, meshgrid, narrow, ones,
@@ -68,10 +68,10 @@ __all__ = [
     "batch_norm_gather_stats_with_counts", "batch_norm_stats", "bernoulli", "bincount", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat", "cdist", "ceil", "chunk",
     "clamp", "clip", "clone", "concat", "conv2d", "cos", "cosh", "count_nonzero", "cross", "cummax", "cummin",
-    "cumprod", "cumsum", "diag", "diff", "div", "divide", "dot", "dstack", "einsum", "empty", "empty_like",
-    "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip",
-    "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather", "gcd", "ge",
-    "greater", "greater_equal", "gt", "histc", "hstack", "imag", "index_add", "index_select", "inverse",
+    "cumprod", "cumsum", "diag", "diff", "distributed", "div", "divide", "dot", "dstack", "einsum", "empty",
+    "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten",
+    "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather", "gcd",
+    "ge", "greater", "greater_equal", "gt", "histc", "hstack", "imag", "index_add", "index_select", "inverse",
     "isclose", "isfinite", "isinf", "isnan", "isneginf", "item", "kthvalue", "le", "lerp", "less",
     "less_equal", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
     "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "masked_select", "matmul",

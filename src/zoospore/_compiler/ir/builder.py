@@ -21,6 +21,7 @@ from zoospore._compiler.ir.graph import (
     values_in,
 )
 from zoospore._compiler.ir.inference import can_view, evaluate, result_types
+from zoospore._core.library import COLLECTIVES
 from zoospore._core.random import DRAW, DRAW_EACH
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
@@ -56,6 +57,8 @@ class Builder:
         """Adds a node whose result types are known."""
         is_draw = op is DRAW or op is DRAW_EACH
         effects = op.effects if isinstance(op, Operator) else Effect.RANDOM if is_draw else Effect.NONE
+        if op in COLLECTIVES:
+            effects = Effect.COLLECTIVE
         # The region of a custom gradient does not run with the node.
         for region in () if op is ops.CUSTOM_GRADIENT else regions:
             effects |= region.effects
@@ -84,7 +87,7 @@ class Builder:
 
     @staticmethod
     def _can_fold(op: Op, operands: list[Value], types: list[Any]) -> bool:
-        if not types or op in _UNFOLDED or any(value.constant is None for value in operands):
+        if not types or op in _UNFOLDED or op in COLLECTIVES or any(v.constant is None for v in operands):
             return False
         held = sum(value.type.span // value.type.dtype.itemsize for value in operands)
         return op in ops.VIEWS or sum(kind.numel for kind in types if kind) <= max(

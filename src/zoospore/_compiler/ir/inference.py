@@ -21,6 +21,7 @@ from zoospore._compiler.ir.graph import (
     substitute,
     values_in,
 )
+from zoospore._core.library import COLLECTIVES
 from zoospore._core.staging import GraphBreak
 
 _REMEMBERED = 50_000
@@ -68,6 +69,10 @@ def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
             shapes = _types_of(evaluate(op, *substitute((args, kwargs), lambda v: _zeros(v.type, "meta"))))
         except Exception:
             raise error from None
+    return _placed_beside(args, shapes)
+
+
+def _placed_beside(args: Any, shapes: Any) -> Any:
     device = next(values_in(args)).type.device
     if isinstance(shapes, list):
         return [kind and kind._replace(device=device) for kind in shapes]
@@ -175,6 +180,10 @@ def _selects_by_constant(value: Value) -> bool:
 
 def result_types(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     """One type, or a list of them in which None stands for a result that is left out."""
+    if op in COLLECTIVES:
+        # It must not talk to anyone now. Nor is its answer kept: a group's name may get other members.
+        described = evaluate(op, *substitute((args, kwargs), lambda value: _zeros(value.type, "meta")))
+        return _placed_beside(args, _types_of(described))
     key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
     if op is ops.PRINT or (
         op is ops.aten.index.Tensor and any(map(_selects_by_constant, values_in(args[1])))

@@ -1,0 +1,1 @@
+"""Several processes: who they are, how they are grouped, and what travels between them."""

@@ -1,0 +1,203 @@
+"""The settings of parallel training. With one rank every mode computes the same, so all are accepted."""
+
+import copy
+from typing import Any, ClassVar
+
+from zoospore._core import checks, staging
+from zoospore._distributed import groups
+
+
+class ParallelMode:
+    """The values of `parallel_mode`."""
+
+    STAND_ALONE = "stand_alone"
+    DATA_PARALLEL = "data_parallel"
+    HYBRID_PARALLEL = "hybrid_parallel"
+    SEMI_AUTO_PARALLEL = "semi_auto_parallel"
+    AUTO_PARALLEL = "auto_parallel"
+    MODE_LIST: ClassVar = [STAND_ALONE, DATA_PARALLEL, HYBRID_PARALLEL, SEMI_AUTO_PARALLEL, AUTO_PARALLEL]
+
+
+_AUTOMATIC = (ParallelMode.SEMI_AUTO_PARALLEL, ParallelMode.AUTO_PARALLEL)
+_CHOICES = {
+    "parallel_mode": ParallelMode.MODE_LIST,
+    "search_mode": ("recursive_programming", "dynamic_programming", "sharding_propagation"),
+    "communi_parallel_mode": ("all_group_parallel", "same_server_group_parallel", "no_group_parallel"),
+}
+_LEAST = {"device_num": 1, "global_rank": 0, "pipeline_stages": 1, "grad_accumulation_step": 1}
+
+
+class _Table:
+    """Settings that keep the type of their default. One whose default is None takes any value."""
+
+    def __init__(self, noun: str, **defaults: Any) -> None:
+        self.noun, self.defaults, self.given = noun, defaults, dict[str, Any]()
+
+    def _default(self, operator: str, key: str) -> Any:
+        if key not in self.defaults:
+            raise ValueError(f"For '{operator}', {key!r} is not a known setting.")
+        return self.defaults[key]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.given[key] if key in self.given else copy.deepcopy(self._default(f"get_{self.noun}", key))
+
+    def update(self, changes: dict[str, Any]) -> None:
+        operator = f"set_{self.noun}"
+        staging.eager_only(f"{operator} changes the settings")
+        for key, value in changes.items():
+            kind = type(self._default(operator, key))
+            if kind is int:
+                checks.integer(operator, key, value, _LEAST.get(key))
+            elif kind in (bool, str, dict) and not isinstance(value, kind):
+                raise TypeError(f"For '{operator}', {key!r} must be a {kind.__name__}, but got {value!r}.")
+            if key in _CHOICES:
+                checks.one_of(operator, key, value, _CHOICES[key])
+        before, self.given = self.given, self.given | changes
+        try:
+            refuse_unoffered(groups.job_size())
+        except NotImplementedError:
+            self.given = before
+            raise
+
+
+_parallel = _Table(
+    "auto_parallel_context",
+    all_reduce_fusion_config=[],
+    auto_pipeline=False,
+    comm_fusion={"openstate": True}
+    | {name: {"mode": "auto", "config": None} for name in ("allreduce", "allgather", "reducescatter")},
+    communi_parallel_mode="all_group_parallel",
+    dataset_strategy=None,
+    device_num=1,
+    dump_device_local_norm=False,
+    dump_local_norm=False,
+    dump_local_norm_path="",
+    enable_alltoall=False,
+    enable_parallel_optimizer=False,
+    force_fp32_communication=False,
+    full_batch=False,
+    global_rank=0,
+    grad_accumulation_step=1,
+    gradient_fp32_sync=True,
+    gradients_mean=False,
+    group_ckpt_save_file="",
+    loss_repeated_mean=True,
+    optimizer_weight_shard_aggregated_save=False,
+    optimizer_weight_shard_size=-1,
+    parallel_mode=ParallelMode.STAND_ALONE,
+    parallel_optimizer_config={},
+    parameter_broadcast=False,
+    pipeline_config={},
+    pipeline_interleave=False,
+    pipeline_result_broadcast=False,
+    pipeline_scheduler="1f1b",
+    pipeline_segments=1,
+    pipeline_stages=1,
+    search_mode="recursive_programming",
+    sharding_propagation=False,
+    strategy_ckpt_config={"load_file": "", "save_file": "", "only_trainable_params": True},
+    strategy_ckpt_load_file="",
+    strategy_ckpt_save_file="",
+)
+_algorithm = _Table(
+    "algo_parameters",
+    algo_approxi_epsilon=0.1,
+    elementwise_op_strategy_follow=False,
+    enable_algo_approxi=False,
+    fully_use_devices=False,
+    tensor_slice_align_enable=False,
+    tensor_slice_align_size=16,
+)
+_server = _Table(
+    "ps_context",
+    client_password="",
+    config_file_path="",
+    enable_ps=False,
+    enable_ssl=False,
+    scheduler_manage_port=11202,
+    server_password="",
+)
+
+
+def refuse_unoffered(ranks: int) -> None:
+    """Raises if the settings ask a job of this size for something that is not implemented."""
+    asked = {
+        f"parallel_mode={parallel_mode()!r}": is_automatic(),
+        "pipeline stages": _parallel["pipeline_stages"] > 1 or _parallel["auto_pipeline"],
+        "parameter servers": _server["enable_ps"],
+        "encrypted connections": _server["enable_ssl"],
+    }
+    if ranks > 1 and (what := next((what for what, wanted in asked.items() if wanted), None)):
+        raise NotImplementedError(
+            f"zoospore does not offer {what} on {ranks} ranks. Use ParallelMode.DATA_PARALLEL, or one rank."
+        )
+
+
+def _current_name(key: str) -> str:
+    return "search_mode" if key == "auto_parallel_search_mode" else key
+
+
+def set_auto_parallel_context(**kwargs: Any) -> None:
+    """Sets `parallel_mode`, `gradients_mean`, `parameter_broadcast` and the like."""
+    _parallel.update({_current_name(key): value for key, value in kwargs.items()})
+
+
+def get_auto_parallel_context(attr_key: str) -> Any:
+    """The value of a setting. Until they are set, `device_num` and `global_rank` are those of the job."""
+    derived = {
+        "device_num": groups.place().size,
+        "global_rank": groups.place().rank,
+        "dataset_strategy": "full_batch" if _parallel["full_batch"] else "data_parallel",
+        "full_batch": _parallel["dataset_strategy"] == "full_batch",
+    }
+    if attr_key in derived and attr_key not in _parallel.given:
+        return derived[attr_key]
+    return _parallel[_current_name(attr_key)]
+
+
+def reset_auto_parallel_context() -> None:
+    """Restores the defaults."""
+    _parallel.given = {}
+
+
+def set_algo_parameters(**kwargs: Any) -> None:
+    """Keeps options of MindSpore's search for strategies. They change no result."""
+    _algorithm.update(kwargs)
+
+
+def get_algo_parameters(attr_key: str) -> Any:
+    """The value of one of those options."""
+    return _algorithm[attr_key]
+
+
+def reset_algo_parameters() -> None:
+    """Restores the defaults."""
+    _algorithm.given = {}
+
+
+def set_ps_context(**kwargs: Any) -> None:
+    """Keeps the settings for parameter servers, which a job of several ranks may not enable."""
+    _server.update(kwargs)
+
+
+def get_ps_context(attr_key: str) -> Any:
+    """The value of one of those settings."""
+    return _server[attr_key]
+
+
+def reset_ps_context() -> None:
+    """Restores the defaults."""
+    _server.given = {}
+
+
+def parallel_mode() -> str:
+    return str(_parallel["parallel_mode"])
+
+
+def is_automatic() -> bool:
+    return parallel_mode() in _AUTOMATIC
+
+
+def reduces_gradients() -> bool:
+    """Whether each rank computes gradients from its own data, so that a training step has to join them."""
+    return parallel_mode() in (ParallelMode.DATA_PARALLEL, ParallelMode.HYBRID_PARALLEL)

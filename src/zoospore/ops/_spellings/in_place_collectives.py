@@ -1,0 +1,253 @@
+"""Exchanges in the style of `torch.distributed`, which write their results into an argument.
+
+`src`, `dst` and `peer` are ranks of the world.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from zoospore._core import checks
+from zoospore._core.holder import unwrap, wrap
+from zoospore._distributed import groups
+from zoospore._kernels import collectives, messages, writes
+from zoospore._kernels.messages import CommHandle, handle
+from zoospore._tensor.tensor import Tensor
+
+Handle = CommHandle | None
+
+
+def _fill(operator: str, output: Tensor, result: Tensor) -> None:
+    target = unwrap(operator, output, "output")
+    checks.same_dtype(operator, target, result._data)
+    if target.numel() != result.size:
+        raise ValueError(f"For '{operator}', the output has shape {output.shape}, the result {result.shape}.")
+    writes.copy_(output, wrap(result._data.reshape(target.shape)))
+
+
+def _fill_each(operator: str, outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    for output, result in zip(outputs, results, strict=True):
+        _fill(operator, output, result)
+
+
+def _one_for_each(operator: str, tensors: Any, group: str | None) -> list[int]:
+    """The sizes of a list that has a tensor for each rank."""
+    if not isinstance(tensors, list | tuple):
+        raise TypeError(f"For '{operator}', expected a list of Tensors, but got {type(tensors).__name__}.")
+    if len(tensors) != (size := groups.connected(operator, group).size):
+        raise ValueError(f"For '{operator}', expected {size} tensors, but got {len(tensors)}.")
+    return [unwrap(operator, tensor).numel() for tensor in tensors]
+
+
+def _flat(operator: str, *tensors: Tensor) -> Tensor:
+    return wrap(torch.cat([unwrap(operator, tensor).reshape(-1) for tensor in tensors]))
+
+
+def _is_me(world_rank: int) -> bool:
+    return groups.place().rank == world_rank
+
+
+def all_reduce(tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False) -> Handle:
+    """Overwrites `tensor` with the reduction of all ranks' tensors."""
+    _fill("all_reduce", tensor, collectives.all_reduce(tensor, op, group))
+    return handle(async_op)
+
+
+def reduce(
+    tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Handle:
+    """Overwrites the tensor of `dst` with the reduction."""
+    result = collectives.reduce(tensor, groups.position("reduce", group, dst), op, group)
+    if _is_me(dst):
+        _fill("reduce", tensor, result)
+    return handle(async_op)
+
+
+def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool = False) -> Handle:
+    """Overwrites `tensor` with that of `src`."""
+    _fill("broadcast", tensor, collectives.broadcast(tensor, groups.position("broadcast", group, src), group))
+    return handle(async_op)
+
+
+def all_gather(
+    tensor_list: Sequence[Tensor], tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Handle:
+    """Fills `tensor_list[i]` with the tensor of rank i. Their sizes may differ."""
+    sizes = _one_for_each("all_gather", tensor_list, group)
+    joined = collectives.all_gather_uneven(_flat("all_gather", tensor), sizes, group)
+    _fill_each("all_gather", tensor_list, list(map(wrap, joined._data.split(sizes))))
+    return handle(async_op)
+
+
+def all_gather_into_tensor(
+    output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Handle:
+    """Fills the output with all ranks' tensors, one after the other."""
+    _fill("all_gather_into_tensor", output_tensor, collectives.all_gather(input_tensor, group))
+    return handle(async_op)
+
+
+def all_gather_into_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: Sequence[int] | None = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """`all_gather_into_tensor` where rank i has `output_split_sizes[i]` rows."""
+    if output_split_sizes is None:
+        return all_gather_into_tensor(output, input, group, async_op)
+    _fill(
+        "all_gather_into_tensor_uneven",
+        output,
+        collectives.all_gather_uneven(input, output_split_sizes, group),
+    )
+    return handle(async_op)
+
+
+def gather(
+    tensor: Tensor,
+    gather_list: Sequence[Tensor],
+    dst: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """On `dst`, fills `gather_list[i]` with the tensor of rank i."""
+    sizes = _one_for_each("gather", gather_list, group) if _is_me(dst) else None
+    joined = collectives.gather(_flat("gather", tensor), groups.position("gather", group, dst), group)
+    if sizes is not None:
+        _fill_each("gather", gather_list, list(map(wrap, joined._data.reshape(len(sizes), tensor.size))))
+    return handle(async_op)
+
+
+def scatter(
+    tensor: Tensor,
+    scatter_list: Sequence[Tensor],
+    src: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """Fills the tensor of rank i with `scatter_list[i]` of `src`."""
+    root = groups.position("scatter", group, src)
+    parts = scatter_list if _is_me(src) else [tensor] * groups.find("scatter", group).size
+    if set(_one_for_each("scatter", parts, group)) != {unwrap("scatter", tensor).numel()}:
+        raise ValueError(f"For 'scatter', every tensor of the list must have shape {tensor.shape}.")
+    _fill("scatter", tensor, collectives.scatter(_flat("scatter", *parts), root, group))
+    return handle(async_op)
+
+
+def reduce_scatter(
+    output: Tensor,
+    input_list: Sequence[Tensor],
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """Fills the output of rank i with the reduction of all ranks' `input_list[i]`."""
+    sizes = _one_for_each("reduce_scatter", input_list, group)
+    joined = _flat("reduce_scatter", *input_list)
+    return reduce_scatter_tensor_uneven(output, joined, sizes, op, group, async_op)
+
+
+def reduce_scatter_tensor(
+    output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Handle:
+    """Fills the output with this rank's share of the rows of the reduction."""
+    return reduce_scatter_tensor_uneven(output, input, None, op, group, async_op)
+
+
+def reduce_scatter_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    input_split_sizes: Sequence[int] | None = None,
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """`reduce_scatter_tensor` where rank i gets `input_split_sizes[i]` rows."""
+    _fill("reduce_scatter", output, collectives.reduce_scatter(input, op, group, input_split_sizes))
+    return handle(async_op)
+
+
+def all_to_all(
+    output_tensor_list: Sequence[Tensor],
+    input_tensor_list: Sequence[Tensor],
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """Sends `input_tensor_list[i]` to rank i, and fills `output_tensor_list[i]` with what comes from it."""
+    shapes = [(size,) for size in _one_for_each("all_to_all", output_tensor_list, group)]
+    _fill_each(
+        "all_to_all", output_tensor_list, collectives.all_to_all_list(input_tensor_list, shapes, group)
+    )
+    return handle(async_op)
+
+
+def all_to_all_single(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: Sequence[int] | None = None,
+    input_split_sizes: Sequence[int] | None = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """Splits the rows of `input` among the ranks, and fills `output` with those that come from them."""
+    rows = (*unwrap("all_to_all_single", output, "output").shape, 1)[0]
+    result = collectives.all_to_all_rows(input, input_split_sizes, output_split_sizes, rows, group)
+    _fill("all_to_all_single", output, result)
+    return handle(async_op)
+
+
+def all_to_all_v_c(
+    output: Tensor, input: Tensor, send_count_matrix: Any, group: str | None = None, async_op: bool = False
+) -> Handle:
+    """`all_to_all_single` by a flat matrix whose entry (i, j) counts the rows that go from rank i to j."""
+    sent, received = collectives.counts_in(send_count_matrix, group)
+    return all_to_all_single(output, input, received, sent, group, async_op)
+
+
+def barrier(group: str | None = None, async_op: bool = False, device_ids: Any = None) -> Handle:
+    """Returns when every rank has called it."""
+    collectives.barrier(group)
+    return handle(async_op)
+
+
+def send(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> None:
+    """Sends a tensor."""
+    messages.deliver(tensor, dst, True, tag, group)
+
+
+def recv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> int:
+    """Receives into `tensor`, and gives 0."""
+    writes.copy_(tensor, messages.deliver(tensor, src, False, tag, group))
+    return 0
+
+
+def isend(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> CommHandle:
+    """Starts to send a tensor."""
+    return messages.start(tensor, dst, True, tag, group)
+
+
+def irecv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> CommHandle:
+    """Starts to receive. `tensor` holds the message once the handle has been waited for."""
+    buffer = wrap(unwrap("irecv", tensor).new_empty(tensor.shape))
+    return messages.start(buffer, src, False, tag, group, lambda: writes.copy_(tensor, buffer))
+
+
+class P2POp:
+    """One "isend" or "irecv" of a batch; `op` is the function or its name."""
+
+    def __init__(self, op: Any, tensor: Tensor, peer: int, group: str | None = None, tag: int = 0) -> None:
+        unwrap("P2POp", tensor, "tensor")
+        self.op = checks.one_of("P2POp", "op", getattr(op, "__name__", op), ("isend", "irecv"))
+        self.tensor, self.peer, self.group, self.tag = tensor, peer, group, tag
+
+
+def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> list[CommHandle]:
+    """Runs all at once, and fills the tensor of each "irecv"."""
+    results = messages.transfer_batch([op.tensor.detach() for op in p2p_op_list], p2p_op_list)
+    for op, result in zip(p2p_op_list, results, strict=True):
+        if op.op == "irecv":
+            writes.copy_(op.tensor, result)
+    return [CommHandle()]
