@@ -47,20 +47,20 @@ def _as_array(payload: torch.Tensor) -> NDArray[Any]:
     return payload.numpy(force=True)
 
 
-def _holds_tensors(items: Any, depth: int = 0) -> bool:
+def holds_tensors(items: Any, depth: int = 0) -> bool:
     if depth > MAX_RANK:
         raise ValueError(f"A Tensor has at most {MAX_RANK} dimensions, but the list is nested deeper.")
     kinds = set(map(type, items))
     if any(issubclass(kind, Holder) for kind in kinds):
         return True
     return any(issubclass(kind, list | tuple) for kind in kinds) and any(
-        _holds_tensors(item, depth + 1) for item in items if isinstance(item, list | tuple)
+        holds_tensors(item, depth + 1) for item in items if isinstance(item, list | tuple)
     )
 
 
 def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
     ragged = TypeError("A Tensor cannot be made from a list whose rows differ in length.")
-    if _holds_tensors(items):
+    if holds_tensors(items):
         rows = [to_payload(item, dtype) for item in items]
         if len({row.shape for row in rows}) > 1:
             raise ragged
