@@ -154,10 +154,24 @@ class Vector:
         return self.compare("gt", other)
 
 
+class Setting(int):
+    """A number that the kernel reads at run time, so that other sizes can share its machine code.
+
+    Python still sees its value. What is computed from it there is a constant of the code again.
+    """
+
+    register: str
+
+    def __format__(self, spec: str) -> str:
+        return self.register
+
+
 class Function:
     """Addresses and counters are plain strings: a register's name or a number."""
 
-    def __init__(self) -> None:
+    def __init__(self, tensors: int) -> None:
+        """`%operands` holds a slot and an offset for each of `tensors`, and then the settings."""
+        self._tensors, self.settings = tensors, list[int]()
         self._numbers = itertools.count()
         self._entry: list[str] = []
         self._lines: list[str] = []
@@ -191,9 +205,19 @@ class Function:
     def operand(self, position: int) -> str:
         """The address of one of a kernel's tensors."""
         slot, offset = (
-            self.assign(f"load i64, ptr {self.address('%operands', 2 * position + k, 8)}") for k in (1, 2)
+            self.assign(f"load i64, ptr {self.address('%operands', 2 * position + k, 8)}") for k in (0, 1)
         )
         return self.address(self.assign(f"load ptr, ptr {self.address('%slots', slot, 8)}"), offset, 1)
+
+    def setting(self, number: int) -> int:
+        made, at = Setting(number), 2 * self._tensors + len(self.settings)
+        made.register = f"%s{at}"
+        self.settings.append(number)
+        self._entry += [
+            f"%at{at} = getelementptr i64, ptr %operands, i64 {at}",
+            f"%s{at} = load i64, ptr %at{at}",
+        ]
+        return made
 
     def scratch(self, size: int) -> str:
         """`size` bytes on the thread's stack."""
@@ -205,6 +229,8 @@ class Function:
         """`base` plus `index * step` bytes."""
         if not step or not index:
             return base
+        if isinstance(step, Setting):
+            return self.address(base, self.integer("mul", index, step), 1)
         if step < 0:
             return self.address(base, self.integer("sub", 0, index), -step)
         return self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}")
@@ -249,6 +275,9 @@ class Function:
         self._lines.append(
             f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
         )
+
+    def keep_address(self, place: str, address: str) -> None:
+        self._lines.append(f"store ptr {address}, ptr {place}")
 
     def prefetch(self, address: str) -> None:
         """A hint, which is harmless past the end of the memory."""

@@ -11,18 +11,17 @@ import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
 from zoospore._compiler.cpu.kernel import Kernel
-from zoospore._compiler.cpu.loops import Loop, byte_steps, merge_loops
-from zoospore._compiler.cpu.tiling import ceiling, choose_tiling
+from zoospore._compiler.cpu.loops import Loop, byte_steps, merge_loops, with_settings
+from zoospore._compiler.cpu.tiling import ceiling, choose_tiling, most_terms
 from zoospore._compiler.ir.graph import Node
 
 _DTYPE, _FLOAT = torch.float32, 4
 #: The tensors, as positions in each Loop's steps.
 _A, _B, _START, _OUT = range(4)
-#: Loops over the terms are written out up to this many rounds.
-_MOST_UNROLLED = 9
 
 #: How often a loop goes round, which may be known at run time only; and how far an address moves each time.
 Walk = Sequence[tuple[int | str, int]]
+Span = tuple[str, str]
 
 
 def _loops(node: Node) -> tuple[list[Loop], list[Loop], list[Loop], Loop]:
@@ -60,22 +59,33 @@ def _transposed(quads: Sequence[Vector]) -> list[Vector]:
 
 class _Generator:
     def __init__(self, node: Node, lanes: int, threads: int) -> None:
-        self.code, self.has_start = Function(), len(node.args) > 2
-        self.batch, self.rows, self.terms, self.columns = _loops(node)
-        self.row_count = math.prod(loop.size for loop in self.rows)
-        self.batch_count, sizes = math.prod(loop.size for loop in self.batch), [t.size for t in self.terms]
-        self.tiling = choose_tiling(
-            self.batch_count, self.row_count, self.columns.size, sizes, lanes, threads
+        self.code, self.lanes, self.has_start = Function(len(node.args) + 1), lanes, len(node.args) > 2
+        batch, rows, terms, columns = _loops(node)
+        counts = [math.prod(loop.size for loop in loops) for loops in (batch, rows, [columns], terms)]
+        self.tiling = tiling = choose_tiling(
+            counts[0], counts[1], counts[2], [loop.size for loop in terms], lanes, threads
         )
-        self.lanes, self.cut, self.inner = (
-            lanes,
-            self.terms[self.tiling.cut],
-            self.terms[self.tiling.cut + 1 :],
+        self.work, self.row_count = math.prod(counts) // 2, self.code.setting(counts[1])
+        # Dividing by a setting is slow, so several loops over the rows keep their sizes in the code.
+        self.rows = rows if len(rows) > 1 else [self._shared(rows[0])]
+        self.batch, self.columns, self.cut = (
+            [*map(self._shared, batch)],
+            self._shared(columns),
+            terms[tiling.cut],
         )
+        self.inner = terms[tiling.cut + 1 :]
         self.inner_count = math.prod(loop.size for loop in self.inner)
-        self.panel = self.code.scratch(self.tiling.rounds * self.inner_count * self.tiling.width * _FLOAT)
+        blocks = Loop(
+            ceiling(self.cut.size, tiling.rounds), False, tuple(s * tiling.rounds for s in self.cut.steps)
+        )
+        self.blocks = [*map(self._shared, [*terms[: tiling.cut], blocks])]
+        self.cut = self._shared(self.cut)
+        self.panel = self.code.scratch(most_terms(tiling.width) * tiling.width * _FLOAT)
 
-    def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[str]) -> list[str]:
+    def _shared(self, loop: Loop) -> Loop:
+        return with_settings(self.code, loop, (0, _FLOAT))
+
+    def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
         for loop, index in zip(loops, indices, strict=True):
             at = [self.code.address(base, index, step) for base, step in zip(at, loop.steps, strict=True)]
         return list(at)
@@ -87,6 +97,7 @@ class _Generator:
         packed: str,
         width: int,
         body: Callable[[Sequence[str], str], None],
+        unrolled: bool,
     ) -> None:
         """Runs `body` on each term of a block: its address in some rows or columns, and in the panel."""
         if not walk:
@@ -99,19 +110,15 @@ class _Generator:
                 packed, index, inner * width * _FLOAT
             )
 
-        if isinstance(count, int) and count * inner <= _MOST_UNROLLED:
-            for index in range(count):
-                self._over_terms(rest, *one(at, packed, index), width, body)
-            return None
         multiple = count if isinstance(count, int) else math.gcd(self.tiling.rounds, self.cut.size)
-        unrolled = 1 if rest else next(factor for factor in (4, 3, 2, 1) if multiple % factor == 0)
-        with code.loop(0, count, unrolled) as index:
+        factor = next(n for n in (2, 3, 5, 1) if multiple % n == 0) if unrolled and not rest else 1
+        with code.loop(0, count, factor) as index:
             at, packed = one(at, packed, index)
-            for extra in range(unrolled):
-                self._over_terms(rest, *one(at, packed, extra), width, body)
+            for extra in range(factor):
+                self._over_terms(rest, *one(at, packed, extra), width, body, unrolled)
         return None
 
-    def _walk(self, rounds: int | str, tensor: int) -> Walk:
+    def _walk(self, rounds: str, tensor: int) -> Walk:
         return [(rounds, self.cut.steps[tensor]), *((loop.size, loop.steps[tensor]) for loop in self.inner)]
 
     def _widened(self, address: str, columns: int, step: int, width: int) -> Vector:
@@ -119,17 +126,19 @@ class _Generator:
         loaded = self.code.load(address, _DTYPE, columns, step)
         return loaded if columns == width else loaded.lanes([min(at, columns - 1) for at in range(width)])
 
-    def _pack(self, b: str, rounds: int | str, columns: int, width: int) -> None:
+    def _pack(self, b: str, rounds: str, columns: int, width: int) -> None:
         code, step = self.code, self.columns.steps[_B]
 
         def copy(at: Sequence[str], packed: str) -> None:
             code.store(packed, self._widened(at[0], columns, step, width), _FLOAT)
 
         along = merge_loops([Loop(loop.size, False, (loop.steps[_B],)) for loop in (self.cut, *self.inner)])
-        if step == _FLOAT or [loop.steps for loop in along] != [(_FLOAT,)]:
-            return self._over_terms(self._walk(rounds, _B), [b], self.panel, width, copy)
-        # The terms lie side by side, so four of them are turned at a time.
         count = code.integer("mul", rounds, self.inner_count)
+        if len(along) > 1:
+            return self._over_terms(self._walk(rounds, _B), [b], self.panel, width, copy, False)
+        if step == _FLOAT or along[0].steps != (_FLOAT,):
+            return self._over_terms([(count, along[0].steps[0])], [b], self.panel, width, copy, False)
+        # The terms lie side by side, so four of them are turned at a time.
         whole = code.integer("and", count, -4)
         with code.loop(0, whole, 4) as index:
             source, packed = code.address(b, index, _FLOAT), code.address(self.panel, index, width * _FLOAT)
@@ -154,14 +163,28 @@ class _Generator:
         again.
         """
         code, height, last = self.code, self.tiling.height, self.rows[-1]
-        sizes = [loop.size for loop in self.rows]
+        sizes, final = [loop.size for loop in self.rows], code.integer("sub", self.row_count, 1)
+
+        def located(row: int | str) -> list[str]:
+            return self._moved(
+                at, self.rows, code.unravel(code.least(code.integer("add", first, row), final), sizes)
+            )
+
+        if len(sizes) == 1:
+            return [*map(located, range(height))]
         if last.size % height == 0:
             at = self._moved(at, self.rows, code.unravel(first, sizes))
-            return [self._moved(at, [last], [str(row)]) for row in range(height)]
-        rows = [code.least(code.integer("add", first, row), self.row_count - 1) for row in range(height)]
-        return [self._moved(at, self.rows, code.unravel(row, sizes)) for row in rows]
+            return [self._moved(at, [last], [row]) for row in range(height)]
+        # A loop, since this arithmetic written out for each row would double the compile time.
+        tables = [code.scratch(8 * height) for _ in at]
+        with code.loop(0, height) as row:
+            for table, address in zip(tables, located(row), strict=True):
+                code.keep_address(code.address(table, row, 8), address)
+        return [
+            [code.assign(f"load ptr, ptr {code.address(t, n, 8)}") for t in tables] for n in range(height)
+        ]
 
-    def _tile(self, rows: list[list[str]], rounds: int | str, later: str, columns: int, width: int) -> None:
+    def _tile(self, rows: list[list[str]], rounds: str, later: str, columns: int, width: int) -> None:
         """`later` holds for every block of terms but the first, when the result has sums to go on from."""
         code, steps = self.code, self.columns.steps
         totals = [code.variable(code.constant(0, _DTYPE, width)) for _ in rows]
@@ -170,6 +193,8 @@ class _Generator:
             with code.when(condition):
                 for total, row in zip(totals, rows, strict=True):
                     code.set(total, self._widened(row[tensor], columns, steps[tensor], width))
+        for row in rows:
+            code.prefetch(row[_OUT])
 
         def add_term(at: Sequence[str], packed: str) -> None:
             right = code.load(packed, _DTYPE, width, _FLOAT)
@@ -177,55 +202,41 @@ class _Generator:
                 left = code.load(address, _DTYPE, width, 0)
                 code.set(total, left.intrinsic("fmuladd", right, code.get(total, _DTYPE, width)))
 
-        self._over_terms(self._walk(rounds, _A), [row[_A] for row in rows], self.panel, width, add_term)
+        self._over_terms(self._walk(rounds, _A), [row[_A] for row in rows], self.panel, width, add_term, True)
         for total, row in zip(totals, rows, strict=True):
             code.store(row[_OUT], code.get(total, _DTYPE, width).lanes(range(columns)), steps[_OUT])
 
-    def _panel(
-        self, at: Sequence[str], rows: tuple[str, str], rounds: int | str, later: str, columns: int
-    ) -> None:
+    def _panel(self, at: Sequence[str], rows: Span, rounds: str, later: str, columns: int) -> None:
         width = self.lanes * ceiling(columns, self.lanes)
         self._pack(at[_B], rounds, columns, width)
         with self.code.loop(*rows, self.tiling.height) as first:
             self._tile(self._row_addresses(at, first), rounds, later, columns, width)
 
-    def _span(self, index: str, size: int, total: int) -> tuple[str, str]:
-        first = self.code.integer("mul", index, size)
-        return first, self.code.least(self.code.integer("add", first, size), total)
+    def _span(self, index: str, size: int, total: int) -> Span:
+        length = self.code.setting(size)
+        first = self.code.integer("mul", index, length)
+        return first, self.code.least(self.code.integer("add", first, length), total)
 
-    def _item(self, at: Sequence[str], rows: tuple[str, str], columns: tuple[str, str]) -> None:
-        code, tiling = self.code, self.tiling
-        outer = [
-            *self.terms[: tiling.cut],
-            Loop(
-                ceiling(self.cut.size, tiling.rounds), False, tuple(s * tiling.rounds for s in self.cut.steps)
-            ),
-        ]
-        sizes, (whole, tail) = [loop.size for loop in outer], divmod(self.columns.size, tiling.width)
-        with code.loop(0, math.prod(sizes)) as block:
+    def _item(self, at: Sequence[str], rows: Span, columns: Span) -> None:
+        code, width = self.code, self.tiling.width
+        sizes, tail = [loop.size for loop in self.blocks], self.columns.size % width
+        whole = code.setting(self.columns.size - tail)
+        with code.loop(0, code.setting(math.prod(sizes))) as block:
             indices, later = code.unravel(block, sizes), code.integer("icmp ne", block, 0)
-            at, rounds = self._moved(at, outer, indices), self._rounds(indices[-1])
+            at = self._moved(at, self.blocks, indices)
+            rounds = code.integer("sub", *self._span(indices[-1], self.tiling.rounds, self.cut.size)[::-1])
             if whole:
-                with code.loop(
-                    columns[0], code.least(columns[1], whole * tiling.width), tiling.width
-                ) as first:
-                    self._panel(self._moved(at, [self.columns], [first]), rows, rounds, later, tiling.width)
+                with code.loop(columns[0], code.least(columns[1], whole), width) as first:
+                    self._panel(self._moved(at, [self.columns], [first]), rows, rounds, later, width)
             if tail:
                 with code.when(code.integer("icmp eq", columns[1], self.columns.size)):
-                    last = self._moved(at, [self.columns], [str(whole * tiling.width)])
-                    self._panel(last, rows, rounds, later, tail)
-
-    def _rounds(self, block: str) -> int | str:
-        if self.cut.size % self.tiling.rounds == 0:
-            return self.tiling.rounds
-        first, end = self._span(block, self.tiling.rounds, self.cut.size)
-        return self.code.integer("sub", end, first)
+                    self._panel(self._moved(at, [self.columns], [whole]), rows, rounds, later, tail)
 
     def generate(self) -> Kernel:
         code, tiling, columns = self.code, self.tiling, self.tiling.panels * self.tiling.width
         at = [code.operand(position) for position in (0, 1, 2, 2 + self.has_start)]
-        sizes = [loop.size for loop in self.batch]
-        sizes += [ceiling(self.row_count, tiling.rows), ceiling(self.columns.size, columns)]
+        blocks = ceiling(self.row_count, tiling.rows), ceiling(self.columns.size, columns)
+        sizes = [*(loop.size for loop in self.batch), *map(code.setting, blocks)]
         with code.loop("%begin", "%end") as item:
             *indices, down, across = code.unravel(item, sizes)
             self._item(
@@ -233,8 +244,7 @@ class _Generator:
                 self._span(down, tiling.rows, self.row_count),
                 self._span(across, columns, self.columns.size),
             )
-        work = self.batch_count * self.row_count * self.columns.size * math.prod(t.size for t in self.terms)
-        return Kernel(code.module(), math.prod(sizes), 0, work // 2)
+        return Kernel(code.module(), math.prod(sizes), code.settings, self.work)
 
 
 def generate(node: Node, lanes: int, threads: int) -> Kernel:

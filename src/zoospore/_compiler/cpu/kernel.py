@@ -1,8 +1,8 @@
 """Generates the LLVM function for one fused region.
 
-`kernel(slots, operands, begin, end)` does the work items from `begin` to `end`. `operands` holds the
-innermost extent and then a (slot, offset) pair for each tensor. An item is one row to reduce, or one
-stretch of the innermost loop. No item depends on how they are shared out, so neither do the results.
+`kernel(slots, operands, begin, end)` does the work items from `begin` to `end`. `operands` holds a
+(slot, offset) pair for each tensor, and then the settings. An item is a few short rows, one row to reduce, or
+one stretch of the innermost loop. No item depends on how they are shared out, so neither do the results.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
-from zoospore._compiler.cpu.loops import Loop, plan_loops
+from zoospore._compiler.cpu.loops import Loop, plan_loops, with_settings
 from zoospore._compiler.cpu.vector_math import COSTS, EMITTERS
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
@@ -32,7 +32,7 @@ class Kernel(NamedTuple):
 
     source: str
     items: int
-    extent: int
+    settings: Sequence[int]
     #: Roughly the instructions that it would take without vectors.
     work: int
 
@@ -63,8 +63,9 @@ def _fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector
 
 class _Generator:
     def __init__(self, node: Node, lanes: int) -> None:
-        self.code, self.region, self.shape = Function(), node.regions[0], node.kwargs["shape"]
+        self.region, self.shape = node.regions[0], node.kwargs["shape"]
         self.tensors = [*self.region.inputs, *self.region.outputs]
+        self.code = Function(len(self.tensors))
         self.position = {value: at for at, value in enumerate(self.tensors)}
         self.loops = plan_loops(self.shape, node.kwargs["axes"], [value.type for value in self.tensors])
         self.inner, self.reduced = self.loops[-1], [loop for loop in self.loops if loop.reduced]
@@ -226,9 +227,9 @@ class _Generator:
     def _stretch(self, at: Addresses, part: str, length: int) -> None:
         """One part of an innermost loop that is not reduced."""
         code, size = self.code, self.inner.size
-        # With one loop the extent is read at run time, so that tensors of all sizes share the kernel.
+        # With one loop, or no tail, the extent is a setting, so that other sizes share the kernel.
         any_size = len(self.loops) == 1 and size >= self.width
-        extent = code.assign("load i64, ptr %operands") if any_size else str(size)
+        extent = code.setting(size) if any_size or size % self.width == 0 else size
         whole, first = code.integer("and", extent, -self.width), code.integer("mul", part, length)
         end = code.integer("add", first, length)
         if size >= self.width:
@@ -255,11 +256,14 @@ class _Generator:
         row = math.prod(self.shape) // math.prod(loop.size for loop in outer)
         together = min(outer[-1].size, _LEAST_ITEM // row) if outer and parts == 1 else 1
         if together > 1:
-            last = outer.pop()
+            last, together = with_settings(code, outer.pop()), code.setting(together)
             outer.append(Loop(-(-last.size // together), False, tuple(s * together for s in last.steps)))
+        outer = [with_settings(code, loop) for loop in outer]
         at: Addresses = [code.operand(position) for position in range(len(self.tensors))]
         with code.loop("%begin", "%end") as item:
-            *indices, part = code.unravel(item, [*(loop.size for loop in outer), parts])
+            *indices, part = code.unravel(
+                item, [*(loop.size for loop in outer), code.setting(parts) if parts > 1 else 1]
+            )
             for loop, index in zip(outer, indices, strict=True):
                 at = self._advance(at, loop, index)
             if together > 1:
@@ -269,7 +273,7 @@ class _Generator:
             else:
                 self._rows(at, part, length)
         items = parts * math.prod(loop.size for loop in outer)
-        return Kernel(code.module(), items, self.inner.size, math.prod(self.shape) * self.cost)
+        return Kernel(code.module(), items, code.settings, math.prod(self.shape) * self.cost)
 
 
 def generate(node: Node, lanes: int) -> Kernel:
@@ -279,6 +283,6 @@ def generate(node: Node, lanes: int) -> Kernel:
 
 def copy(size: int) -> Kernel:
     """Copies `size` bytes from its first tensor to its second."""
-    code = Function()
-    code.copy(code.operand(0), code.operand(1), code.assign("load i64, ptr %operands"))
-    return Kernel(code.module(), 1, size, size)
+    code = Function(2)
+    code.copy(code.operand(0), code.operand(1), f"{code.setting(size)}")
+    return Kernel(code.module(), 1, code.settings, size)

@@ -178,7 +178,7 @@ class Table:
         self._work = 0
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
-        operands = [kernel.extent, *(number for place in places for number in place)]
+        operands = [*(number for place in places for number in place), *kernel.settings]
         header = [host().address_of(kernel.source), kernel.items, kernel.threaded, _HEADER + len(operands)]
         self.cells += header + operands
         self._work += kernel.work + _LAUNCH_WORK

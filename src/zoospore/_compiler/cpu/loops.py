@@ -1,8 +1,9 @@
 """Chooses a kernel's loops: their order, which axes merge, and which one is vectorised."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from zoospore._compiler.cpu.assembler import Function
 from zoospore._compiler.ir.graph import TensorType
 
 
@@ -51,3 +52,9 @@ def merge_loops(loops: Sequence[Loop]) -> list[Loop]:
         else:
             merged.append(loop)
     return merged[::-1]
+
+
+def with_settings(code: Function, loop: Loop, kept: Collection[int] = (0,)) -> Loop:
+    """The loop with its size and steps read at run time, except the steps in `kept`, which shape the code."""
+    steps = tuple(step if step in kept else code.setting(step) for step in loop.steps)
+    return Loop(code.setting(loop.size), loop.reduced, steps)

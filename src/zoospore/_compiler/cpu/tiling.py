@@ -37,15 +37,19 @@ def _register_tile(rows: int, columns: int, lanes: int) -> tuple[int, int]:
     return _evened(rows, 8 if vectors == 1 else 6), vectors * lanes
 
 
+def most_terms(width: int) -> int:
+    """How many terms a panel holds. It is a multiple of four."""
+    return _PANEL_BYTES // (_FLOAT * min(width, 32)) // 4 * 4
+
+
 def choose_tiling(
     batch: int, rows: int, columns: int, terms: Sequence[int], lanes: int, threads: int
 ) -> Tiling:
     """The order in which terms are added does not depend on `threads`, so neither does the result."""
     height, width = _register_tile(rows, columns, lanes)
-    most_terms = _PANEL_BYTES // (_FLOAT * min(width, 32))
-    cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most_terms)
+    cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most_terms(width))
     inner = math.prod(terms[cut + 1 :])
-    rounds = _evened(terms[cut], most_terms // inner)
+    rounds = _evened(terms[cut], most_terms(width) // inner)
     if inner == 1 and rounds < terms[cut]:
         rounds = 4 * ceiling(rounds, 4)
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
