@@ -10,8 +10,9 @@ export MINDSPORE_PYTHON JAX_PYTHON
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
 
+# Two workers of one thread each: pools that spin would starve one another.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -202,3 +202,17 @@ def test_an_endless_loop_can_be_interrupted():
     finally:
         signal.signal(signal.SIGALRM, before)
     assert compiled(Tensor(6.0)).item() == 8
+
+
+def test_a_scan_and_its_gradient_need_no_python():
+    def recur(xs, weight):
+        def step(h, x):
+            return (h @ weight + x).tanh(), h.sum(0)
+
+        last, sums = ops.Scan()(step, xs[0], xs, unroll=False)
+        return last.sum() + ops.stack(sums).sin().sum()
+
+    gradient, arguments = ms.grad(recur, (0, 1)), (normal(7, 3, 5), normal(5, 5))
+    compiled = ms.jit(gradient, fullgraph=True)
+    assert_close([compiled(*arguments) for _ in range(2)], [gradient(*arguments)] * 2, 1e-4)
+    assert "Library calls: 0" in ms.explain(gradient, *arguments)

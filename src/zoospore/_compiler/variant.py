@@ -93,12 +93,15 @@ class Variant:
                 raise ops.Abort(_OVERLAP)
         self._checked = payloads, written
 
+    @cached_property
+    def _untraceable(self) -> str | None:
+        """Why the graph cannot be differentiated, if it cannot."""
+        return next(filter(None, (node.kwargs.get("untraceable") for node in self.trace.graph.walk())), None)
+
     def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder]) -> list[Any]:
         trace = self.trace
-        if reason := next(
-            (n.kwargs["untraceable"] for n in trace.graph.walk() if "untraceable" in n.kwargs), None
-        ):
-            raise ops.Abort(reason)
+        if self._untraceable:
+            raise ops.Abort(self._untraceable)
         tensors = [
             value
             if isinstance(value, torch.Tensor)

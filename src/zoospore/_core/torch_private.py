@@ -110,3 +110,14 @@ def write_count(tensor: torch.Tensor) -> int:
 
 def standard_gamma(concentration: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
     return torch._standard_gamma(concentration, generator)
+
+
+_LATE_STEP = torch.tensor(1e30, device="cpu")
+
+
+def adam_in_one_pass(
+    w: torch.Tensor, g: torch.Tensor, m: torch.Tensor, v: torch.Tensor, rate: float, betas: Any, eps: float
+) -> None:
+    """Adam on contiguous CPU tensors, at a step so late that torch's own bias correction is none."""
+    settings = {"lr": rate, "beta1": betas[0], "beta2": betas[1], "weight_decay": 0.0, "eps": eps}
+    torch._fused_adam_([w], [g], [m], [v], [], [_LATE_STEP], amsgrad=False, maximize=False, **settings)

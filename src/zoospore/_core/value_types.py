@@ -71,13 +71,13 @@ class _QuantFormat(Enum):
     def __str__(self) -> str:
         return self.name
 
-    def value(self) -> int:  # type: ignore[override]
+    def value(self) -> int:
         """MindSpore's number for the format."""
         return int(self._value_)
 
 
 #: Integer formats of 1 to 16 bits.
-QuantDtype = _QuantFormat(
+QuantDtype = _QuantFormat(  # type: ignore[call-arg]
     "QuantDtype",
     {
         f"{sign}{bits}": first + bits - 1

@@ -279,10 +279,3 @@ class _Generator:
 def generate(node: Node, lanes: int) -> Kernel:
     """`lanes` is the number of float32 elements in one vector register."""
     return _Generator(node, lanes).generate()
-
-
-def copy(size: int) -> Kernel:
-    """Copies `size` bytes from its first tensor to its second."""
-    code = Function(2)
-    code.copy(code.operand(0), code.operand(1), f"{code.setting(size)}")
-    return Kernel(code.module(), 1, code.settings, size)

@@ -46,17 +46,17 @@ class Machine:
 
     def address_of(self, source: str) -> int:
         """The address of the function `@kernel` in `source`. Each distinct text is compiled once."""
-        key = hashlib.sha256((self._identity + source).encode()).hexdigest()
         with self._lock:
-            if key not in self._addresses:
+            if source not in self._addresses:
+                key = hashlib.sha256((self._identity + source).encode()).hexdigest()
                 if (code := disk.read(key)) is None:
                     code = self._compile(source.replace("@kernel(", f"@kernel_{key}("))
                     disk.write(key, code)
                 self._objects.append(code)
                 self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
                 self._engine.finalize_object()
-                self._addresses[key] = self._engine.get_function_address(f"kernel_{key}")
-            return self._addresses[key]
+                self._addresses[source] = self._engine.get_function_address(f"kernel_{key}")
+            return self._addresses[source]
 
 
 @cache

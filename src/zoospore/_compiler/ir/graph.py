@@ -151,7 +151,7 @@ def values_in(arguments: Any) -> Iterator[Value]:
     for argument in arguments:
         if isinstance(argument, Value):
             yield argument
-        elif isinstance(argument, list | tuple):
+        elif isinstance(argument, (list, tuple)):
             yield from values_in(argument)
 
 
@@ -175,10 +175,10 @@ class Node:
     origin: Origin
     effects: Effect = Effect.NONE
     regions: tuple[Graph, ...] = ()
+    operands: list[Value] = field(init=False)
 
-    @property
-    def operands(self) -> list[Value]:
-        return [*values_in(self.args), *values_in(self.kwargs.values())]
+    def __post_init__(self) -> None:
+        self.operands = [*values_in(self.args), *values_in(self.kwargs.values())]
 
 
 @dataclass(eq=False)

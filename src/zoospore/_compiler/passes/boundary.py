@@ -1,6 +1,7 @@
 """Gives a graph's results memory of their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
@@ -36,9 +37,9 @@ def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph
             taken.add(base_of(value))
         outputs.append(value)
     targets = {node.args[0] for node in writes}
-    for node in writes:
+    for at, node in enumerate(writes):
         if base_of(node.args[1]) in targets:
-            node.args = (node.args[0], copied(node.args[1], node.args[0].type.order))
+            writes[at] = replace(node, args=(node.args[0], copied(node.args[1], node.args[0].type.order)))
     builder.nodes += writes
     return builder.finish(outputs)
 

@@ -43,24 +43,28 @@ def _prepared(x: Expr, widths: Sequence[tuple[int, int]]) -> Expr:
     return x if x.shape[1] < 4 or x.value.type.strides[1] == 1 else x.laid_out(channels_last(x))
 
 
-def _windows(x: Expr, taps: Sequence[int], at: _Geometry) -> Expr:
-    """`[batch, group, channel, *positions, *taps]`."""
-    x = _prepared(x, [(width, width) for width in at.padding])
+def _windows(x: Expr, taps: Sequence[int], at: _Geometry, by_plane: bool = False) -> Expr:
+    """`[batch, group, channel, *positions, *taps]`. `by_plane`: they will be read one channel at a time."""
+    widths, row_major = [(width, width) for width in at.padding], range(len(x.shape))
+    x = padded(x, widths, row_major).laid_out(row_major) if by_plane else _prepared(x, widths)
     return _grouped(x.windows(taps, at.stride, at.dilation), 1, at.groups)
 
 
 def _forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
-    rank, outputs = len(at.stride), weight.shape[0]
-    windows = _windows(x, weight.shape[2:], at)
+    rank, outputs, sizes = len(at.stride), weight.shape[0], weight.shape[2:]
     space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
+    depthwise, positions = weight.shape[:2] == (at.groups, 1), x.count([0, *range(2, 2 + rank)])
+    if depthwise or positions >= _LEAST_ROWS_TO_REARRANGE * math.prod(at.stride):
+        weight = weight.laid_out([*range(2, 2 + rank), 1, 0])
+    windows = _windows(x, sizes, at, weight.value.type.strides[-1] == 1 and sizes[-1] > 1)
     shape = [x.shape[0], outputs, *windows.shape[3 : 3 + rank]]
-    rearranged = weight.laid_out([*range(2, 2 + rank), 1, 0])
-    if weight.shape[:2] == (at.groups, 1):
-        each = rearranged.reshape([1, outputs, 1, *[1] * rank, *weight.shape[2:]])
-        y = (windows * each).reduce("sum", taps).reshape(shape)
+    if depthwise:
+        y = (
+            (windows * weight.reshape([1, outputs, 1, *[1] * rank, *sizes]))
+            .reduce("sum", taps)
+            .reshape(shape)
+        )
         return y if bias is None else y + bias.reshape([outputs, *[1] * rank])
-    if x.shape[0] * math.prod(shape[2:]) >= _LEAST_ROWS_TO_REARRANGE:
-        weight = rearranged
     weight = _grouped(weight, 0, at.groups)
     # The terms go in the order in which the weights lie.
     terms = [axis for axis in weight.value.type.order if axis >= 2]

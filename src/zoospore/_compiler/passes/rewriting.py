@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Graph, Node, Value, substitute, values_in
+from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
 
 #: Gives a node's results from its new operands, or None to leave the node as it is.
 Rule = Callable[[Builder, Node, tuple[Any, ...], dict[str, Any]], Any]
@@ -14,9 +14,9 @@ def unchanged(*_: Any) -> None:
     return None
 
 
-def _keeps_its_types(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _keeps_its_types(node: Node, read: Callable[[Value], Value]) -> bool:
     """Whether there is nothing to infer or to fold, as for most nodes in most passes."""
-    pairs = zip(node.operands, [*values_in(args), *values_in(kwargs.values())], strict=True)
+    pairs = zip(node.operands, map(read, node.operands), strict=True)
     return not node.regions and all(
         old is new or (old.type == new.type and new.constant is None) for old, new in pairs
     )
@@ -39,7 +39,7 @@ def inline(builder: Builder, graph: Graph, inputs: Sequence[Value], rule: Rule =
         builder.origin = node.origin
         args, kwargs = substitute(node.args, read), substitute(node.kwargs, read)
         results = rule(builder, node, args, kwargs)
-        if results is None and _keeps_its_types(node, args, kwargs):
+        if results is None and _keeps_its_types(node, read):
             results = builder.append(node.op, args, kwargs, [value.type for value in node.outputs])
         elif results is None:
             results = builder.repeat(node, args, kwargs, [rewrite(region, rule) for region in node.regions])

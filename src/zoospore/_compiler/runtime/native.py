@@ -1,17 +1,19 @@
 """Turns the nodes that need no Python into rows of a launch table: kernels, checks, conditions and loops."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 
-from zoospore._compiler.cpu import contraction, kernel, launch
+from zoospore._compiler.cpu import contraction, control, kernel, launch
 from zoospore._compiler.cpu.launch import Place
 from zoospore._compiler.cpu.machine import host
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.ir.inference import signature
 from zoospore._compiler.passes.lowering import is_native
 from zoospore._compiler.runtime.memory import Plan
 
@@ -19,10 +21,10 @@ Locator = Callable[[Value], Place]
 
 
 def runs_natively(node: Node) -> bool:
-    if node.op is ops.COND or (node.op is ops.WHILE and len(node.outputs) == node.kwargs["carries"]):
+    if node.op in (ops.COND, ops.WHILE, ops.SCAN):
         inside = (each for region in node.regions for each in region.nodes if each.op not in ops.VIEWS)
         return (
-            node.args[0].type.dtype is torch.bool
+            (node.op is ops.SCAN or node.args[0].type.dtype is torch.bool)
             and all(map(is_native, [*node.args, *node.outputs]))
             and all(map(runs_natively, inside))
         )
@@ -42,20 +44,41 @@ def locator(plan: Plan, outside: Locator) -> Locator:
     return place
 
 
-class Rows:
-    """`kept` receives the memory that the rows point into."""
+def _structure(node: Node) -> Any:
+    """Equal for two nodes that have the same kernel."""
+    numbers: dict[Value, int] = {}
 
-    def __init__(self, kept: list[Any]) -> None:
-        self.table, self._kept = launch.Table(), kept
+    def identity(value: Value) -> Any:
+        if value.constant is not None and not value.type.shape:
+            return value.type, repr(value.constant.item())
+        return value.type, numbers.setdefault(value, len(numbers))
+
+    region = node.regions[0] if node.regions else Graph([], [], [])
+    members = [(each.op, each.args, each.kwargs, each.outputs) for each in (node, *region.nodes)]
+    return signature((members, region.inputs, region.outputs), identity)
+
+
+class Rows:
+    def __init__(self, graph: Graph, taken_slots: int) -> None:
+        loops = [node for node in graph.walk() if node.op in (ops.WHILE, ops.SCAN)]
+        total = taken_slots + sum(len(node.args) + len(node.outputs) for node in loops)
+        self.slots, self._free_slots = (ctypes.c_void_p * total)(), iter(range(taken_slots, total))
+        self.table = launch.Table()
+        #: Memory that the rows point into.
+        self.kept: list[torch.Tensor] = []
+        self._kernels: dict[Any, kernel.Kernel] = {}
+
+    def take(self) -> Callable[[], None]:
+        """A function that runs the rows so far. Later ones go into a new table."""
+        table, self.table = self.table, launch.Table()
+        return table.runner(self.slots)
 
     def add(self, node: Node, place: Locator) -> None:
         if node.op in ops.VIEWS or node.op is ops.ASSEMBLE:
             return
         operands, results = [*map(place, node.args)], [*map(place, node.outputs)]
-        if node.op is ops.FUSED:
-            self.table.launch(kernel.generate(node, host().lanes), operands + results)
-        elif node.op is ops.CONTRACT:
-            self.table.launch(contraction.generate(node, host().lanes, launch.threads()), operands + results)
+        if node.op in (ops.FUSED, ops.CONTRACT):
+            self.table.launch(self._kernel(node), operands + results)
         elif node.op is ops.REVERSE:
             self._reverse(node, operands[0], results[0])
         elif node.op is ops.CHECK:
@@ -64,7 +87,17 @@ class Rows:
             then, otherwise = (partial(self._region, r, operands[1:], results) for r in node.regions)
             self.table.either(operands[0], then, otherwise)
         else:
-            self._while(node, operands, results)
+            self._loop(node, operands, results)
+
+    def _kernel(self, node: Node) -> kernel.Kernel:
+        """Layers repeat, so each distinct kernel is generated once."""
+        if (key := _structure(node)) not in self._kernels:
+            self._kernels[key] = (
+                kernel.generate(node, host().lanes)
+                if node.op is ops.FUSED
+                else contraction.generate(node, host().lanes, launch.threads())
+            )
+        return self._kernels[key]
 
     def _reverse(self, node: Node, source: Place, target: Place) -> None:
         """A copying kernel that starts at the far end of the axes, and takes negative steps along them."""
@@ -78,24 +111,56 @@ class Rows:
 
     def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
         plan = Plan(graph, runs_natively)
-        self._kept.append(plan.arena)
+        self.kept.append(plan.arena)
         given = dict(zip([*graph.inputs, *map(plan.owner, graph.outputs)], [*inputs, *outputs], strict=True))
         for node in graph.nodes:
             self.add(node, locator(plan, given.__getitem__))
 
+    def _memory(self, tensor: torch.Tensor) -> Place:
+        self.kept.append(tensor)
+        return 0, tensor.data_ptr()
+
     def _copy(self, values: Sequence[Value], sources: Sequence[Place], targets: Sequence[Place]) -> None:
         for value, source, target in zip(values, sources, targets, strict=False):
-            self.table.launch(kernel.copy(value.type.span), [source, target])
+            self.table.launch(control.copy(value.type.span), [source, target])
 
-    def _while(self, node: Node, operands: Sequence[Place], carries: Sequence[Place]) -> None:
-        """The results hold the carries. The body writes the next ones elsewhere, as it still reads these."""
-        spare = [torch.empty(value.type.span, dtype=torch.uint8, device="cpu") for value in node.outputs]
-        self._kept += spare
-        following = [(0, tensor.data_ptr()) for tensor in spare]
+    def _point(self, cursors: Sequence[Place], places: Sequence[Place]) -> None:
+        self.table.launch(control.point([slot for slot, _ in cursors]), places)
+
+    def _loop(self, node: Node, operands: Sequence[Place], results: Sequence[Place]) -> None:
+        """Each carry has two buffers, which swap after a round. Each stack has a cursor, which moves on."""
+        count = node.kwargs["carries"]
+        end, carries = count + node.kwargs.get("stacks", 0), node.outputs[:count]
+        stacks, starts = (
+            [*node.args[count:end], *node.outputs[count:]],
+            [*operands[count:end], *results[count:]],
+        )
+        now, then, cursors = (
+            [(next(self._free_slots), 0) for _ in each] for each in (carries, carries, stacks)
+        )
+        steps = [stack.type.span // stack.type.shape[0] for stack in stacks]
+        if node.kwargs.get("reverse"):
+            moves = zip(starts, stacks, steps, strict=True)
+            starts = [(slot, offset + stack.type.span - step) for (slot, offset), stack, step in moves]
+            steps = [-step for step in steps]
+        buffers = [
+            self._memory(torch.empty(v.type.span, dtype=torch.uint8, device="cpu")) for v in carries * 2
+        ]
+        self._point(now + then + cursors, buffers + starts)
+        self._copy(carries, operands, now)
+        if node.op is ops.SCAN:
+            # The rounds plus one, those that are left, and whether there are any.
+            counter = self._memory(torch.tensor([stacks[0].type.shape[0] + 1, 0, 0], device="cpu"))
+            _, left, test = ((0, counter[1] + 8 * at) for at in range(3))
+            self.table.launch(control.count_down(), [counter, left, test])
 
         def body() -> None:
-            self._region(node.regions[0], [*carries, *operands[len(carries) :]], following)
-            self._copy(node.outputs, following, carries)
+            entries, made = cursors[: end - count], cursors[end - count :]
+            self._region(node.regions[0], [*now, *entries, *operands[end:]], then + made)
+            moved = [(slot, step) for (slot, _), step in zip(cursors, steps, strict=True)]
+            self._point(now + then + cursors, then + now + moved)
+            if node.op is ops.SCAN:
+                self.table.launch(control.count_down(), [left, left, test])
 
-        self._copy(node.outputs, operands, carries)
-        self.table.repeat(carries[0], body)
+        self.table.repeat(test if node.op is ops.SCAN else now[0], body)
+        self._copy(carries, now, results)

@@ -4,7 +4,6 @@ A call is a transaction. Nothing is written or printed before the last step that
 that fails raises `Abort`, and its caller can run the function eagerly instead.
 """
 
-import ctypes
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -58,14 +57,12 @@ class _Writer:
         touched = [v for node in graph.nodes if node in self.native for v in (*node.args, *node.outputs)]
         moving = [o for o in dict.fromkeys(map(self.plan.owner, touched)) if self.plan.address(o) is None]
         self.slot_of = {owner: at + 1 for at, owner in enumerate(moving)}
-        self.slots = (ctypes.c_void_p * (len(moving) + 1))()
         self.place = locator(self.plan, lambda owner: (self.slot_of[owner], 0))
-        self.kept: list[Any] = [self.plan.arena, graph]
-        self.scope: dict[str, Any] = {"slots": self.slots, "conform": conform}
-        self.scope |= {"Abort": ops.Abort, "kept": self.kept}
+        self.pending = Rows(graph, len(moving) + 1)
+        self.scope: dict[str, Any] = {"slots": self.pending.slots, "conform": conform}
+        self.scope |= {"Abort": ops.Abort, "kept": (self.plan.arena, self.pending.kept, graph)}
         self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
         self.lines: list[str] = []
-        self.pending = Rows(self.kept)
         self.dead: list[str] = []
 
     def refer(self, thing: Any) -> str:
@@ -100,10 +97,10 @@ class _Writer:
     def flush(self) -> None:
         """One native call for all the rows since the last library call."""
         if self.pending.table.cells:
-            self.lines.append(f"{self.refer(self.pending.table.runner(self.slots))}()")
+            self.lines.append(f"{self.refer(self.pending.take())}()")
         if self.dead:
             self.lines.append(f"del {', '.join(self.dead)}")
-        self.pending, self.dead = Rows(self.kept), []
+        self.dead = []
 
     def natively(self, node: Node) -> None:
         for value in map(self.plan.owner, node.outputs):

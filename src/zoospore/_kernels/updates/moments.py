@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from zoospore._core import staging, torch_private
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.promotion import widened
@@ -55,6 +56,11 @@ def adam(
     nesterov: bool = False,
 ) -> None:
     """`step_size` includes the bias correction, so `eps` is added before it. A `peak` means AMSGrad."""
+    if isinstance(step_size, float) and isinstance(eps, float) and peak is None and not nesterov:
+        eager = staging.state.tracer is None and all(x.is_cpu and x.is_contiguous() for x in (w, g, m, v))
+        if eager and max(beta1, beta2) < 1:
+            torch_private.adam_in_one_pass(w, g, m, v, step_size, (beta1, beta2), eps)
+            return
     average(m, g, beta1)
     divisor = _largest(peak, average_square(v, g, beta2)).sqrt().add_(eps)
     descend(w, average(m.clone(), g, beta1) if nesterov else m, step_size, divisor)

@@ -22,7 +22,7 @@ def _real(tensor: Holder, use: str) -> torch.Tensor:
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule over the tensor's memory."""
-    return torch.utils.dlpack.to_dlpack(_real(tensor, "to_dlpack"))
+    return _real(tensor, "to_dlpack").__dlpack__()
 
 
 def from_dlpack(dlpack: Any) -> Tensor:
