@@ -1,9 +1,16 @@
 import os
 
 import pytest
+import torch
 
 import zoospore as ms
 from zoospore._core import notices
+
+
+def pytest_collection_modifyitems(config, items):
+    if not torch.cuda.is_available():
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
 
 
 @pytest.fixture(autouse=True, scope="session")

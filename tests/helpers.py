@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,15 @@ def assert_compiles_alike(function, *calls):
         arguments = arguments if isinstance(arguments, tuple) else (arguments,)
         assert_close(compiled(*arguments), function(*arguments))
     assert ms.compile_count() == before + 1
+
+
+@contextmanager
+def on_device(target):
+    ms.set_device(target)
+    try:
+        yield
+    finally:
+        ms.set_device("CPU")
 
 
 def run_python(*arguments, python=sys.executable, **environment):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import torch
-from helpers import assert_close
+from helpers import assert_close, on_device
 from operators.record import families, flat, records, resolve, weighted_total
 
 import zoospore as ms
@@ -173,3 +173,22 @@ def test_vmap(record):
     stacked = [Tensor(np.stack(pair)) for pair in zip(record.inputs, other, strict=True)]
     expected = [ms.ops.stack(column) for column in zip(*samples, strict=True)]
     assert_close(flat(ms.vmap(function)(*stacked)), expected, record.tolerance)
+
+
+@pytest.mark.gpu
+@over()
+def test_on_the_gpu(record):
+    def check(function):
+        on_cpu = record.float_positions and gradient_of(record, function)(*record.tensors(ms))
+        with on_device("GPU"):
+            results = function(*record.tensors(ms))
+            assert_expected(record, results)
+            if record.float_positions:
+                assert_close(
+                    gradient_of(record, function)(*record.tensors(ms)), on_cpu, 10 * record.tolerance
+                )
+        assert {result.device for result in flat(results) if isinstance(result, Tensor)} <= {"GPU"}
+
+    each_spelling(record, check)
+    with on_device("GPU"):
+        assert_graph_is_eager(record, lambda: record.tensors(ms), with_gradient=bool(record.float_positions))

@@ -262,7 +262,7 @@ class _Generator:
         at: Addresses = [code.operand(position) for position in range(len(self.tensors))]
         with code.loop("%begin", "%end") as item:
             *indices, part = code.unravel(
-                item, [*(loop.size for loop in outer), code.setting(parts) if parts > 1 else 1]
+                item, [*(loop.size for loop in outer), 1 if outer and parts == 1 else code.setting(parts)]
             )
             for loop, index in zip(outer, indices, strict=True):
                 at = self._advance(at, loop, index)
