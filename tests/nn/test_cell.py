@@ -1,10 +1,12 @@
 """Parameter names, and layers where MindSpore's defaults are not PyTorch's."""
 
+import copy
+import pickle
 from collections import OrderedDict
 
 import numpy as np
 import pytest
-from helpers import assert_close, floats, normal
+from helpers import TinyNet, assert_close, floats, normal
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, nn, ops
@@ -157,3 +159,35 @@ def test_activations_and_losses(context_mode):
         [nn.L1Loss("sum")(x, x + 1), nn.MSELoss()(x, x + 2), nn.BCEWithLogitsLoss()(x * 0, x * 0)],
         [12, 4, np.log(2)],
     )
+
+
+@pytest.mark.parametrize(
+    "duplicate", [lambda net: net, copy.copy, copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))]
+)
+def test_editing_the_registries_edits_the_attributes(duplicate, context_mode):
+    net, x = duplicate(TinyNet()), normal(1, 2, 8, 8)
+    assert net(x).shape == (1, 3)
+    net._cells["head"] = nn.Dense(36, 5)
+    net.head._params["weight"] = ms.Parameter(ms.ops.zeros((5, 36)))
+    assert_close(net(x)[0], net.head.bias.value())
+    net._cells.pop("head")
+    assert not hasattr(net, "head")
+
+
+def test_getattr_can_be_called_by_name(context_mode):
+    class Numbered(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.layer_1 = nn.Dense(2, 3)
+
+        def construct(self, x):
+            return self.__getattr__(f"layer_{1}")(x)
+
+        @property
+        def faulty(self):
+            return self.absent
+
+    net, x = Numbered(), normal(1, 2)
+    assert_close(net(x), net.layer_1(x))
+    with pytest.raises(AttributeError, match="absent"):
+        _ = net.faulty

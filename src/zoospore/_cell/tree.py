@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from zoospore._cell.registry import Registry
 from zoospore._core import staging
 from zoospore._tensor.parameter import UNNAMED, Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
@@ -43,10 +44,28 @@ class CellTree:
         """This Cell's path, as `update_cell_prefix` on a Cell above it found it."""
         return self._param_prefix
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in ("_params", "_cells"):
+            vars(self)[name] = Registry(self, state[name])
+
+    if not TYPE_CHECKING:  # It would hide misspelt attributes from the type checker.
+
+        def __getattr__(self, name: str) -> Any:
+            """Programs call this by name to fetch a child. Python calls it only after a lookup has failed."""
+            if name != "_cells" and name in getattr(self, "_cells", ()):
+                return self._cells[name]
+            return object.__getattribute__(self, name)
+
     @staging.opaque
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
-        if "_cells" not in own:
+        if name in ("_params", "_cells"):
+            for former in own.get(name, ()):
+                own.pop(former, None)
+            own.update(value)
+            value = Registry(self, value)
+        elif "_cells" not in own:
             if isinstance(value, Parameter | ParameterTuple | CellTree):
                 raise AttributeError(
                     f"{type(self).__name__} must call super().__init__() before it sets {name!r}."
@@ -82,13 +101,16 @@ class CellTree:
             if member.name == UNNAMED:
                 unnamed += 1
                 member.name = f"{UNNAMED}${unnamed}"
-            if self._params.setdefault(member.name, member) is not member:
+            if member.name not in self._params:
+                # A member's name may equal an attribute's, which it must not replace.
+                OrderedDict.__setitem__(self._params, member.name, member)
+            elif self._params[member.name] is not member:
                 raise ValueError(f"Two Parameters are named {member.name!r}. Give each a name of its own.")
 
     def _attach(self, name: str, child: CellTree, prefix: str) -> None:
         if name in self._params:
             raise TypeError(f"{name!r} is a Parameter, so it cannot be set to a Cell.")
-        self._cells[name] = vars(self)[name] = child
+        self._cells[name] = child
         if self._auto_prefix:
             child.update_parameters_name(prefix)
 
@@ -101,7 +123,7 @@ class CellTree:
         if child_name in vars(self) and child_name not in self._cells:
             raise KeyError(f"{type(self).__name__} already has an attribute {child_name!r}.")
         if child_cell is None:
-            self._cells[child_name] = vars(self)[child_name] = None
+            self._cells[child_name] = None
         elif isinstance(child_cell, CellTree):
             self._attach(child_name, child_cell, f"{self._name_prefix}{child_name}.")
         else:
@@ -119,7 +141,7 @@ class CellTree:
             raise TypeError(f"{param_name!r} cannot be set to {type(param).__name__}.")
         if param is not None and param.name == UNNAMED:
             param.name = param_name
-        self._params[param_name] = vars(self)[param_name] = param
+        self._params[param_name] = param
 
     def get_sub_cell(self, target: str) -> Any:
         """The Cell at a dotted path; this one for ""."""

@@ -42,7 +42,7 @@ class _CellSequence(Cell):
         # A slice shares the Cells, and must leave the names of their Parameters alone.
         part = type(self)()
         for name, cell in list(self._cells.items())[index]:
-            part._cells[name] = vars(part)[name] = cell
+            part._cells[name] = cell
         return part
 
     def __setitem__(self, index: int, cell: Cell) -> None:
