@@ -12,6 +12,7 @@ from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._kernels import norms
 from zoospore._kernels.elementwise import Operand
+from zoospore._kernels.reduction import Axes
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -74,3 +75,16 @@ def clip_by_norm(
             f"For '{name}', the norm of order {norm_type} is not finite, so it cannot be clipped."
         )
     return _scaled(x, payloads, (_limit(name, "max_norm", max_norm, size) / (size + 1e-6)).clamp_max(1))
+
+
+def clip_slices(x: Tensor, clip_norm: Operand, axis: Axes = None) -> Tensor:
+    """Scales each slice along `axis` so that its Euclidean norm is at most `clip_norm`."""
+    name = "ClipByNorm"
+    payload = promotion.as_float(unwrap(name, x, "x"))
+    wide = promotion.widened(payload)
+    limit = to_payload(clip_norm).to(wide.dtype)
+    squares = (wide * wide).sum(checks.axes(name, axis, wide.ndim) or None, keepdim=True)
+    over = checks.run(name, torch.gt, squares, limit * limit)
+    # The inner choice keeps the gradient of a slice of zeros finite.
+    factor = torch.where(over, limit / torch.where(over, squares, 1).sqrt(), 1)
+    return wrap((wide * factor).to(payload.dtype))

@@ -36,10 +36,12 @@ from zoospore.nn._layers.class_losses import (
     BCELoss, BCEWithLogitsLoss, CTCLoss, CrossEntropyLoss, FocalLoss, KLDivLoss, NLLLoss, SampledSoftmaxLoss,
     SoftmaxCrossEntropyWithLogits,
 )
+from zoospore.nn._layers.combined import Conv2dBnAct, DenseBnAct
 from zoospore.nn._layers.containers import CellDict, CellList, SequentialCell
 from zoospore.nn._layers.convolution import (
-    Conv1d, Conv1dTranspose, Conv2d, Conv2dBnAct, Conv2dTranspose, Conv3d, Conv3dTranspose,
+    Conv1d, Conv1dTranspose, Conv2d, Conv2dTranspose, Conv3d, Conv3dTranspose,
 )
+from zoospore.nn._layers.derivatives import Jvp, Vjp
 from zoospore.nn._layers.dropout import Dropout, Dropout1d, Dropout2d, Dropout2dExt, Dropout3d, DropoutExt
 from zoospore.nn._layers.embeddings import Embedding, EmbeddingExt, EmbeddingLookup, MultiFieldEmbeddingLookup
 from zoospore.nn._layers.images import CentralCrop, ImageGradients, ResizeBilinear, Unfold, Upsample
@@ -65,6 +67,7 @@ from zoospore.nn._layers.pooling import (
     MaxPool2d, MaxPool2dExt, MaxPool3d,
 )
 from zoospore.nn._layers.recurrence import GRU, GRUCell, LSTM, LSTMCell, RNN, RNNCell
+from zoospore.nn._layers.reductions import ClipByNorm, L1Regularizer, Moments, Norm, ReduceLogSumExp
 from zoospore.nn._layers.similarity import MSSSIM, PSNR, SSIM
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
 from zoospore.nn._layers.special import DiGamma, IGamma, LBeta, LGamma
@@ -96,39 +99,40 @@ __all__ = [
     "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool1dExt", "AvgPool2d", "AvgPool2dExt",
     "AvgPool3d", "AvgPool3dExt", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d",
     "BiDense", "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "CentralCrop",
-    "ChannelShuffle", "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d",
-    "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dTranspose", "Conv3d",
-    "Conv3dTranspose", "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss",
-    "Dense", "DiGamma", "Dice", "DiceLoss", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d",
-    "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup",
-    "ExponentialDecayLR", "F1", "FTRL", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten",
-    "FocalLoss", "ForwardValueAndGrad", "FractionalMaxPool2d", "FractionalMaxPool3d", "GELU", "GLU", "GRU",
-    "GRUCell", "GaussianNLLLoss", "GradAccumulationCell", "GroupNorm", "HShrink", "HSigmoid", "HSwish",
-    "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss", "HuberLoss", "IGamma", "Identity",
-    "ImageGradients", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR", "KLDivLoss",
-    "L1Loss", "L1LossExt", "LARS", "LBeta", "LGamma", "LPPool1d", "LPPool2d", "LRN", "LSTM", "LSTMCell",
-    "Lamb", "LayerNorm", "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear",
-    "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAE", "MAELoss", "MSE", "MSELoss",
-    "MSSSIM", "MarginRankingLoss", "MatDet", "MatInverse", "MatMul", "MatrixDiag", "MatrixDiagPart",
-    "MatrixSetDiag", "MaxPool1d", "MaxPool2d", "MaxPool2dExt", "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d",
-    "MaxUnpool3d", "MeanSurfaceDistance", "Metric", "MicroBatchInterleaved", "Mish", "Momentum",
-    "MultiClassDiceLoss", "MultiFieldEmbeddingLookup", "MultiLabelSoftMarginLoss", "MultiMarginLoss",
-    "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss", "NaturalExpDecayLR", "OcclusionSensitivity",
-    "OneHot", "Optimizer", "PReLU", "PReLUExt", "PSNR", "Pad", "ParameterUpdate", "Perplexity",
-    "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss", "PolynomialDecayLR", "Precision", "ProximalAdagrad",
-    "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC", "RReLU", "Range", "ReLU", "ReLU6", "Recall",
-    "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d",
-    "ReplicationPad3d", "ResizeBilinear", "Roll", "RootMeanSquareDistance", "Rprop", "SGD", "SSIM",
-    "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss", "SoftMarginLoss",
-    "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign",
-    "SparseTensorDenseMatmul", "SparseToDense", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell",
-    "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
-    "TransformerEncoder", "TransformerEncoderLayer", "Tril", "TripletMarginLoss",
-    "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "Unfold", "Upsample", "VirtualDatasetCellTriple",
-    "WarmUpLR", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr",
-    "exponential_decay_lr", "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names",
-    "natural_exp_decay_lr", "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr",
-    "probability", "rearrange_inputs", "warmup_lr",
+    "ChannelShuffle", "ClipByNorm", "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d",
+    "ConstantPad2d", "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dTranspose",
+    "Conv3d", "Conv3dTranspose", "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity",
+    "CrossEntropyLoss", "Dense", "DenseBnAct", "DiGamma", "Dice", "DiceLoss", "Dropout", "Dropout1d",
+    "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt", "DynamicLossScaleUpdateCell", "ELU", "Embedding",
+    "EmbeddingExt", "EmbeddingLookup", "ExponentialDecayLR", "F1", "FTRL", "FastGelu", "Fbeta",
+    "FixedLossScaleUpdateCell", "Flatten", "FocalLoss", "ForwardValueAndGrad", "FractionalMaxPool2d",
+    "FractionalMaxPool3d", "GELU", "GLU", "GRU", "GRUCell", "GaussianNLLLoss", "GradAccumulationCell",
+    "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss",
+    "HuberLoss", "IGamma", "Identity", "ImageGradients", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d",
+    "InverseDecayLR", "Jvp", "KLDivLoss", "L1Loss", "L1LossExt", "L1Regularizer", "LARS", "LBeta", "LGamma",
+    "LPPool1d", "LPPool2d", "LRN", "LSTM", "LSTMCell", "Lamb", "LayerNorm", "LayerNormExt", "LazyAdam",
+    "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss",
+    "LossBase", "MAE", "MAELoss", "MSE", "MSELoss", "MSSSIM", "MarginRankingLoss", "MatDet", "MatInverse",
+    "MatMul", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool1d", "MaxPool2d", "MaxPool2dExt",
+    "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "MeanSurfaceDistance", "Metric",
+    "MicroBatchInterleaved", "Mish", "Moments", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
+    "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
+    "NaturalExpDecayLR", "Norm", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "PSNR",
+    "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss",
+    "PolynomialDecayLR", "Precision", "ProximalAdagrad", "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC",
+    "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReduceLogSumExp", "ReflectionPad1d", "ReflectionPad2d",
+    "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "ResizeBilinear", "Roll",
+    "RootMeanSquareDistance", "Rprop", "SGD", "SSIM", "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU",
+    "Sigmoid", "SmoothL1Loss", "SoftMarginLoss", "SoftShrink", "Softmax", "Softmax2d",
+    "SoftmaxCrossEntropyWithLogits", "Softmin", "Softsign", "SparseTensorDenseMatmul", "SparseToDense",
+    "Tanh", "Tanhshrink", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell", "TrainOneStepWithLossScaleCell",
+    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
+    "TransformerEncoderLayer", "Tril", "TripletMarginLoss", "TripletMarginWithDistanceLoss", "Triu",
+    "Unflatten", "Unfold", "Upsample", "VirtualDatasetCellTriple", "Vjp", "WarmUpLR", "WithEvalCell",
+    "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr", "exponential_decay_lr",
+    "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr",
+    "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr", "probability", "rearrange_inputs",
+    "warmup_lr",
 ]
 # fmt: on

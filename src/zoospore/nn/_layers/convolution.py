@@ -12,8 +12,6 @@ from zoospore._kernels.windows import Sizes, channels_first, in_format
 from zoospore._tensor.initializers import HeUniform, Uniform, initializer
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore.nn._layers.activations import LeakyReLU, get_activation
-from zoospore.nn._layers.normalization import BatchNorm2d
 
 
 def weight_shape(
@@ -259,47 +257,3 @@ class Conv3dTranspose(_Conv):
         return convolution.convolve_transposed(
             self._window, x, weight, self.bias, self.group, self.output_padding
         )
-
-
-class Conv2dBnAct(Cell):
-    """A convolution, optional batch normalisation and an activation. `after_fake` marks it for quantisers."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        pad_mode: str = "same",
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        group: int = 1,
-        has_bias: bool = False,
-        weight_init: Any = "normal",
-        bias_init: Any = "zeros",
-        has_bn: bool = False,
-        momentum: float = 0.997,
-        eps: float = 1e-5,
-        activation: Any = None,
-        alpha: float = 0.2,
-        after_fake: bool = True,
-    ) -> None:
-        super().__init__()
-        settings = kernel_size, stride, pad_mode, padding, dilation, group, has_bias, weight_init, bias_init
-        self.conv = Conv2d(in_channels, out_channels, *settings)
-        self.has_bn, self.has_act, self.after_fake = has_bn, activation is not None, after_fake
-        if has_bn:
-            self.batchnorm = BatchNorm2d(out_channels, eps, momentum)
-        if isinstance(activation, str):
-            activation = (
-                LeakyReLU(alpha) if activation == "leakyrelu" else get_activation(activation, "Conv2dBnAct")
-            )
-        if not (activation is None or callable(activation)):
-            raise TypeError(
-                f"For 'Conv2dBnAct', 'activation' must be a name or callable, but got {activation!r}."
-            )
-        self.activation = activation
-
-    def construct(self, x: Tensor) -> Any:
-        y = self.batchnorm(self.conv(x)) if self.has_bn else self.conv(x)
-        return self.activation(y) if self.has_act else y
