@@ -7,6 +7,7 @@ TESTED_ELSEWHERE = """
 numpy.apply_along_axis numpy.apply_over_axes numpy.piecewise numpy.array_str numpy.isscalar numpy.size
 numpy.promote_types numpy.result_type
 """
+NO_GRADIENT = "Its gradient is zero."
 
 
 def like(name, call, *inputs, **fields):
@@ -90,7 +91,7 @@ RECORDS = [
     shaped("flipud"),
     shaped("fliplr"),
     shaped("roll", 1, (0, 2)),
-    shaped("rot90", 3, (1, 2)),
+    like("rot90", lambda op, x: op(x, 3, (1, 2)), real(2, 3, 4), differs="Its gradient is misplaced."),
     shaped("tile", 2),
     shaped("repeat", 2, 1),
     joined("concatenate", 1),
@@ -104,7 +105,14 @@ RECORDS = [
     shaped("dsplit", 2),
     like("where", lambda op, m, x: op(m, x, 0), mask(2, 3), real(3)),
     like("argwhere", lambda op, m: op(m), mask(2, 3), dtype=np.int64, traits="sized_by_values"),
-    like("select", lambda op, m, n, x: op([m, n], [x, x * 2], 5), mask(6), mask(6), real(6)),
+    like(
+        "select",
+        lambda op, m, n, x: op([m, n], [x, x * 2], 5),
+        mask(6),
+        mask(6),
+        real(6),
+        differs=NO_GRADIENT,
+    ),
     like("choose", lambda op, i, x: op(i, x, mode="wrap"), whole(4), real(3, 4)),
     like("take", lambda op, x, i: op(x, i, 1, mode="clip"), real(2, 5), whole(2, 3)),
     like("take_along_axis", lambda op, x, i: op(x, i, 1), real(2, 5), whole(1, 3, below=5)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.fft
-from operators.families.numpy_arrays import like, shaped
+from operators.families.numpy_arrays import NO_GRADIENT, like, shaped
 from operators.record import Op, case, mask, positive, real, whole
 from scipy.integrate import trapezoid
 
@@ -25,7 +25,10 @@ def of_sets(name, call, **fields):
 def transform(name, reference, *settings, dtype):
     inputs, call = (real(3, 4),), lambda op, x: op(x, *settings)
     traits = "no_gradient float32_only"
-    return Op(f"numpy.fft.{name}", lambda x: reference(x, *settings), inputs, call, dtype, traits)
+    differs = "It gives a real result of another shape." if name == "ihfftn" else ""
+    return Op(
+        f"numpy.fft.{name}", lambda x: reference(x, *settings), inputs, call, dtype, traits, differs=differs
+    )
 
 
 def transforms(stem, dtype):
@@ -53,9 +56,12 @@ RECORDS = [
     shaped("cumprod", 1),
     *[
         like(name, lambda op, x: op(x, 1), GAPPED)
-        for name in ("nansum", "nancumsum", "nanmean", "nanmax", "nanmin", "nanstd")
+        for name in ("nansum", "nancumsum", "nanmean", "nanmax", "nanmin")
     ],
-    like("nanvar", lambda op, x: op(x, 1, ddof=1, keepdims=True), GAPPED),
+    *[
+        like(name, lambda op, x: op(x, 1, ddof=1, keepdims=True), GAPPED, differs="Its gradient is NaN.")
+        for name in ("nanvar", "nanstd")
+    ],
     pair("matmul", (2, 3, 4), (4,)),
     pair("dot", (2, 3), (4, 3, 2)),
     pair("inner", (2, 3), (4, 3)),
@@ -72,7 +78,7 @@ RECORDS = [
     case("numpy.matrix_power", lambda x: np.linalg.matrix_power(x, 3), 3, x=real(2, 2)),
     shaped("trace", 1, 1, 2),
     case("numpy.norm", lambda x: np.linalg.norm(x, 1, (0, 2), True), 1, (0, 2), True),
-    pair("convolve", (4,), (6,), "same"),
+    like("convolve", lambda op, x, y: op(x, y, "same"), real(4), real(6), differs=NO_GRADIENT),
     pair("correlate", (4,), (6,), "same"),
     like("cov", lambda op, x, y, w: op(x, y, False, aweights=w), real(5, 2), real(5), positive(5)),
     shaped("corrcoef", shape=(3, 5)),
@@ -82,7 +88,8 @@ RECORDS = [
     case("numpy.trapz", lambda y: trapezoid(y, dx=0.5, axis=1), None, 0.5, 1),
     like("unwrap", lambda op, x: op(x * 5, axis=0), real(6, 2), tolerance=1e-4),
     like("interp", lambda op, x, xp, fp: op(x, xp, fp, -9), real(3, 4), RISING, real(4)),
-    *[pair(name, (2,), (4,)) for name in ("polyadd", "polysub", "polymul", "polyval")],
+    *[pair(name, (2,), (4,)) for name in ("polyadd", "polysub", "polyval")],
+    like("polymul", lambda op, p, q: op(p, q), real(2), real(4), differs=NO_GRADIENT),
     shaped("polyder", 2, shape=(5,)),
     shaped("polyint", 2, [1, 2], shape=(3,)),
     counted("searchsorted", lambda op, a, v: op(a, v, "right"), RISING, real(2, 3), dtype=np.int32),
