@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-#: A path below the package, and the public module whose names it offers.
+#: A path below the package, and the public module whose names it offers. A second module overrides some.
 PATHS = {
     "_checkparam": "_compat.checkparam",
     "boost.grad_accumulation": "boost",
@@ -19,6 +19,13 @@ PATHS = {
     "communication.management": "communication",
     "dataset.engine": "dataset",
     "dataset.engine.datasets": "dataset",
+    "dataset.transforms.c_transforms": "dataset.transforms",
+    "dataset.transforms.py_transforms": "dataset.transforms",
+    "dataset.transforms.transforms": "dataset.transforms",
+    "dataset.vision.c_transforms": "dataset.vision _compat.c_transforms",
+    "dataset.vision.py_transforms": "dataset.vision _compat.py_transforms",
+    "dataset.vision.transforms": "dataset.vision",
+    "dataset.vision.utils": "dataset.vision",
     "experimental.optim.adam": "experimental.optim",
     "experimental.optim.adamw": "experimental.optim",
     "experimental.optim.optimizer": "experimental.optim",
@@ -101,6 +108,12 @@ NAMES = {
     "common.initializer._calculate_gain": "_tensor.initializers.gain",
     "communication._comm_helper.GlobalComm": "communication.GlobalComm",
     "communication._comm_helper._is_initialized": "ops.is_initialized",
+    "dataset.transforms.py_transforms.OneHotOp": "_compat.py_transforms.OneHotOp",
+    "dataset.vision.py_transforms_util.adjust_brightness": "dataset.vision._enhancing.brightness",
+    "dataset.vision.py_transforms_util.adjust_contrast": "dataset.vision._enhancing.contrast",
+    "dataset.vision.py_transforms_util.adjust_saturation": "dataset.vision._enhancing.saturation",
+    "dataset.vision.py_transforms_util.augment_error_message": "_compat.py_transforms.NOT_PILLOW",
+    "dataset.vision.py_transforms_util.is_pil": "_compat.py_transforms.is_pil",
     "nn.Parameter": "Parameter",
     "nn.optim.optimizer.opt_init_args_register": "nn._optimizers.base.opt_init_args_register",
     "nn.layer.normalization._BatchNorm": "nn._layers.normalization._BatchNorm",
@@ -143,9 +156,9 @@ def _module(path: str) -> ModuleType:
 def register() -> None:
     """Makes every path importable, and an attribute of its parent."""
     for path, source in PATHS.items():
-        target = _find(source)
-        names = {name: getattr(target, name) for name in target.__all__}
-        vars(_module(path)).update(names, __all__=target.__all__, __doc__=target.__doc__)
+        targets = list(map(_find, source.split(" ")))
+        names = {name: getattr(target, name) for target in targets for name in target.__all__}
+        vars(_module(path)).update(names, __all__=list(names), __doc__=targets[0].__doc__)
     for path, source in NAMES.items():
         owner, _, name = path.rpartition(".")
         setattr(_module(owner), name, _find(source))

@@ -1,0 +1,110 @@
+"""The classes that transforms derive from, and the checks that they share."""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from zoospore._core import checks
+from zoospore.dataset._randomness import generator
+
+Array: TypeAlias = NDArray[Any]
+Transform: TypeAlias = Callable[..., Any]
+_Member = TypeVar("_Member", bound=Enum)
+
+
+class TensorOperation:
+    """A transform of arrays. It can be called by itself or be given to `Dataset.map`."""
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _number(self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+        return checks.number_in(self._name, argument, value, low, high)
+
+    def _integer(self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
+        whole = checks.integer(self._name, argument, value)
+        self._number(argument, whole, low, high)
+        return whole
+
+    def _probability(self, value: Any) -> float:
+        return self._number("prob", value, 0, 1)
+
+    def _typed(self, argument: str, value: Any, *kinds: type) -> Any:
+        if not isinstance(value, kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            raise TypeError(f"For '{self._name}', '{argument}' must be of type {wanted}, but got {value!r}.")
+        return value
+
+    def _flag(self, argument: str, value: Any) -> bool:
+        return bool(self._typed(argument, value, bool))
+
+    def _member(self, argument: str, value: Any, kind: type[_Member]) -> _Member:
+        return kind(self._typed(argument, value, kind))
+
+    def _numbers(
+        self, argument: str, value: Any, counts: Sequence[int], low: float = -math.inf, high: float = math.inf
+    ) -> tuple[float, ...]:
+        if len(self._typed(argument, value, tuple, list)) not in counts:
+            wanted = " or ".join(map(str, counts))
+            raise ValueError(f"For '{self._name}', '{argument}' must hold {wanted} numbers, but got {value}.")
+        return tuple(self._number(argument, item, low, high) for item in value)
+
+    def _interval(
+        self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf
+    ) -> tuple[float, float]:
+        first, last = self._numbers(argument, value, (2,), low, high)
+        if first > last:
+            raise ValueError(f"For '{self._name}', '{argument}' must be (min, max), but got {value}.")
+        return first, last
+
+    def _transforms(self, transforms: Any) -> list[Transform]:
+        if not self._typed("transforms", transforms, list, tuple):
+            raise ValueError(f"For '{self._name}', 'transforms' must not be empty.")
+        for transform in transforms:
+            if not callable(transform):
+                raise TypeError(f"For '{self._name}', a transform must be callable, but got {transform!r}.")
+        return list(transforms)
+
+    def _refused(self, reason: str) -> RuntimeError:
+        """The error for data that the transform cannot take."""
+        return RuntimeError(f"For '{self._name}', {reason}.")
+
+
+class PyTensorOperation:
+    """A base for users' transforms, which define either `__call__` or `_execute_py`."""
+
+    def __call__(self, img: Any) -> Any:
+        return self._execute_py(img)
+
+    def _execute_py(self, img: Any) -> Any:
+        raise NotImplementedError(f"'{type(self).__name__}' must define '__call__' or '_execute_py'.")
+
+
+def happens(probability: float) -> bool:
+    return generator().random() < probability
+
+
+def uniform(interval: Sequence[float]) -> float:
+    return generator().uniform(interval[0], interval[1])
+
+
+def between(low: float, high: float) -> int:
+    """A random int; both ends can come."""
+    return int(generator().integers(int(low), int(high), endpoint=True))
+
+
+def unwrapped(columns: Sequence[Any]) -> Any:
+    """One column as itself, several as a tuple."""
+    return columns[0] if len(columns) == 1 else tuple(columns)
+
+
+def in_turn(transforms: Sequence[Transform], columns: tuple[Any, ...]) -> Any:
+    """Passes the columns through each transform."""
+    for transform in transforms:
+        result = transform(*columns)
+        columns = result if isinstance(result, tuple) else (result,)
+    return unwrapped(columns)

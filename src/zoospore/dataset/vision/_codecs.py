@@ -1,0 +1,174 @@
+"""Decoding and encoding of images, and their files."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from zoospore._core import checks
+from zoospore._core.holder import Holder
+from zoospore.dataset.transforms._base import Array
+from zoospore.dataset.vision._cropping import crop
+from zoospore.dataset.vision._images import ImageTensorOperation, extent, to_pillow
+from zoospore.dataset.vision._options import ImageReadMode
+from zoospore.dataset.vision._resizing import RandomResizedCrop, resize
+
+Filename = str | os.PathLike[str]
+#: Pillow knows more, but would hand PostScript to an interpreter.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000")
+
+
+def encoded_bytes(operator: str, data: Any) -> bytes:
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
+    array = np.asarray(data)
+    if array.dtype.kind == "S" and array.size == 1:
+        return array.tobytes()
+    if array.ndim != 1 or array.dtype.itemsize != 1:
+        kind = RuntimeError if isinstance(data, np.ndarray | Holder) else TypeError
+        raise kind(
+            f"For '{operator}', expected the bytes of a file, but got {array.dtype} of shape {array.shape}. "
+            "Is it decoded already?"
+        )
+    return array.tobytes()
+
+
+@contextmanager
+def _opened(operator: str, encoded: bytes, what: str = "the image") -> Iterator[Image.Image]:
+    """An image whose pixels are read on demand. Damage that shows in the block is explained."""
+    try:
+        yield Image.open(io.BytesIO(encoded), formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise RuntimeError(
+            f"For '{operator}', {what} ({len(encoded)} bytes, starting {encoded[:8]!r}) is damaged or in "
+            f"none of the formats {', '.join(_FORMATS)}."
+        ) from None
+    except Image.DecompressionBombError as error:
+        raise RuntimeError(
+            f"For '{operator}', {what} is too large: {error} See PIL.Image.MAX_IMAGE_PIXELS."
+        ) from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise RuntimeError(f"For '{operator}', {what} is damaged: {error}.") from None
+
+
+def _converted(image: Image.Image, mode: str) -> Image.Image:
+    image.load()
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit values instead of scaling them.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode == mode else image.convert(mode)
+
+
+class Decode(ImageTensorOperation):
+    """The bytes of an image file as RGB: an array of shape (H, W, 3), or a Pillow image."""
+
+    def __init__(self, to_pil: bool = False) -> None:
+        self.to_pil = self._flag("to_pil", to_pil)
+
+    def __call__(self, data: Any) -> Any:
+        with _opened(self._name, encoded_bytes(self._name, data)) as image:
+            decoded = _converted(image, "RGB")
+        return decoded if self.to_pil else np.array(decoded)
+
+
+class RandomCropDecodeResize(RandomResizedCrop):
+    """`Decode` and `RandomResizedCrop` in one, which is faster."""
+
+    def __call__(self, data: Any) -> Any:
+        with _opened(self._name, encoded_bytes(self._name, data)) as image:
+            part = _converted(crop(image, self._drawn(*extent(image))), "RGB")
+        return resize(np.asarray(part), self.size, self.interpolation)
+
+
+def file_path(operator: str, filename: Filename) -> Path:
+    if not isinstance(filename, str | os.PathLike):
+        raise TypeError(f"For '{operator}', 'filename' must be a path, but got {filename!r}.")
+    return Path(filename)
+
+
+def _read(operator: str, filename: Filename) -> bytes:
+    try:
+        return file_path(operator, filename).read_bytes()
+    except OSError as error:
+        raise RuntimeError(f"For '{operator}', '{filename}' cannot be read: {error.strerror}.") from None
+
+
+def _write(operator: str, filename: Filename, content: bytes) -> None:
+    try:
+        file_path(operator, filename).write_bytes(content)
+    except OSError as error:
+        raise RuntimeError(f"For '{operator}', '{filename}' cannot be written: {error.strerror}.") from None
+
+
+def _encoded(operator: str, image: Any, kind: str, **options: int) -> bytes:
+    if not isinstance(image, np.ndarray | Holder):
+        raise TypeError(f"For '{operator}', 'image' must be an array or a Tensor, but got {type(image)}.")
+    array = np.asarray(image)
+    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,)) or not array.size:
+        raise RuntimeError(
+            f"For '{operator}', expected uint8 of shape (H, W), (H, W, 1) or (H, W, 3), but got "
+            f"{array.dtype} of shape {array.shape}."
+        )
+    to_pillow(array).save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def _jpeg(operator: str, image: Any, quality: int) -> bytes:
+    if not 1 <= checks.integer(operator, "quality", quality) <= 100:
+        raise RuntimeError(f"For '{operator}', 'quality' must be in [1, 100], but got {quality}.")
+    return _encoded(operator, image, "JPEG", quality=quality)
+
+
+def _png(operator: str, image: Any, level: int) -> bytes:
+    if not 0 <= checks.integer(operator, "compression_level", level) <= 9:
+        raise RuntimeError(f"For '{operator}', 'compression_level' must be in [0, 9], but got {level}.")
+    return _encoded(operator, image, "PNG", compress_level=level)
+
+
+def read_file(filename: Filename) -> Array:
+    """The bytes of a file, as uint8."""
+    return np.frombuffer(bytearray(_read("read_file", filename)), np.uint8)
+
+
+def write_file(filename: Filename, data: Any) -> None:
+    """Writes a row of uint8 to a file."""
+    _write("write_file", filename, encoded_bytes("write_file", data))
+
+
+def read_image(filename: Filename, mode: ImageReadMode = ImageReadMode.UNCHANGED) -> Array:
+    """An image file as uint8 of shape (H, W, 1) or (H, W, 3)."""
+    if not isinstance(mode, ImageReadMode):
+        raise TypeError(f"For 'read_image', 'mode' must be an ImageReadMode, but got {mode!r}.")
+    with _opened("read_image", _read("read_image", filename), f"'{filename}'") as image:
+        was_grey = Image.getmodebase(image.mode) == "L"
+        grey = mode is ImageReadMode.GRAYSCALE or (mode is ImageReadMode.UNCHANGED and was_grey)
+        if grey:
+            image.draft("L", None)
+        return np.atleast_3d(np.array(_converted(image, "L" if grey else "RGB")))
+
+
+def encode_jpeg(image: Any, quality: int = 75) -> Array:
+    """The bytes of a JPEG file of the image."""
+    return np.frombuffer(bytearray(_jpeg("encode_jpeg", image, quality)), np.uint8)
+
+
+def encode_png(image: Any, compression_level: int = 6) -> Array:
+    """The bytes of a PNG file of the image."""
+    return np.frombuffer(bytearray(_png("encode_png", image, compression_level)), np.uint8)
+
+
+def write_jpeg(filename: Filename, image: Any, quality: int = 75) -> None:
+    """Writes an image as a JPEG file."""
+    _write("write_jpeg", filename, _jpeg("write_jpeg", image, quality))
+
+
+def write_png(filename: Filename, image: Any, compression_level: int = 6) -> None:
+    """Writes an image as a PNG file."""
+    _write("write_png", filename, _png("write_png", image, compression_level))
