@@ -22,6 +22,7 @@ _STRETCH, _LEAST_ITEM = 2048, 1024
 _LEAST_THREADED_WORK = 250_000
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
 _MOST_FLOAT32_TERMS = 256
+_LONGEST_SPILLED_ROW, _MOST_SPILLED = 8192, 4
 _CACHE_LINE, _PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 64, 4096, 2**20
 
 Addresses = Sequence[str]
@@ -80,6 +81,25 @@ class _Generator:
         for member in self.region.nodes:
             level = max((self.level.get(value, 0) for value in member.operands), default=0)
             self.level.update(dict.fromkeys(member.outputs, level + isinstance(member.op, ops.Reduction)))
+
+    def _spill(self) -> list[str]:
+        """Gives a row on the stack to each costly value that a later sweep needs, such as a softmax's
+        powers.
+        """
+        if self.reduced != [self.inner] or self.inner.size > _LONGEST_SPILLED_ROW:
+            return []
+        pointwise = [member for member in self.region.nodes if isinstance(member.op, ops.Pointwise)]
+        later = [v for m in pointwise for v in m.args if self.level.get(v, 0) < self.level[m.outputs[0]]]
+        rows = []
+        for value in later:
+            costly = value.node is not None and COSTS.get(str(value.node.op), 1) >= COSTS["exp"]
+            if costly and self._is_full(value) and value not in self.position and len(rows) < _MOST_SPILLED:
+                size, self.position[value] = value.type.dtype.itemsize, len(self.inner.steps)
+                self.results.append((value, self.position[value]))
+                self.loops = [each._replace(steps=(*each.steps, size * each.reduced)) for each in self.loops]
+                self.inner, self.reduced = self.loops[-1], self.loops[-1:]
+                rows.append(self.code.scratch(size * self.inner.size))
+        return rows
 
     def _is_full(self, value: Value) -> bool:
         return bool(value.type.shape == self.shape)
@@ -150,7 +170,7 @@ class _Generator:
 
     def _prefetch(self, at: Addresses) -> None:
         """Without this, a row's first sweep waits for memory and its last one leaves memory idle."""
-        for value, address, step in zip(self.tensors, at, self.inner.steps, strict=True):
+        for value, address, step in zip(self.tensors, at, self.inner.steps, strict=False):
             if step == value.type.dtype.itemsize and value.type.span >= _LEAST_PREFETCHED_BYTES:
                 for line in range(0, step * self.width, _CACHE_LINE):
                     self.code.prefetch(self.code.address(address, _PREFETCH_DISTANCE + line, 1))
@@ -249,7 +269,7 @@ class _Generator:
             self._stretch(at, part, length)
 
     def generate(self) -> Kernel:
-        code, length = self.code, self.width if self.reduced else _STRETCH
+        code, length, spilled = self.code, self.width if self.reduced else _STRETCH, self._spill()
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
         parts = 1 if self.inner.reduced else -(-self.inner.size // length)
         # Short rows go several to an item, since finding an item's place takes divisions.
@@ -259,7 +279,7 @@ class _Generator:
             last, together = with_settings(code, outer.pop()), code.setting(together)
             outer.append(Loop(-(-last.size // together), False, tuple(s * together for s in last.steps)))
         outer = [with_settings(code, loop) for loop in outer]
-        at: Addresses = [code.operand(position) for position in range(len(self.tensors))]
+        at: Addresses = [code.operand(position) for position in range(len(self.tensors))] + spilled
         with code.loop("%begin", "%end") as item:
             *indices, part = code.unravel(
                 item, [*(loop.size for loop in outer), 1 if outer and parts == 1 else code.setting(parts)]

@@ -181,7 +181,7 @@ RULES["gelu"] = lambda out, x, approximate="none": 0.5 * x * (1 + _gelu_gate(x, 
 
 @rule("gelu_backward")
 def _gelu_backward(out: TensorType, g: Expr, x: Expr, approximate: str = "none") -> Expr:
-    gate = _gelu_gate(x, approximate)
+    gate, x = _gelu_gate(x, approximate), x.anew()
     if approximate == "tanh":
         slope = 0.5 * (1 - gate * gate) * (math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * (x * x)))
     else:

@@ -66,6 +66,10 @@ class Expr:
             x = x.slice(len(x.shape) - 1, 0, size, dilation)
         return x
 
+    def anew(self) -> Expr:
+        """The same values, from which anything is computed again: that can be cheaper than storing it."""
+        return self._emit(ops.BARRIER, self.value)
+
     def laid_out(self, order: Sequence[int]) -> Expr:
         """Dense, with the axes in this order in memory; a copy only if it has to be."""
         if self.value.type.laid_out_as(dense_strides(self.shape, order)):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._compiler.ir.graph import TensorType
-from zoospore._compiler.ir.operators import BARRIER
 from zoospore._compiler.passes.decompositions import Decomposition
 from zoospore._compiler.passes.expression import Expr
 
@@ -20,11 +19,6 @@ def _statistics(x: Expr, axes: Sequence[int]) -> tuple[Expr, Expr]:
     # Small groups, each read twice while it is in the cache: their mean variance, plus that of their means.
     overall = mean.mean(rest)
     return overall, (variance + (mean - overall) * (mean - overall)).mean(rest)
-
-
-def _centred_again(x: Expr, mean: Expr) -> Expr:
-    """`x - mean` behind a barrier: computing it again is cheaper than storing it for another kernel."""
-    return x - Expr(x.builder, x.builder.emit(BARRIER, mean.value))
 
 
 def _inverse_deviation(variance: Expr, eps: float) -> Expr:
@@ -56,9 +50,9 @@ def _layer_norm_backward(
     wanted: Any,
 ) -> list[Expr | None]:
     inner, outer = x.axes(range(-len(shape), 0)), range(len(x.shape) - len(shape))
-    scaled, normal = _affine(g, weight, None), _centred_again(x, mean) * scale
+    scaled, normal = _affine(g, weight, None), (x - mean.anew()) * scale
     of_input = (scaled - scaled.mean(inner) - normal * (scaled * normal).mean(inner)) * scale
-    of_weight = (g * scale * _centred_again(x, mean)).reduce("sum", outer).reshape(shape)
+    of_weight = (g * scale * (x - mean.anew())).reduce("sum", outer).reshape(shape)
     results = [of_input, of_weight, g.reduce("sum", outer).reshape(shape)]
     return [result if asked else None for result, asked in zip(results, wanted, strict=True)]
 
@@ -114,7 +108,7 @@ def _batch_norm_backward(out: Any, g: Expr, x: Expr, *rest: Any) -> list[Expr | 
         mean, scale = running_mean, _inverse_deviation(running_variance, eps)
     weight, mean, scale = _per_channel(x, weight, mean, scale)
     axes = _other_axes(x)
-    centred = _centred_again(x, mean)
+    centred = x - mean.anew()
     of_bias, of_weight = g.reduce("sum", axes), (g * centred).reduce("sum", axes) * scale
     if training:
         g = g - of_bias / x.count(axes) - centred * (of_weight * scale / x.count(axes))
