@@ -22,20 +22,34 @@ def _with_payloads(value: Any, payloads: Sequence[torch.Tensor]) -> Any:
 
 @staging.opaque
 def call_with_bprop(cell: Any, construct: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Runs `construct`, with `cell.bprop(*inputs, outputs, output_gradients)` as its gradient.
+    """Runs `construct`, with `cell.bprop` as its gradient."""
+    weights = staging.callee(cell.trainable_params)()
+    return call_with_rule(type(cell).__name__, construct, cell.bprop, args, kwargs, weights)
+
+
+@staging.opaque
+def call_with_rule(
+    owner: str,
+    function: Hook,
+    bprop: Hook,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    weights: Sequence[Tensor] = (),
+) -> Any:
+    """Runs `function`, with `bprop(*inputs, outputs, output_gradients)` as its gradient.
 
     `bprop` returns the inputs' gradients, or those and a dict from Parameters to theirs.
     """
     with tape.paused():
-        outputs = staging.callee(construct)(*args, **kwargs)
-    inputs, weights = tensors_in(args), staging.callee(cell.trainable_params)()
+        outputs = staging.callee(function)(*args, **kwargs)
+    inputs = tensors_in(args)
 
     def backward(
         saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]
     ) -> list[torch.Tensor | None]:
         given = _with_payloads(args, saved)
         made = _with_payloads(outputs, saved[len(inputs) + len(weights) :])
-        result = staging.callee(cell.bprop)(*given, made, _with_payloads(outputs, cotangents), **kwargs)
+        result = staging.callee(bprop)(*given, made, _with_payloads(outputs, cotangents), **kwargs)
         by_weight: dict[Tensor, Tensor] = {}
         if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict):
             result, by_weight = result
@@ -44,9 +58,7 @@ def call_with_bprop(cell: Any, construct: Hook, args: tuple[Any, ...], kwargs: d
             pairs = zip(args, result, strict=True)
             result = [g for arg, each in pairs if tensors_in(arg) for g in nested.flatten(each)[0]]
         if len(result) != len(inputs):
-            raise TypeError(
-                f"{type(cell).__name__}.bprop must return {len(args)} gradients, but gave {len(result)}."
-            )
+            raise TypeError(f"{owner}.bprop must return {len(args)} gradients, but gave {len(result)}.")
         gradients = [*result, *(by_weight.get(weight) for weight in weights)]
         return [None if gradient is None else unwrap("bprop", gradient, "result") for gradient in gradients]
 

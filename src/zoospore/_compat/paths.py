@@ -69,6 +69,8 @@ PATHS = {
     "ops.function.nn_func": "ops",
     "ops.functional": "ops",
     "ops.operations": "ops",
+    "ops.operations.custom_ops": "ops",
+    "ops.operations.debug_ops": "ops",
     "ops.operations.array_ops": "ops",
     "ops.operations.comm_ops": "ops",
     "ops.operations.image_ops": "ops",

@@ -1,4 +1,4 @@
-"""Replacing a file so that a crash leaves either the old one or the new one, whole."""
+"""Files that a crash cannot leave half written, and folders that only their owner can fill."""
 
 import os
 import secrets
@@ -26,3 +26,13 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def private_folder(path: Path) -> Path:
+    """Makes a folder and its parent. Code that another user could have put there must not be run."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.mkdir(0o700, exist_ok=True)
+    status = path.stat()
+    if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
+        raise PermissionError(f"Another user can write to {str(path)!r}, so no code is loaded from it.")
+    return path

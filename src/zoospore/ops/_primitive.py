@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from zoospore._core import checks, staging
+from zoospore._extensions.implementations import call_registered, get_vm_impl_fn
 
 _BUILT_IN: dict[str, type["Primitive"]] = {}
 
@@ -13,7 +14,8 @@ _BUILT_IN: dict[str, type["Primitive"]] = {}
 class Primitive:
     """`__init__` keeps an operator's attributes, and `__call__` takes its inputs.
 
-    One that defines no `__call__` runs the built-in operator of its name.
+    One that defines no `__call__` runs what `vm_impl_registry` has for its name, or else the built-in
+    operator of that name.
     """
 
     name = "Primitive"
@@ -27,6 +29,8 @@ class Primitive:
         self.name = name or type(self).__name__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if get_vm_impl_fn(self.name) is not None:
+            return call_registered(self, args)
         return _built_in(self.name, self.attrs)(*args, **kwargs)
 
     @property

@@ -5,7 +5,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from zoospore._core.files import atomic_write
+from zoospore._core.files import atomic_write, private_folder
 
 _DIGEST_BYTES = 32
 
@@ -15,20 +15,9 @@ def folder() -> Path:
     return Path(os.environ.get("ZOOSPORE_CACHE_DIR") or default)
 
 
-def _private_folder() -> Path:
-    """Code that another user could have put there must not be run."""
-    path = folder() / "kernels"
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    path.mkdir(0o700, exist_ok=True)
-    status = path.stat()
-    if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
-        raise PermissionError(path)
-    return path
-
-
 def read(key: str) -> bytes | None:
     try:
-        entry = (_private_folder() / key).read_bytes()
+        entry = (private_folder(folder() / "kernels") / key).read_bytes()
     except OSError:
         return None
     code = entry[_DIGEST_BYTES:]
@@ -36,5 +25,8 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, code: bytes) -> None:
-    with contextlib.suppress(OSError), atomic_write(_private_folder() / key, durable=False) as temporary:
+    with (
+        contextlib.suppress(OSError),
+        atomic_write(private_folder(folder() / "kernels") / key, durable=False) as temporary,
+    ):
         temporary.write_bytes(hashlib.sha256(key.encode() + code).digest() + code)

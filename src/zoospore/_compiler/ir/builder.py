@@ -26,7 +26,7 @@ from zoospore._core.random import DRAW, DRAW_EACH
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
 _LARGEST_MADE_CONSTANT = 4096
-_UNFOLDED = (ops.BARRIER, ops.TO_NUMBER, ops.TO_TENSOR)
+_UNFOLDED = (ops.BARRIER, ops.HOST, ops.TO_NUMBER, ops.TO_TENSOR)
 
 
 def constant(tensor: torch.Tensor) -> Value:

@@ -184,6 +184,8 @@ def result_types(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
         # It must not talk to anyone now. Nor is its answer kept: a group's name may get other members.
         described = evaluate(op, *substitute((args, kwargs), lambda value: _zeros(value.type, "meta")))
         return _placed_beside(args, _types_of(described))
+    if op is ops.HOST:
+        return list(kwargs["types"])
     key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
     if op is ops.PRINT or (
         op is ops.aten.index.Tensor and any(map(_selects_by_constant, values_in(args[1])))

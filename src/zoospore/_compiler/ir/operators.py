@@ -76,6 +76,8 @@ WRITE = Operator("write", lambda target, value: target.copy_(value), Effect.WRIT
 CHECK = Operator("check", _check, Effect.RAISE)
 #: `render` turns the values into a function that prints them, which is called if the graph finishes.
 PRINT = Operator("print", lambda *values, render: render(*values), Effect.PRINT)
+#: `host(*operands, function, types)` calls the user's own code, which never sees made-up values.
+HOST = Operator("host", lambda *values, function, types: function(*values), Effect.HOST)
 
 STOP_GRADIENT = Operator("stop_gradient", _identity)
 #: `custom_gradient(*outputs, *inputs, *captured)` gives `outputs`; its region is their gradient.

@@ -85,6 +85,8 @@ class Batch:
             holds = args[0].tensor if self.active is None else args[0].tensor | ~self.active
             recorder.current().emit(ops.CHECK, holds.all(), **kwargs)
             return []
+        if node.op is ops.HOST:
+            return self._host(args, **kwargs)
         if Effect.RANDOM in node.effects and not node.regions:
             return [Item(self._draw(node, *args), True)]
         if node.op is ops.COND:
@@ -112,6 +114,23 @@ class Batch:
         return [
             Item(result, batched) for result in (results if isinstance(results, list | tuple) else [results])
         ]
+
+    def _host(self, items: Sequence[Item], function: Any, types: Sequence[TensorType]) -> list[Item]:
+        """The user's code is called once for each active sample."""
+        size, stacked = self.size, [kind.contiguous((self.size, *kind.shape)) for kind in types]
+
+        def each(*tensors: torch.Tensor) -> list[torch.Tensor]:
+            results = [torch.zeros(kind.shape, dtype=kind.dtype, device=kind.device) for kind in stacked]
+            for at in (at for at in range(size) if all(mask[at] for mask in tensors[count:])):
+                for result, row in zip(results, function(*(t[at] for t in tensors[:count])), strict=True):
+                    result[at] = row
+            return results
+
+        count, masks = len(items), [] if self.active is None else [self.active]
+        made = recorder.current().emit(
+            ops.HOST, *map(self.spread, items), *masks, function=each, types=stacked
+        )
+        return [Item(result, True) for result in made]
 
     def _draw(self, node: Node, key: Item, kind: str, *settings: Any) -> Any:
         """Every sample gets numbers of its own."""

@@ -130,9 +130,7 @@ class _Writer:
         if not node.outputs or node.outputs[0] in self.offsets:
             self.lines.append(f"printouts.append({call})" if node.op is ops.PRINT else call)
             return
-        several = (
-            node.regions or len(node.outputs) > 1 or (not isinstance(node.op, Operator) and _gives_list(node))
-        )
+        several = node.regions or len(node.outputs) > 1 or _gives_list(node)
         self.lines.append(f"{', '.join(map(self.name, node.outputs))}{',' * bool(several)} = {call}")
         for value in node.outputs:
             kind, name = value.type, self.names[value]

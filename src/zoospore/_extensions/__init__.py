@@ -1,0 +1,1 @@
+"""What stands behind custom operators and the operators that show values."""
