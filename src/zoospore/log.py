@@ -32,3 +32,8 @@ def get_level() -> str:
 def get_log_config() -> dict[str, str]:
     """The settings, by the names of their environment variables. The log goes to stderr."""
     return {"GLOG_v": _level, "GLOG_logtostderr": "1"}
+
+
+def _get_logger() -> logging.Logger:
+    """Libraries call this to silence the log for a while."""
+    return _logger
