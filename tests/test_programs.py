@@ -12,7 +12,7 @@ from helpers import ROOT, run_python
 import zoospore
 
 PROGRAM = """
-import multiprocessing, subprocess, sys
+import importlib.metadata, multiprocessing, subprocess, sys
 import neighbour
 import mindspore.common.dtype as mstype
 from mindspore.ops import operations as P
@@ -26,6 +26,7 @@ if __name__ == "__main__":
     assert mindspore is zoospore and mindspore.nn is zoospore.nn
     assert mindspore.nn.__name__ == "zoospore.nn"
     assert (mstype.int8, P.Add) == (zoospore.int8, zoospore.ops.Add)
+    assert importlib.metadata.version("mindspore") == mindspore.__version__
     assert load_checkpoint is zoospore.load_checkpoint
     try:
         import mindspore.absent

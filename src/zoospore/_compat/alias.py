@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
+from importlib.metadata import Distribution, DistributionFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -20,7 +21,25 @@ def _own_module(name: str) -> ModuleType:
     return importlib.import_module("zoospore" + name.removeprefix("mindspore"))
 
 
+class _Distribution(Distribution):
+    """Libraries ask `importlib.metadata` whether MindSpore is installed, and in which version."""
+
+    def read_text(self, filename: str) -> str | None:
+        version = _own_module("mindspore").__version__
+        fields = (
+            f"Metadata-Version: 2.1\nName: mindspore\nVersion: {version}\nSummary: An alias of zoospore\n"
+        )
+        return fields if filename == "METADATA" else None
+
+    def locate_file(self, path: str | os.PathLike[str]) -> Path:
+        return Path(_SHIM_FOLDER, path)
+
+
 class _Finder:
+    def find_distributions(self, context: DistributionFinder.Context | None = None) -> list[Distribution]:
+        name = context and context.name
+        return [_Distribution()] if name and name.lower() == "mindspore" else []
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
