@@ -29,6 +29,16 @@ def test_argument_checks():
         args_type_check(n=int)(lambda n: n)("1")
 
 
+def test_generated_primitives(mode):
+    from zoospore.ops.auto_generate import AddExt, SplitWithSize, SubExt, SumExt
+
+    def each(x):
+        first, rest = SplitWithSize()(x, (1, 2))
+        return AddExt()(rest, first, 2), SubExt()(rest, first, 2), SumExt()(x, 0, True)
+
+    assert [y.tolist() for y in mode(each)(ms.Tensor([1, 2, 3]))] == [[4, 5], [0, 1], [6]]
+
+
 def test_run_check(capsys):
     ms.run_check()
     assert "computes correctly on the CPU" in capsys.readouterr().out

@@ -26,7 +26,7 @@ def test_views_report_their_place_in_the_storage():
     pinned = column.pin_memory()
     assert pinned.tolist() == column.tolist() and pinned.is_pinned() == torch.cuda.is_available()
     assert (x.device, x.has_init, x.init, x.const_arg) == ("CPU", False, None, False)
-    assert x.set_const_arg().const_arg
+    assert x.set_const_arg().const_arg and x.flush_from_cache() is None
 
 
 def test_set_dtype_changes_the_tensor_itself():

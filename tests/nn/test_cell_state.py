@@ -97,3 +97,10 @@ def test_dtype_classes():
     assert ms.Tensor(small.asnumpy()).asnumpy().astype(np.float32).tolist() == [1, 288]
     with pytest.raises(TypeError, match="cannot have the dtype HiFloat8"):
         ms.Tensor([1], ms.hifloat8)
+
+
+def test_to_float_leaves_running_statistics_their_digits(context_mode):
+    norm = nn.BatchNorm1d(1).set_train().to_float(ms.float16)
+    norm.moving_mean.set_data(floats(1.0001))
+    assert norm(floats(0, 2)[:, None]).dtype is ms.float16
+    assert_close(norm.moving_mean, floats(1.00009), 1e-6)

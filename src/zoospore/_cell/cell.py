@@ -35,6 +35,11 @@ class Cell(CellState):
     #: True for layers whose kernels take float32 weights and statistics with inputs of any float dtype.
     _keeps_weight_dtype = False
     phase = "train"
+    # What programs read and set for MindSpore's debugger and parallel modes.
+    bprop_debug = False
+    cell_type: str | None = None
+    pipeline_stage: int | None = None
+    pipeline_segment: int | None = None
     jit_config_dict: Mapping[str, Any] = {}
     _recomputed = False
     _declared_inputs: tuple[Any, ...] | None = None
@@ -148,6 +153,22 @@ class Cell(CellState):
         for parameter in self.trainable_params(recurse):
             parameter.comm_fusion = checks.integer("set_comm_fusion", "fusion_type", fusion_type, 0)
         return self
+
+    def update_cell_type(self, cell_type: str) -> None:
+        """Sets `cell_type`."""
+        self.cell_type = cell_type
+
+    def offload(self, backward_prefetch: str | int = "Auto") -> None:
+        """Keeps this Cell's activations off the device until the backward pass, by computing them again
+        there.
+        """
+        if backward_prefetch != "Auto":
+            checks.integer("offload", "backward_prefetch", backward_prefetch, 1)
+        self.recompute()
+
+    def set_data_parallel(self) -> None:
+        """Adds the flag `strategy`. Operators without a layout run data parallel anyway."""
+        self.add_flags_recursive(strategy="data_parallel")
 
     def set_broadcast_flag(self, mode: bool = True) -> Self:
         """Adds the flag `broadcast_flag` to this Cell and all below it."""

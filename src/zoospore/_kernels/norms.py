@@ -77,6 +77,24 @@ def norm(
     return matrix_norm(A, ord, dim, keepdim, dtype=dtype)
 
 
+def cond(A: Tensor, p: float | str | None = None) -> Tensor:
+    """The condition number `norm(A) * norm(inverse(A))`; by default the ratio of the extreme singular
+    values.
+    """
+    x, order = _values("cond", A), checks.one_of("cond", "p", p, (None, *_MATRIX_ORDERS))
+    if x.ndim < 2 or not x.numel():
+        raise ValueError(f"For 'cond', expected matrices with elements, but got shape {A.shape}.")
+    wide = promotion.widened(x)
+    if order in (None, 2, -2):
+        values = checks.run("cond", torch.linalg.svdvals, wide)
+        found = values[..., -1] / values[..., 0] if order == -2 else values[..., 0] / values[..., -1]
+    else:
+        inverse, singular = checks.run("cond", torch.linalg.inv_ex, wide)
+        found = torch.linalg.matrix_norm(wide, order) * torch.linalg.matrix_norm(inverse, order)
+        found = found.masked_fill(singular != 0, math.inf)
+    return wrap(found.to(x.dtype.to_real()))
+
+
 def lenient_norm(
     A: Tensor,
     ord: float | str | None = None,

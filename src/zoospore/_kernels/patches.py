@@ -138,23 +138,42 @@ def deformable_conv2d(
     """A convolution that reads each cell at an offset. `offsets` holds every x, every y, then the masks."""
     name = "deformable_conv2d"
     window = sliding(name, 2, kernel_size, strides, "pad", padding, dilations)
-    image, w, shifts = unwrap(name, x, "x"), unwrap(name, weight, "weight"), unwrap(name, offsets, "offsets")
-    b = unwrap_optional(name, bias, "bias")
+    cells = _deformed_cells(name, x, offsets, window, deformable_groups, modulated)
+    w, b = unwrap(name, weight, "weight"), unwrap_optional(name, bias, "bias")
+    checks.same_dtype(name, cells, w, b)
+    if w.shape[2:] != window.kernel:
+        raise ValueError(f"For '{name}', expected filters of {window.kernel}, but got {tuple(w.shape)}.")
+    return wrap(
+        checks.run(name, torch.conv2d, cells.flatten(1, 3), w.flatten(1)[..., None, None], b, 1, 0, 1, groups)
+    )
+
+
+def deformable_offsets(x: Tensor, offsets: Tensor, window: Window, groups: int, modulated: bool) -> Tensor:
+    """The windows that `deformable_conv2d` reads, side by side in one image."""
+    cells = _deformed_cells("DeformableOffsets", x, offsets, window, groups, modulated)
+    return wrap(cells.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3))
+
+
+def _deformed_cells(
+    name: str, x: Tensor, offsets: Tensor, window: Window, deformable_groups: int, modulated: bool
+) -> torch.Tensor:
+    """`[batch, channel, *taps, *positions]`."""
+    image, shifts = unwrap(name, x, "x"), unwrap(name, offsets, "offsets")
     checks.rank(name, image, 4)
-    checks.same_dtype(name, checks.floating(name, image), w, shifts, b)
+    checks.same_dtype(name, checks.floating(name, image), shifts)
     (batch, channels), counts = image.shape[:2], window.fit(image.shape[2:])[1]
     parts, area = checks.integer(name, "deformable_groups", deformable_groups, 1), math.prod(window.kernel)
     fields = 3 if modulated else 2
     wanted = batch, fields * parts * area, *counts
-    if shifts.shape != wanted or w.shape[2:] != window.kernel or channels % parts:
+    if shifts.shape != wanted or channels % parts:
         raise ValueError(
-            f"For '{name}', expected offsets of shape {wanted}, filters of {window.kernel} and channels that "
-            f"{parts} divides, but got {tuple(shifts.shape)}, {tuple(w.shape)} and {tuple(image.shape)}."
+            f"For '{name}', expected offsets of shape {wanted} and channels that "
+            f"{parts} divides, but got {tuple(shifts.shape)} and {tuple(image.shape)}."
         )
     across, down, *mask = (
         promotion.widened(shifts).reshape(batch, fields, parts, 1, area * math.prod(counts)).unbind(1)
     )
     rows, columns = _nominal_cells(window, counts, image.device)
     cells = _bilinear(image.unflatten(1, (parts, channels // parts)), rows + down, columns + across)
-    cells = (cells * mask[0] if modulated else cells).to(image.dtype).reshape(batch, channels * area, *counts)
-    return wrap(checks.run(name, torch.conv2d, cells, w.flatten(1)[..., None, None], b, 1, 0, 1, groups))
+    weighted = cells * mask[0] if modulated else cells
+    return weighted.to(image.dtype).reshape(batch, channels, *window.kernel, *counts)

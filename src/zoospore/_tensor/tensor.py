@@ -219,6 +219,9 @@ class Tensor(
     def data(self, value: Any) -> None:
         self.assign_value(value)
 
+    def flush_from_cache(self) -> None:
+        """Nothing is left to write back: there is no embedding cache between a tensor and its memory."""
+
     def set_const_arg(self, const_arg: bool = True) -> Tensor:
         """Sets `const_arg`, a hint for MindSpore's compiler."""
         if not isinstance(const_arg, bool):

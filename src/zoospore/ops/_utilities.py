@@ -83,6 +83,11 @@ def make_range(*args: int) -> tuple[int, ...]:
     return tuple(range(*args))
 
 
+def tuple_len(x: Sequence[Any]) -> int:
+    """`len(x)`."""
+    return len(x)
+
+
 def shape_mul(input_data: Sequence[int]) -> int:
     """The number of elements in a shape."""
     return math.prod(input_data)

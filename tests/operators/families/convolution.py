@@ -178,4 +178,11 @@ RECORDS = [
         ),
         misuse=(lambda op, x, w, offsets, b: op(x, w, offsets, (2, 2), 1, 0), ValueError),
     ),
+    Op(
+        "ops.DeformableOffsets",
+        lambda x: x[:, :, [0, 1, 1, 2]][..., [0, 1, 2, 3]],
+        (real(1, 2, 3, 4),),
+        lambda op, x: op(x, x.new_zeros((1, 8, 2, 2))),
+        attributes=((1, 1, 1, 2), (0, 0, 0, 0), (2, 2), (1, 1, 1, 1), "NCHW", 1, False),
+    ),
 ]

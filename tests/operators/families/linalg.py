@@ -303,6 +303,9 @@ SOLVERS = [
         attributes=(True,),
         differs="Its gradient ignores `adjoint`.",
     ),
+    Op("ops.cond", np.linalg.cond, (regular(2, 4, 3),)),
+    Op("ops.cond", lambda x: np.linalg.cond(x, "fro"), (regular(3, 3),), lambda op, x: op(x, "fro")),
+    Op("ops.baddbmm_ext", lambda x, a, b: x + a @ b, (real(3), real(2, 3, 4), real(2, 4, 3))),
     Op("ops.pinv", np.linalg.pinv, (regular(2, 4, 3),)),
     Op(
         "ops.pinv",

@@ -396,4 +396,12 @@ RECORDS = [
         LOGITS.repeat(N, 0),
         shape=(N, 3),
     ),
+    Op(
+        "ops.NonDeterministicInts",
+        lambda shape: np.zeros(shape),
+        (np.array([40, 50], np.int32),),
+        dtype=np.int64,
+        traits="random sized_by_values",
+        check=lambda x: x.min() < -(2**62) and x.max() > 2**62,
+    ),
 ]

@@ -11,7 +11,7 @@ TESTED_ELSEWHERE = """
     Tensor.asnumpy Tensor.numpy Tensor.from_numpy Tensor.register_hook Tensor.to_dlpack Tensor.from_dlpack
     Tensor.data_ptr Tensor.storage Tensor.untyped_storage Tensor.storage_offset Tensor.pin_memory
     Tensor.is_pinned Tensor.set_const_arg Tensor.const_arg Tensor.init Tensor.has_init Tensor.stride
-    Tensor.strides Tensor.is_contiguous Tensor.device Tensor.bfloat16 Tensor.set_dtype
+    Tensor.strides Tensor.is_contiguous Tensor.device Tensor.bfloat16 Tensor.set_dtype Tensor.flush_from_cache
 """
 
 
@@ -35,6 +35,7 @@ RECORDS = [
     question("Tensor.dtype Tensor.type ops.dtype", "Float32", lambda op, x: str(op(x))),
     question("ops.typeof", "Tensor[Float32]", lambda op, x: str(op(x))),
     question("ops.isconstant", True, lambda op, x: op(x.shape)),
+    question("ops.tuple_len", 2, lambda op, x: op(x.shape)),
     question("ops.shape_mul", 6, lambda op, x: op(x.shape)),
     question("ops.make_tuple ops.make_list", (2, 3), lambda op, x: op(*x.shape)),
     question("ops.make_range", (0, 1, 2), lambda op, x: op(x.shape[1])),

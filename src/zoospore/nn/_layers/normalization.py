@@ -14,6 +14,7 @@ from zoospore._tensor.tensor import Tensor
 
 
 class _BatchNorm(Cell):
+    _keeps_weight_dtype = True
     _ranks: tuple[int, ...] = (2, 3, 4, 5)
 
     def __init__(

@@ -4,6 +4,7 @@ from typing import Any
 
 from zoospore._core import checks, dtypes, random
 from zoospore._core.dtypes import Type
+from zoospore._core.holder import wrap
 from zoospore._kernels import choices, sampling, variates
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -42,6 +43,17 @@ class UniformInt(_Seeded):
 
     def __call__(self, shape: Any, minval: Tensor, maxval: Tensor) -> Tensor:
         return variates.uniform(shape, minval, maxval, self._stream, dtypes.int32)
+
+
+class NonDeterministicInts(Primitive):
+    """Uniform over the range of int32 or int64. Like every draw here, it follows `set_seed`."""
+
+    def __init__(self, dtype: Type = dtypes.int64) -> None:
+        super().__init__()
+        self.dtype = checks.one_of(self.name, "dtype", dtype, (dtypes.int32, dtypes.int64))
+
+    def __call__(self, shape: Any) -> Tensor:
+        return wrap(sampling.integers(self.name, -(2**63), 2**63 - 1, shape, self.dtype._torch, None))
 
 
 class TruncatedNormal(_Seeded):

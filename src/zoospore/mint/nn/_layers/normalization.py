@@ -14,6 +14,7 @@ from zoospore.nn._layers.normalization import check_groups
 class _BatchNorm(Cell):
     """`momentum` weighs the new statistics, and None averages all batches alike."""
 
+    _keeps_weight_dtype = True
     _ranks: tuple[int, ...]
 
     def __init__(
