@@ -216,3 +216,16 @@ def test_a_scan_and_its_gradient_need_no_python():
     compiled = ms.jit(gradient, fullgraph=True)
     assert_close([compiled(*arguments) for _ in range(2)], [gradient(*arguments)] * 2, 1e-4)
     assert "Library calls: 0" in ms.explain(gradient, *arguments)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_left_operand_whose_rows_collide_in_the_cache(transposed):
+    a = normal(300, 512).T[:415] if transposed else normal(415, 512)[:, :300]
+    assert_lowered_alike(torch.mm, a, normal(300, 150))
+
+
+def test_a_weighted_sum_down_the_columns_stores_no_product():
+    arguments = normal(1, 1030), normal(1030, 300)
+    assert_lowered_alike(torch.mm, *arguments)
+    planned = int(ms.explain(ops.matmul, *arguments).split("Planned memory: ")[1].split()[0])
+    assert planned < arguments[1].nbytes / 10

@@ -142,7 +142,6 @@ NAMES = {
     "ops.auto_generate.SplitWithSize": "_compat.generated.SplitWithSize",
     "ops.auto_generate.SubExt": "_compat.generated.SubExt",
     "ops.auto_generate.SumExt": "_compat.generated.SumExt",
-    "ops.Tensor": "Tensor",
     "ops.primitive._primexpr": "constexpr",
     "train.ParallelMode": "ParallelMode",
     "train._utils._make_directory": "train._callbacks.saving.made_directory",

@@ -270,7 +270,7 @@ class Function:
             for lane in range(value.width):
                 self.store(self.address(address, lane, step), value.lanes([lane]), step)
 
-    def copy(self, source: str, target: str, size: int) -> None:
+    def copy(self, source: str, target: str, size: int | str) -> None:
         self.declare("void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
         self._lines.append(
             f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"

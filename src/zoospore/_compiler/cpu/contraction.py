@@ -12,10 +12,10 @@ import torch
 from zoospore._compiler.cpu.assembler import Function, Vector
 from zoospore._compiler.cpu.kernel import Kernel
 from zoospore._compiler.cpu.loops import Loop, byte_steps, merge_loops, with_settings
-from zoospore._compiler.cpu.tiling import ceiling, choose_tiling, most_terms
+from zoospore._compiler.cpu.tiling import BLOCK_BYTES, ceiling, choose_tiling, most_terms
 from zoospore._compiler.ir.graph import Node
 
-_DTYPE, _FLOAT = torch.float32, 4
+_DTYPE, _FLOAT, _COLLIDING = torch.float32, 4, 2048
 #: The tensors, as positions in each Loop's steps.
 _A, _B, _START, _OUT = range(4)
 
@@ -80,10 +80,45 @@ class _Generator:
         )
         self.blocks = [*map(self._shared, [*terms[: tiling.cut], blocks])]
         self.cut = self._shared(self.cut)
+        #: The steps of the left operand along the rows and the terms, if its blocks are copied before use.
+        self.copied_from = self._make_compact() if self._collides() else None
         self.panel = self.code.scratch(most_terms(tiling.width) * tiling.width * _FLOAT)
 
     def _shared(self, loop: Loop) -> Loop:
         return with_settings(self.code, loop, (0, _FLOAT))
+
+    def _collides(self) -> bool:
+        """Rows that lie a large power of two apart share a few sets of each cache, and evict one another."""
+        near, far = sorted([self.rows[0].steps[_A], self.cut.steps[_A]])
+        is_reused = self.tiling.panels >= 4 and min(self.tiling.rounds, self.tiling.rows) >= 48
+        return (
+            len(self.rows) == 1
+            and not self.inner
+            and is_reused
+            and near == _FLOAT
+            and far % _COLLIDING == 0 < far
+        )
+
+    def _make_compact(self) -> tuple[int, int]:
+        by_row, by_term = self.rows[0].steps[_A], self.cut.steps[_A]
+        line = self.tiling.rounds if by_term == _FLOAT else self.tiling.rows
+        far = self.code.setting(_FLOAT * 16 * (ceiling(line, 16) | 1))
+        self.rows[0], self.cut = (
+            loop._replace(steps=(far if loop.steps[_A] != _FLOAT else _FLOAT, *loop.steps[1:]))
+            for loop in (self.rows[0], self.cut)
+        )
+        return by_row, by_term
+
+    def _compacted(self, a: str, steps: tuple[int, int], rows: Span, rounds: str) -> str:
+        """Copies a block of the left operand; gives the address that its row 0 would have."""
+        code, block = self.code, self.code.scratch(2 * BLOCK_BYTES)
+        a, count = code.address(a, rows[0], steps[0]), code.integer("sub", rows[1], rows[0])
+        loops = [(count, steps[0], self.rows[0].steps[_A]), (rounds, steps[1], self.cut.steps[_A])]
+        (lines, before, after), (length, _, _) = loops if steps[1] == _FLOAT else loops[::-1]
+        with code.loop(0, lines) as line:
+            size = code.integer("mul", length, _FLOAT)
+            code.copy(code.address(a, line, before), code.address(block, line, after), size)
+        return code.address(block, code.integer("sub", 0, rows[0]), self.rows[0].steps[_A])
 
     def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
         for loop, index in zip(loops, indices, strict=True):
@@ -223,14 +258,16 @@ class _Generator:
         whole = code.setting(self.columns.size - tail)
         with code.loop(0, code.setting(math.prod(sizes))) as block:
             indices, later = code.unravel(block, sizes), code.integer("icmp ne", block, 0)
-            at = self._moved(at, self.blocks, indices)
+            here = self._moved(at, self.blocks, indices)
             rounds = code.integer("sub", *self._span(indices[-1], self.tiling.rounds, self.cut.size)[::-1])
+            if self.copied_from:
+                here[_A] = self._compacted(here[_A], self.copied_from, rows, rounds)
             if whole:
                 with code.loop(columns[0], code.least(columns[1], whole), width) as first:
-                    self._panel(self._moved(at, [self.columns], [first]), rows, rounds, later, width)
+                    self._panel(self._moved(here, [self.columns], [first]), rows, rounds, later, width)
             if tail:
                 with code.when(code.integer("icmp eq", columns[1], self.columns.size)):
-                    self._panel(self._moved(at, [self.columns], [whole]), rows, rounds, later, tail)
+                    self._panel(self._moved(here, [self.columns], [whole]), rows, rounds, later, tail)
 
     def generate(self) -> Kernel:
         code, tiling, columns = self.code, self.tiling, self.tiling.panels * self.tiling.width

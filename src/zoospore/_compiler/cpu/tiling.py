@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 #: A packed panel takes half of the smallest first-level cache in use, and a block of rows a third of the
 #: second.
-_PANEL_BYTES, _BLOCK_BYTES = 18 * 1024, 192 * 1024
+_PANEL_BYTES, BLOCK_BYTES = 18 * 1024, 192 * 1024
 _FLOAT = 4
 
 
@@ -53,7 +53,7 @@ def choose_tiling(
     if inner == 1 and rounds < terms[cut]:
         rounds = 4 * ceiling(rounds, 4)
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
-    fewest = ceiling(tiles, max(_BLOCK_BYTES // (_FLOAT * rounds * inner * height), 1))
+    fewest = ceiling(tiles, max(BLOCK_BYTES // (_FLOAT * rounds * inner * height), 1))
 
     def time(size: tuple[int, int]) -> float:
         """In units of one tile. Packing a panel costs about one, and fetching a block's rows a third each."""

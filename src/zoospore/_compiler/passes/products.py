@@ -11,6 +11,7 @@ from zoospore._compiler.passes.expression import Expr
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 2048, 2**14, 8
+_LEAST_STREAMED = 2**21
 
 
 def contract(
@@ -83,7 +84,11 @@ def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
 def _addmm(
     out: TensorType, start: Expr | None, a: Expr, b: Expr, beta: float = 1, alpha: float = 1
 ) -> Expr | None:
-    return _product(a, b, start) if out.dtype is torch.float32 and beta == alpha == 1 else None
+    # A large matrix times a vector is bound by memory, which the library reads several rows at a time.
+    streams = 1 in out.shape and a.shape[1] * out.numel >= _LEAST_STREAMED
+    return (
+        _product(a, b, start) if out.dtype is torch.float32 and beta == alpha == 1 and not streams else None
+    )
 
 
 RULES: dict[str, Decomposition] = {

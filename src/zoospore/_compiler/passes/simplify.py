@@ -1,6 +1,6 @@
 """Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -79,22 +79,32 @@ def sink_broadcasts(graph: Graph) -> Graph:
     return rewrite(graph, _simplify_pointwise)
 
 
+def _viewed(x: Expr, view: Callable[[Expr], Expr]) -> Expr:
+    """A view of `x`. That of a product is taken of its factors, so that the product need not be stored."""
+    if (product := _made_by(x.value, ops.POINTWISE["mul"])) is None:
+        return view(x)
+    left, right = (view(Expr(x.builder, factor).expand(x.shape)) for factor in product.args)
+    return left * right
+
+
 def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     first, rest = x.split_axes(axes)
     if first:
         return _in_steps(x.reduce(name, first), name, rest)
     kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
-    # One long axis down wide rows is cut into stretches, although its producer then cannot be fused.
+    # One long axis down wide rows is cut into stretches.
     if kind.numel < _LEAST_CUT or x.shape[axis] < 4 * _STRETCH or kind.strides[axis] < 16:
         return x.reduce(name, axes)
     parts, left = divmod(x.shape[axis], _STRETCH)
-    body = x.slice(axis, 0, parts * _STRETCH).reshape(
-        [*x.shape[:axis], parts, _STRETCH, *x.shape[axis + 1 :]]
-    )
+    shape = [*x.shape[:axis], parts, _STRETCH, *x.shape[axis + 1 :]]
+    body = _viewed(x, lambda each: each.slice(axis, 0, parts * _STRETCH).reshape(shape))
     total = body.reduce(name, [axis + 1]).without([axis + 1]).reduce(name, axes)
     if not left:
         return total
-    return total.apply(ops.COMBINERS[name], x.slice(axis, parts * _STRETCH, left).reduce(name, axes))
+    return total.apply(
+        ops.COMBINERS[name],
+        _viewed(x, lambda each: each.slice(axis, parts * _STRETCH, left)).reduce(name, axes),
+    )
 
 
 def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
