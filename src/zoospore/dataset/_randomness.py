@@ -10,10 +10,15 @@ import numpy as np
 
 from zoospore._core import random
 
+Key = tuple[int, ...]
+#: Where a Mersenne Twister stands between being seeded and its first draw.
+_UNDRAWN = 624
+
 
 class _Current(threading.local):
-    key: tuple[int, ...] | None = None
+    key: Key | None = None
     generator: np.random.Generator | None = None
+    owns_globals = False
 
 
 _current = _Current()
@@ -28,30 +33,49 @@ def generator() -> np.random.Generator:
     return _current.generator
 
 
-def seed() -> int:
-    """The seed that is set now, or a fresh one."""
-    chosen = random.get_data_seed()
-    return secrets.randbits(63) if chosen is None else chosen
+class Seed:
+    """The seed that is set when a step is built; failing that, the one that is set when it runs."""
+
+    def __init__(self, fixed: int | None = None) -> None:
+        self._early = random.get_data_seed() if fixed is None else fixed
+
+    def value(self, unset: int | None = None) -> int:
+        """With no seed set it is `unset`, or else a fresh number."""
+        chosen = (seed for seed in (self._early, random.get_data_seed(), unset) if seed is not None)
+        return next(chosen, secrets.randbits(63))
 
 
-def start_row(key: tuple[int, ...], seed_globals: bool) -> None:
-    """Makes `generator`, and if asked NumPy's and Python's global ones, functions of `key`."""
+def start_row(key: Key, users_code: bool) -> None:
+    """Makes `generator` a function of `key`; for `users_code`, NumPy's and Python's global ones too."""
     _current.key, _current.generator = key, None
-    if seed_globals:
+    if users_code and _current.owns_globals:
         mixed = hash(key)
         np.random.seed((mixed ^ mixed >> 32) & 0xFFFFFFFF)
         python_random.seed(mixed)
 
 
+def globals_were_drawn_from() -> bool:
+    """Whether a global generator has been used since `start_row` seeded it."""
+    return bool(np.random.get_state()[2] != _UNDRAWN or python_random.getstate()[1][-1] != _UNDRAWN)  # type: ignore[index]
+
+
+def own_globals() -> None:
+    """In a worker process, where nothing else needs their state."""
+    # A new one, since a thread of the parent may have held the old one's lock at the fork.
+    np.random.set_bit_generator(np.random.MT19937())
+    _current.owns_globals = True
+
+
 @contextmanager
-def borrowed(seed_globals: bool) -> Iterator[None]:
+def borrowed(with_globals: bool) -> Iterator[None]:
     """Undoes what `start_row` does in the block, for rows that are made in the caller's own thread."""
-    before = _current.key, _current.generator
-    states = (np.random.get_state(), python_random.getstate()) if seed_globals else None
+    before = _current.key, _current.generator, _current.owns_globals
+    states = (np.random.get_state(), python_random.getstate()) if with_globals else None
+    _current.owns_globals = with_globals
     try:
         yield
     finally:
-        _current.key, _current.generator = before
+        _current.key, _current.generator, _current.owns_globals = before
         if states is not None:
             np.random.set_state(states[0])
             python_random.setstate(states[1])

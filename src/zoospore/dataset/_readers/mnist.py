@@ -1,6 +1,5 @@
 """Datasets in the format of MNIST."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._core import checks
 from zoospore._formats import idx
-from zoospore._formats.records import Damaged
-from zoospore.dataset._pipeline import Rows, refuse
-from zoospore.dataset._sources import sampled
+from zoospore.dataset._readers import files
+from zoospore.dataset._readers.arrays import ArrayDataset
+from zoospore.dataset._readers.base import Reading
+from zoospore.dataset._readers.files import PathLike
 
 _PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["train", "t10k"]}
 
@@ -35,10 +34,8 @@ def _find(folder: Path, prefix: str, kind: str, rank: int) -> Path | None:
 
 
 def _read(path: Path, rank: int) -> NDArray[np.uint8]:
-    try:
+    with files.named(path):
         return idx.read(path, rank)
-    except Damaged as cause:
-        raise RuntimeError(f"The data file {str(path)!r} cannot be read: {cause}.") from None
 
 
 def _load(folder: Path, prefixes: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
@@ -64,12 +61,12 @@ def _load(folder: Path, prefixes: list[str]) -> tuple[NDArray[np.uint8], NDArray
     return np.concatenate(images)[..., None], np.concatenate(labels).astype(np.uint32)
 
 
-class MnistDataset(Rows):
+class MnistDataset(ArrayDataset):
     """Columns "image" (height, width, 1; uint8) and "label" (uint32). `usage` is "train", "test" or "all"."""
 
     def __init__(
         self,
-        dataset_dir: str | os.PathLike[str],
+        dataset_dir: PathLike,
         usage: str | None = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
@@ -79,16 +76,15 @@ class MnistDataset(Rows):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        name, folder = type(self).__name__, Path(dataset_dir)
-        refuse(name, cache=cache)
-        if not folder.is_dir():
-            raise ValueError(f"For '{name}', {str(folder)!r} is not a folder.")
-        images, labels = _load(folder, _PREFIXES[checks.one_of(name, "usage", usage or "all", _PREFIXES)])
-        settings = len(labels), num_samples, shuffle, sampler, num_shards, shard_id
-        super().__init__(
-            ["image", "label"], *sampled(name, lambda at: (images[at], labels[at, ...]), *settings)
-        )
+        prefixes = _PREFIXES[files.choice(self, "usage", usage or "all", _PREFIXES)]
+        images, labels = _load(files.folder(self, dataset_dir), prefixes)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__({"image": images, "label": labels}, reading)
 
 
 class FashionMnistDataset(MnistDataset):
     """Fashion-MNIST, which has the same files and columns as MNIST."""
+
+
+class KMnistDataset(MnistDataset):
+    """Kuzushiji-MNIST, which has the same files and columns as MNIST."""

@@ -1,0 +1,392 @@
+"""`Dataset`, whose methods build a pipeline from the steps of `_engine`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from zoospore._core import checks
+from zoospore.dataset import _settings
+from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing, running
+from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
+from zoospore.dataset._engine.step import Pass, Step
+from zoospore.dataset._iterators import DictIterator, TupleIterator
+from zoospore.dataset._randomness import Seed
+from zoospore.dataset._samplers import Sampler
+
+_D = TypeVar("_D", bound="Dataset")
+
+
+def _options(operator: str, given: dict[str, Any], *known: str) -> list[Any]:
+    """The `known` keyword arguments. Those that only tune MindSpore's engine are passed over."""
+    if unknown := given.keys() - {*known, "max_rowsize", "offload", "cache"}:
+        raise TypeError(f"For '{operator}', there is no argument {min(unknown)!r}.")
+    return [given.get(name) for name in known]
+
+
+def _listed(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, list | tuple) else [items]
+
+
+def _function(operator: str, argument: str, value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"For '{operator}', '{argument}' must be callable, but got {value!r}.")
+    return value
+
+
+def _datasets(operator: str, datasets: Any) -> list[Dataset]:
+    if not all(isinstance(item, Dataset) for item in _listed(datasets)):
+        raise TypeError(f"For '{operator}', expected datasets, but got {datasets!r}.")
+    return _listed(datasets)
+
+
+class Dataset:
+    """A lazy stream of rows. Each method gives a new dataset and leaves this one as it is."""
+
+    _step: Step
+
+    def __init__(
+        self,
+        children: Dataset | Sequence[Dataset] | None = None,
+        num_parallel_workers: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        self.children: list[Dataset] = [] if children is None else _listed(children)
+        self.num_parallel_workers, self.cache = num_parallel_workers, cache
+        self._input_indexs: Any = self.children[0].input_indexs if self.children else ()
+
+    def _then(self, kind: type[_D], step: Step, *others: Dataset) -> _D:
+        made = kind([self, *others])
+        made._step = step
+        return made
+
+    def _gates(self) -> list[feedback.Gate]:
+        own = [self._step] if isinstance(self._step, feedback.Gate) else []
+        return own + [gate for child in self.children for gate in child._gates()]
+
+    def map(
+        self,
+        operations: Any,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        num_parallel_workers: int | None = None,
+        **kwargs: Any,
+    ) -> Dataset:
+        """Applies a function, or a list of them in turn, to some columns: by default the first."""
+        processes, callbacks, order = _options(
+            "map", kwargs, "python_multiprocessing", "callbacks", "column_order"
+        )
+        functions = [_function("map", "operations", item) for item in _listed(operations) or [operations]]
+        if placing.is_built_in(functions):
+            where = placing.for_built_in("map", num_parallel_workers)
+        else:
+            where = placing.for_users("map", num_parallel_workers, bool(processes))
+        names = as_names(input_columns), as_names(output_columns)
+        step: Step = mapping.Map(self._step, _settings.with_hooks(functions), *names, *where)
+        if callbacks:
+            step = feedback.Announced(step, _listed(callbacks))
+        if _settings.tolerates_errors():
+            step = mapping.Mended(
+                step, _settings.get_error_samples_mode() == _settings.ErrorSamplesMode.REPLACE
+            )
+        mapped = self._then(MapDataset, step)
+        return mapped.project(order) if order else mapped
+
+    def _batched(self, step: Step, batch_size: Any, drop_remainder: bool) -> BatchDataset:
+        made = self._then(BatchDataset, step)
+        made.batch_size, made.drop_remainder = batch_size, drop_remainder
+        for gate in self._gates():
+            gate.rows_in_a_batch *= abs(made.get_batch_size())
+        return made
+
+    def batch(
+        self,
+        batch_size: int | Callable[[batching.BatchInfo], int],
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        **kwargs: Any,
+    ) -> BatchDataset:
+        """Stacks consecutive rows. `per_batch_map` first gets lists of `input_columns` and a `BatchInfo`."""
+        function, inputs, outputs, processes, pad_info = _options(
+            "batch",
+            kwargs,
+            "per_batch_map",
+            "input_columns",
+            "output_columns",
+            "python_multiprocessing",
+            "pad_info",
+        )
+        batch_map = None
+        if function is not None:
+            if pad_info is not None:
+                raise ValueError("For 'batch', give 'per_batch_map' or 'pad_info', not both.")
+            inputs = as_names(inputs) or self._step.columns
+            where = placing.for_users("batch", num_parallel_workers, bool(processes))
+            function = _function("batch", "per_batch_map", function)
+            batch_map = batching.BatchMap(function, inputs, as_names(outputs) or inputs, *where)
+        elif outputs:
+            raise ValueError("For 'batch', 'output_columns' needs a 'per_batch_map'.")
+        step = batching.Batch(self._step, batch_size, drop_remainder, batch_map, pad_info)
+        return self._batched(step, batch_size, drop_remainder)
+
+    def padded_batch(
+        self,
+        batch_size: int | Callable[[batching.BatchInfo], int],
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: batching.PadInfo | None = None,
+    ) -> BatchDataset:
+        """`pad_info` has a (shape, value) by column; other columns are padded with 0 to their longest row."""
+        step = batching.Batch(self._step, batch_size, drop_remainder, pad_info=pad_info)
+        return self._batched(step, batch_size, drop_remainder)
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Names,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Callable[..., int] | None = None,
+        pad_info: batching.PadInfo | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """Sorts rows into buckets by length, and gives each bucket as a padded batch when it is full."""
+        buckets = as_names(column_names), bucket_boundaries, bucket_batch_sizes, element_length_function
+        step = batching.Buckets(self._step, *buckets, pad_info, pad_to_bucket_boundary, drop_remainder)
+        return self._then(Dataset, step)
+
+    def shuffle(self, buffer_size: int) -> Dataset:
+        """Draws each row at random from the next `buffer_size`; anew on each pass."""
+        if self._gates():
+            raise RuntimeError("For 'shuffle', it cannot follow 'sync_wait'.")
+        capacity = checks.integer("shuffle", "buffer_size", buffer_size, 2)
+        return self._then(ShuffleDataset, ordering.Shuffled(self._step, capacity))
+
+    def repeat(self, count: int | None = None) -> RepeatDataset:
+        """The rows `count` times over; without end for None or -1."""
+        times = None if count in (None, -1) else checks.integer("repeat", "count", count, 1)
+        made = self._then(RepeatDataset, ordering.Repeat(self._step, times))
+        made.count = times or -1
+        return made
+
+    def take(self, count: int = -1) -> Dataset:
+        """The first `count` rows; all for -1."""
+        stop = None if count == -1 else checks.integer("take", "count", count, 1)
+        return self._then(TakeDataset, ordering.Slice(self._step, 0, stop))
+
+    def skip(self, count: int) -> Dataset:
+        """All but the first `count` rows."""
+        start = checks.integer("skip", "count", count, 0)
+        return self._then(Dataset, ordering.Slice(self._step, start, None))
+
+    def filter(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Names = None,
+        num_parallel_workers: int | None = None,
+    ) -> Dataset:
+        """The rows for whose `input_columns`, by default all, `predicate` is true."""
+        predicate = _function("filter", "predicate", predicate)
+        return self._then(Dataset, mapping.Filter(self._step, predicate, as_names(input_columns)))
+
+    def flat_map(self, func: Callable[..., Dataset]) -> Dataset:
+        """The rows of the datasets that `func` gives for the columns of each row."""
+
+        def expand(row: Row) -> Step:
+            return _datasets("flat_map", called("flat_map", func, *[as_value(v, copy=True) for v in row]))[
+                0
+            ]._step
+
+        _function("flat_map", "func", func)
+        return self._then(Dataset, ordering.Flattened(self._step, expand))
+
+    def project(self, columns: Names) -> Dataset:
+        """Only these columns, in this order."""
+        if not (names := as_names(columns)):
+            raise ValueError("For 'project', at least one column is needed.")
+        kept = positions("project", names, self._step.columns)
+        return self._then(Dataset, mapping.Project(self._step, kept, names))
+
+    def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
+        """Gives some columns other names."""
+        old, new, columns = as_names(input_columns), as_names(output_columns), self._step.columns
+        if len(old) != len(new):
+            raise ValueError(f"For 'rename', the columns {old} cannot be given the names {new}.")
+        names = replaced(columns, positions("rename", old, columns), new)
+        return self._then(Dataset, mapping.Project(self._step, list(range(len(columns))), names))
+
+    def concat(self, datasets: Dataset | Sequence[Dataset]) -> ConcatDataset:
+        """These rows, and then those of `datasets`, which have the same columns."""
+        others = _datasets("concat", datasets)
+        return self._then(ConcatDataset, ordering.Concat([part._step for part in (self, *others)]), *others)
+
+    __add__ = concat
+
+    def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
+        """These columns beside those of `datasets`, for as long as all have rows."""
+        others = _datasets("zip", datasets)
+        return self._then(ZipDataset, ordering.Zip([part._step for part in (self, *others)]), *others)
+
+    def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
+        """Parts with no row in common, of these counts or fractions."""
+        if self.is_sharded():
+            raise RuntimeError("For 'split', the dataset must not be sharded. Shard the parts instead.")
+        counts = ordering.split_sizes(sizes, total := self.get_dataset_size())
+        order = np.random.default_rng(Seed().value()).permutation(total) if randomize else np.arange(total)
+        return self._parts(np.split(order, np.cumsum(counts)[:-1]), randomize)
+
+    def _parts(self, places: list[Any], randomize: bool) -> tuple[Dataset, ...]:
+        fixed = self._step.with_fixed_seeds()
+        return tuple(self._then(Dataset, ordering.Part(fixed, own)) for own in places)
+
+    def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """`apply_func(self)`, which must be a dataset."""
+        return _datasets("apply", _function("apply", "apply_func", apply_func)(self))[0]
+
+    def sync_wait(
+        self, condition_name: str, num_batch: int = 1, callback: Callable[[Any], Any] | None = None
+    ) -> Dataset:
+        """Lets `num_batch` batches through, and more with each `sync_update`, which calls `callback`."""
+        if any(gate.name == condition_name for gate in self._gates()):
+            raise RuntimeError(f"For 'sync_wait', the condition {condition_name!r} is already in use.")
+        batches = checks.integer("sync_wait", "num_batch", num_batch, 1)
+        return self._then(Dataset, feedback.Gate(self._step, condition_name, batches, callback))
+
+    def sync_update(self, condition_name: str, num_batch: int | None = None, data: Any = None) -> None:
+        """Hands `data` to the callback of a `sync_wait`, and lets more batches through."""
+        gates = {gate.name: gate for gate in self._gates()}
+        if condition_name not in gates or (num_batch is not None and num_batch < 1):
+            raise RuntimeError(
+                f"For 'sync_update', expected one of {list(gates)} and a positive 'num_batch'."
+            )
+        gates[condition_name].release(num_batch, data)
+
+    def create_tuple_iterator(
+        self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> TupleIterator:
+        """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
+        return TupleIterator(self._step, as_names(columns) or self._step.columns, num_epochs, output_numpy)
+
+    def create_dict_iterator(
+        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> DictIterator:
+        """Like `create_tuple_iterator`, with each row as a dict by column."""
+        return DictIterator(self._step, self._step.columns, num_epochs, output_numpy)
+
+    def __iter__(self) -> TupleIterator:
+        return self.create_tuple_iterator(num_epochs=1)
+
+    def reset(self) -> None:
+        """There is nothing to do: each pass starts from the beginning."""
+
+    def get_dataset_size(self) -> int:
+        """The number of rows, or of batches, in one pass."""
+        return self._step.size()
+
+    __len__ = get_dataset_size
+
+    def get_batch_size(self) -> int:
+        """The rows in a batch: 1 before `batch`, and -1 if a function sets it."""
+        return self.children[0].get_batch_size() if self.children else 1
+
+    def get_repeat_count(self) -> int:
+        """The count of the last `repeat`, or 1."""
+        return self.children[0].get_repeat_count() if self.children else 1
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        """The source's label for each class name; empty if it has no names."""
+        return self.children[0].get_class_indexing() if self.children else {}
+
+    def num_classes(self) -> int | None:
+        """The number of classes, if the source knows it."""
+        return self.children[0].num_classes() if self.children else None
+
+    def is_sharded(self) -> bool:
+        """Whether it is one shard of several."""
+        return any(child.is_sharded() for child in self.children)
+
+    def get_col_names(self) -> list[str]:
+        """The names of the columns."""
+        return list(self._step.columns)
+
+    def _first_row(self) -> Row:
+        return next(running.rows(ordering.Slice(self._step, 0, 1), Pass(0)), ())
+
+    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
+        """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
+        rows = running.rows(self._step, Pass(0)) if estimate else [self._first_row()]
+        found = {tuple(np.shape(value) for value in row) for row in rows}
+        if len({tuple(map(len, shapes)) for shapes in found}) > 1:
+            raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")
+        return [
+            [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
+            for shapes in zip(*found, strict=True)
+        ]
+
+    def output_types(self) -> list[np.dtype[Any]]:
+        """The NumPy dtypes of the first row."""
+        return [np.asarray(value).dtype for value in self._first_row()]
+
+    @property
+    def input_indexs(self) -> Any:
+        """A note of which columns a network takes, which later steps inherit. Nothing here reads it."""
+        return self._input_indexs
+
+    @input_indexs.setter
+    def input_indexs(self, value: Any) -> None:
+        self._input_indexs = value
+
+
+class BatchDataset(Dataset):
+    """What `batch` and `padded_batch` give."""
+
+    batch_size: Any
+    drop_remainder: bool
+
+    def get_batch_size(self) -> int:
+        return -1 if callable(self.batch_size) else int(self.batch_size)
+
+
+class RepeatDataset(Dataset):
+    """What `repeat` gives."""
+
+    count: int
+
+    def get_repeat_count(self) -> int:
+        return self.count
+
+
+class ConcatDataset(Dataset):
+    """What `concat` gives."""
+
+    _step: ordering.Concat
+
+    def use_sampler(self, sampler: Sampler) -> None:
+        """Shards the rows, with a `DistributedSampler`, or interleaves the parts, with a `RandomSampler`."""
+        self._step.use(sampler)
+
+
+class MapDataset(Dataset):
+    """What `map` gives."""
+
+
+class ShuffleDataset(Dataset):
+    """What `shuffle` gives."""
+
+
+class TakeDataset(Dataset):
+    """What `take` gives."""
+
+
+class ZipDataset(Dataset):
+    """What `zip` gives."""
+
+
+def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
+    """The columns of two or more datasets side by side."""
+    first, *others = _datasets("zip", datasets)
+    if not others:
+        raise ValueError("For 'zip', at least two datasets are needed.")
+    return first.zip(others)

@@ -1,0 +1,1 @@
+"""How a pipeline runs. `step.py` has the idea."""

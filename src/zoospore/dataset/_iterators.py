@@ -1,0 +1,91 @@
+"""Iterators over a dataset."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoospore._core import checks, staging
+from zoospore._tensor.tensor import Tensor
+from zoospore.dataset._engine import running
+from zoospore.dataset._engine.rows import positions
+from zoospore.dataset._engine.step import Step
+
+
+class Strings(np.ndarray[Any, np.dtype[Any]]):
+    """A column of strings where Tensors are asked for, since a Tensor holds only numbers."""
+
+    def asnumpy(self) -> NDArray[Any]:
+        """The plain array."""
+        return np.asarray(self)
+
+    numpy = asnumpy
+
+
+class Iterator:
+    """Stops at the end of each pass, and then starts the next: `num_epochs` times, or any number for -1."""
+
+    def __init__(self, step: Step, columns: Sequence[str], num_epochs: int, output_numpy: bool) -> None:
+        self._step, self._columns, self._as_numpy = step, list(columns), output_numpy
+        self._positions = positions("an iterator", columns, step.columns)
+        self._epochs = -1 if num_epochs == -1 else checks.integer("an iterator", "num_epochs", num_epochs, 1)
+        self._started = 0
+        self._rows: running.Rows | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def _convert(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._convert(item) for key, item in value.items()}
+        if not isinstance(value, np.ndarray):
+            return value
+        array = value if self._step.gives_new_arrays else value.copy()
+        if self._as_numpy:
+            return array
+        return array.view(Strings) if array.dtype.kind in "SU" else Tensor.from_numpy(array)
+
+    def _next_values(self) -> list[Any]:
+        staging.eager_only("a dataset is read")
+        if self._rows is None:
+            if self._started == self._epochs:
+                raise RuntimeError("The iterator has gone through all of its 'num_epochs' passes.")
+            self._rows = running.rows(self._step, self._step.next_pass(self._started))
+            self._started += 1
+        try:
+            row = next(self._rows)
+        except BaseException:
+            self._rows = None
+            raise
+        return [self._convert(row[at]) for at in self._positions]
+
+    def get_col_names(self) -> list[str]:
+        """The names of the columns."""
+        return list(self._columns)
+
+    def stop(self) -> None:
+        """Drops the rest of this pass, and ends its workers."""
+        if self._rows is not None:
+            self._rows.close()
+        self._rows = None
+
+    release = stop
+
+
+class TupleIterator(Iterator):
+    """Gives each row as a list."""
+
+    def __next__(self) -> list[Any]:
+        return self._next_values()
+
+    get_next = _get_next = __next__
+
+
+class DictIterator(Iterator):
+    """Gives each row as a dict by column."""
+
+    def __next__(self) -> dict[str, Any]:
+        return dict(zip(self._columns, self._next_values(), strict=True))
+
+    get_next = _get_next = __next__

@@ -1,0 +1,1 @@
+"""The datasets that start a pipeline."""

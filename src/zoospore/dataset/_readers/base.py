@@ -1,0 +1,166 @@
+"""The two kinds of source: rows that can be fetched by index, and files that are read in order."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from zoospore._core import checks
+from zoospore._core.notices import warn_once
+from zoospore.dataset import _samplers
+from zoospore.dataset._dataset import Dataset
+from zoospore.dataset._engine import placing, sources
+from zoospore.dataset._engine.rows import Row
+from zoospore.dataset._engine.step import Pass, Place
+from zoospore.dataset._samplers import Population, Sampler, Shuffle
+
+
+class DatasetCache:
+    """Names a session of MindSpore's cache server, which only saves time. No server is contacted."""
+
+    def __init__(
+        self,
+        session_id: int,
+        size: int = 0,
+        spilling: bool = False,
+        hostname: str | None = None,
+        port: int | None = None,
+        num_connections: int | None = None,
+        prefetch_size: int | None = None,
+    ) -> None:
+        self.session_id = checks.integer("DatasetCache", "session_id", session_id, 0)
+        self.size, self.spilling = checks.integer("DatasetCache", "size", size, 0), spilling
+        self.hostname, self.port = hostname, port
+        self.num_connections, self.prefetch_size = num_connections, prefetch_size
+        warn_once("zoospore has no cache server: a dataset with a DatasetCache is read anew in each epoch.")
+
+
+class Reading(NamedTuple):
+    """The arguments that all sources share."""
+
+    num_samples: int | None
+    num_parallel_workers: int | None
+    shuffle: bool | Shuffle | None
+    num_shards: int | None
+    shard_id: int | None
+    sampler: Iterable[int] | None = None
+
+
+class SourceDataset(Dataset):
+    """A dataset that starts a pipeline."""
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(None, reading.num_parallel_workers)
+        self.num_samples, self.num_shards, self.shard_id = (
+            reading.num_samples,
+            reading.num_shards,
+            reading.shard_id,
+        )
+        self._classes: dict[str, Any] = {}
+
+    def is_sharded(self) -> bool:
+        return (self.num_shards or 1) > 1
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        return dict(self._classes)
+
+    def num_classes(self) -> int | None:
+        return len(self._classes) or None
+
+
+class MappableDataset(SourceDataset):
+    """A source whose rows a sampler chooses. `where` is given if `fetch` runs a user's code."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        rows: int | Callable[[], Population],
+        fetch: Callable[[Any], Row],
+        reading: Reading,
+        labels: Sequence[Any] | NDArray[Any] | None = None,
+        where: tuple[Place, int] | None = None,
+    ) -> None:
+        SourceDataset.__init__(self, reading)
+        name, (limit, workers, shuffle, shards, shard, sampler) = type(self).__name__, reading
+        if isinstance(rows, int):
+            if not rows:
+                raise RuntimeError(f"For '{name}', no rows were found. Check the path and the arguments.")
+            fixed = Population(rows, None if labels is None else lambda column: labels)
+        chosen = _samplers.choose_sampler(name, limit, shuffle, sampler, shards, shard)
+        population = rows if callable(rows) else lambda: fixed
+        where = where or placing.for_built_in(name, workers)
+        self._step = sources.Indexed(columns, population, fetch, chosen, *where)
+
+    def _indexed(self) -> sources.Indexed:
+        if not isinstance(self._step, sources.Indexed):
+            raise ValueError("Sampling and sharding need a source with __getitem__ and __len__.")
+        return self._step
+
+    @property
+    def sampler(self) -> Sampler | None:
+        """What chooses the rows."""
+        return self._step.sampler if isinstance(self._step, sources.Indexed) else None
+
+    def is_sharded(self) -> bool:
+        return self.sampler is not None and self.sampler.is_sharded()
+
+    def add_sampler(self, new_sampler: Sampler) -> None:
+        """Lets `new_sampler` choose among the rows that the present sampler gives."""
+        step, outer = self._indexed(), copy.copy(_checked(new_sampler))
+        outer.add_child(step.sampler)
+        step.sampler = outer
+
+    def use_sampler(self, new_sampler: Sampler) -> None:
+        """Puts `new_sampler` in the place of the sampler that was added last."""
+        step = self._indexed()
+        inner, step.sampler = step.sampler.child_sampler, _checked(new_sampler)
+        if inner is not None:
+            step.sampler = inner
+            self.add_sampler(new_sampler)
+
+    def _parts(self, places: list[Any], randomize: bool) -> tuple[Dataset, ...]:
+        if not isinstance(step := self._step, sources.Indexed):
+            return super()._parts(places, randomize)
+        indices, parts = list(step.indices(Pass(0))), []
+        for own in places:
+            parts.append(part := copy.copy(self))
+            part._step = copy.copy(step)
+            part._step.sampler = _samplers.Listed([indices[at] for at in own])
+            shuffled = not isinstance(step.sampler, _samplers.SequentialSampler) and randomize
+            part.add_sampler(_samplers.RandomSampler() if shuffled else _samplers.SequentialSampler())
+        return tuple(parts)
+
+
+def _checked(sampler: Any) -> Sampler:
+    if not isinstance(sampler, Sampler):
+        raise TypeError(f"Expected a Sampler, but got {sampler!r}.")
+    return sampler
+
+
+class StreamedDataset(SourceDataset):
+    """A source that reads `files` in order. `records` lists those of one, and `parse` makes each a row."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        files: Sequence[Path],
+        records: Callable[[Path], Iterable[Any]],
+        parse: Callable[[Any], Row],
+        reading: Reading,
+        equal_shards: bool = True,
+    ) -> None:
+        super().__init__(reading)
+        name, self.dataset_files = type(self).__name__, list(map(str, files))
+        self._step = sources.Streamed(
+            columns,
+            files,
+            records,
+            parse,
+            _samplers.shuffle_mode(name, reading.shuffle),
+            _samplers.shard_of(name, reading.num_shards, reading.shard_id),
+            _samplers.sample_limit(name, reading.num_samples),
+            placing.for_built_in(name, reading.num_parallel_workers)[1],
+            equal_shards,
+        )

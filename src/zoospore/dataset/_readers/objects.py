@@ -1,0 +1,251 @@
+"""Datasets over Python objects and arrays."""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from zoospore._core import checks, dtypes
+from zoospore.dataset import _randomness
+from zoospore.dataset._engine import placing, sources
+from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, failure, stacked
+from zoospore.dataset._readers.base import MappableDataset, Reading, SourceDataset
+from zoospore.dataset._samplers import Population, sample_limit
+from zoospore.dataset._schema import Column, Schema, as_schema
+
+
+class GeneratorDataset(MappableDataset):
+    """Rows from an object with `__getitem__` and `__len__`, an iterable, or a generator function."""
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: Names = None,
+        column_types: Sequence[dtypes.Type] | None = None,
+        schema: Schema | str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool = True,
+        max_rowsize: int | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+    ) -> None:
+        name = "GeneratorDataset"
+        columns = as_names(column_names) if schema is None else list(as_schema(schema).by_name)
+        if not columns:
+            raise ValueError(f"For '{name}', 'column_names' or 'schema' is needed.")
+        self.source, self.column_names, self.column_types = source, columns, column_types
+        checked = _row_checker(columns, column_types)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+
+        def fetch(index: Any) -> Row:
+            return checked(called(name, source.__getitem__, index))
+
+        def fetch_batch(indices: Sequence[int]) -> Row:
+            if collate_fn is None:
+                return tuple(map(stacked, columns, zip(*map(fetch, indices), strict=True)))
+            return checked(called(name, lambda: collate_fn([source[at] for at in indices])))
+
+        if batch_sampler is not None:
+            if any(value is not None for value in (num_samples, shuffle, sampler, num_shards, shard_id)):
+                raise ValueError(f"For '{name}', 'batch_sampler' excludes the other arguments of sampling.")
+            reading = reading._replace(sampler=batch_sampler)  # type: ignore[arg-type]
+        elif collate_fn is not None:
+            raise ValueError(f"For '{name}', 'collate_fn' needs a 'batch_sampler'.")
+        where = placing.for_users(name, num_parallel_workers, python_multiprocessing)
+        if hasattr(source, "__getitem__") and hasattr(source, "__len__"):
+            fetcher = fetch if batch_sampler is None else fetch_batch
+            super().__init__(columns, lambda: Population(len(source)), fetcher, reading, where=where)
+        elif reading.sampler is not None or num_shards is not None:
+            raise ValueError(
+                f"For '{name}', sampling and sharding need a source with __getitem__ and __len__."
+            )
+        else:
+            SourceDataset.__init__(self, reading)
+            self._step = _iterated(source, columns, checked, sample_limit(name, num_samples))
+
+    @property
+    def source_len(self) -> int:
+        """The length of the source, or -1 if it has none."""
+        return len(self.source) if hasattr(self.source, "__len__") else -1
+
+
+def _row_checker(columns: list[str], types: Sequence[dtypes.Type] | None) -> Callable[[Any], Row]:
+    def checked(item: Any) -> Row:
+        try:
+            # A source may fill the same buffer again for its next row.
+            row = as_row(
+                tuple(item) if isinstance(item, list) and len(item) == len(columns) else item, copy=True
+            )
+        except ValueError as error:
+            raise failure("GeneratorDataset", error) from error
+        if len(row) != len(columns):
+            raise RuntimeError(
+                f"For 'GeneratorDataset', the source gave {len(row)} values for the columns {columns}."
+            )
+        for column, value, wanted in zip(columns, row, types or itertools.repeat(None), strict=False):
+            if isinstance(value, dict) or value.dtype.kind in "SU":
+                continue
+            if value.dtype == object or (wanted is not None and dtypes.as_dtype(value.dtype) != wanted):
+                raise RuntimeError(
+                    f"For 'GeneratorDataset', column {column!r} must hold {wanted or 'numbers or strings'}, "
+                    f"but the source gave dtype {value.dtype}."
+                )
+        return row
+
+    return checked
+
+
+def _iterated(
+    source: Any, columns: list[str], checked: Callable[[Any], Row], limit: int | None
+) -> sources.Iterated:
+    iterable = isinstance(source, Iterable) or hasattr(source, "__getitem__")
+    if not iterable and not callable(source):
+        raise TypeError(
+            f"For 'GeneratorDataset', 'source' must be indexable, iterable or callable, but got {source!r}."
+        )
+    # A generator cannot be started again, so what it gave is kept for the later passes.
+    kept = itertools.tee(map(checked, source), 1)[0] if isinstance(source, GeneratorType) else None
+
+    def items() -> Iterator[Any]:
+        try:
+            # Not `yield from`, which would close the user's iterator when a pass is left early.
+            for item in copy.copy(kept) if kept is not None else source if iterable else source():  # noqa: UP028
+                yield item
+        except Exception as error:
+            raise failure("GeneratorDataset", error) from error
+
+    def start() -> Iterator[Row]:
+        return map(checked, itertools.islice(items(), limit))
+
+    sized = hasattr(source, "__len__")
+    return sources.Iterated(
+        columns, start, (lambda: min(len(source), limit or len(source))) if sized else None
+    )
+
+
+class NumpySlicesDataset(MappableDataset):
+    """Slices along the first axis of an array or list, a tuple of them, or a dict of them by column."""
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: Names = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        given = (
+            tuple(data.values()) if isinstance(data, dict) else data if isinstance(data, tuple) else (data,)
+        )
+        # The items of a dict of a pandas frame are dicts by row label.
+        arrays = [np.asarray(list(each.values()) if isinstance(each, dict) else each) for each in given]
+        arrays = [np.array(each.tolist()) if each.dtype == object else each for each in arrays]
+        defaults = list(data) if isinstance(data, dict) else [f"column_{at}" for at in range(len(arrays))]
+        columns, lengths = as_names(column_names) or defaults, {array.shape[:1] for array in arrays}
+        if len(columns) != len(arrays) or len(lengths) != 1 or lengths & {(), (0,)}:
+            raise ValueError(
+                f"For 'NumpySlicesDataset', the columns {columns} need non-empty arrays of one length, "
+                f"but got shapes {[array.shape for array in arrays]}."
+            )
+        self.column_names, self.source_len = columns, len(arrays[0])
+        reading = Reading(num_samples, 1, shuffle, num_shards, shard_id, sampler)
+        super().__init__(columns, len(arrays[0]), lambda at: tuple([a[at, ...] for a in arrays]), reading)
+
+
+class PaddedDataset(MappableDataset):
+    """The given rows, in order: filler to `concat` to a dataset so that its shards come out even."""
+
+    def __init__(self, padded_samples: list[dict[str, Any]]) -> None:
+        if not isinstance(padded_samples, list) or not all(isinstance(row, dict) for row in padded_samples):
+            raise TypeError(f"For 'PaddedDataset', expected a list of dicts, but got {padded_samples!r}.")
+        if not padded_samples or any(row.keys() != padded_samples[0].keys() for row in padded_samples):
+            raise ValueError("For 'PaddedDataset', at least one row is needed, and all with the same keys.")
+        columns = list(padded_samples[0])
+        rows = [tuple(as_value(row[name]) for name in columns) for row in padded_samples]
+        super().__init__(columns, len(rows), rows.__getitem__, Reading(None, 1, False, None, None))
+
+
+def _random_value(column: Column, generator: np.random.Generator) -> Any:
+    shape = [size if size >= 0 else int(generator.integers(1, 33)) for size in column.shape or ()]
+    if column.dtype.kind in "fbSU":
+        values = generator.random(shape)
+        return np.asarray(values < 0.5 if column.dtype.kind == "b" else values).astype(column.dtype)
+    limits = np.iinfo(column.dtype)
+    return np.asarray(generator.integers(limits.min, limits.max, shape, column.dtype, endpoint=True))
+
+
+class RandomDataset(MappableDataset):
+    """Rows of random values, the same in each pass. Without a schema the columns are random too."""
+
+    def __init__(
+        self,
+        total_rows: int | None = None,
+        schema: Schema | str | None = None,
+        columns_list: Names = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        cache: Any = None,
+        shuffle: bool | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        generator = np.random.default_rng(seed := _randomness.Seed().value())
+        if schema is None:
+            schema = Schema()
+            for name in as_names(columns_list) or [f"c{at}" for at in range(generator.integers(1, 5))]:
+                shape = generator.integers(1, 33, generator.integers(1, 4)).tolist()
+                schema.add_column(name, str(generator.choice(["uint8", "int32", "float32"])), shape)
+        schema = as_schema(schema)
+        columns = schema.chosen("RandomDataset", as_names(columns_list))
+        total = total_rows or schema.num_rows or int(generator.integers(1, 1025))
+
+        def fetch(at: int) -> Row:
+            own = np.random.default_rng([seed, 1, at])
+            return tuple([_random_value(column, own) for column in columns.values()])
+
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(
+            list(columns), checks.integer("RandomDataset", "total_rows", total, 1), fetch, reading
+        )
+
+
+class FakeImageDataset(MappableDataset):
+    """Columns "image" (uint8) and "label" (uint32) of noise that depends on `base_seed` and the index."""
+
+    def __init__(
+        self,
+        num_images: int = 1000,
+        image_size: Sequence[int] = (224, 224, 3),
+        num_classes: int = 10,
+        base_seed: int = 0,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        shape = checks.integers("FakeImageDataset", "image_size", image_size, 1)
+        count = checks.integer("FakeImageDataset", "num_images", num_images, 1)
+        classes = checks.integer("FakeImageDataset", "num_classes", num_classes, 1)
+        labels = np.random.default_rng(base_seed).integers(classes, size=count, dtype=np.uint32)
+
+        def fetch(at: int) -> Row:
+            return np.random.default_rng([base_seed, 1, at]).integers(
+                256, size=shape, dtype=np.uint8
+            ), labels[at, ...]
+
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__(["image", "label"], count, fetch, reading, labels)
