@@ -3,8 +3,8 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore import (
-    amp, boost, common, communication, context, dataset, dtype, experimental, log, mint, nn, numpy, ops,
-    parallel, train, utils,
+    amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log, mint,
+    nn, numpy, ops, parallel, runtime, train, utils,
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
@@ -41,6 +41,19 @@ from zoospore._distributed.settings import (
     ParallelMode, get_algo_parameters, get_auto_parallel_context, get_ps_context, reset_algo_parameters,
     reset_auto_parallel_context, reset_ps_context, set_algo_parameters, set_auto_parallel_context,
     set_ps_context,
+)
+from zoospore._hardware.memory import (
+    MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
+    memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
+    reset_peak_memory_stats, set_memory, use_mem_pool,
+)
+from zoospore._hardware.streams import (
+    Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
+    synchronize,
+)
+from zoospore._hardware.tuning import (
+    dispatch_threads_num, launch_blocking, set_cpu_affinity, set_kernel_launch_capture,
+    set_kernel_launch_group,
 )
 from zoospore._metrics.averages import Dice, Loss, MAE, MSE
 from zoospore._metrics.base import Metric, rearrange_inputs
@@ -81,33 +94,39 @@ from zoospore.train._model import Model
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
     "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper",
-    "Dice", "DynamicLossScaleManager", "EarlyStopping", "F1", "FallbackError", "FallbackWarning", "Fbeta",
-    "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator", "HausdorffDistance",
-    "History", "Int", "JitConfig", "LAX", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor",
-    "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint",
-    "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode", "Parameter", "ParameterTuple",
-    "Perplexity", "Precision", "QuantDtype", "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance",
-    "RowTensor", "RunContext", "STRICT", "SparseTensor", "Symbol", "Tensor", "TensorType", "TimeMonitor",
+    "Dice", "DynamicLossScaleManager", "EarlyStopping", "Event", "F1", "FallbackError", "FallbackWarning",
+    "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator",
+    "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "LearningRateScheduler",
+    "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "MemPool", "Metric",
+    "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode",
+    "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision", "QuantDtype", "ROC",
+    "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT",
+    "SparseTensor", "Stream", "StreamCtx", "Symbol", "Tensor", "TensorType", "TimeMonitor",
     "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
     "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_",
     "boost", "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common",
-    "communication", "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr",
-    "context", "data_sink", "dataset", "default_generator", "double", "dtype", "dtype_to_nptype",
-    "dtype_to_pytype", "enable_dynamic", "experimental", "explain", "float", "float16", "float32", "float64",
-    "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_algo_parameters",
-    "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
-    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context", "get_py_obj_dtype",
-    "get_rng_state", "get_seed", "grad", "half", "hifloat8", "initial_seed", "install", "int", "int16",
-    "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class",
-    "jvp", "lazy_inline", "list_", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "log",
-    "long", "manual_seed", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline",
-    "number", "numpy", "ops", "parallel", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
-    "reset_algo_parameters", "reset_auto_parallel_context", "reset_ps_context", "run_check",
-    "safetensors_to_ckpt", "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context",
-    "set_context", "set_deterministic", "set_device", "set_ps_context", "set_recursion_limit",
-    "set_rng_state", "set_seed", "short", "single", "string", "tensor", "tensor_type", "train", "tuple_",
-    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "ushort", "utils",
-    "value_and_grad", "vjp", "vmap",
+    "communication", "communication_stream", "compile_count", "complex128", "complex64",
+    "connect_network_with_dataset", "constexpr", "context", "current_stream", "data_sink", "dataset",
+    "default_generator", "default_stream", "device_context", "dispatch_threads_num", "double", "dtype",
+    "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "experimental", "explain", "float",
+    "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy",
+    "get_algo_parameters", "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context",
+    "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context",
+    "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed",
+    "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd",
+    "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load_checkpoint",
+    "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed", "max_memory_allocated",
+    "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary", "mint",
+    "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "ops",
+    "parallel", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "reset_algo_parameters",
+    "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
+    "reset_peak_memory_stats", "reset_ps_context", "run_check", "runtime", "safetensors_to_ckpt",
+    "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context", "set_context",
+    "set_cpu_affinity", "set_cur_stream", "set_deterministic", "set_device", "set_kernel_launch_capture",
+    "set_kernel_launch_group", "set_memory", "set_ps_context", "set_recursion_limit", "set_rng_state",
+    "set_seed", "short", "single", "string", "synchronize", "tensor", "tensor_type", "train", "tuple_",
+    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "use_mem_pool",
+    "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

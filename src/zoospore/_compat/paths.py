@@ -61,6 +61,7 @@ PATHS = {
     "nn.wrap": "nn",
     "nn.wrap.cell_wrapper": "nn",
     "ops.auto_generate": "ops",
+    "nn.wrap.grad_reducer": "nn",
     "nn.wrap.loss_scale": "nn",
     "ops.composite": "ops",
     "ops.function": "ops",

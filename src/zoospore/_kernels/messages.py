@@ -76,13 +76,14 @@ def transfer(
 
 
 def transfer_batch(tensors: Sequence[Tensor], batch: Sequence[Any]) -> tuple[Tensor, ...]:
-    """`transfer` as a list of `P2POp` describes it."""
+    """`transfer` as a list of `P2POp` describes it, without a gradient."""
     name = "batch_isend_irecv"
     channels = {(op.tag, groups.connected(name, op.group).name) for op in batch}
     if len(channels) != 1:
         raise ValueError(f"For '{name}', the operations must have one tag and one group, but got {channels}.")
     peers = [groups.position(name, op.group, op.peer) for op in batch]
-    return transfer(tensors, peers, [op.op == "isend" for op in batch], *channels.pop())
+    detached = [wrap(staging.detach(tensor._data)) for tensor in tensors]
+    return transfer(detached, peers, [op.op == "isend" for op in batch], *channels.pop())
 
 
 def deliver(tensor: Tensor, world_rank: int, sending: bool, tag: int, group: str | None) -> Tensor:

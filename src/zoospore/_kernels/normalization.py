@@ -45,7 +45,7 @@ def _moments(x: torch.Tensor, axes: Sequence[int], keepdim: bool = True) -> tupl
     return mean.reshape(variance.shape), variance
 
 
-def _move_towards(running: Tensor, observed: torch.Tensor, share: float | torch.Tensor) -> None:
+def move_towards(running: Tensor, observed: torch.Tensor, share: float | torch.Tensor) -> None:
     target = tape.for_update(running)
     target.copy_((1 - share) * promotion.widened(target) + share * observed.detach())
 
@@ -99,8 +99,8 @@ def counted_batch_norm(
         return batch_norm(input, running_mean, running_var, weight, bias, True, momentum, eps)
     mean, variance = (wrap(torch.zeros_like(running._data)) for running in (running_mean, running_var))
     y = batch_norm(input, mean, variance, weight, bias, True, 1.0, eps)
-    _move_towards(running_mean, mean._data, 1 / batches._data)
-    _move_towards(running_var, variance._data, 1 / batches._data)
+    move_towards(running_mean, mean._data, 1 / batches._data)
+    move_towards(running_var, variance._data, 1 / batches._data)
     return y
 
 
@@ -158,9 +158,9 @@ def batch_norm_gather_stats_with_counts(
     variances = torch.where(sizes > 0, inverses, 1) ** -2 - eps
     variance = (sizes * (variances + (means - centre).square())).sum(0) / total
     if running_mean is not None:
-        _move_towards(running_mean, centre, momentum)
+        move_towards(running_mean, centre, momentum)
     if running_var is not None:
-        _move_towards(running_var, variance * total / (total - 1).clamp(min=1), momentum)
+        move_towards(running_var, variance * total / (total - 1).clamp(min=1), momentum)
     return wrap(centre), wrap((variance + eps).rsqrt())
 
 
@@ -291,8 +291,8 @@ def track_instances(input: Tensor, running_mean: Tensor, running_var: Tensor, sh
     x = promotion.widened(input._data.detach()).flatten(2)
     if x.numel():
         (mean, variance), count = _moments(x, [2], keepdim=False), x.shape[2]
-        _move_towards(running_mean, mean.mean(0), share)
-        _move_towards(running_var, variance.mean(0) * (count / max(count - 1, 1)), share)
+        move_towards(running_mean, mean.mean(0), share)
+        move_towards(running_var, variance.mean(0) * (count / max(count - 1, 1)), share)
 
 
 def lrn(

@@ -9,10 +9,13 @@ import traceback
 from typing import Any
 
 from zoospore._compat.alias import install
+from zoospore.cli.failures import Rank
+from zoospore.cli.launch import Job, launch
 
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser("run", help="run a MindSpore program", description=__doc__)
+    parser.add_argument("--ranks", type=int, metavar="N", help="run N processes on this machine")
     parser.add_argument(
         "-m", dest="as_module", action="store_true", help="PROGRAM is a module, as in python -m"
     )
@@ -29,6 +32,13 @@ def _is_module(name: str) -> bool:
         return False
 
 
+def _run_ranks(options: argparse.Namespace) -> None:
+    if options.ranks < 1:
+        sys.exit("zoospore run: --ranks must be at least 1")
+    command = [sys.executable, "-m", "zoospore", "run", *["-m"] * options.as_module, *options.program]
+    sys.exit(launch("zoospore run", Job(command, options.ranks, range(options.ranks))))
+
+
 def _run(options: argparse.Namespace) -> None:
     sys.argv, target = options.program, options.program[0]
     # As under `python`, the program can import its neighbours.
@@ -40,6 +50,9 @@ def _run(options: argparse.Namespace) -> None:
             file=sys.stderr,
         )
         sys.exit(2)
+    if options.ranks is not None:
+        _run_ranks(options)
+    rank = Rank()
     try:
         if options.as_module:
             runpy.run_module(target, run_name="__main__", alter_sys=True)
@@ -49,5 +62,7 @@ def _run(options: argparse.Namespace) -> None:
         frames = error.__traceback__
         while frames is not None and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
             frames = frames.tb_next
-        traceback.print_exception(type(error), error, frames)
+        text = "".join(traceback.format_exception(type(error), error, frames))
+        print(text, end="", file=sys.stderr, flush=True)
+        rank.report(error, text)
         sys.exit(1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from zoospore._core import checks, staging
+from zoospore._core import checks
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
 from zoospore._distributed import groups
@@ -147,9 +147,7 @@ class P2POp:
 def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> tuple[Tensor, ...]:
     """Runs all at once. Gives the tensor for each "irecv", and a 0-d zero for each "isend"."""
     tensors = [
-        wrap(staging.detach(op.tensor._data))
-        if isinstance(op.tensor, Tensor)
-        else messages.blank(op.tensor, op.recv_dtype)
+        op.tensor if isinstance(op.tensor, Tensor) else messages.blank(op.tensor, op.recv_dtype)
         for op in p2p_op_list
     ]
     return messages.transfer_batch(tensors, p2p_op_list)

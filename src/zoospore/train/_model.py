@@ -9,6 +9,7 @@ import numpy as np
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, context, devices
 from zoospore._core.notices import warn_once
+from zoospore._distributed import settings
 from zoospore._metrics.averages import Loss
 from zoospore._metrics.base import Metric
 from zoospore._metrics.registry import get_metrics
@@ -186,8 +187,8 @@ class Model:
             epoch_num=epoch,
             batch_num=steps,
             cur_step_num=0,
-            parallel_mode="stand_alone",
-            device_number=1,
+            parallel_mode=settings.parallel_mode(),
+            device_number=settings.get_auto_parallel_context("device_num"),
             last_save_ckpt_step=None,
             latest_ckpt_file=None,
             initial_step=None,

@@ -14,7 +14,9 @@ from zoospore.mint.nn._layers.images import (
 from zoospore.mint.nn._layers.losses import (
     BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, KLDivLoss, MSELoss, NLLLoss, SmoothL1Loss,
 )
-from zoospore.mint.nn._layers.normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm
+from zoospore.mint.nn._layers.normalization import (
+    BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, SyncBatchNorm,
+)
 from zoospore.nn._layers.activations import (
     HShrink as Hardshrink, HSigmoid as Hardsigmoid, HSwish as Hardswish, LogSigmoid,
     LogSoftmaxExt as LogSoftmax, Mish, PReLUExt as PReLU, SeLU as SELU, Sigmoid, SoftShrink as Softshrink,
@@ -48,7 +50,8 @@ __all__ = [
     "L1Loss", "LayerNorm", "Linear", "LogSigmoid", "LogSoftmax", "MSELoss", "MaxPool2d", "MaxUnpool2d",
     "Mish", "NLLLoss", "PReLU", "PixelShuffle", "ReLU", "ReLU6", "ReflectionPad1d", "ReflectionPad2d",
     "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "SELU", "SiLU", "Sigmoid",
-    "SmoothL1Loss", "SoftMarginLoss", "Softmax", "Softshrink", "Tanh", "Threshold", "Unfold", "Upsample",
-    "UpsamplingBilinear2d", "UpsamplingNearest2d", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d", "functional",
+    "SmoothL1Loss", "SoftMarginLoss", "Softmax", "Softshrink", "SyncBatchNorm", "Tanh", "Threshold", "Unfold",
+    "Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d",
+    "functional",
 ]
 # fmt: on

@@ -6,12 +6,14 @@ from typing import Any
 from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import devices, dtypes, staging
+from zoospore._distributed import settings
 from zoospore._kernels import overflow as scales
 from zoospore._kernels import writes
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.pullback import Pullback
 from zoospore.nn._layers.basic import Identity
+from zoospore.nn._training.data_parallel import DistributedGradReducer, broadcast_if_asked
 
 
 @staging.opaque
@@ -47,8 +49,14 @@ class TrainOneStepCell(Cell):
         self.grad_no_sens = ops.GradOperation(get_by_list=True)
         self.sense_flag, self.return_grad = sens is not None, return_grad
         self.sens = 1.0 if sens is None else sens
-        self.parallel_mode, self.reducer_flag = "stand_alone", False
+        self.parallel_mode, self.reducer_flag = settings.parallel_mode(), settings.reduces_gradients()
         self.grad_reducer: Any = Identity()
+        if self.reducer_flag:
+            self.grad_reducer = DistributedGradReducer(self.weights)
+            self.mean, self.degree = self.grad_reducer.mean, self.grad_reducer.degree
+            # The reducer has seen to the weights; statistics and frozen layers are left.
+            trained = set(map(id, self.weights))
+            broadcast_if_asked(each for each in self.get_parameters() if id(each) not in trained)
 
     def construct(self, *inputs: Any) -> Any:
         sens = self.sens if self.sense_flag else None
@@ -70,7 +78,8 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         super().__init__(network, optimizer)
         self.hyper_map, self.reduce_sum, self.less_equal = ops.HyperMap(), ops.ReduceSum(), ops.LessEqual()
         self.base, self.base0 = Tensor(1, dtypes.float32), Tensor(0, dtypes.int32)
-        self.is_distributed, self.gpu_target = False, devices.current().type == "cuda"
+        self.allreduce = ops.AllReduce()
+        self.is_distributed, self.gpu_target = self.reducer_flag, devices.current().type == "cuda"
         self.loss_scaling_manager = scale_sense if hasattr(scale_sense, "get_loss_scale") else None
         if self.loss_scaling_manager is not None:
             scale_sense = Tensor(scale_sense.get_loss_scale(), dtypes.float32)
@@ -99,8 +108,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return Tensor([0] * 8, dtypes.int32), compute_input
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
-        """Whether `compute_output` holds an infinity or a NaN."""
-        return ~scales.all_finite(compute_output)
+        """Whether `compute_output` holds an infinity or a NaN, on any rank."""
+        overflow = ~scales.all_finite(compute_output)
+        return self.allreduce(overflow) if self.is_distributed else overflow
 
     def process_loss_scale(self, overflow: Any) -> Any:
         """Updates the scale, if there is a Cell for that, and returns `overflow`."""

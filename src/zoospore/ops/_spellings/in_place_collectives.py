@@ -246,7 +246,7 @@ class P2POp:
 
 def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> list[CommHandle]:
     """Runs all at once, and fills the tensor of each "irecv"."""
-    results = messages.transfer_batch([op.tensor.detach() for op in p2p_op_list], p2p_op_list)
+    results = messages.transfer_batch([op.tensor for op in p2p_op_list], p2p_op_list)
     for op, result in zip(p2p_op_list, results, strict=True):
         if op.op == "irecv":
             writes.copy_(op.tensor, result)

@@ -4,7 +4,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
-from zoospore._kernels import normalization
+from zoospore._kernels import normalization, replicas, writes
 from zoospore._tensor.initializers import initializer
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
@@ -58,6 +58,36 @@ class _BatchNorm(Cell):
             f"num_features={self.num_features}, eps={self.eps}, momentum={self.momentum}, "
             f"affine={self.affine}, track_running_stats={self.track_running_stats}"
         )
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalisation over the batches of all ranks of a group. `momentum` weighs the new statistics."""
+
+    _ranks = (2, 3, 4, 5)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: str | None = None,
+        dtype: Type | None = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
+        self.process_group = process_group
+
+    def construct(self, input: Tensor) -> Tensor:
+        if not self.training:
+            return super().construct(input)
+        mean, variance, batches = self.running_mean, self.running_var, self.num_batches_tracked
+        weights, group = (self.weight, self.bias), self.process_group
+        if mean is None or variance is None or batches is None or not self.track_running_stats:
+            return replicas.sync_batch_norm(input, None, weights, 0.0, self.eps, group)
+        writes.assign_add(batches, 1)
+        share = 1 / batches if self.momentum is None else self.momentum
+        return replicas.sync_batch_norm(input, (mean, variance), weights, share, self.eps, group)
 
 
 class BatchNorm1d(_BatchNorm):

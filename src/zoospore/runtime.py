@@ -1,0 +1,27 @@
+"""Streams, events and memory of the current device."""
+
+# ruff: noqa: I001, RUF022, RUF100
+# fmt: off
+from zoospore._hardware.memory import (
+    MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
+    memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
+    reset_peak_memory_stats, set_memory, use_mem_pool,
+)
+from zoospore._hardware.streams import (
+    Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
+    synchronize,
+)
+from zoospore._hardware.tuning import (
+    dispatch_threads_num, launch_blocking, set_cpu_affinity, set_kernel_launch_capture,
+    set_kernel_launch_group,
+)
+
+__all__ = [
+    "Event", "MemPool", "PluggableAllocator", "Stream", "StreamCtx", "communication_stream", "current_stream",
+    "default_stream", "dispatch_threads_num", "empty_cache", "launch_blocking", "max_memory_allocated",
+    "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary",
+    "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "set_cpu_affinity",
+    "set_cur_stream", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "synchronize",
+    "use_mem_pool",
+]
+# fmt: on

@@ -1,0 +1,22 @@
+"""What the programs that run on each rank share."""
+
+import mindspore as ms
+import numpy as np
+from mindspore.communication import get_group_size, get_rank, init
+
+init()
+RANK, SIZE = get_rank(), get_group_size()
+
+
+def close(actual, expected, tolerance=1e-5):
+    actual = actual.asnumpy() if isinstance(actual, ms.Tensor) else np.asarray(actual)
+    assert actual.shape == np.shape(expected), (actual.shape, np.shape(expected))
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def run_checks(names):
+    """Calls every `check_` function; the ranks go through them in step."""
+    for name, check in list(names.items()):
+        if name.startswith("check_"):
+            check()
+    print(f"rank {RANK} passed")

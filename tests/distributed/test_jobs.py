@@ -1,0 +1,113 @@
+"""Jobs of real processes."""
+
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from launching import PROGRAMS, assert_passes, finish, free_port, start
+
+from zoospore.cli import main
+
+slow = pytest.mark.slow
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes in /proc")
+#: 127.0.0.1, as /proc writes it.
+ON_LOOPBACK = "on {'0100007F'}"
+
+
+@pytest.mark.parametrize("ranks", [2, pytest.param(3, marks=slow)])
+def test_exchanges(ranks):
+    assert_passes("exchanges.py", ranks)
+
+
+@slow
+def test_data_parallel_training():
+    assert_passes("data_parallel.py", 2)
+
+
+def eventually(condition, seconds):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.1)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def assert_ended_soon():
+    assert time.time() - float(Path("time").read_text()) < 30
+    pids = [pid for rank in (0, 1) for pid in Path(f"{rank}.pids").read_text().split()]
+    eventually(lambda: not any(map(is_running, pids)), 5)
+
+
+@slow
+@needs_proc
+@pytest.mark.parametrize(
+    ("how", "status", "said"),
+    [
+        ("raises", 1, ["rank 1 raised an error", "KeyError: 'the reason'"]),
+        ("is killed", 137, ["rank 1 was killed by signal 9"]),
+        ("kills its launcher", -9, []),
+    ],
+)
+def test_a_failure_ends_the_job(how, status, said):
+    result = finish(start("run", "--ranks", 2, PROGRAMS / "ending.py", how))
+    verdict = result.stderr.partition("the job has ended")[2]
+    assert result.returncode == status and all(part in verdict for part in said), result.stderr
+    assert_ended_soon()
+
+
+def on_two_hosts(size, *program):
+    flags = [f"--worker_num={size}", f"--local_worker_num={size // 2}", f"--master_port={free_port()}"]
+    launchers = [
+        start("msrun", *flags, f"--node_rank={node}", "--log_dir=logs", "--join=True", *program)
+        for node in (0, 1)
+    ]
+    return list(map(finish, launchers))
+
+
+@slow
+@needs_proc
+def test_two_hosts():
+    results = on_two_hosts(4, "python", PROGRAMS / "places.py")
+    assert [result.returncode for result in results] == [0, 0], results
+    for rank in range(4):
+        line = f"rank {rank} of 4, locally ({rank % 2}, 2), sum 10, {ON_LOOPBACK}"
+        assert line in Path(f"logs/worker_{rank}.log").read_text() and line in results[rank // 2].stdout
+
+
+@slow
+@needs_proc
+def test_a_failure_reaches_the_other_host():
+    for result in on_two_hosts(2, PROGRAMS / "ending.py", "is killed"):
+        assert result.returncode and "rank 1 was killed" in result.stderr
+    assert_ended_soon()
+
+
+@slow
+@needs_proc
+def test_msrun_leaves_its_job_running():
+    result = finish(start("msrun", "--worker_num=2", f"--master_port={free_port()}", PROGRAMS / "places.py"))
+    launcher = result.stdout.partition("process ")[2].partition(".")[0]
+    eventually(lambda: not is_running(launcher), 200)
+    assert "rank 1 of 2, locally (1, 2), sum 3" in Path("worker_1.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("msrun --worker_num=4 --local_worker_num=2 true", "needs --node_rank"),
+        ("msrun --worker_num=2 --node_rank=1 true", "has none of the 2 ranks"),
+        ("msrun --worker_num=0 true", "at least 1"),
+        ("msrun absent.py", "no script or command"),
+    ],
+)
+def test_wrong_flags(arguments, said, capsys):
+    with pytest.raises(SystemExit):
+        main(arguments.split())
+    assert said in capsys.readouterr().err
