@@ -59,7 +59,7 @@ def _share(x: torch.Tensor, result: torch.Tensor, op: str, group: str) -> torch.
     """The slope of an all-reduce by this rank's operand. Equal extremes share it; zeros keep it finite."""
     if op == "prod":
         found = groups.find(op, group)
-        everyone = all_gather(x, group)
+        everyone: torch.Tensor = all_gather(x, group)
         return torch.cat([everyone[: found.rank], everyone[found.rank + 1 :]]).prod(0)
     chosen = (x == result).to(x.dtype)
     return chosen / all_reduce(chosen, "sum", group)
@@ -82,7 +82,7 @@ def all_reduce(x: torch.Tensor, op: str, group: str) -> torch.Tensor:
     buffer = _reducible(x)
     if marks_nan:
         buffer = torch.stack([buffer, buffer.isnan().to(buffer.dtype) * (1 if op == "max" else -1)])
-    options = dist.AllreduceOptions()  # type: ignore[attr-defined]
+    options = dist.AllreduceOptions()
     options.reduceOp = getattr(dist.ReduceOp, REDUCTIONS[op])
     with talking("all_reduce", found):
         found.backend(x.device.type).allreduce([buffer.view(-1)], options).wait()
@@ -118,7 +118,7 @@ def broadcast(x: torch.Tensor, root: int, group: str) -> torch.Tensor:
     if found.rank == root:
         result.copy_(x)
     if found.size > 1:
-        options = dist.BroadcastOptions()  # type: ignore[attr-defined]
+        options = dist.BroadcastOptions()
         options.rootRank = root
         with talking("broadcast", found):
             found.backend(x.device.type).broadcast([as_bytes(result)], options).wait()
@@ -130,9 +130,12 @@ def _only_at(root: int, x: torch.Tensor, group: str) -> torch.Tensor:
     return torch.where(torch.tensor(groups.find("broadcast", group).rank == root, device=x.device), x, 0)
 
 
+def _all_to_all_gradient(_: Tensors, cotangents: Tensors, sent: Any, received: Any, group: str) -> Any:
+    return all_to_all(cotangents[0], received, sent, group)
+
+
 @library.collective(
-    "all_to_all(Tensor x, int[] sent, int[] received, str group) -> Tensor",
-    lambda _, cotangents, sent, received, group: all_to_all(cotangents[0], received, sent, group),
+    "all_to_all(Tensor x, int[] sent, int[] received, str group) -> Tensor", _all_to_all_gradient
 )
 def all_to_all(x: torch.Tensor, sent: Sequence[int], received: Sequence[int], group: str) -> torch.Tensor:
     """Sends `sent[i]` rows of `x` to rank i, and joins the `received[i]` rows that come from it."""
@@ -143,7 +146,7 @@ def all_to_all(x: torch.Tensor, sent: Sequence[int], received: Sequence[int], gr
         return result.copy_(x)
     row = x.shape[1:].numel() * x.element_size()
     sizes = [count * row for count in received], [count * row for count in sent]
-    options = dist.AllToAllOptions()  # type: ignore[attr-defined]
+    options = dist.AllToAllOptions()
     with talking("all_to_all", found):
         found.backend(x.device.type).alltoall_base(as_bytes(result), as_bytes(x), *sizes, options).wait()
     return result

@@ -49,7 +49,7 @@ def summed(tensors: Sequence[Tensor], divisor: int, group: str) -> list[Tensor]:
     payloads = [unwrap("DistributedGradReducer", tensor, "grads") for tensor in tensors]
     if found.size == 1 and divisor == 1:
         return list(tensors)
-    results = {}
+    results: dict[int, torch.Tensor] = {}
     for members in _buckets(payloads):
         flat = _packed(payloads, members)
         total = transport.all_reduce(promotion.widened(flat), "sum", found.name)
