@@ -358,3 +358,15 @@ def test_recompute_lowers_the_planned_memory():
         return int(report.partition("Planned memory: ")[2].split()[0])
 
     assert planned_bytes(True) < planned_bytes(False) / 2
+
+
+def test_a_bprop_may_call_its_own_cell(mode):
+    class Exp(nn.Cell):
+        def construct(self, x):
+            return x.exp()
+
+        def bprop(self, x, out, dout):
+            return dout * self(x)
+
+    x = floats(0, 1)
+    assert_close(mode(ms.grad(Exp()))(x), x.exp())

@@ -27,6 +27,7 @@ from zoospore._core.torch_private import without_dispatch_modes
 # Intercepting `_data` changes a class, so one thread traces at a time.
 _lock = threading.RLock()
 _LONGEST_SETTING = 32
+_MOST_NESTED_RULES = 3
 
 
 def _get_payload(holder: Holder) -> Any:
@@ -103,6 +104,7 @@ class Session:
         self._held: dict[int, Traced] = {}
         #: True while the exception of a `raise` statement is being made.
         self.raising = False
+        self._rules_open = 0
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -250,10 +252,14 @@ class Session:
                 [torch.zeros_like(x) if g is None else g.to(x.dtype) for x, g in pairs]
             )
 
+        # A rule may use the operator that it belongs to, whose rule is then traced in turn.
+        self._rules_open += 1
         try:
-            path = self.explore(run, scope) if alone else None
+            path = self.explore(run, scope) if alone and self._rules_open <= _MOST_NESTED_RULES else None
         except GraphBreak:
             path = None
+        finally:
+            self._rules_open -= 1
         if path is None or path.raised or path.changes or scope.written():
             reason = (
                 "a bprop or hook that cannot be traced on its own is inside a region that is differentiated"
