@@ -7,6 +7,7 @@ from typing import Any
 from zoospore._compiler import fallback
 from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
 
@@ -20,6 +21,10 @@ def _convolution(image: Any, weight: Any, result: Any, transposed: bool) -> int:
 
 def _flops(node: Node) -> int:
     name, args = str(node.op).split(".")[:2][-1], node.args
+    if node.regions and node.op is not ops.CUSTOM_GRADIENT:
+        rounds = args[node.kwargs["carries"]].type.shape[0] if node.op is ops.SCAN else 1
+        inside = sum(_flops(each) for region in node.regions for each in region.nodes)
+        return inside * (rounds if isinstance(rounds, int) else 1)
     if name in _PRODUCTS:
         return int(2 * node.outputs[0].type.numel * args[_PRODUCTS[name]].type.shape[-1])
     if name == "convolution":
@@ -30,8 +35,8 @@ def _flops(node: Node) -> int:
 
 
 def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:
-    """The call is traced, not run. Each branch of a tensor condition, and a loop's body, counts once."""
+    """The call is traced, not run. Each branch of a tensor condition, and a `while` body, counts once."""
     _, traced = trace_call(function, Arguments(tuple(args), {}))
     if isinstance(traced, Failure):
         raise RuntimeError(f"Only a graph can be counted, but {fallback.describe('the step', traced)}")
-    return sum(map(_flops, remove_dead(remove_common(traced.graph)).walk()))
+    return sum(map(_flops, remove_dead(remove_common(traced.graph)).nodes))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from zoospore._core.dtypes import FROM_TORCH, Type
+
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
@@ -53,6 +55,10 @@ def unwrap(operator: str, value: object, argument: str = "input") -> torch.Tenso
     if isinstance(value, Holder):
         return value._data
     raise TypeError(f"For '{operator}', '{argument}' must be a Tensor, but got {type(value).__name__}.")
+
+
+def dtype_of(operator: str, value: object) -> Type:
+    return FROM_TORCH[unwrap(operator, value).dtype]
 
 
 def unwrap_optional(operator: str, value: object, argument: str) -> torch.Tensor | None:

@@ -9,7 +9,7 @@ import torch
 
 from zoospore._core import devices, dtypes
 from zoospore._core.dtypes import Type, torch_dtype
-from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._core.holder import Holder, dtype_of, wrap
 from zoospore._kernels import (
     creation,
 )
@@ -53,7 +53,7 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
 
 def type_as(input: Holder, other: Tensor) -> Tensor:
     """`input` in the dtype of `other`."""
-    return creation.cast(input, dtypes.FROM_TORCH[unwrap("type_as", other, "other").dtype])
+    return creation.cast(input, dtype_of("type_as", other))
 
 
 class ConversionMethods(Holder):

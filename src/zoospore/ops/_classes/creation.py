@@ -5,6 +5,7 @@ from typing import Any
 
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
+from zoospore._core.holder import dtype_of
 from zoospore._kernels import (
     creation,
     grids,
@@ -68,7 +69,7 @@ class FillV2(Primitive):
     """One value everywhere, in the dtype of that value."""
 
     def __call__(self, shape: Any, value: Tensor) -> Tensor:
-        return creation.full(shape, value, dtype=value.dtype)
+        return creation.full(shape, value, dtype=dtype_of(self.name, value))
 
 
 class Fills(Primitive):

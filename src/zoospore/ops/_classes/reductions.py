@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 from zoospore._core import checks, dtypes
-from zoospore._core.holder import unwrap
+from zoospore._core.holder import dtype_of, unwrap
 from zoospore._kernels import cumulative, reduction, statistics
 from zoospore._kernels.reduction import Axes
 from zoospore._tensor.tensor import Tensor
@@ -23,7 +23,7 @@ class ReduceSum(Primitive):
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         if self.skip_mode and axis is not None and not checks.integers("ReduceSum", "axis", axis):
             return x
-        return reduction.sum(x, axis, self.keep_dims, dtype=x.dtype)
+        return reduction.sum(x, axis, self.keep_dims, dtype=dtype_of(self.name, x))
 
 
 class ReduceMean(Primitive):
@@ -45,7 +45,7 @@ class ReduceProd(Primitive):
         self.keep_dims = keep_dims
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
-        return reduction.prod(x, axis, self.keep_dims, x.dtype)
+        return reduction.prod(x, axis, self.keep_dims, dtype_of(self.name, x))
 
 
 class ReduceMax(Primitive):
@@ -172,7 +172,7 @@ class CumSum(_Running):
     """Running sums, in the input's dtype."""
 
     def __call__(self, input: Tensor, axis: int) -> Tensor:
-        running = partial(cumulative.cumsum, dtype=input.dtype)
+        running = partial(cumulative.cumsum, dtype=dtype_of(self.name, input))
         return cumulative.directed("CumSum", running, input, axis, 0, self.exclusive, self.reverse)
 
 

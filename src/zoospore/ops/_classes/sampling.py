@@ -4,7 +4,7 @@ from typing import Any
 
 from zoospore._core import checks, dtypes, random
 from zoospore._core.dtypes import Type
-from zoospore._core.holder import wrap
+from zoospore._core.holder import dtype_of, wrap
 from zoospore._kernels import choices, sampling, variates
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -71,7 +71,9 @@ class ParameterizedTruncatedNormal(_Seeded):
     """Normal within bounds, with parameters for each row."""
 
     def __call__(self, shape: Any, mean: Tensor, stdevs: Tensor, min: Tensor, max: Tensor) -> Tensor:
-        return variates.truncated_normal(self.name, shape, mean, stdevs, min, max, mean.dtype, self._stream)
+        return variates.truncated_normal(
+            self.name, shape, mean, stdevs, min, max, dtype_of(self.name, mean), self._stream
+        )
 
 
 class Gamma(_Seeded):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
+from zoospore._core.holder import dtype_of
 from zoospore._kernels import (
     grids,
     indexing,
@@ -211,7 +212,7 @@ class DataFormatDimMap(Primitive):
 
     def __call__(self, input_x: Tensor) -> Tensor:
         places = [self.src_format.index(letter) for letter in self.dst_format]
-        return indexing.take(Tensor(places, input_x.dtype), input_x, mode="wrap")
+        return indexing.take(Tensor(places, dtype_of(self.name, input_x)), input_x, mode="wrap")
 
 
 class DataFormatVecPermute(Primitive):
