@@ -83,6 +83,7 @@ from zoospore.train._callbacks.control import EarlyStopping, LearningRateSchedul
 from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
+from zoospore.train._callbacks.summaries import SummaryCollector
 from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
 from zoospore.train._checkpoints import (
     get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net, save_checkpoint,
@@ -90,6 +91,7 @@ from zoospore.train._checkpoints import (
 from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
 from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
 from zoospore.train._model import Model
+from zoospore.train._summaries import SummaryRecord
 
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
@@ -101,15 +103,15 @@ __all__ = [
     "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode",
     "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision", "QuantDtype", "ROC",
     "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT",
-    "SparseTensor", "Stream", "StreamCtx", "Symbol", "Tensor", "TensorType", "TimeMonitor",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
-    "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_",
-    "boost", "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common",
-    "communication", "communication_stream", "compile_count", "complex128", "complex64",
-    "connect_network_with_dataset", "constexpr", "context", "current_stream", "data_sink", "dataset",
-    "default_generator", "default_stream", "device_context", "dispatch_threads_num", "double", "dtype",
-    "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "experimental", "explain", "float",
-    "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy",
+    "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord", "Symbol", "Tensor",
+    "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",
+    "auc", "bfloat16", "bool", "bool_", "boost", "build_train_network", "byte", "cdouble", "cfloat",
+    "ckpt_to_safetensors", "common", "communication", "communication_stream", "compile_count", "complex128",
+    "complex64", "connect_network_with_dataset", "constexpr", "context", "current_stream", "data_sink",
+    "dataset", "default_generator", "default_stream", "device_context", "dispatch_threads_num", "double",
+    "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "experimental", "explain",
+    "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy",
     "get_algo_parameters", "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context",
     "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context",
     "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed",

@@ -95,6 +95,8 @@ PATHS = {
     "train.metrics.metric": "train",
     "train.model": "train",
     "train.serialization": "train",
+    "train.summary": "train",
+    "train.summary.summary_record": "train",
 }
 
 

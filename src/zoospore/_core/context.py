@@ -38,7 +38,6 @@ _TUNING: dict[str, Any] = {
     "reserve_class_name_in_scope": True,
     "runtime_num_threads": 30,
     "save_dump_path": ".",
-    "save_graphs_path": ".",
     "support_binary": False,
     "variable_memory_max_size": "0",
 }
@@ -48,9 +47,9 @@ _SWITCHED_OFF: dict[str, Any] = {
     "grad_for_scalar": False,
     "precompile_only": False,
     "print_file_path": "",
-    "save_graphs": False,
 }
 _settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "deterministic": "OFF"} | _TUNING | _SWITCHED_OFF
+_settings |= {"save_graphs": False, "save_graphs_path": "."}
 
 
 def graph_mode() -> bool:

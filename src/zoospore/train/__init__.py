@@ -22,6 +22,7 @@ from zoospore.train._callbacks.control import EarlyStopping, LearningRateSchedul
 from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
+from zoospore.train._callbacks.summaries import SummaryCollector
 from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
 from zoospore.train._checkpoints import (
     get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net, save_checkpoint,
@@ -29,6 +30,7 @@ from zoospore.train._checkpoints import (
 from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
 from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
 from zoospore.train._model import Model
+from zoospore.train._summaries import SummaryRecord
 
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "Callback", "CheckpointConfig", "ConfusionMatrix",
@@ -37,10 +39,11 @@ __all__ = [
     "History", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE",
     "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity",
     "OnRequestExit", "Perplexity", "Precision", "ROC", "Recall", "ReduceLROnPlateau",
-    "RootMeanSquareDistance", "RunContext", "TimeMonitor", "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "async_ckpt_thread_status", "auc",
-    "build_train_network", "ckpt_to_safetensors", "connect_network_with_dataset", "data_sink",
-    "get_ckpt_path_with_strategy", "get_metric_fn", "get_metrics", "load_checkpoint", "load_checkpoint_async",
-    "load_param_into_net", "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
+    "RootMeanSquareDistance", "RunContext", "SummaryCollector", "SummaryRecord", "TimeMonitor",
+    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
+    "async_ckpt_thread_status", "auc", "build_train_network", "ckpt_to_safetensors",
+    "connect_network_with_dataset", "data_sink", "get_ckpt_path_with_strategy", "get_metric_fn",
+    "get_metrics", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "names",
+    "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
 ]
 # fmt: on

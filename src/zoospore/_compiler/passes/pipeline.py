@@ -12,6 +12,7 @@ from zoospore._compiler.passes.boundary import own_results
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
 from zoospore._compiler.passes.fusion import fuse
 from zoospore._compiler.passes.lowering import decompose, drop_gradient_markers
+from zoospore._compiler.passes.saving import saver
 from zoospore._compiler.passes.simplify import simplify_views, sink_broadcasts, split_reductions
 
 
@@ -31,8 +32,11 @@ def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
         place_pieces,
         fuse if fusing else None,
     ]
+    save = saver()
+    save("traced", graph)
     for run in filter(None, passes):
         graph = run(graph)
+        save(getattr(run, "func", run).__name__, graph)
         if os.environ.get("ZOOSPORE_VERIFY") == "1":
             verify(graph)
     return graph
