@@ -4,7 +4,7 @@
 # fmt: off
 from zoospore import (
     amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log, mint,
-    nn, numpy, ops, parallel, runtime, train, utils,
+    nn, numpy, ops, parallel, profiler, runtime, train, utils,
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
@@ -77,6 +77,7 @@ from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
+from zoospore.profiler._sessions import Profiler
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
 from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
@@ -101,8 +102,8 @@ __all__ = [
     "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "LearningRateScheduler",
     "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "MemPool", "Metric",
     "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode",
-    "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision", "QuantDtype", "ROC",
-    "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT",
+    "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision", "Profiler", "QuantDtype",
+    "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT",
     "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord", "Symbol", "Tensor",
     "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
     "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",
@@ -120,15 +121,15 @@ __all__ = [
     "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed", "max_memory_allocated",
     "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary", "mint",
     "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "ops",
-    "parallel", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute", "reset_algo_parameters",
-    "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
-    "reset_peak_memory_stats", "reset_ps_context", "run_check", "runtime", "safetensors_to_ckpt",
-    "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context", "set_context",
-    "set_cpu_affinity", "set_cur_stream", "set_deterministic", "set_device", "set_kernel_launch_capture",
-    "set_kernel_launch_group", "set_memory", "set_ps_context", "set_recursion_limit", "set_rng_state",
-    "set_seed", "short", "single", "string", "synchronize", "tensor", "tensor_type", "train", "tuple_",
-    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp", "use_mem_pool",
-    "ushort", "utils", "value_and_grad", "vjp", "vmap",
+    "parallel", "profiler", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
+    "reset_algo_parameters", "reset_auto_parallel_context", "reset_max_memory_allocated",
+    "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context", "run_check", "runtime",
+    "safetensors_to_ckpt", "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context",
+    "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic", "set_device",
+    "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "set_ps_context",
+    "set_recursion_limit", "set_rng_state", "set_seed", "short", "single", "string", "synchronize", "tensor",
+    "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8",
+    "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

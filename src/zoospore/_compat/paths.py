@@ -9,6 +9,7 @@ from typing import Any
 #: A path below the package, and the public module whose names it offers. A second module overrides some.
 PATHS = {
     "_checkparam": "_compat.checkparam",
+    "_profiler": "profiler._marks",
     "boost.grad_accumulation": "boost",
     "common.api": "",
     "common.dtype": "dtype",
@@ -83,6 +84,8 @@ PATHS = {
     "parallel._ps_context": "_compat.parallel",
     "parallel._utils": "_compat.parallel",
     "parallel.algo_parameter_config": "parallel",
+    "profiler.profiler": "profiler",
+    "profiler.profiling": "profiler",
     "train.amp": "amp",
     "train.callback": "train",
     "train.callback._callback": "train",

@@ -11,6 +11,7 @@ from typing import Any
 from zoospore._compat.alias import install
 from zoospore.cli.failures import Rank
 from zoospore.cli.launch import Job, launch
+from zoospore.profiler import EnvProfiler, profile, tensorboard_trace_handler
 
 
 def add_command(commands: Any) -> None:
@@ -18,6 +19,9 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--ranks", type=int, metavar="N", help="run N processes on this machine")
     parser.add_argument(
         "-m", dest="as_module", action="store_true", help="PROGRAM is a module, as in python -m"
+    )
+    parser.add_argument(
+        "--profile", action="store_true", help="print where time and memory went; a trace goes to ./profile"
     )
     parser.add_argument(
         "program", metavar="PROGRAM", nargs=argparse.PARSER, help="a script, and then its arguments"
@@ -35,8 +39,13 @@ def _is_module(name: str) -> bool:
 def _run_ranks(options: argparse.Namespace) -> None:
     if options.ranks < 1:
         sys.exit("zoospore run: --ranks must be at least 1")
-    command = [sys.executable, "-m", "zoospore", "run", *["-m"] * options.as_module, *options.program]
+    flags = ["--profile"] * options.profile + ["-m"] * options.as_module
+    command = [sys.executable, "-m", "zoospore", "run", *flags, *options.program]
     sys.exit(launch("zoospore run", Job(command, options.ranks, range(options.ranks))))
+
+
+def _profiler() -> profile:
+    return profile(profile_memory=True, on_trace_ready=tensorboard_trace_handler("profile"))
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -54,10 +63,11 @@ def _run(options: argparse.Namespace) -> None:
         _run_ranks(options)
     rank = Rank()
     try:
-        if options.as_module:
-            runpy.run_module(target, run_name="__main__", alter_sys=True)
-        else:
-            runpy.run_path(os.path.abspath(target), run_name="__main__")
+        with _profiler() if options.profile else EnvProfiler():
+            if options.as_module:
+                runpy.run_module(target, run_name="__main__", alter_sys=True)
+            else:
+                runpy.run_path(os.path.abspath(target), run_name="__main__")
     except Exception as error:
         frames = error.__traceback__
         while frames is not None and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):

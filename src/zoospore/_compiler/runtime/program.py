@@ -6,7 +6,7 @@ that fails raises `Abort`, and its caller can run the function eagerly instead.
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from zoospore._compiler.ir.interpreter import run_control
 from zoospore._compiler.passes.boundary import base_of
 from zoospore._compiler.passes.lowering import is_native
 from zoospore._compiler.passes.pipeline import optimise
+from zoospore._compiler.runtime import timing
 from zoospore._compiler.runtime.memory import Plan, allocator
 from zoospore._compiler.runtime.native import Rows, locator, runs_natively
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
@@ -140,10 +141,17 @@ class _Writer:
                 )
             self.publish(value)
 
-    def source(self) -> str:
+    def time(self, node: Node) -> None:
+        """Reports the time since the last node's report."""
+        self.flush()
+        self.lines += [f"{self.refer(timing.noter(node))}(began)", f"began = {self.refer(timing.now)}()"]
+
+    def source(self, timed: bool) -> str:
         released, attempt = self.plan.released, None
         for value in self.graph.inputs:
             self.publish(value)
+        if timed:
+            self.lines.append(f"began = {self.refer(timing.now)}()")
         for node in self.graph.nodes:
             if attempt is None and Effect.WRITE in node.effects:
                 attempt, self.lines = self.lines, []
@@ -151,6 +159,8 @@ class _Writer:
                 self.natively(node)
             elif node.op not in ops.VIEWS:
                 self.library(node)
+            if timed and node.op not in (*ops.VIEWS, ops.ASSEMBLE):
+                self.time(node)
             self.dead += [self.names[value] for value in released.get(node, ()) if value not in self.offsets]
         self.flush()
         if attempt is None:
@@ -179,13 +189,17 @@ def _run_regions(node: Node, bodies: Sequence[Callable[..., Any]], printouts: Pr
 class Program:
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, timed: bool = False) -> None:
         writer = _Writer(graph)
-        self.graph, self.source, self.arena_bytes = graph, writer.source(), len(writer.plan.arena)
+        self.graph, self.source, self.arena_bytes = graph, writer.source(timed), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
         # Threads that call one function would share its arena.
         self._lock = threading.Lock()
+
+    @cached_property
+    def _timed(self) -> Callable[..., list[Any]]:
+        return Program(self.graph, timed=True).run
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         printouts: Printouts = []
@@ -193,7 +207,7 @@ class Program:
         try:
             set_grad_enabled(False)
             with self._lock:
-                results = self.run(printouts, *inputs)
+                results = (self.run if timing.listener is None else self._timed)(printouts, *inputs)
         finally:
             set_grad_enabled(recording)
         for show in printouts:
