@@ -36,6 +36,7 @@ from zoospore.dataset.vision._tones import (
     AdjustGamma, AutoContrast, Equalize, Invert, Posterize, RandomAutoContrast, RandomEqualize, RandomInvert,
     RandomPosterize, RandomSolarize, Solarize,
 )
+from zoospore.dataset.vision._video import DecodeVideo, VideoDecoder, read_video, read_video_timestamps
 from zoospore.dataset.vision._warping import (
     Affine, Perspective, RandomAffine, RandomPerspective, RandomRotation, Rotate,
 )
@@ -43,8 +44,8 @@ from zoospore.dataset.vision._warping import (
 __all__ = [
     "AdjustBrightness", "AdjustContrast", "AdjustGamma", "AdjustHue", "AdjustSaturation", "AdjustSharpness",
     "Affine", "AutoAugment", "AutoAugmentPolicy", "AutoContrast", "Border", "BoundingBoxAugment",
-    "CenterCrop", "ConvertColor", "ConvertMode", "Crop", "CutMixBatch", "CutOut", "Decode", "Equalize",
-    "Erase", "FiveCrop", "GaussianBlur", "Grayscale", "HWC2CHW", "HorizontalFlip", "HsvToRgb",
+    "CenterCrop", "ConvertColor", "ConvertMode", "Crop", "CutMixBatch", "CutOut", "Decode", "DecodeVideo",
+    "Equalize", "Erase", "FiveCrop", "GaussianBlur", "Grayscale", "HWC2CHW", "HorizontalFlip", "HsvToRgb",
     "ImageBatchFormat", "ImageReadMode", "ImageTensorOperation", "Inter", "Invert", "LinearTransformation",
     "MixUp", "MixUpBatch", "Normalize", "NormalizePad", "Pad", "PadToSize", "Perspective", "Posterize",
     "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutoContrast", "RandomColor",
@@ -55,8 +56,8 @@ __all__ = [
     "RandomSelectSubpolicy", "RandomSharpness", "RandomSolarize", "RandomVerticalFlip",
     "RandomVerticalFlipWithBBox", "Rescale", "Resize", "ResizeWithBBox", "ResizedCrop", "RgbToHsv", "Rotate",
     "SliceMode", "SlicePatches", "Solarize", "TenCrop", "ToNumpy", "ToPIL", "ToTensor", "ToType",
-    "TrivialAugmentWide", "UniformAugment", "VerticalFlip", "encode_jpeg", "encode_png",
-    "get_image_num_channels", "get_image_size", "read_file", "read_image", "write_file", "write_jpeg",
-    "write_png",
+    "TrivialAugmentWide", "UniformAugment", "VerticalFlip", "VideoDecoder", "encode_jpeg", "encode_png",
+    "get_image_num_channels", "get_image_size", "read_file", "read_image", "read_video",
+    "read_video_timestamps", "write_file", "write_jpeg", "write_png",
 ]
 # fmt: on

@@ -13,14 +13,14 @@ from PIL import Image, UnidentifiedImageError
 from zoospore._core import checks
 from zoospore._core.holder import Holder
 from zoospore.dataset.transforms._base import Array
-from zoospore.dataset.vision._cropping import crop
-from zoospore.dataset.vision._images import ImageTensorOperation, extent, to_pillow
+from zoospore.dataset.vision._images import ImageTensorOperation, opencv, to_pillow
 from zoospore.dataset.vision._options import ImageReadMode
-from zoospore.dataset.vision._resizing import RandomResizedCrop, resize
+from zoospore.dataset.vision._resizing import RandomResizedCrop
 
 Filename = str | os.PathLike[str]
 #: Pillow knows more, but would hand PostScript to an interpreter.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000")
+_END_OF_JPEG = b"\xff\xd9"
 
 
 def encoded_bytes(operator: str, data: Any) -> bytes:
@@ -66,6 +66,17 @@ def _converted(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
+def _pixels(operator: str, encoded: bytes) -> Array:
+    """RGB. Pillow checks the file and explains damage; OpenCV is faster for an ordinary JPEG."""
+    with _opened(operator, encoded) as image:
+        if image.format == "JPEG" and image.mode != "CMYK" and encoded.endswith(_END_OF_JPEG):
+            cv = opencv()
+            flags = cv.IMREAD_COLOR_RGB | cv.IMREAD_IGNORE_ORIENTATION
+            if (pixels := cv.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
+                return np.asarray(pixels)
+        return np.array(_converted(image, "RGB"))
+
+
 class Decode(ImageTensorOperation):
     """The bytes of an image file as RGB: an array of shape (H, W, 3), or a Pillow image."""
 
@@ -73,18 +84,18 @@ class Decode(ImageTensorOperation):
         self.to_pil = self._flag("to_pil", to_pil)
 
     def __call__(self, data: Any) -> Any:
-        with _opened(self._name, encoded_bytes(self._name, data)) as image:
-            decoded = _converted(image, "RGB")
-        return decoded if self.to_pil else np.array(decoded)
+        encoded = encoded_bytes(self._name, data)
+        if not self.to_pil:
+            return _pixels(self._name, encoded)
+        with _opened(self._name, encoded) as image:
+            return _converted(image, "RGB")
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
-    """`Decode` and `RandomResizedCrop` in one, which is faster."""
+    """`Decode`, then `RandomResizedCrop`."""
 
-    def __call__(self, data: Any) -> Any:
-        with _opened(self._name, encoded_bytes(self._name, data)) as image:
-            part = _converted(crop(image, self._drawn(*extent(image))), "RGB")
-        return resize(np.asarray(part), self.size, self.interpolation)
+    def __call__(self, *data: Any) -> Any:
+        return super().__call__(*(_pixels(self._name, encoded_bytes(self._name, column)) for column in data))
 
 
 def file_path(operator: str, filename: Filename) -> Path:
