@@ -3,7 +3,7 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._core.random import get_data_seed as get_seed, set_data_seed as set_seed
-from zoospore.dataset import config, debug, transforms, vision
+from zoospore.dataset import audio, config, debug, text, transforms, vision
 from zoospore.dataset._dataset import (
     BatchDataset, ConcatDataset, Dataset, MapDataset, RepeatDataset, ShuffleDataset, TakeDataset, ZipDataset,
     zip_datasets as zip,
@@ -31,7 +31,7 @@ __all__ = [
     "MappableDataset", "MnistDataset", "NumpySlicesDataset", "PKSampler", "PaddedDataset", "RandomDataset",
     "RandomSampler", "RepeatDataset", "Sampler", "Schema", "SequentialSampler", "Shuffle", "ShuffleDataset",
     "SourceDataset", "SubsetRandomSampler", "SubsetSampler", "TakeDataset", "TupleIterator",
-    "WeightedRandomSampler", "ZipDataset", "config", "debug", "get_seed", "set_seed", "transforms", "vision",
-    "zip",
+    "WeightedRandomSampler", "ZipDataset", "audio", "config", "debug", "get_seed", "set_seed", "text",
+    "transforms", "vision", "zip",
 ]
 # fmt: on

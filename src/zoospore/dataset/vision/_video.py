@@ -75,12 +75,12 @@ def _read(
 ) -> tuple[Array, Array, dict[str, float]]:
     with _opened(operator, source) as container:
         tick = container.streams.video[0].time_base if unit == "pts" else 1
-        start, end, rates = start * tick, end * tick, {"video_fps": float(_rate(container))}
+        start, end, rates = float(start * tick), float(end * tick), {"video_fps": float(_rate(container))}
         chosen = []
         for time, frame in _frames(container):
-            if time > end:
+            if float(time) > end:
                 break
-            if time >= start:
+            if float(time) >= start:
                 chosen.append(frame)
     with _opened(operator, source) as container:
         if container.streams.audio:
