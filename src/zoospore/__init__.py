@@ -4,7 +4,7 @@
 # fmt: off
 from zoospore import (
     amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log, mint,
-    nn, numpy, ops, parallel, profiler, runtime, train, utils,
+    nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
@@ -42,6 +42,8 @@ from zoospore._distributed.settings import (
     reset_auto_parallel_context, reset_ps_context, set_algo_parameters, set_auto_parallel_context,
     set_ps_context,
 )
+from zoospore._exchange.exporting import export
+from zoospore._exchange.loading import load, load_mindir, save_mindir
 from zoospore._hardware.memory import (
     MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
@@ -112,24 +114,25 @@ __all__ = [
     "complex64", "connect_network_with_dataset", "constexpr", "context", "current_stream", "data_sink",
     "dataset", "default_generator", "default_stream", "device_context", "dispatch_threads_num", "double",
     "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "experimental", "explain",
-    "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy",
-    "get_algo_parameters", "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context",
-    "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context",
-    "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed",
-    "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd",
-    "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load_checkpoint",
-    "load_checkpoint_async", "load_param_into_net", "log", "long", "manual_seed", "max_memory_allocated",
-    "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary", "mint",
-    "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "ops",
-    "parallel", "profiler", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
-    "reset_algo_parameters", "reset_auto_parallel_context", "reset_max_memory_allocated",
-    "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context", "run_check", "runtime",
-    "safetensors_to_ckpt", "save_checkpoint", "seed", "set_algo_parameters", "set_auto_parallel_context",
-    "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic", "set_device",
-    "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "set_ps_context",
-    "set_recursion_limit", "set_rng_state", "set_seed", "short", "single", "string", "synchronize", "tensor",
-    "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8",
-    "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
+    "export", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_",
+    "from_numpy", "get_algo_parameters", "get_auto_parallel_context", "get_ckpt_path_with_strategy",
+    "get_context", "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn",
+    "get_ps_context", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8",
+    "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor",
+    "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load",
+    "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net", "log", "long",
+    "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
+    "memory_stats", "memory_summary", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn",
+    "no_inline", "number", "numpy", "onnx", "ops", "parallel", "profiler", "pytype_to_dtype", "qint4x2",
+    "rearrange_inputs", "recompute", "reset_algo_parameters", "reset_auto_parallel_context",
+    "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context",
+    "run_check", "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed",
+    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream",
+    "set_deterministic", "set_device", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory",
+    "set_ps_context", "set_recursion_limit", "set_rng_state", "set_seed", "short", "single", "string",
+    "synchronize", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16",
+    "uint32", "uint64", "uint8", "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp",
+    "vmap",
 ]
 # fmt: on
 

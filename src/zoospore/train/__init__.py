@@ -2,6 +2,8 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
+from zoospore._exchange.exporting import export
+from zoospore._exchange.loading import load, load_mindir, save_mindir
 from zoospore._metrics.averages import Dice, Loss, MAE, MSE
 from zoospore._metrics.base import Metric, rearrange_inputs
 from zoospore._metrics.classification import (
@@ -42,8 +44,8 @@ __all__ = [
     "RootMeanSquareDistance", "RunContext", "SummaryCollector", "SummaryRecord", "TimeMonitor",
     "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
     "async_ckpt_thread_status", "auc", "build_train_network", "ckpt_to_safetensors",
-    "connect_network_with_dataset", "data_sink", "get_ckpt_path_with_strategy", "get_metric_fn",
-    "get_metrics", "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "names",
-    "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
+    "connect_network_with_dataset", "data_sink", "export", "get_ckpt_path_with_strategy", "get_metric_fn",
+    "get_metrics", "load", "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net",
+    "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint", "save_mindir",
 ]
 # fmt: on

@@ -1,0 +1,1 @@
+"""Takes models elsewhere and brings them here: export to MindIR and ONNX, and loading MindIR."""

@@ -1,0 +1,108 @@
+"""Traces a network into the graph that is exported."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoospore._cell.cell import Cell
+from zoospore._compiler import fallback
+from zoospore._compiler.frontend.arguments import Arguments
+from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.ir.graph import Graph
+from zoospore._compiler.passes.elimination import remove_common, remove_dead
+from zoospore._compiler.passes.lowering import drop_gradient_markers
+from zoospore._core import nested, staging
+from zoospore._core.holder import Holder, wrap
+from zoospore._exchange.refusal import Unsupported, describe
+from zoospore._tensor.parameter import Parameter
+from zoospore._tensor.tensor import Tensor
+
+Shapes = Sequence[Sequence[int]]
+
+
+class Untraceable(Unsupported):
+    """The trace ended in an exception, so the network may not take inputs of these shapes at all."""
+
+
+@dataclass
+class Model:
+    """The graph takes the tensors among the inputs, and then `weights`."""
+
+    graph: Graph
+    #: The tensors that the network reads, each with its name if it is a Parameter.
+    weights: list[tuple[str | None, torch.Tensor]]
+    #: How the graph's outputs are nested in the network's result.
+    structure: nested.Structure
+
+    @property
+    def input_count(self) -> int:
+        return len(self.graph.inputs) - len(self.weights)
+
+
+@contextmanager
+def evaluating(net: Any) -> Iterator[None]:
+    """Puts a Cell, or that of a method, in evaluation mode, and afterwards each part back as it was."""
+    owner = getattr(net, "__self__", net)
+    cells = [cell for _, cell in owner.cells_and_names() if cell.training] if isinstance(owner, Cell) else []
+    for cell in cells:
+        cell.training = False
+    try:
+        yield
+    finally:
+        for cell in cells:
+            cell.training = True
+
+
+def tensors_in(inputs: Any) -> list[Tensor]:
+    return [leaf for leaf in nested.flatten(inputs)[0] if isinstance(leaf, Tensor)]
+
+
+def _result(leaf: Any) -> Tensor:
+    if isinstance(leaf, bool | int | float):
+        return Tensor(leaf)
+    if not isinstance(leaf, Holder):
+        raise staging.GraphBreak(f"it returns a {type(leaf).__name__}, and a model returns only tensors")
+    # A copy is an output of its own, even if the leaf is an input, a view or a repeat.
+    return wrap(leaf._data.clone())
+
+
+def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) -> Model:
+    """Traces `net(*inputs)` with tensors of these shapes. The other inputs become constants."""
+    leaves, structure = nested.flatten(inputs)
+    sizes = iter(shapes)
+    leaves = [
+        wrap(leaf._data.new_zeros(next(sizes))) if isinstance(leaf, Tensor) else leaf for leaf in leaves
+    ]
+    returned: list[tuple[int, nested.Structure]] = []
+
+    @staging.opaque
+    def flat(function: Callable[..., Any], *args: Any) -> list[Tensor]:
+        results, nesting = nested.flatten(staging.callee(function)(*args))
+        returned.append((len(results), nesting))
+        return list(map(_result, results))
+
+    guard, trace = trace_call(flat, Arguments((net, *nested.unflatten(structure, leaves)), {}))
+    if isinstance(trace, Failure):
+        name = getattr(net, "__qualname__", type(net).__name__)
+        raise (Untraceable if trace.raised else Unsupported)(fallback.describe(name, trace))
+    if len(trace.arguments) != len(shapes):
+        raise Unsupported("a mutable number cannot be an input; pass a Tensor.")
+    holders = guard()
+    held = [holders[group[0]] for group in trace.captures]
+    graph, (count, nesting) = trace.graph, returned[-1]
+    for at, value in zip(trace.written, graph.outputs[len(trace.layouts) :], strict=True):
+        if at >= len(shapes):
+            state = held[at - len(shapes)]
+            what = (
+                f"the Parameter '{state.name}'" if isinstance(state, Parameter) else "random or other state"
+            )
+            by = f", by {describe(value.node)}" if value.node else "."
+            raise Unsupported(f"an exported model keeps no state, but the network changes {what}{by}")
+    if not count:
+        raise Unsupported("the network returns nothing.")
+    graph = drop_gradient_markers(Graph(graph.inputs, graph.nodes, graph.outputs[:count]))
+    weights = [(each.name if isinstance(each, Parameter) else None, each._data.detach()) for each in held]
+    return Model(remove_dead(remove_common(graph)), weights, nesting)

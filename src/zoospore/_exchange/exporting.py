@@ -1,0 +1,207 @@
+"""`export` and `onnx.export`."""
+
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from zoospore._cell.cell import Cell
+from zoospore._core import checks, staging
+from zoospore._core.files import atomic_write
+from zoospore._exchange.capture import Model, Shapes, Untraceable, capture, evaluating, tensors_in
+from zoospore._exchange.loading import FileName, path_to_write, write_message
+from zoospore._exchange.refusal import Unsupported
+from zoospore._exchange.to_mindir import to_mindir
+from zoospore._exchange.translation import check_covered
+from zoospore._exchange.varying import Pattern, generalise
+from zoospore._formats.mindir import MOST_BYTES
+from zoospore._tensor.tensor import Tensor
+
+Axes = Mapping[int, str]
+#: `enc_mode` means nothing without a key, and `incremental` only saves time.
+_OPTIONS = ("enc_key", "enc_mode", "dataset", "incremental", "custom_func")
+#: Weights move to a second file early enough to leave room for the graph.
+_MOST_INLINE_BYTES = MOST_BYTES - 2**27
+_SMALLEST_EXTERNAL = 1024
+
+
+@contextmanager
+def _exporting(net: Any, file_format: str) -> Iterator[None]:
+    staging.eager_only("export writes a file")
+    if not callable(net):
+        raise ValueError(f"For 'export', 'net' must be a Cell or a function, but got {type(net).__name__}.")
+    if file_format == "ONNX" and importlib.util.find_spec("onnx") is None:
+        raise ModuleNotFoundError(
+            "Export to ONNX needs the onnx package: pip install 'zoospore[onnx]'.", name="onnx"
+        )
+    try:
+        with evaluating(net):
+            yield
+    except Unsupported as error:
+        kind = RuntimeError if isinstance(error, Untraceable) else NotImplementedError
+        raise kind(f"For 'export' to {file_format}, {error}") from None
+
+
+def _declared(net: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The inputs, or in their places the placeholders that the Cell's `set_inputs` was given."""
+    declared = (net.get_inputs() if isinstance(net, Cell) else None) or ()
+    if any(hasattr(given, "create_tuple_iterator") for given in inputs):
+        raise NotImplementedError(
+            "For 'export', a Dataset as an input is not supported; pass one batch of it."
+        )
+    for given, wanted in zip(inputs, declared, strict=False):
+        if isinstance(wanted, Tensor) and isinstance(given, Tensor) and given.dtype is not wanted.dtype:
+            raise TypeError(
+                f"For 'export', set_inputs declared {wanted.dtype}, but the input is {given.dtype}."
+            )
+    chosen = [
+        inputs[at] if at < len(inputs) and not tensors_in(wanted) else wanted
+        for at, wanted in enumerate(declared)
+    ]
+    return (*chosen, *inputs[len(declared) :])
+
+
+def _patterns(tensors: Sequence[Tensor], names: Sequence[str], named_axes: Sequence[Axes]) -> list[Pattern]:
+    """The ways to name the open sizes of placeholders: all apart, with one batch, and one for each axis."""
+    if any(tensor.shape == (-2,) for tensor in tensors):
+        raise Unsupported("the rank of an input cannot vary.")
+
+    def pattern(shared: Callable[[int], bool]) -> Pattern:
+        def size(name: str, axis: int, given: int) -> int | str:
+            common = f"axis{axis}" if axis else "batch"
+            return given if given >= 0 else common if shared(axis) else f"{name}_{common}"
+
+        return [
+            [axes.get(axis) or size(name, axis, given) for axis, given in enumerate(tensor.shape)]
+            for tensor, name, axes in zip(tensors, names, named_axes, strict=True)
+        ]
+
+    ways = [pattern(lambda _: False), pattern(lambda axis: axis == 0), pattern(lambda _: True)]
+    by_count = {len({size for shape in way for size in shape if isinstance(size, str)}): way for way in ways}
+    return list(by_count.values())
+
+
+def _model(net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: Sequence[Axes]) -> Model:
+    declared = _declared(net, inputs)
+    tensors = tensors_in(declared)
+
+    def trace(shapes: Shapes) -> Model:
+        model = capture(net, declared, shapes)
+        check_covered(model.graph)
+        return model
+
+    if not any(named_axes) and all(size >= 0 for tensor in tensors for size in tensor.shape):
+        return trace([tensor.shape for tensor in tensors])
+
+    def generalised(pattern: Pattern) -> Model:
+        shapes = zip(pattern, tensors_in(inputs), strict=False)
+        pairs = [pair for sizes, tensor in shapes for pair in zip(sizes, tensor.shape, strict=False)]
+        return generalise(trace, pattern, {name: n for name, n in pairs if isinstance(name, str) and n > 0})
+
+    *looser, strictest = _patterns(tensors, names, named_axes)
+    for pattern in looser:
+        try:
+            return generalised(pattern)
+        except Untraceable:
+            continue
+    return generalised(strictest)
+
+
+def _names(stem: str, given: list[str] | None, count: int) -> list[str]:
+    if given is not None and (
+        not isinstance(given, list) or not all(isinstance(n, str) and n for n in given)
+    ):
+        raise ValueError(f"For 'export', '{stem}_names' must be a list of names, but got {given!r}.")
+    if given and len(given) > count:
+        raise ValueError(f"For 'export', '{stem}_names' has {len(given)} names for {count} tensors.")
+    defaults = [stem] if count == 1 else [f"{stem}_{at}" for at in range(count)]
+    return [*(given or []), *defaults[len(given or []) :]]
+
+
+def _named_axes(name: str, given: Any, rank: int) -> Axes:
+    axes = {axis: f"{name}_axis{axis}" for axis in given} if isinstance(given, list | tuple) else given
+    if not isinstance(axes, dict) or not all(isinstance(label, str) and label for label in axes.values()):
+        raise ValueError(f"For 'export', 'dynamic_axes' must map {name!r} to a dict from axes to names.")
+    return {checks.axis("export", axis, rank): label for axis, label in axes.items()}
+
+
+def _write_onnx(proto: Any, path: Path) -> None:
+    if sum(len(tensor.raw_data) for tensor in proto.graph.initializer) <= _MOST_INLINE_BYTES:
+        write_message(proto, path)
+        return
+    from onnx.external_data_helper import set_external_data
+
+    beside = path.with_name(f"{path.name}.data")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as graph, atomic_write(beside) as weights:
+        with weights.open("wb") as file:
+            for tensor in proto.graph.initializer:
+                if len(data := tensor.raw_data) >= _SMALLEST_EXTERNAL:
+                    set_external_data(tensor, beside.name, file.tell(), file.write(data))
+                    tensor.ClearField("raw_data")
+        graph.write_bytes(proto.SerializeToString())
+
+
+def export_onnx(
+    net: Callable[..., Any],
+    *inputs: Any,
+    file_name: FileName,
+    input_names: list[str] | None = None,
+    output_names: list[str] | None = None,
+    export_params: bool = True,
+    keep_initializers_as_inputs: bool = False,
+    dynamic_axes: dict[str, dict[int, str]] | None = None,
+) -> None:
+    """Writes what `net(*inputs)` computes in evaluation mode as ONNX.
+
+    `dynamic_axes` names, for each input, the axes whose sizes may vary; axes of one name are equal. The axes
+    of outputs follow from those.
+    """
+    path, varying = path_to_write("export", file_name, ".onnx"), {} if dynamic_axes is None else dynamic_axes
+    if not isinstance(varying, dict):
+        raise ValueError(f"For 'export', 'dynamic_axes' must be a dict, but got {type(varying).__name__}.")
+    with _exporting(net, "ONNX"):
+        from zoospore._exchange.to_onnx import to_onnx
+
+        tensors = tensors_in(_declared(net, inputs))
+        names = _names("input", input_names, len(tensors))
+        axes = [
+            _named_axes(name, varying.get(name, {}), x.ndim) for name, x in zip(names, tensors, strict=True)
+        ]
+        model = _model(net, inputs, names, axes)
+        results = _names("output", output_names, len(model.graph.outputs))
+        if len({*names, *results}) < len(names) + len(results):
+            raise ValueError(f"For 'export', the names {names} and {results} must all differ.")
+        if unknown := [name for name in varying if name not in (*names, *results)]:
+            raise ValueError(f"For 'export', 'dynamic_axes' has {unknown}, but the inputs are {names}.")
+        proto = to_onnx(model, names, results, export_params, keep_initializers_as_inputs)
+    _write_onnx(proto, path)
+
+
+def export(
+    net: Callable[..., Any], *inputs: Any, file_name: FileName, file_format: str, **kwargs: Any
+) -> None:
+    """Writes what `net(*inputs)` computes in evaluation mode as "MINDIR" or "ONNX".
+
+    A size that is None in an input, or in the Cell's `set_inputs`, may vary. What is not covered raises
+    `NotImplementedError` before anything is written.
+    """
+    checks.one_of("export", "file_format", file_format, ("MINDIR", "ONNX", "AIR"))
+    for option in kwargs:
+        checks.one_of("export", "a keyword", option, _OPTIONS)
+    if file_format == "AIR":
+        raise NotImplementedError("For 'export', AIR is Ascend's own format; use 'MINDIR' or 'ONNX'.")
+    for option in ("enc_key", "dataset", *["custom_func"] * (file_format == "ONNX")):
+        if kwargs.get(option) is not None:
+            raise NotImplementedError(f"For 'export' to {file_format}, zoospore does not offer '{option}'.")
+    if file_format == "ONNX":
+        export_onnx(net, *inputs, file_name=file_name)
+        return
+    path = path_to_write("export", file_name, ".mindir")
+    with _exporting(net, "MINDIR"):
+        names = _names("input", None, len(tensors_in(_declared(net, inputs))))
+        proto = to_mindir(_model(net, inputs, names, [{}] * len(names)), names)
+    if (customise := kwargs.get("custom_func")) is not None:
+        customise(proto)
+    write_message(proto, path)

@@ -1,0 +1,182 @@
+"""The primitives that a MindIR file may call. A name in a file can select nothing but a row here."""
+
+import inspect
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from zoospore import mint, ops
+from zoospore._core.dtypes import Type, int64
+from zoospore._formats.mindir import TYPE_IDS
+from zoospore._tensor.tensor import Tensor
+from zoospore.mint.nn import functional
+
+_DTYPES = {number: dtype for dtype, number in TYPE_IDS.items()}
+#: Settings that a file gives as numbers.
+_CODES: dict[str, Any] = {
+    "data_format": {0: "NCHW", 1: "NHWC"},
+    "pad_mode": {0: "pad", 1: "same", 2: "valid"},
+    "output_type": _DTYPES,
+    "argmax_type": _DTYPES,
+}
+
+#: Classes in `ops`. Their settings are the primitive's attributes, or the operands after those of the call.
+CLASSES = frozenset(
+    """
+    ACos Abs AdaptiveAvgPool2D Add AddN ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Atan AvgPool
+    AvgPool3D BatchMatMul BatchNorm BiasAdd CeLU Ceil Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D
+    Cos Cosh CumSum Dense DepthToSpace Div Elu Equal Erf Exp ExpandDims FastGeLU FillV2 Flatten Floor FloorDiv
+    FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish IsFinite IsNan L2Normalize LRN
+    LSTM LayerNorm Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr MaskedFill MatMul
+    MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum Minimum MirrorPad Mish Mul Neg NotEqual
+    OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv Reciprocal ReduceAll ReduceAny ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinearV2 ResizeNearestNeighbor
+    ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select Shape Sigmoid Sign Sin Sinh Slice
+    Softmax Softplus Softsign SpaceToDepth Split Sqrt Square Squeeze Stack StridedSlice Sub Tan Tanh
+    TensorShape Tile TopK Transpose Tril Triu Unstack ZerosLike
+    """.split()  # noqa: SIM905
+)
+
+
+def _dtype(given: Type | int | None) -> Any:
+    return _DTYPES[given] if isinstance(given, int) else given
+
+
+def _with_dtype(function: Callable[..., Any], *operands: Any) -> Any:
+    return function(*operands[:-1], dtype=_dtype(operands[-1]))
+
+
+def _with_alpha(function: Callable[..., Any], x: Tensor, y: Any, alpha: float) -> Any:
+    return function(x, y, alpha=alpha)
+
+
+def _first_result(function: Callable[..., Any], *operands: Any) -> tuple[Any]:
+    """For primitives whose other results serve their gradient alone."""
+    return (function(*operands),)
+
+
+def _cast(x: Any, dtype: Type | int) -> Any:
+    return ops.cast(x, _dtype(dtype)) if isinstance(x, Tensor) else Tensor(x, _dtype(dtype))
+
+
+def _gelu(x: Tensor, approximate: int) -> Any:
+    return ops.gelu(x, "tanh" if approximate else "none")
+
+
+def _max_pool(
+    x: Tensor, size: Any, stride: Any, padding: Any, dilation: Any, ceil: bool, _: int
+) -> tuple[Any]:
+    return (functional.max_pool2d(x, size, stride, padding, dilation, ceil),)
+
+
+def _constant_pad(x: Tensor, padding: Sequence[int], value: float) -> Any:
+    return functional.pad(x, padding, "constant", value)
+
+
+def _pairs(function: Callable[..., Any], *operands: Any) -> Any:
+    """A tuple of one size stands for that size on both axes."""
+    return function(*(item * 2 if isinstance(item, tuple) and len(item) == 1 else item for item in operands))
+
+
+def make_tuple(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+#: Primitives that are functions of their operands.
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "MakeTuple": make_tuple,
+    "make_list": make_tuple,
+    "TupleGetItem": operator.getitem,
+    "list_getitem": operator.getitem,
+    "ScalarAdd": operator.add,
+    "ScalarSub": operator.sub,
+    "ScalarMul": operator.mul,
+    "ScalarDiv": operator.truediv,
+    "ScalarFloorDiv": operator.floordiv,
+    "Cast": _cast,
+    "ScalarToTensor": _cast,
+    "TupleToTensor": _cast,
+    "ListToTensor": partial(_cast, dtype=int64),
+    "Identity": mint.clone,
+    "TensorMove": mint.clone,
+    "Ones": partial(_with_dtype, ops.ones),
+    "Zeros": partial(_with_dtype, ops.zeros),
+    "BroadcastTo": ops.broadcast_to,
+    "AddExt": partial(_with_alpha, mint.add),
+    "AddScalar": partial(_with_alpha, mint.add),
+    "SubExt": partial(_with_alpha, mint.sub),
+    "SubScalar": partial(_with_alpha, mint.sub),
+    "Muls": mint.mul,
+    "Divs": mint.div,
+    "PowTensorScalar": mint.pow,
+    "RemainderTensorScalar": mint.remainder,
+    "ClampScalar": mint.clamp,
+    "ClampTensor": mint.clamp,
+    "MatMulExt": mint.matmul,
+    "BatchMatMulExt": mint.bmm,
+    "SumExt": partial(_with_dtype, mint.sum),
+    "MeanExt": partial(_with_dtype, mint.mean),
+    "ProdExt": partial(_with_dtype, mint.prod),
+    "CumsumExt": partial(_with_dtype, mint.cumsum),
+    "Max": mint.max,
+    "Min": mint.min,
+    "MaxDim": mint.max,
+    "MinDim": mint.min,
+    "ArgMaxExt": mint.argmax,
+    "ArgMinExt": mint.argmin,
+    "FlattenExt": mint.flatten,
+    "StackExt": mint.stack,
+    "TransposeExtView": mint.transpose,
+    "SplitTensor": mint.split,
+    "SplitWithSize": mint.split,
+    "Chunk": mint.chunk,
+    "Narrow": mint.narrow,
+    "IndexSelect": mint.index_select,
+    "TrilExt": mint.tril,
+    "ConstantPadND": _constant_pad,
+    "SiLU": ops.silu,
+    "GeluExt": _gelu,
+    "EluExt": functional.elu,
+    "LeakyReLUExt": functional.leaky_relu,
+    "SoftplusExt": functional.softplus,
+    "LogSoftmaxExt": partial(_with_dtype, functional.log_softmax),
+    "Embedding": functional.embedding,
+    "GroupNorm": partial(_first_result, functional.group_norm),
+    "LayerNormExt": partial(_first_result, functional.layer_norm),
+    "Conv2DExt": partial(_pairs, functional.conv2d),
+    "AvgPool2D": partial(_pairs, functional.avg_pool2d),
+    "MaxPoolWithMask": partial(_pairs, _max_pool),
+    "AdaptiveAvgPool2DExt": functional.adaptive_avg_pool2d,
+}
+
+
+def _setting(name: str, value: Any) -> Any:
+    if name in _CODES and isinstance(value, int):
+        return _CODES[name][value]
+    if name in ("argmax_type", "pad_mode") and isinstance(value, str):
+        return value.lower() if name == "pad_mode" else {"int32": _DTYPES[34], "int64": int64}[value]
+    return value
+
+
+def _parameters(method: Any) -> list[str]:
+    return [name for name in inspect.signature(method).parameters if name not in ("self", "name")]
+
+
+def operand_count(name: str) -> int:
+    """How many operands of a primitive in `CLASSES` belong to the call."""
+    return len(_parameters(getattr(ops, name).__call__))
+
+
+def instantiate(name: str, attributes: dict[str, Any], settings: Sequence[Any]) -> Callable[..., Any]:
+    """A primitive in `CLASSES`, from its attributes and the values of its last operands."""
+    kind = getattr(ops, name)
+    names = _parameters(kind.__init__)
+    if len(settings) > len(names):
+        raise TypeError(f"it has {len(settings)} settings")
+    known = {"data_format" if key == "format" else key: value for key, value in attributes.items()}
+    known |= zip(names, settings, strict=False)
+    if known.get("is_training"):
+        raise NotImplementedError(f"{name} in training mode")
+    primitive: Callable[..., Any] = kind(**{key: _setting(key, known[key]) for key in names if key in known})
+    return primitive

@@ -1,0 +1,267 @@
+"""Writes a model in ONNX's standard operators. Importing this needs the `onnx` package."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from zoospore._compiler.ir.graph import TensorType
+from zoospore._core.conversion import to_numpy
+from zoospore._exchange.capture import Model
+from zoospore._exchange.refusal import Unsupported
+from zoospore._exchange.sizes import Size
+from zoospore._exchange.translation import translate
+from zoospore._exchange.writer import Ints, Region, Sizes, Term, Window, Writer
+
+_OPSET, _IR_VERSION = 18, 8
+_END = 2**63 - 1
+#: The element-wise operators whose names are not the function's with a capital.
+_POINTWISE = {
+    "eq": "Equal",
+    "ge": "GreaterOrEqual",
+    "gt": "Greater",
+    "le": "LessOrEqual",
+    "lt": "Less",
+    "maximum": "Max",
+    "minimum": "Min",
+}
+
+
+def _element(dtype: torch.dtype) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(to_numpy(torch.empty(0, dtype=dtype)).dtype))
+
+
+def _declared(name: str, dtype: torch.dtype, shape: Sizes) -> Any:
+    def axis(size: Any) -> int | str | None:
+        is_named = isinstance(size, Size) and size == Size(size.names[:1])
+        return size.names[0] if is_named else size if isinstance(size, int) else None
+
+    return helper.make_tensor_value_info(name, _element(dtype), list(map(axis, shape)))
+
+
+def _moving(window: Window) -> dict[str, Any]:
+    pads = [*window.before, *window.after]
+    return {"kernel_shape": window.size, "strides": window.stride, "pads": pads, "dilations": window.dilation}
+
+
+class _Onnx(Writer):
+    def __init__(self) -> None:
+        super().__init__()
+        self.nodes: list[Any] = []
+        self.inputs: list[Any] = []
+        self.weights: dict[str, torch.Tensor] = {}
+        self.constants: dict[str, torch.Tensor] = {}
+        #: The names that nodes read, in regions too.
+        self.read: set[str] = set()
+        self._axes: dict[str, Term] = {}
+
+    def _nodes(
+        self, operator: str, operands: Sequence[Term | None], dtypes: Any, **attributes: Any
+    ) -> list[Term]:
+        results = [Term(self, self.fresh(operator), dtype) for dtype in dtypes]
+        names = [term.name if term else "" for term in operands]
+        self.read.update(names)
+        outputs = [term.name for term in results]
+        self.nodes.append(helper.make_node(operator, names, outputs, outputs[0], **attributes))
+        return results
+
+    def _node(
+        self, operator: str, x: Term, *others: Term | None, dtype: Any = None, **attributes: Any
+    ) -> Term:
+        return self._nodes(operator, [x, *others], [dtype or x.dtype], **attributes)[0]
+
+    def _sizes(self, sizes: Sizes) -> Term:
+        if all(isinstance(size, int) for size in sizes):
+            return self.constant(torch.tensor(sizes, dtype=torch.int64))
+        parts = [self._sizes([s]) if isinstance(s, int) else self.unsqueeze(self.size(s), 0) for s in sizes]
+        return self.concatenate(parts, 0)
+
+    def output(self, term: Term, name: str) -> Any:
+        """Gives a term the name of an output, and declares that."""
+        self._node("Identity", term)
+        self.nodes[-1].output[0] = name
+        return _declared(name, term.dtype, term.shape)
+
+    def input(self, name: str, kind: TensorType) -> Term:
+        term = Term(self, name, kind.dtype)
+        self.inputs.append(_declared(name, kind.dtype, kind.shape))
+        for axis, size in enumerate(kind.shape):
+            if isinstance(size, Size) and size.names[0] not in self._axes:
+                shape = self._node("Shape", term, dtype=torch.int64)
+                self._axes[size.names[0]] = self.take(shape, self.term(axis, torch.int64), 0)
+        return term
+
+    def weight(self, name: str, values: torch.Tensor) -> Term:
+        self.weights[name] = values
+        return Term(self, name, values.dtype)
+
+    def constant(self, values: torch.Tensor) -> Term:
+        name = self.fresh("constant")
+        self.constants[name] = values
+        return Term(self, name, values.dtype)
+
+    def size(self, size: Size) -> Term:
+        found = self._axes[size.names[0]]
+        for factor in [*(self._axes[name] for name in size.names[1:]), size.factor]:
+            found = found if factor == 1 else found * factor
+        return found + size.offset if size.offset else found
+
+    def _remainder(self, a: Term, b: Term) -> Term:
+        """With the sign of the divisor, which `Mod` offers for integers alone."""
+        if not a.dtype.is_floating_point:
+            return self._node("Mod", a, b)
+        rest = self._node("Mod", a, b, fmod=1)
+        return self.where((rest.apply("sign") * b).apply("lt", 0), rest + b, rest, a.dtype)
+
+    def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
+        if function == "remainder":
+            return self._remainder(*operands)
+        if function == "floor_divide":
+            a, b = operands
+            whole = (a - self._remainder(a, b)) / b
+            if not dtype.is_floating_point:
+                return whole
+            return self.where(whole.apply("eq", whole), whole.apply("round"), (a / b).apply("floor"), dtype)
+        return self._node(_POINTWISE.get(function, function.title()), *operands, dtype=dtype)
+
+    def cast(self, x: Term, dtype: torch.dtype) -> Term:
+        return self._node("Cast", x, to=_element(dtype), dtype=dtype)
+
+    def count(self, stop: Size) -> Term:
+        return self._node("Range", *(self.term(bound, torch.int64) for bound in (0, stop, 1)))
+
+    def reshape(self, x: Term, shape: Sizes) -> Term:
+        return self._node("Reshape", x, self._sizes(shape), allowzero=int(0 in shape))
+
+    def unsqueeze(self, x: Term, axis: int) -> Term:
+        return self._node("Unsqueeze", x, self._sizes([axis]))
+
+    def expand(self, x: Term, shape: Sizes) -> Term:
+        return self._node("Expand", x, self._sizes(shape))
+
+    def tile(self, x: Term, repeats: Sizes) -> Term:
+        return self._node("Tile", x, self._sizes(repeats))
+
+    def permute(self, x: Term, order: Ints) -> Term:
+        return self._node("Transpose", x, perm=order)
+
+    def slice(self, x: Term, axis: int, start: Any, stop: Any, step: int = 1) -> Term:
+        bounds = start, _END if stop is None else stop, axis, step
+        return self._node("Slice", x, *(self._sizes([bound]) for bound in bounds))
+
+    def flip(self, x: Term, axis: int) -> Term:
+        return self.slice(x, axis, -1, -_END, -1)
+
+    def concatenate(self, parts: Sequence[Term], axis: int) -> Term:
+        return self._node("Concat", *parts, axis=axis)
+
+    def pad(self, x: Term, before: Ints, after: Ints, value: float) -> Term:
+        return self._node("Pad", x, self._sizes([*before, *after]), self.term(value, x.dtype))
+
+    def take(self, x: Term, indices: Term, axis: int) -> Term:
+        return self._node("Gather", x, indices, axis=axis)
+
+    def take_along(self, x: Term, indices: Term, axis: int) -> Term:
+        return self._node("GatherElements", x, indices, axis=axis)
+
+    def reduce(self, how: str, x: Term, axes: Ints, keep: bool) -> Term:
+        return self._node(f"Reduce{how}", x, self._sizes(axes), keepdims=int(keep))
+
+    def position_of(self, extreme: str, x: Term, axis: int) -> Term:
+        return self._node(f"Arg{extreme}", x, axis=axis, keepdims=0, dtype=torch.int64)
+
+    def cumulative_sum(self, x: Term, axis: int) -> Term:
+        return self._node("CumSum", x, self.term(axis, torch.int64))
+
+    def softmax(self, x: Term, axis: int, logarithm: bool) -> Term:
+        return self._node("LogSoftmax" if logarithm else "Softmax", x, axis=axis)
+
+    def matmul(self, a: Term, b: Term) -> Term:
+        return self._node("MatMul", a, b)
+
+    def convolve(self, x: Term, weight: Term, bias: Term | None, window: Window, groups: int) -> Term:
+        return self._node("Conv", x, weight, *([bias] if bias else []), group=groups, **_moving(window))
+
+    def convolve_transposed(
+        self, x: Term, weight: Term, window: Window, groups: int, extra: Ints, shape: Sizes
+    ) -> Term:
+        return self._node("ConvTranspose", x, weight, group=groups, output_padding=extra, **_moving(window))
+
+    def max_pool(self, x: Term, window: Window) -> Term:
+        return self._node("MaxPool", x, **_moving(window))
+
+    def average_pool(self, x: Term, size: Ints, stride: Ints) -> Term:
+        return self._node("AveragePool", x, kernel_shape=size, strides=stride)
+
+    def batch_norm(
+        self, x: Term, scale: Term, shift: Term, mean: Term, variance: Term, epsilon: float
+    ) -> Term:
+        return self._node("BatchNormalization", x, scale, shift, mean, variance, epsilon=float(epsilon))
+
+    def layer_norm(self, x: Term, scale: Term, shift: Term, axis: int, epsilon: float) -> Term:
+        return self._node("LayerNormalization", x, scale, shift, axis=axis, epsilon=float(epsilon))
+
+    def _subgraph(self, region: Region, *unused: Any) -> tuple[Any, list[torch.dtype]]:
+        """The region and the dtypes of its results. What is bound it reads from the graphs around it."""
+        outer, self.nodes = self.nodes, []
+        inputs = [Term(self, self.fresh("input"), kind.dtype, kind.shape) for kind in region.inputs]
+        results = region.write(inputs)
+        outputs = [self.output(term, self.fresh("output")) for term in results]
+        declared = [*unused, *(_declared(term.name, term.dtype, term.shape) for term in inputs)]
+        graph, self.nodes = helper.make_graph(self.nodes, self.fresh("region"), declared, outputs), outer
+        return graph, [term.dtype for term in results]
+
+    def branch(self, test: Term, yes: Region, no: Region) -> list[Term]:
+        (first, dtypes), (second, _) = self._subgraph(yes), self._subgraph(no)
+        return self._nodes("If", [test], dtypes, then_branch=first, else_branch=second)
+
+    def loop(self, carries: Sequence[Term], body: Region) -> list[Term]:
+        graph, dtypes = self._subgraph(body, _declared(self.fresh("round"), torch.int64, ()))
+        return [self.term(False, torch.bool), *self._nodes("Loop", [None, *carries], dtypes[1:], body=graph)]
+
+    def scan(
+        self, carries: Sequence[Term], stacks: Sequence[Term], body: Region, reverse: bool
+    ) -> list[Term]:
+        graph, dtypes = self._subgraph(body)
+        counts = {"scan_input_directions": len(stacks), "scan_output_directions": len(dtypes) - len(carries)}
+        directions = {name: [int(reverse)] * count for name, count in counts.items() if count}
+        return self._nodes(
+            "Scan", [*carries, *stacks], dtypes, body=graph, num_scan_inputs=len(stacks), **directions
+        )
+
+
+def to_onnx(
+    model: Model, input_names: Sequence[str], output_names: Sequence[str], stored: bool, as_inputs: bool
+) -> Any:
+    """The checked `ModelProto`. Parameters are `stored` in it, are inputs of it, or both."""
+    writer = _Onnx()
+    results = translate(model, writer, input_names, reserved=output_names)
+    outputs = [writer.output(term, name) for term, name in zip(results, output_names, strict=True)]
+    weights, constants = (
+        {name: values for name, values in group.items() if name in writer.read}
+        for group in (writer.weights, writer.constants)
+    )
+    declared = [_declared(name, values.dtype, values.shape) for name, values in weights.items()]
+    graph = helper.make_graph(writer.nodes, "graph", [*writer.inputs, *declared], outputs)
+    proto = helper.make_model(
+        graph,
+        producer_name="zoospore",
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+    )
+    proto.graph.initializer.extend(
+        numpy_helper.from_array(to_numpy(v), name) for name, v in constants.items()
+    )
+    # Checked while the weights are mere inputs: the checker copies the model, and takes 2 GiB at most.
+    try:
+        onnx.checker.check_model(proto, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise Unsupported(f"ONNX does not allow an operator with these types: {error}") from None
+    if stored:
+        for name, values in weights.items():
+            proto.graph.initializer.add().CopyFrom(numpy_helper.from_array(to_numpy(values), name))
+        if not as_inputs:
+            del proto.graph.input[len(writer.inputs) :]
+    return proto

@@ -1,0 +1,109 @@
+"""Walks a traced graph and writes each node by its rule."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
+from zoospore._exchange.capture import Model
+from zoospore._exchange.refusal import Unsupported, describe, operator_of
+from zoospore._exchange.rules import RULES
+from zoospore._exchange.writer import Region, Term, Writer
+
+#: These say where a result lies, or repeat its type.
+_PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")
+_CONTROL = (ops.COND, ops.WHILE, ops.SCAN)
+_EFFECTS = {
+    ops.CHECK: "a check or a 'raise' that depends on a tensor",
+    ops.PRINT: "printing",
+    ops.HOST: "a call of Python",
+}
+_MOST_LISTED = 8
+
+
+def _rule(node: Node) -> Callable[..., Any] | None:
+    name = operator_of(node)
+    return RULES.get(name) or RULES.get(name.partition(".")[0])
+
+
+def check_covered(graph: Graph) -> None:
+    """Names all that has no rule at once, so that the user does not meet it piece by piece."""
+    missing = {node.op: node for node in graph.walk() if node.op not in _CONTROL and _rule(node) is None}
+    lines = [f"\n  {f'{_EFFECTS[op]}: ' if op in _EFFECTS else ''}{describe(n)}" for op, n in missing.items()]
+    if lines:
+        more = f"\n  and {len(lines) - _MOST_LISTED} more" if len(lines) > _MOST_LISTED else ""
+        raise Unsupported(f"these operators are not covered:{''.join(lines[:_MOST_LISTED])}{more}")
+
+
+def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]:
+    def region(graph: Graph, bound: Sequence[Term]) -> Region:
+        free = [value.type for value in graph.inputs[: len(graph.inputs) - len(bound)]]
+        return Region(lambda leading: _write(writer, graph, [*leading, *bound]), free)
+
+    if node.op is ops.COND:
+        return writer.branch(operands[0], *(region(graph, operands[1:]) for graph in node.regions))
+    carries = node.kwargs["carries"]
+    count = carries + node.kwargs.get("stacks", 0)
+    body = region(node.regions[0], operands[count:])
+    if node.op is ops.WHILE:
+        return writer.loop(operands[:carries], body)
+    return writer.scan(operands[:carries], operands[carries:count], body, node.kwargs["reverse"])
+
+
+def _node(writer: Writer, node: Node, read: Callable[[Value], Term]) -> list[Term]:
+    args = substitute(node.args, read)
+    if (rule := _rule(node)) is None:
+        return _control(writer, node, args)
+    options = {key: substitute(value, read) for key, value in node.kwargs.items() if key not in _PLACEMENT}
+    if any(value.type and value.type.dtype.is_complex for value in [*node.operands, *node.outputs]):
+        raise Unsupported("complex numbers are not covered")
+    try:
+        call = inspect.signature(rule).bind(writer, node.outputs[0].type, *args, **options)
+    except TypeError:
+        raise Unsupported("it is not covered with these arguments") from None
+    results = rule(*call.args, **call.kwargs)
+    return results if isinstance(results, list) else [results]
+
+
+def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
+    terms = dict(zip(graph.inputs, inputs, strict=True))
+    used = {*graph.outputs, *(value for node in graph.nodes for value in node.operands)}
+
+    def read(value: Value) -> Term:
+        if value.constant is not None and value not in terms:
+            # What a broadcast repeats is stored once.
+            compact = value.constant[tuple(slice(None if step else 1) for step in value.constant.stride())]
+            terms[value] = writer.constant(compact)
+            if compact.shape != value.constant.shape:
+                terms[value] = writer.expand(terms[value], value.type.shape)
+        return replace(terms[value], shape=value.type.shape)
+
+    for node in graph.nodes:
+        try:
+            results = _node(writer, node, read)
+            if not used.isdisjoint(node.outputs[len(results) :]):
+                raise Unsupported("only its first result is covered")
+        except Unsupported as error:
+            raise Unsupported(f"{error}: {describe(node)}") from None
+        terms.update(zip(node.outputs, results, strict=False))
+    return [read(value) for value in graph.outputs]
+
+
+def translate(
+    model: Model, writer: Writer, input_names: Sequence[str], reserved: Sequence[str] = ()
+) -> list[Term]:
+    """Writes a covered model, and gives its outputs. No weight gets an input's name or a `reserved` one."""
+    graph, taken = model.graph, {*input_names, *reserved}
+    inputs = [writer.input(name, value.type) for name, value in zip(input_names, graph.inputs, strict=False)]
+    for name, values in model.weights:
+        if name is None:
+            inputs.append(writer.constant(values))
+            continue
+        # Parameters outside a Cell's tree may share a name.
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        inputs.append(writer.weight(name, values))
+    return _write(writer, graph, inputs)

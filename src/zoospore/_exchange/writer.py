@@ -1,0 +1,217 @@
+"""What a format has to offer: the few operations into which the rules translate a traced graph."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoospore._compiler.ir.graph import TensorType
+from zoospore._exchange.sizes import Size
+
+#: Each is an int or a `Size`.
+Sizes = Sequence[Any]
+Ints = Sequence[int]
+COMPARISONS = ("eq", "lt", "le", "gt", "ge")
+
+
+@dataclass(frozen=True)
+class Term:
+    """A tensor in the model that is being written. Only the operands of a rule are sure to have a `shape`."""
+
+    writer: Writer
+    name: str
+    dtype: torch.dtype
+    shape: tuple[Any, ...] = ()
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def to(self, dtype: torch.dtype) -> Term:
+        return self if dtype is self.dtype else self.writer.cast(self, dtype)
+
+    def apply(self, function: str, *others: Any) -> Term:
+        """An element-wise function of this term and others, which take its dtype."""
+        operands = [self, *(self.writer.term(other, self.dtype) for other in others)]
+        return self.writer.pointwise(
+            function, operands, torch.bool if function in COMPARISONS else self.dtype
+        )
+
+    def __add__(self, other: Any) -> Term:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Any) -> Term:
+        return self.apply("sub", other)
+
+    def __mul__(self, other: Any) -> Term:
+        return self.apply("mul", other)
+
+    def __truediv__(self, other: Any) -> Term:
+        return self.apply("div", other)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A nested graph. `write` adds its nodes, given terms for its leading inputs; the rest are bound."""
+
+    write: Callable[[Sequence[Term]], list[Term]]
+    inputs: list[TensorType]
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a convolution or a pool moves over the spatial axes."""
+
+    size: Ints
+    stride: Ints
+    before: Ints
+    after: Ints
+    dilation: Ints
+
+
+class Writer(ABC):
+    """Axes are never negative here. A method raises `Unsupported` for what its format lacks."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._scalars: dict[tuple[str, torch.dtype], Term] = {}
+
+    def fresh(self, stem: str) -> str:
+        return f"/{stem}_{next(self._numbers)}"
+
+    def term(self, value: Any, dtype: torch.dtype) -> Term:
+        """A term, a number or a `Size` as a term of this dtype."""
+        if isinstance(value, Term):
+            return value.to(dtype)
+        if isinstance(value, Size):
+            return self.size(value).to(dtype)
+        if (key := (repr(value), dtype)) not in self._scalars:
+            exact = torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+            self._scalars[key] = self.constant(exact.to(dtype))
+        return self._scalars[key]
+
+    def where(self, test: Term, yes: Any, no: Any, dtype: torch.dtype) -> Term:
+        yes, no = self.term(yes, dtype), self.term(no, dtype)
+        if dtype is torch.bool:
+            return test.apply("and", yes).apply("or", test.apply("not").apply("and", no))
+        return self.pointwise("where", [test, yes, no], dtype)
+
+    @abstractmethod
+    def input(self, name: str, kind: TensorType) -> Term:
+        """Declares an input, from which the sizes that it is the first to have are read."""
+
+    @abstractmethod
+    def weight(self, name: str, values: torch.Tensor) -> Term: ...
+
+    @abstractmethod
+    def constant(self, values: torch.Tensor) -> Term: ...
+
+    @abstractmethod
+    def size(self, size: Size) -> Term:
+        """As a 0-d tensor of int64."""
+
+    @abstractmethod
+    def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term: ...
+
+    @abstractmethod
+    def cast(self, x: Term, dtype: torch.dtype) -> Term: ...
+
+    @abstractmethod
+    def count(self, stop: Size) -> Term:
+        """The int64 numbers from zero up to `stop`."""
+
+    @abstractmethod
+    def reshape(self, x: Term, shape: Sizes) -> Term: ...
+
+    @abstractmethod
+    def unsqueeze(self, x: Term, axis: int) -> Term: ...
+
+    @abstractmethod
+    def expand(self, x: Term, shape: Sizes) -> Term: ...
+
+    @abstractmethod
+    def tile(self, x: Term, repeats: Sizes) -> Term: ...
+
+    @abstractmethod
+    def permute(self, x: Term, order: Ints) -> Term: ...
+
+    @abstractmethod
+    def slice(self, x: Term, axis: int, start: Any, stop: Any, step: int = 1) -> Term:
+        """As Python slices, with a positive step. `stop` may be None."""
+
+    @abstractmethod
+    def flip(self, x: Term, axis: int) -> Term: ...
+
+    @abstractmethod
+    def concatenate(self, parts: Sequence[Term], axis: int) -> Term: ...
+
+    @abstractmethod
+    def pad(self, x: Term, before: Ints, after: Ints, value: float) -> Term:
+        """With an amount for every axis."""
+
+    @abstractmethod
+    def take(self, x: Term, indices: Term, axis: int) -> Term:
+        """The axis is replaced by those of `indices`."""
+
+    @abstractmethod
+    def take_along(self, x: Term, indices: Term, axis: int) -> Term: ...
+
+    @abstractmethod
+    def reduce(self, how: str, x: Term, axes: Ints, keep: bool) -> Term:
+        """`how` is Sum, Mean, Prod, Max or Min."""
+
+    @abstractmethod
+    def position_of(self, extreme: str, x: Term, axis: int) -> Term:
+        """The first index of the Max or the Min, without the axis."""
+
+    @abstractmethod
+    def cumulative_sum(self, x: Term, axis: int) -> Term: ...
+
+    @abstractmethod
+    def softmax(self, x: Term, axis: int, logarithm: bool) -> Term: ...
+
+    @abstractmethod
+    def matmul(self, a: Term, b: Term) -> Term:
+        """Of two matrices, or of two stacks of them."""
+
+    @abstractmethod
+    def convolve(self, x: Term, weight: Term, bias: Term | None, window: Window, groups: int) -> Term: ...
+
+    @abstractmethod
+    def convolve_transposed(
+        self, x: Term, weight: Term, window: Window, groups: int, extra: Ints, shape: Sizes
+    ) -> Term:
+        """`extra` lengthens each spatial axis, and `shape` is the result's."""
+
+    @abstractmethod
+    def max_pool(self, x: Term, window: Window) -> Term: ...
+
+    @abstractmethod
+    def average_pool(self, x: Term, size: Ints, stride: Ints) -> Term:
+        """Without padding."""
+
+    @abstractmethod
+    def batch_norm(
+        self, x: Term, scale: Term, shift: Term, mean: Term, variance: Term, epsilon: float
+    ) -> Term:
+        """Of images, with running statistics."""
+
+    @abstractmethod
+    def layer_norm(self, x: Term, scale: Term, shift: Term, axis: int, epsilon: float) -> Term: ...
+
+    @abstractmethod
+    def branch(self, test: Term, yes: Region, no: Region) -> list[Term]: ...
+
+    @abstractmethod
+    def loop(self, carries: Sequence[Term], body: Region) -> list[Term]:
+        """As the IR's `while`: the first carry says whether to go on."""
+
+    @abstractmethod
+    def scan(
+        self, carries: Sequence[Term], stacks: Sequence[Term], body: Region, reverse: bool
+    ) -> list[Term]: ...

@@ -1,0 +1,232 @@
+"""MindIR files, read into and written from a plain list of calls."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoospore._core import dtypes
+from zoospore._core.dtypes import Type
+from zoospore._formats.mindir_schema import model_class
+from zoospore._formats.records import Damaged, little_endian_bytes
+
+#: Protobuf's limit for one message.
+MOST_BYTES = 2**31 - 1
+MOST_NODES = 1_000_000
+_MOST_AXES = 32
+_VERSION = 3
+
+#: Each dtype's code in a tensor, and its number as an operand of a primitive.
+_NUMBERS = {
+    dtypes.float32: (1, 43),
+    dtypes.uint8: (2, 37),
+    dtypes.int8: (3, 32),
+    dtypes.uint16: (4, 38),
+    dtypes.int16: (5, 33),
+    dtypes.int32: (6, 34),
+    dtypes.int64: (7, 35),
+    dtypes.bool_: (9, 30),
+    dtypes.float16: (10, 42),
+    dtypes.float64: (17, 44),
+    dtypes.uint32: (12, 39),
+    dtypes.uint64: (13, 40),
+    dtypes.complex64: (14, 51),
+    dtypes.complex128: (15, 52),
+    dtypes.bfloat16: (16, 45),
+}
+_FROM_CODE = {code: dtype for dtype, (code, _) in _NUMBERS.items()} | {11: dtypes.float64}
+TYPE_IDS = {dtype: number for dtype, (_, number) in _NUMBERS.items()}
+
+# The kinds of attribute.
+_FLOAT, _INT64, _STRING, _BOOL, _DOUBLE, _TENSORS, _TUPLE, _LIST, _NONE = 1, 7, 8, 9, 11, 19, 20, 21, 25
+_INTEGERS, _MONADS = (2, 3, 4, 5, 6, 7, 12, 13), (23, 24)
+#: The two fields of each kind of scalar: one for an attribute, one for an item of a sequence.
+_FIELDS = dict.fromkeys((*_INTEGERS, _BOOL), ("i", "ints")) | {
+    _FLOAT: ("f", "floats"),
+    _DOUBLE: ("d", "doubles"),
+    _STRING: ("s", "strings"),
+}
+_KINDS = {bool: _BOOL, int: _INT64, float: _FLOAT, str: _STRING}
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A constant that is no data: a class, a function, or a token that orders side effects."""
+
+    is_monad: bool
+
+
+class Call(NamedTuple):
+    """`attributes` is None for the newer primitives, which take their settings as last operands."""
+
+    result: str
+    operator: str
+    operands: tuple[str, ...]
+    attributes: dict[str, Any] | None
+
+
+class Declared(NamedTuple):
+    """An input's type. A size that varies is -1."""
+
+    shape: tuple[int, ...]
+    dtype: Type
+
+
+@dataclass
+class Program:
+    """Every value has a name, by which calls and outputs refer to it."""
+
+    inputs: dict[str, Declared] = field(default_factory=dict)
+    #: The name of each Parameter, and its values.
+    parameters: dict[str, tuple[str, NDArray[Any]]] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+
+def parse(path: Path) -> Any:
+    """The file's `ModelProto`. Protobuf itself refuses messages that are nested over 100 deep."""
+    from google.protobuf.message import DecodeError
+
+    if path.stat().st_size > MOST_BYTES:
+        raise Damaged("it is larger than the 2 GiB that the format allows")
+    try:
+        model = model_class().FromString(path.read_bytes())
+    except (DecodeError, UnicodeDecodeError):
+        raise Damaged("it is cut short, encrypted, nested too deeply or of another format") from None
+    if not model.graph.output:
+        raise Damaged("it holds no graph with an output")
+    return model
+
+
+def _declared(tensor: Any) -> Declared:
+    if tensor.data_type not in _FROM_CODE:
+        raise Damaged(f"a tensor has the unknown dtype {tensor.data_type}")
+    if len(tensor.dims) > _MOST_AXES:
+        raise Damaged(f"a tensor has {len(tensor.dims)} axes")
+    return Declared(tuple(tensor.dims), _FROM_CODE[tensor.data_type])
+
+
+def _array(tensor: Any) -> NDArray[Any]:
+    if tensor.HasField("external_data") or tensor.compression_type:
+        raise NotImplementedError("weights that are compressed or kept in other files")
+    (shape, dtype), data = _declared(tensor), tensor.raw_data
+    element = np.dtype(dtype._numpy)
+    plausible = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) <= MOST_BYTES
+    if not plausible or math.prod(shape) * element.itemsize != len(data):
+        raise Damaged(f"the tensor {tensor.name!r} has the shape {shape}, but {len(data)} bytes")
+    return np.frombuffer(data, element).reshape(shape).copy()
+
+
+def _value(attribute: Any) -> Any:
+    kind = attribute.type
+    if not kind or attribute.ref_attr_name:
+        raise NotImplementedError("the encoding of attributes that MindSpore used before 2.0")
+    if kind in (_TUPLE, _LIST):
+        return tuple(map(_value, attribute.values))
+    if attribute.tensors:
+        tensor = attribute.tensors[0]
+        return _array(tensor) if tensor.HasField("raw_data") else _declared(tensor).dtype
+    if kind not in _FIELDS:
+        return None if kind == _NONE else Opaque(kind in _MONADS)
+    single, repeated = (getattr(attribute, name) for name in _FIELDS[kind])
+    found = repeated[0] if repeated else single
+    return found.decode(errors="replace") if kind == _STRING else bool(found) if kind == _BOOL else found
+
+
+def decode(model: Any) -> Program:
+    """The main graph. `NotImplementedError` names a feature of the format that is not read."""
+    graph, program = model.graph, Program()
+    if model.HasField("little_endian") and not model.little_endian:
+        raise NotImplementedError("big-endian data")
+    if max(map(len, (graph.node, graph.parameter, graph.input, model.primitives))) > MOST_NODES:
+        raise Damaged(f"it has over {MOST_NODES} nodes")
+    for given in graph.input:
+        if len(given.tensor) != 1:
+            raise NotImplementedError(f"the input {given.name!r}, which is not a tensor")
+        program.inputs[given.name] = _declared(given.tensor[0])
+    for tensor in graph.parameter:
+        program.parameters[tensor.name] = tensor.ref_key or tensor.name, _array(tensor)
+    primitives = {
+        f"REF::{primitive.name}": (
+            primitive.op_type,
+            {item.name: _value(item) for item in primitive.attribute},
+        )
+        for primitive in model.primitives
+    }
+    for node in graph.node:
+        if len(node.output) != 1:
+            raise Damaged(f"the node {node.name!r} has {len(node.output)} results")
+        if node.op_type == "Constant" and node.attribute:
+            program.constants[node.output[0]] = _value(node.attribute[0])
+        elif node.op_type in primitives:
+            operator, attributes = primitives[node.op_type]
+            program.calls.append(Call(node.output[0], operator, tuple(node.input), attributes))
+        elif model.functions:
+            raise NotImplementedError("control flow and calls of subgraphs (Switch, Partial)")
+        else:
+            raise Damaged(f"the operator {node.op_type!r} is not in its table of primitives")
+    program.outputs = [output.name for output in graph.output]
+    return program
+
+
+def _set_tensor(tensor: Any, array: NDArray[Any]) -> None:
+    tensor.dims.extend(array.shape)
+    tensor.data_type = _NUMBERS[dtypes.FROM_NUMPY[array.dtype]][0]
+    tensor.raw_data = bytes(little_endian_bytes(array))
+
+
+def _set_value(attribute: Any, value: Any, is_item: bool = False) -> None:
+    if isinstance(value, np.ndarray):
+        attribute.type = _TENSORS
+        _set_tensor(attribute.tensors.add(name="value0"), value)
+    elif isinstance(value, tuple):
+        attribute.type = _TUPLE
+        for item in value:
+            _set_value(attribute.values.add(), item, is_item=True)
+    elif value is None:
+        attribute.type = _NONE
+    else:
+        attribute.type = _KINDS[type(value)]
+        single, repeated = _FIELDS[attribute.type]
+        value = value.encode() if isinstance(value, str) else int(value) if isinstance(value, bool) else value
+        if is_item:
+            getattr(attribute, repeated).append(value)
+        else:
+            setattr(attribute, single, value)
+
+
+def encode(program: Program) -> Any:
+    """The `ModelProto`. It gives no types for the results of calls: readers infer them."""
+    model = model_class()(
+        ir_version="0.1.1",
+        producer_name="zoospore",
+        model_version="2.7.1",
+        little_endian=True,
+        mind_ir_version=_VERSION,
+    )
+    graph = model.graph
+    graph.name = "graph"
+    for name, (shape, dtype) in program.inputs.items():
+        graph.input.add(name=name).tensor.add(dims=shape, data_type=_NUMBERS[dtype][0])
+    for name, (key, array) in program.parameters.items():
+        _set_tensor(graph.parameter.add(name=name, ref_key=key), array)
+    for name, value in program.constants.items():
+        _set_value(
+            graph.node.add(name=name, output=[name], op_type="Constant").attribute.add(name="value"), value
+        )
+    references: dict[str, str] = {}
+    for result, operator, operands, attributes in program.calls:
+        if (key := repr((operator, attributes))) not in references:
+            references[key] = f"{operator}:{len(references)}"
+            primitive = model.primitives.add(name=references[key], op_type=operator)
+            primitive.prim_type = 2 if attributes is None else 1
+            for name, value in (attributes or {}).items():
+                _set_value(primitive.attribute.add(name=name), value)
+        graph.node.add(name=result, output=[result], input=operands, op_type=f"REF::{references[key]}")
+    for name in program.outputs:
+        graph.output.add(name=name)
+    return model
