@@ -3,8 +3,8 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore import (
-    amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log, mint,
-    nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
+    amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log,
+    mindrecord, mint, nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
@@ -122,9 +122,9 @@ __all__ = [
     "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load",
     "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net", "log", "long",
     "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
-    "memory_stats", "memory_summary", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn",
-    "no_inline", "number", "numpy", "onnx", "ops", "parallel", "profiler", "pytype_to_dtype", "qint4x2",
-    "rearrange_inputs", "recompute", "reset_algo_parameters", "reset_auto_parallel_context",
+    "memory_stats", "memory_summary", "mindrecord", "mint", "ms_function", "ms_memory_recycle", "mutable",
+    "names", "nn", "no_inline", "number", "numpy", "onnx", "ops", "parallel", "profiler", "pytype_to_dtype",
+    "qint4x2", "rearrange_inputs", "recompute", "reset_algo_parameters", "reset_auto_parallel_context",
     "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context",
     "run_check", "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed",
     "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream",

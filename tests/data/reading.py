@@ -1,10 +1,6 @@
 """What the tests of datasets share."""
 
-import io
-from pathlib import Path
-
 import numpy as np
-from PIL import Image
 
 from zoospore import dataset
 
@@ -21,14 +17,3 @@ def table(data):
 def numbers(count, **options):
     order = {} if "sampler" in options else {"shuffle": False}
     return dataset.NumpySlicesDataset(np.arange(count), ["n"], **order | options)
-
-
-def write(path, content):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
-def picture(shade=0, size=(3, 2)):
-    Image.new("RGB", size, (shade,) * 3).save(content := io.BytesIO(), "PNG")
-    return content.getvalue()

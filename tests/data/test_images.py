@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from data.reading import column, picture, write
+from data.layouts import picture, write
+from data.reading import column
 
 from zoospore import dataset
 

@@ -185,3 +185,15 @@ def test_random_rows_follow_their_schema():
     data = dataset.RandomDataset(3, schema, shuffle=False)
     assert (data.output_shapes(), data.output_types()) == ([[2, 3], []], [np.uint8, np.float32])
     assert table(data) == table(data)
+
+
+def test_a_map_can_react_to_training():
+    seen = []
+
+    class React(dataset.WaitedDSCallback):
+        def sync_step_begin(self, training, data):
+            seen.append((training.original_args().cur_step_num, data.cur_step_num))
+
+    react = React(step_size=2)
+    ms.Model(ms.nn.Identity()).train(2, numbers(4).map(abs, callbacks=react).batch(2), callbacks=[react])
+    assert seen == [(1, 3), (2, 5), (3, 7)]

@@ -5,6 +5,7 @@ import math
 import struct
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,22 +13,24 @@ from numpy.typing import NDArray
 from zoospore._formats.records import Damaged
 
 _GZIP = b"\x1f\x8b"
-_UNSIGNED_BYTES = 8
+_CODES = {"u1": 0x08, ">i4": 0x0C}
 _CHUNK = 2**24
 #: A header that promises more is refused, so a small gzip file cannot ask for any amount of memory.
 MOST_BYTES = 2**33
 
 
-def read(path: Path, rank: int) -> NDArray[np.uint8]:
+def read(path: Path, rank: int, dtype: str = "u1") -> NDArray[Any]:
     with path.open("rb") as raw:
         # Browsers and archivers add or drop ".gz" freely, so the content decides.
         file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
         try:
             header = file.read(4 + 4 * rank)
-            if len(header) < 4 + 4 * rank or header[:4] != bytes([0, 0, _UNSIGNED_BYTES, rank]):
-                raise Damaged(f"it does not start like an IDX file of bytes with {rank} dimensions")
+            if len(header) < 4 + 4 * rank or header[:4] != bytes([0, 0, _CODES[dtype], rank]):
+                raise Damaged(
+                    f"it does not start like an IDX file of {np.dtype(dtype).name} with {rank} dimensions"
+                )
             shape = struct.unpack(f">{rank}I", header[4:])
-            if (size := math.prod(shape)) > MOST_BYTES:
+            if (size := math.prod(shape) * np.dtype(dtype).itemsize) > MOST_BYTES:
                 raise Damaged(f"its header promises shape {shape}, which is over {MOST_BYTES} bytes")
             content = bytearray()
             while len(content) <= size and (chunk := file.read(_CHUNK)):
@@ -38,4 +41,4 @@ def read(path: Path, rank: int) -> NDArray[np.uint8]:
         raise Damaged(
             f"it is {'truncated' if len(content) < size else 'too long'} for the shape {shape} in its header"
         )
-    return np.frombuffer(content, np.uint8).reshape(shape)
+    return np.frombuffer(content, dtype).reshape(shape)

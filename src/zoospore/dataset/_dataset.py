@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from zoospore._core import checks
-from zoospore.dataset import _settings
+from zoospore.dataset import _saving, _settings
 from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing, running
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
 from zoospore.dataset._engine.step import Pass, Step
@@ -267,16 +267,21 @@ class Dataset:
         self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> TupleIterator:
         """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
-        return TupleIterator(self._step, as_names(columns) or self._step.columns, num_epochs, output_numpy)
+        return TupleIterator(self._step, as_names(columns) or self.get_col_names(), num_epochs, output_numpy)
 
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
         """Like `create_tuple_iterator`, with each row as a dict by column."""
-        return DictIterator(self._step, self._step.columns, num_epochs, output_numpy)
+        return DictIterator(self._step, self.get_col_names(), num_epochs, output_numpy)
 
     def __iter__(self) -> TupleIterator:
         return self.create_tuple_iterator(num_epochs=1)
+
+    def save(self, file_name: str, num_files: int = 1, file_type: str = "mindrecord") -> None:
+        """Writes the rows as MindRecord files, with small dtypes widened to 32 bits."""
+        checks.one_of("save", "file_type", file_type, ["mindrecord"])
+        _saving.save(self.create_dict_iterator(1, output_numpy=True), file_name, num_files)
 
     def reset(self) -> None:
         """There is nothing to do: each pass starts from the beginning."""
@@ -308,15 +313,18 @@ class Dataset:
         return any(child.is_sharded() for child in self.children)
 
     def get_col_names(self) -> list[str]:
-        """The names of the columns."""
-        return list(self._step.columns)
+        """The names of the columns. One that starts with "_meta-" is hidden until it is renamed."""
+        return [name for name in self._step.columns if not name.startswith("_meta-")]
 
     def _first_row(self) -> Row:
-        return next(running.rows(ordering.Slice(self._step, 0, 1), Pass(0)), ())
+        return next(self.take(1)._shown_rows(), ())
+
+    def _shown_rows(self) -> running.Rows:
+        return running.rows(self.project(self.get_col_names())._step, Pass(0))
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
-        rows = running.rows(self._step, Pass(0)) if estimate else [self._first_row()]
+        rows = self._shown_rows() if estimate else [self._first_row()]
         found = {tuple(np.shape(value) for value in row) for row in rows}
         if len({tuple(map(len, shapes)) for shapes in found}) > 1:
             raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")

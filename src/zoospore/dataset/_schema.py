@@ -54,7 +54,7 @@ class Schema:
     def parse_columns(self, columns: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Takes a list of dicts of "name", "type" and perhaps "shape", or a dict of such by name."""
         if isinstance(columns, Mapping):
-            columns = [{"name": name, **column} for name, column in columns.items()]
+            columns = [{"name": name, **column} for name, column in sorted(columns.items())]
         self.by_name = {}
         for column in columns:
             if not isinstance(column, Mapping) or not {"name", "type"} <= column.keys():

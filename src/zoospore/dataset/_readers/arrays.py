@@ -1,7 +1,7 @@
 """Small images that come packed in a few files."""
 
 import fnmatch
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.records import Damaged
-from zoospore.dataset._engine.rows import Row
+from zoospore.dataset._engine.rows import Row, as_row
 from zoospore.dataset._readers import files
-from zoospore.dataset._readers.base import MappableDataset, Reading
+from zoospore.dataset._readers.base import MappableDataset, Reading, StreamedDataset
 from zoospore.dataset._readers.files import PathLike
+from zoospore.dataset._samplers import Shuffle
 
 
 class ArrayDataset(MappableDataset):
@@ -30,10 +31,9 @@ class ArrayDataset(MappableDataset):
 
 def records_in(path: PathLike, size: int) -> NDArray[np.uint8]:
     with files.named(path):
-        content = np.fromfile(path, np.uint8)
-        if not content.size or content.size % size:
-            raise Damaged(f"its {content.size} bytes are no whole number of records of {size}")
-        return content.reshape(-1, size)
+        if not (length := Path(path).stat().st_size) or length % size:
+            raise Damaged(f"its {length} bytes are no whole number of records of {size}")
+        return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, size)
 
 
 def _cifar(owner: object, root: PathLike, patterns: Sequence[str], labels: int) -> list[NDArray[Any]]:
@@ -92,3 +92,119 @@ class Cifar100Dataset(ArrayDataset):
         images, coarse, fine = _cifar(self, dataset_dir, patterns, 2)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__({"image": images, "coarse_label": coarse, "fine_label": fine}, reading)
+
+
+class STL10Dataset(MappableDataset):
+    """Columns "image" (96, 96, 3; uint8) and "label" (int32), which is -1 for the unlabeled images."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        root = files.folder(self, dataset_dir)
+        parts = (
+            ["train", "unlabeled"]
+            if usage == "train+unlabeled"
+            else files.parts(self, usage, "train", "test", "unlabeled")
+        )
+        images: list[NDArray[np.uint8]] = []
+        labels: list[int] = []
+        for path in files.present(self, [root / f"{part}_X.bin" for part in parts]):
+            images.extend(records_in(path, 3 * 96 * 96).reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1))
+            if path.name == "unlabeled_X.bin":
+                labels += [-1] * (len(images) - len(labels))
+            else:
+                labels += (
+                    records_in(root / path.name.replace("_X", "_y"), 1).ravel().astype(int) - 1
+                ).tolist()
+            if len(images) != len(labels):
+                raise RuntimeError(f"{str(path)!r} does not have as many images as there are labels for it.")
+
+        def fetch(at: int) -> Row:
+            return images[at], np.array(labels[at], np.int32)
+
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__(["image", "label"], len(images), fetch, reading, labels)
+
+
+class SVHNDataset(ArrayDataset):
+    """Columns "image" (32, 32, 3; uint8) and "label" (uint32), from train_32x32.mat and its companions."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        root, parts = files.folder(self, dataset_dir), files.parts(self, usage, "train", "test", "extra")
+        found = [
+            files.matlab(path, "X", "y")
+            for path in files.present(self, [root / f"{part}_32x32.mat" for part in parts])
+        ]
+        images = np.concatenate([np.moveaxis(pixels, -1, 0) for pixels, _ in found])
+        # The digit 0 is stored as 10.
+        labels = np.concatenate([digits.ravel() % 10 for _, digits in found]).astype(np.uint32)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__({"image": images, "label": labels}, reading)
+
+
+class SemeionDataset(ArrayDataset):
+    """Columns "image" (16, 16; uint8) and "label" (uint32), from semeion.data."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        path = files.file(self, dataset_dir, "semeion.data")
+        with files.named(path):
+            numbers = np.array(files.words(path), float)
+            images = numbers[:, :-10].reshape(len(numbers), 16, 16).astype(np.uint8)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__({"image": images, "label": numbers[:, -10:].argmax(1).astype(np.uint32)}, reading)
+
+
+def _usps_rows(path: Path) -> Iterator[Row]:
+    with files.named(path):
+        for label, *pixels in files.words(path):
+            levels = np.array([pixel.partition(":")[2] for pixel in pixels], float).reshape(16, 16, 1)
+            yield ((levels + 1) / 2 * 255).astype(np.uint8), np.uint32(int(label) - 1)
+
+
+class USPSDataset(StreamedDataset):
+    """Columns "image" (16, 16, 1; uint8) and "label" (uint32), from the files usps and usps.t."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        root, names = files.folder(self, dataset_dir), {"train": "usps", "test": "usps.t"}
+        paths = files.present(self, [root / names[part] for part in files.parts(self, usage, *names)])
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(["image", "label"], paths, _usps_rows, as_row, reading)

@@ -1,10 +1,8 @@
 """Finding and opening data files. Whatever cannot be read is named."""
 
-import csv
 import glob
 import json
 import os
-import re
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,17 +21,28 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".we
 #: The most characters in a line or a CSV field.
 LONGEST_LINE = 2**26
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+#: What parsing raises when a file is not as expected.
 _FAULTS = (
+    AttributeError,
     Damaged,
-    OSError,
     EOFError,
-    ValueError,
     LookupError,
+    OSError,
     OverflowError,
+    RecursionError,
     SyntaxError,
-    csv.Error,
+    TypeError,
+    ValueError,
     zlib.error,
 )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, LookupError):
+        return f"it lacks {error}" if isinstance(error, KeyError) else "a field is missing"
+    if isinstance(error, UnicodeError):
+        return "it is not UTF-8 text; save it in that encoding"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error).rstrip(".")
 
 
 @contextmanager
@@ -41,16 +50,9 @@ def named(path: PathLike, line: int | None = None) -> Iterator[None]:
     """Blames `path` for what goes wrong in the block."""
     try:
         yield
-    except (*_FAULTS, RecursionError) as error:
-        cause = str(error).rstrip(".")
-        if isinstance(error, RecursionError | LookupError):
-            cause = {KeyError: f"it lacks {error}", IndexError: "a field is missing"}.get(
-                type(error), "it is nested too deeply"
-            )  # type: ignore[arg-type]
-        elif isinstance(error, UnicodeError):
-            cause = "it is not UTF-8 text; save it in that encoding"
+    except _FAULTS as error:
         where = "" if line is None else f"line {line}: "
-        raise RuntimeError(f"The data file {str(path)!r} cannot be read: {where}{cause}.") from None
+        raise RuntimeError(f"The data file {str(path)!r} cannot be read: {where}{_cause(error)}.") from None
 
 
 def folder(owner: object, path: PathLike, *below: str) -> Path:
@@ -147,10 +149,16 @@ def json_in(path: PathLike) -> Any:
         return json.loads(Path(path).read_bytes())
 
 
-def number_in(name: PathLike) -> int:
-    """The last number in a file's name, by which numbered files are sorted."""
-    with named(name):
-        return int(re.findall(r"\d+", Path(name).stem)[-1])
+def matlab(path: PathLike, *names: str) -> list[Any]:
+    """Some variables of a MATLAB file."""
+    from scipy.io import matlab
+
+    with named(path):
+        try:
+            content = matlab.loadmat(path, variable_names=names)
+        except (matlab.MatReadError, NotImplementedError) as error:
+            raise Damaged(error) from None
+        return [content[name] for name in names]
 
 
 def image(path: PathLike, decode: bool | None, decrypt: Decrypt = None) -> NDArray[np.uint8]:

@@ -14,11 +14,11 @@ from zoospore.dataset._readers.arrays import ArrayDataset
 from zoospore.dataset._readers.base import Reading
 from zoospore.dataset._readers.files import PathLike
 
-_PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["train", "t10k"]}
+_PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["t10k", "train"]}
 
 
-def _find(folder: Path, prefix: str, kind: str, rank: int) -> Path | None:
-    pattern = re.compile(rf"{prefix}[-_.]{kind}[-_.]idx{rank}[-_.]ubyte(\.gz)?", re.IGNORECASE)
+def _find(folder: Path, name: str) -> Path | None:
+    pattern = re.compile(name.replace("-", "[-_.]") + r"(\.gz)?", re.IGNORECASE)
     # Some archivers unpack each file into a folder of its own name.
     entries = [entry for entry in folder.iterdir() if pattern.fullmatch(entry.name)]
     entries += [
@@ -33,22 +33,25 @@ def _find(folder: Path, prefix: str, kind: str, rank: int) -> Path | None:
     )
 
 
-def _read(path: Path, rank: int) -> NDArray[np.uint8]:
-    with files.named(path):
-        return idx.read(path, rank)
-
-
-def _load(folder: Path, prefixes: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+def _load(
+    folder: Path, prefixes: list[str], label_format: str = "idx1-ubyte"
+) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
     images, labels = [], []
     for prefix in prefixes:
-        image_file, label_file = _find(folder, prefix, "images", 3), _find(folder, prefix, "labels", 1)
+        names = f"{prefix}-images-idx3-ubyte", f"{prefix}-labels-{label_format}"
+        image_file, label_file = (_find(folder, name) for name in names)
         if image_file is None and label_file is None:
             continue
         if image_file is None or label_file is None:
-            absent = f"{prefix}-images-idx3-ubyte" if image_file is None else f"{prefix}-labels-idx1-ubyte"
-            raise RuntimeError(f"The folder {str(folder)!r} lacks {absent}, gzipped or not.")
-        images.append(_read(image_file, 3))
-        labels.append(_read(label_file, 1))
+            raise RuntimeError(
+                f"The folder {str(folder)!r} lacks {names[image_file is not None]}, gzipped or not."
+            )
+        with files.named(image_file):
+            images.append(idx.read(image_file, 3))
+        with files.named(label_file):
+            labels.append(
+                idx.read(label_file, 1) if label_format == "idx1-ubyte" else idx.read(label_file, 2, ">i4")
+            )
         if len(images[-1]) != len(labels[-1]):
             raise RuntimeError(
                 f"{str(image_file)!r} has {len(images[-1])} images, "
@@ -88,3 +91,55 @@ class FashionMnistDataset(MnistDataset):
 
 class KMnistDataset(MnistDataset):
     """Kuzushiji-MNIST, which has the same files and columns as MNIST."""
+
+
+class EMnistDataset(ArrayDataset):
+    """The split `name` of EMNIST, with the columns of MNIST."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        name: str,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        files.choice(self, "name", name, ("byclass", "bymerge", "balanced", "letters", "digits", "mnist"))
+        prefixes = [f"emnist-{name}-{part}" for part in files.parts(self, usage, "test", "train")]
+        images, labels = _load(files.folder(self, dataset_dir), prefixes)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__({"image": images, "label": labels}, reading)
+
+
+class QMnistDataset(ArrayDataset):
+    """The columns of MNIST. Without `compat` a label is eight numbers, of which the first is the class."""
+
+    def __init__(
+        self,
+        dataset_dir: PathLike,
+        usage: str | None = None,
+        compat: bool = True,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        prefixes = {"train": "qmnist-train", "test": "qmnist-test", "nist": "xnist"}
+        rows = {"test10k": slice(10000), "test50k": slice(10000, None)}
+        parts = files.parts(self, "test" if usage in rows else usage, *prefixes)
+        images, labels = _load(
+            files.folder(self, dataset_dir), [prefixes[part] for part in parts], "idx2-int"
+        )
+        kept = rows.get(usage or "", slice(None))
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__(
+            {"image": images[kept], "label": labels[kept, 0] if compat else labels[kept]}, reading
+        )

@@ -1,0 +1,1 @@
+"""MindRecord: a data file of pages, with an SQLite index beside it."""

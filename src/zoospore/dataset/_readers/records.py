@@ -1,0 +1,134 @@
+"""MindRecord and TFRecord files."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoospore._core import checks
+from zoospore._formats import tfrecord
+from zoospore._formats.mindrecord.reading import Table
+from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.rows import Names, Row, as_names
+from zoospore.dataset._readers import files
+from zoospore.dataset._readers.base import MappableDataset, Reading, StreamedDataset
+from zoospore.dataset._readers.files import PathLike
+from zoospore.dataset._samplers import Population, Shuffle
+from zoospore.dataset._schema import Column, Schema, as_schema
+
+
+def _as_array(value: Any, field: Mapping[str, Any]) -> NDArray[Any]:
+    if field["type"] == "bytes":
+        return np.array([bytes(value)])
+    array = np.asarray(value, str if field["type"] == "string" else field["type"])
+    return array.reshape(field.get("shape", ()))
+
+
+class MindDataset(MappableDataset):
+    """The rows of MindRecord files: a list of them, or the name of one for all that were written with it.
+
+    `num_padded` copies of `padded_sample` follow the rows, so that the shards come out even.
+    """
+
+    def __init__(
+        self,
+        dataset_files: PathLike | Sequence[PathLike],
+        columns_list: Names | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        sampler: Iterable[int] | None = None,
+        padded_sample: Mapping[str, Any] | None = None,
+        num_padded: int | None = None,
+        num_samples: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        listed = [dataset_files] if isinstance(dataset_files, str | Path) else dataset_files
+        for path in listed:  # type: ignore[union-attr]
+            files.file(self, path)
+        table = Table(dataset_files)
+        columns = table.chosen(as_names(columns_list))
+        if (padded_sample is None) != (num_padded is None) or set(columns) - set(padded_sample or columns):
+            raise RuntimeError(
+                "For 'MindDataset', 'num_padded' goes with a 'padded_sample' that has every column."
+            )
+        total = len(table) + checks.integer("MindDataset", "num_padded", num_padded or 0, 0)
+        if num_padded and total % (num_shards or 1):
+            raise RuntimeError(
+                f"For 'MindDataset', {total} rows with padding make no {num_shards} equal shards."
+            )
+
+        def fetch(at: int) -> Row:
+            row = padded_sample if padded_sample and len(table) <= at < total else table.row(at, columns)
+            return tuple([_as_array(row[name], table.fields[name]) for name in columns])
+
+        rows = Population(total, functools.cache(table.column), list(map(len, table.shards)))
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        super().__init__(columns, lambda: rows, fetch, reading)
+        self.dataset_files, self.columns_list = dataset_files, columns_list
+
+
+def _feature_as(feature: tfrecord.Feature, column: Column) -> NDArray[Any]:
+    if not isinstance(feature, list):
+        array = feature.astype(column.dtype)
+    elif column.type == "string":
+        array = np.array([item.decode() for item in feature], str)
+    else:
+        longest = max(map(len, feature), default=0)
+        array = np.frombuffer(b"".join(item.ljust(longest) for item in feature), column.dtype)
+    return array if column.shape is None else array.reshape(column.shape)
+
+
+def _inferred(features: Mapping[str, tfrecord.Feature]) -> Schema:
+    schema = Schema()
+    for name, feature in sorted(features.items()):
+        schema.add_column(name, "uint8" if isinstance(feature, list) else feature.dtype.name)
+    return schema
+
+
+class TFRecordDataset(StreamedDataset):
+    """Files of `Example`s. Without a schema a feature is a vector of int64, float32 or uint8."""
+
+    def __init__(
+        self,
+        dataset_files: PathLike | Sequence[PathLike],
+        schema: Schema | str | None = None,
+        columns_list: Names | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        shard_equal_rows: bool = False,
+        cache: Any = None,
+        compression_type: str | None = None,
+    ) -> None:
+        paths = files.matching(self, dataset_files)
+        compression = files.choice(self, "compression_type", compression_type or "", ("", "GZIP", "ZLIB"))
+
+        def records(path: Path) -> Iterator[tuple[Path, bytes]]:
+            with files.named(path):
+                yield from ((path, record) for record in tfrecord.records(path, compression))
+
+        def parse(task: tuple[Path, bytes]) -> Row:
+            with files.named(task[0]):
+                features = tfrecord.example(task[1], columns)
+                return tuple([_feature_as(features[name], column) for name, column in columns.items()])
+
+        path, first = next((record for path in paths for record in records(path)), (paths[0], None))
+        if schema is None or not (schema := as_schema(schema)).by_name:
+            with files.named(path):
+                if first is None:
+                    raise Damaged("it is empty")
+                described = _inferred(tfrecord.example(first))
+        else:
+            described = schema
+        columns = described.chosen("TFRecordDataset", as_names(columns_list))
+        num_samples = num_samples or (schema and schema.num_rows) or None
+        equal_shards = shard_equal_rows or bool(compression and num_samples)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(list(columns), paths, records, parse, reading, equal_shards)

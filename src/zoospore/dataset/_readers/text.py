@@ -1,0 +1,180 @@
+"""Text files of lines, of delimited fields, and of JSON objects."""
+
+import csv
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.rows import Names, Row, as_names, as_row
+from zoospore.dataset._readers import files
+from zoospore.dataset._readers.base import Reading, StreamedDataset
+from zoospore.dataset._readers.files import PathLike
+from zoospore.dataset._samplers import Shuffle
+
+_DELIMITERS = ",;\t|"
+
+
+class TextFileDataset(StreamedDataset):
+    """The column "text", with each line that is not empty."""
+
+    def __init__(
+        self,
+        dataset_files: PathLike | Sequence[PathLike],
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(["text"], files.matching(self, dataset_files), files.lines, as_row, reading)
+
+
+def csv_rows(path: PathLike, delimiter: str = ",", quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """The line number and fields of each row that is not blank."""
+    csv.field_size_limit(max(csv.field_size_limit(), files.LONGEST_LINE))
+    with files.named(path), files.text(path, newline="") as stream:
+        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        reader = csv.reader(files.bounded(stream), delimiter=delimiter, quoting=quoting, strict=True)
+        try:
+            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+        except csv.Error as error:
+            raise Damaged(f"line {reader.line_num}: {error}") from None
+
+
+def csv_header(path: PathLike, delimiter: str = ",") -> list[str]:
+    _, names = next(csv_rows(path, delimiter), (0, []))
+    with files.named(path):
+        if others := [
+            mark for mark in _DELIMITERS if len(names) == 1 and mark in names[0] and mark != delimiter
+        ]:
+            raise Damaged(
+                f"its header has {others[0]!r} but no {delimiter!r}; pass 'field_delim' or 'column_names'"
+            )
+        if not names or len(set(names)) < len(names):
+            raise Damaged(f"its first row has to give each column a name of its own, but is {names}")
+    return names
+
+
+def _converter(default: Any) -> Callable[[str], Any]:
+    if isinstance(default, str):
+        return lambda field: field or default
+    if not isinstance(default, int | float):
+        raise TypeError(f"For 'CSVDataset', a default is a str, int or float, but got {default!r}.")
+    parse, dtype = (int, np.int32) if isinstance(default, int) else (float, np.float32)
+    return lambda field: dtype(parse(field) if field.strip() else default)
+
+
+def csv_records(
+    defaults: Sequence[Any], delimiter: str = ",", header: list[str] | None = None, quoted: bool = True
+) -> Callable[[Path], Iterator[Row]]:
+    """What lists a file's rows, each field with the type of its default."""
+    converters = list(map(_converter, defaults))
+
+    def records(path: Path) -> Iterator[Row]:
+        rows = csv_rows(path, delimiter, quoted)
+        if header is not None and (found := next(rows, (0, header))[1]) != header:
+            with files.named(path):
+                raise Damaged(f"its header is {found}, not {header}")
+        for line, fields in rows:
+            with files.named(path, line):
+                if len(fields) != len(converters):
+                    raise Damaged(f"it has {len(fields)} fields, not {len(converters)}")
+                row = tuple([convert(field) for convert, field in zip(converters, fields, strict=True)])
+            yield row
+
+    return records
+
+
+class CSVDataset(StreamedDataset):
+    """Columns named by the first row, or by `column_names`. They are strings unless `column_defaults` has an
+    int (int32) or a float (float32) for them; a default also fills empty fields.
+    """
+
+    def __init__(
+        self,
+        dataset_files: PathLike | Sequence[PathLike],
+        field_delim: str = ",",
+        column_defaults: Sequence[Any] | None = None,
+        column_names: Names | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        if not isinstance(field_delim, str) or len(field_delim) != 1 or field_delim in '"\r\n':
+            raise ValueError(
+                f"For 'CSVDataset', 'field_delim' must be one character, but got {field_delim!r}."
+            )
+        paths = files.matching(self, dataset_files)
+        header = None if column_names else csv_header(paths[0], field_delim)
+        columns = header or as_names(column_names)
+        if column_defaults and len(column_defaults) != len(columns):
+            raise RuntimeError(
+                f"For 'CSVDataset', there are {len(column_defaults)} defaults, "
+                f"but {str(paths[0])!r} has the columns {columns}."
+            )
+        records = csv_records(column_defaults or [""] * len(columns), field_delim, header)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(columns, paths, records, as_row, reading)
+
+
+#: The keys of each task's labelled rows and of its test rows. A dot leads into an inner object.
+_CLUE = {
+    "AFQMC": ("sentence1 sentence2 label", "id sentence1 sentence2"),
+    "CMNLI": ("sentence1 sentence2 label", "id sentence1 sentence2"),
+    "CSL": ("id abst keyword label", "id abst keyword"),
+    "IFLYTEK": ("label label_des sentence", "id sentence"),
+    "TNEWS": ("label label_desc sentence keywords", "id sentence keywords"),
+    "WSC": (
+        "target.span1_index target.span2_index target.span1_text target.span2_text idx label text",
+        "target.span1_index target.span2_index target.span1_text target.span2_text idx text",
+    ),
+}
+
+
+def _clue_value(entry: Any, key: str) -> Any:
+    for name in key.split("."):
+        entry = entry[name]
+    return np.asarray(entry, {int: np.uint32, float: np.float32}.get(type(entry), str))
+
+
+class CLUEDataset(StreamedDataset):
+    """A task of the CLUE benchmark, from files with a JSON object on each line. Columns go by name."""
+
+    def __init__(
+        self,
+        dataset_files: PathLike | Sequence[PathLike],
+        task: str = "AFQMC",
+        usage: str = "train",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        is_test = files.choice(self, "usage", usage, ("train", "test", "eval")) == "test"
+        keys = {
+            key.rpartition(".")[2]: key
+            for key in _CLUE[files.choice(self, "task", task, _CLUE)][is_test].split()
+        }
+        columns = sorted(keys)
+
+        def records(path: Path) -> Iterator[Row]:
+            for number, line in enumerate(files.lines(path, keep_empty=True), 1):
+                if line.strip():
+                    with files.named(path, number):
+                        entry = json.loads(line)
+                        row = tuple([_clue_value(entry, keys[name]) for name in columns])
+                    yield row
+
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        super().__init__(columns, files.matching(self, dataset_files), records, as_row, reading)

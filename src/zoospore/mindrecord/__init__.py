@@ -1,0 +1,15 @@
+"""Reading and writing MindRecord files."""
+
+# ruff: noqa: I001, RUF022, RUF100
+# fmt: off
+from zoospore._formats.mindrecord.writing import FAILED, FileWriter, SUCCESS
+from zoospore.mindrecord._converters import (
+    Cifar100ToMR, Cifar10ToMR, CsvToMR, ImageNetToMR, MnistToMR, TFRecordToMR,
+)
+from zoospore.mindrecord._readers import FileReader, MindPage
+
+__all__ = [
+    "Cifar100ToMR", "Cifar10ToMR", "CsvToMR", "FAILED", "FileReader", "FileWriter", "ImageNetToMR",
+    "MindPage", "MnistToMR", "SUCCESS", "TFRecordToMR",
+]
+# fmt: on
