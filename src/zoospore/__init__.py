@@ -37,6 +37,7 @@ from zoospore._core.random import get_seed, set_seed
 from zoospore._core.value_types import (
     QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
 )
+from zoospore._distributed.layouts import Layout
 from zoospore._distributed.settings import (
     ParallelMode, get_algo_parameters, get_auto_parallel_context, get_ps_context, reset_algo_parameters,
     reset_auto_parallel_context, reset_ps_context, set_algo_parameters, set_auto_parallel_context,
@@ -57,6 +58,7 @@ from zoospore._hardware.tuning import (
     dispatch_threads_num, launch_blocking, set_cpu_affinity, set_kernel_launch_capture,
     set_kernel_launch_group,
 )
+from zoospore._kernels.sharding import reshard
 from zoospore._metrics.averages import Dice, Loss, MAE, MSE
 from zoospore._metrics.base import Metric, rearrange_inputs
 from zoospore._metrics.classification import (
@@ -79,6 +81,7 @@ from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
+from zoospore.parallel._slices import merge_sliced_parameter, parameter_broadcast, shard
 from zoospore.profiler._sessions import Profiler
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
@@ -101,13 +104,13 @@ __all__ = [
     "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper",
     "Dice", "DynamicLossScaleManager", "EarlyStopping", "Event", "F1", "FallbackError", "FallbackWarning",
     "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator",
-    "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "LearningRateScheduler",
-    "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "MemPool", "Metric",
-    "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE", "ParallelMode",
-    "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision", "Profiler", "QuantDtype",
-    "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT",
-    "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord", "Symbol", "Tensor",
-    "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
+    "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "Layout",
+    "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance",
+    "MemPool", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE",
+    "ParallelMode", "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision",
+    "Profiler", "QuantDtype", "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor",
+    "RunContext", "STRICT", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord",
+    "Symbol", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
     "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",
     "auc", "bfloat16", "bool", "bool_", "boost", "build_train_network", "byte", "cdouble", "cfloat",
     "ckpt_to_safetensors", "common", "communication", "communication_stream", "compile_count", "complex128",
@@ -122,17 +125,17 @@ __all__ = [
     "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load",
     "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net", "log", "long",
     "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
-    "memory_stats", "memory_summary", "mindrecord", "mint", "ms_function", "ms_memory_recycle", "mutable",
-    "names", "nn", "no_inline", "number", "numpy", "onnx", "ops", "parallel", "profiler", "pytype_to_dtype",
-    "qint4x2", "rearrange_inputs", "recompute", "reset_algo_parameters", "reset_auto_parallel_context",
-    "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context",
-    "run_check", "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed",
-    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream",
-    "set_deterministic", "set_device", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory",
-    "set_ps_context", "set_recursion_limit", "set_rng_state", "set_seed", "short", "single", "string",
-    "synchronize", "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16",
-    "uint32", "uint64", "uint8", "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp",
-    "vmap",
+    "memory_stats", "memory_summary", "merge_sliced_parameter", "mindrecord", "mint", "ms_function",
+    "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "onnx", "ops", "parallel",
+    "parameter_broadcast", "profiler", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
+    "reset_algo_parameters", "reset_auto_parallel_context", "reset_max_memory_allocated",
+    "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context", "reshard", "run_check",
+    "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed", "set_algo_parameters",
+    "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic",
+    "set_device", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "set_ps_context",
+    "set_recursion_limit", "set_rng_state", "set_seed", "shard", "short", "single", "string", "synchronize",
+    "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64",
+    "uint8", "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

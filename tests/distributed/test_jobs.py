@@ -25,6 +25,12 @@ def test_data_parallel_training():
     assert_passes("data_parallel.py", 2)
 
 
+@slow
+def test_sharded_training_and_a_checkpoint_from_four_ranks_on_two():
+    assert_passes("sharded.py", 4)
+    assert_passes("sharded.py", 2)
+
+
 def eventually(condition, seconds):
     end = time.monotonic() + seconds
     while not condition():

@@ -61,6 +61,8 @@ def test_what_several_ranks_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(NotImplementedError, match="pipeline"):
         ms.set_auto_parallel_context(pipeline_stages=2)
+    with pytest.raises(NotImplementedError, match="without full_batch=True"):
+        ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel")
     with pytest.raises(NotImplementedError, match="parameter servers"):
         ms.set_ps_context(enable_ps=True)
     assert ms.get_auto_parallel_context("pipeline_stages") == 1

@@ -16,6 +16,8 @@ from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore._core import checks, dtypes, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
+from zoospore._distributed.layouts import Split, split_of
+from zoospore._kernels.sharding import Strategy, checked
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.recompute import recompute
 from zoospore._transforms.replay import remembered_call
@@ -147,6 +149,26 @@ class Cell(CellState):
         if unknown := set(kwargs).difference(_RECOMPUTE_OPTIONS):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         self._recomputed = True
+
+    def shard(
+        self, in_strategy: Any, out_strategy: Any = None, parameter_plan: Mapping[str, Any] | None = None
+    ) -> None:
+        """Says how the inputs, outputs and Parameters are split in the automatic parallel modes.
+
+        Each gets a Layout, or a tuple with the number of blocks along each of its dimensions.
+        """
+        strategy, parameters = Strategy(in_strategy, out_strategy), dict(self.parameters_and_names())
+        parameters |= self.parameters_dict()
+        for name, planned in (parameter_plan or {}).items():
+            known = checks.one_of("shard", "parameter_plan", name.removeprefix("self."), parameters)
+            vars(parameters[known])["_planned"] = checked("parameter_plan", (planned,))[0]
+        self.register_forward_pre_hook(strategy.before)
+        self.register_forward_hook(strategy.after)
+
+    @property
+    def parameter_layout_dict(self) -> dict[str, Split]:
+        """The whole shape and the split of each Parameter of which this rank holds a slice."""
+        return {p.name: split for p in self.get_parameters() if (split := split_of(p, p._data))}
 
     def set_comm_fusion(self, fusion_type: int, recurse: bool = True) -> Self:
         """Sets `comm_fusion` on the trainable Parameters."""

@@ -66,6 +66,8 @@ def install() -> None:
             del sys.modules[name]
         sys.meta_path.insert(0, _Finder())
     sys.modules["mindspore"] = _own_module("mindspore")
+    # Importing this module would put it in the place of the function of the same name.
+    sys.modules["mindspore.parallel.shard"] = _own_module("mindspore.parallel.shard")
     # `multiprocessing` hands its children `sys.path`; other children get the environment. The first
     # entry of `sys.path` is the script's folder, which programs expect to find there.
     if _SHIM_FOLDER not in sys.path:

@@ -93,6 +93,8 @@ PATHS = {
     "parallel.algo_parameter_config": "parallel",
     "profiler.profiler": "profiler",
     "profiler.profiling": "profiler",
+    "parallel.function": "parallel",
+    "parallel.shard": "parallel",
     "train.amp": "amp",
     "train.callback": "train",
     "train.callback._callback": "train",
@@ -158,6 +160,8 @@ NAMES = {
     "ops.auto_generate.SumExt": "_compat.generated.SumExt",
     "ops.primitive._primexpr": "constexpr",
     "train.ParallelMode": "ParallelMode",
+    # A function, as well as the module of that name.
+    "parallel.shard": "shard",
     "train._utils._make_directory": "train._callbacks.saving.made_directory",
     "train.amp.AMP_BLACK_LIST": "_compat.training.BLACK_LIST",
     "train.amp.AMP_WHITE_LIST": "_compat.training.WHITE_LIST",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from zoospore._compiler import fallback
+from zoospore._compiler.distribution import distributed
 from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir import operators as ops
@@ -19,10 +20,10 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
     The function is traced but not run, so no Parameter or attribute changes.
     """
     name = getattr(function, "__qualname__", type(function).__name__)
-    _, traced = trace_call(function, Arguments(args, kwargs))
+    check, traced = trace_call(function, Arguments(args, kwargs))
     if isinstance(traced, Failure):
         return f"Fallback: {fallback.describe(name, traced)}"
-    program = Variant(traced).program
+    program = Variant(distributed(traced, check(), adopting=False)).program
     kernels = [node for node in program.graph.walk() if node.op is ops.FUSED]
     fused = {member for node in kernels for member in node.regions[0].nodes}
     calls = Counter(

@@ -10,6 +10,7 @@ from types import MethodType, TracebackType
 from typing import Any
 
 from zoospore._compiler import fallback
+from zoospore._compiler.distribution import distributed, refuse_eager
 from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir.operators import Abort
@@ -115,7 +116,7 @@ class CompiledFunction:
             _traces += 1
             check, traced = trace_call(self.function, arguments)
             if not isinstance(traced, Failure):
-                self._remember(arguments, check, Variant(traced))
+                self._remember(arguments, check, Variant(distributed(traced, check())))
 
     def _call(self, arguments: Arguments) -> Any:
         for check, outcome in self._entries.get(arguments.key, ()):
@@ -135,14 +136,15 @@ class CompiledFunction:
         check, traced = trace_call(self.function, arguments)
         if isinstance(traced, Failure) and traced.raised:
             # If the program itself is at fault, eager mode raises the error, at the right line.
-            result = self._eagerly(arguments)
+            result = self._eagerly(arguments, traced)
             self._remember(arguments, check, traced)
             fallback.report(self.name, traced, self.fullgraph, self._said)
             return result
         if isinstance(traced, Failure):
             self._remember(arguments, check, traced)
             return self._fall_back(arguments, traced)
-        variant, holders = Variant(traced), check()
+        holders = check()
+        variant = Variant(distributed(traced, holders))
         self._remember(arguments, check, variant)
         if traced.unsettled is not None:
             self._unsettled += 1
@@ -176,15 +178,17 @@ class CompiledFunction:
                 ) from None
             failure = Failure(str(abort), user_location())
         # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
-        result = self._eagerly(arguments)
+        result = self._eagerly(arguments, failure)
         fallback.report(self.name, failure, self.fullgraph, self._said)
         return result
 
-    def _eagerly(self, arguments: Arguments) -> Any:
+    def _eagerly(self, arguments: Arguments, failure: Failure) -> Any:
+        refuse_eager(self.name, failure)
         with fallback.falling_back("eager"):
             return self.function(*arguments.args, **arguments.kwargs)
 
     def _fall_back(self, arguments: Arguments, failure: Failure, parts: bool = True) -> Any:
+        refuse_eager(self.name, failure)
         fallback.report(self.name, failure, self.fullgraph, self._said)
         with fallback.falling_back("parts" if parts else "eager", failure):
             return self.function(*arguments.args, **arguments.kwargs)

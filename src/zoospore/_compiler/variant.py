@@ -100,6 +100,8 @@ class Variant:
 
     def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder]) -> list[Any]:
         trace = self.trace
+        if trace.distributed:
+            raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
         if self._untraceable:
             raise ops.Abort(self._untraceable)
         tensors = [

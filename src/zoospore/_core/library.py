@@ -36,13 +36,11 @@ def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
     return register
 
 
-def collective(
-    schema: str, gradient: Callable[..., Any], saves: bool = False
-) -> Callable[[Callable[..., Any]], Any]:
-    """`define` for an operator that talks to other ranks, which a graph never drops, repeats or reorders.
+def set_gradient(operator: Any, gradient: Callable[..., Any], saves: bool = False) -> None:
+    """For an operator whose first argument alone holds tensors; a graph then differentiates it at any order.
 
-    Given tensors on the meta device, it must only make its results. Its first argument alone holds tensors,
-    and gets `gradient(saved, cotangents, *other arguments)`; with `saves`, `saved` is it and the result.
+    That argument gets `gradient(saved, cotangents, *other arguments)`; with `saves`, `saved` is it and the
+    result.
     """
 
     def remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -54,9 +52,20 @@ def collective(
         cotangents = list(map(materialised, given if isinstance(given, list) else [given]))
         return gradient(ctx.saved_tensors, cotangents, *ctx.settings), *[None] * len(ctx.settings)
 
+    torch.library.register_autograd(operator, backward, setup_context=remember, lib=_library)
+
+
+def collective(
+    schema: str, gradient: Callable[..., Any], saves: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """`define` for an operator that talks to other ranks, which a graph never drops, repeats or reorders.
+
+    Given tensors on the meta device, it must only make its results.
+    """
+
     def register(function: Callable[..., Any]) -> Any:
         operator = define(schema)(function)
-        torch.library.register_autograd(operator, backward, setup_context=remember, lib=_library)
+        set_gradient(operator, gradient, saves)
         COLLECTIVES.add(operator)
         return operator
 

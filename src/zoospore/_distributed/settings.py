@@ -122,15 +122,14 @@ _server = _Table(
 def refuse_unoffered(ranks: int) -> None:
     """Raises if the settings ask a job of this size for something that is not implemented."""
     asked = {
-        f"parallel_mode={parallel_mode()!r}": is_automatic(),
+        f"{parallel_mode()!r} without full_batch=True": is_automatic()
+        and not get_auto_parallel_context("full_batch"),
         "pipeline stages": _parallel["pipeline_stages"] > 1 or _parallel["auto_pipeline"],
         "parameter servers": _server["enable_ps"],
         "encrypted connections": _server["enable_ssl"],
     }
     if ranks > 1 and (what := next((what for what, wanted in asked.items() if wanted), None)):
-        raise NotImplementedError(
-            f"zoospore does not offer {what} on {ranks} ranks. Use ParallelMode.DATA_PARALLEL, or one rank."
-        )
+        raise NotImplementedError(f"On {ranks} ranks, zoospore does not offer {what}.")
 
 
 def _current_name(key: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from zoospore._core import checks, promotion, tape
-from zoospore._core.holder import unwrap, wrap
+from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._distributed import groups, transport
 from zoospore._kernels import normalization
 
@@ -57,7 +57,7 @@ def summed(tensors: Sequence[Tensor], divisor: int, group: str) -> list[Tensor]:
     return [wrap(results[at]) for at in range(len(payloads))]
 
 
-def copy_from(root: int, tensors: Sequence[Tensor], group: str | None) -> None:
+def copy_from(root: int, tensors: Sequence[Holder], group: str | None) -> None:
     """Overwrites model state with that of one world rank."""
     found = groups.connected("parameter_broadcast", group)
     root, payloads = found.position_of("parameter_broadcast", root), [x._data.detach() for x in tensors]

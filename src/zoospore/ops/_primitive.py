@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from zoospore._core import checks, staging
 from zoospore._extensions.implementations import call_registered, get_vm_impl_fn
+from zoospore._kernels.sharding import Strategy
 
 _BUILT_IN: dict[str, type["Primitive"]] = {}
 
@@ -81,7 +82,8 @@ class Primitive:
         return self.add_prim_attr("recomputed", mode)
 
     def shard(self, in_strategy: Any = None, out_strategy: Any = None) -> Self:
-        """Sets `in_strategy` and `out_strategy`, which only the automatic parallel modes read."""
+        """Says how the inputs and outputs are split among the ranks in the automatic parallel modes."""
+        self._strategy = Strategy(in_strategy, out_strategy, self)
         self.in_strategy, self.out_strategy = in_strategy, out_strategy
         return self
 

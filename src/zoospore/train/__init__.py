@@ -18,6 +18,7 @@ from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, R
 from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
+from zoospore.parallel._slices import merge_sliced_parameter
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
 from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
@@ -46,6 +47,7 @@ __all__ = [
     "async_ckpt_thread_status", "auc", "build_train_network", "ckpt_to_safetensors",
     "connect_network_with_dataset", "data_sink", "export", "get_ckpt_path_with_strategy", "get_metric_fn",
     "get_metrics", "load", "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net",
-    "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint", "save_mindir",
+    "merge_sliced_parameter", "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
+    "save_mindir",
 ]
 # fmt: on

@@ -13,7 +13,9 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, devices, staging
 from zoospore._core.conversion import share
 from zoospore._core.files import atomic_write
+from zoospore._core.holder import wrap
 from zoospore._core.notices import warn_once
+from zoospore._distributed.layouts import split_of
 from zoospore._formats import ckpt, safe_tensors
 from zoospore._formats.records import Damaged, Record, Records
 from zoospore._tensor.parameter import Parameter
@@ -50,6 +52,20 @@ def _named_values(save_obj: Any) -> list[tuple[str, Any]]:
         "For 'save_checkpoint', expected a Cell, a dict, or a list of Parameters "
         f"or of dicts with 'name' and 'data', but got {type(save_obj).__name__}."
     )
+
+
+def _gathered(value: Any) -> Any:
+    """The whole of a Parameter that is split among the ranks, all of which have to ask for it."""
+    split = split_of(value, value._data) if isinstance(value, Parameter) else None
+    return value if split is None else wrap(split.gathered(value._data))
+
+
+def _share_of(parameter: Parameter, value: Any) -> Any:
+    """This rank's slice of a whole value, if the Parameter is split."""
+    split = split_of(parameter, parameter._data)
+    if split is None or getattr(value, "shape", None) != split.shape:
+        return value
+    return Parameter(wrap(split.mine(value._data)), parameter.name)
 
 
 def _record(name: Any, value: Any) -> Record:
@@ -93,6 +109,8 @@ def save_checkpoint(
             f"For 'save_checkpoint', several values are named {repeated[0]!r}, so all but one would be lost. "
             "Rename them, for example with the network's update_parameters_name()."
         )
+    if integrated_save:
+        chosen = [(name, _gathered(value)) for name, value in chosen]
     records = {name: _record(name, value) for name, value in [*chosen, *(append_dict or {}).items()]}
     if not records:
         raise ValueError("For 'save_checkpoint', there is nothing to save.")
@@ -234,7 +252,7 @@ def load_param_into_net(
     )
     if not strict_load:
         sources |= by_prefix(names - set(sources), spare)
-    pairs = [(p, parameter_dict[sources[p.name]]) for p in parameters if p.name in sources]
+    pairs = [(p, _share_of(p, parameter_dict[sources[p.name]])) for p in parameters if p.name in sources]
     for parameter, value in pairs:
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:

@@ -12,6 +12,7 @@ from zoospore._compiler.frontend import policy
 from zoospore._compiler.frontend.builtins import OVERRIDES
 from zoospore._core.holder import Holder
 from zoospore._core.staging import GraphBreak
+from zoospore._kernels.sharding import Strategy
 from zoospore._rewrite import is_rewritten, rewrite
 
 if TYPE_CHECKING:
@@ -49,7 +50,10 @@ class Calls:
             # The cache must not keep tensors that have no values.
             return self.callee(function.__wrapped__)
         if isinstance(method := inspect.getattr_static(type(function), "__call__", None), FunctionType):
-            return MethodType(self.callee(method), function)
+            bound = MethodType(self.callee(method), function)
+            # `Primitive.shard` leaves this, since each Primitive has a `__call__` of its own.
+            strategy = getattr(function, "__dict__", {}).get("_strategy")
+            return strategy.around(bound) if isinstance(strategy, Strategy) else bound
         return self._native(function) if callable(function) else function
 
     def _function(self, function: FunctionType) -> Callable[..., Any]:

@@ -23,6 +23,7 @@ from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
+from zoospore._distributed.layouts import split_of
 
 # Intercepting `_data` changes a class, so one thread traces at a time.
 _lock = threading.RLock()
@@ -140,7 +141,9 @@ class Session:
             return payload
         if id(holder) not in self._held:
             if id(payload) not in self._stand_ins:
-                self._stand_ins[id(payload)] = self.input(TensorType.of(payload))
+                # A trace sees the whole of a Parameter of which this rank holds a slice.
+                kind, split = TensorType.of(payload), split_of(holder, payload)
+                self._stand_ins[id(payload)] = self.input(kind.contiguous(split.shape) if split else kind)
             self._held[id(holder)] = self._stand_ins[id(payload)]
             self.captures.append((holder, self._held[id(holder)]))
         return self._held[id(holder)]

@@ -49,6 +49,8 @@ class Trace:
     finish: Maker
     #: A location that the function changes after reading it, so that the next call needs a new graph.
     unsettled: Location | None = None
+    #: Whether the graph is one rank's part, which cannot be differentiated any more.
+    distributed: bool = False
 
 
 @dataclass

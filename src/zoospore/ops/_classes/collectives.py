@@ -7,7 +7,8 @@ from zoospore._core import checks
 from zoospore._core.dtypes import Type
 from zoospore._distributed import groups
 from zoospore._distributed.groups import WORLD
-from zoospore._kernels import collectives, messages
+from zoospore._distributed.layouts import Layout
+from zoospore._kernels import collectives, messages, sharding
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
@@ -261,3 +262,13 @@ class NeighborExchangeV2(_InGroup):
     def __call__(self, input_x: Tensor) -> Tensor:
         sides = self.send_rank_ids, self.send_lens, self.recv_rank_ids, self.recv_lens
         return messages.with_halo(input_x, *sides, self.group)
+
+
+class Reshard(Primitive):
+    """The same tensor, split among the ranks as `in_layout` says."""
+
+    def __init__(self, in_layout: Layout, out_layout: Layout, in_strategy: Any) -> None:
+        self.in_layout, self.out_layout, self.in_strategy = in_layout, out_layout, in_strategy
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        return sharding.reshard(sharding.reshard(tensor, self.in_layout), self.out_layout)

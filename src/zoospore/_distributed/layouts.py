@@ -1,0 +1,195 @@
+"""How a tensor is split among the ranks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from zoospore._core import checks
+from zoospore._core.holder import Holder
+from zoospore._distributed import groups, transport
+
+
+class Axis(NamedTuple):
+    """A digit of the rank: `rank // stride % size`. Sizes are prime, so device matrices share their axes."""
+
+    size: int
+    stride: int
+
+    def is_independent_of(self, other: Axis) -> bool:
+        inner, outer = sorted([self, other], key=lambda axis: axis.stride)
+        return outer.stride % (inner.stride * inner.size) == 0
+
+
+#: What splits one dimension, outermost first.
+Axes = tuple[Axis, ...]
+#: The axes of each dimension. Ranks that differ only in other digits hold the same slice.
+Spec = tuple[Axes, ...]
+
+
+def count(axes: Axes) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
+def block_of(axes: Axes, rank: int) -> int:
+    """Which of the `count(axes)` blocks a rank holds."""
+    block = 0
+    for axis in axes:
+        block = block * axis.size + rank // axis.stride % axis.size
+    return block
+
+
+def group_along(axes: Axes) -> str:
+    """The ranks that differ from this one only in these digits, in the order of their blocks."""
+    members = [groups.place().rank]
+    for size, stride in axes:
+        members = [rank + (at - rank // stride % size) * stride for rank in members for at in range(size)]
+    return groups.of_ranks("reshard", members)
+
+
+def local_shape(shape: Sequence[int], spec: Spec) -> tuple[int, ...]:
+    return tuple(size // count(axes) for size, axes in zip(shape, spec, strict=True))
+
+
+def axes_of(device_matrix: Sequence[int]) -> list[Axes]:
+    """The axes of each dimension of a device matrix, in which the last varies fastest."""
+    found, stride = [], math.prod(device_matrix)
+    for size in device_matrix:
+        axes, factor = [], 2
+        while size > 1:
+            if size % factor:
+                factor += 1
+            else:
+                size, stride = size // factor, stride // factor
+                axes.append(Axis(factor, stride))
+        found.append(tuple(axes))
+    return found
+
+
+class Split(NamedTuple):
+    """The whole shape of a Parameter of which each rank holds a slice, and how it is split."""
+
+    shape: tuple[int, ...]
+    spec: Spec
+
+    def region(self, rank: int) -> tuple[slice, ...]:
+        sizes, blocks = local_shape(self.shape, self.spec), (block_of(axes, rank) for axes in self.spec)
+        return tuple(slice(at * size, (at + 1) * size) for at, size in zip(blocks, sizes, strict=True))
+
+    def mine(self, whole: torch.Tensor) -> torch.Tensor:
+        """A copy, so that the rest can be freed."""
+        return whole[self.region(groups.place().rank)].clone(memory_format=torch.contiguous_format)
+
+    def gathered(self, part: torch.Tensor) -> torch.Tensor:
+        """The whole tensor. Every rank has to ask for it."""
+        for dim, axes in enumerate(self.spec):
+            if axes:
+                part = torch.cat(list(transport.all_gather(part, group_along(axes))), dim)
+        return part
+
+
+def split_of(holder: Holder, payload: torch.Tensor) -> Split | None:
+    """None for a holder of a whole tensor, which a sliced one becomes again by `set_data`."""
+    split: Split | None = vars(holder).get("_split")
+    return split if split is not None and tuple(payload.shape) != split.shape else None
+
+
+def _flattened(entries: Iterable[Any]) -> list[Any]:
+    return [name for entry in entries for name in (entry if isinstance(entry, tuple) else (entry,))]
+
+
+class Layout:
+    """The ranks as a matrix with named dimensions. Call it with a name for each dimension of a tensor.
+
+    "None" leaves a dimension whole, and a tuple of names splits it over several.
+    """
+
+    def __init__(
+        self, device_matrix: tuple[int, ...], alias_name: tuple[str, ...], rank_list: list[int] | None = None
+    ) -> None:
+        if not isinstance(device_matrix, tuple) or not isinstance(alias_name, tuple):
+            raise TypeError("For 'Layout', 'device_matrix' and 'alias_name' must be tuples.")
+        self.device_matrix = checks.integers("Layout", "device_matrix", device_matrix, 1)
+        names = {name for name in alias_name if isinstance(name, str)} - {"", "None"}
+        if not len(names) == len(alias_name) == len(device_matrix):
+            raise ValueError(
+                f"For 'Layout', expected {len(device_matrix)} distinct names, but got {alias_name}."
+            )
+        self.alias_name, size = alias_name, math.prod(device_matrix)
+        self.rank_list = list(range(size) if rank_list is None else rank_list)
+        if len(set(self.rank_list)) != size:
+            raise ValueError(f"For 'Layout', 'rank_list' must hold {size} ranks, but got {rank_list}.")
+        self.tensor_map: tuple[Any, ...] | None = None
+
+    def __call__(self, *tensor_map: str | tuple[str, ...]) -> Layout:
+        used = [name for name in _flattened(tensor_map) if name != "None"]
+        for name in used:
+            checks.one_of("Layout", "a dimension", name, self.alias_name)
+        if len(set(used)) < len(used):
+            raise ValueError(f"For 'Layout', a name is repeated in {tensor_map}.")
+        mapped = Layout(self.device_matrix, self.alias_name, self.rank_list)
+        mapped.tensor_map = tensor_map
+        return mapped
+
+    def _mapped(self) -> tuple[Any, ...]:
+        if self.tensor_map is None:
+            raise ValueError("Call the Layout with a name for each dimension of the tensor first.")
+        return self.tensor_map
+
+    def to_dict(self) -> dict[str, Any]:
+        """MindSpore's description, which numbers the dimensions of the matrix from the last."""
+
+        def number(entry: Any) -> Any:
+            if isinstance(entry, tuple):
+                return tuple(map(number, entry))
+            return -1 if entry == "None" else self.alias_name[::-1].index(entry)
+
+        return {
+            "device_matrix": self.device_matrix,
+            "tensor_map": number(self._mapped()),
+            "interleaved_parallel": "interleaved_parallel" in self.alias_name,
+            "alias_name": self.alias_name,
+            "rank_list": self.rank_list,
+        }
+
+    def spec(self, ranks: int) -> Spec:
+        """The split, in a job of this many ranks."""
+        if len(self.rank_list) != ranks:
+            raise ValueError(f"The device matrix {self.device_matrix} does not suit a job of {ranks} ranks.")
+        if self.rank_list != list(range(ranks)):
+            raise NotImplementedError("For 'Layout', zoospore does not offer a 'rank_list' in another order.")
+        named = dict(zip(self.alias_name, axes_of(self.device_matrix), strict=True)) | {"None": ()}
+        return tuple(
+            tuple(axis for name in _flattened([entry]) for axis in named[name]) for entry in self._mapped()
+        )
+
+
+def specs_of(strategy: Sequence[Any], labels: Sequence[Sequence[Any]] | None = None) -> list[Spec | None]:
+    """A Spec for each Layout, or tuple that counts the blocks of each dimension; None stays.
+
+    Dimensions with one label use one dimension of the device matrix; by default they align as in a broadcast.
+    """
+    ranks, counted = groups.place().size, [each if isinstance(each, tuple) else () for each in strategy]
+    labels = labels or [range(-len(blocks), 0) for blocks in counted]
+    pairs = [list(zip(names, blocks, strict=False)) for names, blocks in zip(labels, counted, strict=False)]
+    shared = sorted({pair for each in pairs for pair in each if pair[1] > 1})
+    specs: list[Spec | None] = []
+    for entry, own in zip(strategy, pairs, strict=True):
+        if not isinstance(entry, tuple):
+            specs.append(entry and entry.spec(ranks))
+            continue
+        dims = own if ranks % math.prod(blocks for _, blocks in shared) else shared
+        if ranks % (used := math.prod(blocks for _, blocks in dims)):
+            raise ValueError(f"The strategy {entry} does not suit a job of {ranks} ranks.")
+        axes = dict(zip(dims, axes_of([*(blocks for _, blocks in dims), ranks // used]), strict=False))
+        specs.append(tuple(axes.get(pair, ()) for pair in own))
+    return specs
+
+
+def check_fit(shape: Sequence[int], spec: Spec) -> None:
+    blocks = tuple(map(count, spec))
+    if len(blocks) != len(shape) or any(size % each for size, each in zip(shape, blocks, strict=True)):
+        raise ValueError(f"For 'reshard', shape {tuple(shape)} cannot be split into {blocks} equal blocks.")

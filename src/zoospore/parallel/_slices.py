@@ -1,0 +1,80 @@
+"""Asking for splits, and working with the slices of Parameters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from zoospore._cell.cell import Cell
+from zoospore._core.holder import wrap
+from zoospore._distributed import groups, layouts
+from zoospore._distributed.layouts import Axis, Layout, Split
+from zoospore._kernels import replicas
+from zoospore._kernels.sharding import Strategy
+from zoospore._tensor.parameter import Parameter
+
+
+def shard(
+    fn: Callable[..., Any],
+    in_strategy: Any,
+    out_strategy: Any = None,
+    parameter_plan: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """`fn` with its inputs and outputs split among the ranks; see `Cell.shard`."""
+    if isinstance(fn, Cell):
+        fn.shard(in_strategy, out_strategy, parameter_plan)
+        return fn
+    if parameter_plan:
+        raise ValueError("For 'shard', 'parameter_plan' needs a Cell.")
+    return Strategy(in_strategy, out_strategy).around(fn)
+
+
+def merge_sliced_parameter(
+    sliced_parameters: Sequence[Parameter], strategy: Mapping[str, Any] | None = None
+) -> Parameter:
+    """Joins each rank's slice: along the first axis, or as `strategy[name]` says.
+
+    That is a Layout, or an entry of `Cell.parameter_layout_dict`.
+    """
+    name = "merge_sliced_parameter"
+    if not isinstance(sliced_parameters, list) or not all(
+        isinstance(p, Parameter) for p in sliced_parameters
+    ):
+        raise TypeError(f"For '{name}', expected a list of Parameters.")
+    if len({(p.name, p.ndim, p.shape[1:], p.dtype) for p in sliced_parameters}) != 1:
+        raise ValueError(f"For '{name}', the slices must agree in name, dtype and all sizes but the first.")
+    first, parts = sliced_parameters[0], [parameter._data.detach() for parameter in sliced_parameters]
+    if not strategy:
+        merged = torch.cat(parts)
+    else:
+        how = strategy[first.name]
+        spec = how.spec(len(parts)) if isinstance(how, Layout) else how.spec
+        if any(len(parts) % (axis.size * axis.stride) for axes in spec for axis in axes):
+            raise ValueError(f"For '{name}', {len(parts)} slices are not those of all ranks.")
+        split = Split(tuple(n * layouts.count(axes) for n, axes in zip(first.shape, spec, strict=True)), spec)
+        merged = parts[0].new_empty(split.shape)
+        for rank, part in enumerate(parts):
+            merged[split.region(rank)] = part
+    return Parameter(wrap(merged), first.name, first.requires_grad, first.layerwise_parallel)
+
+
+def _holds_the_same(axes: Sequence[Axis], first: int, second: int) -> bool:
+    return layouts.block_of(tuple(axes), first) == layouts.block_of(tuple(axes), second)
+
+
+def parameter_broadcast(net: Cell, layout: Any, cur_rank: int = 0, initial_rank: int = 0) -> None:
+    """Gives all ranks that hold one Parameter, or one slice of it, the values of the first of them.
+
+    The Parameters know their own layout, and the job this process's rank.
+    """
+    if initial_rank:
+        raise NotImplementedError("For 'parameter_broadcast', zoospore has no pipeline stage but the first.")
+    world, sharers = groups.connected("parameter_broadcast", None), dict[tuple[int, ...], list[Parameter]]()
+    for parameter in net.get_parameters():
+        if not parameter.layerwise_parallel:
+            split = layouts.split_of(parameter, parameter._data)
+            axes = [axis for each in split.spec for axis in each] if split else []
+            ranks = tuple(rank for rank in world.ranks if _holds_the_same(axes, rank, world.rank))
+            sharers.setdefault(ranks, []).append(parameter)
+    for ranks, parameters in sharers.items():
+        replicas.copy_from(ranks[0], parameters, groups.of_ranks("parameter_broadcast", ranks))
