@@ -104,6 +104,18 @@ def test_msrun_leaves_its_job_running():
     assert "rank 1 of 2, locally (1, 2), sum 3" in Path("worker_1.log").read_text()
 
 
+@slow
+@needs_proc
+def test_ranks_that_another_launcher_started(monkeypatch):
+    ranks, shared = [], {"WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    for rank in (0, 1):
+        for name, value in (shared | {"RANK": rank}).items():
+            monkeypatch.setenv(name, str(value))
+        ranks.append(start("run", PROGRAMS / "places.py"))
+    for rank, result in enumerate(map(finish, ranks)):
+        assert f"rank {rank} of 2, locally ({rank}, 2), sum 3, {ON_LOOPBACK}" in result.stdout, result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

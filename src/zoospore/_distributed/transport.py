@@ -62,7 +62,8 @@ def _share(x: torch.Tensor, result: torch.Tensor, op: str, group: str) -> torch.
         everyone: torch.Tensor = all_gather(x, group)
         return torch.cat([everyone[: found.rank], everyone[found.rank + 1 :]]).prod(0)
     chosen = (x == result).to(x.dtype)
-    return chosen / all_reduce(chosen, "sum", group)
+    ties: torch.Tensor = all_reduce(chosen, "sum", group)
+    return chosen / ties
 
 
 def _all_reduce_gradient(saved: Tensors, cotangents: Tensors, op: str, group: str) -> torch.Tensor:

@@ -11,7 +11,7 @@ from zoospore._compiler.passes.elimination import remove_dead
 from zoospore._compiler.passes.lowering import drop_gradient_markers
 from zoospore._compiler.passes.rewriting import rewrite
 from zoospore._compiler.sharding.propagation import choose, spec_for, whole
-from zoospore._compiler.sharding.rules import Rule, rule_of, shape_of
+from zoospore._compiler.sharding.rules import Rule, rule_of, shape_of, unsplit
 from zoospore._distributed import groups, transport
 from zoospore._distributed.layouts import Axes, Spec, block_of, count, group_along, local_shape
 from zoospore._kernels.sharding import ANNOTATE
@@ -82,9 +82,7 @@ class _Partition:
 
     def add(self, node: Node) -> None:
         self.builder.origin = node.origin
-        rule = rule_of(node) or Rule(
-            *([[None] * len(shape_of(v)) for v in vs] for vs in (node.operands, node.outputs))
-        )
+        rule = rule_of(node) or unsplit(node)
         choice = choose(node, rule, self.specs)
         pairs = zip(node.operands, rule.operands, strict=True)
         operands = iter([self.part(value, spec_for(labels, choice)) for value, labels in pairs])

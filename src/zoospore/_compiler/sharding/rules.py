@@ -82,10 +82,11 @@ def _layer_norm(node: Node, normalized: Sequence[int]) -> Rule:
     """The forward and the backward pass: weights are whole, and their gradients are sums over the rows."""
     rank, width = len(shape_of(node.args[0])), len(normalized)
     rows = [*range(rank - width), *[None] * width]
-    labels = [
-        [rows[-len(shape_of(v)) :] if v.type else [] for v in vs] for vs in (node.operands, node.outputs)
-    ]
-    return Rule(*labels)
+
+    def labels(value: Value) -> Labels:
+        return rows[rank - len(shape_of(value)) :]
+
+    return Rule([*map(labels, node.operands)], [*map(labels, node.outputs)])
 
 
 def _convolution(node: Node, transposed: bool, groups: int) -> Rule:
@@ -145,3 +146,10 @@ def rule_of(node: Node) -> Rule | None:
         return _along(node)
     make = _RULES.get(node.op.overloadpacket.__name__)
     return None if make is None else make(node)
+
+
+def unsplit(node: Node) -> Rule:
+    def labels(value: Value) -> Labels:
+        return [None] * len(shape_of(value))
+
+    return Rule([*map(labels, node.operands)], [*map(labels, node.outputs)])

@@ -13,6 +13,7 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
+from zoospore._distributed import groups
 from zoospore.train import _background
 from zoospore.train._callbacks.base import Callback, RunContext, step_in_epoch
 from zoospore.train._callbacks.policy import CheckpointConfig
@@ -116,7 +117,7 @@ class ModelCheckpoint(Callback):
                 appended[counter] = appended[counter] + done
         network = state.train_network if config.saved_network is None else config.saved_network
         save_checkpoint(
-            network, path, async_save=config.async_save, append_dict=appended, format=config.format
+            network, path, config.integrated_save, config.async_save, appended, format=config.format
         )
         return path
 
@@ -215,7 +216,10 @@ class OnRequestExit(Callback):
         if self.exit and self.save_ckpt:
             save_checkpoint(
                 network,
-                os.path.join(made_directory(Path(self.directory, "rank_0")), f"{self.file_name}_{mode}"),
+                os.path.join(
+                    made_directory(Path(self.directory, f"rank_{groups.place().rank}")),
+                    f"{self.file_name}_{mode}",
+                ),
             )
 
     def on_train_begin(self, run_context: RunContext) -> None:
