@@ -19,6 +19,7 @@ _TRACED = (
     "zoospore.mint.nn._",
     "zoospore.mint.optim.",
     "zoospore.experimental.",
+    "zoospore.parallel.auto_parallel",
 )
 _PURE = frozenset(
     [
