@@ -66,7 +66,7 @@ def _varint(number: int) -> bytes:
     return bytes(number >> 7 * at & 0x7F | 0x80 * (at < count - 1) for at in range(count))
 
 
-def field(number: int, value: int | str | bytes) -> bytes:
+def _field(number: int, value: int | str | bytes) -> bytes:
     if isinstance(value, int):
         return _varint(number << 3) + _varint(value)
     content = value.encode() if isinstance(value, str) else value
@@ -83,13 +83,13 @@ def _record(content: bytes) -> bytes:
 
 
 def header() -> bytes:
-    return _record(field(3, "brain.Event:2"))
+    return _record(_field(3, "brain.Event:2"))
 
 
 def event(step: int, values: Iterable[tuple[str, bytes]]) -> bytes:
     """The record of one step, from tags and what the functions below made."""
-    summary = b"".join(field(1, field(1, tag) + value) for tag, value in values)
-    return _record(field(2, step) + field(5, summary))
+    summary = b"".join(_field(1, _field(1, tag) + value) for tag, value in values)
+    return _record(_field(2, step) + _field(5, summary))
 
 
 def scalar(values: NDArray[Any]) -> bytes:
@@ -104,8 +104,8 @@ def histogram(values: NDArray[Any]) -> bytes:
     limits = np.unique(np.linspace(low, high, _BUCKETS + 1)[1:])
     counts = np.histogram(finite, [-np.inf, *limits])[0]
     figures = low, high, finite.size, finite.sum(), finite @ finite
-    buckets = field(6, limits.astype("<f8").tobytes()) + field(7, counts.astype("<f8").tobytes())
-    return field(5, b"".join(_double(at, figure) for at, figure in enumerate(figures, 1)) + buckets)
+    buckets = _field(6, limits.astype("<f8").tobytes()) + _field(7, counts.astype("<f8").tobytes())
+    return _field(5, b"".join(_double(at, figure) for at, figure in enumerate(figures, 1)) + buckets)
 
 
 def _pixels(images: NDArray[Any]) -> NDArray[np.uint8]:
@@ -136,18 +136,18 @@ def image(images: NDArray[Any]) -> bytes:
         b"IHDR", struct.pack(">IIBB3x", width, height, 8, _COLOURS[channels])
     )
     png += _png_chunk(b"IDAT", content) + _png_chunk(b"IEND", b"")
-    return field(4, field(1, height) + field(2, width) + field(3, channels) + field(4, png))
+    return _field(4, _field(1, height) + _field(2, width) + _field(3, channels) + _field(4, png))
 
 
 def tensor(values: NDArray[Any]) -> bytes:
-    shape = b"".join(field(2, field(1, size)) for size in values.shape)
+    shape = b"".join(_field(2, _field(1, size)) for size in values.shape)
     content = values.astype(values.dtype.newbyteorder("<")).tobytes()
-    return field(8, field(1, _DTYPES[values.dtype.name]) + field(2, shape) + field(4, content))
+    return _field(8, _field(1, _DTYPES[values.dtype.name]) + _field(2, shape) + _field(4, content))
 
 
 def text(content: str) -> bytes:
     """Shown as it is: the indent makes it a code block of the Markdown that TensorBoard expects."""
     block = "\n".join(f"    {line}" for line in content.splitlines())
-    return field(8, field(1, _STRING) + field(2, b"") + field(8, block)) + field(
-        9, field(1, field(1, "text"))
+    return _field(8, _field(1, _STRING) + _field(2, b"") + _field(8, block)) + _field(
+        9, _field(1, _field(1, "text"))
     )

@@ -5,7 +5,7 @@ from functools import cache
 from types import FrameType
 from typing import NamedTuple
 
-from zoospore import mint, nn, numpy, ops
+from zoospore import mint, nn, ops
 from zoospore._core.notices import is_user_frame
 from zoospore._tensor.tensor import Tensor
 
@@ -59,12 +59,15 @@ def _of_library(module: str, function: str) -> Kind | None:
 
 
 @cache
+def is_public(name: str) -> bool:
+    return any(hasattr(owner, name) for owner in (ops, mint, mint.nn.functional, nn, mint.nn, Tensor))
+
+
+@cache
 def public_name(operator: str, cell: str) -> str:
     """A kernel function that MindSpore has no name for is called after the layer that uses it."""
     stem, layer = operator.removesuffix(" gradient"), cell.rpartition(".")[2]
-    is_public = any(hasattr(owner, stem) for owner in (ops, mint, mint.nn.functional, numpy, Tensor))
-    is_layer = hasattr(nn, layer) or hasattr(mint.nn, layer)
-    return operator.replace(stem, layer) if is_layer and not is_public else operator
+    return operator.replace(stem, layer) if is_public(layer) and not is_public(stem) else operator
 
 
 def kind_of(frame: FrameType, with_stack: bool) -> Kind | None:

@@ -16,7 +16,7 @@ from zoospore._core import devices
 from zoospore._core.holder import Holder
 from zoospore._core.notices import warn_once
 from zoospore._core.torch_private import differentiated_tape_position, next_tape_position
-from zoospore.profiler._frames import BACKWARD, Kind, kind_of, public_name
+from zoospore.profiler._frames import BACKWARD, Kind, is_public, kind_of, public_name
 from zoospore.profiler._options import _ExperimentalConfig
 
 MOST_SPANS = 1_000_000
@@ -146,7 +146,9 @@ class Recording:
         _, kind, name, details, start = self._calls.pop()
         if kind.category in ("operator", "collective", "data"):
             details["bytes"] = _bytes(result)
-        self.note(name, kind.category, start, details)
+        # The kernels' modules also have helpers that only check or work out an argument.
+        if kind.category != "operator" or details["bytes"] or is_public(name):
+            self.note(name, kind.category, start, details)
         self._in_leaf = False
         self._mark_tape("")
         while kind is BACKWARD and self._gradient_hooks:

@@ -47,6 +47,8 @@ class profile:
         not_collected(parallel_strategy=parallel_strategy, hbm_ddr=hbm_ddr, pcie=pcie)
         config = experimental_config or _ExperimentalConfig()
         self._recording = Recording(with_stack, record_shapes, profile_memory, sync_enable, config)
+        if on_trace_ready is tensorboard_trace_handler:  # type: ignore[comparison-overlap]
+            on_trace_ready = tensorboard_trace_handler()
         self.schedule, self.on_trace_ready, self.step_num = schedule, on_trace_ready, 0
         self._folder, self._metadata = Path(self._folder).resolve(), dict[str, Any]()
         self._is_started = self._is_saved = False
