@@ -91,12 +91,30 @@ def test_the_readmes_example(capsys):
     )
 
 
-def accuracies(*arguments):
-    done = run_python(
-        "-m", "zoospore", "run", ROOT / "examples" / "train_lenet.py", *arguments, ZOOSPORE_STRICT="1"
-    )
+def run_example(name, *arguments):
+    done = run_python("-m", "zoospore", "run", ROOT / "examples" / name, *arguments, ZOOSPORE_STRICT="1")
     assert done.returncode == 0, done.stderr
-    return [float(figure) for figure in re.findall(r"([\d.]+)%", done.stdout)]
+    return done.stdout
+
+
+def accuracies(*arguments):
+    return [float(figure) for figure in re.findall(r"([\d.]+)%", run_example("train_lenet.py", *arguments))]
+
+
+def test_the_gpt_learns_a_sentence_by_heart():
+    sentence = "spores swim south, "
+    Path("text.txt").write_text(sentence * 20)
+    sizes = "--steps 150 --learning-rate 0.02 --context 8 --width 16 --heads 2 --layers 1"
+    printed = run_example(
+        "char_gpt.py", "text.txt", *sizes.split(), "--prompt", "spo", "--length", 35, "--temperature", 0
+    )
+    assert printed.splitlines()[-1] == sentence * 2
+
+
+def test_the_physics_informed_network_finds_the_solution():
+    printed = run_example("oscillator_pinn.py", "--steps", 400, "--frequency", 8, "--points", 32)
+    assert float(re.match(r"Largest error: (\S+)\. ", printed)[1]) < 0.02
+    assert Path("oscillator.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_demo_learns_the_digits():
