@@ -43,6 +43,32 @@ def test_names_follow_the_attribute_path():
     assert names(net) == [name for name, _ in net.parameters_and_names()]
 
 
+@pytest.mark.parametrize("container", [nn.CellList, nn.SequentialCell])
+def test_a_container_that_was_attached_without_parameters_has_no_prefix(container):
+    net = holding(bare=container([nn.ReLU()]), keyed=nn.CellDict())
+    net.bare.append(dense())
+    net.bare.append(dense())
+    net.keyed["a"] = dense()
+    assert names(net) == ["1.weight", "2.weight", "a.weight"]
+    assert names(holding(net=net))[0] == "net.bare.1.weight"
+
+
+def test_a_key_that_recurs_in_a_name_lengthens_the_prefix_as_in_mindspore():
+    net = holding(stages=nn.CellList())
+    for _ in range(3):
+        net.stages.append(holding(blocks=nn.CellList([dense()])))
+    assert names(net) == ["0.blocks.0.weight", "0.blocks.1.blocks.0.weight", "0.blocks.2.blocks.0.weight"]
+    net = holding(stages=nn.CellList([nn.SequentialCell(dense()), dense()]))
+    net.stages.append(dense())
+    assert names(net)[-1] == "stages.2.weight"
+
+
+def test_subclasses_find_the_primitives_of_a_layer():
+    x, layer, norm = normal(2, 3), nn.Dense(3, 4), nn.LayerNorm((3,), epsilon=0.1)
+    assert_close(layer.bias_add(layer.matmul(x, layer.weight), layer.bias), layer(x))
+    assert_close(norm.layer_norm(x, norm.gamma, norm.beta)[0], norm(x))
+
+
 def test_sharing_tuples_and_wrappers():
     shared = dense()
     assert [(n, p.name) for n, p in holding(a=shared, b=shared).parameters_and_names()] == [

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
@@ -44,6 +45,10 @@ class Dense(Cell):
             raise TypeError(
                 f"For 'Dense', 'activation' must be a name, a Cell or a Primitive, but got {activation!r}."
             )
+        # For subclasses with a `construct` of their own.
+        self.matmul, self.bias_add = ops.MatMul(transpose_b=True), ops.BiasAdd()
+        self.reshape, self.shape_op = ops.Reshape(), ops.Shape()
+        self.activation_flag = self.activation is not None
 
     def construct(self, x: Tensor) -> Any:
         y = linalg.dense(x, self.weight, self.bias)

@@ -9,12 +9,27 @@ from typing import Any, Self
 from zoospore._cell.cell import Cell
 
 
+def _guess_prefix(container: Cell) -> None:
+    """Reads the prefix for new members off the names of the present ones' Parameters, as MindSpore does.
+
+    That is not always the container's path, but checkpoints have the names that result.
+    """
+    guesses = []
+    for key, member in container.name_cells().items():
+        if (first := next(member.get_parameters(), None)) is not None:
+            before, found, _ = f".{first.name}".rpartition(f".{key}.")
+            if found:
+                guesses.append(f"{before}."[1:])
+    container._name_prefix = min(guesses, key=len, default="")
+
+
 class _CellSequence(Cell):
     def _set_members(self, named: Iterable[tuple[str, Cell]]) -> None:
         named = list(named)
         for _, cell in named:
             if not isinstance(cell, Cell):
                 raise TypeError(f"A {type(self).__name__} holds Cells, but got {type(cell).__name__}.")
+        _guess_prefix(self)
         for name in list(self._cells):
             delattr(self, name)
         for name, cell in named:
@@ -46,6 +61,7 @@ class _CellSequence(Cell):
         return part
 
     def __setitem__(self, index: int, cell: Cell) -> None:
+        _guess_prefix(self)
         self.insert_child_to_cell(self._name_at(index), cell)
 
     def __delitem__(self, index: int | slice) -> None:
@@ -55,10 +71,15 @@ class _CellSequence(Cell):
 
     def append(self, cell: Cell) -> None:
         """Adds a Cell at the end."""
-        if cell is None or str(len(self)) in self._cells:
-            self._renumber([*self, cell])
-        else:
-            self.insert_child_to_cell(str(len(self)), cell)
+        self._add([cell])
+
+    def _add(self, cells: list[Cell]) -> None:
+        _guess_prefix(self)
+        for cell in cells:
+            if cell is None or str(len(self)) in self._cells:
+                self._renumber([*self, cell])
+            else:
+                self.insert_child_to_cell(str(len(self)), cell)
 
 
 Sequence.register(_CellSequence)
@@ -102,8 +123,7 @@ class CellList(_CellSequence):
 
     def extend(self, cells: Iterable[Cell]) -> Self:
         """Adds Cells at the end."""
-        for cell in list(cells):
-            self.append(cell)
+        self._add(list(cells))
         return self
 
     __iadd__ = extend
@@ -131,6 +151,7 @@ class CellDict(Cell):
             raise TypeError(f"A CellDict maps a str to a Cell, but got {key!r} and {type(cell).__name__}.")
         if hasattr(type(self), key):
             raise KeyError(f"{key!r} cannot be a key, since it is an attribute of every CellDict.")
+        _guess_prefix(self)
         self.insert_child_to_cell(key, cell)
 
     def __delitem__(self, key: str) -> None:
