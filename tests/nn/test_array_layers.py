@@ -5,7 +5,7 @@ import pytest
 from helpers import assert_close, floats, normal
 
 import zoospore as ms
-from zoospore import Tensor, mint, nn
+from zoospore import Tensor, mint, nn, ops
 
 X = normal(2, 4, 2, 4)
 VALUES = X.asnumpy()
@@ -59,3 +59,8 @@ def test_creating_layers(context_mode):
 def test_bad_settings(make):
     with pytest.raises(ValueError, match=r"^For '"):
         make()
+
+
+def test_pad_takes_a_pair_for_each_axis_too():
+    x, pairs = normal(2, 3), ((1, 0), (0, 2))
+    assert_close(ops.pad(x, pairs), np.pad(x.asnumpy(), pairs))

@@ -72,6 +72,9 @@ def _with_copies(operator: str, x: torch.Tensor, amounts: Sequence[int], mode: s
 
 def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Operand | None = None) -> Tensor:
     """Pads the last axes; `padding` is (before, after) for the last axis, then for the one before it."""
+    if isinstance(padding, tuple | list) and padding and isinstance(padding[0], tuple | list):
+        # MindSpore 1 took one pair for each axis, from the first on.
+        padding = last_axis_first(pairs_of("pad", padding))
     x, amounts = unwrap("pad", input_x), checks.integers("pad", "padding", padding)
     if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
         raise ValueError(f"For 'pad', expected a pair for each of up to {x.ndim} axes, but got {amounts}.")
