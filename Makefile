@@ -3,9 +3,10 @@ BIN := .venv/bin
 # Real MindSpore needs NumPy 1, so each peer gets an environment of its own.
 MINDSPORE_PYTHON ?= $(CURDIR)/.peers/mindspore/bin/python
 JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
-export MINDSPORE_PYTHON JAX_PYTHON
+LIBRARIES := $(CURDIR)/.peers/libraries
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
 
-.PHONY: demo test lint test-slow test-peer bench
+.PHONY: demo test lint test-slow test-peer test-libraries bench
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -26,6 +27,9 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
+test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES)
+	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
+
 bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON)
 	ZOOSPORE_STRICT=1 $(BIN)/python bench/compare.py $(ARGS)
 
@@ -41,3 +45,10 @@ $(CURDIR)/.peers/mindspore/bin/python:
 $(CURDIR)/.peers/jax/bin/python:
 	$(PYTHON) -m venv .peers/jax
 	$@ -m pip install --quiet jax optax || (rm -r .peers/jax; false)
+
+# Both Pythons read this folder, so it must not hold a NumPy: each has its own.
+$(LIBRARIES): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps mindcv==0.3.0 mindone==0.5.0
+	$(BIN)/pip install --quiet --target $@.partial transformers==4.57.1 omegaconf
+	rm -r $@.partial/numpy*
+	mv $@.partial $@
