@@ -197,3 +197,24 @@ def test_a_map_can_react_to_training():
     react = React(step_size=2)
     ms.Model(ms.nn.Identity()).train(2, numbers(4).map(abs, callbacks=react).batch(2), callbacks=[react])
     assert seen == [(1, 3), (2, 5), (3, 7)]
+
+
+def test_a_pipeline_is_written_down_and_built_again():
+    cast = dataset.transforms.TypeCast(ms.int8)
+    data = (numbers(3, sampler=dataset.SubsetSampler([2, 0])) + numbers(1)).map([cast], "n").batch(2)
+    data.to_json("pipeline.json")
+    again = dataset.deserialize(json_filepath="pipeline.json")
+    assert (column(again), again.output_types()) == ([[2, 0], [0]], [np.int8])
+    assert dataset.compare(data, again) and not dataset.compare(data, data.take(1))
+    with pytest.raises(RuntimeError, match="abs"):
+        dataset.deserialize(dataset.serialize(data.map(abs)))
+
+
+def test_a_resumed_run_goes_on_with_the_same_order():
+    def order(**resumed):
+        seen = []
+        data = numbers(6, shuffle=True).map(lambda n: seen.append(int(n)) or n).batch(6)
+        ms.Model(ms.nn.Identity()).train(2, data, **resumed)
+        return seen
+
+    assert order(initial_epoch=1) == order()[6:] != order()[:6]

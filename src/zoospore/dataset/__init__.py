@@ -48,6 +48,7 @@ from zoospore.dataset._samplers import (
     SubsetSampler, WeightedRandomSampler,
 )
 from zoospore.dataset._schema import Schema
+from zoospore.dataset._serializing import compare, deserialize, serialize, show
 
 __all__ = [
     "AGNewsDataset", "AmazonReviewDataset", "BatchDataset", "BatchInfo", "CLUEDataset", "CMUArcticDataset",
@@ -67,6 +68,7 @@ __all__ = [
     "SubsetSampler", "TFRecordDataset", "TakeDataset", "TedliumDataset", "TextFileDataset", "TupleIterator",
     "UDPOSDataset", "USPSDataset", "VOCDataset", "WIDERFaceDataset", "WeightedRandomSampler",
     "WikiTextDataset", "YahooAnswersDataset", "YelpReviewDataset", "YesNoDataset", "ZipDataset", "audio",
-    "config", "debug", "get_seed", "set_seed", "text", "transforms", "utils", "vision", "zip",
+    "compare", "config", "debug", "deserialize", "get_seed", "serialize", "set_seed", "show", "text",
+    "transforms", "utils", "vision", "zip",
 ]
 # fmt: on

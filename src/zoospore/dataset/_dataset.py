@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from zoospore._core import checks
-from zoospore.dataset import _saving, _settings
-from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing, running
+from zoospore.dataset import _serializing, _settings
+from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
-from zoospore.dataset._engine.step import Pass, Step
-from zoospore.dataset._iterators import DictIterator, TupleIterator
+from zoospore.dataset._engine.step import Step
 from zoospore.dataset._randomness import Seed
+from zoospore.dataset._recording import recorded
 from zoospore.dataset._samplers import Sampler
+from zoospore.dataset._stream import Stream
 
 _D = TypeVar("_D", bound="Dataset")
 
@@ -42,10 +43,8 @@ def _datasets(operator: str, datasets: Any) -> list[Dataset]:
     return _listed(datasets)
 
 
-class Dataset:
+class Dataset(Stream):
     """A lazy stream of rows. Each method gives a new dataset and leaves this one as it is."""
-
-    _step: Step
 
     def __init__(
         self,
@@ -66,6 +65,7 @@ class Dataset:
         own = [self._step] if isinstance(self._step, feedback.Gate) else []
         return own + [gate for child in self.children for gate in child._gates()]
 
+    @recorded
     def map(
         self,
         operations: Any,
@@ -101,6 +101,7 @@ class Dataset:
             gate.rows_in_a_batch *= abs(made.get_batch_size())
         return made
 
+    @recorded
     def batch(
         self,
         batch_size: int | Callable[[batching.BatchInfo], int],
@@ -131,6 +132,7 @@ class Dataset:
         step = batching.Batch(self._step, batch_size, drop_remainder, batch_map, pad_info)
         return self._batched(step, batch_size, drop_remainder)
 
+    @recorded
     def padded_batch(
         self,
         batch_size: int | Callable[[batching.BatchInfo], int],
@@ -142,6 +144,7 @@ class Dataset:
         step = batching.Batch(self._step, batch_size, drop_remainder, pad_info=pad_info)
         return self._batched(step, batch_size, drop_remainder)
 
+    @recorded
     def bucket_batch_by_length(
         self,
         column_names: Names,
@@ -157,6 +160,7 @@ class Dataset:
         step = batching.Buckets(self._step, *buckets, pad_info, pad_to_bucket_boundary, drop_remainder)
         return self._then(Dataset, step)
 
+    @recorded
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draws each row at random from the next `buffer_size`; anew on each pass."""
         if self._gates():
@@ -164,6 +168,7 @@ class Dataset:
         capacity = checks.integer("shuffle", "buffer_size", buffer_size, 2)
         return self._then(ShuffleDataset, ordering.Shuffled(self._step, capacity))
 
+    @recorded
     def repeat(self, count: int | None = None) -> RepeatDataset:
         """The rows `count` times over; without end for None or -1."""
         times = None if count in (None, -1) else checks.integer("repeat", "count", count, 1)
@@ -171,16 +176,19 @@ class Dataset:
         made.count = times or -1
         return made
 
+    @recorded
     def take(self, count: int = -1) -> Dataset:
         """The first `count` rows; all for -1."""
         stop = None if count == -1 else checks.integer("take", "count", count, 1)
         return self._then(TakeDataset, ordering.Slice(self._step, 0, stop))
 
+    @recorded
     def skip(self, count: int) -> Dataset:
         """All but the first `count` rows."""
         start = checks.integer("skip", "count", count, 0)
         return self._then(Dataset, ordering.Slice(self._step, start, None))
 
+    @recorded
     def filter(
         self,
         predicate: Callable[..., Any],
@@ -191,6 +199,7 @@ class Dataset:
         predicate = _function("filter", "predicate", predicate)
         return self._then(Dataset, mapping.Filter(self._step, predicate, as_names(input_columns)))
 
+    @recorded
     def flat_map(self, func: Callable[..., Dataset]) -> Dataset:
         """The rows of the datasets that `func` gives for the columns of each row."""
 
@@ -202,6 +211,7 @@ class Dataset:
         _function("flat_map", "func", func)
         return self._then(Dataset, ordering.Flattened(self._step, expand))
 
+    @recorded
     def project(self, columns: Names) -> Dataset:
         """Only these columns, in this order."""
         if not (names := as_names(columns)):
@@ -209,6 +219,7 @@ class Dataset:
         kept = positions("project", names, self._step.columns)
         return self._then(Dataset, mapping.Project(self._step, kept, names))
 
+    @recorded
     def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
         """Gives some columns other names."""
         old, new, columns = as_names(input_columns), as_names(output_columns), self._step.columns
@@ -217,6 +228,7 @@ class Dataset:
         names = replaced(columns, positions("rename", old, columns), new)
         return self._then(Dataset, mapping.Project(self._step, list(range(len(columns))), names))
 
+    @recorded
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> ConcatDataset:
         """These rows, and then those of `datasets`, which have the same columns."""
         others = _datasets("concat", datasets)
@@ -224,6 +236,7 @@ class Dataset:
 
     __add__ = concat
 
+    @recorded
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """These columns beside those of `datasets`, for as long as all have rows."""
         others = _datasets("zip", datasets)
@@ -239,12 +252,16 @@ class Dataset:
 
     def _parts(self, places: list[Any], randomize: bool) -> tuple[Dataset, ...]:
         fixed = self._step.with_fixed_seeds()
-        return tuple(self._then(Dataset, ordering.Part(fixed, own)) for own in places)
+        parts = tuple(self._then(Dataset, ordering.Part(fixed, own)) for own in places)
+        for part in parts:
+            part._changed_since = True
+        return parts
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """`apply_func(self)`, which must be a dataset."""
         return _datasets("apply", _function("apply", "apply_func", apply_func)(self))[0]
 
+    @recorded
     def sync_wait(
         self, condition_name: str, num_batch: int = 1, callback: Callable[[Any], Any] | None = None
     ) -> Dataset:
@@ -263,79 +280,9 @@ class Dataset:
             )
         gates[condition_name].release(num_batch, data)
 
-    def create_tuple_iterator(
-        self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
-    ) -> TupleIterator:
-        """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
-        return TupleIterator(self._step, as_names(columns) or self.get_col_names(), num_epochs, output_numpy)
-
-    def create_dict_iterator(
-        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
-    ) -> DictIterator:
-        """Like `create_tuple_iterator`, with each row as a dict by column."""
-        return DictIterator(self._step, self.get_col_names(), num_epochs, output_numpy)
-
-    def __iter__(self) -> TupleIterator:
-        return self.create_tuple_iterator(num_epochs=1)
-
-    def save(self, file_name: str, num_files: int = 1, file_type: str = "mindrecord") -> None:
-        """Writes the rows as MindRecord files, with small dtypes widened to 32 bits."""
-        checks.one_of("save", "file_type", file_type, ["mindrecord"])
-        _saving.save(self.create_dict_iterator(1, output_numpy=True), file_name, num_files)
-
-    def reset(self) -> None:
-        """There is nothing to do: each pass starts from the beginning."""
-
-    def get_dataset_size(self) -> int:
-        """The number of rows, or of batches, in one pass."""
-        return self._step.size()
-
-    __len__ = get_dataset_size
-
-    def get_batch_size(self) -> int:
-        """The rows in a batch: 1 before `batch`, and -1 if a function sets it."""
-        return self.children[0].get_batch_size() if self.children else 1
-
-    def get_repeat_count(self) -> int:
-        """The count of the last `repeat`, or 1."""
-        return self.children[0].get_repeat_count() if self.children else 1
-
-    def get_class_indexing(self) -> dict[str, Any]:
-        """The source's label for each class name; empty if it has no names."""
-        return self.children[0].get_class_indexing() if self.children else {}
-
-    def num_classes(self) -> int | None:
-        """The number of classes, if the source knows it."""
-        return self.children[0].num_classes() if self.children else None
-
-    def is_sharded(self) -> bool:
-        """Whether it is one shard of several."""
-        return any(child.is_sharded() for child in self.children)
-
-    def get_col_names(self) -> list[str]:
-        """The names of the columns. One that starts with "_meta-" is hidden until it is renamed."""
-        return [name for name in self._step.columns if not name.startswith("_meta-")]
-
-    def _first_row(self) -> Row:
-        return next(self.take(1)._shown_rows(), ())
-
-    def _shown_rows(self) -> running.Rows:
-        return running.rows(self.project(self.get_col_names())._step, Pass(0))
-
-    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
-        """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
-        rows = self._shown_rows() if estimate else [self._first_row()]
-        found = {tuple(np.shape(value) for value in row) for row in rows}
-        if len({tuple(map(len, shapes)) for shapes in found}) > 1:
-            raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")
-        return [
-            [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
-            for shapes in zip(*found, strict=True)
-        ]
-
-    def output_types(self) -> list[np.dtype[Any]]:
-        """The NumPy dtypes of the first row."""
-        return [np.asarray(value).dtype for value in self._first_row()]
+    def to_json(self, filename: str = "") -> dict[str, Any]:
+        """What `serialize` gives."""
+        return _serializing.serialize(self, filename)
 
     @property
     def input_indexs(self) -> Any:
@@ -374,6 +321,7 @@ class ConcatDataset(Dataset):
     def use_sampler(self, sampler: Sampler) -> None:
         """Shards the rows, with a `DistributedSampler`, or interleaves the parts, with a `RandomSampler`."""
         self._step.use(sampler)
+        self._changed_since = True
 
 
 class MapDataset(Dataset):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import checks
+from zoospore.dataset._recording import Recorded
 
 _PARTIAL_ROWS = 10**6
 
@@ -72,7 +73,7 @@ class Population(NamedTuple):
         return np.concatenate([generator.permutation(run) for run in runs])
 
 
-class Sampler:
+class Sampler(Recorded):
     """A subclass defines `__iter__`, which gives indices and may read `dataset_size`."""
 
     # Subclasses often do not call `__init__`.
@@ -90,7 +91,7 @@ class Sampler:
         """From now on this sampler chooses among the rows that `sampler` gives."""
         if self.child_sampler is not None:
             raise RuntimeError("For 'add_child', this sampler already has a child.")
-        self.child_sampler = sampler
+        self.child_sampler, self._changed_since = sampler, True
 
     def get_child(self) -> "Sampler | None":
         """The sampler given to `add_child`, or None."""

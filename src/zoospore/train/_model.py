@@ -14,6 +14,7 @@ from zoospore._metrics.averages import Loss
 from zoospore._metrics.base import Metric
 from zoospore._metrics.registry import get_metrics
 from zoospore.amp._building import build_train_network, check_options
+from zoospore.dataset import Dataset
 from zoospore.nn._training.wrappers import WithEvalCell, WithLossCell
 from zoospore.train._callbacks.base import CallbackParameters, RunContext
 from zoospore.train._callbacks.manager import CallbackManager, Callbacks, as_list
@@ -215,6 +216,8 @@ class Model:
             )
         if not (size := dataset.get_dataset_size()):
             raise ValueError("For 'train', the dataset is empty.")
+        if isinstance(dataset, Dataset):
+            dataset.resume_after(initial_epoch)
         state = self._train_state(epoch, dataset, callbacks, sink_size if sink and sink_size > 0 else size)
         if state.batch_num != size and not _device_sinks():
             warn_once(

@@ -11,13 +11,15 @@ _LIBRARIES = ("zoospore", "numpy", "PIL", "scipy")
 
 def is_built_in(function: Any) -> bool:
     """Whether it is one of our transforms, with no function of the user's inside."""
+    if isinstance(function, dict):
+        function = list(function.values())
     if isinstance(function, list | tuple):
         return all(map(is_built_in, function))
     if not callable(function) or any(function is kind for kind in (int, float, bool, str)):
         return True
     if (getattr(function, "__module__", None) or "").partition(".")[0] not in _LIBRARIES:
         return False
-    return isinstance(function, type) or is_built_in(list(getattr(function, "__dict__", {}).values()))
+    return isinstance(function, type) or is_built_in(getattr(function, "__dict__", {}))
 
 
 def for_built_in(operator: str, workers: int | None) -> tuple[Place, int]:

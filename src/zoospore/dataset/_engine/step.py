@@ -78,11 +78,13 @@ class Step(ABC):
 
     def next_pass(self, epoch: int) -> Pass:
         """The sources keep the count, so a pipeline that is built anew for each epoch is shuffled anew."""
-        sources = self.sources()
-        number = max(source._passes for source in sources)
-        for source in sources:
-            source._passes = number + 1
+        number = max(source._passes for source in self.sources())
+        self.skip_to(number + 1)
         return Pass(number, epoch)
+
+    def skip_to(self, number: int) -> None:
+        for source in self.sources():
+            source._passes = max(source._passes, number)
 
     def with_fixed_seeds(self) -> Self:
         """A copy that gives the same rows whenever it runs the same pass, even if no seed is set."""

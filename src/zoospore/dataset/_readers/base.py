@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
-from zoospore.dataset import _samplers
+from zoospore.dataset import _samplers, text
 from zoospore.dataset._dataset import Dataset
 from zoospore.dataset._engine import placing, sources
 from zoospore.dataset._engine.rows import Row
@@ -69,6 +69,30 @@ class SourceDataset(Dataset):
     def num_classes(self) -> int | None:
         return len(self._classes) or None
 
+    def build_vocab(
+        self,
+        columns: str | Sequence[str],
+        freq_range: tuple[int | None, int | None] | None,
+        top_k: int | None,
+        special_tokens: Sequence[str] | None,
+        special_first: bool,
+    ) -> text.Vocab:
+        """The old spelling of `text.Vocab.from_dataset`."""
+        return text.Vocab.from_dataset(self, columns, freq_range, top_k, special_tokens, special_first)
+
+    def build_sentencepiece_vocab(
+        self,
+        columns: Sequence[str],
+        vocab_size: int,
+        character_coverage: float,
+        model_type: text.SentencePieceModel,
+        params: dict[str, Any],
+    ) -> text.SentencePieceVocab:
+        """The old spelling of `text.SentencePieceVocab.from_dataset`."""
+        return text.SentencePieceVocab.from_dataset(
+            self, columns, vocab_size, character_coverage, model_type, params
+        )
+
 
 class MappableDataset(SourceDataset):
     """A source whose rows a sampler chooses. `where` is given if `fetch` runs a user's code."""
@@ -110,11 +134,11 @@ class MappableDataset(SourceDataset):
         """Lets `new_sampler` choose among the rows that the present sampler gives."""
         step, outer = self._indexed(), copy.copy(_checked(new_sampler))
         outer.add_child(step.sampler)
-        step.sampler = outer
+        step.sampler, self._changed_since = outer, True
 
     def use_sampler(self, new_sampler: Sampler) -> None:
         """Puts `new_sampler` in the place of the sampler that was added last."""
-        step = self._indexed()
+        step, self._changed_since = self._indexed(), True
         inner, step.sampler = step.sampler.child_sampler, _checked(new_sampler)
         if inner is not None:
             step.sampler = inner

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from zoospore._core import checks
 from zoospore.dataset._randomness import generator
+from zoospore.dataset._recording import Recorded
 
 Array: TypeAlias = NDArray[Any]
 Transform: TypeAlias = Callable[..., Any]
 _Member = TypeVar("_Member", bound=Enum)
 
 
-class TensorOperation:
+class TensorOperation(Recorded):
     """A transform of arrays. It can be called by itself or be given to `Dataset.map`."""
 
     @property

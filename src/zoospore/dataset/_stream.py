@@ -1,0 +1,102 @@
+"""The half of `Dataset` that reads rows and describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zoospore._core import checks
+from zoospore.dataset import _saving
+from zoospore.dataset._engine import mapping, ordering, running
+from zoospore.dataset._engine.rows import Names, Row, as_names, positions
+from zoospore.dataset._engine.step import Pass, Step
+from zoospore.dataset._iterators import DictIterator, TupleIterator
+from zoospore.dataset._recording import Recorded
+
+
+class Stream(Recorded):
+    _step: Step
+    children: Sequence[Stream]
+
+    def create_tuple_iterator(
+        self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> TupleIterator:
+        """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
+        return TupleIterator(self._step, as_names(columns) or self.get_col_names(), num_epochs, output_numpy)
+
+    def create_dict_iterator(
+        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> DictIterator:
+        """Like `create_tuple_iterator`, with each row as a dict by column."""
+        return DictIterator(self._step, self.get_col_names(), num_epochs, output_numpy)
+
+    def __iter__(self) -> TupleIterator:
+        return self.create_tuple_iterator(num_epochs=1)
+
+    def save(self, file_name: str, num_files: int = 1, file_type: str = "mindrecord") -> None:
+        """Writes the rows as MindRecord files, with small dtypes widened to 32 bits."""
+        checks.one_of("save", "file_type", file_type, ["mindrecord"])
+        _saving.save(self.create_dict_iterator(1, output_numpy=True), file_name, num_files)
+
+    def reset(self) -> None:
+        """There is nothing to do: each pass starts from the beginning."""
+
+    def get_dataset_size(self) -> int:
+        """The number of rows, or of batches, in one pass."""
+        return self._step.size()
+
+    __len__ = get_dataset_size
+
+    def get_batch_size(self) -> int:
+        """The rows in a batch: 1 before `batch`, and -1 if a function sets it."""
+        return self.children[0].get_batch_size() if self.children else 1
+
+    def get_repeat_count(self) -> int:
+        """The count of the last `repeat`, or 1."""
+        return self.children[0].get_repeat_count() if self.children else 1
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        """The source's label for each class name; empty if it has no names."""
+        return self.children[0].get_class_indexing() if self.children else {}
+
+    def num_classes(self) -> int | None:
+        """The number of classes, if the source knows it."""
+        return self.children[0].num_classes() if self.children else None
+
+    def is_sharded(self) -> bool:
+        """Whether it is one shard of several."""
+        return any(child.is_sharded() for child in self.children)
+
+    def get_col_names(self) -> list[str]:
+        """The names of the columns. One that starts with "_meta-" is hidden until it is renamed."""
+        return [name for name in self._step.columns if not name.startswith("_meta-")]
+
+    def _first_row(self) -> Row:
+        return next(self._shown_rows(1), ())
+
+    def _shown_rows(self, count: int | None = None) -> running.Rows:
+        names, step = self.get_col_names(), ordering.Slice(self._step, 0, count)
+        return running.rows(
+            mapping.Project(step, positions("a dataset", names, step.columns), names), Pass(0)
+        )
+
+    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
+        """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
+        rows = self._shown_rows() if estimate else [self._first_row()]
+        found = {tuple(np.shape(value) for value in row) for row in rows}
+        if len({tuple(map(len, shapes)) for shapes in found}) > 1:
+            raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")
+        return [
+            [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
+            for shapes in zip(*found, strict=True)
+        ]
+
+    def output_types(self) -> list[np.dtype[Any]]:
+        """The NumPy dtypes of the first row."""
+        return [np.asarray(value).dtype for value in self._first_row()]
+
+    def resume_after(self, passes: int) -> None:
+        """Makes the next pass the one that would follow this many, unless more have been started."""
+        self._step.skip_to(passes)
