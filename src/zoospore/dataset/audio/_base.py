@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset.audio._options import BorderType
 from zoospore.dataset.transforms._base import Array, TensorOperation
 
 
@@ -14,6 +15,12 @@ def as_complex(pairs: Array) -> Array:
 
 def as_pairs(numbers: Array) -> Array:
     return np.stack([numbers.real, numbers.imag], -1)
+
+
+def extended(values: Array, margin: int, border: BorderType = BorderType.CONSTANT) -> Array:
+    """Padded at both ends of time."""
+    mode: Any = border.value
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(margin, margin)], mode)
 
 
 class AudioTensorOperation(TensorOperation):

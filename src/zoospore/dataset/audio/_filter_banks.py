@@ -149,6 +149,9 @@ class _Cepstrum(AudioTensorOperation):
             natural_log,
         )
 
+    def __call__(self, data: Any) -> Any:
+        return super().__call__(data).astype(np.float32)
+
     def _coefficients(self, bands: Array) -> Array:
         levels = np.log(bands + 1e-6) if self._natural_log else AmplitudeToDB()._computed(bands)
         return np.asarray(self._cosines.T @ levels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoospore._core import checks
 from zoospore.dataset._randomness import generator
-from zoospore.dataset.audio._base import AudioTensorOperation, as_complex, as_pairs
+from zoospore.dataset.audio._base import AudioTensorOperation, as_complex, as_pairs, extended
 from zoospore.dataset.audio._options import BorderType, WindowType
 from zoospore.dataset.audio._waveforms import resample
 from zoospore.dataset.transforms._base import Array
@@ -45,10 +45,9 @@ class _Frames:
     onesided: bool = True
 
     def spectrum(self, waveform: Array, pad: int = 0) -> Array:
-        size, leading = len(self.window), [(0, 0)] * (waveform.ndim - 1)
-        padded = np.pad(waveform, [*leading, (pad, pad)])
+        size, padded = len(self.window), extended(waveform, pad)
         if self.center and padded.size:
-            padded = np.pad(padded, [*leading, (size // 2, size // 2)], self.pad_mode.value)
+            padded = extended(padded, size // 2, self.pad_mode)
         if padded.shape[-1] < size:
             raise RuntimeError(
                 f"For '{self.operator}', {waveform.shape[-1]} samples fill no frame of {size}."
@@ -238,7 +237,7 @@ class PhaseVocoder(AudioTensorOperation):
         self.phase_advance = self._typed("phase_advance", phase_advance, np.ndarray).reshape(-1, 1)
 
     def _computed(self, values: Array) -> Array:
-        if values.shape[-3] != len(self.phase_advance):
+        if self.rate != 1 and values.shape[-3] != len(self.phase_advance):
             raise self._refused(
                 f"expected {len(self.phase_advance)} frequencies, but got shape {values.shape}"
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zoospore.dataset.audio._base import AudioTensorOperation, as_complex
+from zoospore.dataset.audio._base import AudioTensorOperation, as_complex, extended
 from zoospore.dataset.audio._options import BorderType, ScaleType
 from zoospore.dataset.transforms._base import Array, between
 
@@ -82,7 +82,7 @@ class ComputeDeltas(AudioTensorOperation):
     def _computed(self, values: Array) -> Array:
         reach = (self.win_length - 1) // 2
         steps = np.arange(-reach, reach + 1)
-        padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], self.pad_mode.value)
+        padded = extended(values, reach, self.pad_mode)
         return np.asarray(
             np.lib.stride_tricks.sliding_window_view(padded, len(steps), -1) @ steps / (steps @ steps)
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zoospore.dataset.audio._base import AudioTensorOperation
+from zoospore.dataset.audio._base import AudioTensorOperation, extended
 from zoospore.dataset.audio._options import FadeShape, GainType, ResampleMethod
 from zoospore.dataset.transforms._base import Array
 
@@ -35,8 +35,7 @@ def resample(
         np.cos(times * np.pi / 2) ** 2 if beta is None else np.i0(beta * np.sqrt(1 - times**2)) / np.i0(beta)
     )
     weights = np.sinc(times * crossings) * window * cutoff
-    padded = np.pad(waveform, [(0, 0)] * (waveform.ndim - 1) + [(reach, reach)])
-    spans = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, -1)
+    spans = np.lib.stride_tricks.sliding_window_view(extended(waveform, reach), 2 * reach + 1, -1)
     places = np.arange(math.ceil(waveform.shape[-1] * new / old)) * old
     blocks = np.split(places, range(_BLOCK, len(places), _BLOCK))
     return np.concatenate([(spans[..., at // new, :] * weights[at % new]).sum(-1) for at in blocks], -1)

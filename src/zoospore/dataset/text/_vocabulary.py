@@ -96,8 +96,8 @@ class Vocab:
         special_first: bool = True,
     ) -> Self:
         """The `top_k` tokens whose counts are in `freq_range`, the most frequent first, then by spelling."""
-        least, most = freq_range or (None, None)
-        least, most = least or 0, np.inf if most is None else most
+        low, high = freq_range or (None, None)
+        least, most = low or 0, np.inf if high is None else high
         if not 0 <= least <= most:
             raise ValueError(f"For 'Vocab', 'freq_range' must be (min, max), but got {freq_range}.")
         kept = None if top_k is None else checks.integer("Vocab", "top_k", top_k, 1)

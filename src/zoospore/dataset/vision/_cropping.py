@@ -45,7 +45,8 @@ def pad(image: Picture, margins: Margins, color: tuple[int, ...], mode: Border =
     if image.ndim == 2:
         return pad(image[..., None], margins, color, mode)[..., 0]
     if mode is not Border.CONSTANT:
-        return np.pad(image, [(0, 0)] * (image.ndim - 3) + [(top, bottom), (left, right), (0, 0)], mode.value)
+        name: Any = mode.value
+        return np.pad(image, [(0, 0)] * (image.ndim - 3) + [(top, bottom), (left, right), (0, 0)], name)
     *leading, height, width, channels = image.shape
     result = np.zeros((*leading, top + height + bottom, left + width + right, channels), image.dtype)
     if any(color):

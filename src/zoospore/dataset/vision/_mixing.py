@@ -83,6 +83,11 @@ class MixUp(_Mixing):
 
     def __call__(self, image: Any, label: Any) -> tuple[Array, Array]:
         images, labels = np.asarray(image), np.asarray(label)
+        if images.ndim == 3 and labels.shape[:-1] in ((), (1,)):
+            # A lone image stands for a batch of its copies.
+            images, labels = np.stack([images] * self.batch_size), np.vstack([labels] * self.batch_size)
+        if len(images) != len(labels):
+            raise self._refused(f"there are {len(labels)} labels for images of shape {images.shape}")
         shares = generator().beta(self.alpha, self.alpha, len(images))
         if self._previous is None or len(self._previous[0]) < len(images):
             others = np.roll(images, -1, 0), np.roll(labels, -1, 0)

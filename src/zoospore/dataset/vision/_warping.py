@@ -46,9 +46,9 @@ def rotate(
 ) -> Any:
     """Turns counterclockwise."""
     if isinstance(image, Image.Image):
-        pivot = center and (center[0], center[1])
+        pivot = (center[0], center[1]) if center else None
         return image.rotate(
-            degrees, _pillow_filter(resample), expand, pivot or None, None, pillow_color(color, image)
+            degrees, _pillow_filter(resample), expand, pivot, None, pillow_color(color, image)
         )
     height, width = extent(image)
     matrix = opencv().getRotationMatrix2D(center or ((width - 1) / 2, (height - 1) / 2), degrees, 1)
