@@ -90,7 +90,7 @@ def happens(probability: float) -> bool:
 
 
 def uniform(interval: Sequence[float]) -> float:
-    return generator().uniform(interval[0], interval[1])
+    return interval[0] + (interval[1] - interval[0]) * generator().random()
 
 
 def between(low: float, high: float) -> int:

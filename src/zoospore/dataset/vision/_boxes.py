@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from zoospore.dataset.transforms._base import Array, Transform, happens
-from zoospore.dataset.vision._cropping import RandomCrop, RandomHorizontalFlip, RandomVerticalFlip, crop, flip
+from zoospore.dataset.vision._cropping import RandomCrop, RandomHorizontalFlip, RandomVerticalFlip, flip, part
 from zoospore.dataset.vision._images import ImageTensorOperation, Window, extent
 from zoospore.dataset.vision._options import Inter
 from zoospore.dataset.vision._resizing import RandomResize, RandomResizedCrop, Resize, resize
@@ -95,7 +95,7 @@ class RandomResizedCropWithBBox(RandomResizedCrop):
     def __call__(self, *columns: Any) -> tuple[Array, Array]:
         array, boxes = _annotated(self, *columns)
         window = self._drawn(*extent(array))
-        resized = resize(crop(array, window), self.size, self.interpolation)
+        resized = resize(part(array, window), self.size, self.interpolation)
         return resized, _scaled(_cropped(boxes, window), window[2:], self.size)
 
 

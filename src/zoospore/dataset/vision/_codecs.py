@@ -1,7 +1,9 @@
 """Decoding and encoding of images, and their files."""
 
 import io
+import math
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +22,9 @@ from zoospore.dataset.vision._resizing import RandomResizedCrop
 Filename = str | os.PathLike[str]
 #: Pillow knows more, but would hand PostScript to an interpreter.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000")
-_END_OF_JPEG = b"\xff\xd9"
+#: How a segment of a JPEG file starts: its marker and its length, and in a frame's header the image's format.
+_SEGMENT = struct.Struct(">HHBHHB")
+_FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)
 
 
 def encoded_bytes(operator: str, data: Any) -> bytes:
@@ -66,14 +70,29 @@ def _converted(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
+def _is_ordinary_jpeg(encoded: bytes) -> bool:
+    """Whether it is a whole JPEG file of grey or colour bytes, and not suspiciously large."""
+    if not (encoded.startswith(b"\xff\xd8") and encoded.endswith(b"\xff\xd9")):
+        return False
+    at = 2
+    while at + _SEGMENT.size <= len(encoded):
+        marker, length, bits, height, width, channels = _SEGMENT.unpack_from(encoded, at)
+        if marker in _FRAME_MARKERS:
+            return bits == 8 and channels in (1, 3) and height * width <= (Image.MAX_IMAGE_PIXELS or math.inf)
+        if marker < _FRAME_MARKERS[0]:
+            break
+        at += 2 + length
+    return False
+
+
 def _pixels(operator: str, encoded: bytes) -> Array:
-    """RGB. Pillow checks the file and explains damage; OpenCV is faster for an ordinary JPEG."""
+    """RGB. OpenCV is faster; Pillow takes the other files, and says what is wrong with one."""
+    if _is_ordinary_jpeg(encoded):
+        cv = opencv()
+        flags = cv.IMREAD_COLOR_RGB | cv.IMREAD_IGNORE_ORIENTATION
+        if (pixels := cv.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
+            return np.asarray(pixels)
     with _opened(operator, encoded) as image:
-        if image.format == "JPEG" and image.mode != "CMYK" and encoded.endswith(_END_OF_JPEG):
-            cv = opencv()
-            flags = cv.IMREAD_COLOR_RGB | cv.IMREAD_IGNORE_ORIENTATION
-            if (pixels := cv.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
-                return np.asarray(pixels)
         return np.array(_converted(image, "RGB"))
 
 

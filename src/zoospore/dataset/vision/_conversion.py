@@ -101,7 +101,7 @@ class Normalize(ImageTensorOperation):
             # NumPy is several times faster along whole rows than along three channels.
             width = array.shape[-2]
             view = array.reshape(*array.shape[:-2], width * channels)
-            mean, std = np.tile(self.mean, width), np.tile(self.std, width)
+            mean, std = (values[None].repeat(width, 0).ravel() for values in (self.mean, self.std))
         else:
             view, mean, std = array, self.mean[:, None, None], self.std[:, None, None]
         view -= mean

@@ -25,12 +25,17 @@ from zoospore.dataset.vision._options import Border, SliceMode
 Margins = tuple[int, ...]
 
 
-def crop(image: Picture, window: Window) -> Any:
+def part(image: Picture, window: Window) -> Any:
+    """A window of the image, which shares the memory of an array."""
     top, left, height, width = window
     if isinstance(image, Image.Image):
         return image.crop((left, top, left + width, top + height))
     rows, columns = slice(top, top + height), slice(left, left + width)
-    return (image[rows, columns] if image.ndim == 2 else image[..., rows, columns, :]).copy()
+    return image[rows, columns] if image.ndim == 2 else image[..., rows, columns, :]
+
+
+def crop(image: Picture, window: Window) -> Any:
+    return part(image, window).copy()
 
 
 def pad(image: Picture, margins: Margins, color: tuple[int, ...], mode: Border = Border.CONSTANT) -> Any:

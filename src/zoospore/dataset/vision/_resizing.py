@@ -9,7 +9,7 @@ from PIL import Image
 
 from zoospore._core import checks
 from zoospore.dataset.transforms._base import Array, between, uniform, unwrapped
-from zoospore.dataset.vision._cropping import check_window, crop, same_extent
+from zoospore.dataset.vision._cropping import check_window, part, same_extent
 from zoospore.dataset.vision._images import (
     ImageTensorOperation,
     Picture,
@@ -88,7 +88,7 @@ class ResizedCrop(ImageTensorOperation):
     def __call__(self, image: Any) -> Any:
         array = self._array(image)
         window = check_window(self, array, (self.top, self.left, self.height, self.width))
-        return resize(crop(array, window), self.size, self.interpolation)
+        return resize(part(array, window), self.size, self.interpolation)
 
 
 class RandomResizedCrop(ImageTensorOperation):
@@ -123,4 +123,4 @@ class RandomResizedCrop(ImageTensorOperation):
     def __call__(self, *images: Any) -> Any:
         pictures = list(map(self._picture, images))
         window = self._drawn(*same_extent(self, pictures))
-        return unwrapped([resize(crop(image, window), self.size, self.interpolation) for image in pictures])
+        return unwrapped([resize(part(image, window), self.size, self.interpolation) for image in pictures])
