@@ -81,7 +81,7 @@ from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
-from zoospore.parallel._slices import merge_sliced_parameter, parameter_broadcast, shard
+from zoospore.parallel._slices import parameter_broadcast, shard
 from zoospore.profiler._sessions import Profiler
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
@@ -92,11 +92,20 @@ from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, 
 from zoospore.train._callbacks.summaries import SummaryCollector
 from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
 from zoospore.train._checkpoints import (
-    get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net, save_checkpoint,
+    get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net,
+    load_segmented_checkpoints, save_checkpoint,
 )
 from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
 from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
 from zoospore.train._model import Model
+from zoospore.train._shards.loading import load_distributed_checkpoint
+from zoospore.train._shards.strategies import (
+    build_searched_strategy, merge_pipeline_strategys, restore_group_info_list,
+)
+from zoospore.train._shards.transforming import (
+    merge_sliced_parameter, rank_list_for_transform, transform_checkpoint_by_rank, transform_checkpoints,
+)
+from zoospore.train._shards.unified import unified_safetensors
 from zoospore.train._summaries import SummaryRecord
 
 __all__ = [
@@ -112,30 +121,33 @@ __all__ = [
     "RunContext", "STRICT", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord",
     "Symbol", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
     "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",
-    "auc", "bfloat16", "bool", "bool_", "boost", "build_train_network", "byte", "cdouble", "cfloat",
-    "ckpt_to_safetensors", "common", "communication", "communication_stream", "compile_count", "complex128",
-    "complex64", "connect_network_with_dataset", "constexpr", "context", "current_stream", "data_sink",
-    "dataset", "default_generator", "default_stream", "device_context", "dispatch_threads_num", "double",
-    "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "experimental", "explain",
-    "export", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float_",
-    "from_numpy", "get_algo_parameters", "get_auto_parallel_context", "get_ckpt_path_with_strategy",
-    "get_context", "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn",
-    "get_ps_context", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8",
-    "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor",
-    "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load",
-    "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net", "log", "long",
-    "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
-    "memory_stats", "memory_summary", "merge_sliced_parameter", "mindrecord", "mint", "ms_function",
-    "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number", "numpy", "onnx", "ops", "parallel",
-    "parameter_broadcast", "profiler", "pytype_to_dtype", "qint4x2", "rearrange_inputs", "recompute",
-    "reset_algo_parameters", "reset_auto_parallel_context", "reset_max_memory_allocated",
-    "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context", "reshard", "run_check",
+    "auc", "bfloat16", "bool", "bool_", "boost", "build_searched_strategy", "build_train_network", "byte",
+    "cdouble", "cfloat", "ckpt_to_safetensors", "common", "communication", "communication_stream",
+    "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
+    "current_stream", "data_sink", "dataset", "default_generator", "default_stream", "device_context",
+    "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache",
+    "enable_dynamic", "experimental", "explain", "export", "float", "float16", "float32", "float64",
+    "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_algo_parameters",
+    "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
+    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context", "get_py_obj_dtype",
+    "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed", "install", "int", "int16",
+    "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class",
+    "jvp", "launch_blocking", "lazy_inline", "list_", "load", "load_checkpoint", "load_checkpoint_async",
+    "load_distributed_checkpoint", "load_mindir", "load_param_into_net", "load_segmented_checkpoints", "log",
+    "long", "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated",
+    "memory_reserved", "memory_stats", "memory_summary", "merge_pipeline_strategys", "merge_sliced_parameter",
+    "mindrecord", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number",
+    "numpy", "onnx", "ops", "parallel", "parameter_broadcast", "profiler", "pytype_to_dtype", "qint4x2",
+    "rank_list_for_transform", "rearrange_inputs", "recompute", "reset_algo_parameters",
+    "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
+    "reset_peak_memory_stats", "reset_ps_context", "reshard", "restore_group_info_list", "run_check",
     "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed", "set_algo_parameters",
     "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic",
     "set_device", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "set_ps_context",
     "set_recursion_limit", "set_rng_state", "set_seed", "shard", "short", "single", "string", "synchronize",
-    "tensor", "tensor_type", "train", "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64",
-    "uint8", "uintc", "uintp", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
+    "tensor", "tensor_type", "train", "transform_checkpoint_by_rank", "transform_checkpoints", "tuple_",
+    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp",
+    "unified_safetensors", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on
 

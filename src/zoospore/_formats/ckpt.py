@@ -10,15 +10,17 @@ writes it, and it tells our reader that a CRC has to follow.
 
 import itertools
 import math
+import mmap
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from zoospore._core.conversion import MAX_RANK
 from zoospore._core.dtypes import FROM_LABEL, FROM_NUMPY
-from zoospore._formats.records import Damaged, Record, Records, little_endian_bytes
+from zoospore._formats.records import Damaged, Deferred, Record, Records, little_endian_bytes
 
 #: Larger tensors are written as consecutive entries.
 PIECE_BYTES = 512 * 2**20
@@ -60,7 +62,7 @@ def _chunks(name: str, record: Record) -> Iterator[bytes | memoryview]:
         yield piece
 
 
-def write(file: BinaryIO, records: Records) -> None:
+def write(file: BinaryIO, records: Mapping[str, Record]) -> None:
     crc = 0
     for name, record in records.items():
         for chunk in _chunks(name, record):
@@ -144,9 +146,10 @@ def _record(pieces: list[_Entry]) -> Record:
     return array.view(np.uint8).astype(bool) if label == "Bool" else array
 
 
-def read(content: bytes) -> Records:
+def index(content: bytes | mmap.mmap) -> Deferred:
+    """Verifies the CRC and finds the entries; a tensor is copied out when it is asked for."""
     data, trailer = memoryview(content), content[-len(_CRC_TAG) - _CRC_BYTES :]
-    if content.startswith(_ENCRYPTED):
+    if content[:4].startswith(_ENCRYPTED):
         raise Damaged(
             "it is encrypted, which zoospore does not read. Load it in MindSpore and save it without a key"
         )
@@ -158,8 +161,13 @@ def read(content: bytes) -> Records:
         raise Damaged("it is truncated, or its CRC is damaged")
     entries = (_entry(entry) for _, entry in _fields(data, (1,)))
     records = {
-        name: _record(list(pieces)) for name, pieces in itertools.groupby(entries, lambda entry: entry.name)
+        name: partial(_record, list(pieces))
+        for name, pieces in itertools.groupby(entries, lambda entry: entry.name)
     }
     if not records:
         raise Damaged("it is empty")
-    return records
+    return Deferred(records)
+
+
+def read(content: bytes) -> Records:
+    return dict(index(content))

@@ -1,5 +1,6 @@
 """What a checkpoint holds, whatever its format."""
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,25 @@ from numpy.typing import NDArray
 
 Record: TypeAlias = NDArray[Any] | str
 Records: TypeAlias = dict[str, Record]
+
+
+class Deferred(Mapping[str, Record]):
+    """Records that are made each time that they are asked for, so that one at a time is in memory."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Record]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Record:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
 
 
 class Damaged(Exception):

@@ -1,6 +1,9 @@
 """safetensors, with MindSpore's metadata and CRC."""
 
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ from numpy.typing import NDArray
 
 from zoospore._core.conversion import share, to_numpy
 from zoospore._core.dtypes import FROM_TORCH
-from zoospore._formats.records import Damaged, Records, little_endian_bytes
+from zoospore._formats.records import Damaged, Deferred, Record, Records, little_endian_bytes
 
 
 def _times(a: int, b: int) -> int:
@@ -31,10 +34,11 @@ def _crc_of_zeros(count: int, crc: int) -> int:
     return state ^ 0xFFFFFFFF
 
 
-def _checksums(arrays: dict[str, NDArray[Any]]) -> dict[str, str]:
+def _checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
     """MindSpore's covers the names and the bytes. Ours adds the dtypes and the shapes."""
     content = layout = 0
-    for name, array in sorted(arrays.items()):
+    for name in sorted(arrays):
+        array = arrays[name]
         content, description = zlib.crc32(name.encode(), content), f"{array.dtype.name}{array.shape}"
         if not array.ndim and array.dtype.kind in "iu" and array >= 0:
             # MindSpore takes a 0-d integer n for n zero bytes.
@@ -45,7 +49,7 @@ def _checksums(arrays: dict[str, NDArray[Any]]) -> dict[str, str]:
     return {"crc_num": str(content), "layout_crc": str(layout)}
 
 
-def write(path: Path, records: Records) -> None:
+def write(path: Path, records: Mapping[str, Record]) -> None:
     arrays = {}
     for name, record in records.items():
         if isinstance(record, str) or record.dtype.kind == "c":
@@ -61,22 +65,47 @@ def write(path: Path, records: Records) -> None:
         raise OSError(str(error)) from None
 
 
-def read(path: Path) -> Records:
+@contextmanager
+def _opening() -> Iterator[None]:
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata, tensors = (
-                file.metadata() or {},
-                {name: file.get_tensor(name) for name in sorted(file.keys())},
-            )
+        yield
     except (safetensors.SafetensorError, RuntimeError, TypeError) as error:
         raise Damaged(f"it is truncated or not a safetensors file ({error})") from None
-    for name, tensor in tensors.items():
-        if tensor.dtype not in FROM_TORCH:
-            raise Damaged(f"{name!r} has the unknown dtype {str(tensor.dtype).removeprefix('torch.')!r}")
-    # The copy frees the tensors from the file, which may be replaced.
-    arrays = {name: to_numpy(tensor).copy() for name, tensor in tensors.items()}
+
+
+def _array(file: Any, name: str) -> NDArray[Any]:
+    with _opening():
+        tensor = file.get_tensor(name)
+    if tensor.dtype not in FROM_TORCH:
+        raise Damaged(f"{name!r} has the unknown dtype {str(tensor.dtype).removeprefix('torch.')!r}")
+    # The copy frees the tensor from the file, which may be replaced.
+    return to_numpy(tensor).copy()
+
+
+def _unverified(path: Path) -> tuple[Deferred, dict[str, str]]:
+    with _opening():
+        file = safetensors.safe_open(path, "pt")
+    return Deferred(
+        {name: partial(_array, file, name) for name in sorted(file.keys())}
+    ), file.metadata() or {}
+
+
+def _verify(arrays: Mapping[str, Record], metadata: dict[str, str]) -> None:
     if "crc_num" in metadata and any(
         metadata.get(key, crc) != crc for key, crc in _checksums(arrays).items()
     ):
         raise Damaged("its CRC does not match its content, so it is corrupted")
-    return dict(arrays)
+
+
+def index(path: Path) -> Deferred:
+    """Verifies the CRC; a tensor is copied out when it is asked for."""
+    arrays, metadata = _unverified(path)
+    _verify(arrays, metadata)
+    return arrays
+
+
+def read(path: Path) -> Records:
+    deferred, metadata = _unverified(path)
+    arrays = dict(deferred)
+    _verify(arrays, metadata)
+    return arrays

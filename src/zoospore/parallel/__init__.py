@@ -6,10 +6,22 @@ from zoospore._distributed.layouts import Layout
 from zoospore._distributed.settings import get_algo_parameters, reset_algo_parameters, set_algo_parameters
 from zoospore._kernels.sharding import reshard
 from zoospore.parallel import auto_parallel, nn
-from zoospore.parallel._slices import merge_sliced_parameter, parameter_broadcast, shard
+from zoospore.parallel._slices import parameter_broadcast, shard
+from zoospore.train._checkpoints import load_segmented_checkpoints
+from zoospore.train._shards.loading import load_distributed_checkpoint
+from zoospore.train._shards.strategies import (
+    build_searched_strategy, merge_pipeline_strategys, restore_group_info_list,
+)
+from zoospore.train._shards.transforming import (
+    merge_sliced_parameter, rank_list_for_transform, transform_checkpoint_by_rank, transform_checkpoints,
+)
+from zoospore.train._shards.unified import unified_safetensors
 
 __all__ = [
-    "Layout", "auto_parallel", "get_algo_parameters", "merge_sliced_parameter", "nn", "parameter_broadcast",
-    "reset_algo_parameters", "reshard", "set_algo_parameters", "shard",
+    "Layout", "auto_parallel", "build_searched_strategy", "get_algo_parameters",
+    "load_distributed_checkpoint", "load_segmented_checkpoints", "merge_pipeline_strategys",
+    "merge_sliced_parameter", "nn", "parameter_broadcast", "rank_list_for_transform", "reset_algo_parameters",
+    "reshard", "restore_group_info_list", "set_algo_parameters", "shard", "transform_checkpoint_by_rank",
+    "transform_checkpoints", "unified_safetensors",
 ]
 # fmt: on

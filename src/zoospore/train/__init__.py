@@ -18,7 +18,6 @@ from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, R
 from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
-from zoospore.parallel._slices import merge_sliced_parameter
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
 from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
@@ -33,6 +32,9 @@ from zoospore.train._checkpoints import (
 from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
 from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
 from zoospore.train._model import Model
+from zoospore.train._shards.loading import load_distributed_checkpoint
+from zoospore.train._shards.strategies import build_searched_strategy, restore_group_info_list
+from zoospore.train._shards.transforming import merge_sliced_parameter
 from zoospore.train._summaries import SummaryRecord
 
 __all__ = [
@@ -44,10 +46,11 @@ __all__ = [
     "OnRequestExit", "Perplexity", "Precision", "ROC", "Recall", "ReduceLROnPlateau",
     "RootMeanSquareDistance", "RunContext", "SummaryCollector", "SummaryRecord", "TimeMonitor",
     "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
-    "async_ckpt_thread_status", "auc", "build_train_network", "ckpt_to_safetensors",
-    "connect_network_with_dataset", "data_sink", "export", "get_ckpt_path_with_strategy", "get_metric_fn",
-    "get_metrics", "load", "load_checkpoint", "load_checkpoint_async", "load_mindir", "load_param_into_net",
-    "merge_sliced_parameter", "names", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
-    "save_mindir",
+    "async_ckpt_thread_status", "auc", "build_searched_strategy", "build_train_network",
+    "ckpt_to_safetensors", "connect_network_with_dataset", "data_sink", "export",
+    "get_ckpt_path_with_strategy", "get_metric_fn", "get_metrics", "load", "load_checkpoint",
+    "load_checkpoint_async", "load_distributed_checkpoint", "load_mindir", "load_param_into_net",
+    "merge_sliced_parameter", "names", "rearrange_inputs", "restore_group_info_list", "safetensors_to_ckpt",
+    "save_checkpoint", "save_mindir",
 ]
 # fmt: on

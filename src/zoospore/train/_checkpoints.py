@@ -1,10 +1,12 @@
 """Saving and loading checkpoints."""
 
 import copy
+import mmap
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from zoospore._core.holder import wrap
 from zoospore._core.notices import warn_once
 from zoospore._distributed.layouts import split_of
 from zoospore._formats import ckpt, safe_tensors
-from zoospore._formats.records import Damaged, Record, Records
+from zoospore._formats.records import Damaged, Deferred, Record, Records
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore.train import _background
@@ -127,7 +129,7 @@ def save_checkpoint(
         write_records(path, records)
 
 
-def write_records(path: Path, records: Records) -> None:
+def write_records(path: Path, records: Mapping[str, Record]) -> None:
     with atomic_write(path) as temporary:
         if path.suffix.lower() == ".safetensors":
             safe_tensors.write(temporary, records)
@@ -136,22 +138,47 @@ def write_records(path: Path, records: Records) -> None:
                 ckpt.write(file, records)
 
 
-def read_records(path: Path, format: str = "ckpt") -> Records:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
+        yield
+    except Damaged as cause:
+        raise ValueError(f"The checkpoint {str(path)!r} cannot be loaded: {cause}.") from None
+
+
+def read_records(path: Path, format: str = "ckpt") -> Records:
+    with _reading(path):
         if not path.is_file():
             raise Damaged("there is no such file")
         if format == "safetensors" or path.suffix.lower() == ".safetensors":
             return safe_tensors.read(path)
         return ckpt.read(path.read_bytes())
-    except Damaged as cause:
-        raise ValueError(f"The checkpoint {str(path)!r} cannot be loaded: {cause}.") from None
+
+
+def open_records(path: Path) -> Deferred:
+    """As `read_records`, but the file is mapped into memory, and each record is read when it is asked for."""
+    _background.wait()
+    with _reading(path):
+        if not path.is_file() or not path.stat().st_size:
+            raise Damaged("it is empty" if path.is_file() else "there is no such file")
+        if path.suffix.lower() == ".safetensors":
+            records = safe_tensors.index(path)
+        else:
+            with path.open("rb") as file:
+                records = ckpt.index(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def record(name: str) -> Record:
+        with _reading(path):
+            return records[name]
+
+    return Deferred({name: partial(record, name) for name in records})
 
 
 def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given or ())
 
 
-def _parameter(name: str, record: Record) -> Parameter | str:
+def as_parameter(name: str, record: Record) -> Parameter | str:
     if isinstance(record, str):
         return record
     parameter = Parameter(0)
@@ -191,7 +218,7 @@ def _loaded(
 ) -> dict[str, Any]:
     wanted, unwanted = _prefixes(specify_prefix) or ("",), _prefixes(filter_prefix)
     loaded = {
-        name: _parameter(name, record)
+        name: as_parameter(name, record)
         for name, record in records.items()
         if name.startswith(wanted)
         and not name.startswith(unwanted)
@@ -202,6 +229,28 @@ def _loaded(
     if net is not None:
         load_param_into_net(net, loaded, strict_load)
     return loaded
+
+
+def load_segmented_checkpoints(
+    ckpt_file_dir: FileName,
+    net: Cell | None = None,
+    strict_load: bool = False,
+    filter_prefix: str | Iterable[str] | None = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: str | Iterable[str] | None = None,
+    choice_func: Choice | None = None,
+) -> dict[str, Any]:
+    """`load_checkpoint` for all `.ckpt` files of a folder as one. Of equal names, the last file's wins."""
+    operator = "load_segmented_checkpoints"
+    refuse_extras(operator, dec_key, False)
+    if not isinstance(ckpt_file_dir, str | os.PathLike):
+        raise TypeError(f"For '{operator}', 'ckpt_file_dir' must be a str, but got {ckpt_file_dir!r}.")
+    _background.wait()
+    if not (paths := sorted(Path(ckpt_file_dir).glob("*.ckpt"))):
+        raise ValueError(f"For '{operator}', {os.fspath(ckpt_file_dir)!r} is not a folder with .ckpt files.")
+    records = {name: record for path in paths for name, record in read_records(path).items()}
+    return _loaded(records, ckpt_file_dir, net, strict_load, filter_prefix, specify_prefix, choice_func)
 
 
 class PendingCheckpoint(NamedTuple):

@@ -1,0 +1,1 @@
+"""Merging and re-cutting checkpoints that several ranks saved, in one process."""
