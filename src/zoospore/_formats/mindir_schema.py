@@ -3,7 +3,8 @@
 from functools import cache
 from typing import Any
 
-#: Each message's fields by number, as "type name". A star marks a repeated field.
+from zoospore._formats import protobuf
+
 _MESSAGES = {
     "ModelProto": {
         1: "string ir_version",
@@ -76,21 +77,4 @@ _MESSAGES = {
 
 @cache
 def model_class() -> Any:
-    """`ModelProto`, in a pool of its own, so that it clashes with no other definition in the process."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name="mindir.proto", package="mind_ir", syntax="proto2")
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for number, declaration in fields.items():
-            kind, field_name = declaration.removeprefix("*").split()
-            field = message.field.add(name=field_name, number=number)
-            field.label = field.LABEL_REPEATED if declaration.startswith("*") else field.LABEL_OPTIONAL
-            if kind in _MESSAGES:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".mind_ir.{kind}"
-            else:
-                field.type = field.Type.Value(f"TYPE_{kind.upper()}")
-        message.options.map_entry = name == "UserInfoEntry"
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("mind_ir.ModelProto"))
+    return protobuf.message_class("mind_ir", _MESSAGES, "ModelProto", map_entries=["UserInfoEntry"])
