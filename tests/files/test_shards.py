@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import zoospore as ms
+from zoospore._distributed.layouts import Axis, Split
 
 W = np.arange(32, dtype=np.float32).reshape(8, 4)
 
@@ -34,11 +35,6 @@ CUTS = {
     "unequal": (layout([2], [0, -1], param_split_shape=[3, 5]), [W[:3], W[3:]]),
     "fields": (layout([2], [0, -1], field=2), [W[[0, 1, 4, 5]], W[[2, 3, 6, 7]]]),
 }
-
-
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def strategy(file, stage=0, **layouts):
@@ -91,6 +87,14 @@ def test_slices_merge(cut):
     merged = ms.merge_sliced_parameter([ms.Parameter(part, "w", False) for part in CUTS[cut][1]], layouts)
     assert_array_equal(merged.asnumpy(), W, strict=True)
     assert (merged.name, merged.requires_grad) == ("w", False)
+
+
+def test_slices_merge_by_a_networks_own_layout():
+    slices = [ms.Parameter(part, "w") for part in CUTS["copies"][1]]
+    own = {"w": Split(W.shape, ((), (Axis(2, 1),)))}
+    assert_array_equal(ms.merge_sliced_parameter(slices, own).asnumpy(), W)
+    with pytest.raises(ValueError, match="not split among 3 ranks"):
+        ms.merge_sliced_parameter(slices[:3], own)
 
 
 def test_only_the_nearest_copy_is_needed():

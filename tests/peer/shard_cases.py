@@ -71,7 +71,7 @@ def run(ms, strategies, out, inputs):
         f"{source} {rank}": sorted(ms.parallel.rank_list_for_transform(rank, files[source], files["tensor2"]))
         for source, rank in itertools.product(("whole", "tensor2", "tensor4", "optimizer4"), range(2))
     }
-    (out / "ranks.json").write_text(json.dumps(lists))
+    (out / "ranks.json").write_text(json.dumps(lists, default=int))
     saved, unified = str(out / "safetensors"), str(out / "unified")
     ms.parallel.transform_checkpoints(
         str(inputs / "whole-whole"), saved, "net", None, files["optimizer4"], 1, "safetensors"

@@ -3,12 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
-
 from zoospore._cell.cell import Cell
-from zoospore._core.holder import wrap
 from zoospore._distributed import groups, layouts
-from zoospore._distributed.layouts import Axis, Layout, Split
+from zoospore._distributed.layouts import Axis
 from zoospore._kernels import replicas
 from zoospore._kernels.sharding import Strategy
 from zoospore._tensor.parameter import Parameter
@@ -27,35 +24,6 @@ def shard(
     if parameter_plan:
         raise ValueError("For 'shard', 'parameter_plan' needs a Cell.")
     return Strategy(in_strategy, out_strategy).around(fn)
-
-
-def merge_sliced_parameter(
-    sliced_parameters: Sequence[Parameter], strategy: Mapping[str, Any] | None = None
-) -> Parameter:
-    """Joins each rank's slice: along the first axis, or as `strategy[name]` says.
-
-    That is a Layout, or an entry of `Cell.parameter_layout_dict`.
-    """
-    name = "merge_sliced_parameter"
-    if not isinstance(sliced_parameters, list) or not all(
-        isinstance(p, Parameter) for p in sliced_parameters
-    ):
-        raise TypeError(f"For '{name}', expected a list of Parameters.")
-    if len({(p.name, p.ndim, p.shape[1:], p.dtype) for p in sliced_parameters}) != 1:
-        raise ValueError(f"For '{name}', the slices must agree in name, dtype and all sizes but the first.")
-    first, parts = sliced_parameters[0], [parameter._data.detach() for parameter in sliced_parameters]
-    if not strategy:
-        merged = torch.cat(parts)
-    else:
-        how = strategy[first.name]
-        spec = how.spec(len(parts)) if isinstance(how, Layout) else how.spec
-        if any(len(parts) % (axis.size * axis.stride) for axes in spec for axis in axes):
-            raise ValueError(f"For '{name}', {len(parts)} slices are not those of all ranks.")
-        split = Split(tuple(n * layouts.count(axes) for n, axes in zip(first.shape, spec, strict=True)), spec)
-        merged = parts[0].new_empty(split.shape)
-        for rank, part in enumerate(parts):
-            merged[split.region(rank)] = part
-    return Parameter(wrap(merged), first.name, first.requires_grad, first.layerwise_parallel)
 
 
 def _holds_the_same(axes: Sequence[Axis], first: int, second: int) -> bool:

@@ -106,7 +106,7 @@ def load_distributed_checkpoint(
         folder = as_folder(_OPERATOR, "unified_safetensors_dir", unified_safetensors_dir)
         shards = Shards(_OPERATOR, Strategy(_OPERATOR, {}), {0: open_unified(_OPERATOR, folder)})
     if isinstance(predict_strategy, Mapping):
-        target = Strategy(_OPERATOR, predict_strategy)
+        target = Strategy(_OPERATOR, predict_strategy, groups.place().size)
     else:
         target = Strategy.read(_OPERATOR, "predict_strategy", predict_strategy)
     name_map = name_map or {}

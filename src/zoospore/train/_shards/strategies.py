@@ -1,5 +1,6 @@
 """Strategies: the layout of every parameter, on every pipeline stage."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._core.files import atomic_write
+from zoospore._distributed import layouts as live
 from zoospore._formats import strategy as strategy_format
 from zoospore._formats.records import Damaged
 from zoospore.train._checkpoints import FileName
@@ -52,8 +54,24 @@ def _tensor_map(entries: Sequence[int | Sequence[int]]) -> tuple[tuple[int, ...]
     return tuple(tuple(axis for axis in axes if axis != -1) for axes in nested)
 
 
-def _layout(operator: str, given: Any) -> Layout:
-    """From a `ParallelLayouts` message, or from (device matrix, tensor map, slice shape, field, ...)."""
+def _from_spec(spec: live.Spec, ranks: int) -> Layout:
+    """The coarsest grid in which each of the spec's digits of the rank is an axis."""
+    ends = {end for axes in spec for axis in axes for end in (axis.stride, axis.stride * axis.size)}
+    if any(ranks % end for end in ends):
+        raise Misfit(f"it is not split among {ranks} ranks")
+    strides = sorted({1, ranks, *ends})
+    devices = [outer // inner for inner, outer in itertools.pairwise(strides)]
+    return Layout(tuple(devices[::-1]), tuple(tuple(strides.index(a.stride) for a in axes) for axes in spec))
+
+
+def _layout(operator: str, given: Any, ranks: int) -> Layout:
+    """From a strategy file's message, a `parallel.Layout`, an entry of `Cell.parameter_layout_dict` in a job
+    of so many `ranks`, or MindSpore's form of that: (device matrix, tensor map, slice shape, field, ...).
+    """
+    if isinstance(given, live.Layout):
+        return _from_spec(given.spec(len(given.rank_list)), len(given.rank_list))
+    if isinstance(given, live.Split):
+        return _from_spec(given.spec, ranks)
     if isinstance(given, list | tuple) and len(given) >= 2:
         if len(given) > 5 and given[5]:
             raise NotImplementedError(f"For '{operator}', optimizer shards must come from a strategy file.")
@@ -75,15 +93,15 @@ def _layout(operator: str, given: Any) -> Layout:
 class Strategy:
     """A tensor that has no layout is whole, on any rank. Stage `s` begins at rank `s * stage_size`."""
 
-    def __init__(self, operator: str, layouts: Mapping[str, Any]) -> None:
+    def __init__(self, operator: str, layouts: Mapping[str, Any], ranks: int = 1) -> None:
         #: By name, then by stage.
         self.layouts: dict[str, dict[int, Layout]] = {}
         # Equal layouts are one object, which works out its holders once.
         distinct: dict[Layout, Layout] = {}
         for key, given in layouts.items():
             stage, name = staged.groups() if (staged := _STAGED.fullmatch(key)) else (0, key)
-            layout = _layout(operator, given)
             with naming(operator, name):
+                layout = _layout(operator, given, ranks)
                 layout.check()
             self.layouts.setdefault(name, {})[int(stage)] = distinct.setdefault(layout, layout)
         self.stage_size = max((layout.ranks for layout in distinct), default=1)

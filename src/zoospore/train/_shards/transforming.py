@@ -51,7 +51,7 @@ def merge_sliced_parameter(
     else:
         if first.name not in strategy:
             raise KeyError(f"For '{operator}', the strategy has no layout for {first.name!r}.")
-        own = Strategy(operator, {first.name: strategy[first.name]})
+        own = Strategy(operator, {first.name: strategy[first.name]}, len(parts))
         if len(parts) != own.ranks:
             raise ValueError(
                 f"For '{operator}', {first.name!r} is on {own.ranks} ranks, but got {len(parts)} slices."
