@@ -73,9 +73,10 @@ def run(ms, strategies, out, inputs):
     }
     (out / "ranks.json").write_text(json.dumps(lists, default=int))
     saved, unified = str(out / "safetensors"), str(out / "unified")
-    ms.parallel.transform_checkpoints(
-        str(inputs / "whole-whole"), saved, "net", None, files["optimizer4"], 1, "safetensors"
-    )
+    for rank in range(4):
+        (folder := Path(saved, f"rank_{rank}")).mkdir(parents=True)
+        slices = ms.load_checkpoint(str(inputs / f"whole-optimizer4/rank_{rank}/net{rank}.ckpt"))
+        ms.save_checkpoint(slices, str(folder / "net.safetensors"), format="safetensors")
     ms.parallel.unified_safetensors(saved, files["optimizer4"], unified, max_process_num=2)
     cut_unified(ms, strategies, inputs, out / "from-unified")
 

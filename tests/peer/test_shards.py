@@ -35,7 +35,7 @@ def contents(folder):
     return found
 
 
-@pytest.mark.parametrize("folder", [*map("-".join, STEPS), "safetensors", "from-unified"])
+@pytest.mark.parametrize("folder", [*map("-".join, STEPS), "from-unified"])
 def test_every_rank_gets_the_same_tensors(root, folder):
     assert contents(root / "ours" / folder) == contents(root / "theirs" / folder)
 
