@@ -201,6 +201,7 @@ def test_a_kernel_runs_as_python_without_numba(mode, monkeypatch):
         assert_close(mode(lambda x: operator(x))(x), x.norm(dim=1))
 
 
+@pytest.mark.slow
 def test_a_kernel_is_compiled():
     kernel, x = ops.kernel(compile_attrs={})(row_norms), normal(2, 3)
     operator = ops.Custom(kernel)
