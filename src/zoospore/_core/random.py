@@ -163,10 +163,10 @@ def get_seed() -> int | None:
     return _global_seed
 
 
-def set_data_seed(seed: int) -> None:
-    """Fixes the order of the datasets that are built from now on."""
+def set_data_seed(seed: int | None) -> None:
+    """Fixes the order of the datasets that are built from now on. None, as `get_seed` gives, frees it."""
     global _data_seed, _data_generator
-    _data_seed = check_seed("set_seed", seed)
+    _data_seed = None if seed is None else check_seed("set_seed", seed)
     _data_generator = np.random.default_rng(_data_seed)
 
 

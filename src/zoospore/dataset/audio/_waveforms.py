@@ -138,7 +138,7 @@ class Fade(AudioTensorOperation):
             FadeShape.QUARTER_SINE: np.sin(progress * np.pi / 2),
             FadeShape.HALF_SINE: (1 - np.cos(progress * np.pi)) / 2,
         }
-        return curves[self.fade_shape]
+        return np.asarray(curves[self.fade_shape])
 
     def _computed(self, values: Array) -> Array:
         length = values.shape[-1]
