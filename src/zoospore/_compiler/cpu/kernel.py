@@ -83,14 +83,12 @@ class _Generator:
             self.level.update(dict.fromkeys(member.outputs, level + isinstance(member.op, ops.Reduction)))
 
     def _spill(self) -> list[str]:
-        """Gives a row on the stack to each costly value that a later sweep needs, such as a softmax's
-        powers.
-        """
+        """Keeps costly values that a later sweep needs, such as a softmax's powers, on the stack."""
         if self.reduced != [self.inner] or self.inner.size > _LONGEST_SPILLED_ROW:
             return []
         pointwise = [member for member in self.region.nodes if isinstance(member.op, ops.Pointwise)]
-        later = [v for m in pointwise for v in m.args if self.level.get(v, 0) < self.level[m.outputs[0]]]
-        rows = []
+        later = [v for m in pointwise for v in m.operands if self.level.get(v, 0) < self.level[m.outputs[0]]]
+        rows: list[str] = []
         for value in later:
             costly = value.node is not None and COSTS.get(str(value.node.op), 1) >= COSTS["exp"]
             if costly and self._is_full(value) and value not in self.position and len(rows) < _MOST_SPILLED:
