@@ -232,3 +232,18 @@ def test_asking_for_a_gradient_again_does_not_compile_again():
     for _ in range(3):
         ms.grad(net, 0, net.trainable_params())(X)
     assert ms.compile_count() == before + 1
+
+
+def test_a_jit_method_is_inlined_and_its_reads_are_guarded():
+    class Scale(ms.nn.Cell):
+        factor = 2
+
+        @ms.jit
+        def construct(self, x):
+            return x * self.factor
+
+    inner, x = Scale(), floats(1, 2)
+    outer = ms.jit(lambda x: inner(x) + 1, fullgraph=True)
+    assert_close([outer(x), outer(x)], [floats(3, 5)] * 2)
+    inner.factor = 3
+    assert_close([outer(x), inner(x)], [floats(4, 7), floats(3, 6)])

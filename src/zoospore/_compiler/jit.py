@@ -82,8 +82,9 @@ class CompiledFunction:
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
             return self
-        if staging.state.tracer is not None or not hasattr(owner, "__dict__"):
+        if not hasattr(owner, "__dict__"):
             return MethodType(self, owner)
+        # A trace must get the same object as the guard that looks this up afterwards.
         return cached_on(
             owner, self, lambda: CompiledFunction(MethodType(self.function, owner), self.fullgraph)
         )
