@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._kernels import writes
@@ -31,6 +32,8 @@ class GradientAccumulation(Cell):
         self.optimizer, self.weights = optimizer, optimizer.parameters
         self._grad_accumulation = self.weights.clone("grad_accumulation", "zeros")
         self._accumulation_step = Parameter(Tensor(0, dtypes.int32), "accumulation_step")
+        # For subclasses with a `construct` of their own.
+        self.hyper_map = ops.HyperMap()
 
     def construct(self, loss: Any, grads: Sequence[Tensor]) -> Any:
         for total, gradient in zip(self._grad_accumulation, grads, strict=True):
