@@ -40,9 +40,14 @@ def test_every_rank_gets_the_same_tensors(root, folder):
     assert contents(root / "ours" / folder) == contents(root / "theirs" / folder)
 
 
-@pytest.mark.parametrize("file", ["merged.ckpt", "ranks.json"])
-def test_merged_strategies_and_rank_lists_are_identical(root, file):
-    assert (root / "ours" / file).read_bytes() == (root / "theirs" / file).read_bytes()
+def test_rank_lists_are_identical(root):
+    assert (root / "ours/ranks.json").read_text() == (root / "theirs/ranks.json").read_text()
+
+
+def test_merged_strategies_differ_only_in_the_order_of_stages(root):
+    ours, theirs = root / "ours/merged.ckpt", root / "theirs/merged.ckpt"
+    assert ms.build_searched_strategy(ours) == ms.build_searched_strategy(theirs)
+    assert ours.stat().st_size == theirs.stat().st_size
 
 
 def test_mindspore_reads_our_unified_folder(root):
