@@ -44,6 +44,7 @@ CASES = [
     (lambda: numbers(7).split([0.5, 0.5], False)[1], [3, 4, 5, 6]),
     (lambda: numbers(4).map(abs).split([1, 3], False)[1], [1, 2, 3]),
     (lambda: ragged(1, 3).padded_batch(2, pad_info={"n": ([2], 7)}), [[[1, 7], [1, 1]]]),
+    (lambda: dataset.NumpySlicesDataset([[1], [2, 3]], shuffle=False), [[1], [2, 3]]),
     (lambda: ragged(1, 2).padded_batch(2, pad_info={}), [[[1, 0], [1, 1]]]),
     (lambda: ragged(1, 3, 2).bucket_batch_by_length(["n"], [2], [2, 2]), [[[1, 1, 1], [1, 1, 0]], [[1]]]),
     (

@@ -62,7 +62,7 @@ def globals_were_drawn_from() -> bool:
 def own_globals() -> None:
     """In a worker process, where nothing else needs their state."""
     # A new one, since a thread of the parent may have held the old one's lock at the fork.
-    np.random.set_bit_generator(np.random.MT19937())
+    np.random.set_bit_generator(np.random.MT19937())  # type: ignore[attr-defined]
     _current.owns_globals = True
 
 

@@ -99,7 +99,7 @@ class Sampler(Recorded):
 
     def get_num_samples(self) -> int | None:
         """The most rows that it gives, or None where only the dataset limits them."""
-        inner = self.child_sampler and self.child_sampler.get_num_samples()
+        inner = None if self.child_sampler is None else self.child_sampler.get_num_samples()
         return min(filter(None, (self.num_samples, inner and self._count(Population(inner)))), default=None)
 
     def is_sharded(self) -> bool:

@@ -97,7 +97,7 @@ def padded(column: str, items: Sequence[Any], shape: Sequence[int | None] | None
     batch = np.full((len(items), *sizes), 0 if fill is None else fill, dtype)
     for at, item in enumerate(items):
         corner = tuple([slice(min(pair)) for pair in zip(item.shape, sizes, strict=True)])
-        batch[(at, *corner)] = item[corner]
+        batch[at, ...][corner] = item[corner]
     return batch
 
 

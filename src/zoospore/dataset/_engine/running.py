@@ -23,7 +23,8 @@ _REQUEST_SECONDS, _MOST_TASKS = 0.01, 64
 _ROWS_WATCHED = 8
 
 
-def rows(step: Step, turn: Pass) -> Rows:
+def rows(step: Step, turn: Pass, ahead: bool = False) -> Rows:
+    """With `ahead`, even the caller may make a few rows before they are asked for."""
     tasks = step.tasks(turn)
     if step.workers > 1 and not step.in_lockstep and not _settings.get_debug_mode():
         if step.place == Place.THREADS:
@@ -32,6 +33,8 @@ def rows(step: Step, turn: Pass) -> Rows:
             if step.place == Place.ANYWHERE:
                 yield from _on_trial(step, tasks)
             yield from _in_processes(step, tasks)
+    if ahead and not step.in_lockstep and step.runs_users_code and random.get_data_seed() is not None:
+        yield from _in_runs(step, tasks)
     for task in tasks:
         yield made_here(step, task)
 
@@ -73,6 +76,23 @@ class _Ahead:
     def finish(self) -> None:
         if self._error is not None:
             raise self._error
+
+
+def _in_runs(step: Step, tasks: Iterator[Any]) -> Rows:
+    """Putting the global generators aside costs more than a quick row, so several rows share that."""
+    ahead, count = _Ahead(tasks), 1
+    while run := ahead.take(count):
+        made: list[Row] = []
+        start = time.perf_counter()
+        try:
+            with _randomness.borrowed(True):
+                made.extend(map(step.make, run))
+        except Exception:
+            yield from made
+            raise
+        count = min(2 * count, _MOST_TASKS) if time.perf_counter() - start < _REQUEST_SECONDS else 1
+        yield from made
+    ahead.finish()
 
 
 def _in_processes(step: Step, tasks: Iterator[Any]) -> Rows:
@@ -159,7 +179,7 @@ class Made(Sequential):
         self.depth, self.gives_new_arrays = step.depth, step.gives_new_arrays
 
     def tasks(self, turn: Pass) -> Iterator[Row]:
-        return rows(self.inputs[0], turn)
+        return rows(self.inputs[0], turn, ahead=True)
 
     def size(self) -> int:
         return self.inputs[0].size()

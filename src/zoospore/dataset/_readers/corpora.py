@@ -35,7 +35,7 @@ class _CsvCorpus(StreamedDataset):
 class AGNewsDataset(_CsvCorpus):
     """The strings "index", "title" and "description", from train.csv and test.csv."""
 
-    _COLUMNS = ("index", "title", "description")
+    _COLUMNS: tuple[str, ...] = ("index", "title", "description")
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class YahooAnswersDataset(AGNewsDataset):
 class SogouNewsDataset(_CsvCorpus):
     """The strings "index", "title" and "content", from train.csv and test.csv."""
 
-    _COLUMNS = ("index", "title", "content")
+    _COLUMNS: tuple[str, ...] = ("index", "title", "content")
     _PARTS = ("train", "test")
 
     def __init__(

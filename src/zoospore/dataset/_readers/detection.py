@@ -74,7 +74,8 @@ class CocoDataset(ImageTable):
             files.folder(self, dataset_dir),
             _COCO_COLUMNS[files.choice(self, "task", task, _COCO_COLUMNS)],
         )
-        content, objects = files.json_in(files.file(self, annotation_file)), defaultdict(list)
+        content = files.json_in(files.file(self, annotation_file))
+        objects: dict[Any, list[dict[str, Any]]] = defaultdict(list)
         with files.named(annotation_file):
             for each in content["annotations"]:
                 objects[each["image_id"]] += each["segments_info"] if task == "Panoptic" else [each]

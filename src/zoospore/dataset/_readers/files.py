@@ -70,7 +70,8 @@ def file(owner: object, path: PathLike, *below: str) -> Path:
 def matching(owner: object, patterns: PathLike | Sequence[PathLike]) -> list[Path]:
     """The files that are named, or matched by a pattern, in sorted order."""
     found: list[str] = []
-    for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
+    for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        pattern = os.fspath(given)
         matches = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
         if not (matches := list(filter(os.path.isfile, matches))):
             raise ValueError(f"For '{type(owner).__name__}', no file matches {pattern!r}.")

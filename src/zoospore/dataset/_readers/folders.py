@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zoospore.dataset._engine import placing
 from zoospore.dataset._engine.rows import Row
@@ -58,7 +59,8 @@ class LabelledImages(MappableDataset):
         decrypt: Decrypt = None,
         label_type: type = np.uint32,
     ) -> None:
-        paths, labels = [path for path, _ in pairs], np.array([label for _, label in pairs], label_type)
+        paths = [path for path, _ in pairs]
+        labels: NDArray[Any] = np.array([label for _, label in pairs], label_type)
 
         def fetch(at: int) -> Row:
             return files.image(paths[at], decode, decrypt), labels[at, ...]

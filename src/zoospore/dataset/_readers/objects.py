@@ -7,6 +7,7 @@ from types import GeneratorType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zoospore._core import checks, dtypes
 from zoospore.dataset import _randomness
@@ -131,6 +132,16 @@ def _iterated(
     )
 
 
+def _sliceable(items: Any) -> NDArray[Any]:
+    """An array; one of objects if the rows differ in shape."""
+    # A pandas frame as a dict has, for each column, a dict by row label.
+    items = list(items.values()) if isinstance(items, dict) else items
+    try:
+        return np.asarray(items)
+    except ValueError:
+        return np.fromiter(items, object)
+
+
 class NumpySlicesDataset(MappableDataset):
     """Slices along the first axis of an array or list, a tuple of them, or a dict of them by column."""
 
@@ -148,9 +159,7 @@ class NumpySlicesDataset(MappableDataset):
         given = (
             tuple(data.values()) if isinstance(data, dict) else data if isinstance(data, tuple) else (data,)
         )
-        # The items of a dict of a pandas frame are dicts by row label.
-        arrays = [np.asarray(list(each.values()) if isinstance(each, dict) else each) for each in given]
-        arrays = [np.array(each.tolist()) if each.dtype == object else each for each in arrays]
+        arrays = list(map(_sliceable, given))
         defaults = list(data) if isinstance(data, dict) else [f"column_{at}" for at in range(len(arrays))]
         columns, lengths = as_names(column_names) or defaults, {array.shape[:1] for array in arrays}
         if len(columns) != len(arrays) or len(lengths) != 1 or lengths & {(), (0,)}:
@@ -160,7 +169,9 @@ class NumpySlicesDataset(MappableDataset):
             )
         self.column_names, self.source_len = columns, len(arrays[0])
         reading = Reading(num_samples, 1, shuffle, num_shards, shard_id, sampler)
-        super().__init__(columns, len(arrays[0]), lambda at: tuple([a[at, ...] for a in arrays]), reading)
+        super().__init__(
+            columns, len(arrays[0]), lambda at: tuple([as_value(a[at]) for a in arrays]), reading
+        )
 
 
 class PaddedDataset(MappableDataset):

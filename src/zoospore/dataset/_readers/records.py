@@ -120,15 +120,14 @@ class TFRecordDataset(StreamedDataset):
                 return tuple([_feature_as(features[name], column) for name, column in columns.items()])
 
         path, first = next((record for path in paths for record in records(path)), (paths[0], None))
-        if schema is None or not (schema := as_schema(schema)).by_name:
+        described = Schema() if schema is None else as_schema(schema)
+        num_samples = num_samples or described.num_rows
+        if not described.by_name:
             with files.named(path):
                 if first is None:
                     raise Damaged("it is empty")
                 described = _inferred(tfrecord.example(first))
-        else:
-            described = schema
         columns = described.chosen("TFRecordDataset", as_names(columns_list))
-        num_samples = num_samples or (schema and schema.num_rows) or None
         equal_shards = shard_equal_rows or bool(compression and num_samples)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
         super().__init__(list(columns), paths, records, parse, reading, equal_shards)
