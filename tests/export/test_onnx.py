@@ -7,7 +7,7 @@ from pathlib import Path
 import export_models as models
 import numpy as np
 import pytest
-from helpers import ROOT, assert_close, normal
+from helpers import FIXTURES, ROOT, TinyNet, assert_close, normal
 
 import zoospore as ms
 from zoospore import nn, ops
@@ -56,6 +56,34 @@ def test_any_batch_and_length():
         np.random.default_rng(0).integers(0, 11, shape, np.int32) for shape in [(1, 1), (2, 40), (9, 7)]
     ]
     assert_runs_alike(net, *map(ms.Tensor, tokens))
+
+
+@pytest.mark.slow
+def test_the_benchmarks_gpt():
+    source = (ROOT / "bench" / "on_mindspore.py").read_text()
+    start, end = source.index("class Decoder("), source.index("def gpt(")
+    Path("decoder.py").write_text(source[start:end])
+    parts = runpy.run_path("decoder.py", {"nn": nn, "ops": ops, "np": np, "Tensor": ms.Tensor})
+    net = nn.SequentialCell(nn.Embedding(11, 8), parts["Decoder"](8, 2, 6), nn.Dense(8, 11), parts["Rows"]())
+    ms.export(net, any_size(None, 6, dtype=ms.int32), file_name="net", file_format="ONNX")
+    assert_runs_alike(net, models.batch("gpt", 1), models.batch("gpt", 8))
+
+
+def test_any_image_size(context_mode):
+    net = nn.SequentialCell(nn.Conv2d(1, 2, 3), nn.MaxPool2d(2, 2), nn.AdaptiveAvgPool2d(1))
+    ms.onnx.export(net, normal(1, 1, 12, 12), file_name="net", dynamic_axes={"input": {2: "h", 3: "w"}})
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+    assert_runs_alike(net, normal(1, 1, 5, 20))
+
+
+def test_compiled_functions_loaded_graphs_and_half_precision():
+    expected = np.load(FIXTURES / "net_expected.npz")
+    for net in (ms.jit(lambda x: x * 2), nn.GraphCell(ms.load(FIXTURES / "net.mindir"))):
+        ms.export(net, ms.Tensor(expected["input"]), file_name="net", file_format="ONNX")
+        assert_runs_alike(net, ms.Tensor(expected["input"]))
+    net, x = TinyNet().to_float(ms.float16), ms.Tensor(expected["input"])
+    ms.export(net, x, file_name="net", file_format="ONNX")
+    assert_close(ms.Tensor(session().run(None, {"input": x.asnumpy()})[0]), net(x), 1e-2)
 
 
 class Growing(nn.Cell):
