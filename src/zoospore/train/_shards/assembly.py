@@ -44,7 +44,7 @@ class Shards:
         formats: tuple[str, ...] = FORMATS,
     ) -> "Shards":
         """From the last file, by name, in each `rank_N` below `folder`."""
-        files = {}
+        files: dict[int, Path] = {}
         for place in sorted(folder.iterdir()):
             if place.is_dir() and (rank := re.fullmatch("rank_([0-9]+)", place.name)):
                 paths = sorted(place.iterdir())
