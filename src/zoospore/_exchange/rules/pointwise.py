@@ -105,18 +105,18 @@ def _truncate(w: Writer, out: TensorType, x: Term) -> Term:
 
 @rule("div")
 def _divide(w: Writer, out: TensorType, a: Any, b: Any, rounding_mode: str | None = None) -> Term:
-    a, b = w.term(a, out.dtype), w.term(b, out.dtype)
+    x, y = w.term(a, out.dtype), w.term(b, out.dtype)
     if rounding_mode == "floor":
-        return a.apply("floor_divide", b)
+        return x.apply("floor_divide", y)
     if rounding_mode is None or out.dtype.is_floating_point:
-        return _truncate(w, out, a / b) if rounding_mode else a / b
-    return a.apply("abs").apply("floor_divide", b.apply("abs")) * a.apply("sign") * b.apply("sign")
+        return _truncate(w, out, x / y) if rounding_mode else x / y
+    return x.apply("abs").apply("floor_divide", y.apply("abs")) * x.apply("sign") * y.apply("sign")
 
 
 @rule("pow")
 def _power(w: Writer, out: TensorType, a: Any, b: Any) -> Term:
-    a = w.term(a, out.dtype)
-    return a * a if b == 2 else a.apply("pow", b)
+    base = w.term(a, out.dtype)
+    return base * base if b == 2 else base.apply("pow", b)
 
 
 @rule("rsqrt")
