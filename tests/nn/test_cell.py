@@ -217,3 +217,20 @@ def test_getattr_can_be_called_by_name(context_mode):
     assert_close(net(x), net.layer_1(x))
     with pytest.raises(AttributeError, match="absent"):
         _ = net.faulty
+
+
+def test_a_number_assigned_to_a_parameter_fills_it(context_mode):
+    class Counter(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.count = Parameter(Tensor([0], ms.int32))
+
+        def construct(self):
+            self.count += 1
+            if self.count >= 2:
+                self.count = 0
+            return self.count * 1
+
+    counter = Counter()
+    assert [counter().asnumpy().tolist() for _ in range(4)] == [[1], [0], [1], [0]]
+    assert isinstance(counter.count, Parameter) and counter.count.dtype is ms.int32

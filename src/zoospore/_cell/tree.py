@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from zoospore._cell.registry import Registry
 from zoospore._core import staging
+from zoospore._core.holder import Holder
+from zoospore._kernels import writes
 from zoospore._tensor.parameter import UNNAMED, Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
 
@@ -80,6 +82,9 @@ class CellTree:
             self._register_members(value)
         elif (parameter := self._params.get(name)) is not None and isinstance(value, Tensor):
             parameter.set_data(value)
+            return
+        elif parameter is not None and isinstance(value, int | float | Holder):
+            writes.assign(parameter, value)
             return
         elif name in self._params or name in self._cells:
             registry = self._params if name in self._params else self._cells

@@ -176,7 +176,7 @@ class Runtime:
             # Assigning to a Cell's Parameter keeps the Parameter, so there the old value matters.
             keeps = (
                 getattr(getattr(owner, name, None), "_is_state", False)
-                if isinstance(value, Holder)
+                if isinstance(value, Holder | int | float)
                 else False
             )
             self._watcher.will_write(Attribute(owner, name), surely=keeps is not True)
