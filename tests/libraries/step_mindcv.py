@@ -13,7 +13,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import nn
 
-OPTIMIZERS = "sgd momentum adam adamw lion nadam adan rmsprop adagrad"
+# Adan asks whether a gradient sums to exactly zero, which under a softmax is up to rounding. It gets BCE.
+OPTIMIZERS = "sgd momentum adam adamw lion adan nadam rmsprop adagrad"
 # MindSpore has no Lamb for the CPU.
 OPTIMIZERS += " lamb" * (ms.__name__ != "mindspore")
 SCHEDULERS = """
