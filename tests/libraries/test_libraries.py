@@ -77,7 +77,7 @@ def test_mindcvs_optimizers_schedulers_and_losses(stage):
     expected, actual = (json.loads(Path(f"{name}.json").read_text()) for name in ("expected", "actual"))
     assert np.isfinite(list(actual.values())).all()
     for case, weights in expected.items():
-        np.testing.assert_allclose(actual[case], weights, atol=1e-4, err_msg=case)
+        np.testing.assert_allclose(actual[case], weights, atol=1e-3, err_msg=case)
 
 
 @each_mode

@@ -29,7 +29,7 @@ class Registry(OrderedDict[str, Any]):
     def __delitem__(self, name: str) -> None:
         self.pop(name)
 
-    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: str, *default: Any) -> Any:
         if name in self:
             self._attributes().pop(name, None)
         return super().pop(name, *default)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from zoospore._cell.registry import Registry
 from zoospore._core import staging
 from zoospore._core.holder import Holder
 from zoospore._kernels import writes
+from zoospore._kernels.elementwise import Operand
 from zoospore._tensor.parameter import UNNAMED, Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
 
@@ -84,7 +85,7 @@ class CellTree:
             parameter.set_data(value)
             return
         elif parameter is not None and isinstance(value, int | float | Holder):
-            writes.assign(parameter, value)
+            writes.assign(parameter, cast(Operand, value))
             return
         elif name in self._params or name in self._cells:
             registry = self._params if name in self._params else self._cells
