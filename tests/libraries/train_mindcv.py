@@ -22,7 +22,7 @@ CLASSES, SIDE, EPOCHS = 3, 32, 6
 RECIPES = {
     "plain": {
         "optimizer": {"opt": "momentum", "weight_decay": 1e-4, "weight_decay_filter": "norm_and_bias"},
-        "scheduler": {"scheduler": "cosine_decay", "lr": 3e-3},
+        "scheduler": {"scheduler": "cosine_decay", "lr": 5e-4},
         "loss": {"name": "CE", "label_smoothing": 0.1},
     },
     "customized": {
