@@ -6,7 +6,7 @@ JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
 
-.PHONY: demo test lint test-slow test-peer test-libraries bench
+.PHONY: demo test lint test-slow test-peer test-libraries bench bench-limits bench-images
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -30,8 +30,16 @@ test-peer: .venv/installed $(MINDSPORE_PYTHON)
 test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
-bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON)
-	ZOOSPORE_STRICT=1 $(BIN)/python bench/compare.py $(ARGS)
+bench bench-limits: export PYTHONPATH := $(LIBRARIES)
+bench bench-limits: export ZOOSPORE_STRICT := 1
+bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON) $(LIBRARIES)
+	$(BIN)/python bench/compare.py $(ARGS)
+
+bench-limits: .venv/installed $(LIBRARIES)
+	$(BIN)/python bench/limits.py
+
+bench-images: .venv/installed $(MINDSPORE_PYTHON)
+	$(BIN)/python bench/images.py $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import zoospore as ms
 
@@ -44,6 +45,12 @@ def assert_compiles_alike(function, *calls):
         arguments = arguments if isinstance(arguments, tuple) else (arguments,)
         assert_close(compiled(*arguments), function(*arguments))
     assert ms.compile_count() == before + 1
+
+
+def seeds(quick, thorough):
+    """Runs a property test on the first few seeds, and under `make test-slow` on the rest."""
+    later = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, thorough))
+    return pytest.mark.parametrize("seed", [*range(quick), *later])
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pytest
 from helpers import ROOT, run_python
 
 import zoospore
+from zoospore._compat.paths import NAMES
 
 PROGRAM = """
 import importlib.metadata, multiprocessing, subprocess, sys
@@ -145,4 +146,5 @@ def test_nothing_is_exported_by_accident(module):
     public = {
         name for name, value in vars(module).items() if name[0] != "_" and not isinstance(value, type(sys))
     }
-    assert public <= set(module.__all__) <= set(vars(module))
+    old = {f"zoospore.{path}".removeprefix(f"{module.__name__}.") for path in NAMES}
+    assert public - old <= set(module.__all__) <= set(vars(module))

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from compiler import programs
-from helpers import assert_close
+from helpers import assert_close, seeds
 
 import zoospore as ms
 from zoospore import Tensor, ops
@@ -24,7 +24,7 @@ def check_program(seed, tmp_path):
     assert ms.compile_count() == before + 1
 
 
-@pytest.mark.parametrize("seed", range(30))
+@seeds(15, 30)
 def test_control_flow(seed, tmp_path):
     check_program(seed, tmp_path)
 
@@ -179,6 +179,6 @@ def check_aliasing(seed):
     assert_close(results(lambda f: ms.jit(f, fullgraph=True)), results(lambda f: f), 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@seeds(25, 40)
 def test_views_and_writes(seed):
     check_aliasing(seed)

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 import torch
-from helpers import assert_close, floats, normal
+from helpers import assert_close, floats, normal, seeds
 from operators.record import weighted_total
 from torch.nn import functional
 
@@ -16,12 +16,6 @@ from zoospore._compiler.cpu import launch
 from zoospore._compiler.cpu.machine import host
 from zoospore._core import staging
 from zoospore._core.holder import wrap
-
-
-def seeds(quick, thorough):
-    return pytest.mark.parametrize(
-        "seed", [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, thorough))]
-    )
 
 
 def scattered(rng, *shape):
@@ -229,3 +223,23 @@ def test_a_weighted_sum_down_the_columns_stores_no_product():
     assert_lowered_alike(torch.mm, *arguments)
     planned = int(ms.explain(ops.matmul, *arguments).split("Planned memory: ")[1].split()[0])
     assert planned < arguments[1].nbytes / 10
+
+
+AFTER_A_CONVOLUTION = {
+    "group norm": lambda x: functional.group_norm(x, 2),
+    "overlapping pool": lambda x: functional.max_pool2d(x, 3, 2, 1),
+    "padded pool": lambda x: functional.avg_pool2d(x, 3, 2, 1, count_include_pad=False),
+    "adaptive pool": lambda x: functional.adaptive_avg_pool2d(x, 4),
+    "nearest": lambda x: functional.interpolate(x, scale_factor=2),
+    "bicubic": lambda x: functional.interpolate(x, (5, 9), mode="bicubic"),
+    "complex": lambda x: torch.view_as_complex(x.reshape(2, 8, 6, 3, 2).contiguous()).abs(),
+    "distances": lambda x: torch.cdist(x[0], x[1], p=1),
+}
+
+
+@pytest.mark.parametrize("name", AFTER_A_CONVOLUTION)
+def test_the_library_is_not_confused_by_channels_last(name):
+    def layers(x, weight):
+        return AFTER_A_CONVOLUTION[name](functional.conv2d(x, weight, padding=1))
+
+    assert_lowered_alike(layers, normal(2, 4, 6, 6), normal(8, 4, 3, 3), library_calls=None)

@@ -3,11 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
+from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
+from zoospore._compiler.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
 
 #: Gives a node's results from its new operands, or None to leave the node as it is.
 Rule = Callable[[Builder, Node, tuple[Any, ...], dict[str, Any]], Any]
+#: How the names of the library operators begin that read each operand by its strides.
+_TOLERANT = (
+    "addmm",
+    "bmm",
+    "mm",
+    "convolution",
+    "max_pool2d",
+    "avg_pool2d",
+    "upsample_",
+    "cat",
+    "sum",
+    "index",
+)
 
 
 def unchanged(*_: Any) -> None:
@@ -20,6 +36,22 @@ def _keeps_its_types(node: Node, read: Callable[[Value], Value]) -> bool:
     return not node.regions and all(
         old is new or (old.type == new.type and new.constant is None) for old, new in pairs
     )
+
+
+def _takes_any_layout(node: Node) -> bool:
+    op = node.op
+    if isinstance(op, Operator) or op in ops.VIEWS or torch.Tag.pointwise in op.tags:
+        return True
+    return op.overloadpacket.__name__.startswith(_TOLERANT)
+
+
+def _as_before(builder: Builder, old: Value, new: Value) -> Value:
+    """Some library kernels rely on a layout that their caller arranged, and do not check it."""
+    before = old.type
+    if not isinstance(before, TensorType) or before.symbol or before.shape != new.type.shape:
+        return new
+    changed = before.numel and before.is_dense and not new.type.laid_out_as(before.strides)
+    return builder.copy(new, before.order) if changed else new
 
 
 def rewrite(graph: Graph, rule: Rule = unchanged) -> Graph:
@@ -42,6 +74,10 @@ def inline(builder: Builder, graph: Graph, inputs: Sequence[Value], rule: Rule =
         if results is None and _keeps_its_types(node, read):
             results = builder.append(node.op, args, kwargs, [value.type for value in node.outputs])
         elif results is None:
+            if not _takes_any_layout(node):
+                args, kwargs = substitute(
+                    (node.args, node.kwargs), lambda old: _as_before(builder, old, read(old))
+                )
             results = builder.repeat(node, args, kwargs, [rewrite(region, rule) for region in node.regions])
         renamed.update(zip(node.outputs, results if isinstance(results, list) else [results], strict=True))
     return [read(value) for value in graph.outputs]
