@@ -29,6 +29,9 @@ def randomize(network):
             values = noise / np.sqrt(noise[0].size)
         else:
             values = parameter.asnumpy() + noise / 10
+        if ".attn.temperature" in parameter.name:
+            # XCiT does not scale its scores, so at a temperature of one rounding decides the output.
+            values = values / 200
         parameter.set_data(ms.Tensor(values, parameter.dtype))
 
 
