@@ -11,8 +11,10 @@ export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
 
-# Two workers of one thread each: pools that spin would starve one another.
+# Two workers of one thread each: pools that spin would starve one another. Many tests start a Python,
+# which with PYTHONDONTWRITEBYTECODE would compile the package again each time.
 test: lint
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed

@@ -95,6 +95,7 @@ PATHS = {
     "profiler.profiling": "profiler",
     "parallel.function": "parallel",
     "parallel.shard": "parallel",
+    "utils.dlpack": "utils",
     "train.amp": "amp",
     "train.callback": "train",
     "train.callback._callback": "train",

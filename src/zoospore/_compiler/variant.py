@@ -61,6 +61,8 @@ class Variant:
 
     def captured(self, holders: Sequence[Holder]) -> list[torch.Tensor] | None:
         """The captured payloads; None if they are not of the types that were traced."""
+        if not self._first_holders:
+            return []
         payloads = [holders[at]._data for at in self._first_holders]
         if self._other_holders and any(
             holders[other]._data is not payloads[at] for at, other in self._other_holders
@@ -132,7 +134,7 @@ class Variant:
         ):
             outputs = self._run_on_tape(inputs, holders)
         else:
-            if state.holds_tensors:
+            if trace.written and state.holds_tensors:
                 for at in trace.written:
                     state.before_write(inputs[at])
             outputs = self.program(inputs)

@@ -18,8 +18,9 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
 
 _STRETCH, _LEAST_ITEM = 2048, 1024
-#: Below about this many instructions, waking the threads costs more than they save.
-_LEAST_THREADED_WORK = 250_000
+#: Below about this many instructions, waking the threads costs more than they save. It is low because a
+#: kernel that runs alone has to fetch what the other cores have just written.
+_LEAST_THREADED_WORK = 60_000
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
 _MOST_FLOAT32_TERMS = 256
 _LONGEST_SPILLED_ROW, _MOST_SPILLED = 8192, 4

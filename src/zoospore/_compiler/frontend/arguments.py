@@ -10,6 +10,8 @@ from zoospore._core import devices, nested
 from zoospore._tensor.mutable import MutableFloat, MutableInt
 from zoospore._tensor.tensor import Tensor
 
+_PLAIN = frozenset([Tensor])
+
 
 class _Identity:
     def __init__(self, thing: Any) -> None:
@@ -45,10 +47,10 @@ class Arguments:
         self.args, self.kwargs = args, kwargs
         self.leaves: Any = args
         self.structure: nested.Structure = None
-        if kwargs or not {Tensor}.issuperset(map(type, args)):
+        if kwargs or not _PLAIN.issuperset(map(type, args)):
             self.leaves, self.structure = nested.flatten((args, kwargs))
         repeats = None
-        if len(set(map(id, self.leaves))) < len(self.leaves):
+        if len(self.leaves) > 1 and len(set(map(id, self.leaves))) < len(self.leaves):
             first: dict[int, int] = {}
             repeats = tuple(
                 first.setdefault(id(v), at) for at, v in enumerate(self.leaves) if isinstance(v, Tensor)

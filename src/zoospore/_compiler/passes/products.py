@@ -10,7 +10,7 @@ from zoospore._compiler.passes.decompositions import Decomposition
 from zoospore._compiler.passes.expression import Expr
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
-_LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 2048, 2**14, 8
+_LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
 _LEAST_STREAMED = 2**21
 
 
@@ -21,7 +21,7 @@ def contract(
     rank = len(a.shape) - len(b.shape) + batch + 2
     first, terms = b.shape[batch], b.count(range(batch, len(b.shape) - 1))
     parts = max(count for count in range(1, _MOST_PARTS + 1) if first % count == 0)
-    small = a.count(range(rank - 1)) * b.shape[-1] <= _LARGEST_SPLIT_RESULT
+    small = a.count(range(rank - 1)) * b.shape[-1] <= min(_LARGEST_SPLIT_RESULT, 8 * terms)
     if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])

@@ -194,6 +194,7 @@ class Program:
         self.graph, self.source, self.arena_bytes = graph, writer.source(timed), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
+        self._calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)
         # Threads that call one function would share its arena.
         self._lock = threading.Lock()
 
@@ -203,13 +204,15 @@ class Program:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         printouts: Printouts = []
-        recording = torch.is_grad_enabled()
+        recording = self._calls_library and torch.is_grad_enabled()
         try:
-            set_grad_enabled(False)
+            if recording:
+                set_grad_enabled(False)
             with self._lock:
                 results = (self.run if timing.listener is None else self._timed)(printouts, *inputs)
         finally:
-            set_grad_enabled(recording)
+            if recording:
+                set_grad_enabled(True)
         for show in printouts:
             show()
         return results
