@@ -247,3 +247,30 @@ def test_a_jit_method_is_inlined_and_its_reads_are_guarded():
     assert_close([outer(x), outer(x)], [floats(3, 5)] * 2)
     inner.factor = 3
     assert_close([outer(x), inner(x)], [floats(4, 7), floats(3, 6)])
+
+
+def test_a_graph_that_runs_often_still_notices_every_change():
+    settings, weight = {"scale": 2}, ms.Parameter(floats(1, 2))
+
+    def f(x, y):
+        assert x[0] < 100, "too large"
+        return x * settings["scale"] + y * weight, x is y, y
+
+    compiled, x, y = ms.jit(f, fullgraph=True), floats(1, 2), floats(3, 4)
+
+    def assert_alike(*arguments):
+        assert_close(compiled(*arguments), f(*arguments))
+        for _ in range(20):
+            assert compiled(x, y)[2] is y
+        assert_close(compiled(x, y), f(x, y))
+
+    assert_alike(x, y)
+    for first in (y, floats(1), x.double(), floats(1, 0, 2, 0)[::2], ms.Parameter(x)):
+        assert_alike(first, y)
+    assert_close(ms.grad(lambda x: compiled(x, y)[0])(x), floats(2, 2))
+    with pytest.raises(AssertionError, match="too large"):
+        compiled(x * 200, y)
+    settings["scale"] = 3
+    assert_alike(x, y)
+    weight.set_data(floats(5))
+    assert_alike(x, y)

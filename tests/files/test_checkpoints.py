@@ -171,3 +171,8 @@ def test_a_mismatch_loads_nothing(bias, cause):
     with pytest.raises(RuntimeError, match=re.escape(cause)):
         ms.load_param_into_net(net, {"weight": Parameter([[2.0]]), "bias": Parameter(bias)})
     assert net.weight.item() == 0
+
+
+def test_a_name_without_the_suffix_loads_what_it_saved():
+    ms.save_checkpoint({"w": ms.Tensor([1.0])}, "weights")
+    assert ms.load_checkpoint("weights")["w"].tolist() == [1]

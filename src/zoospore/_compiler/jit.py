@@ -14,14 +14,16 @@ from zoospore._compiler.distribution import distributed, refuse_eager
 from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir.operators import Abort
+from zoospore._compiler.shortcut import MISSED, Shortcut, no_shortcut, shortcut
 from zoospore._compiler.variant import Variant
-from zoospore._core import checks, context, library, staging
+from zoospore._core import checks, context, library, staging, tape
 from zoospore._core.notices import user_location
 
 #: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
 MOST_GRAPHS = 32
 #: The same for graphs that spoil their own guards, as one that counts its calls in an attribute does.
 _MOST_UNSETTLED = 4
+_STREAK_FOR_A_SHORTCUT = 16
 _COMPILER_FOLDER = os.path.join(os.path.dirname(__file__), "")
 _traces = 0
 
@@ -78,6 +80,9 @@ class CompiledFunction:
         self._traced = self._unsettled = 0
         self._given_up: Failure | None = None
         self._said: set[object] = set()
+        self._shortcut: Shortcut = no_shortcut
+        #: The graph that ran last, and how often in a row.
+        self._streak: tuple[Variant | None, int] = None, 0
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
@@ -99,6 +104,8 @@ class CompiledFunction:
         state = staging.state
         if state.tracer is not None or state.falling_back == "eager":
             return staging.callee(self.function)(*args, **kwargs)
+        if not kwargs and (result := self._shortcut(*args)) is not MISSED:
+            return result
         try:
             return self._call(Arguments(args, kwargs))
         except Exception as error:
@@ -126,6 +133,9 @@ class CompiledFunction:
                 if isinstance(outcome, Failure):
                     return self._fall_back(arguments, outcome)
                 if (captured := outcome.captured(holders)) is not None:
+                    self._streak = outcome, self._streak[1] + 1 if self._streak[0] is outcome else 1
+                    if self._streak[1] == _STREAK_FOR_A_SHORTCUT and not tape.state.tape.depth:
+                        self._shortcut = shortcut(arguments, check, outcome)
                     return self._run(outcome, arguments, holders, captured)
         return self._first_call(arguments)
 

@@ -44,7 +44,9 @@ def _as_array(payload: torch.Tensor) -> NDArray[Any]:
     if payload.dtype in _BITS_OF:
         bits = payload.detach().view(_BITS_OF[payload.dtype]).numpy(force=True)
         return np.asarray(bits.view(FROM_TORCH[payload.dtype]._numpy))
-    return payload.numpy(force=True)
+    return payload.numpy(
+        force=not payload.is_cpu or payload.requires_grad or payload.is_conj() or payload.is_neg()
+    )
 
 
 def holds_tensors(items: Any, depth: int = 0) -> bool:

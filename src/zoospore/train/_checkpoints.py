@@ -203,7 +203,9 @@ def load_checkpoint(
     refuse_extras("load_checkpoint", dec_key, remove_redundancy)
     checks.one_of("load_checkpoint", "format", format, FORMATS)
     _background.wait()
-    records = read_records(Path(ckpt_file_name), format)
+    # A name that was saved without the suffix is found under the same name.
+    path, suffixed = Path(ckpt_file_name), Path(f"{ckpt_file_name}.{format}")
+    records = read_records(suffixed if suffixed.is_file() and not path.is_file() else path, format)
     return _loaded(records, ckpt_file_name, net, strict_load, filter_prefix, specify_prefix, choice_func)
 
 

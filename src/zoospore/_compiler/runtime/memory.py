@@ -35,7 +35,10 @@ def allocator(kind: TensorType) -> Callable[[], torch.Tensor]:
         recent.append(result.untyped_storage())
         return result
 
-    return recycled if kind.span >= _LEAST_RECYCLED_BYTES else fresh
+    if kind.span >= _LEAST_RECYCLED_BYTES:
+        return recycled
+    # Half the cost of passing the sizes each time.
+    return partial(torch.empty_like, fresh()) if kind.is_dense else fresh
 
 
 def _room(value: Value) -> int:

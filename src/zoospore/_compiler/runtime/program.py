@@ -194,7 +194,7 @@ class Program:
         self.graph, self.source, self.arena_bytes = graph, writer.source(timed), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
-        self._calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)
+        self.calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)
         # Threads that call one function would share its arena.
         self._lock = threading.Lock()
 
@@ -204,7 +204,7 @@ class Program:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         printouts: Printouts = []
-        recording = self._calls_library and torch.is_grad_enabled()
+        recording = self.calls_library and torch.is_grad_enabled()
         try:
             if recording:
                 set_grad_enabled(False)
