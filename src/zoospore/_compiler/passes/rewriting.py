@@ -42,7 +42,7 @@ def _takes_any_layout(node: Node) -> bool:
     op = node.op
     if isinstance(op, Operator) or op in ops.VIEWS or torch.Tag.pointwise in op.tags:
         return True
-    return op.overloadpacket.__name__.startswith(_TOLERANT)
+    return str(op.overloadpacket.__name__).startswith(_TOLERANT)
 
 
 def _as_before(builder: Builder, old: Value, new: Value) -> Value:
