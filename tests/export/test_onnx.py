@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import sys
 from pathlib import Path
 
 import export_models as models
@@ -65,6 +66,14 @@ def test_the_benchmarks_gpt():
     Path("decoder.py").write_text(source[start:end])
     parts = runpy.run_path("decoder.py", {"nn": nn, "ops": ops, "np": np, "Tensor": ms.Tensor})
     net = nn.SequentialCell(nn.Embedding(11, 8), parts["Decoder"](8, 2, 6), nn.Dense(8, 11), parts["Rows"]())
+    ms.export(net, any_size(None, 6, dtype=ms.int32), file_name="net", file_format="ONNX")
+    assert_runs_alike(net, models.batch("gpt", 1), models.batch("gpt", 8))
+
+
+@pytest.mark.slow
+def test_the_examples_gpt(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mindspore", ms)
+    net = runpy.run_path(str(ROOT / "examples" / "char_gpt.py"))["GPT"](11, 6, 8, 2, 2)
     ms.export(net, any_size(None, 6, dtype=ms.int32), file_name="net", file_format="ONNX")
     assert_runs_alike(net, models.batch("gpt", 1), models.batch("gpt", 8))
 
