@@ -75,9 +75,7 @@ class _Generator:
         )
         self.inner = terms[tiling.cut + 1 :]
         self.inner_count = math.prod(loop.size for loop in self.inner)
-        blocks = Loop(
-            ceiling(self.cut.size, tiling.rounds), False, tuple(s * tiling.rounds for s in self.cut.steps)
-        )
+        blocks = self.cut.in_blocks(tiling.rounds)
         self.blocks = [*map(self._shared, [*terms[: tiling.cut], blocks])]
         self.cut = self._shared(self.cut)
         #: The steps of the left operand along the rows and the terms, if its blocks are copied before use.

@@ -13,6 +13,7 @@ import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
 from zoospore._compiler.cpu.loops import Loop, plan_loops, with_settings
+from zoospore._compiler.cpu.tiling import ceiling
 from zoospore._compiler.cpu.vector_math import COSTS, EMITTERS
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
@@ -270,13 +271,13 @@ class _Generator:
     def generate(self) -> Kernel:
         code, length, spilled = self.code, self.width if self.reduced else _STRETCH, self._spill()
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
-        parts = 1 if self.inner.reduced else -(-self.inner.size // length)
+        parts = 1 if self.inner.reduced else ceiling(self.inner.size, length)
         # Short rows go several to an item, since finding an item's place takes divisions.
         row = math.prod(self.shape) // math.prod(loop.size for loop in outer)
         together = min(outer[-1].size, _LEAST_ITEM // row) if outer and parts == 1 else 1
         if together > 1:
             last, together = with_settings(code, outer.pop()), code.setting(together)
-            outer.append(Loop(-(-last.size // together), False, tuple(s * together for s in last.steps)))
+            outer.append(last.in_blocks(together))
         outer = [with_settings(code, loop) for loop in outer]
         at: Addresses = [code.operand(position) for position in range(len(self.tensors))] + spilled
         with code.loop("%begin", "%end") as item:

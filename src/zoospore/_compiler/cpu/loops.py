@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from zoospore._compiler.cpu.assembler import Function
+from zoospore._compiler.cpu.tiling import ceiling
 from zoospore._compiler.ir.graph import TensorType
 
 
@@ -12,6 +13,10 @@ class Loop(NamedTuple):
     reduced: bool
     #: How far each operand's address moves in one round, in bytes.
     steps: tuple[int, ...]
+
+    def in_blocks(self, rounds: int) -> "Loop":
+        """The loop over blocks of this many rounds, of which the last may be short."""
+        return Loop(ceiling(self.size, rounds), self.reduced, tuple(step * rounds for step in self.steps))
 
 
 def byte_steps(kind: TensorType, rank: int) -> list[int]:
