@@ -6,7 +6,7 @@ JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
 
-.PHONY: demo test lint test-slow test-peer test-libraries bench bench-limits bench-images
+.PHONY: demo test lint test-slow test-peer test-libraries test-triton bench bench-limits bench-images
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -31,6 +31,10 @@ test-peer: .venv/installed $(MINDSPORE_PYTHON)
 
 test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
+
+test-triton: .venv/installed
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .peers/triton triton==3.6.0
+	PYTHONPATH=$(CURDIR)/.peers/triton $(BIN)/pytest -m triton $(ARGS)
 
 bench bench-limits: export PYTHONPATH := $(LIBRARIES)
 bench bench-limits: export ZOOSPORE_STRICT := 1

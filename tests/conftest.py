@@ -18,6 +18,8 @@ def compiler_settings(tmp_path_factory):
     os.environ["ZOOSPORE_VERIFY"] = "1"
     os.environ["ZOOSPORE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("ZOOSPORE_STRICT", None)
+    # TF32 has too few digits for the tests' tolerances.
+    torch.backends.cudnn.allow_tf32 = False
 
 
 @pytest.fixture(autouse=True)

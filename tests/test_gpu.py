@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+import torch
+from compiler.test_generated_programs import check_aliasing, check_fusion, check_program
+from compiler.test_gpu_back_end import trained
 from helpers import assert_close, normal, on_device
 
 import zoospore as ms
@@ -30,7 +33,7 @@ def losses(make, optimizer):
     ms.set_seed(0)
     net = make().set_train()
     step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), optimizer(net.trainable_params()))
-    return [step(normal(4, 2, 8, 8), Tensor([0, 2, 1, 1])).item() for _ in range(4)]
+    return [step(normal(4, 2, 8, 8), Tensor([0, 2, 1, 1])).item() for _ in range(6)]
 
 
 @pytest.mark.parametrize("make", [images, Sequence])
@@ -67,3 +70,38 @@ def test_a_model_trains_and_its_checkpoint_moves_to_the_cpu(context_mode, level)
     net = images()
     ms.load_checkpoint("net.ckpt", net)
     assert_close(net(Tensor(x)).asnumpy(), on_gpu, 2e-2)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_generated_programs(seed, tmp_path):
+    with on_device("GPU"):
+        check_fusion(seed)
+        check_aliasing(seed)
+        if seed < 8:
+            check_program(seed, tmp_path)
+
+
+@pytest.mark.parametrize("dropout", [0.0, 0.5])
+def test_a_training_step_is_replayed(monkeypatch, dropout):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    with on_device("GPU"):
+        batches = [normal(4, 5, seed=at) for at in range(12)]
+        assert_close(trained(ms.jit, batches, dropout), trained(lambda f: f, batches, dropout), 1e-4)
+    assert len(replays) >= 7
+
+
+@pytest.mark.parametrize("dtype", [ms.float32, ms.float16, ms.bfloat16])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((3, 50_000), 1), ((7000, 40), 0), ((3_000_001,), 0), ((64, 1000), 1)]
+)
+def test_long_rows_are_fused(shape, axis, dtype):
+    def normalise(x):
+        return ops.log_softmax(x, axis), x.amax(axis), ops.gelu(x).mean(axis)
+
+    with on_device("GPU"):
+        x = normal(*shape).astype(dtype)
+        assert_close(
+            ms.jit(normalise, fullgraph=True)(x), normalise(x), 1e-4 if dtype is ms.float32 else 2e-2
+        )
+        assert "Library calls: 0" in ms.explain(normalise, x)

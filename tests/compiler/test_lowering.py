@@ -149,7 +149,7 @@ def test_a_label_out_of_range_raises_and_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("shape", "axes"), [((4099, 37), 0), ((9, 20, 21, 16), (0, 1, 2)), ((300, 200), None)]
+    ("shape", "axes"), [((4099, 37), 0), ((9, 20, 21, 16), (0, 1, 2)), ((300, 200), None), ((2, 70_001), 1)]
 )
 def test_reductions_in_steps(shape, axes):
     def reduce(x):
@@ -223,6 +223,27 @@ def test_a_weighted_sum_down_the_columns_stores_no_product():
     assert_lowered_alike(torch.mm, *arguments)
     planned = int(ms.explain(ops.matmul, *arguments).split("Planned memory: ")[1].split()[0])
     assert planned < arguments[1].nbytes / 10
+
+
+@pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
+def test_every_16_bit_float_is_rounded_as_in_eager_mode(dtype):
+    def mixed(x, wide):
+        return x * 1.7 + x, (x / 3).astype(ms.float32), wide.astype(dtype), x > 0.1, ops.cat([x, -x])
+
+    x = wrap(torch.arange(-(2**15), 2**15).to(torch.int16).view(normal(1).astype(dtype)._data.dtype))
+    arguments = x, x.astype(ms.float32) * (1 + 2**-8 if dtype is ms.bfloat16 else 1 + 2**-11)
+    with np.errstate(invalid="ignore"):
+        assert_close(ms.jit(mixed, fullgraph=True)(*arguments), mixed(*arguments), 0)
+    assert "Library calls: 0" in ms.explain(mixed, *arguments)
+
+
+def test_float16_layers_compute_in_float32():
+    def layers(x, weight):
+        return ops.softmax(ops.gelu(x @ weight), -1), (x * x + 100).mean()
+
+    arguments = normal(700, 40).half(), normal(40, 9).half() / 6
+    assert_close(ms.jit(layers, fullgraph=True)(*arguments), layers(*arguments), 2e-3)
+    assert "Library calls: 0" in ms.explain(layers, *arguments)
 
 
 AFTER_A_CONVOLUTION = {

@@ -50,9 +50,11 @@ def run_backward(
     differentiable: bool,
 ) -> Sequence[torch.Tensor | None]:
     """`torch.autograd.grad` without its shape checks, which import SymPy."""
-    gradients: Sequence[torch.Tensor | None] = _engine.run_backward(
-        tuple(outputs), tuple(cotangents), keep_graph, differentiable, tuple(inputs), True, False
-    )
+    # A GPU's gradients would be computed on another thread, which has neither our tape nor our trace.
+    with torch.autograd.set_multithreading_enabled(False):
+        gradients: Sequence[torch.Tensor | None] = _engine.run_backward(
+            tuple(outputs), tuple(cotangents), keep_graph, differentiable, tuple(inputs), True, False
+        )
     return gradients
 
 

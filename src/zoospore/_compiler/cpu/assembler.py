@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+
+from zoospore._compiler.ir.loops import Loop
+from zoospore._compiler.ir.operators import HALVES
 
 _REGISTER_TYPES = {
     torch.bool: "i1",
@@ -18,6 +21,9 @@ _REGISTER_TYPES = {
     torch.int16: "i16",
     torch.int32: "i32",
     torch.int64: "i64",
+    # These two are only loaded, stored and cast.
+    torch.float16: "i16",
+    torch.bfloat16: "i16",
     torch.float32: "float",
     torch.float64: "double",
 }
@@ -32,6 +38,8 @@ def _literal(number: Any, dtype: torch.dtype) -> str:
         return "true" if number else "false"
     if not dtype.is_floating_point:
         return str(int(number))
+    if dtype in HALVES:
+        return str(torch.tensor(number, dtype=dtype).view(torch.int16).item())
     exact = torch.tensor(number, dtype=dtype).item()
     return "0x" + struct.pack(">d", exact).hex()
 
@@ -95,6 +103,10 @@ class Vector:
         """The cast that torch makes."""
         if dtype is self.dtype:
             return self
+        if self.dtype in HALVES:
+            return self._from_half().to(dtype)
+        if dtype in HALVES:
+            return self.to(torch.float32)._to_half(dtype)
         if dtype is torch.bool:
             return self.compare("ne", 0)
         if dtype.is_floating_point:
@@ -110,6 +122,23 @@ class Vector:
         if self.dtype is torch.bool or dtype.itemsize > self.dtype.itemsize:
             return self.convert("sext" if self.dtype.is_signed else "zext", dtype)
         return self.convert("trunc" if dtype.itemsize < self.dtype.itemsize else "bitcast", dtype)
+
+    def _from_half(self) -> Vector:
+        if self.dtype is torch.bfloat16:
+            return self.convert("zext", torch.int32).binary("shl", 16).convert("bitcast", torch.float32)
+        kind = f"<{self.width} x half>"
+        half = self.code.assign(f"bitcast {self} to {kind}")
+        return self._result(f"fpext {kind} {half} to {vector_type(torch.float32, self.width)}", torch.float32)
+
+    def _to_half(self, dtype: torch.dtype) -> Vector:
+        """Rounds to the nearest, and a tie to the even one."""
+        if dtype is torch.bfloat16:
+            bits = self.convert("bitcast", torch.int32)
+            rounded = (bits + 0x7FFF + (bits.binary("lshr", 16) & 1)).binary("lshr", 16)
+            return self.compare("eq", self).select(rounded, 0x7FC0).convert("trunc", dtype)
+        kind = f"<{self.width} x half>"
+        half = self.code.assign(f"fptrunc {self} to {kind}")
+        return self._result(f"bitcast {kind} {half} to {vector_type(dtype, self.width)}", dtype)
 
     def lanes(self, picked: list[int] | range, second: Vector | None = None) -> Vector:
         """The lanes of `second` are numbered after this one's."""
@@ -218,6 +247,11 @@ class Function:
             f"%s{at} = load i64, ptr %at{at}",
         ]
         return made
+
+    def with_settings(self, loop: Loop, kept: Collection[int] = (0,)) -> Loop:
+        """The loop with its size and steps read at run time, except those in `kept`, which shape the code."""
+        steps = tuple(step if step in kept else self.setting(step) for step in loop.steps)
+        return Loop(self.setting(loop.size), loop.reduced, steps)
 
     def scratch(self, size: int) -> str:
         """`size` bytes on the thread's stack."""

@@ -11,9 +11,9 @@ import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
 from zoospore._compiler.cpu.kernel import Kernel
-from zoospore._compiler.cpu.loops import Loop, byte_steps, merge_loops, with_settings
-from zoospore._compiler.cpu.tiling import BLOCK_BYTES, ceiling, choose_tiling, most_terms
+from zoospore._compiler.cpu.tiling import BLOCK_BYTES, choose_tiling, most_terms
 from zoospore._compiler.ir.graph import Node
+from zoospore._compiler.ir.loops import Loop, byte_steps, ceiling, merge_loops
 
 _DTYPE, _FLOAT, _COLLIDING = torch.float32, 4, 2048
 #: The tensors, as positions in each Loop's steps.
@@ -83,7 +83,7 @@ class _Generator:
         self.panel = self.code.scratch(most_terms(tiling.width) * tiling.width * _FLOAT)
 
     def _shared(self, loop: Loop) -> Loop:
-        return with_settings(self.code, loop, (0, _FLOAT))
+        return self.code.with_settings(loop, (0, _FLOAT))
 
     def _collides(self) -> bool:
         """Rows that lie a large power of two apart share a few sets of each cache, and evict one another."""

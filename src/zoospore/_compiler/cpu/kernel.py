@@ -12,11 +12,10 @@ from typing import NamedTuple
 import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
-from zoospore._compiler.cpu.loops import Loop, plan_loops, with_settings
-from zoospore._compiler.cpu.tiling import ceiling
 from zoospore._compiler.cpu.vector_math import COSTS, EMITTERS
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
+from zoospore._compiler.ir.loops import Loop, ceiling, plan_loops, sweep_levels
 
 _STRETCH, _LEAST_ITEM = 2048, 1024
 #: Below about this many instructions, waking the threads costs more than they save. It is low because a
@@ -44,17 +43,6 @@ class Kernel(NamedTuple):
         return self.items > 1 and self.work >= _LEAST_THREADED_WORK
 
 
-def _neutral(name: str, dtype: torch.dtype) -> float:
-    if name == "sum":
-        return 0
-    if dtype is torch.bool:
-        return name == "amin"
-    limits = (
-        (-math.inf, math.inf) if dtype.is_floating_point else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
-    )
-    return limits[name == "amin"]
-
-
 def _fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
     """All lanes combined into one, pairwise."""
     if vector.width == 1:
@@ -78,11 +66,7 @@ class _Generator:
         #: Each value to store, with the position of the tensor that takes it.
         self.results = [(value, self.position[value]) for value in self.region.outputs]
         self.writes = [(n.args[1], self.position[n.args[0]]) for n in self.region.nodes if n.op is ops.WRITE]
-        #: How many sweeps over the reduced axes must have finished before a value can be computed.
-        self.level: dict[Value, int] = {}
-        for member in self.region.nodes:
-            level = max((self.level.get(value, 0) for value in member.operands), default=0)
-            self.level.update(dict.fromkeys(member.outputs, level + isinstance(member.op, ops.Reduction)))
+        self.level = sweep_levels(self.region)
 
     def _spill(self) -> list[str]:
         """Keeps costly values that a later sweep needs, such as a softmax's powers, on the stack."""
@@ -198,7 +182,7 @@ class _Generator:
             if str(member.op) == "sum" and dtype is torch.float32 and terms > _MOST_FLOAT32_TERMS:
                 dtype = torch.float64
             for lanes in widths:
-                start = self.code.constant(_neutral(str(member.op), dtype), dtype, lanes)
+                start = self.code.constant(ops.neutral(str(member.op), dtype), dtype, lanes)
                 totals[member, lanes] = self.code.variable(start), dtype
 
         def body(here: Addresses, lanes: int) -> None:
@@ -276,9 +260,9 @@ class _Generator:
         row = math.prod(self.shape) // math.prod(loop.size for loop in outer)
         together = min(outer[-1].size, _LEAST_ITEM // row) if outer and parts == 1 else 1
         if together > 1:
-            last, together = with_settings(code, outer.pop()), code.setting(together)
+            last, together = code.with_settings(outer.pop()), code.setting(together)
             outer.append(last.in_blocks(together))
-        outer = [with_settings(code, loop) for loop in outer]
+        outer = [code.with_settings(loop) for loop in outer]
         at: Addresses = [code.operand(position) for position in range(len(self.tensors))] + spilled
         with code.loop("%begin", "%end") as item:
             *indices, part = code.unravel(

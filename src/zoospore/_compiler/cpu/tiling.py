@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from zoospore._compiler.ir.loops import ceiling
+
 #: A packed panel takes half of the smallest first-level cache in use, and a block of rows a third of the
 #: second.
 _PANEL_BYTES, BLOCK_BYTES = 18 * 1024, 192 * 1024
@@ -20,10 +22,6 @@ class Tiling(NamedTuple):
     #: Which loop over the terms is cut into blocks, and how many of its rounds make a block.
     cut: int
     rounds: int
-
-
-def ceiling(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 def _evened(count: int, most: int) -> int:

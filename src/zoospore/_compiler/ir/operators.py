@@ -138,7 +138,16 @@ POINTWISE = (
 REDUCTIONS = {name: _reduction(name, getattr(torch, name)) for name in ("sum", "amax", "amin")}
 #: What joins two partial results of each reduction.
 COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
-#: The dtypes that native kernels compute in.
-NATIVE_DTYPES = frozenset(
-    [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float32, torch.float64]
-)
+#: Kernels load, store and cast these, and compute in float32.
+HALVES = (torch.float16, torch.bfloat16)
+
+
+def neutral(reduction: str, dtype: torch.dtype) -> float:
+    """The term that leaves a reduction's result as it is."""
+    if reduction == "sum":
+        return 0
+    if dtype is torch.bool:
+        return reduction == "amin"
+    if dtype.is_floating_point:
+        return math.inf if reduction == "amin" else -math.inf
+    return torch.iinfo(dtype).max if reduction == "amin" else torch.iinfo(dtype).min

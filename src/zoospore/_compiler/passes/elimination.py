@@ -23,6 +23,9 @@ def remove_common(graph: Graph) -> Graph:
     def share(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if node.regions or node.effects.is_observable or node.op is ops.BARRIER:
             return None
+        # Each user widens a 16-bit tensor itself, so that no float32 copy is stored.
+        if node.op is ops.CAST and args[0].type.dtype in ops.HALVES:
+            return None
         key = builder, node.op, signature((args, kwargs), _identity)
         if key not in seen:
             seen[key] = builder.repeat(node, args, kwargs, ())

@@ -11,6 +11,7 @@ import torch
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Value, dense_strides
+from zoospore._compiler.passes.targets import row_limits
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "tanh", "erf", "sin", "cos")
@@ -33,7 +34,7 @@ class Expr:
         if isinstance(other, Expr):
             return other.to(dtype or self.dtype)
         widest = torch.tensor(other, dtype=torch.float64 if isinstance(other, float) else None)
-        return Expr(self.builder, constant(widest.to(dtype or self.dtype)))
+        return Expr(self.builder, constant(widest.to(dtype or self.dtype).to(self.value.type.device)))
 
     def to(self, dtype: torch.dtype) -> Expr:
         return self if dtype is self.dtype else self._emit(ops.CAST, self.value, dtype=dtype)
@@ -102,11 +103,13 @@ class Expr:
         kind, count = self.value.type, self.count(axes)
         inward = [axis for axis in reversed(kind.order) if self.shape[axis] > 1]
         by_rows = not inward or inward[0] in axes
-        if kind.numel < _LEAST_SPLIT or (kind.numel // count >= 8 if by_rows else count <= _MOST_IN_STEP):
+        enough, longest = row_limits(self.value)
+        is_shared = kind.numel // count >= enough or count <= longest // 8
+        if kind.numel < _LEAST_SPLIT or (is_shared if by_rows else count <= _MOST_IN_STEP):
             return [], list(axes)
         first: list[int] = []
         for axis in (axis for axis in inward if axis in axes):
-            if self.count([*first, axis]) > _MOST_IN_STEP * (128 if by_rows else 1):
+            if self.count([*first, axis]) > (longest if by_rows else _MOST_IN_STEP):
                 break
             first.append(axis)
         if not 8 <= self.count(first) < count:

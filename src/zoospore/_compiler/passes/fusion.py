@@ -16,7 +16,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
 from zoospore._compiler.passes.boundary import base_of
-from zoospore._compiler.passes.lowering import is_native
+from zoospore._compiler.passes.targets import back_end_of
 
 _MOST_NODES = 256
 _MOST_REDUCTIONS = 6
@@ -30,7 +30,9 @@ def row_shape(domain: Domain) -> tuple[int, ...]:
 
 def _domain(node: Node) -> Domain | None:
     primitive = isinstance(node.op, ops.Pointwise | ops.Reduction) or node.op is ops.WRITE
-    if not primitive or not all(map(is_native, [*node.operands, *node.outputs])):
+    if not primitive or not all(map(back_end_of, [*node.operands, *node.outputs])):
+        return None
+    if len({value.type.device for value in (*node.operands, *node.outputs)}) > 1:
         return None
     if isinstance(node.op, ops.Pointwise):
         return node.outputs[0].type.shape, ()

@@ -1,5 +1,6 @@
 """Replaces library operators by primitives that can be fused."""
 
+import itertools
 from functools import partial
 from typing import Any
 
@@ -18,9 +19,17 @@ from zoospore._compiler.passes import (
 )
 from zoospore._compiler.passes.expression import Expr
 from zoospore._compiler.passes.rewriting import rewrite
+from zoospore._compiler.passes.targets import BackEnd, back_end_of
 
-_FAMILIES = (decompositions, normalizations, assembly, products, convolutions, selections)
-_RULES = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
+_FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSES
+_CONTRACTED = products.RULES | convolutions.RULES
+#: A GPU's libraries keep the products, convolutions and pools.
+_RULES = {
+    BackEnd.LLVM: _FUSED_ANYWHERE | _CONTRACTED | assembly.RULES | selections.POOLS,
+    BackEnd.TRITON: _FUSED_ANYWHERE,
+}
+#: These only move their elements, which therefore need not be widened.
+_MOVES = {"clone", "_to_copy", *assembly.RULES}
 #: The value of each operator that only fills; None where it is the last positional argument.
 _FILLS = {
     **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
@@ -28,12 +37,6 @@ _FILLS = {
     **dict.fromkeys(["ones", "ones_like", "new_ones"], 1),
     **dict.fromkeys(["full", "full_like", "new_full"]),
 }
-
-
-def is_native(value: Value) -> bool:
-    """Whether a native kernel can read or write this value."""
-    kind = value.type
-    return bool(kind.dtype in ops.NATIVE_DTYPES and kind.device == "cpu" and not kind.symbol and kind.numel)
 
 
 def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -51,29 +54,56 @@ def _decompose(
     if isinstance(node.op, Operator):
         return None
     name, results = node.op.overloadpacket.__name__, [value for value in node.outputs if value.type]
-    if not results or not is_native(results[0]):
+    if not results or (back_end := back_end_of(results[0])) is None:
         return None
     out = results[0].type
-    if name == "max_pool2d_with_indices" and results[1] not in used:
-        pooled = _lowered("max_pool2d", out, builder, node, args, kwargs)
-        return pooled and [pooled, None]
     if name in _FILLS:
-        fill = torch.tensor(args[-1] if _FILLS[name] is None else _FILLS[name], dtype=out.dtype)
+        number = args[-1] if _FILLS[name] is None else _FILLS[name]
+        fill = torch.tensor(number, dtype=out.dtype, device=out.device)
         return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
-    return _lowered(name, out, builder, node, args, kwargs)
-
-
-def _lowered(name: str, out: TensorType, builder: Builder, node: Node, args: Any, kwargs: Any) -> Any:
-    # In evaluation, batch norm passes empty statistics around.
-    if name not in _RULES or not all(
-        is_native(v) or ("batch_norm" in name and v.type.shape == (0,)) for v in node.operands
+    if name == "max_pool2d_with_indices" and results[1] not in used:
+        name = "max_pool2d"
+    if name not in _RULES[back_end] or not all(_is_readable(v, name, out) for v in node.operands):
+        return None
+    # With AVX-512 the library multiplies bfloat16 as it is.
+    if (
+        name in _CONTRACTED
+        and out.dtype is torch.bfloat16
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
     ):
         return None
-    args, kwargs = substitute((args, kwargs), lambda value: Expr(builder, value))
-    lowered = _RULES[name](out, *args, **kwargs)
-    if isinstance(lowered, list):
-        return [None if result is None else result.value for result in lowered]
-    return None if lowered is None else lowered.value
+    return _lowered(_RULES[back_end][name], name not in _MOVES, builder, node, args, kwargs)
+
+
+def _is_readable(value: Value, name: str, out: TensorType) -> bool:
+    # In evaluation, batch norm passes empty statistics around.
+    if "batch_norm" in name and value.type.shape == (0,):
+        return True
+    is_number = value.constant is not None and not value.type.shape
+    return back_end_of(value) is not None and (value.type.device == out.device or is_number)
+
+
+def _lowered(
+    rule: decompositions.Decomposition, widen: bool, builder: Builder, node: Node, args: Any, kwargs: Any
+) -> Any:
+    """As in the library, 16-bit floats are computed on in float32, and each operator's result is rounded."""
+    out = next(value.type for value in node.outputs if value.type)
+
+    def operand(value: Value) -> Expr:
+        if value.constant is not None and value.type.device != out.device:
+            value = constant(value.constant.to(out.device))
+        x = Expr(builder, value)
+        return x.to(torch.float32) if widen and x.dtype in ops.HALVES else x
+
+    if widen and out.dtype is torch.bool and (half := node.operands[0].type.dtype) in ops.HALVES:
+        # A number is compared as that dtype would hold it.
+        args = [torch.tensor(a, dtype=half).item() if isinstance(a, int | float) else a for a in args]
+    args, kwargs = substitute((args, kwargs), operand)
+    wide = out._replace(dtype=torch.float32) if widen and out.dtype in ops.HALVES else out
+    if (lowered := rule(wide, *args, **kwargs)) is None:
+        return None
+    results = itertools.zip_longest(lowered if isinstance(lowered, list) else [lowered], node.outputs)
+    return [x and (x.to(old.type.dtype) if old.type else x).value for x, old in results]
 
 
 def decompose(graph: Graph) -> Graph:

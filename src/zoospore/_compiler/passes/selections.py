@@ -19,7 +19,8 @@ _NONE, _MEAN = 0, 1
 
 
 def _positions(like: Expr, *shape: int, dtype: torch.dtype = torch.int32) -> Expr:
-    return Expr(like.builder, constant(torch.arange(math.prod(shape), dtype=dtype, device="cpu").view(shape)))
+    positions = torch.arange(math.prod(shape), dtype=dtype, device=like.value.type.device)
+    return Expr(like.builder, constant(positions.view(shape)))
 
 
 def _pairs(kernel: Any, stride: Any, *others: Any) -> list[list[int]]:
@@ -145,12 +146,11 @@ def _nll_loss_backward(
     return _label_mask(x, labels, ignored).select(-share, 0)
 
 
-RULES: dict[str, Decomposition] = {
+POOLS: dict[str, Decomposition] = {
     "max_pool2d": _max_pool,
     "max_pool2d_with_indices": _max_pool_with_indices,
     "max_pool2d_with_indices_backward": _max_pool_backward,
     "avg_pool2d": _avg_pool,
     "avg_pool2d_backward": _avg_pool_backward,
-    "nll_loss_forward": _nll_loss,
-    "nll_loss_backward": _nll_loss_backward,
 }
+LOSSES: dict[str, Decomposition] = {"nll_loss_forward": _nll_loss, "nll_loss_backward": _nll_loss_backward}

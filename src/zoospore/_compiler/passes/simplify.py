@@ -10,6 +10,7 @@ from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Graph, Node, Value
 from zoospore._compiler.passes.expression import Expr
 from zoospore._compiler.passes.rewriting import rewrite
+from zoospore._compiler.passes.targets import BackEnd, back_end_of, row_limits
 
 _LEAST_CUT, _STRETCH = 2**17, 32
 
@@ -92,18 +93,25 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     if first:
         return _in_steps(x.reduce(name, first), name, rest)
     kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
-    # One long axis down wide rows is cut into stretches.
-    if kind.numel < _LEAST_CUT or x.shape[axis] < 4 * _STRETCH or kind.strides[axis] < 16:
+    # One long axis is cut into stretches: short ones down wide rows, long ones along a few rows.
+    (enough, longest), along = row_limits(x.value), kind.strides[axis] < 16
+    stretch = longest // 2 if along else _STRETCH
+    if (
+        kind.numel < _LEAST_CUT
+        or x.shape[axis] < 4 * stretch
+        or (along and kind.numel >= enough * x.count(axes))
+    ):
         return x.reduce(name, axes)
-    parts, left = divmod(x.shape[axis], _STRETCH)
-    shape = [*x.shape[:axis], parts, _STRETCH, *x.shape[axis + 1 :]]
-    body = _viewed(x, lambda each: each.slice(axis, 0, parts * _STRETCH).reshape(shape))
-    total = body.reduce(name, [axis + 1]).without([axis + 1]).reduce(name, axes)
+    parts, left = divmod(x.shape[axis], stretch)
+    shape = [*x.shape[:axis], parts, stretch, *x.shape[axis + 1 :]]
+    body = _viewed(x, lambda each: each.slice(axis, 0, parts * stretch).reshape(shape))
+    total = body.reduce(name, [axis + 1]).without([axis + 1])
+    total = total.reduce(name, axes) if back_end_of(x.value) is BackEnd.LLVM else _in_steps(total, name, axes)
     if not left:
         return total
     return total.apply(
         ops.COMBINERS[name],
-        _viewed(x, lambda each: each.slice(axis, parts * _STRETCH, left)).reduce(name, axes),
+        _viewed(x, lambda each: each.slice(axis, parts * stretch, left)).reduce(name, axes),
     )
 
 

@@ -14,7 +14,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, Value
 from zoospore._compiler.ir.inference import signature
-from zoospore._compiler.passes.lowering import is_native
+from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime.memory import Plan
 
 Locator = Callable[[Value], Place]
@@ -30,7 +30,7 @@ def runs_natively(node: Node) -> bool:
         )
     if node.op is ops.CHECK:
         return is_native(node.args[0]) and node.args[0].type.dtype is torch.bool
-    return node.op is ops.FUSED or node.op in ops.GENERATED
+    return (node.op is ops.FUSED or node.op in ops.GENERATED) and is_native([*node.args, *node.outputs][0])
 
 
 def locator(plan: Plan, outside: Locator) -> Locator:

@@ -12,13 +12,15 @@ from typing import Any
 import torch
 
 from zoospore._compiler.collector import collector_paused
+from zoospore._compiler.cuda import replay
+from zoospore._compiler.cuda.launch import launcher
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, TensorType, Value
 from zoospore._compiler.ir.inference import result_types
 from zoospore._compiler.ir.interpreter import run_control
 from zoospore._compiler.passes.boundary import base_of
-from zoospore._compiler.passes.lowering import is_native
 from zoospore._compiler.passes.pipeline import optimise
+from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime import timing
 from zoospore._compiler.runtime.memory import Plan, allocator
 from zoospore._compiler.runtime.native import Rows, locator, runs_natively
@@ -52,8 +54,9 @@ def _writes_into(node: Node) -> bool:
 class _Writer:
     """Only names of our own and numbers go into the source; every other object is passed by reference."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.plan = graph, Plan(graph, _writes_into)
+    def __init__(self, graph: Graph, timed: bool, replays: bool) -> None:
+        self.graph, self.plan, self.timed = graph, Plan(graph, _writes_into), timed
+        self.replays = replays and not timed
         self.offsets, self.native = self.plan.offsets, set(filter(runs_natively, graph.nodes))
         touched = [v for node in graph.nodes if node in self.native for v in (*node.args, *node.outputs)]
         moving = [o for o in dict.fromkeys(map(self.plan.owner, touched)) if self.plan.address(o) is None]
@@ -112,8 +115,10 @@ class _Writer:
 
     def call(self, node: Node) -> str:
         arguments = [*map(self.text, node.args)]
+        if node.op is ops.FUSED:
+            return f"{self.refer(launcher(node))}({', '.join(arguments)})"
         if node.regions:
-            bodies = [Program(region).run for region in node.regions]
+            bodies = [Program(region, replays=self.replays).run for region in node.regions]
             return f"{self.refer(partial(_run_regions, node, bodies))}(printouts, {', '.join(arguments)})"
         arguments += [f"{key}={self.text(value)}" for key, value in node.kwargs.items()]
         if isinstance(node.op, Operator):
@@ -146,22 +151,56 @@ class _Writer:
         self.flush()
         self.lines += [f"{self.refer(timing.noter(node))}(began)", f"began = {self.refer(timing.now)}()"]
 
-    def source(self, timed: bool) -> str:
-        released, attempt = self.plan.released, None
+    def step(self, node: Node) -> None:
+        if node in self.native:
+            self.natively(node)
+        elif node.op not in ops.VIEWS:
+            self.library(node)
+        if self.timed and node.op not in (*ops.VIEWS, ops.ASSEMBLE):
+            self.time(node)
+        self.dead += [self.names[v] for v in self.plan.released.get(node, ()) if v not in self.offsets]
+
+    def replayed(self, nodes: Sequence[Node]) -> None:
+        """The nodes become a function of their own, from the values before them to those needed after."""
+        self.flush()
+        work = [node for node in nodes if node.op not in ops.VIEWS]
+        inputs = [v for v in dict.fromkeys(base_of(v) for n in work for v in n.operands) if v in self.names]
+        released = [value for node in nodes for value in self.plan.released.get(node, ())]
+        made, gone = [value for node in work for value in node.outputs if value.type], set(released)
+        results, before = [value for value in made if value not in gone], set(self.names)
+        outer, self.lines, self.replays = self.lines, [], False
+        for node in nodes:
+            self.step(node)
+        taken, given = ("".join(f"{self.names[value]}, " for value in each) for each in (inputs, results))
+        body = "".join(f"    {line}\n" for line in [*self.lines, f"return [{given}]"])
+        exec(
+            compile(f"def stretch({taken}printouts=None):\n{body}", "<zoospore stretch>", "exec"), self.scope
+        )
+        written = {inputs.index(node.args[0]) for node in work if node.op is ops.WRITE}
+        handed_out = set(map(base_of, self.graph.outputs))
+        run = replay.Replay(
+            self.scope.pop("stretch"),
+            [*inputs, *made][0].type.device,
+            written,
+            {at for at, value in enumerate(results) if value in handed_out},
+            sum(value.type.span for value in made),
+        )
+        self.lines, self.replays = [*outer, f"[{given}] = {self.refer(run)}({taken})"], True
+        self.dead = [self.names[value] for value in released if value in before]
+
+    def source(self) -> str:
+        attempt = None
         for value in self.graph.inputs:
             self.publish(value)
-        if timed:
+        if self.timed:
             self.lines.append(f"began = {self.refer(timing.now)}()")
-        for node in self.graph.nodes:
-            if attempt is None and Effect.WRITE in node.effects:
+        for nodes, is_replayed in replay.stretches(self.graph.nodes, self.replays):
+            if attempt is None and any(Effect.WRITE in node.effects for node in nodes):
                 attempt, self.lines = self.lines, []
-            if node in self.native:
-                self.natively(node)
-            elif node.op not in ops.VIEWS:
-                self.library(node)
-            if timed and node.op not in (*ops.VIEWS, ops.ASSEMBLE):
-                self.time(node)
-            self.dead += [self.names[value] for value in released.get(node, ()) if value not in self.offsets]
+            if is_replayed:
+                self.replayed(nodes)
+            else:
+                self.step(*nodes)
         self.flush()
         if attempt is None:
             attempt, self.lines = self.lines, []
@@ -189,9 +228,9 @@ def _run_regions(node: Node, bodies: Sequence[Callable[..., Any]], printouts: Pr
 class Program:
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
-    def __init__(self, graph: Graph, timed: bool = False) -> None:
-        writer = _Writer(graph)
-        self.graph, self.source, self.arena_bytes = graph, writer.source(timed), len(writer.plan.arena)
+    def __init__(self, graph: Graph, timed: bool = False, replays: bool = True) -> None:
+        writer = _Writer(graph, timed, replays)
+        self.graph, self.source, self.arena_bytes = graph, writer.source(), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
         self.calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)

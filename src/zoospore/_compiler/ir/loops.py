@@ -1,11 +1,14 @@
 """Chooses a kernel's loops: their order, which axes merge, and which one is vectorised."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from zoospore._compiler.cpu.assembler import Function
-from zoospore._compiler.cpu.tiling import ceiling
-from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.ir.graph import Graph, TensorType, Value
+from zoospore._compiler.ir.operators import Reduction
+
+
+def ceiling(count: int, size: int) -> int:
+    return -(-count // size)
 
 
 class Loop(NamedTuple):
@@ -59,7 +62,10 @@ def merge_loops(loops: Sequence[Loop]) -> list[Loop]:
     return merged[::-1]
 
 
-def with_settings(code: Function, loop: Loop, kept: Collection[int] = (0,)) -> Loop:
-    """The loop with its size and steps read at run time, except the steps in `kept`, which shape the code."""
-    steps = tuple(step if step in kept else code.setting(step) for step in loop.steps)
-    return Loop(code.setting(loop.size), loop.reduced, steps)
+def sweep_levels(region: Graph) -> dict[Value, int]:
+    """How many sweeps over the reduced axes must have finished before each value can be computed."""
+    levels: dict[Value, int] = {}
+    for member in region.nodes:
+        level = max((levels.get(value, 0) for value in member.operands), default=0)
+        levels.update(dict.fromkeys(member.outputs, level + isinstance(member.op, Reduction)))
+    return levels

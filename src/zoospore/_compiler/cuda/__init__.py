@@ -1,0 +1,1 @@
+"""Triton kernels from fused regions, and their replay as CUDA graphs."""

@@ -1,0 +1,102 @@
+"""Lets the CPU stand in for a GPU. As a program, it compiles the kernels in a file for a real one."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import scipy.special
+import torch
+
+from zoospore._compiler.cuda import launch, replay
+from zoospore._compiler.passes import targets
+
+_POINTERS = {"bool": "u1", "uint8": "u8", "int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64"}
+_POINTERS |= {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64"}
+
+
+class Recording:
+    """Like a CUDA graph, it changes nothing when made, and then uses the same memory each time."""
+
+    def __init__(self, function, inputs):
+        self.function, self.replays, before = function, 0, [x.clone() for x in inputs]
+        self.results = [torch.full_like(result, 1) for result in function()]
+        for x, old in zip(inputs, before, strict=True):
+            if not torch.equal(x, old) and 0 not in x.stride():
+                x.copy_(old)
+
+    def replay(self):
+        self.replays += 1
+        for result, new in zip(self.results, self.function(), strict=True):
+            result.copy_(new)
+
+
+def with_graphs(monkeypatch):
+    """Gives the list that the recordings will be added to."""
+    made = []
+
+    def record(function, inputs, device):
+        made.append(Recording(lambda: function(*inputs), inputs))
+        return made[-1].replay, made[-1].results
+
+    if targets.back_end_for("cpu") is targets.BackEnd.LLVM:
+        monkeypatch.setattr(targets, "back_end_for", lambda device: None)
+    monkeypatch.setenv("ZOOSPORE_FUSE", "0")
+    monkeypatch.setattr(replay, "has_graphs", lambda device: True)
+    monkeypatch.setattr(replay, "free_bytes", lambda device: 2**30)
+    monkeypatch.setattr(replay, "record", record)
+    return made
+
+
+def _on_blocks(function):
+    """The interpreter lacks libdevice."""
+    from triton import language
+    from triton.runtime.interpreter import TensorHandle
+
+    def apply(x):
+        data = x.handle.data
+        return language.tensor(TensorHandle(function(data).astype(data.dtype), x.handle.dtype), x.type)
+
+    return apply
+
+
+def with_triton(monkeypatch):
+    """Gives the set that each launched kernel will be added to, with its dtypes and warps."""
+    # Triton reads this when it is first imported.
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    names = ["exp", "log", "tanh", "sin", "cos", "trunc", "rint"]
+    functions = {name: getattr(np, name) for name in names} | {"erf": scipy.special.erf}
+    libdevice = SimpleNamespace(**{name: _on_blocks(function) for name, function in functions.items()})
+    launched, function_of = set(), launch.function_of.__wrapped__
+
+    class Interpreted:
+        def __init__(self, source):
+            self.source, self.function = source, function_of(source)
+            self.function.fn.__globals__["libdevice"] = libdevice
+
+        def __getitem__(self, grid):
+            def run(*arguments, num_warps, **options):
+                launched.add((self.source, tuple(str(x.dtype) for x in arguments[:-1]), num_warps))
+                self.function[grid](*arguments)
+
+            return run
+
+    monkeypatch.setattr(targets, "back_end_for", lambda device: targets.BackEnd.TRITON)
+    monkeypatch.setattr(launch, "function_of", Interpreted)
+    return launched
+
+
+def compile_for_hopper(launched):
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    for source, dtypes, warps in launched:
+        function = launch.function_of(source)
+        types = [f"*{_POINTERS[dtype.removeprefix('torch.')]}" for dtype in dtypes] + ["i32"]
+        given = triton.compiler.ASTSource(function, dict(zip(function.arg_names, types, strict=True)))
+        triton.compile(given, GPUTarget("cuda", 90, 32), launch.OPTIONS | {"num_warps": warps})
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1]) as file:
+        compile_for_hopper(json.load(file))
