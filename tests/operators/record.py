@@ -18,6 +18,7 @@ TRAITS = {
     "float32_only",  # It refuses 16-bit floats.
     "sized_by_values",  # A graph falls back to eager mode for it.
     "writes",  # Its inputs are Parameters, and `call` returns those that it changes too.
+    "to_the_cpu",  # Its result is on the CPU, whatever device is selected.
     "random",  # `reference` gives the shape alone, and `check` judges the values.
 }
 _rng = np.random.default_rng(0)

@@ -28,7 +28,10 @@ def target_of(device: torch.device) -> str:
 
 
 def resolve(device_target: str, device_id: int | None = None) -> torch.device:
-    """The device for a MindSpore target; the best one present if that one is absent."""
+    """The device for a MindSpore target; the best one present if that one is absent.
+
+    Without an id it is the GPU in use, which in a job of several ranks need not be the first.
+    """
     if device_target not in _TARGETS:
         raise ValueError(f"The device must be 'CPU', 'GPU' or 'Ascend', but got {device_target!r}.")
     if device_id is not None and (not isinstance(device_id, int) or device_id < 0):
@@ -37,7 +40,7 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
     if device_target != "CPU" and torch.cuda.is_available():
         if (device_id or 0) >= torch.cuda.device_count():
             raise ValueError(f"'device_id' is {device_id}, but there are {torch.cuda.device_count()} GPUs.")
-        device = torch.device("cuda", device_id or 0)
+        device = torch.device("cuda", (_current.index or 0) if device_id is None else device_id)
     if target_of(device) != device_target:
         warn_once(f"There is no {device_target} device here, so the program runs on the {target_of(device)}.")
     return device
@@ -46,7 +49,7 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Selects the device on which tensors are created from now on."""
     global _current, _current_id
-    _current, _current_id = resolve(device_target, device_id), device_id or 0
+    _current, _current_id = resolve(device_target, 0 if device_id is None else device_id), device_id or 0
 
 
 def get_current_device() -> DeviceInfo:

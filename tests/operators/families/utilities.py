@@ -64,7 +64,12 @@ RECORDS = [
     conversion("ops.mixed_precision_cast", np.float16, lambda op, x: op(x.half().dtype, (x,))[0]),
     unary("Tensor.value Tensor.init_data", lambda x: x),
     unary("Tensor.data", lambda x: x, traits="no_gradient"),
-    unary("Tensor.move_to ops.move_to ops.MoveTo", lambda x: x, call=lambda op, x: op(x, "CPU")),
+    unary(
+        "Tensor.move_to ops.move_to ops.MoveTo",
+        lambda x: x,
+        call=lambda op, x: op(x, "CPU"),
+        traits="to_the_cpu",
+    ),
     unary("ops.depend ops.Depend ops.UpdateState", lambda x: x, call=lambda op, x: op(x, x)),
     unary("ops.partial ops.Partial", lambda x: x - 1, call=lambda op, x: op(lambda a, b: a - b, x)(1)),
     unary("ops.Reusing", lambda x: -x, call=lambda op, x: op(lambda a: -a)(x)),

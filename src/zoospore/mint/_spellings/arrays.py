@@ -38,6 +38,8 @@ def empty_like(
     input: Tensor, *, dtype: Type | None = None, device: str | None = None, pin_memory: bool = False
 ) -> Tensor:
     """A tensor to be overwritten, in the shape and by default the dtype and device of `input`."""
+    if device is None and not pin_memory:
+        return creation.zeros_like(input, dtype=dtype)
     size, place = shapes.shape(input), device or input.device
     return creation.empty(size, dtype=dtype or input.dtype, device=place, pin_memory=pin_memory)
 
