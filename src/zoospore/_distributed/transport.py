@@ -5,7 +5,8 @@ sum of all ranks' results. Peers and roots are positions in the group. Given ten
 operator only describes its result.
 """
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,6 +36,51 @@ def talking(operator: str, group: Group) -> Iterator[None]:
         raise CommunicationError(
             f"For '{operator}', rank {groups.place().rank} lost touch with {group.name!r}: {reason}"
         ) from None
+
+
+class _State(threading.local):
+    #: What is left to do of the exchanges that were only started; None while each is finished at once.
+    postponed: list[Callable[[], Any]] | None = None
+
+
+_state = _State()
+
+
+@contextmanager
+def postponing(steps: list[Callable[[], Any]]) -> Iterator[None]:
+    """Exchanges only start. Their results hold the values once the caller has run `steps`."""
+    _state.postponed = steps
+    try:
+        yield
+    finally:
+        _state.postponed = None
+
+
+def on_arrival(step: Callable[[], Any]) -> None:
+    """Runs a step that needs what has been exchanged."""
+    if _state.postponed is None:
+        step()
+    else:
+        _state.postponed.append(step)
+
+
+def _derived(compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+    """A tensor that is computed from what has been exchanged, and so again if that is still on its way."""
+    result = compute()
+    if _state.postponed is not None:
+        _state.postponed.append(lambda: result.copy_(compute()))
+    return result
+
+
+def _exchange(operator: str, group: Group, device: torch.device, start: Callable[[Any], Any]) -> None:
+    with talking(operator, group):
+        work = start(group.backend(device.type))
+
+    def wait() -> None:
+        with talking(operator, group):
+            work.wait()
+
+    on_arrival(wait)
 
 
 def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
@@ -85,9 +131,10 @@ def all_reduce(x: torch.Tensor, op: str, group: str) -> torch.Tensor:
         buffer = torch.stack([buffer, buffer.isnan().to(buffer.dtype) * (1 if op == "max" else -1)])
     options = dist.AllreduceOptions()
     options.reduceOp = getattr(dist.ReduceOp, REDUCTIONS[op])
-    with talking("all_reduce", found):
-        found.backend(x.device.type).allreduce([buffer.view(-1)], options).wait()
-    return _restored(buffer[0].masked_fill(buffer[1] != 0, torch.nan) if marks_nan else buffer, x)
+    _exchange("all_reduce", found, x.device, lambda backend: backend.allreduce([buffer.view(-1)], options))
+    if marks_nan:
+        return _derived(lambda: _restored(buffer[0].masked_fill(buffer[1] != 0, torch.nan), x))
+    return buffer if buffer.dtype is x.dtype else _derived(lambda: _restored(buffer, x))
 
 
 @library.collective(
@@ -102,9 +149,8 @@ def all_gather(x: torch.Tensor, group: str) -> torch.Tensor:
         return result
     if found.size == 1:
         return result.copy_(x)
-    with talking("all_gather", found):
-        rows = list(as_bytes(result).chunk(found.size))
-        found.backend(x.device.type).allgather([rows], [as_bytes(x)]).wait()
+    rows = list(as_bytes(result).chunk(found.size))
+    _exchange("all_gather", found, x.device, lambda backend: backend.allgather([rows], [as_bytes(x)]))
     return result
 
 
@@ -121,8 +167,9 @@ def broadcast(x: torch.Tensor, root: int, group: str) -> torch.Tensor:
     if found.size > 1:
         options = dist.BroadcastOptions()
         options.rootRank = root
-        with talking("broadcast", found):
-            found.backend(x.device.type).broadcast([as_bytes(result)], options).wait()
+        _exchange(
+            "broadcast", found, x.device, lambda backend: backend.broadcast([as_bytes(result)], options)
+        )
     return result
 
 
@@ -147,18 +194,19 @@ def all_to_all(x: torch.Tensor, sent: Sequence[int], received: Sequence[int], gr
         return result.copy_(x)
     row = x.shape[1:].numel() * x.element_size()
     sizes = [count * row for count in received], [count * row for count in sent]
-    options = dist.AllToAllOptions()
-    with talking("all_to_all", found):
-        found.backend(x.device.type).alltoall_base(as_bytes(result), as_bytes(x), *sizes, options).wait()
+    arguments = as_bytes(result), as_bytes(x), *sizes, dist.AllToAllOptions()
+    _exchange("all_to_all", found, x.device, lambda backend: backend.alltoall_base(*arguments))
     return result
 
 
 def reduced(stacked: torch.Tensor, op: str) -> torch.Tensor:
     """Joins what has come from the ranks, one entry of the first axis from each."""
-    wide = promotion.widened(stacked) if stacked.is_floating_point() else stacked
     kernel: Any = {"sum": torch.sum, "max": torch.amax, "min": torch.amin, "prod": torch.prod}[op]
-    result: torch.Tensor = kernel(wide, 0)
-    return result.to(stacked.dtype)
+    return _derived(
+        lambda: kernel(promotion.widened(stacked) if stacked.is_floating_point() else stacked, 0).to(
+            stacked.dtype
+        )
+    )
 
 
 def reduce_scatter(x: torch.Tensor, op: str, group: str) -> torch.Tensor:

@@ -190,7 +190,7 @@ def barrier(group: str | None) -> None:
     """Returns when every rank has called it."""
     token = all_reduce(wrap(torch.zeros(1, device=devices.current())), "sum", group)._data
     if token.is_cuda and type(token) is torch.Tensor:
-        torch.cuda.current_stream(token.device).synchronize()
+        transport.on_arrival(lambda: torch.cuda.current_stream(token.device).synchronize())
 
 
 def _matrices(operator: str, input: Tensor, x2: Tensor, trans_input: bool, trans_x2: bool) -> list[Any]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 
-from zoospore._core import checks, devices, staging
+from zoospore._core import checks, devices, staging, tape
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
 from zoospore._distributed import groups, transport
@@ -16,6 +16,7 @@ from zoospore._distributed import groups, transport
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
 
+_T = TypeVar("_T")
 #: Rows and columns of the eight neighbours, clockwise from the top: -1 before, 0 level with, 1 after.
 _DIRECTIONS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
 
@@ -23,22 +24,30 @@ _DIRECTIONS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, 
 class CommHandle:
     """Stands for an exchange that may still be going on."""
 
-    def __init__(self, work: Any = None, group: groups.Group | None = None, then: Any = None) -> None:
-        self._work, self._group, self._then = work, group, then
+    def __init__(self, *steps: Callable[[], Any]) -> None:
+        self._steps = list(steps)
 
     def wait(self) -> None:
         """Returns when the result may be read, and the input written."""
-        work, then, self._work, self._then = self._work, self._then, None, None
-        if work is not None and self._group is not None:
-            with transport.talking("wait", self._group):
-                work.wait()
-        if then is not None:
-            then()
+        steps, self._steps = self._steps, []
+        for step in steps:
+            step()
 
 
-def handle(async_op: bool) -> CommHandle | None:
-    """Collectives have finished when they return."""
-    return CommHandle() if async_op else None
+class _Started(CommHandle):
+    def __del__(self) -> None:
+        # Nobody can wait for a collective whose handle is dropped, so it finishes here.
+        self.wait()
+
+
+@staging.opaque
+def launched(async_op: bool, exchange: Callable[[], _T]) -> tuple[_T, CommHandle | None]:
+    """What `exchange` gives, and with `async_op` a handle. A trace and the tape need it finished at once."""
+    if not async_op or staging.state.tracer is not None or tape.state.tape.depth:
+        return exchange(), CommHandle() if async_op else None
+    handle = _Started()
+    with transport.postponing(handle._steps):
+        return exchange(), handle
 
 
 def blank(shape: Any, dtype: Type | None, anchor: Tensor | None = None) -> Tensor:
@@ -104,7 +113,12 @@ def start(
         raise ValueError(f"For '{name}', rank {world_rank} is this process itself.")
     with transport.talking(name, found):
         work = transport.post(found, x, peer, checks.integer(name, "tag", tag, 0), sending)
-    return CommHandle(work, found, then)
+
+    def wait() -> None:
+        with transport.talking("wait", found):
+            work.wait()
+
+    return CommHandle(wait, *filter(None, [then]))
 
 
 def exchange_with(

@@ -1,6 +1,7 @@
 """Exchanges that return their results. `src`, `dst` and `peer` are ranks of the world."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from zoospore._core import checks
@@ -10,7 +11,7 @@ from zoospore._distributed import groups
 from zoospore._distributed.groups import WORLD
 from zoospore._kernels import collectives, messages
 from zoospore._kernels.collectives import ReduceOp
-from zoospore._kernels.messages import CommHandle, handle
+from zoospore._kernels.messages import CommHandle, launched
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._spellings.in_place_collectives import all_to_all_v_c
 
@@ -28,19 +29,19 @@ Result = tuple[Tensor, CommHandle | None]
 
 def all_reduce(tensor: Tensor, op: str = "sum", group: str = WORLD, async_op: bool = False) -> Result:
     """The reduction of all ranks' tensors."""
-    return collectives.all_reduce(tensor, op, group), handle(async_op)
+    return launched(async_op, partial(collectives.all_reduce, tensor, op, group))
 
 
 def all_gather_into_tensor(tensor: Tensor, group: str = WORLD, async_op: bool = False) -> Result:
     """All ranks' tensors, joined along the first axis."""
-    return collectives.all_gather(tensor, group), handle(async_op)
+    return launched(async_op, partial(collectives.all_gather, tensor, group))
 
 
 def reduce_scatter_tensor(
     tensor: Tensor, op: str = "sum", group: str = WORLD, async_op: bool = False
 ) -> Result:
     """This rank's share of the rows of the reduction."""
-    return collectives.reduce_scatter(tensor, op, group), handle(async_op)
+    return launched(async_op, partial(collectives.reduce_scatter, tensor, op, group))
 
 
 def reduce(tensor: Tensor, dst: int, op: str = "sum", group: str = WORLD) -> Tensor:
@@ -84,7 +85,10 @@ def all_to_all_with_output_shape(
 ) -> tuple[tuple[Tensor, ...], CommHandle | None]:
     """Sends a tensor to each rank, and receives one from each. A Tensor may stand for its shape."""
     shapes = list(map(_shape, output_shape_list))
-    return tuple(collectives.all_to_all_list(input_tensor_list, shapes, group)), handle(async_op)
+    results, handle = launched(
+        async_op, partial(collectives.all_to_all_list, input_tensor_list, shapes, group)
+    )
+    return tuple(results), handle
 
 
 def all_to_all_single_with_output_shape(
@@ -97,8 +101,8 @@ def all_to_all_single_with_output_shape(
 ) -> Result:
     """Splits the rows among the ranks, and joins those that come from them."""
     rows = (*_shape(output_shape), 0)[0]
-    result = collectives.all_to_all_rows(tensor, input_split_sizes, output_split_sizes, rows, group)
-    return result, handle(async_op)
+    sizes = input_split_sizes, output_split_sizes, rows
+    return launched(async_op, partial(collectives.all_to_all_rows, tensor, *sizes, group))
 
 
 def send(tensor: Tensor, dst: int = 0, group: str = WORLD, tag: int = 0) -> None:

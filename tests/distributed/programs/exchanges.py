@@ -138,6 +138,34 @@ def check_dtypes():
     assert ops.AllGather()(ops.ones((0, 3))).shape == (0, 3)
 
 
+def check_an_asynchronous_collective_returns_before_the_others_have_joined():
+    total, half, peak, sent = (
+        Tensor(MINE, dtype) for dtype in (ms.float32, ms.float16, ms.float32, ms.float32)
+    )
+    gathered, token = [ops.zeros_like(total) for _ in range(SIZE)], ops.zeros(1)
+    if RANK:
+        dist.recv(token, 0)
+    scattered, first = comm_func.reduce_scatter_tensor(Tensor(MINE), async_op=True)
+    handles = [
+        first,
+        dist.all_reduce(total, async_op=True),
+        dist.all_reduce(half, async_op=True),
+        dist.all_reduce(peak, "max", async_op=True),
+        dist.all_gather(gathered, Tensor(MINE), async_op=True),
+        dist.broadcast(sent, 1, async_op=True),
+        dist.barrier(async_op=True),
+    ]
+    for peer in range(1, SIZE) if RANK == 0 else ():
+        dist.send(token, peer)
+    for handle in reversed(handles):
+        handle.wait()
+    close(scattered, share(ALL.sum(0), RANK))
+    close(ops.stack([total, peak, sent, *gathered]), [ALL.sum(0), ALL.max(0), ALL[1], *ALL])
+    close(half, ALL.sum(0), 1e-2)
+    dist.all_reduce(sent, async_op=True)
+    close(sent, SIZE * ALL[1])
+
+
 def check_functions_that_return():
     x = Tensor(MINE)
     total, handle = comm_func.all_reduce(x, async_op=True)

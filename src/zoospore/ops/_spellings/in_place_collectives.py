@@ -3,19 +3,20 @@
 `src`, `dst` and `peer` are ranks of the world.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import checks, staging
 from zoospore._core.holder import unwrap, wrap
-from zoospore._distributed import groups
+from zoospore._distributed import groups, transport
 from zoospore._kernels import collectives, messages, writes
-from zoospore._kernels.messages import CommHandle, handle
+from zoospore._kernels.messages import CommHandle, launched
 from zoospore._tensor.tensor import Tensor
 
 Handle = CommHandle | None
+_NOWHERE = object()
 
 
 def _fill(operator: str, output: Tensor, result: Tensor) -> None:
@@ -23,12 +24,27 @@ def _fill(operator: str, output: Tensor, result: Tensor) -> None:
     checks.same_dtype(operator, target, result._data)
     if target.numel() != result.size:
         raise ValueError(f"For '{operator}', the output has shape {output.shape}, the result {result.shape}.")
-    writes.copy_(output, wrap(result._data.reshape(target.shape)))
+    transport.on_arrival(lambda: writes.copy_(output, wrap(result._data.reshape(target.shape))))
 
 
-def _fill_each(operator: str, outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-    for output, result in zip(outputs, results, strict=True):
-        _fill(operator, output, result)
+@staging.opaque
+def _into(operator: str, outputs: Any, async_op: bool, exchange: Callable[..., Any], *args: Any) -> Handle:
+    """Writes what `exchange(*args)` gives into a tensor, or in pieces into a list of them, or nowhere."""
+
+    def run() -> None:
+        results = exchange(*args)
+        if outputs is _NOWHERE:
+            return
+        if not isinstance(outputs, list | tuple):
+            _fill(operator, outputs, results)
+            return
+        if isinstance(results, Tensor):
+            sizes = [output.size for output in outputs]
+            results = map(wrap, results._data.reshape(-1).split(sizes))
+        for output, result in zip(outputs, results, strict=True):
+            _fill(operator, output, result)
+
+    return launched(async_op, run)[1]
 
 
 def _one_for_each(operator: str, tensors: Any, group: str | None) -> list[int]:
@@ -50,24 +66,28 @@ def _is_me(world_rank: int) -> bool:
 
 def all_reduce(tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False) -> Handle:
     """Overwrites `tensor` with the reduction of all ranks' tensors."""
-    _fill("all_reduce", tensor, collectives.all_reduce(tensor, op, group))
-    return handle(async_op)
+    return _into("all_reduce", tensor, async_op, collectives.all_reduce, tensor, op, group)
 
 
 def reduce(
     tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> Handle:
     """Overwrites the tensor of `dst` with the reduction."""
-    result = collectives.reduce(tensor, groups.position("reduce", group, dst), op, group)
-    if _is_me(dst):
-        _fill("reduce", tensor, result)
-    return handle(async_op)
+    root, output = groups.position("reduce", group, dst), tensor if _is_me(dst) else _NOWHERE
+    return _into("reduce", output, async_op, collectives.reduce, tensor, root, op, group)
 
 
 def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool = False) -> Handle:
     """Overwrites `tensor` with that of `src`."""
-    _fill("broadcast", tensor, collectives.broadcast(tensor, groups.position("broadcast", group, src), group))
-    return handle(async_op)
+    return _into(
+        "broadcast",
+        tensor,
+        async_op,
+        collectives.broadcast,
+        tensor,
+        groups.position("broadcast", group, src),
+        group,
+    )
 
 
 def all_gather(
@@ -75,17 +95,17 @@ def all_gather(
 ) -> Handle:
     """Fills `tensor_list[i]` with the tensor of rank i. Their sizes may differ."""
     sizes = _one_for_each("all_gather", tensor_list, group)
-    joined = collectives.all_gather_uneven(_flat("all_gather", tensor), sizes, group)
-    _fill_each("all_gather", tensor_list, list(map(wrap, joined._data.split(sizes))))
-    return handle(async_op)
+    flat = _flat("all_gather", tensor)
+    return _into("all_gather", tensor_list, async_op, collectives.all_gather_uneven, flat, sizes, group)
 
 
 def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
 ) -> Handle:
     """Fills the output with all ranks' tensors, one after the other."""
-    _fill("all_gather_into_tensor", output_tensor, collectives.all_gather(input_tensor, group))
-    return handle(async_op)
+    return _into(
+        "all_gather_into_tensor", output_tensor, async_op, collectives.all_gather, input_tensor, group
+    )
 
 
 def all_gather_into_tensor_uneven(
@@ -98,12 +118,15 @@ def all_gather_into_tensor_uneven(
     """`all_gather_into_tensor` where rank i has `output_split_sizes[i]` rows."""
     if output_split_sizes is None:
         return all_gather_into_tensor(output, input, group, async_op)
-    _fill(
+    return _into(
         "all_gather_into_tensor_uneven",
         output,
-        collectives.all_gather_uneven(input, output_split_sizes, group),
+        async_op,
+        collectives.all_gather_uneven,
+        input,
+        output_split_sizes,
+        group,
     )
-    return handle(async_op)
 
 
 def gather(
@@ -114,11 +137,11 @@ def gather(
     async_op: bool = False,
 ) -> Handle:
     """On `dst`, fills `gather_list[i]` with the tensor of rank i."""
-    sizes = _one_for_each("gather", gather_list, group) if _is_me(dst) else None
-    joined = collectives.gather(_flat("gather", tensor), groups.position("gather", group, dst), group)
-    if sizes is not None:
-        _fill_each("gather", gather_list, list(map(wrap, joined._data.reshape(len(sizes), tensor.size))))
-    return handle(async_op)
+    root, flat = groups.position("gather", group, dst), _flat("gather", tensor)
+    if _is_me(dst) and set(_one_for_each("gather", gather_list, group)) != {flat.size}:
+        raise ValueError(f"For 'gather', every tensor of the list must have shape {tensor.shape}.")
+    outputs = gather_list if _is_me(dst) else _NOWHERE
+    return _into("gather", outputs, async_op, collectives.gather, flat, root, group)
 
 
 def scatter(
@@ -133,8 +156,7 @@ def scatter(
     parts = scatter_list if _is_me(src) else [tensor] * groups.find("scatter", group).size
     if set(_one_for_each("scatter", parts, group)) != {unwrap("scatter", tensor).numel()}:
         raise ValueError(f"For 'scatter', every tensor of the list must have shape {tensor.shape}.")
-    _fill("scatter", tensor, collectives.scatter(_flat("scatter", *parts), root, group))
-    return handle(async_op)
+    return _into("scatter", tensor, async_op, collectives.scatter, _flat("scatter", *parts), root, group)
 
 
 def reduce_scatter(
@@ -166,8 +188,9 @@ def reduce_scatter_tensor_uneven(
     async_op: bool = False,
 ) -> Handle:
     """`reduce_scatter_tensor` where rank i gets `input_split_sizes[i]` rows."""
-    _fill("reduce_scatter", output, collectives.reduce_scatter(input, op, group, input_split_sizes))
-    return handle(async_op)
+    return _into(
+        "reduce_scatter", output, async_op, collectives.reduce_scatter, input, op, group, input_split_sizes
+    )
 
 
 def all_to_all(
@@ -178,10 +201,15 @@ def all_to_all(
 ) -> Handle:
     """Sends `input_tensor_list[i]` to rank i, and fills `output_tensor_list[i]` with what comes from it."""
     shapes = [(size,) for size in _one_for_each("all_to_all", output_tensor_list, group)]
-    _fill_each(
-        "all_to_all", output_tensor_list, collectives.all_to_all_list(input_tensor_list, shapes, group)
+    return _into(
+        "all_to_all",
+        output_tensor_list,
+        async_op,
+        collectives.all_to_all_list,
+        input_tensor_list,
+        shapes,
+        group,
     )
-    return handle(async_op)
 
 
 def all_to_all_single(
@@ -194,9 +222,8 @@ def all_to_all_single(
 ) -> Handle:
     """Splits the rows of `input` among the ranks, and fills `output` with those that come from them."""
     rows = (*unwrap("all_to_all_single", output, "output").shape, 1)[0]
-    result = collectives.all_to_all_rows(input, input_split_sizes, output_split_sizes, rows, group)
-    _fill("all_to_all_single", output, result)
-    return handle(async_op)
+    sizes = input_split_sizes, output_split_sizes, rows
+    return _into("all_to_all_single", output, async_op, collectives.all_to_all_rows, input, *sizes, group)
 
 
 def all_to_all_v_c(
@@ -209,8 +236,7 @@ def all_to_all_v_c(
 
 def barrier(group: str | None = None, async_op: bool = False, device_ids: Any = None) -> Handle:
     """Returns when every rank has called it."""
-    collectives.barrier(group)
-    return handle(async_op)
+    return _into("barrier", _NOWHERE, async_op, collectives.barrier, group)
 
 
 def send(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> None:
