@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import zoospore as ms
 from zoospore import Layout, Parameter, Tensor, nn, ops
 from zoospore._compiler.ir.graph import TensorType
-from zoospore._compiler.sharding.partition import prepared
+from zoospore._compiler.sharding.preparation import prepared
 from zoospore._compiler.sharding.propagation import plan_inputs
 from zoospore._compiler.tracing import recorder
 from zoospore._distributed.layouts import Axis
@@ -54,7 +54,7 @@ def test_annotations_change_nothing_on_one_rank(context_mode):
 
 def test_a_split_reaches_the_weights_that_meet_it():
     kinds = [TensorType.of(torch.empty(shape)) for shape in [(4, 6), (5, 6), (5,), (4, 1)]]
-    graph = prepared(recorder.trace(lambda x, w, b, rows: [torch.addmm(b, x.relu(), w.T) * rows], kinds))
+    graph = prepared(recorder.trace(lambda x, w, b, rows: [torch.addmm(b, x.relu(), w.T) * rows], kinds), 0)
     x, w, b, rows = graph.inputs
     planned = plan_inputs(graph, {x: MESH("dp", "mp").spec(6)}, {w, b, rows})
     assert planned[w] == ((), (Axis(3, 1),)) and planned[rows] == ((Axis(2, 3),), ()) and b not in planned

@@ -47,9 +47,14 @@ def test_settings_are_kept_checked_and_reset():
         ({"parallel_mode": "x"}, ValueError),
         ({"y": 1}, ValueError),
         ({"full_batch": 1}, TypeError),
+        ({"dataset_strategy": "half"}, ValueError),
+        ({"dataset_strategy": (2, 1)}, TypeError),
+        ({"parallel_optimizer_config": {"threshold": 1}}, ValueError),
     ]:
         with pytest.raises(error, match=next(iter(wrong))):
             ms.set_auto_parallel_context(**wrong)
+    ms.set_auto_parallel_context(dataset_strategy=((2, 1),))
+    assert not ms.get_auto_parallel_context("full_batch")
     ms.reset_auto_parallel_context()
     assert (_utils._get_parallel_mode(), _utils._get_device_num()) == ("stand_alone", 1)
     ms.set_algo_parameters(fully_use_devices=True)
@@ -61,8 +66,9 @@ def test_what_several_ranks_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(NotImplementedError, match="pipeline"):
         ms.set_auto_parallel_context(pipeline_stages=2)
-    with pytest.raises(NotImplementedError, match="without full_batch=True"):
-        ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel")
+    ms.set_auto_parallel_context(parallel_mode="data_parallel", enable_parallel_optimizer=True)
+    with pytest.raises(RuntimeError, match="not offered in 'data_parallel' mode"):
+        ms.nn.AdamWeightDecay(ms.nn.Dense(2, 2).trainable_params())
     with pytest.raises(NotImplementedError, match="parameter servers"):
         ms.set_ps_context(enable_ps=True)
     assert ms.get_auto_parallel_context("pipeline_stages") == 1

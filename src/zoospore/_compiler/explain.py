@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from zoospore._compiler import fallback
-from zoospore._compiler.distribution import distributed
+from zoospore._compiler.distribution import trace_for_this_rank
 from zoospore._compiler.frontend.arguments import Arguments
-from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.frontend.tracer import Failure
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.printer import as_python
 from zoospore._compiler.runtime.native import runs_natively
@@ -20,10 +20,10 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
     The function is traced but not run, so no Parameter or attribute changes.
     """
     name = getattr(function, "__qualname__", type(function).__name__)
-    check, traced = trace_call(function, Arguments(args, kwargs))
+    _, traced = trace_for_this_rank(name, function, Arguments(args, kwargs), adopting=False)
     if isinstance(traced, Failure):
         return f"Fallback: {fallback.describe(name, traced)}"
-    program = Variant(distributed(traced, check(), adopting=False)).program
+    program = Variant(traced).program
     kernels = [node for node in program.graph.walk() if node.op is ops.FUSED]
     fused = {member for node in kernels for member in node.regions[0].nodes}
     calls = Counter(

@@ -10,9 +10,9 @@ from types import MethodType, TracebackType
 from typing import Any
 
 from zoospore._compiler import fallback
-from zoospore._compiler.distribution import distributed, refuse_eager
+from zoospore._compiler.distribution import refuse_eager, trace_for_this_rank
 from zoospore._compiler.frontend.arguments import Arguments
-from zoospore._compiler.frontend.tracer import Failure, trace_call
+from zoospore._compiler.frontend.tracer import Failure
 from zoospore._compiler.ir.operators import Abort
 from zoospore._compiler.shortcut import MISSED, Shortcut, no_shortcut, shortcut
 from zoospore._compiler.variant import Variant
@@ -122,9 +122,9 @@ class CompiledFunction:
         arguments = Arguments(args, kwargs)
         if all(check() is None for check, _ in self._entries.get(arguments.key, ())):
             _traces += 1
-            check, traced = trace_call(self.function, arguments)
+            check, traced = trace_for_this_rank(self.name, self.function, arguments)
             if not isinstance(traced, Failure):
-                self._remember(arguments, check, Variant(distributed(traced, check())))
+                self._remember(arguments, check, Variant(traced))
 
     def _call(self, arguments: Arguments) -> Any:
         for check, outcome in self._entries.get(arguments.key, ()):
@@ -144,7 +144,7 @@ class CompiledFunction:
         if self._given_up is not None:
             return self._fall_back(arguments, self._given_up, parts=False)
         _traces += 1
-        check, traced = trace_call(self.function, arguments)
+        check, traced = trace_for_this_rank(self.name, self.function, arguments)
         if isinstance(traced, Failure) and traced.raised:
             # If the program itself is at fault, eager mode raises the error, at the right line.
             result = self._eagerly(arguments, traced)
@@ -155,7 +155,7 @@ class CompiledFunction:
             self._remember(arguments, check, traced)
             return self._fall_back(arguments, traced)
         holders = check()
-        variant = Variant(distributed(traced, holders))
+        variant = Variant(traced)
         self._remember(arguments, check, variant)
         if traced.unsettled is not None:
             self._unsettled += 1

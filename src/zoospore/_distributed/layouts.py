@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -69,11 +70,36 @@ def axes_of(device_matrix: Sequence[int]) -> list[Axes]:
     return found
 
 
+def unused_axes(spec: Spec, ranks: int) -> Axes:
+    """The digits in which the ranks that hold one slice differ, outermost first."""
+    found, stride = list[Axis](), 1
+    for used in (*sorted(itertools.chain(*spec), key=lambda axis: axis.stride), Axis(1, ranks)):
+        found[:0] = [Axis(size, step * stride) for size, step in axes_of([used.stride // stride])[0]]
+        stride = used.stride * used.size
+    return tuple(found)
+
+
+def innermost(axes: Axes, size: int) -> Axes:
+    """Those that make groups of `size` ranks, as near each other as can be; all if there are none such."""
+    chosen = list[Axis]()
+    for axis in reversed(axes):
+        if size % axis.size == 0:
+            chosen, size = [axis, *chosen], size // axis.size
+    return tuple(chosen) if size == 1 else axes
+
+
 class Split(NamedTuple):
-    """The whole shape of a Parameter of which each rank holds a slice, and how it is split."""
+    """The whole shape of a tensor of which each rank holds a slice, and how it is split."""
 
     shape: tuple[int, ...]
     spec: Spec
+    #: The axes of `spec` that the parallel optimizer has added to save memory.
+    spread: Axes = ()
+
+    @property
+    def in_use(self) -> Spec:
+        """The split in which the model computes with it."""
+        return tuple(tuple(axis for axis in axes if axis not in self.spread) for axes in self.spec)
 
     def region(self, rank: int) -> tuple[slice, ...]:
         sizes, blocks = local_shape(self.shape, self.spec), (block_of(axes, rank) for axes in self.spec)
@@ -187,6 +213,22 @@ def specs_of(strategy: Sequence[Any], labels: Sequence[Sequence[Any]] | None = N
         axes = dict(zip(dims, axes_of([*(blocks for _, blocks in dims), ranks // used]), strict=False))
         specs.append(tuple(axes.get(pair, ()) for pair in own))
     return specs
+
+
+def dataset_specs(strategy: Sequence[Any], ranks: int) -> list[Spec]:
+    """A Spec for each input. The most divided one gives the device matrix, which spare ranks repeat."""
+    matrix = max((entry for entry in strategy if isinstance(entry, tuple)), key=math.prod, default=())
+
+    def spec(blocks: tuple[int, ...]) -> Spec:
+        unused, found = dict(enumerate(axes_of(matrix))), []
+        for dim, size in enumerate(blocks):
+            at = next((at for at in (dim, *unused) if at in unused and matrix[at] == size), None)
+            if size > 1 and (at is None or ranks % math.prod(matrix)):
+                raise ValueError(f"The dataset strategy {strategy} does not suit a job of {ranks} ranks.")
+            found.append(() if at is None else unused.pop(at))
+        return tuple(found)
+
+    return [spec(entry) if isinstance(entry, tuple) else entry.spec(ranks) for entry in strategy]
 
 
 def check_fit(shape: Sequence[int], spec: Spec) -> None:

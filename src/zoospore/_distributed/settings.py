@@ -1,10 +1,11 @@
 """The settings of parallel training. With one rank every mode computes the same, so all are accepted."""
 
 import copy
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from zoospore._core import checks, staging
 from zoospore._distributed import groups
+from zoospore._distributed.layouts import Layout
 
 
 class ParallelMode:
@@ -23,6 +24,13 @@ _CHOICES = {
     "parallel_mode": ParallelMode.MODE_LIST,
     "search_mode": ("recursive_programming", "dynamic_programming", "sharding_propagation"),
     "communi_parallel_mode": ("all_group_parallel", "same_server_group_parallel", "no_group_parallel"),
+}
+_SET = "set_auto_parallel_context"
+_OPTIMIZER_CONFIG = {
+    "gradient_accumulation_shard": False,
+    "optimizer_level": "level1",
+    "optimizer_weight_shard_size": -1,
+    "parallel_optimizer_threshold": 64,
 }
 _LEAST = {"device_num": 1, "global_rank": 0, "pipeline_stages": 1, "grad_accumulation_step": 1}
 
@@ -122,8 +130,6 @@ _server = _Table(
 def refuse_unoffered(ranks: int) -> None:
     """Raises if the settings ask a job of this size for something that is not implemented."""
     asked = {
-        f"{parallel_mode()!r} without full_batch=True": is_automatic()
-        and not get_auto_parallel_context("full_batch"),
         "pipeline stages": _parallel["pipeline_stages"] > 1 or _parallel["auto_pipeline"],
         "parameter servers": _server["enable_ps"],
         "encrypted connections": _server["enable_ssl"],
@@ -136,9 +142,46 @@ def _current_name(key: str) -> str:
     return "search_mode" if key == "auto_parallel_search_mode" else key
 
 
+def _check_dataset_strategy(strategy: Any) -> None:
+    if isinstance(strategy, str):
+        checks.one_of(_SET, "dataset_strategy", strategy, ("data_parallel", "full_batch"))
+        return
+    if not isinstance(strategy, tuple) or not all(isinstance(entry, tuple | Layout) for entry in strategy):
+        raise TypeError(
+            f"For '{_SET}', 'dataset_strategy' must hold tuples or Layouts, but got {strategy!r}."
+        )
+    for entry in strategy:
+        if isinstance(entry, tuple):
+            checks.integers(_SET, "dataset_strategy", entry, 1)
+
+
+def _check_optimizer_config(config: dict[str, Any]) -> None:
+    for key in config:
+        checks.one_of(_SET, "a key of 'parallel_optimizer_config'", key, _OPTIMIZER_CONFIG)
+    config = _OPTIMIZER_CONFIG | config
+    checks.integer(_SET, "parallel_optimizer_threshold", config["parallel_optimizer_threshold"], 0)
+    checks.one_of(_SET, "optimizer_level", config["optimizer_level"], ("level1", "level2", "level3"))
+    if (size := config["optimizer_weight_shard_size"]) != -1:
+        checks.integer(_SET, "optimizer_weight_shard_size", size, 1)
+
+
 def set_auto_parallel_context(**kwargs: Any) -> None:
     """Sets `parallel_mode`, `gradients_mean`, `parameter_broadcast` and the like."""
-    _parallel.update({_current_name(key): value for key, value in kwargs.items()})
+    changes = {_current_name(key): value for key, value in kwargs.items()}
+    # Some settings have two names, of which the one set last counts.
+    if "dataset_strategy" in changes:
+        _check_dataset_strategy(changes["dataset_strategy"])
+        changes.setdefault("full_batch", changes["dataset_strategy"] == "full_batch")
+    if changes.get("full_batch") is True:
+        changes["dataset_strategy"] = "full_batch"
+    elif "full_batch" in changes and _parallel["full_batch"]:
+        changes.setdefault("dataset_strategy", "data_parallel")
+    if isinstance(config := changes.get("parallel_optimizer_config"), dict):
+        _check_optimizer_config(config)
+        changes["parallel_optimizer_config"] = _parallel["parallel_optimizer_config"] | config
+        if "optimizer_weight_shard_size" in config:
+            changes["optimizer_weight_shard_size"] = config["optimizer_weight_shard_size"]
+    _parallel.update(changes)
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
@@ -146,8 +189,7 @@ def get_auto_parallel_context(attr_key: str) -> Any:
     derived = {
         "device_num": groups.place().size,
         "global_rank": groups.place().rank,
-        "dataset_strategy": "full_batch" if _parallel["full_batch"] else "data_parallel",
-        "full_batch": _parallel["dataset_strategy"] == "full_batch",
+        "dataset_strategy": "data_parallel",
     }
     if attr_key in derived and attr_key not in _parallel.given:
         return derived[attr_key]
@@ -195,6 +237,41 @@ def parallel_mode() -> str:
 
 def is_automatic() -> bool:
     return parallel_mode() in _AUTOMATIC
+
+
+def dataset_strategy() -> Any:
+    """How a graph's arguments are split. Outside the automatic modes, a graph takes them as they are."""
+    return _parallel.given.get("dataset_strategy", "data_parallel") if is_automatic() else "full_batch"
+
+
+class OptimizerSharding(NamedTuple):
+    """Parameters of at least so many bytes are spread over groups of this size; -1 is as large as can be."""
+
+    least_bytes: int
+    group_size: int
+
+
+def optimizer_sharding() -> OptimizerSharding | None:
+    if not _parallel["enable_parallel_optimizer"]:
+        return None
+    config = _OPTIMIZER_CONFIG | _parallel["parallel_optimizer_config"]
+    threshold: Any = config["parallel_optimizer_threshold"]
+    return OptimizerSharding(1024 * threshold, _parallel["optimizer_weight_shard_size"])
+
+
+def needs_graphs() -> bool:
+    """Whether the settings ask for something that only a compiled graph does."""
+    asked = groups.place().size > 1 and is_automatic()
+    return asked and (dataset_strategy() != "full_batch" or optimizer_sharding() is not None)
+
+
+def check_optimizer(name: str) -> None:
+    """Outside the automatic modes the ranks may do different things, so no state can be left to another."""
+    if groups.job_size() > 1 and reduces_gradients() and optimizer_sharding():
+        raise RuntimeError(
+            f"For '{name}', 'enable_parallel_optimizer' is not offered in {parallel_mode()!r} mode. "
+            "parallel_mode='semi_auto_parallel' trains on the same slices of the data, and splits the state."
+        )
 
 
 def reduces_gradients() -> bool:

@@ -35,7 +35,9 @@ def annotated_spec(splits: Sequence[int], rank: int) -> Spec:
 def is_wanted() -> bool:
     """Whether graphs are split. Otherwise every rank computes everything, as eager code needs it to."""
     several = groups.place().size > 1 and settings.is_automatic()
-    return several and context.graph_mode() and staging.state.falling_back is None
+    return (
+        several and (context.graph_mode() or settings.needs_graphs()) and staging.state.falling_back is None
+    )
 
 
 def is_active() -> bool:

@@ -11,6 +11,7 @@ from zoospore._core.custom_gradient import run_hook
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
 from zoospore._core.torch_private import materialised, run_backward, storage_key
+from zoospore._distributed import settings
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.integers import IntegerGradients
@@ -36,6 +37,12 @@ class Pullback:
     """Inside `recording()`: name the inputs with `argument`, run the function, ask for `gradients`."""
 
     def __init__(self, weights: Sequence[Tensor] = ()) -> None:
+        in_one_graph = staging.state.tracer is not None and staging.state.falling_back != "parts"
+        if weights and not in_one_graph and settings.needs_graphs():
+            raise RuntimeError(
+                f"In {settings.parallel_mode()!r} mode only a graph joins the ranks' gradients and splits "
+                "the optimizer. Use GRAPH_MODE or jit, or parallel_mode='data_parallel'."
+            )
         self._weights = weights
         self._points: dict[int, torch.Tensor] = {}
         self._inputs: list[tuple[Tensor, torch.Tensor]] = []

@@ -6,30 +6,29 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, context
 from zoospore._distributed import groups
-from zoospore._distributed.settings import ParallelMode, is_automatic, set_auto_parallel_context
+from zoospore._distributed.settings import ParallelMode, set_auto_parallel_context
 
 __all__ = ["AutoParallel"]
 
 
 class AutoParallel(Cell):
-    """Runs `network`. In a job of several ranks, `dataset_strategy("full_batch")` has to come first."""
+    """Runs `network`. On several ranks, it switches the process to GRAPH_MODE and the semi-automatic mode."""
 
     def __init__(self, network: Callable[..., Any], parallel_mode: str = "semi_auto") -> None:
         super().__init__(auto_prefix=False)
         modes = ("semi_auto", "sharding_propagation", "recursive_programming")
         self.network = network
         self._parallel_mode = checks.one_of("AutoParallel", "parallel_mode", parallel_mode, modes)
+        if groups.job_size() > 1:
+            set_auto_parallel_context(parallel_mode=ParallelMode.SEMI_AUTO_PARALLEL)
+            context.set_context(mode=context.GRAPH_MODE)
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
-        if groups.job_size() > 1 and not is_automatic():
-            raise NotImplementedError("On several ranks, AutoParallel needs dataset_strategy('full_batch').")
         return self.network(*args, **kwargs)
 
     def dataset_strategy(self, config: Any) -> None:
-        """On several ranks, switches the whole process to GRAPH_MODE and the semi-automatic mode."""
-        if groups.job_size() > 1:
-            set_auto_parallel_context(parallel_mode=ParallelMode.SEMI_AUTO_PARALLEL, dataset_strategy=config)
-            context.set_context(mode=context.GRAPH_MODE)
+        """What each rank loads: "data_parallel", "full_batch", or a tuple or Layout for each input."""
+        set_auto_parallel_context(dataset_strategy=config)
 
     def pipeline(
         self,
@@ -47,12 +46,11 @@ class AutoParallel(Cell):
         )
 
     def hsdp(self, shard_size: int = -1, threshold: int = 64, optimizer_level: str = "level1") -> None:
-        """Keeps the settings. The state of an optimizer is split as its weights are, and no further."""
-        checks.one_of("hsdp", "optimizer_level", optimizer_level, ("level1", "level2", "level3"))
+        """Spreads weights and optimizer state of at least `threshold` KiB over `shard_size` ranks."""
         set_auto_parallel_context(
             enable_parallel_optimizer=True,
-            optimizer_weight_shard_size=shard_size,
             parallel_optimizer_config={
+                "optimizer_weight_shard_size": shard_size,
                 "parallel_optimizer_threshold": threshold,
                 "optimizer_level": optimizer_level,
             },

@@ -14,6 +14,18 @@ def close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
+def eagerly(function, *args):
+    """What a single process computes."""
+    mode = ms.get_auto_parallel_context("parallel_mode")
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+    ms.set_auto_parallel_context(parallel_mode="stand_alone")
+    try:
+        return function(*args)
+    finally:
+        ms.set_context(mode=ms.GRAPH_MODE)
+        ms.set_auto_parallel_context(parallel_mode=mode)
+
+
 def run_checks(names):
     """Calls every `check_` function; the ranks go through them in step."""
     for name, check in list(names.items()):

@@ -1,80 +1,16 @@
 """A model that is split among the ranks gives the numbers of one process. Needs an even number of ranks."""
 
-import os
-
 import mindspore as ms
 import numpy as np
-from checking import RANK, SIZE, close, run_checks
+from checking import RANK, SIZE, close, eagerly, run_checks
 from mindspore import Tensor, mint, nn, ops
 from mindspore.parallel.auto_parallel import AutoParallel
 from mindspore.parallel.shard import Layout
 
 rng = np.random.default_rng(0)
-TOKENS, TARGETS = (Tensor(each, ms.int32) for each in rng.integers(0, 12, (2, 4, 3)))
-WIDTH, HEADS = 8, 4
 MESH = Layout((SIZE // 2, 2), ("dp", "mp"))
-
-
-class Transformer(nn.Cell):
-    def __init__(self, layout=None):
-        super().__init__()
-        self.layout = layout
-        self.embed, self.norm = nn.Embedding(12, WIDTH), nn.LayerNorm((WIDTH,))
-        self.query, self.key, self.value, self.mix = (nn.Dense(WIDTH, WIDTH) for _ in range(4))
-        self.up, self.down, self.head = nn.Dense(WIDTH, 16), nn.Dense(16, WIDTH), nn.Dense(WIDTH, 12)
-
-    def split(self, x, last="None"):
-        return x if self.layout is None else ops.reshard(x, self.layout("dp", "None", last))
-
-    def heads(self, x):
-        return self.split(x, "mp").reshape(4, 3, HEADS, -1).transpose(0, 2, 1, 3)
-
-    def construct(self, tokens, targets):
-        x = self.split(self.embed(tokens))
-        q, k, v = (self.heads(project(self.norm(x))) for project in (self.query, self.key, self.value))
-        attended = ops.softmax(q @ k.swapaxes(2, 3), -1) @ v
-        x = x + self.mix(self.split(attended.transpose(0, 2, 1, 3).reshape(x.shape), "mp"))
-        x = x + self.down(ops.gelu(self.split(self.up(x), "mp")))
-        return ops.cross_entropy(self.head(x).reshape(-1, 12), targets.reshape(-1))
-
-
-def trainer(layout, seed=0):
-    ms.set_seed(seed)
-    net = Transformer(layout)
-    return nn.TrainOneStepCell(net, nn.Momentum(net.trainable_params(), 0.1, 0.9))
-
-
-def losses(step, count):
-    return [step(TOKENS, TARGETS).asnumpy() for _ in range(count)]
-
-
-def eagerly(function, *args):
-    ms.set_context(mode=ms.PYNATIVE_MODE)
-    try:
-        return function(*args)
-    finally:
-        ms.set_context(mode=ms.GRAPH_MODE)
-
-
+ms.set_context(mode=ms.GRAPH_MODE)
 ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
-EXPECTED = eagerly(losses, trainer(None), 12)
-
-
-def check_training():
-    for dp, mp in sorted({(SIZE, 1), (1, SIZE), (SIZE // 2, 2)}):
-        step = trainer(Layout((dp, mp), ("dp", "mp")), seed=RANK)
-        close(losses(step, 10), EXPECTED[:10], 1e-4)
-        net = step.network
-        assert net.up.weight.shape == (16 // mp, WIDTH) and net.down.weight.shape == (WIDTH, 16 // mp)
-        assert net.query.weight.shape == (WIDTH // mp, WIDTH) and net.mix.weight.shape == (WIDTH, WIDTH // mp)
-        assert [m.shape for m in step.optimizer.moments] == [w.shape for w in step.weights]
-    ms.save_checkpoint(step, f"of_{SIZE}_by_{RANK}.ckpt")
-    close(losses(step, 2), EXPECTED[10:], 1e-4)
-    ops.Barrier()()
-    # Into slices, from a job of another size if one has run here.
-    ms.load_checkpoint("of_4_by_0.ckpt" if os.path.exists("of_4_by_0.ckpt") else f"of_{SIZE}_by_0.ckpt", step)
-    close(losses(step, 2), EXPECTED[10:], 1e-4)
-    assert "all_reduce" in ms.explain(step, TOKENS, TARGETS)
 
 
 def check_the_strategy_of_a_primitive():
@@ -142,9 +78,8 @@ def check_the_wrapper_and_a_branch_with_dropout():
     ms.reset_auto_parallel_context()
     ms.set_context(mode=ms.PYNATIVE_MODE)
     ms.set_seed(0)
-    x, wrapped = ops.ones((4, 8)), AutoParallel(gated)
-    expected = gated(x).asnumpy()
-    np.testing.assert_raises(NotImplementedError, wrapped, x)
+    x = ops.ones((4, 8))
+    expected, wrapped = gated(x).asnumpy(), AutoParallel(gated)
     wrapped.dataset_strategy("full_batch")
     ms.set_seed(RANK)
     close(wrapped(x), expected)

@@ -43,9 +43,14 @@ class Results:
     """Collects the graph's outputs while it plans the values."""
 
     def __init__(
-        self, session: Session, guard: Guard, leaves: Sequence[Any], containers: Sequence[Any]
+        self,
+        session: Session,
+        guard: Guard,
+        leaves: Sequence[Any],
+        containers: Sequence[Any],
+        keeps_views: bool,
     ) -> None:
-        self._session, self._guard = session, guard
+        self._session, self._guard, self._keeps_views = session, guard, keeps_views
         self._arguments = {id(leaf): at for at, leaf in enumerate(leaves) if isinstance(leaf, Holder)}
         self._containers = {id(container): at for at, container in enumerate(containers)}
         self._bases: dict[Memory, int] = {}
@@ -102,7 +107,8 @@ class Results:
             int(payload.storage_offset()),
         )
         is_input, same_dtype = memory.is_input, payload.dtype is memory.layout.dtype
-        if not same_dtype or not (is_input or (memory in shared and memory.layout.is_dense)):
+        is_view = is_input or (memory in shared and memory.layout.is_dense)
+        if not (self._keeps_views and same_dtype and is_view):
             at = self._whole(payload)
             return lambda call: wrap(call.outputs[at])
         if not is_input and memory not in self._bases:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -57,6 +57,8 @@ class Trace:
 class _Given:
     """The arguments as the traced function gets them."""
 
+    #: The shapes to trace with, for the leaves that are slices.
+    whole_shapes: Mapping[int, tuple[int, ...]]
     leaves: list[Any] = field(default_factory=list)
     inputs: list[tuple[int, ScalarType | None]] = field(default_factory=list)
     containers: list[Any] = field(default_factory=list)
@@ -80,7 +82,8 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
         else:
             if id(leaf) not in made:
                 given.inputs.append((at, None))
-                made[id(leaf)] = wrap(session.input(TensorType.of(session.real_payload(leaf))))
+                own, whole = TensorType.of(session.real_payload(leaf)), given.whole_shapes.get(at)
+                made[id(leaf)] = wrap(session.input(own.contiguous(whole) if whole else own))
             leaf = made[id(leaf)]
         given.leaves.append(leaf)
     args, kwargs = arguments.with_leaves(given.leaves)
@@ -148,7 +151,7 @@ def _unsettled(session: Session, changes: Changes) -> Location | None:
 
 
 def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
-    results = Results(session, guard, given.leaves, given.containers)
+    results = Results(session, guard, given.leaves, given.containers, keeps_views=not given.whole_shapes)
     finish = _finisher(session, results, guard, result, changes, given)
     written = [at for at, tensor in enumerate(session.inputs) if tensor.memory.version]
     graph = session.root.close([*results.outputs, *(session.inputs[at].memory.value for at in written)])
@@ -178,11 +181,13 @@ def _failure(error: BaseException) -> Failure:
 
 
 def trace_call(
-    function: Callable[..., Any], arguments: Arguments
+    function: Callable[..., Any],
+    arguments: Arguments,
+    whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
 ) -> tuple[Callable[[], Any], Trace | Failure]:
     """The guard, and the graph or why there is none. Python's state is as it was before."""
     outcome: Trace | Failure
-    given = _Given()
+    given = _Given(whole_shapes or {})
     with recorder.recording() as active:
         session = Session(active)
         Runtime(session)

@@ -2,48 +2,50 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
-from zoospore._compiler.passes.elimination import remove_dead
-from zoospore._compiler.passes.lowering import drop_gradient_markers
-from zoospore._compiler.passes.rewriting import rewrite
-from zoospore._compiler.sharding.propagation import choose, spec_for, whole
-from zoospore._compiler.sharding.rules import Rule, rule_of, shape_of, unsplit
+from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value, substitute
+from zoospore._compiler.sharding.propagation import Choice, choose, spec_for, whole
+from zoospore._compiler.sharding.rules import rule_of, shape_of, unsplit
 from zoospore._distributed import groups, transport
-from zoospore._distributed.layouts import Axes, Spec, block_of, count, group_along, local_shape
+from zoospore._distributed.layouts import Axes, Spec, Split, block_of, count, group_along, local_shape
 from zoospore._kernels.sharding import ANNOTATE
 
 aten = ops.aten
 
 
-def _bias_apart(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """A bias is added once, after the partial products have been summed."""
-    if node.op is aten.addmm.default and not kwargs:
-        return builder.emit(aten.add.Tensor, builder.emit(aten.mm.default, *args[1:]), args[0])
-    return None
+class Plan(NamedTuple):
+    """What is decided before a graph is partitioned."""
 
-
-def prepared(graph: Graph) -> Graph:
-    """Dead code goes first, since no later pass drops a collective."""
-    return rewrite(remove_dead(drop_gradient_markers(graph)), _bias_apart)
+    #: How the inputs are stored. The others are whole.
+    inputs: Mapping[Value, Split]
+    #: The types of the slices among them that need not be row-major.
+    kinds: Mapping[Value, TensorType]
+    #: The nodes that do not follow their operands.
+    choices: Mapping[Node, Choice]
 
 
 class _Partition:
-    def __init__(self, graph: Graph, inputs: Mapping[Value, Spec]) -> None:
-        self.builder, self.specs = Builder(), dict(inputs)
+    def __init__(self, graph: Graph, plan: Plan) -> None:
+        self.builder, self.choices = Builder(), plan.choices
+        #: The split that each value offers to the operators that read it.
+        self.specs = {value: split.in_use for value, split in plan.inputs.items()}
+        #: The split in which it arrives, for an input; a spread weight is gathered before it is used.
+        self.stored = {value: split.spec for value, split in plan.inputs.items()}
+        #: Partial results, and the axes over which they have yet to be summed or averaged.
+        self.partial: dict[Value, tuple[Value, Axes, bool]] = {}
         #: This rank's part of each value, for every way in which it has been split so far.
         self.parts: dict[tuple[Value, Spec], Value] = {}
         for value in graph.inputs:
             kind = value.type
-            if value in inputs:
-                kind = kind.contiguous(local_shape(kind.shape, inputs[value]))
+            if value in self.stored:
+                kind = plan.kinds.get(value) or kind.contiguous(local_shape(kind.shape, self.stored[value]))
             self.parts[value, self.spec(value)] = self.builder.input(kind)
 
     def spec(self, value: Value) -> Spec:
-        return self.specs.get(value) or whole(value)
+        return self.stored.get(value) or self.specs.get(value) or whole(value)
 
     def _gathered(self, part: Value, dim: int, axes: Axes) -> Value:
         stacked, shape = (
@@ -61,7 +63,34 @@ class _Partition:
         block: Value = self.builder.emit(ops.SLICE, part, dim, start, start + size)
         return block
 
+    def _scattered(self, part: Value, dim: int, axes: Axes) -> Value:
+        """This rank's block of the sum over the ranks, for half the traffic of the whole sum."""
+        shape, ones, emit = part.type.shape, [1] * count(axes), self.builder.emit
+        blocks = emit(
+            ops.RESHAPE, part, [*shape[:dim], len(ones), shape[dim] // len(ones), *shape[dim + 1 :]]
+        )
+        blocks = emit(ops.PERMUTE, blocks, [dim, *range(dim), *range(dim + 1, len(shape) + 1)])
+        arrived = emit(transport.all_to_all, blocks, ones, ones, group_along(axes))
+        total: Value = emit(aten.sum.dim_IntList, arrived, [0], dtype=part.type.dtype)
+        return total
+
+    def _complete(self, value: Value, wanted: Spec) -> None:
+        """Joins partial results at their first use, which shows how much of them is needed."""
+        part, axes, averages = self.partial.pop(value)
+        spec, left = list(self.specs[value]), set(axes)
+        for dim, (have, want) in enumerate(zip(spec, wanted, strict=True)):
+            if want[: len(have)] == have and (further := want[len(have) :]) and left.issuperset(further):
+                part, spec[dim], left = self._scattered(part, dim, further), want, left.difference(further)
+        if left:
+            part = self.builder.emit(transport.all_reduce, part, "sum", group_along(tuple(sorted(left))))
+        self.specs[value] = tuple(spec)
+        self.parts[value, tuple(spec)] = (
+            self.builder.emit(aten.div.Tensor, part, count(axes)) if averages else part
+        )
+
     def part(self, value: Value, wanted: Spec) -> Value:
+        if value in self.partial:
+            self._complete(value, wanted)
         if (value, wanted) not in self.parts:
             have = self.spec(value)
             part = value if value.constant is not None else self.parts[value, have]
@@ -73,17 +102,10 @@ class _Partition:
             self.parts[value, wanted] = part
         return self.parts[value, wanted]
 
-    def _completed(self, part: Value, axes: Axes, rule: Rule) -> Value:
-        if axes:
-            part = self.builder.emit(transport.all_reduce, part, "sum", group_along(tuple(sorted(axes))))
-        if axes and rule.averages:
-            part = self.builder.emit(aten.div.Tensor, part, count(axes))
-        return part
-
     def add(self, node: Node) -> None:
         self.builder.origin = node.origin
         rule = rule_of(node) or unsplit(node)
-        choice = choose(node, rule, self.specs)
+        choice = self.choices.get(node) or choose(node, rule, self.specs)
         pairs = zip(node.operands, rule.operands, strict=True)
         operands = iter([self.part(value, spec_for(labels, choice)) for value, labels in pairs])
         args, kwargs = substitute((list(node.args), node.kwargs), lambda _: next(operands))
@@ -96,12 +118,15 @@ class _Partition:
             if value.type is not None:
                 summed = tuple(axis for label, axes in choice.items() if label not in labels for axis in axes)
                 self.specs[value] = spec_for(labels, choice)
-                self.parts[value, self.specs[value]] = self._completed(part, summed, rule)
+                if summed:
+                    self.partial[value] = part, summed, rule.averages
+                else:
+                    self.parts[value, self.specs[value]] = part
 
 
-def partition(graph: Graph, inputs: Mapping[Value, Spec], outputs: Sequence[Spec]) -> Graph:
+def partition(graph: Graph, plan: Plan, outputs: Sequence[Spec]) -> Graph:
     """This rank's graph, whose inputs and outputs are split as given. Every rank has to ask for its own."""
-    local = _Partition(graph, inputs)
+    local = _Partition(graph, plan)
     for node in graph.nodes:
         local.add(node)
     return local.builder.finish([local.part(*pair) for pair in zip(graph.outputs, outputs, strict=True)])

@@ -35,6 +35,11 @@ def _choose(node: Node, rule: Rule, offers: list[tuple[Labels, Spec]]) -> Choice
     return choice
 
 
+def choice_giving(node: Node, rule: Rule, result: Value, wanted: Spec) -> Choice:
+    """The splits that bring one result closest to `wanted`."""
+    return _choose(node, rule, [(rule.results[node.outputs.index(result)], wanted)])
+
+
 def choose(node: Node, rule: Rule, specs: Mapping[Value, Spec]) -> Choice:
     """The operands stay as they are where they can; the largest comes first."""
     if node.op is ANNOTATE:
@@ -57,7 +62,7 @@ def plan_inputs(graph: Graph, fixed: Mapping[Value, Spec], free: Collection[Valu
             if value in free:
                 specs[value] = planned[value] = wanted
             elif (node := value.node) and node.op is not ANNOTATE and (rule := rule_of(node)):
-                choice = _choose(node, rule, [(rule.results[node.outputs.index(value)], wanted)])
+                choice = choice_giving(node, rule, value, wanted)
                 pairs = zip(node.operands, rule.operands, strict=True)
                 pending += [(operand, spec_for(labels, choice)) for operand, labels in pairs]
 

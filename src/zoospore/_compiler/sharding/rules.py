@@ -15,6 +15,8 @@ from zoospore._compiler.ir.graph import Node, Operator, TensorType, Value
 from zoospore._kernels.sharding import ANNOTATE
 
 Labels = Sequence[Any]
+#: How ATen's losses name their reductions.
+MEAN, SUM = 1, 2
 
 
 class Rule(NamedTuple):
@@ -66,12 +68,62 @@ def _select(node: Node) -> Rule:
     return Rule([[dim if dim in kept else None for dim in range(rank)]], [kept])
 
 
+def _inserting(node: Node, at: int) -> Rule:
+    """The result has one more dimension than the operands."""
+    labels: list[int | None] = list(range(len(shape_of(node.outputs[0]))))
+    labels[at] = None
+    return Rule([[label for label in labels if label is not None]] * len(node.operands), [labels])
+
+
+def _by_sample(node: Node) -> Rule:
+    """Only the first dimension, which all operands and results share."""
+
+    def labels(value: Value) -> Labels:
+        return [0, *[None] * (len(shape_of(value)) - 1)]
+
+    return Rule([*map(labels, node.operands)], [*map(labels, node.outputs)])
+
+
+def _gather(node: Node) -> Rule | None:
+    """Also `scatter_add`. An index that is narrower than the tensor would not line up with its slices."""
+    dim, shapes = node.args[1], [shape_of(value) for value in node.operands]
+    others = {(*shape[:dim], *shape[dim:][1:]) for shape in shapes}
+    return _along(node, dim) if len(others) == 1 and len(set(map(len, shapes))) == 1 else None
+
+
+def _padding(node: Node) -> Rule:
+    widths = node.args[1]
+    return _along(node, *(-1 - at // 2 for at, width in enumerate(widths) if width))
+
+
+def _nll_loss(node: Node) -> Rule | None:
+    """The gradient, and any reduction but the mean, whose divisor is a sum over all rows."""
+    is_forward = len(node.outputs) == 2
+    scores, weight = node.args[not is_forward], node.args[3 - is_forward]
+    if len(shape_of(scores)) != 2 or (is_forward and node.args[3] == MEAN):
+        return None
+
+    def labels(value: Value) -> Labels:
+        return [None] if value is weight else ["row", None][: len(shape_of(value))]
+
+    return Rule([*map(labels, node.operands)], [*map(labels, node.outputs)])
+
+
 def _reduction(node: Node, averages: bool = False) -> Rule:
     rank = len(shape_of(node.args[0]))
     reduced = {dim % max(rank, 1) for dim in _argument(node, 1, "dim") or range(rank)}
     labels = [None if dim in reduced else dim for dim in range(rank)]
     keeps = len(shape_of(node.outputs[0])) == rank
     return Rule([range(rank)], [labels if keeps else [d for d in labels if d is not None]], averages=averages)
+
+
+def _whole_reduction(node: Node) -> Rule:
+    """One whose partial results cannot be added up."""
+    rank, dims = len(shape_of(node.args[0])), _argument(node, 1, "dim")
+    reduced = {dim % max(rank, 1) for dim in ([dims] if isinstance(dims, int) else dims or range(rank))}
+    labels = [None if dim in reduced else dim for dim in range(rank)]
+    kept = labels if len(shape_of(node.outputs[0])) == rank else [dim for dim in labels if dim is not None]
+    return Rule([labels], [kept] * len(node.outputs))
 
 
 def _argument(node: Node, at: int, name: str, default: Any = None) -> Any:
@@ -109,8 +161,19 @@ def _embedding_gradient(node: Node) -> Rule | None:
 
 
 _ELEMENTWISE = (ANNOTATE, ops.BARRIER)
+_POOLS = "avg_pool2d avg_pool3d _adaptive_avg_pool2d adaptive_max_pool2d max_pool2d_with_indices max_pool2d"
 _RULES: dict[str, Callable[[Node], Rule | None]] = {
     **dict.fromkeys(["clone", "_to_copy", "zeros_like", "ones_like", "empty_like", "full_like"], _along),
+    **{name + suffix: _by_sample for name in _POOLS.split() for suffix in ("", "_backward")},
+    **dict.fromkeys(["amax", "amin", "argmax", "argmin", "var", "std", "logsumexp"], _whole_reduction),
+    **dict.fromkeys(["gather", "scatter_add"], _gather),
+    **dict.fromkeys(["nll_loss_forward", "nll_loss_backward"], _nll_loss),
+    "constant_pad_nd": _padding,
+    "cumsum": lambda node: _along(node, node.args[1]),
+    "flip": lambda node: _along(node, *node.args[1]),
+    "stack": lambda node: _inserting(node, _argument(node, 1, "dim", 0)),
+    "select_backward": lambda node: _inserting(node, node.args[2])._replace(shape_at=1),
+    "slice_backward": lambda node: _along(node, node.args[2])._replace(shape_at=1),
     "mm": lambda node: Rule(["mk", "kn"], ["mn"]),
     "bmm": lambda node: Rule(["bmk", "bkn"], ["bmn"]),
     "permute": _permute,

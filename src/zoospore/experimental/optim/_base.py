@@ -6,6 +6,7 @@ from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
+from zoospore._distributed.settings import check_optimizer
 from zoospore._kernels.updates import descent
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
@@ -30,6 +31,7 @@ class Optimizer(Cell):
 
     def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
         super().__init__(auto_prefix=False)
+        check_optimizer(self.cls_name)
         given = listed(self.cls_name, params)
         self.defaults = defaults
         self.state: defaultdict[Any, dict[Any, Any]] = defaultdict(dict)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
+from zoospore._distributed.settings import check_optimizer
 from zoospore._tensor.parameter import Parameter, ParameterTuple
 from zoospore._tensor.tensor import Tensor
 from zoospore.nn._optimizers import groups, rows
@@ -56,7 +57,7 @@ class Optimizer(Cell):
     A subclass counts its steps itself: `self.assignadd(self.global_step, self.global_step_increase_tensor)`.
     """
 
-    #: The state of an optimizer is never split between devices.
+    #: No rank owns a weight's update. Where state is split, the compiler does that.
     use_parallel = False
     param_rank = None
     #: Whether MindSpore merges the repeated rows of a gradient first. Here they always are.
@@ -71,6 +72,7 @@ class Optimizer(Cell):
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
     ) -> None:
         super().__init__(auto_prefix=False)
+        check_optimizer(self.cls_name)
         given = groups.listed(self.cls_name, parameters)
         self.loss_scale = checks.positive(self.cls_name, "loss_scale", loss_scale)
         self.reciprocal_scale, self.need_scale = Tensor(1 / self.loss_scale), self.loss_scale != 1
@@ -189,7 +191,7 @@ class Optimizer(Cell):
         return tuple([rows.centralized(gradient) if wanted else gradient for gradient, wanted in table])
 
     def broadcast_params(self, optim_result: Any) -> bool:
-        """Nothing is left to send: each device updates every Parameter."""
+        """Nothing is left to send: each rank updates all that it holds."""
         return True
 
     def _is_dynamic_lr_or_weight_decay(self) -> bool:
