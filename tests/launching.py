@@ -9,9 +9,9 @@ from pathlib import Path
 PROGRAMS = Path(__file__).with_name("distributed") / "programs"
 
 
-def start(*arguments):
+def start(*arguments, module="zoospore"):
     return subprocess.Popen(
-        [sys.executable, "-m", "zoospore", *map(str, arguments)],
+        [sys.executable, "-m", module, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from launching import PROGRAMS, assert_passes, finish, free_port, start
 
+from zoospore._distributed import rendezvous
 from zoospore.cli import main
 
 slow = pytest.mark.slow
@@ -26,9 +27,10 @@ def test_data_parallel_training():
 
 
 @slow
-def test_sharded_training_and_a_checkpoint_from_four_ranks_on_two():
-    assert_passes("sharded.py", 4)
-    assert_passes("sharded.py", 2)
+@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("program", ["sharded.py", "split_batches.py"])
+def test_the_automatic_modes(program, ranks):
+    assert_passes(program, ranks)
 
 
 def eventually(condition, seconds):
@@ -51,14 +53,13 @@ def assert_ended_soon():
     eventually(lambda: not any(map(is_running, pids)), 5)
 
 
-@slow
 @needs_proc
 @pytest.mark.parametrize(
     ("how", "status", "said"),
     [
-        ("raises", 1, ["rank 1 raised an error", "KeyError: 'the reason'"]),
+        pytest.param("raises", 1, ["rank 1 raised an error", "KeyError: 'the reason'"], marks=slow),
         ("is killed", 137, ["rank 1 was killed by signal 9"]),
-        ("kills its launcher", -9, []),
+        pytest.param("kills its launcher", -9, [], marks=slow),
     ],
 )
 def test_a_failure_ends_the_job(how, status, said):
@@ -77,14 +78,27 @@ def on_two_hosts(size, *program):
     return list(map(finish, launchers))
 
 
-@slow
+def under_torchrun(size, program, monkeypatch):
+    """The stores that torchrun opens listen on every address, so it is given one and opens none."""
+    store = rendezvous.open_store("127.0.0.1", 0, hosting=True)
+    monkeypatch.setenv("TORCH_DISABLE_SHARE_RDZV_TCP_STORE", "1")
+    flags = ["--rdzv-backend=c10d", f"--rdzv-endpoint=127.0.0.1:{store.port}", "--rdzv-conf=is_host=0"]
+    flags += ["--local-addr=127.0.0.1", f"--nproc-per-node={size}"]
+    return finish(start(*flags, "-m", "zoospore", "run", program, module="torch.distributed.run"))
+
+
 @needs_proc
-def test_two_hosts():
-    results = on_two_hosts(4, "python", PROGRAMS / "places.py")
+def test_a_transformer_trains_on_two_hosts_and_resumes_on_half_the_ranks_under_torchrun(monkeypatch):
+    """One test, since starting the processes is most of its time."""
+    results = on_two_hosts(4, "python", PROGRAMS / "transformer.py")
     assert [result.returncode for result in results] == [0, 0], results
     for rank in range(4):
         line = f"rank {rank} of 4, locally ({rank % 2}, 2), sum 10, {ON_LOOPBACK}"
         assert line in Path(f"logs/worker_{rank}.log").read_text() and line in results[rank // 2].stdout
+    result = under_torchrun(2, PROGRAMS / "transformer.py", monkeypatch)
+    assert result.returncode == 0, result.stderr
+    for rank in range(2):
+        assert f"rank {rank} of 2, locally ({rank}, 2), sum 3, {ON_LOOPBACK}" in result.stdout
 
 
 @slow
