@@ -176,7 +176,7 @@ def test_vmap(record):
 
 
 @pytest.mark.gpu
-@over()
+@over(lambda record: not record.has("to_the_cpu"))
 def test_on_the_gpu(record):
     def check(function):
         on_cpu = record.float_positions and gradient_of(record, function)(*record.tensors(ms))

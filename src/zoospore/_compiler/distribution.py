@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import torch
 
 from zoospore._compiler import fallback
-from zoospore._compiler.frontend.arguments import Arguments
+from zoospore._compiler.frontend.arguments import Arguments, is_input
 from zoospore._compiler.frontend.tracer import Failure, Trace, trace_call
 from zoospore._compiler.ir.graph import Graph, TensorType, Value
 from zoospore._compiler.sharding import batches, updates
@@ -136,10 +136,16 @@ def _part_of(
     return replace(trace, graph=local, layouts=wanted, distributed=True)
 
 
+def _tensor_shapes(arguments: Arguments) -> dict[int, batches.Shape]:
+    """Those of the tensors that are inputs of the graph, by their position among the leaves."""
+    leaves = enumerate(arguments.leaves)
+    return {at: tuple(x._data.shape) for at, x in leaves if isinstance(x, Holder) and is_input(x)}
+
+
 def _trace_alone(function: Callable[..., Any], arguments: Arguments) -> Trace | None:
     """The graph for this rank's slices as if they were whole. Annotations might not fit them, and are off."""
     with fallback.falling_back("eager"):
-        traced = trace_call(function, arguments, batches.tensor_shapes(arguments))[1]
+        traced = trace_call(function, arguments, _tensor_shapes(arguments))[1]
     return None if isinstance(traced, Failure) else traced
 
 
@@ -148,7 +154,7 @@ def _takes_gradients(function: Callable[..., Any], arguments: Arguments) -> bool
     if (trace := _trace_alone(function, arguments)) is None:
         return False
     written = {trace.graph.inputs[at].type.shape for at in trace.written if at >= len(trace.arguments)}
-    return written.issuperset(filter(None, batches.tensor_shapes(arguments).values()))
+    return written.issuperset(filter(None, _tensor_shapes(arguments).values()))
 
 
 def _trace_whole_batch(
@@ -156,7 +162,7 @@ def _trace_whole_batch(
 ) -> tuple[Check, Trace] | None:
     """None if the arguments are no batch, or the function is no model and so each rank runs it on its own."""
     try:
-        splits = batches.splits_of(batches.tensor_shapes(arguments), settings.dataset_strategy())
+        splits = batches.splits_of(_tensor_shapes(arguments), settings.dataset_strategy())
     except ValueError:
         if _takes_gradients(function, arguments):
             return None

@@ -3,19 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from zoospore._compiler.frontend.arguments import Arguments, is_input
 from zoospore._compiler.ir.graph import TensorType
-from zoospore._core.holder import Holder
 from zoospore._distributed import groups, layouts
 from zoospore._distributed.layouts import Axes, Spec, Split, count
 
 Shape = tuple[int, ...]
-
-
-def tensor_shapes(arguments: Arguments) -> dict[int, Shape]:
-    """Those of the tensors that are inputs of the graph, by their position among the leaves."""
-    leaves = enumerate(arguments.leaves)
-    return {at: tuple(x._data.shape) for at, x in leaves if isinstance(x, Holder) and is_input(x)}
 
 
 def splits_of(shapes: dict[int, Shape], strategy: Any) -> dict[int, Split]:
