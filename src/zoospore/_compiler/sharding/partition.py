@@ -7,8 +7,9 @@ from typing import NamedTuple
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value, substitute
-from zoospore._compiler.sharding.propagation import Choice, choose, spec_for, whole
+from zoospore._compiler.sharding.propagation import choose, spec_for, whole
 from zoospore._compiler.sharding.rules import rule_of, shape_of, unsplit
+from zoospore._compiler.sharding.updates import Updates
 from zoospore._distributed import groups, transport
 from zoospore._distributed.layouts import Axes, Spec, Split, block_of, count, group_along, local_shape
 from zoospore._kernels.sharding import ANNOTATE
@@ -23,13 +24,12 @@ class Plan(NamedTuple):
     inputs: Mapping[Value, Split]
     #: The types of the slices among them that need not be row-major.
     kinds: Mapping[Value, TensorType]
-    #: The nodes that do not follow their operands.
-    choices: Mapping[Node, Choice]
+    updates: Updates
 
 
 class _Partition:
     def __init__(self, graph: Graph, plan: Plan) -> None:
-        self.builder, self.choices = Builder(), plan.choices
+        self.builder, self.updates = Builder(), plan.updates
         #: The split that each value offers to the operators that read it.
         self.specs = {value: split.in_use for value, split in plan.inputs.items()}
         #: The split in which it arrives, for an input; a spread weight is gathered before it is used.
@@ -105,7 +105,7 @@ class _Partition:
     def add(self, node: Node) -> None:
         self.builder.origin = node.origin
         rule = rule_of(node) or unsplit(node)
-        choice = self.choices.get(node) or choose(node, rule, self.specs)
+        choice = self.updates.choices.get(node) or choose(node, rule, self.specs)
         pairs = zip(node.operands, rule.operands, strict=True)
         operands = iter([self.part(value, spec_for(labels, choice)) for value, labels in pairs])
         args, kwargs = substitute((list(node.args), node.kwargs), lambda _: next(operands))
@@ -122,6 +122,9 @@ class _Partition:
                     self.partial[value] = part, summed, rule.averages
                 else:
                     self.parts[value, self.specs[value]] = part
+                if summed and value in self.updates.wanted:
+                    # At once, so that the whole gradients do not pile up until the update.
+                    self._complete(value, self.updates.wanted[value])
 
 
 def partition(graph: Graph, plan: Plan, outputs: Sequence[Spec]) -> Graph:

@@ -1,13 +1,21 @@
 """The parallel optimizer: ranks that would hold copies of a weight each keep, and update, a part of it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value
 from zoospore._compiler.sharding.propagation import Choice, choice_giving, spec_for
 from zoospore._compiler.sharding.rules import rule_of
 from zoospore._distributed import groups, layouts
-from zoospore._distributed.layouts import Split
+from zoospore._distributed.layouts import Spec, Split
 from zoospore._distributed.settings import OptimizerSharding
+
+
+class Updates(NamedTuple):
+    #: The nodes that follow their result rather than their operands.
+    choices: dict[Node, Choice]
+    #: The part of a value that an update needs.
+    wanted: dict[Value, Spec]
 
 
 def spread(split: Split, kind: TensorType, sharding: OptimizerSharding) -> Split:
@@ -22,7 +30,7 @@ def spread(split: Split, kind: TensorType, sharding: OptimizerSharding) -> Split
     return split
 
 
-def plan_updates(graph: Graph, results: Mapping[Value, layouts.Spec]) -> dict[Node, Choice]:
+def plan_updates(graph: Graph, results: Mapping[Value, Spec]) -> Updates:
     """Has the new values of spread Parameters computed in parts, back to the sums that give the gradients."""
     wanted, choices = dict(results), {}
     for node in reversed(graph.nodes):
@@ -33,4 +41,4 @@ def plan_updates(graph: Graph, results: Mapping[Value, layouts.Spec]) -> dict[No
             for operand, labels in zip(node.operands, rule.operands, strict=True):
                 if any(spec := spec_for(labels, choice)):
                     wanted.setdefault(operand, spec)
-    return choices
+    return Updates(choices, wanted)
