@@ -68,6 +68,7 @@ def assert_holds(step, in_blocks, elsewhere):
 
 def configure(mode="semi_auto_parallel", **settings):
     ms.reset_auto_parallel_context()
+    ms.set_context(mode=ms.PYNATIVE_MODE if mode == "data_parallel" else ms.GRAPH_MODE)
     ms.set_auto_parallel_context(parallel_mode=mode, **settings)
 
 
