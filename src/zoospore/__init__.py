@@ -8,6 +8,7 @@ from zoospore import (
 )
 from zoospore._compat import paths as _paths
 from zoospore._compat.alias import install
+from zoospore._core import heap as _heap
 from zoospore._compiler.decorators import (
     JitConfig, constexpr, enable_dynamic, jit_class, lazy_inline, no_inline,
 )
@@ -155,3 +156,4 @@ __all__ = [
 __version__ = "2.7.1"
 
 _paths.register()
+_heap.keep_freed_memory()

@@ -6,6 +6,7 @@ from typing import Any
 from zoospore._compiler.frontend.arguments import Arguments
 from zoospore._compiler.frontend.results import Call
 from zoospore._compiler.ir.operators import Abort
+from zoospore._compiler.runtime import timing
 from zoospore._compiler.variant import Variant
 from zoospore._core import devices, tape
 from zoospore._tensor.tensor import Tensor
@@ -34,12 +35,8 @@ def shortcut(arguments: Arguments, check: Callable[[], Any], variant: Variant) -
         return no_shortcut
     scope: dict[str, Any] = {"Tensor": Tensor, "MISSED": MISSED, "Abort": Abort, "Call": Call}
     scope |= {"tape": tape.state, "device": devices.current, "cpu": devices.current(), "given": _Positional}
-    scope |= {
-        "check": check,
-        "captured": variant.captured,
-        "program": variant.program,
-        "finish": trace.finish,
-    }
+    scope |= {"check": check, "captured": variant.captured, "finish": trace.finish, "new": tuple.__new__}
+    scope |= {"program": variant.program.run, "lock": variant.program.lock, "timing": timing}
     tests = []
     for at, tensor in enumerate(arguments.args):
         x = tensor._data
@@ -49,18 +46,21 @@ def shortcut(arguments: Arguments, check: Callable[[], Any], variant: Variant) -
         tests += [f"a{at} is not a{other}" for other in range(at)]
     source = f"""
 def run(*args):
-    if len(args) != {count} or tape.tape.depth or device() is not cpu:
+    if len(args) != {count} or tape.tape.depth or device() is not cpu or timing.listener is not None:
         return MISSED
     {"".join(f"a{at}, " for at in range(count))}= args
-    if not ({" and ".join(tests)}) or (holders := check()) is None or (rest := captured(holders)) is None:
+    if not ({" and ".join(tests)}) or (holders := check()) is None:
         return MISSED
-    inputs, arguments = [{"".join(f"x{at}, " for at in range(count))}*rest], given()
+    if (rest := {"captured(holders)" if trace.captures else "()"}) is None:
+        return MISSED
+    inputs, arguments = ({"".join(f"x{at}, " for at in range(count))}*rest,), given()
     arguments.leaves = args
     try:
-        outputs = program(inputs)
+        with lock:
+            outputs = program(None, *inputs)
     except Abort:
         return MISSED
-    return finish(Call(arguments, holders, inputs, outputs))
+    return finish(new(Call, (arguments, holders, inputs, outputs)))
 """
     exec(compile(source, "<zoospore shortcut>", "exec"), scope)
     run: Shortcut = scope["run"]

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import torch
 
 from zoospore._compiler.jit import jit
-from zoospore._core import devices
+from zoospore._core import devices, heap
 from zoospore._tensor.tensor import Tensor
 
 
@@ -20,6 +20,7 @@ def run_check() -> None:
 
 
 def ms_memory_recycle() -> None:
-    """Frees unused networks with their graphs, and the GPU memory that was kept for them."""
+    """Frees unused networks with their graphs, and the memory that was kept for them."""
     gc.collect()
+    heap.give_back_freed_memory()
     torch.cuda.empty_cache()

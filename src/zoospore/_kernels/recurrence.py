@@ -95,24 +95,34 @@ def _scan(step: Step, weights: Sequence[Any], state: Payloads, inputs: Payloads)
     return state, [torch.stack(column) for column in zip(*rounds, strict=True)]
 
 
+def _from_input(kind: str, x: torch.Tensor, weights: Weights) -> torch.Tensor:
+    """The input's share of the gates. It takes both biases, except in a GRU, which gates the second."""
+    biases = [
+        bias for bias in (weights.input_bias, weights.hidden_bias)[: 1 + (kind != "GRU")] if bias is not None
+    ]
+    return functional.linear(x, weights.input, sum(biases[1:], biases[0]) if biases else None)
+
+
 def _step(kind: str, weights: Sequence[Any], state: Payloads, inputs: Payloads) -> tuple[Payloads, Payloads]:
     """One step, from the input's share of the gates."""
     (h, *rest), from_input, (_, hidden, _, bias, projection) = state, inputs[0], weights
-    from_hidden = functional.linear(h, hidden, bias)
+    if kind != "GRU":
+        gates = torch.addmm(from_input.reshape(-1, len(hidden)), h.reshape(-1, h.shape[-1]), hidden.T)
+        gates = gates.reshape(from_input.shape)
     if kind == "LSTM":
-        enter, forget, candidate, leave = (from_input + from_hidden).chunk(4, -1)
+        enter, forget, candidate, leave = gates.chunk(4, -1)
         rest = [forget.sigmoid() * rest[0] + enter.sigmoid() * candidate.tanh()]
         h = leave.sigmoid() * rest[0].tanh()
         h = h if projection is None else functional.linear(h, projection)
     elif kind == "GRU":
         (x_reset, x_update, x_new), (h_reset, h_update, h_new) = (
             from_input.chunk(3, -1),
-            from_hidden.chunk(3, -1),
+            functional.linear(h, hidden, bias).chunk(3, -1),
         )
         new = (x_new + (x_reset + h_reset).sigmoid() * h_new).tanh()
         h = new + (x_update + h_update).sigmoid() * (h - new)
     else:
-        h = (from_input + from_hidden).tanh() if kind == "RNN_TANH" else (from_input + from_hidden).relu()
+        h = gates.tanh() if kind == "RNN_TANH" else gates.relu()
     return [h, *rest], [h]
 
 
@@ -158,7 +168,7 @@ def _layer(
             return _packed_layer(kind, x, state, sides, lengths)
     lasts, outputs = [], []
     for side, weights in enumerate(sides):
-        gates = functional.linear(x, weights.input, weights.input_bias)
+        gates = _from_input(kind, x, weights)
         last, (y,) = unroll(
             partial(_step, kind), weights, [s[side] for s in state], [gates], lengths, side == 1
         )
@@ -259,6 +269,4 @@ def recurrent_cell(kind: str, x: Tensor, hx: Any, parameters: Sequence[Tensor | 
     if rows.shape[-1:] != weights.input.shape[1:]:
         raise ValueError(f"For '{name}', shape {tuple(rows.shape)} must end in {weights.input.shape[1]}.")
     state = _state(kind, hx, (*rows.shape[:-1], weights.hidden.shape[1]), rows)
-    return _as_state(
-        _step(kind, weights, state, [functional.linear(rows, weights.input, weights.input_bias)])[0], x
-    )
+    return _as_state(_step(kind, weights, state, [_from_input(kind, rows, weights)])[0], x)

@@ -1,21 +1,18 @@
 """`recompute` and `_no_grad`: two ways to keep less on the tape."""
 
-import ctypes
 import functools
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 
-from zoospore._core import nested, staging, tape
+from zoospore._core import heap, nested, staging, tape
 from zoospore._core.holder import wrap
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms import replay
 
 _WORTH_TRIMMING_BYTES = 2**23
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 class _Block:
@@ -38,8 +35,8 @@ class _Block:
 
     def release(self) -> None:
         """glibc rarely reuses the aligned memory of freed tensors, so the process would stay as large."""
-        if _trim_heap is not None and self._bytes >= _WORTH_TRIMMING_BYTES and staging.state.tracer is None:
-            _trim_heap(0)
+        if self._bytes >= _WORTH_TRIMMING_BYTES and staging.state.tracer is None:
+            heap.give_back_freed_memory()
 
     def remake(self, position: int) -> torch.Tensor:
         if position not in self._remade:

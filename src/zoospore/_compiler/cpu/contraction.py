@@ -74,6 +74,10 @@ class _Generator:
             terms[tiling.cut],
         )
         self.inner = terms[tiling.cut + 1 :]
+        #: Whether the right operand already lies as a panel does.
+        self.is_packed = (columns.size, columns.steps[_B]) == (tiling.width, _FLOAT) and [
+            loop.steps[_B] for loop in terms
+        ] == [tiling.width * _FLOAT]
         self.inner_count = math.prod(loop.size for loop in self.inner)
         blocks = self.cut.in_blocks(tiling.rounds)
         self.blocks = [*map(self._shared, [*terms[: tiling.cut], blocks])]
@@ -241,7 +245,10 @@ class _Generator:
 
     def _panel(self, at: Sequence[str], rows: Span, rounds: str, later: str, columns: int) -> None:
         width = self.lanes * ceiling(columns, self.lanes)
-        self._pack(at[_B], rounds, columns, width)
+        if self.is_packed:
+            self.panel = at[_B]
+        else:
+            self._pack(at[_B], rounds, columns, width)
         with self.code.loop(*rows, self.tiling.height) as first:
             self._tile(self._row_addresses(at, first), rounds, later, columns, width)
 

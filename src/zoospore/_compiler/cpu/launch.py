@@ -175,12 +175,13 @@ class Table:
     def __init__(self) -> None:
         self.cells: list[int] = []
         self._failures: dict[int, str] = {}
-        self._work = 0
+        self._work, self._is_threaded = 0, False
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [*(number for place in places for number in place), *kernel.settings]
         header = [host().address_of(kernel.source), kernel.items, kernel.threaded, _HEADER + len(operands)]
         self.cells += header + operands
+        self._is_threaded |= kernel.threaded
         self._work += kernel.work + _LAUNCH_WORK
 
     def _jump(self, unless: Place | None, target: int = 0, weight: int = 0) -> int:
@@ -212,11 +213,11 @@ class Table:
 
     def runner(self, slots: Any) -> Callable[[], None]:
         table, end = (ctypes.c_int64 * (len(self.cells) + 1))(*self.cells), len(self.cells)
-        native, failures = _openmp_runner() or _run_portably, self._failures
+        native, failures, is_threaded = _openmp_runner() or _run_portably, self._failures, self._is_threaded
 
         def run() -> None:
             row = 0
-            while (row := native(table, slots, row, threads())) != end:
+            while (row := native(table, slots, row, threads() if is_threaded else 1)) != end:
                 if row in failures:
                     raise Abort(failures[row])
 

@@ -32,7 +32,11 @@ def _evened(count: int, most: int) -> int:
 def _register_tile(rows: int, columns: int, lanes: int) -> tuple[int, int]:
     # With 8 lanes there are 16 registers; with 4 (AArch64) or 16 there are 32.
     vectors = _evened(ceiling(columns, lanes), 2 if lanes == 8 else 4)
-    return _evened(rows, 8 if vectors == 1 else 6), vectors * lanes
+    height = _evened(rows, 8 if vectors == 1 else 6)
+    # A lower tile is a little slower, which pays if the last one would otherwise be mostly empty.
+    if vectors > 1 and height > 4 and ceiling(rows, 4) * 4 * 1.06 < ceiling(rows, height) * height:
+        height = 4
+    return height, vectors * lanes
 
 
 def most_terms(width: int) -> int:

@@ -1,6 +1,7 @@
 """Replaces library operators by primitives that can be fused."""
 
 import itertools
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from zoospore._compiler.passes import (
     selections,
 )
 from zoospore._compiler.passes.expression import Expr
-from zoospore._compiler.passes.rewriting import rewrite
+from zoospore._compiler.passes.rewriting import rewrite, use_counts
 from zoospore._compiler.passes.targets import BackEnd, back_end_of
 
 _FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSES
@@ -49,7 +50,7 @@ def drop_gradient_markers(graph: Graph) -> Graph:
 
 
 def _decompose(
-    used: set[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
+    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     if isinstance(node.op, Operator):
         return None
@@ -107,7 +108,4 @@ def _lowered(
 
 
 def decompose(graph: Graph) -> Graph:
-    used = set(graph.outputs)
-    for node in graph.walk():
-        used.update(node.operands, *(region.outputs for region in node.regions))
-    return rewrite(graph, partial(_decompose, used))
+    return rewrite(graph, partial(_decompose, use_counts(graph)))

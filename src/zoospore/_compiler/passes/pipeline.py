@@ -11,9 +11,16 @@ from zoospore._compiler.passes.assembly import place_pieces
 from zoospore._compiler.passes.boundary import own_results
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
 from zoospore._compiler.passes.fusion import fuse
+from zoospore._compiler.passes.loops import defer_products, hoist_invariants
 from zoospore._compiler.passes.lowering import decompose, drop_gradient_markers
 from zoospore._compiler.passes.saving import saver
-from zoospore._compiler.passes.simplify import simplify_views, sink_broadcasts, split_reductions
+from zoospore._compiler.passes.simplify import (
+    absorb_additions,
+    simplify_views,
+    sink_broadcasts,
+    split_reductions,
+)
+from zoospore._compiler.passes.slices import join_slices
 
 
 def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
@@ -22,8 +29,12 @@ def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
     passes: list[Callable[[Graph], Graph] | None] = [
         drop_gradient_markers,
         remove_dead,
+        join_slices,
+        defer_products,
         decompose if fusing else None,
         simplify_views,
+        absorb_additions if fusing else None,
+        hoist_invariants,
         split_reductions if fusing else None,
         sink_broadcasts,
         remove_common,

@@ -8,6 +8,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.passes.decompositions import Decomposition
 from zoospore._compiler.passes.expression import Expr
+from zoospore._compiler.passes.targets import PANEL_WIDTH
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
@@ -21,7 +22,9 @@ def contract(
     rank = len(a.shape) - len(b.shape) + batch + 2
     first, terms = b.shape[batch], b.count(range(batch, len(b.shape) - 1))
     parts = max(count for count in range(1, _MOST_PARTS + 1) if first % count == 0)
-    small = a.count(range(rank - 1)) * b.shape[-1] <= min(_LARGEST_SPLIT_RESULT, 8 * terms)
+    # Terms that lie far apart are a batch's samples, which each thread has in its own cache.
+    largest = _LARGEST_SPLIT_RESULT // (16 if a.value.type.strides[-1] == 1 else 1)
+    small = a.count(range(rank - 1)) * b.shape[-1] <= min(largest, 8 * terms)
     if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
@@ -32,6 +35,24 @@ def contract(
 def _contraction(operands: Sequence[Expr], batch: int, order: Sequence[int]) -> Expr:
     builder, values = operands[0].builder, [operand.value for operand in operands]
     return Expr(builder, builder.emit(ops.CONTRACT, *values, batch=batch, order=tuple(order)))
+
+
+def in_panels(
+    a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]
+) -> Expr | None:
+    """The product with `b` copied into the panels that its kernel reads. That pays if the copy is reused."""
+    if batch or len(b.shape) != 2 or tuple(order) != (0, 1):
+        return None
+    (rows, terms), (panels, left) = a.shape, divmod(b.shape[1], PANEL_WIDTH)
+    if left:
+        return _contraction([a, b.laid_out([0, 1]), *filter(None, [start])], 0, order)
+
+    def cut(x: Expr, height: int) -> Expr:
+        return x.expand([height, b.shape[1]]).reshape([height, panels, PANEL_WIDTH]).permute(1, 0, 2)
+
+    operands = [a.expand([panels, rows, terms]), cut(b, terms).laid_out([0, 1, 2])]
+    product = _contraction([*operands, *([cut(start, rows)] if start else [])], 1, [1, 0, 2])
+    return product.permute(1, 0, 2).reshape([rows, b.shape[1]])
 
 
 def _parts_first(x: Expr, axis: int, parts: int) -> Expr:

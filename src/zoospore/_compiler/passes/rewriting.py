@@ -1,5 +1,6 @@
 """The loop that most passes share: build the graph again, with a rule tried on each node."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,6 +29,16 @@ _TOLERANT = (
 
 def unchanged(*_: Any) -> None:
     return None
+
+
+def use_counts(graph: Graph) -> Counter[Value]:
+    """How often each value is an operand or a result, in regions too."""
+    uses = Counter(graph.outputs)
+    for node in graph.walk():
+        uses.update(node.operands)
+        for region in node.regions:
+            uses.update(region.outputs)
+    return uses
 
 
 def _keeps_its_types(node: Node, read: Callable[[Value], Value]) -> bool:

@@ -1,6 +1,8 @@
 """Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,8 +10,9 @@ import torch
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.ir.inference import can_view
 from zoospore._compiler.passes.expression import Expr
-from zoospore._compiler.passes.rewriting import rewrite
+from zoospore._compiler.passes.rewriting import rewrite, use_counts
 from zoospore._compiler.passes.targets import BackEnd, back_end_of, row_limits
 
 _LEAST_CUT, _STRETCH = 2**17, 32
@@ -78,6 +81,31 @@ def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwa
 def sink_broadcasts(graph: Graph) -> Graph:
     """Computes on values before they are broadcast, and drops products with one."""
     return rewrite(graph, _simplify_pointwise)
+
+
+def _absorb(
+    uses: Counter[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    if node.op is not ops.POINTWISE["add"]:
+        return None
+    for old, new, other in zip(node.args, args, args[::-1], strict=True):
+        source = new
+        if uses[old] == 1 and (was := _made_by(old, ops.RESHAPE)) and (view := _made_by(new, ops.RESHAPE)):
+            old, source = was.args[0], view.args[0]
+        made, shape = _made_by(source, ops.CONTRACT), new.type.shape
+        if made is None or len(made.args) > 2 or uses[old] > 1 or shape != node.outputs[0].type.shape:
+            continue
+        start = Expr(builder, other).expand(shape)
+        if can_view(start.value.type, source.type.shape):
+            total = builder.emit(made.op, *made.args, start.reshape(source.type.shape).value, **made.kwargs)
+            return builder.emit(ops.RESHAPE, total, list(shape))
+    return None
+
+
+def absorb_additions(graph: Graph) -> Graph:
+    """A product that is only added to something starts its sums from that, which saves a pass over it."""
+    is_useful = any(node.op is ops.CONTRACT and len(node.args) == 2 for node in graph.walk())
+    return rewrite(graph, partial(_absorb, use_counts(graph))) if is_useful else graph
 
 
 def _viewed(x: Expr, view: Callable[[Expr], Expr]) -> Expr:

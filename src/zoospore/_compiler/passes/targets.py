@@ -19,6 +19,8 @@ _CPU_CONVERTS_FLOAT16 = torch.backends.cpu.get_cpu_capability().startswith("AVX"
     "aarch64",
     "arm64",
 )
+#: The columns of a product's right operand that its kernel takes at a time.
+PANEL_WIDTH = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 
 
 class BackEnd(enum.Enum):

@@ -1,7 +1,7 @@
 """`cond`, `while` and `scan` on the tape, and running a graph again on traced tensors.
 
 The gradient of each is the same kind of node over the differentiated region, so any order works. A loop
-also returns the carries of every round; its gradient is a scan over them in reverse.
+also returns the carries and products of every round; its gradient is a scan over them in reverse.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import torch
 
 from zoospore._compiler.ir import operators as ops
+from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Effect, Graph, Node, Op, Operator, Value
 from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
+from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.tracing import recorder
 from zoospore._core import tape
 from zoospore._core.custom_gradient import on_tape
@@ -22,6 +24,8 @@ from zoospore._core.torch_private import materialised, run_backward
 
 Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
+#: A loop keeps these from every round; its gradient computes everything else again.
+_KEPT_PRODUCTS = (ops.aten.mm.default, ops.aten.addmm.default, ops.aten.bmm.default)
 
 
 def _chosen(items: Sequence[Any], mask: Sequence[bool]) -> list[Any]:
@@ -188,13 +192,27 @@ def cond(test: torch.Tensor, branches: Sequence[Graph], operands: Tensors) -> Te
     return results
 
 
+def _products(graph: Graph) -> list[Value]:
+    return [node.outputs[0] for node in graph.nodes if node.op in _KEPT_PRODUCTS]
+
+
+def _given_products(pull: Graph, count: int) -> Graph:
+    """A pullback that takes the first `count` products, those of its forward part, as further inputs."""
+    builder = Builder()
+    inputs = [builder.input(value.type) for value in pull.inputs]
+    kept = {value.node: builder.input(value.type.contiguous()) for value in _products(pull)[:count]}
+    return builder.finish(inline(builder, pull, inputs, lambda _, node, args, kwargs: kept.get(node)))
+
+
 def _backward_body(body: Graph, count: int, stacks: int, wanted: Mask, given: Mask) -> Graph:
     """One round of the reverse scan.
 
     Carries: the cotangents of the carries, and the running gradients of the other operands. Stacks: the
-    forward carries and stacks, and the cotangents of what was stacked.
+    forward carries and stacks, the cotangents of what was stacked, and the forward products.
     """
     pull, end = pullback_of(body, wanted, given).graph, count + stacks
+    with recorder.current().building():
+        pull = _given_products(pull, len(_products(body)))
     flowing, summed = sum(given[:count]), sum(wanted[end:])
     types = [value.type for value in pull.inputs]
     forward, cotangents = types[: len(wanted)], types[len(wanted) :]
@@ -228,15 +246,18 @@ class _Loop(torch.autograd.Function):
     def forward(ctx: Any, op: Op, body: Graph, settings: dict[str, Any], *operands: torch.Tensor) -> Any:
         count = settings["carries"]
         if "history" not in body.derived:
-            body.derived["history"] = Graph(body.inputs, body.nodes, [*body.outputs, *body.inputs[:count]])
+            kept = [*body.inputs[:count], *_products(body)]
+            body.derived["history"] = Graph(body.inputs, body.nodes, [*body.outputs, *kept])
         ctx.body, ctx.settings = body.derived["history"], settings
         outputs = recorder.current().emit_region(op, operands, settings, [ctx.body])
         return finish_forward(ctx, outputs, [*outputs[len(body.outputs) :], *operands[count:]])
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        body, saved, needed = ctx.body, ctx.saved_tensors, ctx.needs_input_grad[3:]
+        body, needed = ctx.body, ctx.needs_input_grad[3:]
         count, stacks = ctx.settings["carries"], ctx.settings.get("stacks", 0)
+        saved = list(ctx.saved_tensors)
+        products = [saved.pop(count) for _ in _products(body)]
         end, given = count + stacks, present(cotangents)[0]
         wanted = (*(not is_integral(value.type.dtype) for value in body.inputs[:count]), *needed[count:])
         # A carry needs a cotangent as soon as one reaches it in any round.
@@ -250,7 +271,7 @@ class _Loop(torch.autograd.Function):
             _zeros(v) if c is None else c for v, c in zip(body.inputs[:count], cotangents, strict=False)
         ]
         carries = [*_chosen(starts, given[:count]), *map(_zeros, _chosen(body.inputs[end:], wanted[end:]))]
-        over = [*saved[:end], *present(cotangents[count:])[1]]
+        over = [*saved[:end], *present(cotangents[count:])[1], *products]
         settings = {"carries": len(carries), "stacks": len(over), "reverse": not ctx.settings.get("reverse")}
         step = _backward_body(body, count, stacks, wanted, given)
         results = loop(ops.SCAN, step, [*carries, *over, *saved[end:]], settings)

@@ -234,8 +234,8 @@ class Program:
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
         self.calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)
-        # Threads that call one function would share its arena.
-        self._lock = threading.Lock()
+        #: Threads that call one function would share its arena.
+        self.lock = threading.Lock()
 
     @cached_property
     def _timed(self) -> Callable[..., list[Any]]:
@@ -247,7 +247,7 @@ class Program:
         try:
             if recording:
                 set_grad_enabled(False)
-            with self._lock:
+            with self.lock:
                 results = (self.run if timing.listener is None else self._timed)(printouts, *inputs)
         finally:
             if recording:
