@@ -1,9 +1,7 @@
 """Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -11,6 +9,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Graph, Node, Value
 from zoospore._compiler.ir.inference import can_view
+from zoospore._compiler.passes.elimination import remove_dead
 from zoospore._compiler.passes.expression import Expr
 from zoospore._compiler.passes.rewriting import rewrite, use_counts
 from zoospore._compiler.passes.targets import BackEnd, back_end_of, row_limits
@@ -83,29 +82,35 @@ def sink_broadcasts(graph: Graph) -> Graph:
     return rewrite(graph, _simplify_pointwise)
 
 
-def _absorb(
-    uses: Counter[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    if node.op is not ops.POINTWISE["add"]:
-        return None
-    for old, new, other in zip(node.args, args, args[::-1], strict=True):
-        source = new
-        if uses[old] == 1 and (was := _made_by(old, ops.RESHAPE)) and (view := _made_by(new, ops.RESHAPE)):
-            old, source = was.args[0], view.args[0]
-        made, shape = _made_by(source, ops.CONTRACT), new.type.shape
-        if made is None or len(made.args) > 2 or uses[old] > 1 or shape != node.outputs[0].type.shape:
-            continue
-        start = Expr(builder, other).expand(shape)
-        if can_view(start.value.type, source.type.shape):
-            total = builder.emit(made.op, *made.args, start.reshape(source.type.shape).value, **made.kwargs)
-            return builder.emit(ops.RESHAPE, total, list(shape))
-    return None
+def _product_in(value: Value) -> list[Value]:
+    """The value, back through a reshape, to the product without a start that it is; else nothing."""
+    chain = [value, view.args[0]] if (view := _made_by(value, ops.RESHAPE)) else [value]
+    product = _made_by(chain[-1], ops.CONTRACT)
+    return chain if product and len(product.args) == 2 else []
 
 
 def absorb_additions(graph: Graph) -> Graph:
     """A product that is only added to something starts its sums from that, which saves a pass over it."""
-    is_useful = any(node.op is ops.CONTRACT and len(node.args) == 2 for node in graph.walk())
-    return rewrite(graph, partial(_absorb, use_counts(graph))) if is_useful else graph
+    uses, sides = use_counts(graph), dict[Node, int]()
+    for node in (node for node in graph.walk() if node.op is ops.POINTWISE["add"]):
+        for side, value in enumerate(node.args):
+            is_whole = value.type.shape == node.outputs[0].type.shape
+            if is_whole and {uses[each] for each in _product_in(value)} == {1}:
+                sides[node] = side
+
+    def absorb(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if node not in sides or not (chain := _product_in(args[sides[node]])):
+            return None
+        shape, product = chain[0].type.shape, cast(Node, chain[-1].node)
+        start = Expr(builder, args[1 - sides[node]]).expand(shape)
+        if not can_view(start.value.type, chain[-1].type.shape):
+            return None
+        total = builder.emit(
+            product.op, *product.args, start.reshape(chain[-1].type.shape).value, **product.kwargs
+        )
+        return builder.emit(ops.RESHAPE, total, list(shape))
+
+    return remove_dead(rewrite(graph, absorb)) if sides else graph
 
 
 def _viewed(x: Expr, view: Callable[[Expr], Expr]) -> Expr:
