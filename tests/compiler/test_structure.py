@@ -57,7 +57,7 @@ def test_kernels_are_vectorised_and_threaded_when_large():
         (node,) = variant_of(gated_norm, normal(rows, 256), normal(256)).program.graph.nodes
         return kernel.generate(node, 8)
 
-    assert "fmul <16 x float>" in generated(512).source
+    assert "fmul <32 x float>" in generated(512).source
     assert (generated(2).threaded, generated(512).threaded) == (False, True)
 
 
@@ -176,6 +176,8 @@ def test_fusion_can_be_switched_off(monkeypatch):
         ("exp", np.exp),
         ("log", np.log),
         ("tanh", np.tanh),
+        # It flushes results below 4e-39.
+        ("sigmoid", lambda x: (x > -88.3763) / (1 + np.exp(-x))),
         ("sin", np.sin),
         ("cos", np.cos),
         ("erf", np.vectorize(math.erf)),

@@ -17,7 +17,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Node, Value
 from zoospore._compiler.ir.loops import Loop, ceiling, plan_loops, sweep_levels
 
-_STRETCH, _LEAST_ITEM = 2048, 1024
+_STRETCH, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
 #: Below about this many instructions, waking the threads costs more than they save. It is low because a
 #: kernel that runs alone has to fetch what the other cores have just written.
 _LEAST_THREADED_WORK = 60_000
@@ -43,6 +43,10 @@ class Kernel(NamedTuple):
         return self.items > 1 and self.work >= _LEAST_THREADED_WORK
 
 
+def _is_costly(member: Node | None) -> bool:
+    return member is not None and COSTS.get(str(member.op), 1) >= COSTS["exp"]
+
+
 def _fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
     """All lanes combined into one, pairwise."""
     if vector.width == 1:
@@ -61,8 +65,9 @@ class _Generator:
         self.loops = plan_loops(self.shape, node.kwargs["axes"], [value.type for value in self.tensors])
         self.inner, self.reduced = self.loops[-1], [loop for loop in self.loops if loop.reduced]
         self.cost = len(self.tensors) + sum(COSTS.get(str(member.op), 1) for member in self.region.nodes)
-        # Several registers at a time hide the latency of dependent instructions, while they last.
-        self.width = lanes * (4 if self.cost <= 16 else 2)
+        # Several registers at a time hide the latency of dependent instructions, but take longer to compile.
+        is_long = math.prod(self.shape) >= _LEAST_UNROLLED and any(map(_is_costly, self.region.nodes))
+        self.width = lanes * (4 if self.cost <= 16 or (is_long and self.cost <= 80) else 2)
         #: Each value to store, with the position of the tensor that takes it.
         self.results = [(value, self.position[value]) for value in self.region.outputs]
         self.writes = [(n.args[1], self.position[n.args[0]]) for n in self.region.nodes if n.op is ops.WRITE]
@@ -76,7 +81,7 @@ class _Generator:
         later = [v for m in pointwise for v in m.operands if self.level.get(v, 0) < self.level[m.outputs[0]]]
         rows: list[str] = []
         for value in later:
-            costly = value.node is not None and COSTS.get(str(value.node.op), 1) >= COSTS["exp"]
+            costly = _is_costly(value.node)
             if costly and self._is_full(value) and value not in self.position and len(rows) < _MOST_SPILLED:
                 size, self.position[value] = value.type.dtype.itemsize, len(self.inner.steps)
                 self.results.append((value, self.position[value]))

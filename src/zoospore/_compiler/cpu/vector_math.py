@@ -39,31 +39,53 @@ def _bits(x: Vector) -> Vector:
     return x.convert("bitcast", torch.int32)
 
 
-def _power_of_two(exponent: Vector) -> Vector:
-    return (exponent + 127).binary("shl", 23).convert("bitcast", torch.float32)
+def _fit(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, [low, high])
+    return [float(c) for c in series.convert(kind=np.polynomial.Polynomial).coef]
 
 
-def _split_exponential(x: Vector) -> tuple[Vector, Vector]:
-    """`(n, m)` with `exp(x) = 2**n * (1 + m)`."""
-    shifted = _fma(x, 1 / math.log(2), _ROUNDER)
-    n = shifted - _ROUNDER
-    rest = _fma(n, -_LN2_LOW, _fma(n, -_LN2_HIGH, x))
-    series = _polynomial(rest, [1 / math.factorial(k) for k in range(2, 8)])
-    return _bits(shifted) - _bits(x.like(_ROUNDER)), _fma(series * rest, rest, rest)
+@cache
+def _exp_coefficients() -> list[float]:
+    """Of `(exp(r) - 1 - r) / r**2`, for what is left of an argument."""
+    reach = math.log(2) / 2
+    return _fit(lambda r: sum(r**k / math.factorial(k + 2) for k in range(12)), -reach, reach, 4)
+
+
+def _as_exponent(bits: Vector) -> Vector:
+    return bits.binary("shl", 23).convert("bitcast", torch.float32)
+
+
+def _reduced(x: Vector, bias: int) -> tuple[Vector, Vector]:
+    """`(n + bias, r)` with `exp(x) = 2**n * exp(r)`. Only the low bits of the first count."""
+    shifted = _fma(x, 1 / math.log(2), _ROUNDER + bias)
+    n = shifted - (_ROUNDER + bias)
+    return _bits(shifted), _fma(n, -_LN2_LOW, _fma(n, -_LN2_HIGH, x))
+
+
+def _small_exp(r: Vector) -> Vector:
+    return _polynomial(r, [1, 1, *_exp_coefficients()])
 
 
 def exp(x: Vector) -> Vector:
     vanishes = x < -104.0
     # Lanes that vanish compute on zero: an underflow costs a hundred cycles on some processors.
-    n, m = _split_exponential(vanishes.select(x.like(0), _at_most(x, 89.0)))
-    half = n.binary("ashr", 1)
-    return vanishes.select(x.like(0), (m + 1) * _power_of_two(half) * _power_of_two(n - half))
+    n, r = _reduced(vanishes.select(x.like(0), _at_most(x, 89.0)), 2 * 127)
+    # Two factors, since 2**n itself may be no float32.
+    half = n.binary("lshr", 1)
+    return vanishes.select(x.like(0), _small_exp(r) * _as_exponent(half) * _as_exponent(n - half))
+
+
+def sigmoid(x: Vector) -> Vector:
+    # Above 20 it is one. Below -88.4, where it is subnormal, the scale is infinite and so it is zero.
+    n, r = _reduced(-_at_most((x < -89.0).select(x.like(-89.0), x), 20.0), 127)
+    return x.like(1) / _fma(_small_exp(r), _as_exponent(n), 1)
 
 
 def tanh(x: Vector) -> Vector:
-    n, m = _split_exponential(_at_most(x.intrinsic("fabs"), 10.0) * 2)
-    scale = _power_of_two(n)
-    expm1 = _fma(m, scale, scale - 1)
+    size = _at_most(x.intrinsic("fabs"), 10.0)
+    n, r = _reduced(size + size, 127)
+    scale = _as_exponent(n)
+    expm1 = _fma(_fma(_polynomial(r, _exp_coefficients()), r * r, r), scale, scale - 1)
     return (expm1 / (expm1 + 2)).intrinsic("copysign", x)
 
 
@@ -84,21 +106,17 @@ def log(x: Vector) -> Vector:
 
 @cache
 def _erf_coefficients() -> tuple[list[float], list[float]]:
-    def fit(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
-        series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, [low, high])
-        return [float(c) for c in series.convert(kind=np.polynomial.Polynomial).coef]
-
     return (
-        fit(lambda t: math.erf(math.sqrt(t)) / math.sqrt(t), 0, _ERF_SPLIT**2, 6),
-        fit(lambda t: math.log(math.erfc(t + _ERF_SPLIT)), 0, _ERF_SATURATED - _ERF_SPLIT, 8),
+        _fit(lambda t: math.erf(math.sqrt(t)) / math.sqrt(t), 0, _ERF_SPLIT**2, 6),
+        _fit(lambda t: math.log(math.erfc(t + _ERF_SPLIT)), 0, _ERF_SATURATED - _ERF_SPLIT, 8),
     )
 
 
 def erf(x: Vector) -> Vector:
     near, far = _erf_coefficients()
     size = _at_most(x.intrinsic("fabs"), _ERF_SATURATED)
-    n, m = _split_exponential(_polynomial(size - _ERF_SPLIT, far))
-    large = (x.like(1) - (m + 1) * _power_of_two(n)).intrinsic("copysign", x)
+    n, r = _reduced(_polynomial(size - _ERF_SPLIT, far), 127)
+    large = _fma(-_small_exp(r), _as_exponent(n), 1).intrinsic("copysign", x)
     return (size < _ERF_SPLIT).select(x * _polynomial(x * x, near), large)
 
 
@@ -167,6 +185,7 @@ EMITTERS: dict[str, Callable[..., Vector]] = {
     "round": _intrinsic("roundeven"),
     "exp": exp,
     "log": log,
+    "sigmoid": sigmoid,
     "tanh": tanh,
     "erf": erf,
     "sin": lambda x: _sine(x, "sin"),
@@ -175,4 +194,14 @@ EMITTERS: dict[str, Callable[..., Vector]] = {
     **{name: _comparison(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
 }
 #: Rough instruction counts, which decide on unrolling and threads; any other primitive counts one.
-COSTS = {"div": 4, "sqrt": 4, "exp": 20, "tanh": 24, "log": 28, "erf": 40, "sin": 40, "cos": 40}
+COSTS = {
+    "div": 4,
+    "sqrt": 4,
+    "exp": 20,
+    "sigmoid": 20,
+    "tanh": 24,
+    "log": 28,
+    "erf": 40,
+    "sin": 40,
+    "cos": 40,
+}

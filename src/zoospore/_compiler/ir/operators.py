@@ -132,7 +132,8 @@ CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
 POINTWISE = (
     _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
     | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not")
-    | _table("sqrt", "floor", "ceil", "trunc", "round", "exp", "log", "tanh", "erf", "sin", "cos")
+    | _table("sqrt", "floor", "ceil", "trunc", "round")
+    | _table("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
     | _table("eq", "ne", "lt", "le", "gt", "ge", gives_bool=True)
 )
 REDUCTIONS = {name: _reduction(name, getattr(torch, name)) for name in ("sum", "amax", "amin")}

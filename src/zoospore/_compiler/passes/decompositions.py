@@ -16,6 +16,8 @@ from zoospore._compiler.passes.expression import Expr
 Decomposition = Callable[..., Any]
 #: By the operator's name; all of its overloads share a rule.
 RULES: dict[str, Decomposition] = {}
+_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+_GELU_CUBIC = 0.044715 * _GELU_LINEAR
 
 
 def rule(*names: str) -> Callable[[Decomposition], Decomposition]:
@@ -66,10 +68,6 @@ def _rounding(name: str) -> Decomposition:
     return round_
 
 
-def _sigmoid(x: Expr) -> Expr:
-    return 1 / (1 + (-x).apply("exp"))
-
-
 def _ramp(x: Expr) -> Expr:
     return (x + 3).apply("maximum", 0).apply("minimum", 6)
 
@@ -79,12 +77,13 @@ def _sign(x: Expr) -> Expr:
 
 
 def _silu_slope(x: Expr) -> Expr:
-    share = _sigmoid(x)
+    share = x.apply("sigmoid")
     return share * (1 + x * (1 - share))
 
 
 _SAME_NAME = (
-    "neg abs maximum minimum sqrt exp log tanh erf sin cos bitwise_and bitwise_or bitwise_xor bitwise_not"
+    "neg abs maximum minimum sqrt exp log sigmoid tanh erf sin cos "
+    "bitwise_and bitwise_or bitwise_xor bitwise_not"
 )
 RULES |= {name: _primitive(name) for name in _SAME_NAME.split()}
 RULES |= {name: _comparison(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
@@ -111,10 +110,9 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "hardsigmoid_backward": lambda g, x: ((x > -3) * (x < 3)).select(g * (1 / 6), 0),
     "hardswish": lambda x: x * _ramp(x) / 6,
     "hardswish_backward": lambda g, x: (x <= -3).select(g.like(0), (x < 3).select(g * (x / 3 + 0.5), g)),
-    "sigmoid": _sigmoid,
     "sigmoid_backward": lambda g, y: g * (1 - y) * y,
     "tanh_backward": lambda g, y: g * (1 - y * y),
-    "silu": lambda x: x / (1 + (-x).apply("exp")),
+    "silu": lambda x: x * x.apply("sigmoid"),
     "silu_backward": lambda g, x: g * _silu_slope(x),
 }
 RULES |= {name: _in_result_dtype(formula) for name, formula in _FORMULAS.items()}
@@ -171,22 +169,23 @@ def _pow(out: TensorType, x: Any, exponent: Any) -> Expr | None:
 
 
 def _gelu_gate(x: Expr, approximate: str) -> Expr:
+    """`(1 + tanh(u)) / 2` is `sigmoid(2 u)`, which is cheaper."""
     if approximate == "tanh":
-        return (math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))).apply("tanh")
-    return (x * math.sqrt(0.5)).apply("erf")
+        return (x * (_GELU_LINEAR + _GELU_CUBIC * (x * x))).apply("sigmoid")
+    return 0.5 * (1 + (x * math.sqrt(0.5)).apply("erf"))
 
 
-RULES["gelu"] = lambda out, x, approximate="none": 0.5 * x * (1 + _gelu_gate(x, approximate))
+RULES["gelu"] = lambda out, x, approximate="none": x * _gelu_gate(x, approximate)
 
 
 @rule("gelu_backward")
 def _gelu_backward(out: TensorType, g: Expr, x: Expr, approximate: str = "none") -> Expr:
     gate, x = _gelu_gate(x, approximate), x.anew()
     if approximate == "tanh":
-        slope = 0.5 * (1 - gate * gate) * (math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * (x * x)))
+        slope = gate * (1 - gate) * (_GELU_LINEAR + 3 * _GELU_CUBIC * (x * x))
     else:
         slope = (-0.5 * x * x).apply("exp") * (1 / math.sqrt(2 * math.pi))
-    return g * (0.5 * (1 + gate) + x * slope)
+    return g * (gate + x * slope)
 
 
 # A value has no aliases, and whatever needs a layout makes its own copy.

@@ -14,7 +14,7 @@ from zoospore._compiler.ir.graph import Value, dense_strides
 from zoospore._compiler.passes.targets import row_limits
 
 #: Kernels have these for float32 only.
-_APPROXIMATED = ("exp", "log", "tanh", "erf", "sin", "cos")
+_APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
 _LEAST_SPLIT, _MOST_IN_STEP = 2**15, 256
 
 

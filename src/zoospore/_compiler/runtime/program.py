@@ -24,6 +24,7 @@ from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime import timing
 from zoospore._compiler.runtime.memory import Plan, allocator
 from zoospore._compiler.runtime.native import Rows, locator, runs_natively
+from zoospore._core import heap
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
 
 aten = ops.aten
@@ -31,6 +32,7 @@ aten = ops.aten
 _PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
 #: The binding of the same name takes the same arguments as these, and is cheaper to call.
 _DIRECT = (aten.convolution.default, aten.cat.default, aten.stack.default, aten.embedding.default)
+_WORTH_TRIMMING_BYTES = 2**20
 
 Printouts = list[Callable[[], None]]
 
@@ -260,4 +262,8 @@ class Program:
 def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
     with without_dispatch_modes(), torch.no_grad(), collector_paused():
-        return Program(optimise(graph, layouts or [value.type for value in graph.outputs]))
+        program = Program(optimise(graph, layouts or [value.type for value in graph.outputs]))
+    # Inference ran kernels on tensors of full size, whose memory the arena does not reuse.
+    if program.arena_bytes >= _WORTH_TRIMMING_BYTES:
+        heap.give_back_freed_memory()
+    return program
