@@ -15,7 +15,7 @@ from zoospore._compiler.cpu.tiling import BLOCK_BYTES, choose_tiling, most_terms
 from zoospore._compiler.ir.graph import Node
 from zoospore._compiler.ir.loops import Loop, byte_steps, ceiling, merge_loops
 
-_DTYPE, _FLOAT, _COLLIDING = torch.float32, 4, 2048
+_DTYPE, _FLOAT, _FAR, _COLLIDING = torch.float32, 4, 512, 2048
 #: The tensors, as positions in each Loop's steps.
 _A, _B, _START, _OUT = range(4)
 
@@ -82,45 +82,57 @@ class _Generator:
         blocks = self.cut.in_blocks(tiling.rounds)
         self.blocks = [*map(self._shared, [*terms[: tiling.cut], blocks])]
         self.cut = self._shared(self.cut)
-        #: The steps of the left operand along the rows and the terms, if its blocks are copied before use.
-        self.copied_from = self._make_compact() if self._collides() else None
+        #: The steps of the left operand along the rows and the terms, before its blocks are copied for use.
+        self.copied_from = self.rows[0].steps[_A], self.cut.steps[_A]
+        self.copy_block = self._plan_copy() if len(rows) == 1 and not self.inner else None
         self.panel = self.code.scratch(most_terms(tiling.width) * tiling.width * _FLOAT)
 
     def _shared(self, loop: Loop) -> Loop:
         return self.code.with_settings(loop, (0, _FLOAT))
 
-    def _collides(self) -> bool:
-        """Rows that lie a large power of two apart share a few sets of each cache, and evict one another."""
-        near, far = sorted([self.rows[0].steps[_A], self.cut.steps[_A]])
-        is_reused = self.tiling.panels >= 4 and min(self.tiling.rounds, self.tiling.rows) >= 48
-        return (
-            len(self.rows) == 1
-            and not self.inner
-            and is_reused
-            and near == _FLOAT
-            and far % _COLLIDING == 0 < far
-        )
+    def _plan_copy(self) -> Callable[[str, Span, str], str] | None:
+        """Rows a large power of two apart evict one another, and a transposed tile takes a line a term."""
+        (by_row, by_term), tiling = self.copied_from, self.tiling
+        if tiling.panels < 4 or tiling.rounds < 48:
+            return None
+        if by_term == _FLOAT and by_row % _COLLIDING == 0 < by_row and tiling.rows >= 48:
+            copy, steps = self._copy_rows, (_FLOAT * 16 * (ceiling(tiling.rounds, 16) | 1), _FLOAT)
+        elif by_row == _FLOAT and by_term >= _FAR:
+            copy, steps = self._copy_tiles, (_FLOAT * tiling.rounds, _FLOAT * tiling.height)
+        else:
+            return None
+        self.rows[0] = self.rows[0]._replace(steps=(self.code.setting(steps[0]), *self.rows[0].steps[1:]))
+        self.cut = self.cut._replace(steps=(steps[1], *self.cut.steps[1:]))
+        return copy
 
-    def _make_compact(self) -> tuple[int, int]:
-        by_row, by_term = self.rows[0].steps[_A], self.cut.steps[_A]
-        line = self.tiling.rounds if by_term == _FLOAT else self.tiling.rows
-        far = self.code.setting(_FLOAT * 16 * (ceiling(line, 16) | 1))
-        self.rows[0], self.cut = (
-            loop._replace(steps=(far if loop.steps[_A] != _FLOAT else _FLOAT, *loop.steps[1:]))
-            for loop in (self.rows[0], self.cut)
-        )
-        return by_row, by_term
-
-    def _compacted(self, a: str, steps: tuple[int, int], rows: Span, rounds: str) -> str:
+    def _copy_rows(self, a: str, rows: Span, rounds: str) -> str:
         """Copies a block of the left operand; gives the address that its row 0 would have."""
-        code, block = self.code, self.code.scratch(2 * BLOCK_BYTES)
-        a, count = code.address(a, rows[0], steps[0]), code.integer("sub", rows[1], rows[0])
-        loops = [(count, steps[0], self.rows[0].steps[_A]), (rounds, steps[1], self.cut.steps[_A])]
-        (lines, before, after), (length, _, _) = loops if steps[1] == _FLOAT else loops[::-1]
-        with code.loop(0, lines) as line:
-            size = code.integer("mul", length, _FLOAT)
-            code.copy(code.address(a, line, before), code.address(block, line, after), size)
-        return code.address(block, code.integer("sub", 0, rows[0]), self.rows[0].steps[_A])
+        code, step = self.code, self.rows[0].steps[_A]
+        block = code.address(code.scratch(2 * BLOCK_BYTES), code.integer("sub", 0, rows[0]), step)
+        with code.loop(*rows) as row:
+            size = code.integer("mul", rounds, _FLOAT)
+            code.copy(code.address(a, row, self.copied_from[0]), code.address(block, row, step), size)
+        return block
+
+    def _copy_tiles(self, a: str, rows: Span, rounds: str) -> str:
+        """The same for a transposed operand. In the copy, each tile's terms lie one after another."""
+        code, step, height = self.code, self.rows[0].steps[_A], self.tiling.height
+        block = code.address(code.scratch(2 * BLOCK_BYTES), code.integer("sub", 0, rows[0]), step)
+        whole = code.integer("sub", rows[1], code.integer("urem", rows[1], height))
+        final = code.integer("sub", rows[1], 1)
+        with code.loop(0, rounds) as term:
+            source, target = (
+                code.address(a, term, self.copied_from[1]),
+                code.address(block, term, height * _FLOAT),
+            )
+            with code.loop(rows[0], whole, height) as first:
+                column = code.load(code.address(source, first, _FLOAT), _DTYPE, height, _FLOAT)
+                code.store(code.address(target, first, step), column, _FLOAT)
+            with code.when(code.integer("icmp ne", whole, rows[1])), code.loop(0, height) as lane:
+                row = code.least(code.integer("add", whole, lane), final)
+                element = code.load(code.address(source, row, _FLOAT), _DTYPE, 1, _FLOAT)
+                code.store(code.address(code.address(target, whole, step), lane, _FLOAT), element, _FLOAT)
+        return block
 
     def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
         for loop, index in zip(loops, indices, strict=True):
@@ -168,6 +180,8 @@ class _Generator:
 
         def copy(at: Sequence[str], packed: str) -> None:
             code.store(packed, self._widened(at[0], columns, step, width), _FLOAT)
+            if step == _FLOAT and self.columns.size > width:
+                code.prefetch(code.address(at[0], 2 * width - 1, _FLOAT))
 
         along = merge_loops([Loop(loop.size, False, (loop.steps[_B],)) for loop in (self.cut, *self.inner)])
         count = code.integer("mul", rounds, self.inner_count)
@@ -208,7 +222,10 @@ class _Generator:
             )
 
         if len(sizes) == 1:
-            return [*map(located, range(height))]
+            rows = [*map(located, range(height))]
+            if self.copy_block == self._copy_tiles:
+                return [[code.address(rows[0][_A], n, _FLOAT), *row[1:]] for n, row in enumerate(rows)]
+            return rows
         if last.size % height == 0:
             at = self._moved(at, self.rows, code.unravel(first, sizes))
             return [self._moved(at, [last], [row]) for row in range(height)]
@@ -225,13 +242,10 @@ class _Generator:
         """`later` holds for every block of terms but the first, when the result has sums to go on from."""
         code, steps = self.code, self.columns.steps
         totals = [code.variable(code.constant(0, _DTYPE, width)) for _ in rows]
-        sources = [(_START, code.assign(f"xor i1 {later}, true"))] * self.has_start + [(_OUT, later)]
-        for tensor, condition in sources:
-            with code.when(condition):
-                for total, row in zip(totals, rows, strict=True):
-                    code.set(total, self._widened(row[tensor], columns, steps[tensor], width))
         for row in rows:
-            code.prefetch(row[_OUT])
+            # The sums are wanted at the end, and those of the next panel soon after.
+            for column in (columns - 1, 2 * columns - 1):
+                code.prefetch(code.address(row[_OUT], column, steps[_OUT]))
 
         def add_term(at: Sequence[str], packed: str) -> None:
             right = code.load(packed, _DTYPE, width, _FLOAT)
@@ -240,6 +254,12 @@ class _Generator:
                 code.set(total, left.intrinsic("fmuladd", right, code.get(total, _DTYPE, width)))
 
         self._over_terms(self._walk(rounds, _A), [row[_A] for row in rows], self.panel, width, add_term, True)
+        sources = [(_START, code.assign(f"xor i1 {later}, true"))] * self.has_start + [(_OUT, later)]
+        for tensor, condition in sources:
+            with code.when(condition):
+                for total, row in zip(totals, rows, strict=True):
+                    earlier = self._widened(row[tensor], columns, steps[tensor], width)
+                    code.set(total, code.get(total, _DTYPE, width) + earlier)
         for total, row in zip(totals, rows, strict=True):
             code.store(row[_OUT], code.get(total, _DTYPE, width).lanes(range(columns)), steps[_OUT])
 
@@ -265,8 +285,8 @@ class _Generator:
             indices, later = code.unravel(block, sizes), code.integer("icmp ne", block, 0)
             here = self._moved(at, self.blocks, indices)
             rounds = code.integer("sub", *self._span(indices[-1], self.tiling.rounds, self.cut.size)[::-1])
-            if self.copied_from:
-                here[_A] = self._compacted(here[_A], self.copied_from, rows, rounds)
+            if self.copy_block:
+                here[_A] = self.copy_block(here[_A], rows, rounds)
             if whole:
                 with code.loop(columns[0], code.least(columns[1], whole), width) as first:
                     self._panel(self._moved(here, [self.columns], [first]), rows, rounds, later, width)
