@@ -15,8 +15,8 @@ _LN2_LOW = math.log(2) - _LN2_HIGH
 # Adding this rounds a float32 to an integer, which is then found in the sum's low bits.
 _ROUNDER = 1.5 * 2**23
 _ERF_SPLIT, _ERF_SATURATED = 1.0, 4.0
-# Beyond this, subtracting multiples of pi in float64 loses digits that float32 would show.
-_LARGEST_QUICK_ANGLE = 2.0**20
+# Beyond this, three parts of pi are too few.
+_LARGEST_QUICK_ANGLE = 2.0**18
 
 
 def _fma(a: Vector, b: Vector | float, c: Vector | float) -> Vector:
@@ -120,18 +120,27 @@ def erf(x: Vector) -> Vector:
     return (size < _ERF_SPLIT).select(x * _polynomial(x * x, near), large)
 
 
-def _sine(x: Vector, name: str) -> Vector:
-    """Sine or cosine: `x` less a multiple of pi, in float64, then the sine's series."""
-    wide, phase = x.to(torch.float64), 0.5 if name == "cos" else 0.0
-    turns = _fma(wide, 1 / math.pi, phase).intrinsic("roundeven")
-    pi_high = round(math.pi * 2**28) / 2**28
+@cache
+def _sine_constants() -> tuple[list[float], list[float]]:
+    """Pi in three float32 parts, and the coefficients of `(sin(r) - r) / r**3` in `r**2`."""
+    high = float(np.float32(math.pi))
+    middle = float(np.float32(math.pi - high))
     # sin(math.pi) is the part of pi that a float64 leaves out.
-    pi_low = math.pi - pi_high + math.sin(math.pi)
-    rest = _fma(turns - phase, -pi_low, _fma(turns - phase, -pi_high, wide)).to(torch.float32)
+    parts = [high, middle, math.pi - high - middle + math.sin(math.pi)]
+    return parts, _fit(lambda t: -sum((-t) ** k / math.factorial(2 * k + 3) for k in range(12)), 0, 3, 4)
+
+
+def _sine(x: Vector, name: str) -> Vector:
+    """Sine or cosine: `x` less a multiple of pi, then the sine's series."""
+    parts, series = _sine_constants()
+    shifted = _fma(x, 1 / math.pi, 0.5) + _ROUNDER if name == "cos" else _fma(x, 1 / math.pi, _ROUNDER)
+    turns, rest = shifted - _ROUNDER - 0.5 if name == "cos" else shifted - _ROUNDER, x
+    for part in parts:
+        # The product must not be rounded, whatever that costs on a processor without the instruction.
+        rest = turns.intrinsic("fma", -part, rest)
     square = rest * rest
-    series = _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 7)])
-    sine = _fma(series * square, rest, rest)
-    quick = (_bits(sine) ^ turns.to(torch.int32).binary("shl", 31)).convert("bitcast", torch.float32)
+    sine = _fma(_polynomial(square, series), square * rest, rest)
+    quick = (_bits(sine) ^ _bits(shifted).binary("shl", 31)).convert("bitcast", torch.float32)
     if name == "sin":
         quick = x.compare("eq", 0).select(x, quick)
     code, large = x.code, x.intrinsic("fabs") > _LARGEST_QUICK_ANGLE
@@ -202,6 +211,6 @@ COSTS = {
     "tanh": 24,
     "log": 28,
     "erf": 40,
-    "sin": 40,
-    "cos": 40,
+    "sin": 24,
+    "cos": 24,
 }

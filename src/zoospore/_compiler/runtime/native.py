@@ -14,6 +14,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, Value
 from zoospore._compiler.ir.inference import signature
+from zoospore._compiler.passes.boundary import base_of
 from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime.memory import Plan
 
@@ -56,6 +57,20 @@ def _structure(node: Node) -> Any:
     region = node.regions[0] if node.regions else Graph([], [], [])
     members = [(each.op, each.args, each.kwargs, each.outputs) for each in (node, *region.nodes)]
     return signature((members, region.inputs, region.outputs), identity)
+
+
+def _is_updated_in_place(body: Graph, carry: int) -> bool:
+    """Whether an element-wise kernel makes the next value, and is the last to read the old one."""
+    old, new = body.inputs[carry], body.outputs[carry]
+    maker = new.node
+    if maker is None or maker.op is not ops.FUSED or maker.kwargs["axes"]:
+        return False
+    later = body.nodes[body.nodes.index(maker) + 1 :]
+    readers = [
+        *(value for value in maker.operands if value is not old),
+        *(v for n in later for v in n.operands),
+    ]
+    return all(base_of(value) is not old for value in readers)
 
 
 class Rows:
@@ -125,28 +140,32 @@ class Rows:
             self.table.launch(control.copy(value.type.span), [source, target])
 
     def _point(self, cursors: Sequence[Place], places: Sequence[Place]) -> None:
-        self.table.launch(control.point([slot for slot, _ in cursors]), places)
+        if cursors:
+            self.table.launch(control.point([slot for slot, _ in cursors]), places)
 
     def _loop(self, node: Node, operands: Sequence[Place], results: Sequence[Place]) -> None:
-        """Each carry has two buffers, which swap after a round. Each stack has a cursor, which moves on."""
+        """A carry has one buffer, or two that swap after a round. Each stack has a cursor, which moves on."""
         count = node.kwargs["carries"]
         end, carries = count + node.kwargs.get("stacks", 0), node.outputs[:count]
         stacks, starts = (
             [*node.args[count:end], *node.outputs[count:]],
             [*operands[count:end], *results[count:]],
         )
-        now, then, cursors = (
-            [(next(self._free_slots), 0) for _ in each] for each in (carries, carries, stacks)
+        swapped = [at for at in range(count) if not _is_updated_in_place(node.regions[0], at)]
+        now, spare, cursors = (
+            [(next(self._free_slots), 0) for _ in each] for each in (carries, swapped, stacks)
         )
+        then = [spare[swapped.index(at)] if at in swapped else place for at, place in enumerate(now)]
         steps = [stack.type.span // stack.type.shape[0] for stack in stacks]
         if node.kwargs.get("reverse"):
             moves = zip(starts, stacks, steps, strict=True)
             starts = [(slot, offset + stack.type.span - step) for (slot, offset), stack, step in moves]
             steps = [-step for step in steps]
         buffers = [
-            self._memory(torch.empty(v.type.span, dtype=torch.uint8, device="cpu")) for v in carries * 2
+            self._memory(torch.empty(v.type.span, dtype=torch.uint8, device="cpu"))
+            for v in [*carries, *(carries[at] for at in swapped)]
         ]
-        self._point(now + then + cursors, buffers + starts)
+        self._point(now + spare + cursors, buffers + starts)
         self._copy(carries, operands, now)
         if node.op is ops.SCAN:
             # The rounds plus one, those that are left, and whether there are any.
@@ -158,7 +177,8 @@ class Rows:
             entries, made = cursors[: end - count], cursors[end - count :]
             self._region(node.regions[0], [*now, *entries, *operands[end:]], then + made)
             moved = [(slot, step) for (slot, _), step in zip(cursors, steps, strict=True)]
-            self._point(now + then + cursors, then + now + moved)
+            old = [now[at] for at in swapped]
+            self._point(old + spare + cursors, spare + old + moved)
             if node.op is ops.SCAN:
                 self.table.launch(control.count_down(), [left, left, test])
 
