@@ -67,7 +67,7 @@ def test_what_several_ranks_cannot_do_is_refused(monkeypatch):
     with pytest.raises(NotImplementedError, match="pipeline"):
         ms.set_auto_parallel_context(pipeline_stages=2)
     ms.set_auto_parallel_context(parallel_mode="data_parallel", enable_parallel_optimizer=True)
-    with pytest.raises(RuntimeError, match="not offered in 'data_parallel' mode"):
+    with pytest.warns(UserWarning, match="each rank keeps the whole state"):
         ms.nn.AdamWeightDecay(ms.nn.Dense(2, 2).trainable_params())
     with pytest.raises(NotImplementedError, match="parameter servers"):
         ms.set_ps_context(enable_ps=True)

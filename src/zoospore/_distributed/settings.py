@@ -3,7 +3,7 @@
 import copy
 from typing import Any, ClassVar, NamedTuple
 
-from zoospore._core import checks, staging
+from zoospore._core import checks, notices, staging
 from zoospore._distributed import groups
 from zoospore._distributed.layouts import Layout
 
@@ -268,8 +268,8 @@ def needs_graphs() -> bool:
 def check_optimizer(name: str) -> None:
     """Outside the automatic modes the ranks may do different things, so no state can be left to another."""
     if groups.job_size() > 1 and reduces_gradients() and optimizer_sharding():
-        raise RuntimeError(
-            f"For '{name}', 'enable_parallel_optimizer' is not offered in {parallel_mode()!r} mode. "
+        notices.warn_once(
+            f"In {parallel_mode()!r} mode each rank keeps the whole state of '{name}'. Results are equal. "
             "parallel_mode='semi_auto_parallel' trains on the same slices of the data, and splits the state."
         )
 
