@@ -213,12 +213,20 @@ def test_integer_kernels_and_casts(dtype):
     assert_close(ms.jit(each, fullgraph=True)(x, y), each(x, y), 0)
 
 
-def test_results_do_not_depend_on_the_threads(monkeypatch):
-    arguments, threads = (normal(301, 1003), normal(1003)), torch.get_num_threads()
-    step = ms.grad(gated_norm, (0, 1))
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (gated_norm, [(301, 1003), (1003,)]),
+        (lambda x, w: ops.tanh(x @ w), [(701, 330), (330, 150)]),
+        (lambda x, w: ops.tanh(ops.conv2d(x, w)), [(3, 70, 23, 20), (90, 70, 3, 3)]),
+    ],
+)
+def test_results_do_not_depend_on_the_threads(monkeypatch, function, shapes):
+    arguments, threads = [normal(*shape) for shape in shapes], torch.get_num_threads()
+    step = ms.grad(function, (0, 1))
     expected = ms.jit(step)(*arguments)
     try:
-        for count in (1, 3):
+        for count in (1, 3, 6):
             torch.set_num_threads(count)
             assert_close(ms.jit(step)(*arguments), expected, 0)
         monkeypatch.setattr(launch, "_openmp_runner", lambda: None)

@@ -1,6 +1,6 @@
 """Runs a table of kernels and jumps in one native call, on torch's own OpenMP threads.
 
-The table is int64. A launch is a row: the kernel's address, its number of items, whether to use threads, the
+The table is int64. A launch is a row: the kernel's address, its number of items, how threads share them, the
 row's length, and the kernel's `operands`. A jump is a row too: 1, its weight, its target, 6, and the place of
 a byte; it is taken if that is zero. A row that is just 0 ends the call, which returns its position.
 """
@@ -25,6 +25,9 @@ Place = tuple[int, int]
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
 _HEADER, _STOP, _JUMP = 4, 0, 1
+#: Each thread does an equal share of the items; or, having done so, helps the next three with theirs. That
+#: keeps a slow or busy core from holding up the rest, and pays from this much work for each thread.
+_FIXED, _HELPING, _LEAST_HELPED_WORK = 1, 2, 10**6
 #: After about this much work in loops the call returns and is resumed, so that Python sees Ctrl-C.
 _PATIENCE = 2**28
 #: What launching a kernel counts as.
@@ -34,23 +37,36 @@ _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int6
 _RUNNER = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32)
 _RUNNER_SOURCE = """
 declare void @zoospore_GOMP_parallel(ptr, ptr, i32, i32)
+declare i64 @llvm.umin.i64(i64, i64)
 declare i32 @zoospore_omp_get_thread_num()
 declare i32 @zoospore_omp_get_num_threads()
 
-define internal void @share(ptr %row, ptr %slots, i64 %member, i64 %team) {
+; Takes what is left of one member's share, a sixteenth at a time.
+define internal void @drain(ptr %row, ptr %slots, ptr %counter, i64 %low, i64 %high) {
+entry:
   %function = load ptr, ptr %row
-  %items_at = getelementptr i64, ptr %row, i64 1
-  %items = load i64, ptr %items_at
   %operands = getelementptr i64, ptr %row, i64 4
-  %low = mul i64 %items, %member
-  %high = add i64 %low, %items
-  %begin = udiv i64 %low, %team
-  %end = udiv i64 %high, %team
+  %count = sub i64 %high, %low
+  %part = udiv i64 %count, 16
+  %portion = add i64 %part, 1
+  br label %take
+take:
+  %taken = atomicrmw add ptr %counter, i64 %portion monotonic
+  %left = icmp ult i64 %taken, %count
+  br i1 %left, label %work, label %done
+work:
+  %begin = add i64 %low, %taken
+  %beyond = add i64 %begin, %portion
+  %end = call i64 @llvm.umin.i64(i64 %beyond, i64 %high)
   call void %function(ptr %slots, ptr %operands, i64 %begin, i64 %end)
+  br label %take
+done:
   ret void
 }
 
+; `job` is blocks of 128 bytes, to keep cache lines apart: the row and slots, then each share's counter.
 define internal void @worker(ptr %job) {
+entry:
   %row = load ptr, ptr %job
   %slots_at = getelementptr ptr, ptr %job, i64 1
   %slots = load ptr, ptr %slots_at
@@ -58,20 +74,48 @@ define internal void @worker(ptr %job) {
   %team32 = call i32 @zoospore_omp_get_num_threads()
   %member = zext i32 %member32 to i64
   %team = zext i32 %team32 to i64
-  call void @share(ptr %row, ptr %slots, i64 %member, i64 %team)
+  %items_at = getelementptr i64, ptr %row, i64 1
+  %items = load i64, ptr %items_at
+  %sharing_at = getelementptr i64, ptr %row, i64 2
+  %sharing = load i64, ptr %sharing_at
+  %helps = icmp eq i64 %sharing, 2
+  %visits = call i64 @llvm.umin.i64(i64 %team, i64 4)
+  br label %visit
+visit:
+  %visited = phi i64 [0, %entry], [%next, %help]
+  %ahead = add i64 %member, %visited
+  %owner = urem i64 %ahead, %team
+  %low = mul i64 %items, %owner
+  %high = add i64 %low, %items
+  %begin = udiv i64 %low, %team
+  %end = udiv i64 %high, %team
+  br i1 %helps, label %help, label %fixed
+help:
+  %counter = getelementptr [16 x i64], ptr %job, i64 %owner, i64 16
+  call void @drain(ptr %row, ptr %slots, ptr %counter, i64 %begin, i64 %end)
+  %next = add i64 %visited, 1
+  %more = icmp ult i64 %next, %visits
+  br i1 %more, label %visit, label %done
+fixed:
+  %function = load ptr, ptr %row
+  %operands = getelementptr i64, ptr %row, i64 4
+  call void %function(ptr %slots, ptr %operands, i64 %begin, i64 %end)
+  br label %done
+done:
   ret void
 }
 
 define i64 @kernel(ptr %table, ptr %slots, i64 %first, i32 %threads) {
 entry:
-  %job = alloca ptr, i64 2
+  %lines = add i32 %threads, 1
+  %job = alloca [16 x i64], i32 %lines, align 128
   %slots_at = getelementptr ptr, ptr %job, i64 1
   store ptr %slots, ptr %slots_at
   %several = icmp sgt i32 %threads, 1
   br label %fetch
 fetch:
-  %at = phi i64 [%first, %entry], [%following, %alone], [%following, %together], [%onward, %jump]
-  %spent = phi i64 [0, %entry], [%spent, %alone], [%spent, %together], [%total, %jump]
+  %at = phi i64 [%first, %entry], [%following, %alone], [%following, %start], [%onward, %jump]
+  %spent = phi i64 [0, %entry], [%spent, %alone], [%spent, %start], [%total, %jump]
   %row = getelementptr i64, ptr %table, i64 %at
   %function = load i64, ptr %row
   %rested = icmp slt i64 %spent, PATIENCE
@@ -107,6 +151,16 @@ launch:
   br i1 %use_team, label %together, label %alone
 together:
   store ptr %row, ptr %job
+  %helping = icmp eq i64 %third, 2
+  br i1 %helping, label %reset, label %start
+reset:
+  %line = phi i32 [1, %together], [%next_line, %reset]
+  %counter = getelementptr [16 x i64], ptr %job, i32 %line
+  store i64 0, ptr %counter
+  %next_line = add i32 %line, 1
+  %is_reset = icmp eq i32 %next_line, %lines
+  br i1 %is_reset, label %start, label %reset
+start:
   call void @zoospore_GOMP_parallel(ptr @worker, ptr %job, i32 %threads, i32 0)
   br label %fetch
 alone:
@@ -179,7 +233,8 @@ class Table:
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [*(number for place in places for number in place), *kernel.settings]
-        header = [host().address_of(kernel.source), kernel.items, kernel.threaded, _HEADER + len(operands)]
+        sharing = kernel.threaded * (_HELPING if kernel.work >= _LEAST_HELPED_WORK * threads() else _FIXED)
+        header = [host().address_of(kernel.source), kernel.items, sharing, _HEADER + len(operands)]
         self.cells += header + operands
         self._is_threaded |= kernel.threaded
         self._work += kernel.work + _LAUNCH_WORK

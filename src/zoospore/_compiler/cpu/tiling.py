@@ -57,15 +57,23 @@ def choose_tiling(
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
     fewest = ceiling(tiles, max(BLOCK_BYTES // (_FLOAT * rounds * inner * height), 1))
 
+    def items(size: tuple[int, int]) -> int:
+        return batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
+
     def time(size: tuple[int, int]) -> float:
         """In units of one tile. Packing a panel costs about one, and fetching a block's rows a third each."""
-        items = batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
-        return ceiling(items, threads) * (size[1] * (size[0] + 1) + size[0] / 3)
+        return ceiling(items(size), threads) * (size[1] * (size[0] + 1) + size[0] / 3)
 
     sizes = [
         (ceiling(tiles, down), ceiling(panels, across))
         for down in range(fewest, fewest + threads)
         for across in range(1, threads + 1)
     ]
-    tiles_in_item, panels_in_item = min(sizes, key=time)
+    best = min(sizes, key=time)
+    # Where smaller items cost next to nothing, they let a thread that is done help another.
+    finer = [(ceiling(best[0], down), ceiling(best[1], across)) for down in (1, 2, 4) for across in (1, 2, 4)]
+    tiles_in_item, panels_in_item = max(
+        (size for size in finer if time(size) <= 1.03 * time(best)),
+        key=lambda size: (min(items(size), 8 * threads if threads > 1 else 1), -time(size)),
+    )
     return Tiling(height, width, tiles_in_item * height, panels_in_item, cut, rounds)
