@@ -42,6 +42,15 @@ def test_conv2d_with_the_channels_last():
     assert_gives(layer, x, reference(x.asnumpy(), *weights(layer)))
 
 
+def test_a_convolution_takes_permuted_weights(mode):
+    x, weight = normal(2, 5, 18, 15).permute(0, 3, 1, 2), normal(5, 4, 3, 1).permute(0, 2, 3, 1)
+
+    def convolve(x, weight):
+        return ms.ops.conv2d(x, weight, groups=5)
+
+    assert_close(mode(convolve)(x, weight), convolve(x.double(), weight.double()).float(), 1e-5)
+
+
 def test_conv3d_pads_to_keep_the_size():
     layer, x = nn.Conv3d(2, 2, 2, dilation=(1, 2, 1)), normal(1, 2, 2, 3, 3)
     pads = [(0, 1), (1, 1), (0, 1)]

@@ -32,7 +32,8 @@ def _operands(
     checks.rank(operator, w, rank + 2)
     checks.same_dtype(operator, x if x.is_complex() else checks.floating(operator, x), w, b)
     kernel = tuple(w.shape)[2:]
-    return window if kernel == window.kernel else window._replace(kernel=kernel), x, w, b
+    # On a CPU the library misreads some permuted weights that have an axis of one element.
+    return window if kernel == window.kernel else window._replace(kernel=kernel), x, w.contiguous(), b
 
 
 def _check_channels(window: Window, x: torch.Tensor, expected: int) -> None:
