@@ -12,7 +12,7 @@ from torch.nn import functional
 
 import zoospore as ms
 from zoospore import Tensor, ops
-from zoospore._compiler.cpu import launch
+from zoospore._compiler.cpu import launch, winograd
 from zoospore._compiler.cpu.machine import host
 from zoospore._core import staging
 from zoospore._core.holder import wrap
@@ -86,9 +86,53 @@ def test_convolutions(seed):
     weight = scattered(rng, *((groups * before, after) if transposed else (groups * after, before)), *taps)
 
     def convolve(x, weight, bias):
-        return torch.convolution(x, weight, bias, stride, padding, dilation, transposed, extra, groups)
+        settings = stride, padding, dilation, transposed, extra, groups
+        return torch.convolution(x, weight.contiguous(), bias, *settings)
 
     assert_lowered_alike(convolve, x, weight, normal(groups * after), library_calls=None if transposed else 0)
+
+
+@pytest.fixture
+def winograd_kernels(monkeypatch):
+    made, generate = [], winograd.generate
+    monkeypatch.setattr(winograd, "generate", lambda *args: made.append(generate(*args)) or made[-1])
+    return made
+
+
+@seeds(12, 300)
+@pytest.mark.usefixtures("any_registers")
+def test_convolutions_by_winograds_method(seed, winograd_kernels):
+    rng = random.Random(seed)
+    before, after = (rng.choice([16, 17, 24, 32, 43, 64, 70, 131]) for _ in range(2))
+    groups, padding = rng.choice([1, 1, 2]), [rng.randint(0, 2), rng.randint(0, 2)]
+    x = scattered(rng, rng.choice([1, 2, 8]), groups * before, rng.randint(9, 20), rng.randint(9, 20))
+    weight = scattered(rng, groups * after, before, 3, 3)
+
+    def convolve(x, weight, bias):
+        return torch.convolution(x, weight, bias, [1, 1], padding, [1, 1], False, [0, 0], groups)
+
+    assert_lowered_alike(convolve, x, weight, normal(groups * after))
+    assert any(winograd_kernels)
+
+
+@pytest.mark.parametrize("special", [float("inf"), float("-inf"), float("nan")])
+@pytest.mark.parametrize("where", range(3))
+def test_winograds_method_gives_way_to_values_that_are_not_finite(special, where, winograd_kernels):
+    def passes(x, weight, cotangent):
+        result, pull = ms.vjp(ops.conv2d, x, weight)
+        return result, *pull(cotangent)
+
+    compiled, clean = (
+        ms.jit(passes, fullgraph=True),
+        [normal(2, 16, 9, 11), normal(20, 16, 3, 3), normal(2, 20, 7, 9)],
+    )
+    first, spoiled = compiled(*clean), [each.copy() for each in clean]
+    spoiled[where][-1, -1, -1, -1] = special
+    # The input's gradient multiplies the padding by the weights, which the library does not.
+    compared = slice(None, None, 2 if where == 1 else 1)
+    assert_close(compiled(*spoiled)[compared], passes(*spoiled)[compared], 1e-4)
+    assert_close(compiled(*clean), first, 0)
+    assert len(winograd_kernels) == 3 and all(winograd_kernels)
 
 
 @seeds(8, 200)

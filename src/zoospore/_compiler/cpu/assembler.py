@@ -183,6 +183,20 @@ class Vector:
         return self.compare("gt", other)
 
 
+def _transposed(quads: Sequence[Vector]) -> list[Vector]:
+    """Transposes the 4 x 4 square that each four lanes of four vectors make."""
+    width = quads[0].width
+
+    def mixed(x: Vector, y: Vector, pattern: Sequence[int]) -> Vector:
+        return x.lanes([group + lane for group in range(0, width, 4) for lane in pattern], y)
+
+    pairs = [
+        [mixed(x, y, (at, width + at, at + 1, width + at + 1)) for x, y in (quads[:2], quads[2:])]
+        for at in (0, 2)
+    ]
+    return [mixed(x, y, (at, at + 1, width + at, width + at + 1)) for x, y in pairs for at in (0, 2)]
+
+
 class Setting(int):
     """A number that the kernel reads at run time, so that other sizes can share its machine code.
 
@@ -269,6 +283,12 @@ class Function:
             return self.address(base, self.integer("sub", 0, index), -step)
         return self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}")
 
+    def moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
+        """Each tensor's address after so many rounds of each loop."""
+        for loop, index in zip(loops, indices, strict=True):
+            at = [self.address(base, index, step) for base, step in zip(at, loop.steps, strict=True)]
+        return list(at)
+
     def variable(self, start: Vector) -> str:
         name = f"%v{next(self._numbers)}"
         self._entry.append(f"{name} = alloca {start.type}")
@@ -296,6 +316,15 @@ class Function:
             name = self.assign(f"insertelement {kind} {name}, {element} {item}, i32 {lane}")
         return Vector(self, name, dtype, width)
 
+    def load_across(self, addresses: Sequence[str]) -> list[Vector]:
+        """Four vectors of float32: each of 4, 8 or 16 addresses gives their lane four elements in a row."""
+        quads = [self.load(address, torch.float32, 4, 4) for address in addresses]
+        while len(quads) > 4:
+            groups = [quads[at : at + 4] for at in range(0, len(quads), 4)]
+            pairs = (zip(x, y, strict=True) for x, y in zip(groups[::2], groups[1::2], strict=True))
+            quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
+        return _transposed(quads)
+
     def store(self, address: str, value: Vector, step: int) -> None:
         value = value.to(torch.uint8) if value.dtype is torch.bool else value
         if value.width == 1 or step == value.dtype.itemsize:
@@ -310,6 +339,10 @@ class Function:
             f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
         )
 
+    def clear(self, target: str, size: int) -> None:
+        self.declare("void @llvm.memset.p0.i64(ptr, i8, i64, i1)")
+        self._lines.append(f"call void @llvm.memset.p0.i64(ptr {target}, i8 0, i64 {size}, i1 false)")
+
     def keep_address(self, place: str, address: str) -> None:
         self._lines.append(f"store ptr {address}, ptr {place}")
 
@@ -317,6 +350,9 @@ class Function:
         """A hint, which is harmless past the end of the memory."""
         self.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)")
         self._lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")
+
+    def mask(self, condition: str, width: int) -> Vector:
+        return Vector(self, self.assign(f"bitcast i1 {condition} to <1 x i1>"), torch.bool, 1).spread(width)
 
     def any(self, mask: Vector) -> str:
         return self.assign(f"icmp ne i{mask.width} {self.assign(f'bitcast {mask} to i{mask.width}')}, 0")

@@ -43,20 +43,6 @@ def _loops(node: Node) -> tuple[list[Loop], list[Loop], list[Loop], Loop]:
     )
 
 
-def _transposed(quads: Sequence[Vector]) -> list[Vector]:
-    """Transposes the 4 x 4 square that each four lanes of four vectors make."""
-    width = quads[0].width
-
-    def mixed(x: Vector, y: Vector, pattern: Sequence[int]) -> Vector:
-        return x.lanes([group + lane for group in range(0, width, 4) for lane in pattern], y)
-
-    pairs = [
-        [mixed(x, y, (at, width + at, at + 1, width + at + 1)) for x, y in (quads[:2], quads[2:])]
-        for at in (0, 2)
-    ]
-    return [mixed(x, y, (at, at + 1, width + at, width + at + 1)) for x, y in pairs for at in (0, 2)]
-
-
 class _Generator:
     def __init__(self, node: Node, lanes: int, threads: int) -> None:
         self.code, self.lanes, self.has_start = Function(len(node.args) + 1), lanes, len(node.args) > 2
@@ -134,11 +120,6 @@ class _Generator:
                 code.store(code.address(code.address(target, whole, step), lane, _FLOAT), element, _FLOAT)
         return block
 
-    def _moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
-        for loop, index in zip(loops, indices, strict=True):
-            at = [self.code.address(base, index, step) for base, step in zip(at, loop.steps, strict=True)]
-        return list(at)
-
     def _over_terms(
         self,
         walk: Walk,
@@ -194,15 +175,8 @@ class _Generator:
         with code.loop(0, whole, 4) as index:
             source, packed = code.address(b, index, _FLOAT), code.address(self.panel, index, width * _FLOAT)
             for first in range(0, width, self.lanes):
-                quads = [
-                    code.load(code.address(source, min(first + lane, columns - 1), step), _DTYPE, 4, _FLOAT)
-                    for lane in range(self.lanes)
-                ]
-                while len(quads) > 4:
-                    groups = [quads[at : at + 4] for at in range(0, len(quads), 4)]
-                    pairs = (zip(x, y, strict=True) for x, y in zip(groups[::2], groups[1::2], strict=True))
-                    quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
-                for term, vector in enumerate(_transposed(quads)):
+                lanes = [code.address(source, min(first + n, columns - 1), step) for n in range(self.lanes)]
+                for term, vector in enumerate(code.load_across(lanes)):
                     code.store(code.address(packed, term * width + first, _FLOAT), vector, _FLOAT)
         if self.cut.size * self.inner_count % 4 or self.tiling.rounds * self.inner_count % 4:
             with code.loop(whole, count) as index:
@@ -217,7 +191,7 @@ class _Generator:
         sizes, final = [loop.size for loop in self.rows], code.integer("sub", self.row_count, 1)
 
         def located(row: int | str) -> list[str]:
-            return self._moved(
+            return self.code.moved(
                 at, self.rows, code.unravel(code.least(code.integer("add", first, row), final), sizes)
             )
 
@@ -227,8 +201,8 @@ class _Generator:
                 return [[code.address(rows[0][_A], n, _FLOAT), *row[1:]] for n, row in enumerate(rows)]
             return rows
         if last.size % height == 0:
-            at = self._moved(at, self.rows, code.unravel(first, sizes))
-            return [self._moved(at, [last], [row]) for row in range(height)]
+            at = self.code.moved(at, self.rows, code.unravel(first, sizes))
+            return [self.code.moved(at, [last], [row]) for row in range(height)]
         # A loop, since this arithmetic written out for each row would double the compile time.
         tables = [code.scratch(8 * height) for _ in at]
         with code.loop(0, height) as row:
@@ -283,16 +257,16 @@ class _Generator:
         whole = code.setting(self.columns.size - tail)
         with code.loop(0, code.setting(math.prod(sizes))) as block:
             indices, later = code.unravel(block, sizes), code.integer("icmp ne", block, 0)
-            here = self._moved(at, self.blocks, indices)
+            here = self.code.moved(at, self.blocks, indices)
             rounds = code.integer("sub", *self._span(indices[-1], self.tiling.rounds, self.cut.size)[::-1])
             if self.copy_block:
                 here[_A] = self.copy_block(here[_A], rows, rounds)
             if whole:
                 with code.loop(columns[0], code.least(columns[1], whole), width) as first:
-                    self._panel(self._moved(here, [self.columns], [first]), rows, rounds, later, width)
+                    self._panel(self.code.moved(here, [self.columns], [first]), rows, rounds, later, width)
             if tail:
                 with code.when(code.integer("icmp eq", columns[1], self.columns.size)):
-                    self._panel(self._moved(here, [self.columns], [whole]), rows, rounds, later, tail)
+                    self._panel(self.code.moved(here, [self.columns], [whole]), rows, rounds, later, tail)
 
     def generate(self) -> Kernel:
         code, tiling, columns = self.code, self.tiling, self.tiling.panels * self.tiling.width
@@ -302,7 +276,7 @@ class _Generator:
         with code.loop("%begin", "%end") as item:
             *indices, down, across = code.unravel(item, sizes)
             self._item(
-                self._moved(at, self.batch, indices),
+                self.code.moved(at, self.batch, indices),
                 self._span(down, tiling.rows, self.row_count),
                 self._span(across, columns, self.columns.size),
             )

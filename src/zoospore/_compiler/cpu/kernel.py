@@ -94,9 +94,7 @@ class _Generator:
         return bool(value.type.shape == self.shape)
 
     def _advance(self, addresses: Addresses, loop: Loop, index: str | int) -> Addresses:
-        return [
-            self.code.address(base, index, step) for base, step in zip(addresses, loop.steps, strict=True)
-        ]
+        return self.code.moved(addresses, [loop], [index])
 
     def _compute(
         self,

@@ -24,15 +24,15 @@ class Tiling(NamedTuple):
     rounds: int
 
 
-def _evened(count: int, most: int) -> int:
+def evened(count: int, most: int) -> int:
     """The size of the fewest equal parts of `count` that are at most `most`."""
     return ceiling(count, ceiling(count, max(most, 1)))
 
 
-def _register_tile(rows: int, columns: int, lanes: int) -> tuple[int, int]:
+def register_tile(rows: int, columns: int, lanes: int) -> tuple[int, int]:
     # With 8 lanes there are 16 registers; with 4 (AArch64) or 16 there are 32.
-    vectors = _evened(ceiling(columns, lanes), 2 if lanes == 8 else 4)
-    height = _evened(rows, 8 if vectors == 1 else 6)
+    vectors = evened(ceiling(columns, lanes), 2 if lanes == 8 else 4)
+    height = evened(rows, 8 if vectors == 1 else 6)
     # A lower tile is a little slower, which pays if the last one would otherwise be mostly empty.
     if vectors > 1 and height > 4 and ceiling(rows, 4) * 4 * 1.06 < ceiling(rows, height) * height:
         height = 4
@@ -48,10 +48,10 @@ def choose_tiling(
     batch: int, rows: int, columns: int, terms: Sequence[int], lanes: int, threads: int
 ) -> Tiling:
     """The order in which terms are added does not depend on `threads`, so neither does the result."""
-    height, width = _register_tile(rows, columns, lanes)
+    height, width = register_tile(rows, columns, lanes)
     cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most_terms(width))
     inner = math.prod(terms[cut + 1 :])
-    rounds = _evened(terms[cut], most_terms(width) // inner)
+    rounds = evened(terms[cut], most_terms(width) // inner)
     if inner == 1 and rounds < terms[cut]:
         rounds = 4 * ceiling(rounds, 4)
     tiles, panels = ceiling(rows, height), ceiling(columns, width)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.ir.loops import ceiling
 from zoospore._compiler.passes.assembly import Piece, assemble, padded
 from zoospore._compiler.passes.decompositions import Decomposition
 from zoospore._compiler.passes.expression import Expr
@@ -27,6 +28,12 @@ class _Geometry(NamedTuple):
     padding: Sequence[int]
     dilation: Sequence[int]
     groups: int
+
+
+def suits_winograd(samples: int, height: int, width: int, channels: int, outputs: int) -> bool:
+    """Whether 3 x 3 windows at these positions are worth transforming, 2 x 2 at a time."""
+    tiles = samples * ceiling(height, 2) * ceiling(width, 2)
+    return min(channels, outputs) >= 16 and tiles >= 16 and samples * height * width >= 2.7 * tiles
 
 
 def channels_last(x: Expr) -> list[int]:
@@ -56,7 +63,10 @@ def _forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
     depthwise, positions = weight.shape[:2] == (at.groups, 1), x.count([0, *range(2, 2 + rank)])
     if depthwise or positions >= _LEAST_ROWS_TO_REARRANGE * math.prod(at.stride):
         weight = weight.laid_out([*range(2, 2 + rank), 1, 0])
-    windows = _windows(x, sizes, at, weight.value.type.strides[-1] == 1 and sizes[-1] > 1)
+    is_tiled = [*sizes, *at.stride, *at.dilation] == [3, 3, 1, 1, 1, 1] and suits_winograd(
+        x.shape[0], x.shape[2], x.shape[3], weight.shape[1], outputs // at.groups
+    )
+    windows = _windows(x, sizes, at, weight.value.type.strides[-1] == 1 and sizes[-1] > 1 and not is_tiled)
     shape = [x.shape[0], outputs, *windows.shape[3 : 3 + rank]]
     if depthwise:
         y = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.cpu import contraction, control, kernel, launch
+from zoospore._compiler.cpu import contraction, control, kernel, launch, winograd
 from zoospore._compiler.cpu.launch import Place
 from zoospore._compiler.cpu.machine import host
 from zoospore._compiler.ir import operators as ops
@@ -59,6 +59,14 @@ def _structure(node: Node) -> Any:
     return signature((members, region.inputs, region.outputs), identity)
 
 
+def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
+    """The node's kernel, and perhaps a quicker one that serves as long as the values are finite."""
+    if node.op is ops.FUSED:
+        return kernel.generate(node, host().lanes), None
+    machine = host().lanes, launch.threads()
+    return contraction.generate(node, *machine), winograd.generate(node, *machine)
+
+
 def _is_updated_in_place(body: Graph, carry: int) -> bool:
     """Whether an element-wise kernel makes the next value, and is the last to read the old one."""
     old, new = body.inputs[carry], body.outputs[carry]
@@ -81,7 +89,7 @@ class Rows:
         self.table = launch.Table()
         #: Memory that the rows point into.
         self.kept: list[torch.Tensor] = []
-        self._kernels: dict[Any, kernel.Kernel] = {}
+        self._kernels: dict[Any, tuple[kernel.Kernel, kernel.Kernel | None]] = {}
 
     def take(self) -> Callable[[], None]:
         """A function that runs the rows so far. Later ones go into a new table."""
@@ -93,7 +101,7 @@ class Rows:
             return
         operands, results = [*map(place, node.args)], [*map(place, node.outputs)]
         if node.op in (ops.FUSED, ops.CONTRACT):
-            self.table.launch(self._kernel(node), operands + results)
+            self._launch(node, operands + results)
         elif node.op is ops.REVERSE:
             self._reverse(node, operands[0], results[0])
         elif node.op is ops.CHECK:
@@ -104,15 +112,17 @@ class Rows:
         else:
             self._loop(node, operands, results)
 
-    def _kernel(self, node: Node) -> kernel.Kernel:
-        """Layers repeat, so each distinct kernel is generated once."""
+    def _launch(self, node: Node, places: Sequence[Place]) -> None:
+        # Layers repeat, so each distinct kernel is generated once.
         if (key := _structure(node)) not in self._kernels:
-            self._kernels[key] = (
-                kernel.generate(node, host().lanes)
-                if node.op is ops.FUSED
-                else contraction.generate(node, host().lanes, launch.threads())
-            )
-        return self._kernels[key]
+            self._kernels[key] = _generate(node)
+        plain, quick = self._kernels[key]
+        if quick is None:
+            return self.table.launch(plain, places)
+        zero, failed = (self._memory(torch.zeros(1, dtype=torch.uint8, device="cpu")) for _ in range(2))
+        self.table.launch(control.copy(1), [zero, failed])
+        self.table.launch(quick, [*places, failed])
+        return self.table.either(failed, partial(self.table.launch, plain, places), lambda: None)
 
     def _reverse(self, node: Node, source: Place, target: Place) -> None:
         """A copying kernel that starts at the far end of the axes, and takes negative steps along them."""

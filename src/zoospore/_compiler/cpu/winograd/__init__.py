@@ -1,0 +1,20 @@
+"""Generates a `contract` over 3 x 3 windows by Winograd's method: 16 products for a 2 x 2 tile, not 36.
+
+Both operands are transformed into 16 planes, which are multiplied as matrices and transformed back. The
+transforms subtract, which makes NaN of an infinity. So a kernel sets the byte that is its last tensor if it
+meets anything that is not finite, and the plain contraction has to run after it.
+"""
+
+from zoospore._compiler.cpu.kernel import Kernel
+from zoospore._compiler.cpu.winograd.forward import Forward
+from zoospore._compiler.cpu.winograd.gradient import WeightGradient
+from zoospore._compiler.cpu.winograd.tiles import find_loops
+from zoospore._compiler.ir.graph import Node
+
+
+def generate(node: Node, lanes: int, threads: int) -> Kernel | None:
+    """None where the method does not apply or pay."""
+    if loops := find_loops(node, False):
+        return Forward(node, loops, lanes, threads).generate()
+    loops = find_loops(node, True)
+    return WeightGradient(node, loops, lanes, threads).generate() if loops else None
