@@ -262,8 +262,9 @@ class Program:
 def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
     with without_dispatch_modes(), torch.no_grad(), collector_paused():
-        program = Program(optimise(graph, layouts or [value.type for value in graph.outputs]))
-    # Inference ran kernels on tensors of full size, whose memory the arena does not reuse.
-    if program.arena_bytes >= _WORTH_TRIMMING_BYTES:
-        heap.give_back_freed_memory()
-    return program
+        graph = optimise(graph, layouts or [value.type for value in graph.outputs])
+        # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
+        kinds = (value.type for node in graph.nodes for value in node.outputs)
+        if sum(k.span for k in kinds if isinstance(k, TensorType) and not k.symbol) >= _WORTH_TRIMMING_BYTES:
+            heap.give_back_freed_memory()
+        return Program(graph)
