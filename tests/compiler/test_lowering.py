@@ -154,6 +154,19 @@ def test_pooling(seed):
     assert_lowered_alike(lambda x: functional.max_pool2d(x, kernel, stride, padding, 1, ceil_mode), with_ties)
 
 
+@seeds(10, 200)
+def test_transposing_copies(seed):
+    rng = random.Random(seed)
+    shape = [*rng.sample([4, 17, 64, 65, 130], 2), *rng.sample([1, 2, 3, 3, 9], 3)]
+    x, order = scattered(rng, *rng.sample(shape, 5)), rng.sample(range(5), 5)
+    flipped = rng.sample(range(5), rng.randrange(3))
+
+    def copies(x):
+        return x.permute(order).contiguous(), x.flip(flipped).permute(order).contiguous()
+
+    assert_close(ms.jit(copies, fullgraph=True)(x), copies(x), 0)
+
+
 @seeds(6, 100)
 def test_joining_and_padding(seed):
     rng = random.Random(seed)

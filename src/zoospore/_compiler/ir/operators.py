@@ -95,7 +95,7 @@ POSITIONS = Operator("positions", _positions)
 CONTRACT = Operator("contract", _contract)
 #: A tensor tiled by its operands, each from its corner and `steps` apart: a concatenation or a padding.
 ASSEMBLE = Operator("assemble", _assemble)
-#: A copy with some axes reversed.
+#: A copy with some axes reversed, or with none: then it is one that is not fused with its neighbours.
 REVERSE = Operator("reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order))
 #: Each of these is generated on its own, and cannot raise.
 GENERATED = (CONTRACT, ASSEMBLE, REVERSE)

@@ -16,6 +16,7 @@ from zoospore._compiler.passes.assembly import Piece, assemble, padded
 from zoospore._compiler.passes.decompositions import Decomposition
 from zoospore._compiler.passes.expression import Expr
 from zoospore._compiler.passes.products import contract
+from zoospore._compiler.passes.targets import LEAST_TRANSPOSED
 
 #: The input's gradient takes one contraction for each position within a stride.
 _MOST_PHASES = 16
@@ -94,8 +95,15 @@ def _weight_gradient(g: Expr, x: Expr, shape: Sequence[int], at: _Geometry) -> E
     g = _grouped(_prepared(g, []), 1, at.groups)
     if tuple(shape[:2]) == (at.groups, 1):
         return (windows * g.reshape([*g.shape, *[1] * rank])).reduce("sum", [0, *space]).reshape(shape)
+    if math.prod(shape[2:]) == 1 and shape[1] >= 16:
+        columns = windows.without(taps).permute(1, 0, *space, 2)
+        return contract(g.permute(1, 2, 0, *space), columns, batch=1).reshape(shape)
     sums = contract(windows.permute(1, *taps, 2, 0, *space), g.permute(1, 0, *space, 2), batch=1)
-    return sums.permute(0, rank + 2, rank + 1, *range(1, rank + 1)).reshape(shape)
+    sums = sums.permute(0, rank + 2, rank + 1, *range(1, rank + 1))
+    # A copy of its own puts it in the weights' order much faster than the optimizer's kernel would.
+    return (sums.reversed([], range(rank + 3)) if math.prod(shape) >= LEAST_TRANSPOSED else sums).reshape(
+        shape
+    )
 
 
 class _Phase(NamedTuple):
@@ -138,9 +146,9 @@ def _input_gradient(g: Expr, weight: Expr, shape: Sequence[int], at: _Geometry) 
     ]
     g = _prepared(g, widths)
     swapped = _grouped(weight, 0, at.groups).permute(0, 2, 1, *range(3, 3 + rank))
-    weight = swapped.reversed(range(3, 3 + rank), [*range(3, 3 + rank), 2, 0, 1]).reshape(
-        [shape[1], -1, *taps]
-    )
+    if math.prod(taps) * at.groups > 1:
+        swapped = swapped.reversed(range(3, 3 + rank), [*range(3, 3 + rank), 2, 0, 1])
+    weight = swapped.reshape([shape[1], -1, *taps])
     pieces: list[Piece] = []
     for phases in itertools.product(*by_axis):
         piece = g.like(0).expand([*shape[:2], *(phase.inputs for phase in phases)])

@@ -21,6 +21,8 @@ _CPU_CONVERTS_FLOAT16 = torch.backends.cpu.get_cpu_capability().startswith("AVX"
 )
 #: The columns of a product's right operand that its kernel takes at a time.
 PANEL_WIDTH = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
+#: From this many elements on, a copy into another order of the axes goes a square at a time.
+LEAST_TRANSPOSED = 4096
 
 
 class BackEnd(enum.Enum):

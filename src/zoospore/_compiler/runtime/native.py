@@ -7,15 +7,16 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.cpu import contraction, control, kernel, launch, winograd
+from zoospore._compiler.cpu import contraction, control, kernel, launch, transposition, winograd
 from zoospore._compiler.cpu.launch import Place
 from zoospore._compiler.cpu.machine import host
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value
 from zoospore._compiler.ir.inference import signature
+from zoospore._compiler.ir.loops import Loop, byte_steps
 from zoospore._compiler.passes.boundary import base_of
-from zoospore._compiler.passes.targets import is_native
+from zoospore._compiler.passes.targets import LEAST_TRANSPOSED, is_native
 from zoospore._compiler.runtime.memory import Plan
 
 Locator = Callable[[Value], Place]
@@ -59,10 +60,28 @@ def _structure(node: Node) -> Any:
     return signature((members, region.inputs, region.outputs), identity)
 
 
+def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
+    if source.dtype.itemsize != 4 or source.numel < LEAST_TRANSPOSED or source.shape != target.shape:
+        return None
+    steps = zip(*(byte_steps(kind, len(kind.shape)) for kind in (source, target)), strict=True)
+    return transposition.generate(
+        [Loop(size, False, each) for size, each in zip(source.shape, steps, strict=True)]
+    )
+
+
+def _backwards(kind: TensorType, place: Place, axes: Sequence[int]) -> tuple[TensorType, Place]:
+    """A view that starts at the far end of the axes, and takes negative steps along them."""
+    strides = tuple(-step if axis in axes else step for axis, step in enumerate(kind.strides))
+    last = sum((kind.shape[axis] - 1) * kind.strides[axis] for axis in axes) * kind.dtype.itemsize
+    return kind._replace(strides=strides), (place[0], place[1] + last)
+
+
 def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
     """The node's kernel, and perhaps a quicker one that serves as long as the values are finite."""
     if node.op is ops.FUSED:
-        return kernel.generate(node, host().lanes), None
+        is_copy = [each.op for each in node.regions[0].nodes] == [ops.COPY] and len(node.args) == 1
+        turned = _transposition(node.args[0].type, node.outputs[0].type) if is_copy else None
+        return turned or kernel.generate(node, host().lanes), None
     machine = host().lanes, launch.threads()
     return contraction.generate(node, *machine), winograd.generate(node, *machine)
 
@@ -125,14 +144,14 @@ class Rows:
         return self.table.either(failed, partial(self.table.launch, plain, places), lambda: None)
 
     def _reverse(self, node: Node, source: Place, target: Place) -> None:
-        """A copying kernel that starts at the far end of the axes, and takes negative steps along them."""
-        kind, axes, inner = node.args[0].type, node.kwargs["axes"], Builder()
-        strides = tuple(-step if axis in axes else step for axis, step in enumerate(kind.strides))
-        last = sum((kind.shape[axis] - 1) * kind.strides[axis] for axis in axes) * kind.dtype.itemsize
-        copied = inner.copy(inner.input(kind._replace(strides=strides)), node.kwargs["order"])
+        kind, end = _backwards(node.outputs[0].type, target, node.kwargs["axes"])
+        if turned := _transposition(node.args[0].type, kind):
+            return self.table.launch(turned, [source, end])
+        (kind, end), inner = _backwards(node.args[0].type, source, node.kwargs["axes"]), Builder()
+        copied = inner.copy(inner.input(kind), node.kwargs["order"])
         settings = {"shape": kind.shape, "axes": ()}
         fused = Node(ops.FUSED, (), settings, [], node.origin, regions=(inner.finish([copied]),))
-        self.table.launch(kernel.generate(fused, host().lanes), [(source[0], source[1] + last), target])
+        return self.table.launch(kernel.generate(fused, host().lanes), [end, target])
 
     def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
         plan = Plan(graph, runs_natively)
