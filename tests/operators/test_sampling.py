@@ -133,6 +133,30 @@ def test_layers_drop_whole_channels_in_training(context_mode, kind, shape):
     assert {tuple(row) for row in layer.set_train()(ones).asnumpy().reshape(40, 2)} == {(0, 0), (4, 4)}
 
 
+@pytest.mark.parametrize("shape", [(2**18,), (512, 512), (16, 8, 2048, 1)])
+@pytest.mark.parametrize("p", [0.02, 0.5, 0.9])
+def test_large_dropout_masks_are_independent_and_alike_in_both_modes(shape, p):
+    def masks(x):
+        return ops.stack([ops.dropout(x, p) for _ in range(4)])
+
+    eager = masks(ops.ones(shape))
+    ms.set_seed(0)
+    assert_close(ms.jit(masks, fullgraph=True)(ops.ones(shape)), eager, 1e-6)
+    scores = ((eager.asnumpy().reshape(4, -1) == 0) - p) / np.sqrt(p * (1 - p))
+    shifted = [np.roll(scores, 1, 0), *(np.roll(scores, lag, 1) for lag in (1, 2, 3, 16, 512, 2048))]
+    # Five standard errors.
+    assert max(abs((scores * other).mean(1)).max() for other in (1, *shifted)) < 5 / 512
+
+
+@pytest.mark.parametrize("dtype", [ms.int8, ms.uint8, ms.int32, ms.int64])
+@pytest.mark.parametrize("bits", [0, 3, 7, 8, 70])
+def test_right_shifts_in_a_graph(dtype, bits):
+    x = ops.arange(-100, 100).astype(dtype)
+    assert_close(
+        ms.jit(ops.bitwise_right_shift, fullgraph=True)(x, bits), ops.bitwise_right_shift(x, bits), 0
+    )
+
+
 def test_dropout_in_place():
     x = ops.ones(40)
     assert mint.nn.Dropout(0.5, inplace=True).set_train()(x) is x

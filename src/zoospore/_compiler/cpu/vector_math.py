@@ -191,6 +191,7 @@ EMITTERS: dict[str, Callable[..., Vector]] = {
     "bitwise_or": Vector.__or__,
     "bitwise_xor": Vector.__xor__,
     "bitwise_not": lambda x: x ^ -1,
+    "bitwise_right_shift": lambda x, bits: x.binary("ashr" if x.dtype.is_signed else "lshr", bits),
     "round": _intrinsic("roundeven"),
     "exp": exp,
     "log": log,

@@ -27,6 +27,7 @@ _FORMS = {
     "sigmoid": "tl.div_rn(tl.full([1, 1], 1, tl.float32), 1 + libdevice.exp(-{0}))",
     "neg": "-{0}",
     "bitwise_not": "~{0}",
+    "bitwise_right_shift": "{0} >> {1}",
     "round": "libdevice.rint({0})",
     "maximum": "maximum({0}, {1})",
     "minimum": "minimum({0}, {1})",

@@ -131,7 +131,7 @@ PLACE = Pointwise("place", lambda x, *, strides: x.clone())
 CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
 POINTWISE = (
     _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
-    | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not")
+    | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "bitwise_right_shift")
     | _table("sqrt", "floor", "ceil", "trunc", "round")
     | _table("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
     | _table("eq", "ne", "lt", "le", "gt", "ge", gives_bool=True)

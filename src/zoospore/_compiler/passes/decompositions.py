@@ -145,6 +145,13 @@ def _div(out: TensorType, x: Any, y: Any, rounding_mode: str | None = None) -> E
     return None if rounding_mode else Expr.__truediv__(*_in_dtype(out.dtype, x, y))
 
 
+@rule("bitwise_right_shift")
+def _right_shift(out: TensorType, x: Any, bits: Any) -> Expr | None:
+    """Machine code leaves a shift by the whole width or more undefined."""
+    is_inside = isinstance(bits, int) and 0 <= bits < 8 * out.dtype.itemsize
+    return x.to(out.dtype).apply("bitwise_right_shift", bits) if is_inside else None
+
+
 @rule("clamp")
 def _clamp(out: TensorType, x: Expr, min: Any = None, max: Any = None) -> Expr:
     x = x.to(out.dtype)
