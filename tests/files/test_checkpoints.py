@@ -97,7 +97,7 @@ def test_no_flipped_bit_loads_wrongly(format):
 
 
 def entry(dimensions, label, payload):
-    tensor = b"".join(b"\x08" + ckpt._varint(size) for size in dimensions)
+    tensor = b"".join(b"\x08" + ckpt.varint(size) for size in dimensions)
     tensor += ckpt._opening(2, len(label)) + label + ckpt._opening(3, len(payload)) + payload
     body = b"\x0a\x01w" + ckpt._opening(2, len(tensor)) + tensor
     return ckpt._opening(1, len(body)) + body
@@ -117,7 +117,7 @@ class Payload:
         (entry([0, 2**63], b"Float32", b""), "does not fit"),
         (entry([1] * 40, b"Int8", b"1"), "dimensions"),
         (entry([1], b"Object", bytes(8)), "unknown dtype"),
-        (b"\x0a" + ckpt._varint(2**50), "truncated"),
+        (b"\x0a" + ckpt.varint(2**50), "truncated"),
         (pickle.dumps(Payload()), "another format"),
         ((FIXTURES / "encrypted.ckpt").read_bytes(), "encrypted"),
         ((FIXTURES / "crc.ckpt").read_bytes().replace(b"\x80\x3f", b"\x81\x3f"), "CRC"),

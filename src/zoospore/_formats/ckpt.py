@@ -20,7 +20,7 @@ import numpy as np
 
 from zoospore._core.conversion import MAX_RANK
 from zoospore._core.dtypes import FROM_LABEL, FROM_NUMPY
-from zoospore._formats.records import Damaged, Deferred, Record, Records, little_endian_bytes
+from zoospore._formats.records import Damaged, Deferred, Record, Records, little_endian_bytes, varint
 
 #: Larger tensors are written as consecutive entries.
 PIECE_BYTES = 512 * 2**20
@@ -30,13 +30,8 @@ _VARINT, _BYTES = 0, 2
 _PADDED = 5
 
 
-def _varint(number: int, width: int = 1) -> bytes:
-    count = max(width, -(-number.bit_length() // 7))
-    return bytes(number >> 7 * at & 0x7F | 0x80 * (at < count - 1) for at in range(count))
-
-
 def _opening(field: int, length: int, width: int = 1) -> bytes:
-    return bytes([field << 3 | _BYTES]) + _varint(length, width)
+    return bytes([field << 3 | _BYTES]) + varint(length, width)
 
 
 def _chunks(name: str, record: Record) -> Iterator[bytes | memoryview]:
@@ -50,9 +45,7 @@ def _chunks(name: str, record: Record) -> Iterator[bytes | memoryview]:
         )
     title = name.encode()
     description = (
-        b"".join(bytes([1 << 3 | _VARINT]) + _varint(size) for size in shape)
-        + _opening(2, len(label))
-        + label
+        b"".join(bytes([1 << 3 | _VARINT]) + varint(size) for size in shape) + _opening(2, len(label)) + label
     )
     for start in range(0, len(payload) or 1, PIECE_BYTES):
         piece = payload[start : start + PIECE_BYTES]

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore._formats.records import varint
+
 _BLOCK = 256
 _BUCKETS = 30
 _STRING = 7
@@ -61,16 +63,11 @@ def _with_checksum(data: bytes) -> bytes:
     return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def _varint(number: int) -> bytes:
-    count = max(1, -(-number.bit_length() // 7))
-    return bytes(number >> 7 * at & 0x7F | 0x80 * (at < count - 1) for at in range(count))
-
-
 def _field(number: int, value: int | str | bytes) -> bytes:
     if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
+        return varint(number << 3) + varint(value)
     content = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
+    return varint(number << 3 | 2) + varint(len(content)) + content
 
 
 def _double(number: int, value: float) -> bytes:

@@ -36,3 +36,9 @@ class Damaged(Exception):
 def little_endian_bytes(array: NDArray[Any]) -> memoryview:
     ordered = np.ascontiguousarray(array, array.dtype.newbyteorder("<") if array.dtype.kind != "V" else None)
     return ordered.reshape(-1).view(np.uint8).data
+
+
+def varint(number: int, width: int = 1) -> bytes:
+    """A number as protobuf writes it, padded to `width` bytes."""
+    count = max(width, -(-number.bit_length() // 7))
+    return bytes(number >> 7 * at & 0x7F | 0x80 * (at < count - 1) for at in range(count))
