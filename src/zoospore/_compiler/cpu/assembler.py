@@ -250,7 +250,7 @@ class Function:
         slot, offset = (
             self.assign(f"load i64, ptr {self.address('%operands', 2 * position + k, 8)}") for k in (0, 1)
         )
-        return self.address(self.assign(f"load ptr, ptr {self.address('%slots', slot, 8)}"), offset, 1)
+        return self.address(self.kept_address(self.address("%slots", slot, 8)), offset, 1)
 
     def setting(self, number: int) -> int:
         made, at = Setting(number), 2 * self._tensors + len(self.settings)
@@ -325,6 +325,11 @@ class Function:
             quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
         return _transposed(quads)
 
+    def add_product(self, total: str, address: str, vector: Vector) -> None:
+        """Adds `vector` times the number at `address` to a variable, with one rounding where possible."""
+        factor = self.load(address, vector.dtype, vector.width, 0)
+        self.set(total, factor.intrinsic("fmuladd", vector, self.get(total, vector.dtype, vector.width)))
+
     def store(self, address: str, value: Vector, step: int) -> None:
         value = value.to(torch.uint8) if value.dtype is torch.bool else value
         if value.width == 1 or step == value.dtype.itemsize:
@@ -345,6 +350,9 @@ class Function:
 
     def keep_address(self, place: str, address: str) -> None:
         self._lines.append(f"store ptr {address}, ptr {place}")
+
+    def kept_address(self, place: str) -> str:
+        return self.assign(f"load ptr, ptr {place}")
 
     def prefetch(self, address: str) -> None:
         """A hint, which is harmless past the end of the memory."""

@@ -208,9 +208,7 @@ class _Generator:
         with code.loop(0, height) as row:
             for table, address in zip(tables, located(row), strict=True):
                 code.keep_address(code.address(table, row, 8), address)
-        return [
-            [code.assign(f"load ptr, ptr {code.address(t, n, 8)}") for t in tables] for n in range(height)
-        ]
+        return [[code.kept_address(code.address(t, n, 8)) for t in tables] for n in range(height)]
 
     def _tile(self, rows: list[list[str]], rounds: str, later: str, columns: int, width: int) -> None:
         """`later` holds for every block of terms but the first, when the result has sums to go on from."""
@@ -224,8 +222,7 @@ class _Generator:
         def add_term(at: Sequence[str], packed: str) -> None:
             right = code.load(packed, _DTYPE, width, _FLOAT)
             for total, address in zip(totals, at, strict=True):
-                left = code.load(address, _DTYPE, width, 0)
-                code.set(total, left.intrinsic("fmuladd", right, code.get(total, _DTYPE, width)))
+                code.add_product(total, address, right)
 
         self._over_terms(self._walk(rounds, _A), [row[_A] for row in rows], self.panel, width, add_term, True)
         sources = [(_START, code.assign(f"xor i1 {later}, true"))] * self.has_start + [(_OUT, later)]

@@ -49,8 +49,7 @@ def generate(loops: Sequence[Loop]) -> Kernel | None:
     tables = [code.scratch(_POINTER * _BLOCK) for _ in runs]
 
     def entry(tensor: int, first: str, more: int) -> str:
-        place = code.address(code.address(tables[tensor], first, _POINTER), more, _POINTER)
-        return code.assign(f"load ptr, ptr {place}")
+        return code.kept_address(code.address(code.address(tables[tensor], first, _POINTER), more, _POINTER))
 
     with code.loop("%begin", "%end") as item:
         *indices, down, across = code.unravel(item, sizes)

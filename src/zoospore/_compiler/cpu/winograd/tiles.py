@@ -194,8 +194,7 @@ class Generator:
             for term in range(unroll):
                 vector = code.load(code.address(panel, term, right_step), DTYPE, width, FLOAT)
                 for total, row in zip(totals, rows, strict=True):
-                    factor = code.load(code.address(row, term, left_step), DTYPE, width, 0)
-                    code.set(total, factor.intrinsic("fmuladd", vector, code.get(total, DTYPE, width)))
+                    code.add_product(total, code.address(row, term, left_step), vector)
         return [code.get(total, DTYPE, width) for total in totals]
 
     def _watch(self, square: Sequence[Sequence[Vector]]) -> None:
