@@ -167,6 +167,15 @@ def test_transposing_copies(seed):
     assert_close(ms.jit(copies, fullgraph=True)(x), copies(x), 0)
 
 
+@pytest.mark.parametrize("dtype", [ms.int8, ms.uint8, ms.int32, ms.int64])
+@pytest.mark.parametrize(("bits", "library_calls"), [(0, 0), (3, 0), (7, 0), (70, 1)])
+def test_right_shifts_by_a_number(dtype, bits, library_calls):
+    shift = staging.opaque(lambda x: wrap(torch.bitwise_right_shift(x._data, bits)))
+    x = ops.arange(-100, 100).astype(dtype)
+    assert_close(ms.jit(lambda x: shift(x), fullgraph=True)(x), shift(x), 0)
+    assert f"Library calls: {library_calls}" in ms.explain(lambda x: shift(x), x)
+
+
 @seeds(6, 100)
 def test_joining_and_padding(seed):
     rng = random.Random(seed)
