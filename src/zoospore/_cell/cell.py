@@ -145,7 +145,7 @@ class Cell(CellState):
         return self._register("backward", hook_fn)
 
     def recompute(self, **kwargs: Any) -> None:
-        """Keeps only this Cell's inputs for the backward pass, which runs it again."""
+        """Keeps only this Cell's inputs for the backward pass, which computes the rest again."""
         if unknown := set(kwargs).difference(_RECOMPUTE_OPTIONS):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         self._recomputed = True

@@ -8,7 +8,7 @@ import torch
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.tracing import recorder
-from zoospore._core import staging
+from zoospore._core import operator_log, staging
 
 Function = Callable[..., Sequence[torch.Tensor]]
 
@@ -19,7 +19,7 @@ def call(
     """`function(*payloads)`, which gives fresh tensors of these types and keeps none of its operands."""
     operands = [payload.detach() for payload in payloads]
     if staging.state.tracer is None:
-        return function(*operands)
+        return operator_log.one_step(lambda given: function(*given), operands, again=None)
     results: list[torch.Tensor] = recorder.current().emit(ops.HOST, *operands, function=function, types=types)
     return results
 

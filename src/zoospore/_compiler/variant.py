@@ -20,7 +20,7 @@ from zoospore._compiler.ir.graph import Graph, TensorType
 from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.regions.call import call_on_tape
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
-from zoospore._core import tape
+from zoospore._core import operator_log, tape
 from zoospore._core.holder import Holder, wrap
 
 _OVERLAP = "the function writes to a tensor that shares memory with another of its inputs"
@@ -130,7 +130,9 @@ class Variant:
         if state.shadows and any(id(payload) in state.shadows for payload in inputs):
             raise ops.Abort("a compiled function is differentiated by an integer tensor")
         if state.depth and (
-            state.repeating or any(getattr(payload, "requires_grad", False) for payload in inputs)
+            operator_log.is_recording()
+            or state.repeating
+            or any(getattr(payload, "requires_grad", False) for payload in inputs)
         ):
             outputs = self._run_on_tape(inputs, holders)
         else:

@@ -23,21 +23,20 @@ def parts_of(value: Any, as_record: bool = False) -> tuple[tuple[Any, ...] | Non
     return None
 
 
+# Not a closure: one that calls itself is a cycle, which would leave the leaves to the collector.
+def _visit(item: Any, depth: int, leaves: list[Any], parts_of: Callable[[Any], Any]) -> Structure:
+    parts = parts_of(item)
+    if parts is None:
+        leaves.append(item)
+        return None
+    if depth > MAX_DEPTH:
+        raise ValueError(f"Containers may be nested {MAX_DEPTH} deep at most, and may not hold themselves.")
+    return type(item), parts[0], tuple([_visit(child, depth + 1, leaves, parts_of) for child in parts[1]])
+
+
 def flatten(value: Any, parts_of: Callable[[Any], Any] = parts_of) -> tuple[list[Any], Structure]:
     leaves: list[Any] = []
-
-    def visit(item: Any, depth: int) -> Structure:
-        parts = parts_of(item)
-        if parts is None:
-            leaves.append(item)
-            return None
-        if depth > MAX_DEPTH:
-            raise ValueError(
-                f"Containers may be nested {MAX_DEPTH} deep at most, and may not hold themselves."
-            )
-        return type(item), parts[0], tuple([visit(child, depth + 1) for child in parts[1]])
-
-    return leaves, visit(value, 0)
+    return leaves, _visit(value, 0, leaves, parts_of)
 
 
 def _build(structure: Structure, leaves: Iterator[Any]) -> Any:

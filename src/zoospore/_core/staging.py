@@ -8,8 +8,10 @@ from typing import Any, Literal, Protocol, TypeVar
 import torch
 
 from zoospore._core.notices import user_location
+from zoospore._core.tape import Saved
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Note = TypeVar("_Note")
 
 Backward = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], Sequence[torch.Tensor | None]]
 
@@ -20,6 +22,22 @@ class GraphBreak(BaseException):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason, self.location = reason, user_location()
+
+
+class Log(Protocol[_Note]):
+    """The operators that a block ran, from which `recompute` makes the block's tensors again."""
+
+    def recording(self) -> AbstractContextManager[None]:
+        """Surrounds the block."""
+
+    def note(self, tensor: torch.Tensor) -> _Note | Saved:
+        """How to make the present values of `tensor` again; or, if that cannot be done, a box with them."""
+
+    def prune(self, notes: Sequence[_Note]) -> None:
+        """Lets go of what these do not need."""
+
+    def remake(self, notes: Sequence[_Note]) -> list[torch.Tensor]:
+        """The tensors, computed again."""
 
 
 class Tracer(Protocol):
@@ -39,8 +57,8 @@ class Tracer(Protocol):
     ) -> Sequence[torch.Tensor]:
         """See `custom_gradient.with_gradient`."""
 
-    def barrier(self, payload: torch.Tensor) -> torch.Tensor:
-        """The same values, which the passes treat as new: what is computed from them is computed again."""
+    def log(self) -> Log[Any]:
+        """A log of the nodes that are recorded from now on."""
 
     def forbid_writes(self, payload: torch.Tensor, reason: str) -> None:
         """Makes a later write to this memory end the trace."""

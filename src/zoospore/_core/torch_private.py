@@ -63,6 +63,14 @@ def materialised(tensor: torch.Tensor) -> torch.Tensor:
     return torch.zeros_like(tensor) if tensor._is_zerotensor() else tensor.resolve_conj().resolve_neg()
 
 
+def has_memory(tensor: torch.Tensor) -> bool:
+    return torch._C._has_storage(tensor) and not tensor._is_zerotensor()
+
+
+def negated_view(tensor: torch.Tensor) -> torch.Tensor:
+    return torch._neg_view(tensor)
+
+
 def storage_key(tensor: torch.Tensor) -> int:
     """Equal for tensors that share memory, traced ones included."""
     memory = getattr(tensor, "memory", None)

@@ -3,82 +3,69 @@
 import functools
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 
-from zoospore._core import heap, nested, staging, tape
-from zoospore._core.holder import wrap
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms import replay
+from zoospore._core import heap, staging, tape
+from zoospore._core.operator_log import OperatorLog
 
 _WORTH_TRIMMING_BYTES = 2**23
+_Note = TypeVar("_Note")
 
 
-class _Block:
-    """Stands in for the tensors that a block saved, and makes them again when the first is needed."""
+class _Ticket:
+    """What the tape holds in the place of a tensor that it saved."""
 
-    def __init__(self, block: Callable[..., Any], arguments: tuple[Any, Any]) -> None:
-        self._block = block
-        self._leaves, self._structure = nested.flatten(arguments)
-        # A later write to an argument must not change what the second run sees.
-        self._kept = [tape.keep(leaf._data) if isinstance(leaf, Tensor) else None for leaf in self._leaves]
-        self._needs_grad = [isinstance(leaf, Tensor) and leaf._data.requires_grad for leaf in self._leaves]
-        self._keys = replay.random_keys()
-        self._count = self._bytes = 0
-        self._remade: dict[int, torch.Tensor] = {}
 
-    def forget(self, tensor: torch.Tensor) -> int:
-        self._count += 1
+class _Block(Generic[_Note]):
+    """Forgets the tensors that a block saves, and makes them all again when the first is needed."""
+
+    def __init__(self, log: staging.Log[_Note]) -> None:
+        self._log, self._bytes = log, 0
+        self._notes: WeakKeyDictionary[_Ticket, _Note] = WeakKeyDictionary()
+        self._remade: WeakKeyDictionary[_Ticket, torch.Tensor] = WeakKeyDictionary()
+
+    def run(self, block: Callable[[], Any]) -> Any:
+        with self._log.recording(), torch.autograd.graph.saved_tensors_hooks(self._forget, self._remake):
+            result = block()
+        self._log.prune(list(self._notes.values()))
+        self._release()
+        return result
+
+    def _forget(self, tensor: torch.Tensor) -> _Ticket | tape.Saved:
+        if isinstance(note := self._log.note(tensor), tape.Saved):
+            return note
+        self._notes[ticket := _Ticket()] = note
         self._bytes += tensor.nbytes
-        return self._count - 1
+        return ticket
 
-    def release(self) -> None:
+    def _release(self) -> None:
         """glibc rarely reuses the aligned memory of freed tensors, so the process would stay as large."""
         if self._bytes >= _WORTH_TRIMMING_BYTES and staging.state.tracer is None:
             heap.give_back_freed_memory()
 
-    def remake(self, position: int) -> torch.Tensor:
-        if position not in self._remade:
-            self.release()
-            self._run_again()
-        return self._remade.pop(position)
-
-    def _argument(self, leaf: Any, kept: tape.Saved | None, needs_grad: bool) -> Any:
-        if kept is None or leaf._is_state:
-            return leaf
-        tracer = staging.state.tracer
-        payload = kept.tensor if tracer is None else tracer.barrier(kept.tensor)
-        return wrap(payload.detach().requires_grad_(needs_grad).clone())
-
-    def _run_again(self) -> None:
-        saved: list[torch.Tensor] = []
-        with replay.repeating(self._keys), torch.enable_grad():
-            leaves = map(self._argument, self._leaves, self._kept, self._needs_grad)
-            args, kwargs = nested.unflatten(self._structure, leaves)
-            with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.detach()), _never):
-                staging.callee(self._block)(*args, **kwargs)
-        if len(saved) != self._count:
-            raise RuntimeError("A recomputed block must run the same operators each time, but it did not.")
-        self._remade = dict(enumerate(saved))
-
-
-def _never(_: None) -> torch.Tensor:
-    raise RuntimeError("A recomputed block cannot take gradients itself.")
+    def _remake(self, ticket: _Ticket | tape.Saved) -> torch.Tensor:
+        if isinstance(ticket, tape.Saved):
+            return ticket.tensor
+        if ticket not in self._remade:
+            self._release()
+            missing = {each: note for each, note in self._notes.items() if each not in self._remade}
+            self._remade.update(zip(missing, self._log.remake(list(missing.values())), strict=True))
+        return self._remade.pop(ticket)
 
 
 def recompute(block: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Calls `block` but keeps only its arguments for the backward pass, which runs it again.
+    """Calls `block`, but keeps only what it reads for the backward pass, which computes the rest again.
 
-    The second run draws the same random numbers and does not update Parameters again.
+    The block's Python runs once. It is the tensor operators that are repeated, on the values that they had.
     """
+    call = functools.partial(staging.callee(block), *args, **kwargs)
     if not tape.state.tape.recording:
-        return staging.callee(block)(*args, **kwargs)
-    stand_in = _Block(block, (args, kwargs))
-    with torch.autograd.graph.saved_tensors_hooks(stand_in.forget, stand_in.remake):
-        result = staging.callee(block)(*args, **kwargs)
-    stand_in.release()
-    return result
+        return call()
+    tracer = staging.state.tracer
+    return _Block(OperatorLog()).run(call) if tracer is None else _Block(tracer.log()).run(call)
 
 
 class _no_grad:

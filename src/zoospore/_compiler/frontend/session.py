@@ -14,6 +14,7 @@ from zoospore._compiler.frontend.locations import Contents, Location, Variable
 from zoospore._compiler.frontend.watcher import Changes, Watcher
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.regions.recomputation import NodeLog
 from zoospore._compiler.tracing import recorder
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._compiler.tracing.traced import Memory, Traced
@@ -222,9 +223,8 @@ class Session:
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         return self.recorder.stop_gradient(payload)
 
-    def barrier(self, payload: torch.Tensor) -> torch.Tensor:
-        result: torch.Tensor = self.recorder.emit(ops.BARRIER, payload)
-        return result
+    def log(self) -> NodeLog:
+        return NodeLog(self.recorder)
 
     def forbid_writes(self, payload: torch.Tensor, reason: str) -> None:
         self.recorder.lift(payload).memory.unwritable = reason

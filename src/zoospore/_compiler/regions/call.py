@@ -65,7 +65,7 @@ def _run(graph: Graph, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     if "program" not in graph.derived:
         graph.derived["program"] = compile_graph(graph)
     program: Program = graph.derived["program"]
-    return program(
+    return program.logged(
         [conform(tensor.detach(), value.type) for tensor, value in zip(tensors, graph.inputs, strict=True)]
     )
 

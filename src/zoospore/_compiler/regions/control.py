@@ -91,7 +91,7 @@ def _replay_custom_gradient(node: Node, args: tuple[Any, ...], kwargs: dict[str,
     return on_tape(marked, args[count:], backward)
 
 
-def _without_effects(graph: Graph) -> Graph:
+def without_effects(graph: Graph) -> Graph:
     """A backward pass computes its region's values again, but must not print or raise again."""
     if not graph.effects.is_observable:
         return graph
@@ -104,7 +104,7 @@ def _without_effects(graph: Graph) -> Graph:
                 n.outputs,
                 n.origin,
                 Effect.NONE,
-                tuple(map(_without_effects, n.regions)),
+                tuple(map(without_effects, n.regions)),
             )
             if n.effects.is_observable
             else n
@@ -131,7 +131,7 @@ def pullback_of(graph: Graph, wanted: Mask, given: Mask, with_outputs: bool = Fa
         inputs, cotangents = tensors[: len(wanted)], tensors[len(wanted) :]
         points = [tensor.requires_grad_() for tensor in _chosen(inputs, wanted)]
         with tape.recording():
-            outputs = replay(graph if with_outputs else _without_effects(graph), inputs)
+            outputs = replay(graph if with_outputs else without_effects(graph), inputs)
             live = [
                 pair
                 for pair in zip(_chosen(outputs, given), cotangents, strict=True)

@@ -24,7 +24,7 @@ from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime import timing
 from zoospore._compiler.runtime.memory import Plan, allocator
 from zoospore._compiler.runtime.native import Rows, locator, runs_natively
-from zoospore._core import heap
+from zoospore._core import heap, operator_log
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
 
 aten = ops.aten
@@ -243,7 +243,7 @@ class Program:
     def _timed(self) -> Callable[..., list[Any]]:
         return Program(self.graph, timed=True).run
 
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+    def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
         printouts: Printouts = []
         recording = self.calls_library and torch.is_grad_enabled()
         try:
@@ -254,9 +254,16 @@ class Program:
         finally:
             if recording:
                 set_grad_enabled(True)
-        for show in printouts:
+        for show in printouts if prints else ():
             show()
         return results
+
+    def logged(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """A call, of a graph without writes, that a recomputed block around it sees as one operator."""
+        if not operator_log.is_recording():
+            return self(inputs)
+        repeatable = not self.graph.effects & (Effect.COLLECTIVE | Effect.HOST)
+        return list(operator_log.one_step(self, inputs, partial(self, prints=False) if repeatable else None))
 
 
 def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
