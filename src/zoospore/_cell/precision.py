@@ -9,6 +9,7 @@ import torch
 from zoospore._core import nested, staging, torch_private
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import WeakScalar, wrap
+from zoospore._core.overlay import Overlay
 from zoospore._kernels import writes
 from zoospore._tensor.tensor import Tensor
 
@@ -41,7 +42,7 @@ def cast_floats(value: Any, dtype: Type) -> Any:
 
 @staging.opaque
 def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Casts the inputs and, for the length of the call, the tensors that the Cells hold.
+    """Casts the inputs and, for this thread and this call, the tensors that the Cells hold.
 
     The Cells below are cast too, since a Cell may read their weights without calling them.
     """
@@ -49,18 +50,16 @@ def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], arg
     covered = _state.covered
     cells = [] if id(cell) in covered else [c for _, c in cell.cells_and_names() if c._precision is dtype]
     held = [v for c in cells if not c._keeps_weight_dtype for v in (*vars(c).values(), *c._params.values())]
-    swapped = []
-    for tensor in held:
-        if _needs_cast(tensor, dtype._torch):
-            original = tensor._data
-            tensor._data = cast = original.to(dtype._torch)
-            swapped.append((tensor, original, cast))
+    distinct = {id(tensor): tensor for tensor in held if _needs_cast(tensor, dtype._torch)}
+    casts = [(tensor, tensor._data.to(dtype._torch)) for tensor in distinct.values()]
+    overlay = Overlay(casts)
     _state.covered = covered.union(map(id, cells))
     try:
-        return staging.callee(construct)(*args, **kwargs)
+        with overlay:
+            return staging.callee(construct)(*args, **kwargs)
     finally:
         _state.covered = covered
-        for tensor, original, cast in swapped:
-            now, tensor._data = tensor._data, original
+        for tensor, cast in casts:
+            now = overlay.payloads[id(tensor)]
             if now is not cast or torch_private.write_count(cast):
                 writes.copy_(tensor, wrap(now))

@@ -20,7 +20,7 @@ from zoospore._compiler.ir.graph import Graph, TensorType
 from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.regions.call import call_on_tape
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
-from zoospore._core import operator_log, tape
+from zoospore._core import operator_log, overlay, tape
 from zoospore._core.holder import Holder, wrap
 
 _OVERLAP = "the function writes to a tensor that shares memory with another of its inputs"
@@ -63,7 +63,10 @@ class Variant:
         """The captured payloads; None if they are not of the types that were traced."""
         if not self._first_holders:
             return []
-        payloads = [holders[at]._data for at in self._first_holders]
+        if overlay.opened:
+            payloads = [holders[at]._data for at in self._first_holders]
+        else:
+            payloads = [holders[at]._stored for at in self._first_holders]
         if self._other_holders and any(
             holders[other]._data is not payloads[at] for at, other in self._other_holders
         ):

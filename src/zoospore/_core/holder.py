@@ -13,11 +13,15 @@ if TYPE_CHECKING:
 
 
 class Holder:
-    """Holds a torch tensor, its *payload*. While tracing, the compiler intercepts `_data`."""
+    """Holds a torch tensor, its *payload*. Traces and overlays intercept `_data`: see `overlay`."""
 
     __slots__ = ("__dict__", "__weakref__", "_data")
 
     _data: torch.Tensor
+    #: The same as `_data` while no overlay is open, and quicker for a Parameter.
+    _stored: torch.Tensor
+    #: Whether the class's `_data` always looks through overlays.
+    _looks_through = False
 
     #: True for a Parameter: model state, whose writes the tape does not differentiate.
     _is_state = False
@@ -25,6 +29,7 @@ class Holder:
 
 #: The storage behind `_data`, which a trace does not intercept.
 PAYLOAD_SLOT: Any = vars(Holder)["_data"]
+Holder._stored = PAYLOAD_SLOT
 
 
 class WeakScalar(Holder):

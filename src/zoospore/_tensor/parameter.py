@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import checks, devices, staging
+from zoospore._core import checks, devices, overlay, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.holder import wrap
@@ -27,7 +27,8 @@ def _own_copy(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
 class Parameter(Tensor):
     """A copy of `default_input` that a Cell registers and an optimizer updates."""
 
-    _is_state = True
+    _is_state = _looks_through = True
+    _data = overlay.LOOKING_THROUGH
 
     name = UNNAMED
     requires_grad = True

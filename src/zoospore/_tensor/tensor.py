@@ -124,14 +124,14 @@ class Tensor(
         return wrap(payload)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (type(self),), (self.asnumpy(), vars(self))
+        return object.__new__, (self.__class__,), (self.asnumpy(), vars(self))
 
     def __setstate__(self, state: tuple[NDArray[Any], dict[str, Any]]) -> None:
         self._data = to_payload(state[0])
         vars(self).update(state[1])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        copied = object.__new__(type(self))
+        copied = object.__new__(self.__class__)
         copied._data = self._data.clone()
         vars(copied).update(vars(self))
         return copied

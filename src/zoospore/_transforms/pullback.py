@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -10,6 +10,7 @@ from zoospore._core import nested, staging, tape
 from zoospore._core.custom_gradient import run_hook
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
+from zoospore._core.overlay import Points
 from zoospore._core.torch_private import materialised, run_backward, storage_key
 from zoospore._distributed import settings
 from zoospore._tensor.parameter import Parameter
@@ -27,6 +28,22 @@ class _Alias(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         return cotangents[0]
+
+
+class _FromAnotherThread(torch.autograd.Function):
+    """A value that may depend on the points in ways that the tape has not seen."""
+
+    @staticmethod
+    def forward(ctx: object, payload: torch.Tensor, *points: torch.Tensor) -> torch.Tensor:
+        return payload.detach()
+
+    @staticmethod
+    def backward(ctx: object, *cotangents: torch.Tensor) -> NoReturn:
+        raise RuntimeError(
+            "The function uses a tensor that another thread computed from the weights, but only the thread "
+            "that takes a gradient is recorded. Compute it in this thread, take the gradient in that one, "
+            "or pass the tensor through ops.stop_gradient here if it is meant as a constant."
+        )
 
 
 def tensors_in(value: Any) -> list[Tensor]:
@@ -58,21 +75,22 @@ class Pullback:
     @contextmanager
     def recording(self) -> Iterator[None]:
         with tape.recording() as self._nested, ExitStack() as self._stack:
-            swapped = {}
-            for weight in self._weights:
-                payload = weight._data
-                frozen = isinstance(weight, Parameter) and not weight.requires_grad
-                if id(weight) not in swapped and not frozen and not is_integral(payload.dtype):
-                    if id(weight) not in self._points:
+            read = staging.callee(getattr)
+            if not self._points:
+                for weight in self._weights:
+                    payload = weight._data
+                    frozen = isinstance(weight, Parameter) and not read(weight, "requires_grad")
+                    if not frozen and not is_integral(payload.dtype):
                         self._points[id(weight)] = self._point(payload)
-                    swapped[id(weight)] = weight, payload
-                    weight._data = self._points[id(weight)]
-            try:
+            points = self._points
+            with Points([(w, points[id(w)]) for w in self._weights if id(w) in points], self._refuse):
                 yield
-            finally:
-                for key, (weight, payload) in swapped.items():
-                    if weight._data is self._points[key]:
-                        weight._data = payload
+
+    def _refuse(self, payload: torch.Tensor) -> torch.Tensor:
+        if is_integral(payload.dtype) or not tape.state.tape.recording:
+            return payload
+        refused: torch.Tensor = _FromAnotherThread.apply(payload, *self._points.values())
+        return refused
 
     def argument(self, tensor: Tensor) -> Tensor:
         """The Tensor to pass to the function in place of one that it is differentiated by."""

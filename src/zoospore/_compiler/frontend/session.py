@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from zoospore._compiler.regions.recomputation import NodeLog
 from zoospore._compiler.tracing import recorder
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._compiler.tracing.traced import Memory, Traced
-from zoospore._core import staging
+from zoospore._core import overlay, staging
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
@@ -26,23 +27,19 @@ from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._distributed.layouts import split_of
 
-# Intercepting `_data` changes a class, so one thread traces at a time.
+#: One thread traces at a time.
 _lock = threading.RLock()
 _LONGEST_SETTING = 32
 _MOST_NESTED_RULES = 3
 
 
-def _get_payload(holder: Holder) -> Any:
-    session: Any = staging.state.tracer
-    return PAYLOAD_SLOT.__get__(holder) if session is None else session.read(holder)
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
 
 
-def _set_payload(holder: Holder, payload: torch.Tensor) -> None:
-    session: Any = staging.state.tracer
-    if session is None:
-        PAYLOAD_SLOT.__set__(holder, payload)
-    else:
-        session.rebind(holder, payload)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Payload(Location):
@@ -64,7 +61,7 @@ class Payload(Location):
 class _Values(Location):
     def get(self) -> Any:
         with without_dispatch_modes():
-            return str(PAYLOAD_SLOT.__get__(self.owner).tolist())
+            return str(overlay.visible(self.owner).tolist())
 
 
 @dataclass
@@ -102,6 +99,8 @@ class Session:
         #: The outside holders whose payloads are inputs of the graph, and the stand-in for each payload.
         self.captures: list[tuple[Holder, Traced]] = []
         self._stand_ins: dict[int, Traced] = {}
+        #: Those payloads, whose ids must stay theirs though another thread replaces them.
+        self._captured: list[torch.Tensor] = []
         #: What the outside holders hold as far as the trace is concerned; they themselves do not change.
         self._held: dict[int, Traced] = {}
         #: True while the exception of a `raise` statement is being made.
@@ -110,14 +109,11 @@ class Session:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with _lock:
-            outer, descriptor = staging.state.tracer, vars(Holder)["_data"]
-            staging.state.tracer = self
-            type.__setattr__(Holder, "_data", property(_get_payload, _set_payload))
+        with _lock, overlay.intercepted():
+            outer, staging.state.tracer = staging.state.tracer, self
             try:
                 yield
             finally:
-                type.__setattr__(Holder, "_data", descriptor)
                 staging.state.tracer = outer
 
     def input(self, kind: TensorType) -> Traced:
@@ -129,15 +125,14 @@ class Session:
         return self._positions[memory]
 
     def real_payload(self, holder: Holder) -> torch.Tensor:
-        payload: torch.Tensor = PAYLOAD_SLOT.__get__(holder)
-        return payload
+        return overlay.visible(holder)
 
     def is_outside(self, holder: Holder) -> bool:
         return not isinstance(PAYLOAD_SLOT.__get__(holder), Traced)
 
     def peek(self, holder: Holder) -> Traced:
         """The payload, in whichever scope made it. That of an outside holder becomes an input."""
-        payload = PAYLOAD_SLOT.__get__(holder)
+        payload = overlay.visible(holder)
         if isinstance(payload, Traced):
             return payload
         if id(holder) not in self._held:
@@ -145,6 +140,7 @@ class Session:
                 # A trace sees the whole of a Parameter of which this rank holds a slice.
                 kind, split = TensorType.of(payload), split_of(holder, payload)
                 self._stand_ins[id(payload)] = self.input(kind.contiguous(split.shape) if split else kind)
+                self._captured.append(payload)
             self._held[id(holder)] = self._stand_ins[id(payload)]
             self.captures.append((holder, self._held[id(holder)]))
         return self._held[id(holder)]
