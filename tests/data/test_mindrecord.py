@@ -16,7 +16,7 @@ from helpers import ROOT, run_python
 from PIL import Image
 
 from zoospore import dataset, mindrecord
-from zoospore._core.notices import ZoosporeWarning
+from zoospore._formats.mindrecord.reading import Table
 
 
 def rows_of(name):
@@ -61,6 +61,21 @@ def test_we_read_and_extend_mindspores_files():
     on_peer("assert records.read(mindrecord, dataset, name) == [records.expected(name, 20)] * 2")
 
 
+@pytest.mark.peer
+def test_an_older_index_of_mindspores_is_made_anew():
+    on_peer(
+        "import shutil; records.write(mindrecord, name); shutil.copy(f'{name}0.db', f'{name}.older')"
+        "; records.append(mindrecord, name); records.append(mindrecord, name)"
+    )
+    wanted = {name: records.read(mindrecord, dataset, name) for name in records.SCHEMAS}
+    for name in records.SCHEMAS:
+        assert all(shard.has_its_index for shard in Table(f"{name}0").shards)
+        os.replace(f"{name}.older", f"{name}0.db")
+        assert records.read(mindrecord, dataset, name) == wanted[name]
+        records.append(mindrecord, name)
+    on_peer("assert len(set(records.read(mindrecord, dataset, name)[1])) == 20")
+
+
 def test_pages_padding_and_classes():
     records.write(mindrecord, "scalars")
     page = mindrecord.MindPage("scalars0")
@@ -82,8 +97,7 @@ def test_pages_padding_and_classes():
 def test_images_in_a_record_can_be_decoded():
     writer = mindrecord.FileWriter("images")
     writer.add_schema({"image": {"type": "bytes"}})
-    with pytest.warns(ZoosporeWarning, match="lacks the field 'image'"):
-        writer.write_raw_data([{"image": layouts.picture(5)}, {}])
+    writer.write_raw_data([{"image": layouts.picture(5)}])
     writer.commit()
     assert column(dataset.MindDataset("images").map(dataset.vision.Decode())) == [[[[5, 5, 9]] * 3] * 2]
 

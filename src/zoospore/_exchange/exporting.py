@@ -1,6 +1,9 @@
 """`export` and `onnx.export`."""
 
+import glob
 import importlib.util
+import secrets
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -132,15 +135,24 @@ def _write_onnx(proto: Any, path: Path) -> None:
         return
     from onnx.external_data_helper import set_external_data
 
+    # Two files cannot be replaced at once. So while the old weights go, the graph reads a copy of the new.
     beside = path.with_name(f"{path.name}.data")
+    first = beside.with_name(f"{beside.name}.{secrets.token_hex(4)}.tmp") if beside.exists() else beside
     path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as graph, atomic_write(beside) as weights:
-        with weights.open("wb") as file:
-            for tensor in proto.graph.initializer:
-                if len(data := tensor.raw_data) >= _SMALLEST_EXTERNAL:
-                    set_external_data(tensor, beside.name, file.tell(), file.write(data))
-                    tensor.ClearField("raw_data")
-        graph.write_bytes(proto.SerializeToString())
+    with atomic_write(first) as weights, weights.open("wb") as file:
+        for tensor in proto.graph.initializer:
+            if len(data := tensor.raw_data) >= _SMALLEST_EXTERNAL:
+                set_external_data(tensor, first.name, file.tell(), file.write(data))
+                tensor.ClearField("raw_data")
+    write_message(proto, path)
+    if first != beside:
+        with atomic_write(beside) as weights:
+            shutil.copyfile(first, weights)
+        for entry in (entry for tensor in proto.graph.initializer for entry in tensor.external_data):
+            entry.value = beside.name if entry.key == "location" else entry.value
+        write_message(proto, path)
+    for copy in path.parent.glob(f"{glob.escape(beside.name)}.{'[0-9a-f]' * 8}.tmp"):
+        copy.unlink()
 
 
 def export_onnx(

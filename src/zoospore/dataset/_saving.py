@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.mindrecord.reading import PathLike
@@ -13,19 +14,29 @@ _WIDER = dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16"), "int32") | 
     "uint32": "int64",
     "uint64": "int64",
     "float16": "float32",
+    "bfloat16": "float32",
 }
 _ROWS_AT_A_TIME = 256
 
 
 def _field(name: str, value: Any) -> dict[str, Any]:
-    if isinstance(value, dict) or (value.dtype.kind in "SU" and value.size != 1):
+    if (
+        not isinstance(value, np.ndarray)
+        or value.dtype == object
+        or (value.dtype.kind in "SU" and value.size != 1)
+    ):
         raise RuntimeError(
-            f"For 'save', column {name!r} holds dicts or arrays of strings, which MindRecord cannot."
+            f"For 'save', column {name!r} holds Python objects or arrays of strings, which MindRecord cannot."
         )
     if value.dtype.kind in "SU":
         return {"type": "string" if value.dtype.kind == "U" else "bytes"}
     kind = {"type": _WIDER.get(value.dtype.name, value.dtype.name)}
     return kind | {"shape": [-1, *value.shape[1:]]} if value.ndim else kind
+
+
+def _value(array: NDArray[Any]) -> NDArray[Any] | bytes:
+    """NumPy pads bytes with zeros, and gives even empty ones a width of one."""
+    return b"" if array.dtype == "S1" and not array.item() else array
 
 
 def save(rows: Iterator[dict[str, NDArray[Any]]], file_name: PathLike, files: int) -> None:
@@ -37,7 +48,7 @@ def save(rows: Iterator[dict[str, NDArray[Any]]], file_name: PathLike, files: in
                 writer.add_schema(schema := described)
             elif described != schema:
                 raise RuntimeError(f"For 'save', the rows must be alike, but got {schema} and {described}.")
-        writer.write_raw_data(group)
+        writer.write_raw_data([{name: _value(array) for name, array in row.items()} for row in group])
         if len(group) < _ROWS_AT_A_TIME:
             break
     if schema is None:

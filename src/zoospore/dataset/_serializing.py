@@ -14,6 +14,7 @@ import numpy as np
 
 from zoospore import log
 from zoospore._core import dtypes
+from zoospore._core.files import atomic_write
 from zoospore.dataset._recording import Recorded
 
 if TYPE_CHECKING:
@@ -100,7 +101,8 @@ def serialize(dataset: Dataset, json_filepath: str = "") -> dict[str, Any]:
     """The calls that built `dataset`, also written to a file if given one. A function is only named."""
     described = _described_call(dataset)
     if json_filepath:
-        Path(json_filepath).write_text(json.dumps(described, indent=2), encoding="utf-8")
+        with atomic_write(Path(json_filepath)) as temporary:
+            temporary.write_text(json.dumps(described, indent=2), encoding="utf-8")
     return described
 
 

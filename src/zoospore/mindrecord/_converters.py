@@ -2,7 +2,9 @@
 
 import io
 import itertools
+import math
 import pickletools
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -132,11 +134,14 @@ class ImageNetToMR:
     def transform(self) -> Status:
         """Writes the files."""
         with files.named(self.map_file):
-            labels = {self.image_dir / name: int(label) for name, label in files.words(self.map_file)}
+            labels: dict[Path, int] = {}
+            for *words, label in files.words(self.map_file):
+                if not words or labels.setdefault(self.image_dir / " ".join(words), int(label)) != int(label):
+                    raise Damaged(f"{' '.join(words) or label!r} has to have one label")
         rows = (
             {"file_name": path, "label": labels[folder], "image": files.image(path, decode=False)}
             for folder in files.present(self, list(labels) or [self.image_dir / "a class"])
-            for path in files.files_in(folder, files.IMAGE_SUFFIXES)
+            for path in files.files_below(folder, files.IMAGE_SUFFIXES)
         )
         schema = {"file_name": "string", "label": "int32", "image": "bytes"}
         return _write(self.destination, self.partition_number, schema, rows, ["label", "file_name"])
@@ -146,11 +151,27 @@ def _truth(field: str) -> int:
     return ["false", "true"].index(field.lower())
 
 
+def _integer(field: str) -> np.int64:
+    if not _INTEGER.fullmatch(field):
+        raise ValueError(field)
+    return np.int64(field)
+
+
+def _real(field: str) -> float:
+    """Refuses what Python would read with a loss: "1_2", the digits of a long id, or a hash like "1e999"."""
+    number = float(field or "nan")
+    overflows = math.isinf(number) and "inf" not in field.lower()
+    if "_" in field or overflows or (_INTEGER.fullmatch(field) and number != int(field)):
+        raise ValueError(field)
+    return number
+
+
+_INTEGER = re.compile(r"\s*[+-]?[0-9]+\s*")
 #: The types that a column of a CSV file may have, from the narrowest.
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "int32": _truth,
-    "int64": np.int64,
-    "float64": lambda field: float(field or "nan"),
+    "int64": _integer,
+    "float64": _real,
     "string": str,
 }
 
@@ -216,6 +237,8 @@ class TFRecordToMR:
         self._fields: dict[str, dict[str, Any]] = {}
         for name in bytes_fields or ():
             checks.one_of("TFRecordToMR", "bytes_fields", name, feature_dict)
+        if len({name.replace("/", "_") for name in feature_dict}) < len(feature_dict):
+            raise ValueError(f"For 'TFRecordToMR', two of {list(feature_dict)} differ only in '/' and '_'.")
         for name, feature in feature_dict.items():
             kind = "bytes" if name in (bytes_fields or ()) else getattr(feature.dtype, "name", feature.dtype)
             self._fields[name] = {"type": kind} | (
@@ -227,6 +250,8 @@ class TFRecordToMR:
             for record in tfrecord.records(self.source, ""):
                 features, row = tfrecord.example(record, self._fields), {}
                 for name, field in self._fields.items():
+                    if "shape" not in field and len(features[name]) != 1:
+                        raise Damaged(f"{name!r} has no shape, but a record has {len(features[name])} values")
                     value: Any = features[name] if "shape" in field else features[name][0]
                     row[name.replace("/", "_")] = value.decode() if field["type"] == "string" else value
                 yield row

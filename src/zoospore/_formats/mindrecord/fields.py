@@ -1,6 +1,5 @@
 """A row in its two parts: scalars and strings as a MessagePack map, and arrays and bytes as a blob."""
 
-import numbers
 import re
 import struct
 from collections.abc import Collection, Mapping
@@ -12,6 +11,8 @@ from numpy.typing import NDArray
 from zoospore._formats.records import Damaged
 
 Fields = dict[str, dict[str, Any]]
+#: What the header, and each part of a row, starts with.
+LENGTH = struct.Struct("<Q")
 NUMBERS = ("int32", "int64", "float32", "float64")
 #: MessagePack's tags of numbers, and of the lengths of strings and maps.
 _NUMBER_TAGS = dict(zip(range(0xCA, 0xD4), "fdBHIQbhiq", strict=True))
@@ -48,7 +49,7 @@ def _packed(value: str | float) -> bytes:
     return struct.pack("b", value) if -32 <= value < 128 else struct.pack(">Bq", 0xD3, value)
 
 
-def _number_at(data: bytes, at: int, code: str) -> tuple[Any, int]:
+def _number_at(data: bytes | memoryview, at: int, code: str) -> tuple[Any, int]:
     return struct.unpack_from(f">{code}", data, at)[0], at + struct.calcsize(f">{code}")
 
 
@@ -99,15 +100,15 @@ def _expanded(data: memoryview) -> NDArray[np.int64]:
 
 
 def read_blob(
-    data: bytes, fields: Fields, names: list[str], wanted: Collection[str], compressed: bool
+    data: memoryview, fields: Fields, names: list[str], wanted: Collection[str], compressed: bool
 ) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    view, at = memoryview(data), 0
+    at = 0
     for name in names:
         length, at = _number_at(data, at, "Q") if len(names) > 1 else (len(data), 0)
         if at + length > len(data):
             raise Damaged(f"the field {name!r} runs past the end of its row")
-        part, kind, at = view[at : at + length], fields[name]["type"], at + length
+        part, kind, at = data[at : at + length], fields[name]["type"], at + length
         if name in wanted and kind == "bytes":
             values[name] = bytes(part)
         elif name in wanted:
@@ -116,22 +117,45 @@ def read_blob(
     return values
 
 
+def converted(value: object, kind: str) -> NDArray[Any]:
+    """As an array of this type. A float may be rounded to a narrower one; nothing else may change."""
+    given = np.asarray(value)
+    if given.dtype == kind:
+        return given
+    given = np.array(given.tolist()) if given.dtype == object else given
+    if not np.can_cast(given.dtype, np.float64, "same_kind"):
+        raise TypeError(f"it is a {type(value).__name__} of dtype {given.dtype}")
+    with np.errstate(all="ignore"):
+        stored = given.astype(kind)
+        if "float" in kind and given.dtype.kind not in "iub":
+            changed = np.isinf(stored) != np.isinf(given)
+        else:
+            changed = (stored != given) | (stored.astype(given.dtype) != given)
+    if changed.any():
+        raise ValueError(f"{given[changed][0]} would become {stored[changed][0]}")
+    return stored
+
+
 def _scalar(value: Any, kind: str) -> str | float:
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
-    if kind == "string" and isinstance(value, str):
+    if kind == "string":
+        if not isinstance(value, str):
+            raise TypeError(f"it is a {type(value).__name__}")
         return value
-    if "float" in kind and isinstance(value, numbers.Real):
-        return float(value)
-    if "int" in kind and isinstance(value, numbers.Integral):
-        return int(np.dtype(kind).type(int(value)))
-    raise TypeError(f"it is a {type(value).__name__}")
+    if type(value) is int and "int" in kind and abs(value) < 2**31:
+        return value
+    number: float = converted(value, kind).item()
+    # MindSpore keeps all the digits of a Python float, in a float32 field too.
+    return float(value) if "float" in kind and isinstance(value, float) else number
 
 
 def _blob_part(value: Any, field: Mapping[str, Any]) -> bytes:
     if field["type"] == "bytes":
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            raise TypeError(f"it is an array of dtype {value.dtype}")
         return bytes(memoryview(value))
-    array = np.asarray(value).astype(field["type"]).reshape(field["shape"])
+    array = converted(value, field["type"]).reshape(field["shape"])
     return _compressed(array) if "int" in field["type"] else array.tobytes()
 
 

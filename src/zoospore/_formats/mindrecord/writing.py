@@ -1,29 +1,35 @@
 """Writing MindRecord files.
 
 Each blob page holds one group of rows, whose scalars lie together in one raw page. Pages are not filled up,
-so the files are sparse.
+so the files are sparse. Rows that are appended go to new pages, which count once the header lists them.
 """
 
 import json
 import os
+import shutil
 import sqlite3
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Self
 
 from zoospore._core import checks
-from zoospore._core.notices import warn_once
+from zoospore._core.files import flush_to_disk
 from zoospore._formats.mindrecord import fields
-from zoospore._formats.mindrecord.reading import LARGEST_HEADER, LENGTH, PathLike, Table, index_of
+from zoospore._formats.mindrecord.fields import LENGTH
+from zoospore._formats.mindrecord.reading import LARGEST_HEADER, PathLike, Shard, Table
+from zoospore._formats.mindrecord.transaction import Transaction, finish_commits, index_of
 
 _PLACES = (
     "ROW_ID PAGE_ID_RAW PAGE_OFFSET_RAW PAGE_OFFSET_RAW_END ROW_GROUP_ID PAGE_ID_BLOB PAGE_OFFSET_BLOB "
     "PAGE_OFFSET_BLOB_END"
 )
 _SQL_TYPES = {"string": "TEXT", "int32": "INTEGER", "int64": "INTEGER", "float32": "REAL", "float64": "REAL"}
-_ENTRIES_HELD = 4096
+_ENTRIES_HELD, _BYTES_COPIED = 4096, 2**22
+#: A row's scalars, and its two parts.
+_Encoded = tuple[dict[str, Any], bytes, bytes]
 
 
 class Status(IntEnum):
@@ -37,13 +43,35 @@ SUCCESS, FAILED = Status.SUCCESS, Status.FAILED
 
 
 class _Output:
-    """One file that is being written."""
+    """One file that is being written. Its new pages and its index are staged in a transaction."""
 
-    def __init__(self, path: Path, header: dict[str, Any], rows: int = 0) -> None:
+    def __init__(self, path: Path, header: dict[str, Any], transaction: Transaction, rows: int = 0) -> None:
         self.path, self.header, self.rows = path, header, rows
+        self._data, self._index = transaction.data(path), transaction.index(path)
+        self._old_pages = len(header["page"])
+        self._keys = [key["index_field"] for key in header["index_fields"] or ()]
         self._raw: dict[str, Any] | None = None
         self._blob: dict[str, Any] | None = None
         self._entries: list[list[Any]] = []
+
+    def start_from(self, shard: Shard) -> None:
+        """Takes over the index of the rows that are there, or makes it anew."""
+        if shard.has_its_index:
+            shutil.copyfile(index_of(self.path), self._index)
+            return
+        groups = {page["page_id"]: page["page_type_id"] for page in self.header["page"]}
+        for at in range(len(shard)):
+            raw, blob = shard.places(at)
+            self._enter(at, raw, groups[blob[0]], blob, shard.row(at, self._keys))
+            self.write_index(_ENTRIES_HELD)
+
+    def _enter(self, row: int, raw: list[int], group: int, blob: list[int], scalars: dict[str, Any]) -> None:
+        self._entries.append(
+            [row, *raw, group, *blob, *(item for key in self._keys for item in (0, scalars[key]))]
+        )
+
+    def _start_of(self, page_id: int) -> int:
+        return int(self.header["header_size"] + page_id * self.header["page_size"])
 
     def _new_page(self, kind: str, first_row: int) -> dict[str, Any]:
         pages = self.header["page"]
@@ -62,10 +90,6 @@ class _Output:
 
     def _pages_for(self, raw: bytes, blob: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         room = self.header["page_size"] - LENGTH.size
-        if max(len(raw), len(blob)) > room:
-            raise RuntimeError(
-                f"A row of {len(raw) + len(blob)} bytes does not fit a page. Call set_page_size."
-            )
         raw_page = self._raw if self._raw and self._raw["page_size"] + len(raw) <= room else None
         if not (raw_page and self._blob and self._blob["page_size"] + len(blob) <= room):
             self._blob = self._new_page("BLOB_DATA", self.rows)
@@ -75,33 +99,48 @@ class _Output:
             )
         return raw_page, self._blob
 
-    def write(self, rows: Sequence[tuple[dict[str, Any], bytes, bytes]]) -> None:
-        with self.path.open("r+b") as file:
+    def undoer(self) -> Callable[[], None]:
+        """A function that forgets the rows that are written from now on."""
+        current = [(page, dict(page), len(page["row_group_ids"])) for page in (self._raw, self._blob) if page]
+        state, pages, entries = (
+            (self._raw, self._blob, self.rows),
+            len(self.header["page"]),
+            len(self._entries),
+        )
+
+        def undo() -> None:
+            self._raw, self._blob, self.rows = state
+            del self.header["page"][pages:], self._entries[entries:]
+            for page, before, groups in current:
+                page.update(before)
+                del page["row_group_ids"][groups:]
+
+        return undo
+
+    def write(self, rows: Sequence[_Encoded]) -> None:
+        with self._data.open("r+b") as file:
             for scalars, raw, blob in rows:
                 pages, places = self._pages_for(raw, blob), []
                 for page, part in zip(pages, (raw, blob), strict=True):
                     start = page["page_size"]
-                    file.seek(self.header["header_size"] + page["page_id"] * self.header["page_size"] + start)
+                    file.seek(self._start_of(page["page_id"] - self._old_pages) + start)
                     page["page_size"] += file.write(LENGTH.pack(len(part)) + part)
                     places.append([page["page_id"], start, page["page_size"]])
-                keys = [
-                    item
-                    for key in self.header["index_fields"] or ()
-                    for item in (0, scalars[key["index_field"]])
-                ]
-                self._entries.append([self.rows, *places[0], pages[1]["page_type_id"], *places[1], *keys])
+                self._enter(self.rows, places[0], pages[1]["page_type_id"], places[1], scalars)
                 self.rows = pages[1]["end_row_id"] = self.rows + 1
-        if len(self._entries) >= _ENTRIES_HELD:
-            self._write_index()
 
-    def _write_index(self) -> None:
-        schema = self.header["schema"][0]["schema"]
-        names = [key["index_field"] for key in self.header["index_fields"] or ()]
+    def write_index(self, least: int = 0) -> None:
+        """Moves the entries from memory to the index, if there are at least so many."""
+        if len(self._entries) < least:
+            return
+        schema, names = self.header["schema"][0]["schema"], self._keys
         columns = [f"{name} INT NOT NULL" for name in _PLACES.split()]
         for at, name in enumerate(names):
             columns += [f"INC_{at} INT", f'"{name}_0" {_SQL_TYPES[schema[name]["type"]]}']
         key = ", ".join(["ROW_ID", *(f"INC_{at}" for at in range(len(names)))])
-        with closing(sqlite3.connect(index_of(self.path))) as index, index:
+        with closing(sqlite3.connect(self._index)) as index, index:
+            # The transaction flushes the file, once.
+            index.execute("PRAGMA synchronous = OFF")
             index.execute(f"CREATE TABLE IF NOT EXISTS INDEXES({', '.join(columns)}, PRIMARY KEY({key}))")
             index.executemany(f"INSERT INTO INDEXES VALUES({', '.join('?' * len(columns))})", self._entries)
             index.execute("CREATE TABLE IF NOT EXISTS SHARD_NAME(NAME TEXT NOT NULL)")
@@ -109,18 +148,37 @@ class _Output:
             index.execute("INSERT INTO SHARD_NAME VALUES(?)", [self.path.name])
         self._entries = []
 
-    def commit(self) -> None:
+    def complete(self) -> None:
+        """Stages the header and the rest of the index."""
         text = json.dumps(self.header, separators=(",", ":")).encode()
         if LENGTH.size + len(text) > self.header["header_size"]:
             raise RuntimeError(f"The header takes {len(text)} bytes, more than it may. Call set_header_size.")
-        self._write_index()
-        with self.path.open("r+b") as file:
+        self.write_index()
+        with self._data.open("r+b") as file:
             file.write(LENGTH.pack(len(text)) + text)
             file.truncate(max(file.seek(0, os.SEEK_END), self.header["header_size"]))
 
+    def extend(self) -> None:
+        """Copies the new pages behind the old ones, where no header lists them yet."""
+        with self._data.open("rb") as staged, self.path.open("r+b") as file:
+            for page in self.header["page"][self._old_pages :]:
+                staged.seek(self._start_of(page["page_id"] - self._old_pages))
+                file.seek(self._start_of(page["page_id"]))
+                for start in range(0, page["page_size"], _BYTES_COPIED):
+                    file.write(staged.read(min(_BYTES_COPIED, page["page_size"] - start)))
+        flush_to_disk(self.path)
+
+
+def _versions(paths: Sequence[Path]) -> list[int | None]:
+    """These change with any program's commit."""
+    return [index.stat().st_mtime_ns if index.exists() else None for index in map(index_of, paths)]
+
 
 class FileWriter:
-    """Writes rows to `file_name`, or to `shard_num` files numbered after that name. End with `commit`."""
+    """Writes rows to `file_name`, or to `shard_num` files numbered after that name.
+
+    Nothing changes before `commit`, and then all the files do, even if the program is killed.
+    """
 
     def __init__(self, file_name: PathLike, shard_num: int = 1, overwrite: bool = False) -> None:
         checks.number_in(
@@ -133,6 +191,9 @@ class FileWriter:
         self._description = ""
         self._indexed: list[str] = []
         self._outputs: list[_Output] = []
+        self._transaction: Transaction | None = None
+        self._appending = False
+        self._versions: list[int | None] = []
 
     @classmethod
     def open_for_append(cls, file_name: PathLike) -> Self:
@@ -140,15 +201,12 @@ class FileWriter:
         table, writer = Table(file_name), cls(file_name)
         if any(shard.header["version"] == "2.0" for shard in table.shards):
             raise RuntimeError(f"{str(file_name)!r} has the layout of version 2.0, which is only read.")
-        writer._fields = table.fields
-        writer._outputs = [
-            _Output(shard.path, shard.header | {"page": shard.header["page"] or []}, len(shard))
-            for shard in table.shards
-        ]
+        writer._paths = [shard.path for shard in table.shards]
+        writer._fields, writer._appending = table.fields, True
         return writer
 
     def _before_writing(self, method: str) -> None:
-        if self._outputs:
+        if self._transaction or self._appending:
             raise RuntimeError(f"For 'FileWriter', {method} has to come before any rows.")
 
     def add_schema(self, content: fields.Fields, desc: str | None = None) -> int:
@@ -183,18 +241,7 @@ class FileWriter:
         self._page_size = int(checks.number_in("FileWriter", "page_size", page_size, 2**15, 2**28))
         return SUCCESS
 
-    def open_and_set_header(self) -> Status:
-        """Creates the files, which the first write does too."""
-        if self._outputs:
-            return SUCCESS
-        if not self._fields:
-            raise RuntimeError("For 'FileWriter', add_schema has to come first.")
-        if taken := [path for path in self._paths if path.exists() and not self._overwrite]:
-            raise RuntimeError(
-                f"For 'FileWriter', {str(taken[0])!r} exists. Remove it, or pass overwrite=True."
-            )
-        if not self._paths[0].parent.is_dir():
-            raise RuntimeError(f"For 'FileWriter', the folder {str(self._paths[0].parent)!r} does not exist.")
+    def _new_header(self) -> dict[str, Any]:
         indexed = [
             {"index_field": name, "schema_id": 0} for name in dict.fromkeys(self._indexed or self._scalars())
         ]
@@ -203,7 +250,7 @@ class FileWriter:
             "desc": self._description,
             "schema": self._fields,
         }
-        header = {
+        return {
             "version": "3.0",
             "header_size": self._header_size,
             "page_size": self._page_size,
@@ -213,34 +260,111 @@ class FileWriter:
             "index_fields": indexed or None,
             "shard_addresses": [path.name for path in self._paths],
         }
-        for at, path in enumerate(self._paths):
-            index_of(path).unlink(missing_ok=True)
-            path.write_bytes(b"")
-            self._outputs.append(_Output(path, header | {"shard_id": at, "page": []}))
+
+    def _check_new(self) -> None:
+        if not self._fields:
+            raise RuntimeError("For 'FileWriter', add_schema has to come first.")
+        if taken := [
+            path for path in self._paths if path.is_dir() or (path.exists() and not self._overwrite)
+        ]:
+            raise RuntimeError(
+                f"For 'FileWriter', {str(taken[0])!r} exists. Remove it, or pass overwrite=True."
+            )
+        if not self._paths[0].parent.is_dir():
+            raise RuntimeError(f"For 'FileWriter', the folder {str(self._paths[0].parent)!r} does not exist.")
+
+    def _shards_to_extend(self) -> list[Shard]:
+        table = Table(self._paths[0])
+        if table.fields != self._fields or [shard.path for shard in table.shards] != self._paths:
+            raise RuntimeError(
+                f"For 'FileWriter', {str(self._paths[0])!r} has been replaced by another writer."
+            )
+        return table.shards
+
+    def _begin(self) -> Transaction:
+        finish_commits(self._paths)
+        if not self._appending:
+            self._check_new()
+        transaction = Transaction(self._paths)
+        weakref.finalize(self, transaction.discard)
+        self._versions, self._outputs = _versions(self._paths), []
+        if self._appending:
+            for shard in self._shards_to_extend():
+                header = shard.header | {"page": shard.header["page"] or []}
+                self._outputs.append(_Output(shard.path, header, transaction, len(shard)))
+                self._outputs[-1].start_from(shard)
+        else:
+            header = self._new_header()
+            for at, path in enumerate(self._paths):
+                self._outputs.append(_Output(path, header | {"shard_id": at, "page": []}, transaction))
+                self._outputs[-1].write_index()
+        return transaction
+
+    def _opened(self) -> Transaction:
+        self._transaction = self._transaction or self._begin()
+        if not self._transaction.is_open():
+            raise RuntimeError(
+                f"For 'FileWriter', another writer has taken {str(self._paths[0])!r} over meanwhile."
+            )
+        return self._transaction
+
+    def open_and_set_header(self) -> Status:
+        """Starts the writing, as the first rows do too."""
+        self._opened()
         return SUCCESS
 
+    def _encoded(self, raw_data: Sequence[Mapping[str, Any]]) -> list[_Encoded]:
+        rows, blobs = [], fields.blob_names(self._fields)
+        room = min(output.header["page_size"] for output in self._outputs) - LENGTH.size
+        for at, row in enumerate(raw_data):
+            try:
+                scalars, raw, blob = fields.encoded(row, self._fields, blobs)
+            except ValueError as reason:
+                raise ValueError(
+                    f"Row {at} of these {len(raw_data)} does not fit the schema of {self._paths[0].name!r}, "
+                    f"since {reason}. None of them is written."
+                ) from None
+            if max(len(raw), len(blob)) > room:
+                raise RuntimeError(
+                    f"Row {at}, of {len(raw) + len(blob)} bytes, does not fit a page. Call set_page_size."
+                )
+            rows.append((scalars, raw, blob))
+        return rows
+
     def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> Status:
-        """Shares the rows out among the files. One that does not fit the schema is dropped with a warning."""
+        """Shares the rows out among the files: all of them, or none if it raises."""
         if not isinstance(raw_data, list | tuple) or not all(isinstance(row, Mapping) for row in raw_data):
             raise TypeError("For 'write_raw_data', 'raw_data' must be a list of dicts.")
-        self.open_and_set_header()
-        rows, blobs = [], fields.blob_names(self._fields)
-        for row in raw_data:
-            try:
-                rows.append(fields.encoded(row, self._fields, blobs))
-            except ValueError as reason:
-                warn_once(f"A row is not written to {self._paths[0].name!r}, since {reason}.")
+        self._opened()
+        rows, undoers = self._encoded(raw_data), []
         each, spare = divmod(len(rows), len(self._outputs))
         shortest, start = sorted(self._outputs, key=lambda output: -output.rows)[::-1][:spare], 0
-        for output in self._outputs:
-            if count := each + (output in shortest):
-                output.write(rows[start : start + count])
-            start += count
+        try:
+            for output in self._outputs:
+                if count := each + (output in shortest):
+                    output.write_index(_ENTRIES_HELD)
+                    undoers.append(output.undoer())
+                    output.write(rows[start : start + count])
+                start += count
+        except BaseException:
+            for undo in undoers:
+                undo()
+            raise
         return SUCCESS
 
     def commit(self) -> Status:
-        """Writes the headers and indexes, without which the files cannot be read."""
-        self.open_and_set_header()
+        """Puts the rows into the files. Any rows after this are appended by the next commit."""
+        if self._appending and not self._transaction:
+            return SUCCESS
+        transaction = self._opened()
+        if (self._appending or not self._overwrite) and _versions(self._paths) != self._versions:
+            raise RuntimeError(
+                f"For 'FileWriter', another program has written {str(self._paths[0])!r} meanwhile."
+            )
         for output in self._outputs:
-            output.commit()
+            output.complete()
+            if self._appending:
+                output.extend()
+        transaction.commit(extending=self._appending)
+        self._transaction, self._appending = None, True
         return SUCCESS

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from zoospore._core import checks
 from zoospore._formats import tfrecord
 from zoospore._formats.mindrecord.reading import Table
+from zoospore._formats.mindrecord.transaction import committed_parts
 from zoospore._formats.records import Damaged
 from zoospore.dataset._engine.rows import Names, Row, as_names
 from zoospore.dataset._readers import files
@@ -48,8 +49,8 @@ class MindDataset(MappableDataset):
         cache: Any = None,
     ) -> None:
         listed = [dataset_files] if isinstance(dataset_files, str | Path) else dataset_files
-        for path in listed:  # type: ignore[union-attr]
-            files.file(self, path)
+        for parts in committed_parts(list(map(Path, listed))):  # type: ignore[arg-type]
+            files.file(self, parts.pages)
         table = Table(dataset_files)
         columns = table.chosen(as_names(columns_list))
         if (padded_sample is None) != (num_padded is None) or set(columns) - set(padded_sample or columns):
