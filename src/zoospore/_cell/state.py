@@ -30,7 +30,7 @@ class CellState(CellTree):
     #: Hooks as (kind, function, takes keywords). Most Cells have none, which is then one guard.
     _hooks: tuple[tuple[str, Hook, bool], ...] = ()
     #: Whether each buffer is persistent, by name. The tensor itself is an ordinary attribute.
-    _buffer_names: Mapping[str, bool] = {}
+    _buffer_names: dict[str, bool] = {}  # noqa: RUF012
 
     def _register(self, kind: str, hook: Hook, with_kwargs: bool = False) -> HookHandle:
         if not callable(hook):
@@ -64,8 +64,10 @@ class CellState(CellTree):
             raise KeyError(f"{type(self).__name__} already has an attribute {name!r}.")
         if not isinstance(tensor, Tensor | None):
             raise TypeError(f"A buffer must be a Tensor or None, but got {type(tensor).__name__}.")
-        if name not in self._buffer_names or self._buffer_names[name] != persistent:
-            self._buffer_names = {**self._buffer_names, name: persistent}
+        if not self._buffer_names:
+            self._buffer_names = {name: persistent}
+        elif self._buffer_names.get(name) != persistent:
+            self._buffer_names[name] = persistent
         object.__setattr__(self, name, tensor)
 
     def get_buffer(self, target: str) -> Tensor | None:
@@ -146,7 +148,7 @@ class CellState(CellTree):
         reports = missing_keys, unexpected_keys, error_msgs
         self._run_hooks("load_pre", state_dict, prefix, local_metadata, strict, *reports)
         own = self._own_state()
-        expected = [*own, *[_EXTRA_STATE] * self._overrides(CellState.set_extra_state)]
+        expected = dict.fromkeys([*own, *[_EXTRA_STATE] * self._overrides(CellState.set_extra_state)])
         for name in expected:
             key = prefix + name
             value = state_dict.get(key)

@@ -23,11 +23,13 @@ class CellTree:
 
     _scope: str | None = None
     _param_prefix = ""
+    #: How many members of ParameterTuples this Cell has had to number.
+    _unnamed = 0
 
     @staging.opaque
     def __init__(self, auto_prefix: bool = True) -> None:
         self._params: OrderedDict[str, Parameter | None] = OrderedDict()
-        self._cells: OrderedDict[str, Any] = OrderedDict()
+        self._cells = Registry(self, {})
         self._auto_prefix = auto_prefix
         # What `update_parameters_name` last put before this Cell's names.
         self._name_prefix = ""
@@ -102,11 +104,11 @@ class CellTree:
         self._cells.pop(name, None)
 
     def _register_members(self, members: ParameterTuple) -> None:
-        unnamed = sum(name.startswith(f"{UNNAMED}$") for name in self._params)
         for member in members:
-            if member.name == UNNAMED:
-                unnamed += 1
-                member.name = f"{UNNAMED}${unnamed}"
+            while member.name == UNNAMED:
+                self._unnamed += 1
+                if (name := f"{UNNAMED}${self._unnamed}") not in self._params:
+                    member.name = name
             if member.name not in self._params:
                 # A member's name may equal an attribute's, which it must not replace.
                 OrderedDict.__setitem__(self._params, member.name, member)
@@ -190,12 +192,14 @@ class CellTree:
     ) -> Iterator[tuple[str, Any]]:
         """This Cell and all below it, each once, with its path. Those in `cells` are skipped."""
         seen = set() if cells is None else cells
-        if self not in seen:
-            seen.add(self)
-            yield name_prefix, self
-            for name, child in self._cells.items():
-                if child is not None:
-                    yield from child.cells_and_names(seen, f"{name_prefix}.{name}" if name_prefix else name)
+        # Nested generators would hand each Cell up through all those above it.
+        pending = [(name_prefix, self)]
+        while pending:
+            path, cell = pending.pop()
+            if cell is not None and cell not in seen:
+                seen.add(cell)
+                yield path, cell
+                pending += [(f"{path}.{name}" if path else name, c) for name, c in cell._cells.items()][::-1]
 
     def parameters_and_names(
         self, name_prefix: str = "", expand: bool = True

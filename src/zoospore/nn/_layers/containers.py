@@ -2,48 +2,102 @@
 
 from __future__ import annotations
 
+import operator
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 from zoospore._cell.cell import Cell
 
 
-def _guess_prefix(container: Cell) -> None:
-    """Reads the prefix for new members off the names of the present ones' Parameters, as MindSpore does.
+class _Samples(NamedTuple):
+    """The first two members that have Parameters, among the first `seen`, and the prefix that they gave."""
 
-    That is not always the container's path, but checkpoints have the names that result.
-    """
-    guesses = []
-    for key, member in container.name_cells().items():
-        if (first := next(member.get_parameters(), None)) is not None:
-            before, found, _ = f".{first.name}".rpartition(f".{key}.")
-            if found:
-                guesses.append(f"{before}."[1:])
-    container._name_prefix = min(guesses, key=len, default="")
+    keys: tuple[str, ...] = ()
+    seen: int = 0
+    prefix: str = ""
 
 
-class _CellSequence(Cell):
-    def _set_members(self, named: Iterable[tuple[str, Cell]]) -> None:
+def _first_name(member: Cell | None) -> str | None:
+    return None if member is None else next((each.name for each in member.get_parameters()), None)
+
+
+def _prefix_of(names: dict[str, str]) -> str:
+    """What comes before the keys in the names: where two agree first, or where a single one has it last."""
+    parts = {key: name.split(".")[:-1] for key, name in names.items()}
+    first: list[str] = next(iter(parts.values()), [])
+    places = [at for at in range(len(first)) if all(path[at : at + 1] == [k] for k, path in parts.items())]
+    return "".join(f"{part}." for part in first[: places[0 if len(parts) > 1 else -1]]) if places else ""
+
+
+class _Container(Cell):
+    _samples = _Samples()
+
+    def _guess_prefix(self) -> None:
+        """Reads the prefix for new members off the names of the present ones' Parameters, as MindSpore does.
+
+        That is not always the container's path, but checkpoints have the names that result.
+        """
+        members, (keys, seen, prefix) = self._cells, self._samples
+        names = {key: name for key in keys if (name := _first_name(members.get(key))) is not None}
+        if len(names) < len(keys) or seen > len(members) or prefix != self._name_prefix:
+            names, seen = {}, 0
+        # Only the members that came since the last guess are new to it.
+        unseen = [*islice(reversed(members), len(members) - seen)][::-1] if seen else members
+        for key in unseen:
+            if len(names) == 2:
+                break
+            if (name := _first_name(members[key])) is not None:
+                names[key] = name
+        self._name_prefix = _prefix_of(names)
+        self._samples = _Samples(tuple(names), len(members), self._name_prefix)
+
+    def _put(self, key: str, cell: Cell) -> None:
+        if isinstance(cell, Cell) and _first_name(cell) is not None:
+            self._guess_prefix()
+            if key in self._cells and len(self._samples.keys) < 2:
+                self._samples = _Samples()
+        self.insert_child_to_cell(key, cell)
+
+    def _take(self, key: str) -> None:
+        delattr(self, key)
+        self._samples = self._samples._replace(seen=max(self._samples.seen - 1, 0))
+
+
+class _CellSequence(_Container):
+    def _replace_from(self, start: int, named: Iterable[tuple[str, Cell]]) -> None:
+        """Puts these in the place of the members from `start` on."""
         named = list(named)
         for _, cell in named:
             if not isinstance(cell, Cell):
                 raise TypeError(f"A {type(self).__name__} holds Cells, but got {type(cell).__name__}.")
-        _guess_prefix(self)
-        for name in list(self._cells):
-            delattr(self, name)
+        self._guess_prefix()
+        for name in list(islice(reversed(self._cells), len(self) - start)):
+            self._take(name)
         for name, cell in named:
             self.insert_child_to_cell(name, cell)
 
     def _renumber(self, cells: Iterable[Cell]) -> None:
-        self._set_members((str(position), cell) for position, cell in enumerate(cells))
+        self._replace_from(0, ((str(position), cell) for position, cell in enumerate(cells)))
 
-    def _name_at(self, index: int) -> str:
-        if not -len(self) <= index < len(self):
+    def _splice(self, start: int, stop: int, cells: list[Cell]) -> None:
+        """`self[start:stop] = cells`. Those before keep their keys, if these are their positions."""
+        moved = [*cells, *[*islice(reversed(self._cells.values()), len(self) - stop)][::-1]]
+        if start and self._name_at(start - 1) != str(start - 1):
+            self._renumber([*islice(self, start), *moved])
+        else:
+            self._replace_from(start, ((str(position), cell) for position, cell in enumerate(moved, start)))
+
+    def _position(self, index: int) -> int:
+        if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(
                 f"Index {index} is out of range for a {type(self).__name__} of {len(self)} Cells."
             )
-        return list(self._cells)[index]
+        return operator.index(index) % len(self)
+
+    def _name_at(self, index: int) -> str:
+        return self._cells.key_at(self._position(index))
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -61,20 +115,22 @@ class _CellSequence(Cell):
         return part
 
     def __setitem__(self, index: int, cell: Cell) -> None:
-        _guess_prefix(self)
-        self.insert_child_to_cell(self._name_at(index), cell)
+        self._put(self._name_at(index), cell)
 
     def __delitem__(self, index: int | slice) -> None:
-        cells = list(self)
-        del cells[index]
-        self._renumber(cells)
+        if isinstance(index, slice):
+            cells = list(self)
+            del cells[index]
+            self._renumber(cells)
+        else:
+            self._splice(position := self._position(index), position + 1, [])
 
     def append(self, cell: Cell) -> None:
         """Adds a Cell at the end."""
         self._add([cell])
 
     def _add(self, cells: list[Cell]) -> None:
-        _guess_prefix(self)
+        self._guess_prefix()
         for cell in cells:
             if cell is None or str(len(self)) in self._cells:
                 self._renumber([*self, cell])
@@ -91,7 +147,7 @@ class SequentialCell(_CellSequence):
     def __init__(self, *args: Any) -> None:
         super().__init__()
         if len(args) == 1 and isinstance(args[0], OrderedDict):
-            self._set_members(args[0].items())
+            self._replace_from(0, args[0].items())
         else:
             self._renumber(args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
 
@@ -130,11 +186,11 @@ class CellList(_CellSequence):
 
     def insert(self, index: int, cell: Cell) -> None:
         """Adds a Cell before `index`."""
-        cells = list(self)
-        self._renumber([*cells[:index], cell, *cells[index:]])
+        position = slice(index).indices(len(self))[1]
+        self._splice(position, position, [cell])
 
 
-class CellDict(Cell):
+class CellDict(_Container):
     """An ordered dict whose Cells are registered under their keys."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -151,8 +207,7 @@ class CellDict(Cell):
             raise TypeError(f"A CellDict maps a str to a Cell, but got {key!r} and {type(cell).__name__}.")
         if hasattr(type(self), key):
             raise KeyError(f"{key!r} cannot be a key, since it is an attribute of every CellDict.")
-        _guess_prefix(self)
-        self.insert_child_to_cell(key, cell)
+        self._put(key, cell)
 
     def __delitem__(self, key: str) -> None:
         self.pop(key)
@@ -181,7 +236,7 @@ class CellDict(Cell):
     def pop(self, key: str) -> Any:
         """Removes a Cell and returns it."""
         cell = self._cells[key]
-        delattr(self, key)
+        self._take(key)
         return cell
 
     def clear(self) -> None:
