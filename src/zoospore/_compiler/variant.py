@@ -6,7 +6,6 @@ import bisect
 import itertools
 import operator
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -21,6 +20,7 @@ from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.regions.call import call_on_tape
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
 from zoospore._core import operator_log, overlay, tape
+from zoospore._core.forks import cached_property
 from zoospore._core.holder import Holder, wrap
 
 _OVERLAP = "the function writes to a tensor that shares memory with another of its inputs"

@@ -1,15 +1,19 @@
 """Compiles the user's C, C++ and CUDA sources into shared libraries, once for each content."""
 
+import atexit
+import functools
 import hashlib
 import importlib.util
 import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +21,7 @@ import torch
 
 from zoospore._compiler.cpu import cache
 from zoospore._core import checks
-from zoospore._core.files import atomic_write, private_folder
+from zoospore._core.files import private_folder
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 _OWN_HEADER = re.compile(
@@ -53,6 +57,26 @@ def _run(name: str, command: Sequence[str]) -> bytes:
     raise RuntimeError(f"Building {name!r} failed: {shlex.join(command)}\n{messages}")
 
 
+@functools.cache
+def _scratch_root() -> Path:
+    root, process = mkdtemp(prefix="zoospore-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == process:
+            shutil.rmtree(root, ignore_errors=True)
+
+    return Path(root)
+
+
+def _default_root() -> Path:
+    """Where the cache cannot be used, builds last as long as the process."""
+    try:
+        return cache.section("extensions")
+    except OSError:
+        return _scratch_root()
+
+
 def shared_library(
     name: str,
     sources: Sequence[Path],
@@ -66,11 +90,16 @@ def shared_library(
     linked = [Path(file).read_bytes() for file in (*files, *ldflags) if os.path.isfile(file)]
     settings = repr((compiler, ldflags, platform.machine())).encode()
     key = hashlib.sha256(b"\0".join([settings, _run(name, [*compiler, "-E", *files]), *linked])).hexdigest()
-    folder = private_folder((root or cache.folder() / "extensions").resolve() / f"{name}-{key[:32]}")
-    library = folder / f"{name}.so"
-    if not library.exists():
-        with atomic_write(library) as temporary:
-            _run(name, [*compiler, "-shared", *files, "-o", str(temporary), *ldflags])
+    folder = private_folder((root or _default_root()).resolve() / f"{name}-{key[:32]}")
+    library, seal = folder / f"{name}.so", folder / f"{name}.sha256"
+    code = cache.private_bytes(library)
+    if code is None or cache.private_bytes(seal) != cache.digest(key, code):
+        with TemporaryDirectory(dir=folder) as scratch:
+            built = Path(scratch, library.name)
+            _run(name, [*compiler, "-shared", *files, "-o", str(built), *ldflags])
+            code = built.read_bytes()
+        cache.write_privately(library, code)
+        cache.write_privately(seal, cache.digest(key, code))
     return library
 
 

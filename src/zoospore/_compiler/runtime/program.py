@@ -6,8 +6,9 @@ that fails raises `Abort`, and its caller can run the function eagerly instead.
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import torch
 
@@ -24,7 +25,7 @@ from zoospore._compiler.passes.targets import is_native
 from zoospore._compiler.runtime import timing
 from zoospore._compiler.runtime.memory import Plan, allocator
 from zoospore._compiler.runtime.native import Rows, locator, runs_natively
-from zoospore._core import heap, operator_log
+from zoospore._core import forks, heap, operator_log
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
 
 aten = ops.aten
@@ -33,6 +34,9 @@ _PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bm
 #: The binding of the same name takes the same arguments as these, and is cheaper to call.
 _DIRECT = (aten.convolution.default, aten.cat.default, aten.stack.default, aten.embedding.default)
 _WORTH_TRIMMING_BYTES = 2**20
+
+#: LLVM is for one thread at a time, and must be at rest when the process forks.
+_compiling = forks.awaited_lock()
 
 Printouts = list[Callable[[], None]]
 
@@ -231,21 +235,32 @@ class Program:
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
     def __init__(self, graph: Graph, timed: bool = False, replays: bool = True) -> None:
-        writer = _Writer(graph, timed, replays)
-        self.graph, self.source, self.arena_bytes = graph, writer.source(), len(writer.plan.arena)
+        with _compiling:
+            writer = _Writer(graph, timed, replays)
+            self.graph, self.source, self.arena_bytes = graph, writer.source(), len(writer.plan.arena)
         exec(compile(self.source, "<zoospore program>", "exec"), writer.scope)
         self.run: Callable[..., list[Any]] = writer.scope.pop("run")
         self.calls_library = any(n not in writer.native and n.op not in ops.VIEWS for n in graph.nodes)
         #: Threads that call one function would share its arena.
         self.lock = threading.Lock()
+        #: The user's Python may call this program again, or wait for a thread that does.
+        self._waits = Effect.HOST not in graph.effects
+        if self._waits:
+            _awaited.add(self)
 
-    @cached_property
+    @forks.cached_property
+    def _spare(self) -> "Program":
+        return Program(self.graph)
+
+    @forks.cached_property
     def _timed(self) -> Callable[..., list[Any]]:
         return Program(self.graph, timed=True).run
 
     def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
         printouts: Printouts = []
         recording = self.calls_library and torch.is_grad_enabled()
+        if not self._waits and self.lock.locked():
+            return self._spare(inputs, prints)
         try:
             if recording:
                 set_grad_enabled(False)
@@ -266,9 +281,22 @@ class Program:
         return list(operator_log.one_step(self, inputs, partial(self, prints=False) if repeatable else None))
 
 
+_awaited: WeakSet[Program] = WeakSet()
+
+
+def _release_programs() -> None:
+    """The threads that were running them are not in the child."""
+    for program in _awaited:
+        if program.lock.locked():
+            program.lock.release()
+
+
+forks.in_child(_release_programs)
+
+
 def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
-    with without_dispatch_modes(), torch.no_grad(), collector_paused():
+    with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
         graph = optimise(graph, layouts or [value.type for value in graph.outputs])
         # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
         kinds = (value.type for node in graph.nodes for value in node.outputs)
