@@ -74,15 +74,30 @@ def masked_crc(data):
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 
-def example(number):
-    features = {
-        "ids": field(3, field(1, b"".join(map(varint, [number, -2, 300, 2**40])))),
-        "text": field(1, field(1, b"word")),
-        "mass": field(2, field(1, struct.pack("<f", number / 2))),
-    }
-    record = field(1, b"".join(field(1, field(1, k.encode()) + field(2, v)) for k, v in features.items()))
+def framed(record):
     length = struct.pack("<Q", len(record))
     return length + masked_crc(length) + record + masked_crc(record)
+
+
+def features(**named):
+    return field(1, b"".join(field(1, field(1, k.encode()) + field(2, v)) for k, v in named.items()))
+
+
+def strings(*items):
+    return field(1, b"".join(field(1, item) for item in items))
+
+
+def floats(*items):
+    return field(2, field(1, struct.pack(f"<{len(items)}f", *items)))
+
+
+def integers(*items):
+    return field(3, field(1, b"".join(map(varint, items))))
+
+
+def example(number):
+    ids = integers(number, -2, 300, 2**40)
+    return framed(features(ids=ids, text=strings(b"word"), mass=floats(number / 2)))
 
 
 def packed_images():

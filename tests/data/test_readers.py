@@ -52,7 +52,7 @@ def test_a_hidden_column_shows_once_renamed(built):
 def test_text_as_people_save_it(encoding, ending):
     write("a.csv", ending.join(["n,s", "", "1,ü", ",", "2,", ""]).encode(encoding))
     rows = table(dataset.CSVDataset("a.csv", column_defaults=[0, "none"], shuffle=False))
-    assert rows == [{"n": 1, "s": "ü"}, {"n": 2, "s": "none"}]
+    assert rows == [{"n": 1, "s": "ü"}, {"n": 0, "s": ""}, {"n": 2, "s": ""}]
     assert column(dataset.TextFileDataset("*.csv", shuffle=False)) == ["n,s", "1,ü", ",", "2,"]
 
 
@@ -61,7 +61,9 @@ def test_text_as_people_save_it(encoding, ending):
     [
         ("a,b\n1,2\n3\n", "line 3: it has 1 fields"),
         ("a,b\n1,x\n", "line 2: .*'x'"),
-        ("a,b\n1,99999999999\n", "line 2"),
+        ("a,b\n1,99999999999\n", "line 2: '99999999999' is no whole number that fits int32"),
+        ("a,b\n1,1.5\n", "line 2: '1.5' is no whole number"),
+        ("a,b\n1,1_0\n", "line 2: '1_0' is not a number"),
         ('a,b\n1,"2\n', "end of data"),
         ("a;b\n1;2\n", "field_delim"),
         (b"a,b\n\xfc,1\n", "not UTF-8"),

@@ -11,29 +11,19 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore._formats.events import crc32c
 from zoospore._formats.records import Damaged
 
 Feature = list[bytes] | NDArray[Any]
 LONGEST_RECORD = 2**30
+_FEATURES = 1
 _BYTES, _FLOATS = 1, 2
 
 
-def _crc_step(value: int) -> int:
-    for _ in range(8):
-        value = value >> 1 ^ 0x82F63B78 * (value & 1)
-    return value
-
-
-_CRC_TABLE = list(map(_crc_step, range(256)))
-
-
-def checksum(data: bytes) -> int:
+def checksum(data: bytes) -> bytes:
     """CRC-32C, masked as TFRecord does."""
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
-    crc ^= 0xFFFFFFFF
-    return (crc >> 15 | crc << 17) + 0xA282EAD8 & 0xFFFFFFFF
+    crc = crc32c(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 class _Inflated(io.RawIOBase):
@@ -51,23 +41,26 @@ class _Inflated(io.RawIOBase):
                 return len(data)
             if not given:
                 raise Damaged("it is truncated")
+        if self._inflater.unused_data or self._file.read(1):
+            raise Damaged("more data follows its ZLIB stream")
         return 0
 
 
 def records(path: Path, compression: str) -> Iterator[bytes]:
-    """Only the checksums of the lengths are verified, as in MindSpore."""
+    """Each is verified against its checksum."""
     with path.open("rb") as raw:
         inflated = io.BufferedReader(_Inflated(raw)) if compression == "ZLIB" else raw
         file = cast(BinaryIO, gzip.GzipFile(fileobj=raw) if compression == "GZIP" else inflated)
-        while head := file.read(12):
-            length, crc = struct.unpack("<QI", head.ljust(12, b"\0"))
-            if crc != checksum(head[:8]):
+        for number, head in enumerate(iter(lambda: file.read(12), b""), 1):
+            if head[8:] != checksum(head[:8]):
                 raise Damaged("it is damaged, no TFRecord file, or needs another 'compression_type'")
-            if length > LONGEST_RECORD:
+            if (length := int.from_bytes(head[:8], "little")) > LONGEST_RECORD:
                 raise Damaged(f"a record is longer than {LONGEST_RECORD} bytes")
             record = file.read(length)
-            if len(file.read(4)) < 4:
+            if len(stored := file.read(4)) < 4:
                 raise Damaged("it is truncated")
+            if stored != checksum(record):
+                raise Damaged(f"record {number} does not match its CRC, so it is corrupted")
             yield record
 
 
@@ -110,7 +103,11 @@ def _integers(data: bytes) -> NDArray[np.int64]:
 
 def example(record: bytes, wanted: Collection[str] | None = None) -> dict[str, Feature]:
     features: dict[str, Feature] = {}
-    for _, group in _fields(memoryview(record)):
+    for number, group in _fields(memoryview(record)):
+        if number != _FEATURES:
+            if wanted is None:
+                raise Damaged("a record is no Example; of a SequenceExample, a schema can choose the context")
+            continue
         for _, entry in _fields(group):
             pair = dict(_fields(entry))
             if (name := str(pair[1], "utf-8")) in (wanted or (name,)):

@@ -118,7 +118,7 @@ class SST2Dataset(StreamedDataset):
         kept = slice(usage == "test", None)
         paths, records = (
             _part_files(self, dataset_dir, usage, "{}.tsv", usage),
-            csv_records(["", ""], "\t", header, quoted=False),
+            csv_records(["", ""], "\t", header),
         )
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
         super().__init__(header[kept], paths, records, lambda row: as_row(row[kept]), reading)
@@ -169,9 +169,16 @@ class EnWik9Dataset(StreamedDataset):
         super().__init__(["text"], paths, lambda path: files.lines(path, keep_empty=True), as_row, reading)
 
 
+def _tagged(line: str) -> list[str]:
+    """Not `split()`, since a word may be a wide space, or hold a plain one if tabs part the fields."""
+    return [
+        word for field in line.split("\t" if "\t" in line.strip() else " ") if (word := field.strip(" \t"))
+    ]
+
+
 def _sentences(path: Path) -> Iterator[tuple[list[str], ...]]:
     """Words with two tags each, one on a line. An empty line ends a sentence."""
-    for filled, group in itertools.groupby(map(str.split, files.lines(path, keep_empty=True)), bool):
+    for filled, group in itertools.groupby(map(_tagged, files.lines(path, keep_empty=True)), bool):
         if filled:
             entries = list(group)
             with files.named(path):
@@ -239,11 +246,12 @@ class IMDBDataset(MappableDataset):
             (path, label)
             for part in parts
             for name, label in (("pos", 1), ("neg", 0))
-            for path in files.files_in(part / name)
+            for path in files.files_of_class(files.in_any_case(part / name))
         ]
 
         def fetch(at: int) -> Row:
-            return as_row(("".join(files.lines(reviews[at][0])), np.int32(reviews[at][1])))
+            path, label = reviews[at]
+            return as_row(("\n".join(files.lines(path, keep_empty=True)).strip("\n"), np.int32(label)))
 
         labels = [label for _, label in reviews]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
@@ -254,8 +262,8 @@ def _questions(path: Path) -> Iterator[Row]:
     with files.named(path):
         for paragraph in (each for article in files.json_in(path)["data"] for each in article["paragraphs"]):
             for asked in paragraph["qas"]:
-                answers = asked["answers"] or [{"text": "", "answer_start": 2**32 - 1}]
-                starts = np.array([answer["answer_start"] for answer in answers], np.uint32)
+                answers = asked["answers"] or [{"text": "", "answer_start": -1}]
+                starts = np.array([answer["answer_start"] for answer in answers], np.int32).view(np.uint32)
                 yield paragraph["context"], asked["question"], [answer["text"] for answer in answers], starts
 
 

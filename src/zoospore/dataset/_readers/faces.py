@@ -5,11 +5,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from zoospore._formats.records import Damaged
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import Reading
 from zoospore.dataset._readers.files import Decrypt, PathLike
 from zoospore.dataset._readers.folders import Entry, ImageTable
+
+_PARTS = ("train", "valid", "test")
+#: A portrait's number has four digits.
+_MOST_PORTRAITS = 9999
+
+
+def _attributes(listing: Path) -> list[tuple[str, NDArray[np.uint32]]]:
+    with files.named(listing):
+        rows = files.words(listing)
+        if len(rows) < 2 or len(rows[0]) != 1 or not rows[0][0].isdigit() or rows[1][-1] in ("1", "-1"):
+            raise Damaged("it has to start with the count of images and a line that names the attributes")
+        return [(name, (np.array(flags, float) == 1).astype(np.uint32)) for name, *flags in rows[2:]]
+
+
+def _members(listing: Path, names: Iterable[str], part: str) -> set[str]:
+    with files.named(listing):
+        parts = {words[0]: words[-1] for words in files.words(listing)}
+        return {name for name in names if float(parts[name]) == _PARTS.index(part)}
 
 
 class CelebADataset(ImageTable):
@@ -30,25 +50,24 @@ class CelebADataset(ImageTable):
         cache: Any = None,
         decrypt: Decrypt = None,
     ) -> None:
-        root, parts = files.folder(self, dataset_dir), ("train", "valid", "test")
-        # The first two lines are the count of images and the names of the attributes.
-        listed = files.words(files.file(self, root, "list_attr_celeba.txt"))[2:]
-        if files.choice(self, "usage", usage, (*parts, "all")) != "all":
-            partition = files.words(files.file(self, root, "list_eval_partition.txt"))
-            members = {words[0] for words in partition if words[-1] == str(parts.index(usage))}
-            listed = [words for words in listed if words[0] in members]
+        root = files.folder(self, dataset_dir)
+        listed = _attributes(files.file(self, root, "list_attr_celeba.txt"))
+        if files.choice(self, "usage", usage, (*_PARTS, "all")) != "all":
+            members = _members(files.file(self, root, "list_eval_partition.txt"), dict(listed), usage)
+            listed = [(name, flags) for name, flags in listed if name in members]
         suffixes = tuple(suffix.lower() for suffix in extensions or [""])
-        entries = [
-            (root / name, np.array([flag == "1" for flag in flags], np.uint32))
-            for name, *flags in listed
-            if name.lower().endswith(suffixes)
-        ]
+        entries = [(root / name, flags) for name, flags in listed if name.lower().endswith(suffixes)]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["image", "attr"], entries, decode, reading, decrypt)
 
 
 def _portrait(folder: Path, person: str, number: int | str) -> Path:
     return folder / person / f"{person}_{int(number):04}.jpg"
+
+
+def _without_counts(rows: list[list[str]]) -> list[list[str]]:
+    """Without the lines that say how many folds and entries follow."""
+    return [words for words in rows if len(words) > 2 or not "".join(words).isdigit()]
 
 
 def _pair(folder: Path, words: list[str]) -> Entry:
@@ -91,15 +110,15 @@ class LFWDataset(ImageTable):
         entries: list[Entry] = []
         for listing in (root / f"{task}{ending}.txt" for ending in endings):
             with files.named(listing):
-                for words in (words for words in files.words(listing) if not words[0].isdigit()):
+                for words in _without_counts(files.words(listing)):
                     if task == "pairs":
                         entries.append(_pair(folder, words))
                     else:
-                        label = np.uint32(people[words[0]])
-                        entries += [
-                            (_portrait(folder, words[0], at + 1), label)
-                            for at in range(min(int(words[1]), 9999))
-                        ]
+                        person, count = words[0], int(words[1])
+                        if count > _MOST_PORTRAITS:
+                            raise Damaged(f"{person!r} has {count} portraits, over {_MOST_PORTRAITS}")
+                        label = np.uint32(people[person])
+                        entries += [(_portrait(folder, person, at + 1), label) for at in range(count)]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(
             ["image", "label"] if task == "people" else ["image1", "image2", "label"],

@@ -1,13 +1,15 @@
 """Finding and opening data files. Whatever cannot be read is named."""
 
 import glob
+import io
+import itertools
 import json
 import os
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,10 @@ from zoospore._formats.records import Damaged
 
 PathLike = str | os.PathLike[str]
 Decrypt = Callable[[str], bytes] | None
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".jfif")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".pnm", ".ppm"),
+)
 #: The most characters in a line or a CSV field.
 LONGEST_LINE = 2**26
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
@@ -55,14 +60,22 @@ def named(path: PathLike, line: int | None = None) -> Iterator[None]:
         raise RuntimeError(f"The data file {str(path)!r} cannot be read: {where}{_cause(error)}.") from None
 
 
+def in_any_case(path: Path) -> Path:
+    """`path`, or if that is absent the entry whose name differs only in letter case."""
+    if path.exists() or path.parent == path or not (parent := in_any_case(path.parent)).is_dir():
+        return path
+    alike = (Path(entry) for entry in _entries(parent) if entry.name.lower() == path.name.lower())
+    return next(alike, path)
+
+
 def folder(owner: object, path: PathLike, *below: str) -> Path:
-    if not (found := Path(path, *below)).is_dir():
+    if not (found := in_any_case(Path(path, *below)) if below else Path(path)).is_dir():
         raise ValueError(f"For '{type(owner).__name__}', {str(found)!r} is not a folder.")
     return found
 
 
 def file(owner: object, path: PathLike, *below: str) -> Path:
-    if not (found := Path(path, *below)).is_file():
+    if not (found := in_any_case(Path(path, *below)) if below else Path(path)).is_file():
         raise ValueError(f"For '{type(owner).__name__}', {str(found)!r} is not a file.")
     return found
 
@@ -92,7 +105,7 @@ def parts(owner: object, usage: str | None, *names: str) -> list[str]:
 
 def present(owner: object, paths: Sequence[Path]) -> list[Path]:
     """Those that exist, since people often have only some parts of a corpus. One has to."""
-    if not (found := [path for path in paths if path.exists()]):
+    if not (found := [path for path in map(in_any_case, paths) if path.exists()]):
         raise RuntimeError(f"For '{type(owner).__name__}', {str(paths[0])!r} does not exist.")
     return found
 
@@ -107,10 +120,14 @@ def folders_in(path: PathLike) -> list[Path]:
     return [Path(entry) for entry in _entries(path) if entry.is_dir()]
 
 
+def _files(entries: list[os.DirEntry[str]], suffixes: Sequence[str] | None) -> list[str]:
+    endings = tuple(suffix.lower() for suffix in suffixes or [""])
+    return [each.path for each in entries if each.name.lower().endswith(endings) and not each.is_dir()]
+
+
 def files_in(path: PathLike, suffixes: Sequence[str] | None = None) -> list[str]:
     """In sorted order, without hidden files. The case of a suffix does not matter."""
-    endings = tuple(suffix.lower() for suffix in suffixes or [""])
-    return [each.path for each in _entries(path) if each.name.lower().endswith(endings) and not each.is_dir()]
+    return _files(_entries(path), suffixes)
 
 
 def files_below(path: PathLike, suffixes: Sequence[str] | None = None) -> list[str]:
@@ -119,11 +136,41 @@ def files_below(path: PathLike, suffixes: Sequence[str] | None = None) -> list[s
     ]
 
 
-def text(path: PathLike, newline: str | None = None) -> TextIO:
-    """UTF-8, or UTF-16 if a byte order mark says so."""
-    with open(path, "rb") as raw:
-        wide = raw.read(2) in (b"\xff\xfe", b"\xfe\xff")
-    return open(path, encoding="utf-16" if wide else "utf-8-sig", newline=newline)
+def files_of_class(
+    path: Path, suffixes: Sequence[str] | None = None, classes: Collection[Path] = ()
+) -> list[str]:
+    """Those in a class's folder. One further down has no label, unless its folder is among `classes`."""
+    entries = _entries(path)
+    for inner in (Path(entry) for entry in entries if entry.is_dir()):
+        if inner not in classes and (found := files_below(inner, suffixes)):
+            raise RuntimeError(
+                f"The file {found[0]!r} is in a sub-folder of the class {str(path)!r}. "
+                "Move it up, or pass the folder that holds the classes."
+            )
+    return _files(entries, suffixes)
+
+
+def by_stem(path: Path, suffix: str) -> Callable[[str], Path]:
+    """What finds a folder's file by its name without `suffix`, in whichever case that is written."""
+    found = map(os.path.basename, files_in(path, [suffix]) if path.is_dir() else [])
+    # A suffix in lower case sorts last, and so wins.
+    spelled = {name[: -len(suffix)]: name for name in found}
+    return lambda stem: path / spelled.get(stem, stem + suffix)
+
+
+def text(
+    path: PathLike, newline: str | None = None, encoding: str = "utf-8-sig", errors: str = "strict"
+) -> TextIO:
+    """In `encoding`, or in UTF-16 if a byte order mark says so.
+
+    By default a line ends at LF, and a lone CR is part of the text unless the file's lines end so.
+    """
+    raw = cast(io.BufferedReader, open(path, "rb", buffering=2**16))  # noqa: SIM115
+    start = raw.peek()
+    if newline is None:
+        newline = "" if b"\r" in start and b"\n" not in start else "\n"
+    wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return io.TextIOWrapper(raw, "utf-16" if wide else encoding, errors, newline)
 
 
 def bounded(stream: TextIO) -> Iterator[str]:
@@ -136,8 +183,25 @@ def bounded(stream: TextIO) -> Iterator[str]:
 def lines(path: PathLike, keep_empty: bool = False) -> Iterator[str]:
     """Without their endings, of whichever kind."""
     with named(path), text(path) as stream:
-        stripped = (line.rstrip("\n") for line in bounded(stream))
+        stripped = (line.rstrip("\r\n") for line in bounded(stream))
         yield from stripped if keep_empty else filter(None, stripped)
+
+
+def names(path: PathLike) -> list[str]:
+    """One from each line that is not blank. A name may have spaces inside."""
+    return [name for line in lines(path) if (name := line.strip())]
+
+
+def aligned(
+    first: Path, second: Path, read: Callable[[Path], Iterable[str]] = lambda path: lines(path, True)
+) -> Iterator[tuple[str, str]]:
+    """The lines of two files side by side, but for the places where both are empty."""
+    for one, other in itertools.zip_longest(read(first), read(second)):
+        if one or other:
+            if one is None or other is None:
+                with named(first):
+                    raise Damaged(f"it does not have as many lines as {second.name!r}")
+            yield one, other
 
 
 def words(path: PathLike) -> list[list[str]]:

@@ -69,12 +69,15 @@ class LabelledImages(MappableDataset):
         self._indexed().paths = paths
 
 
-def by_folder(folders: Iterable[Path], first: int = 0) -> list[tuple[PathLike, int]]:
+def by_folder(
+    folders: Sequence[Path], first: int = 0, suffixes: Sequence[str] | None = files.IMAGE_SUFFIXES
+) -> list[tuple[PathLike, int]]:
     """The images of each folder, labelled by its place."""
+    classes = set(folders)
     return [
         (path, label)
         for label, folder in enumerate(folders, first)
-        for path in files.files_in(folder, files.IMAGE_SUFFIXES)
+        for path in files.files_of_class(folder, suffixes, classes)
     ]
 
 
@@ -98,14 +101,15 @@ class ImageFolderDataset(LabelledImages):
     ) -> None:
         folders = {folder.name: folder for folder in files.folders_in(files.folder(self, dataset_dir))}
         classes = dict(class_indexing or zip(folders, itertools.count()))
-        if absent := classes.keys() - folders.keys():
+        # A class may have no images here; but beside a folder that is left out, it is likely misspelt.
+        if (absent := classes.keys() - folders.keys()) and folders.keys() - classes.keys():
             raise RuntimeError(
                 f"For 'ImageFolderDataset', {str(dataset_dir)!r} has no folder {min(absent)!r}."
             )
         pairs = [
             (path, classes[name])
-            for name in sorted(classes)
-            for path in files.files_in(folders[name], extensions)
+            for name in sorted(classes.keys() & folders.keys())
+            for path in files.files_of_class(folders[name], extensions)
         ]
         if not pairs:
             raise RuntimeError(
@@ -188,9 +192,12 @@ class OmniglotDataset(LabelledImages):
         root = files.folder(
             self, dataset_dir, "images_evaluation" if background is False else "images_background"
         )
-        folders = [inner for outer in files.folders_in(root) for inner in files.folders_in(outer) or [outer]]
+        folders = []
+        for outer in files.folders_in(root):
+            is_character = files.files_in(outer, files.IMAGE_SUFFIXES)
+            folders += [outer] if is_character else files.folders_in(outer) or [outer]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
-        super().__init__(by_folder(folders), decode, reading, label_type=np.int32)
+        super().__init__(by_folder(folders, suffixes=None), decode, reading, label_type=np.int32)
 
 
 class RenderedSST2Dataset(LabelledImages):
@@ -238,7 +245,7 @@ class LSUNDataset(LabelledImages):
         found = {
             each.name.rpartition("_")[0]
             for each in files.folders_in(root)
-            if each.name.endswith(("_train", "_val"))
+            if each.name.lower().endswith(("_train", "_val"))
         }
         names, pairs = [classes] if isinstance(classes, str) else classes or sorted(found), []
         for part in [usage] if usage == "test" else files.parts(self, usage, "train", "valid"):
@@ -247,8 +254,8 @@ class LSUNDataset(LabelledImages):
                 if part == "test"
                 else [root / f"{name}_{part.replace('valid', 'val')}" for name in names]
             )
-            for label, folder in enumerate(folders):
-                pairs += by_folder([folder], label) if folder.is_dir() else []
+            for label, folder in enumerate(map(files.in_any_case, folders)):
+                pairs += by_folder([folder], label, suffixes=None) if folder.is_dir() else []
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(pairs, decode, reading)
 
@@ -268,9 +275,9 @@ class SUN397Dataset(LabelledImages):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        names = [words[0] for words in files.words(files.file(self, dataset_dir, "ClassName.txt"))]
+        names = files.names(files.file(self, dataset_dir, "ClassName.txt"))
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
-        super().__init__(by_folder(Path(dataset_dir, name.lstrip("/")) for name in names), decode, reading)
+        super().__init__(by_folder([Path(dataset_dir, name.lstrip("/")) for name in names]), decode, reading)
 
 
 class Places365Dataset(LabelledImages):
@@ -299,7 +306,8 @@ class Places365Dataset(LabelledImages):
             self, [root / f"places365_{name}.txt" for name in (usage.replace("-", "_"), usage)]
         )[0]
         with files.named(listing):
-            pairs = [(f"{images}/{name.lstrip('/')}", int(label)) for name, label in files.words(listing)]
+            listed = (line.rsplit(maxsplit=1) for line in files.names(listing))
+            pairs = [(f"{images}/{name.lstrip('/')}", int(label)) for name, label in listed]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(pairs, decode, reading)
 
@@ -324,7 +332,7 @@ class Food101Dataset(ImageTable):
         listings = files.present(
             self, [root / "meta" / f"{part}.txt" for part in files.parts(self, usage, "test", "train")]
         )
-        names = [words[0] for listing in listings for words in files.words(listing)]
+        names = [name for listing in listings for name in files.names(listing)]
         entries = [(root / "images" / f"{name}.jpg", name.partition("/")[0]) for name in names]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["image", "label"], entries, decode, reading)

@@ -18,7 +18,7 @@ _PREFIXES = {"train": ["train"], "test": ["t10k"], "all": ["t10k", "train"]}
 
 
 def _find(folder: Path, name: str) -> Path | None:
-    pattern = re.compile(name.replace("-", "[-_.]") + r"(\.gz)?", re.IGNORECASE)
+    pattern = re.compile(name.replace("-", "[-_.]") + ".*", re.IGNORECASE)
     # Some archivers unpack each file into a folder of its own name.
     entries = [entry for entry in folder.iterdir() if pattern.fullmatch(entry.name)]
     entries += [

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -57,7 +58,7 @@ class Caltech101Dataset(ImageTable):
         entries = []
         for label, folder in enumerate(folders):
             outlines = Path(dataset_dir, "Annotations", _OUTLINE_FOLDERS.get(folder.name, folder.name))
-            for path in map(Path, files.files_in(folder, files.IMAGE_SUFFIXES)):
+            for path in map(Path, files.files_of_class(folder, files.IMAGE_SUFFIXES)):
                 outline = outlines / f"{path.stem.replace('image', 'annotation')}.mat"
                 values = {"category": label, "annotation": partial(_outline, outline)}
                 entries.append((path, *[values[target] for target in targets]))
@@ -213,7 +214,7 @@ class SBDataset(ImageTable):
             files.choice(self, "task", task, ("Boundaries", "Segmentation")),
         )
         parts = [usage] if usage == "train_noval" else files.parts(self, usage, "train", "val")
-        names = [words[0] for part in parts for words in files.words(root / f"{part}.txt")]
+        names = [name for part in parts for name in files.names(root / f"{part}.txt")]
         entries = [
             (root / "img" / f"{name}.jpg", partial(_ground_truth, root / "cls" / f"{name}.mat", task))
             for name in names
@@ -240,9 +241,9 @@ class FlickrDataset(ImageTable):
     ) -> None:
         root, captions = files.folder(self, dataset_dir), defaultdict(list)
         with files.named(annotation_file):
-            for line in files.lines(files.file(self, annotation_file)):
+            for line in filter(str.strip, files.lines(files.file(self, annotation_file))):
                 name, caption = line.split("\t", 1)
-                captions[name.partition("#")[0]].append(caption)
+                captions[re.sub(r"#[^#.]*$", "", name)].append(caption)
         entries = [(root / name, captions[name]) for name in sorted(captions)]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["image", "annotation"], entries, decode, reading)
@@ -265,10 +266,10 @@ class SBUDataset(ImageTable):
     ) -> None:
         root = files.folder(self, dataset_dir)
         listings = [root / f"SBU_captioned_photo_dataset_{kind}.txt" for kind in ("urls", "captions")]
-        with files.named(listings[1]):
-            listed = list(zip(*map(files.lines, listings), strict=True))
+        listed = files.aligned(listings[0], listings[1])
         photos = [
-            (root / "sbu_images" / ("m_" + "_".join(url.split("/")[3:])), caption) for url, caption in listed
+            (root / "sbu_images" / ("m_" + "_".join(url.strip().split("/")[3:])), caption)
+            for url, caption in listed
         ]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(

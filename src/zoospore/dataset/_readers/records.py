@@ -73,14 +73,25 @@ class MindDataset(MappableDataset):
         self.dataset_files, self.columns_list = dataset_files, columns_list
 
 
-def _feature_as(feature: tfrecord.Feature, column: Column) -> NDArray[Any]:
+def _feature_as(
+    name: str, feature: tfrecord.Feature, column: Column, inferred: bool, padded: bool
+) -> NDArray[np.generic]:
+    """A schema casts numbers. Byte strings are joined, if `padded` after filling each up to the longest."""
+    array: NDArray[np.generic]
     if not isinstance(feature, list):
+        if column.type == "string" or (inferred and len(feature) and feature.dtype != column.dtype):
+            raise Damaged(f"the feature {name!r} has {feature.dtype}, but its column is of {column.type}")
         array = feature.astype(column.dtype)
     elif column.type == "string":
         array = np.array([item.decode() for item in feature], str)
+    elif feature and column.type not in ("uint8", "int8"):
+        raise Damaged(f"the feature {name!r} has bytes, but its column is of {column.type}")
     else:
-        longest = max(map(len, feature), default=0)
-        array = np.frombuffer(b"".join(item.ljust(longest) for item in feature), column.dtype)
+        lengths = set(map(len, feature))
+        width = max(lengths, default=0) if padded else 0
+        array = np.frombuffer(b"".join([item.ljust(width) for item in feature]), column.dtype)
+        if len(lengths) > 1 and -1 in (column.shape or ()):
+            return array
     return array if column.shape is None else array.reshape(column.shape)
 
 
@@ -118,16 +129,23 @@ class TFRecordDataset(StreamedDataset):
         def parse(task: tuple[Path, bytes]) -> Row:
             with files.named(task[0]):
                 features = tfrecord.example(task[1], columns)
-                return tuple([_feature_as(features[name], column) for name, column in columns.items()])
+                return tuple(
+                    [
+                        _feature_as(name, features[name], column, inferred, padded)
+                        for name, column in columns.items()
+                    ]
+                )
 
         path, first = next((record for path in paths for record in records(path)), (paths[0], None))
         described = Schema() if schema is None else as_schema(schema)
         num_samples = num_samples or described.num_rows
-        if not described.by_name:
+        if inferred := not described.by_name:
             with files.named(path):
                 if first is None:
                     raise Damaged("it is empty")
                 described = _inferred(tfrecord.example(first))
+        # MindSpore pads byte strings only when it is given neither a schema nor columns.
+        padded = inferred and not columns_list
         columns = described.chosen("TFRecordDataset", as_names(columns_list))
         equal_shards = shard_equal_rows or bool(compression and num_samples)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)

@@ -1,5 +1,6 @@
 """Recordings. Each row starts with "waveform" (channels, samples; float32 in [-1, 1]) and "sample_rate"."""
 
+import io
 import re
 import struct
 import warnings
@@ -20,6 +21,8 @@ from zoospore.dataset._readers.files import PathLike
 Sound = tuple[NDArray[Any], int]
 _FULL_SCALE = {"uint8": 127, "int16": 2**15 - 1, "int32": 2**31 - 1}
 _SPHERE_HEADER = 1024
+#: What writes a WAV file to a pipe cannot know its length, and declares at least this.
+_UNKNOWN_LENGTH = 0x7FFF0000
 
 
 def _scaled(samples: NDArray[Any]) -> NDArray[np.float32]:
@@ -27,12 +30,26 @@ def _scaled(samples: NDArray[Any]) -> NDArray[np.float32]:
     return np.atleast_2d(centred.T / np.float32(_FULL_SCALE.get(samples.dtype.name, 1))).astype(np.float32)
 
 
+def _check_whole(content: bytes) -> None:
+    """SciPy gives the samples that are left of a file that was cut, and only warns."""
+    at = 12
+    while content.startswith(b"RIFF") and at + 8 <= len(content):
+        kind, size = struct.unpack_from("<4sI", content, at)
+        at += 8
+        if kind == b"data":
+            if len(content) - at < size < _UNKNOWN_LENGTH:
+                raise Damaged(f"it is truncated: it has {len(content) - at} of {size} bytes of samples")
+            return
+        at += size + size % 2
+
+
 def _wave(path: PathLike) -> Sound:
     from scipy.io import wavfile
 
     with files.named(path), warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
+        _check_whole(content := Path(path).read_bytes())
         try:
-            rate, samples = wavfile.read(path)
+            rate, samples = wavfile.read(io.BytesIO(content))
         except (UnboundLocalError, ZeroDivisionError, struct.error):
             raise Damaged("it is truncated or damaged") from None
     return _scaled(samples), rate
@@ -42,10 +59,13 @@ def _sphere(path: Path, start: float, end: float) -> Sound:
     """The seconds from `start` to `end` of a NIST SPHERE file."""
     with files.named(path), path.open("rb") as file:
         header = dict(re.findall(r"(\w+) -\w+ (\S+)", file.read(_SPHERE_HEADER).decode("latin-1")))
-        if header.get("sample_coding", "pcm") != "pcm" or header.get("channel_count", "1") != "1":
-            raise Damaged("it is not plain PCM with one channel")
+        expected = {"sample_coding": "pcm", "channel_count": "1", "sample_n_bytes": "2"}
+        if any(header.get(key, value) != value for key, value in expected.items()):
+            raise Damaged("it is not plain 16-bit PCM with one channel")
+        if (count := (path.stat().st_size - _SPHERE_HEADER) // 2) < int(header.get("sample_count", 0)):
+            raise Damaged(f"it is truncated: it has {count} of {header['sample_count']} samples")
         rate, order = int(header["sample_rate"]), ">" if header.get("sample_byte_format") == "10" else "<"
-        first, last = int(start * rate), min(int(end * rate), path.stat().st_size // 2)
+        first, last = int(start * rate), min(int(end * rate), count)
         return _scaled(np.fromfile(file, f"{order}i2", max(last - first, 0), offset=2 * first)), rate
 
 
@@ -63,8 +83,8 @@ class _Recordings(MappableDataset):
         super().__init__(["waveform", "sample_rate", *columns], len(entries), fetch, reading)
 
 
-def _waves(folder: PathLike) -> list[Path]:
-    return list(map(Path, files.files_in(folder, [".wav"])))
+def _waves(folder: Path) -> list[Path]:
+    return list(map(Path, files.files_of_class(folder, [".wav"])))
 
 
 class YesNoDataset(_Recordings):
@@ -82,7 +102,7 @@ class YesNoDataset(_Recordings):
         cache: Any = None,
     ) -> None:
         entries = []
-        for path in _waves(files.folder(self, dataset_dir)):
+        for path in map(Path, files.files_in(files.folder(self, dataset_dir), [".wav"])):
             with files.named(path):
                 entries.append((path, np.array(path.stem.split("_"), np.int32)))
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
@@ -108,17 +128,18 @@ class SpeechCommandsDataset(_Recordings):
             files.folder(self, dataset_dir),
             {"test": "testing_list.txt", "valid": "validation_list.txt"},
         )
-        paths = [
-            path for folder in files.folders_in(root) for path in _waves(folder) if "_nohash_" in path.stem
-        ]
+        folders = [folder for folder in files.folders_in(root) if folder.name != "_background_noise_"]
+        paths = [path for folder in folders for path in _waves(folder)]
         if files.choice(self, "usage", usage or "all", ("train", *lists, "all")) != "all":
             names = [name for part, name in lists.items() if usage in (part, "train")]
-            listed = {root / line.strip() for name in names for line in files.lines(root / name)}
-            paths = [path for path in paths if (path in listed) != (usage == "train")]
+            listed = {root / line.replace("\\", "/") for name in names for line in files.names(root / name)}
+            paths = [path for path in paths if path not in listed] if usage == "train" else sorted(listed)
         entries = []
         for path in paths:
             speaker, _, number = path.stem.partition("_nohash_")
             with files.named(path):
+                if not number.isdigit():
+                    raise Damaged("its name is not of the form speaker_nohash_0.wav")
                 entries.append((path, path.parent.name, speaker, np.int32(number)))
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["label", "speaker_id", "utterance_number"], entries, np.int32, reading)
@@ -140,7 +161,7 @@ class LJSpeechDataset(_Recordings):
     ) -> None:
         listing = files.file(self, dataset_dir, "metadata.csv")
         with files.named(listing):
-            rows = (line.split("|") for line in files.lines(listing))
+            rows = (line.split("|") for line in files.lines(listing) if line.strip())
             entries = [(Path(dataset_dir, "wavs", f"{name}.wav"), text, plain) for name, text, plain in rows]
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["transcription", "normalized_transcription"], entries, np.int32, reading)
@@ -162,12 +183,12 @@ class CMUArcticDataset(_Recordings):
         cache: Any = None,
     ) -> None:
         root = files.folder(self, dataset_dir, f"cmu_us_{name or 'aew'}_arctic")
-        found = (
-            re.match(r'\s*\(\s*(\S+)\s+"(.*)"', line) for line in files.lines(root / "etc" / "txt.done.data")
-        )
-        entries = [
-            (root / "wav" / f"{each[1]}.wav", each[2], each[1].partition("_")[2]) for each in found if each
-        ]
+        listing, entries = root / "etc" / "txt.done.data", []
+        with files.named(listing):
+            for line in files.names(listing):
+                if not (found := re.fullmatch(r'\(\s*(\S+)\s+"(.*)"\s*\)?', line)):
+                    raise Damaged(f'expected ( name "transcript" ), but found {line!r}')
+                entries.append((root / "wav" / f"{found[1]}.wav", found[2], found[1].partition("_")[2]))
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(["transcript", "utterance_id"], entries, np.uint32, reading)
 
@@ -217,7 +238,8 @@ class LibriTTSDataset(_Recordings):
         for part in files.present(self, [root / part for part in files.parts(self, usage, *names.split())]):
             for listing in map(Path, files.files_below(part, [".trans.tsv"])):
                 with files.named(listing):
-                    for name, text, plain in (line.split("\t") for line in files.lines(listing)):
+                    for line in filter(str.strip, files.lines(listing)):
+                        name, text, plain = line.split("\t")
                         speaker, chapter = map(np.uint32, name.split("_")[:2])
                         entries.append(
                             (listing.with_name(f"{name}.wav"), text, plain, speaker, chapter, name)

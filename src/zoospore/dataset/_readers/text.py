@@ -1,9 +1,12 @@
 """Text files of lines, of delimited fields, and of JSON objects."""
 
-import csv
+import functools
+import importlib.util
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,8 @@ from zoospore.dataset._readers.files import PathLike
 from zoospore.dataset._samplers import Shuffle
 
 _DELIMITERS = ",;\t|"
+#: The least size that float32 rounds to infinity.
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
 class TextFileDataset(StreamedDataset):
@@ -35,20 +40,37 @@ class TextFileDataset(StreamedDataset):
         super().__init__(["text"], files.matching(self, dataset_files), files.lines, as_row, reading)
 
 
-def csv_rows(path: PathLike, delimiter: str = ",", quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The line number and fields of each row that is not blank."""
-    csv.field_size_limit(max(csv.field_size_limit(), files.LONGEST_LINE))
+@functools.cache
+def _own_csv() -> ModuleType:
+    """A second instance of the parser's module, since the limit on a field's size is the module's state."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+def csv_rows(path: PathLike, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
+    """The line number and fields of each row. An empty line is no row."""
+    csv = _own_csv()
+    csv.field_size_limit(files.LONGEST_LINE)
     with files.named(path), files.text(path, newline="") as stream:
-        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(files.bounded(stream), delimiter=delimiter, quoting=quoting, strict=True)
+        reader = csv.reader(files.bounded(stream), delimiter=delimiter, strict=True)
         try:
-            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+            yield from ((reader.line_num, row) for row in reader if row)
         except csv.Error as error:
             raise Damaged(f"line {reader.line_num}: {error}") from None
 
 
+def _is_blank(fields: list[str]) -> bool:
+    return not any(map(str.strip, fields))
+
+
+def _first_filled(rows: Iterator[tuple[int, list[str]]]) -> list[str]:
+    return next((fields for _, fields in rows if not _is_blank(fields)), [])
+
+
 def csv_header(path: PathLike, delimiter: str = ",") -> list[str]:
-    _, names = next(csv_rows(path, delimiter), (0, []))
+    names = _first_filled(csv_rows(path, delimiter))
     with files.named(path):
         if others := [
             mark for mark in _DELIMITERS if len(names) == 1 and mark in names[0] and mark != delimiter
@@ -61,27 +83,48 @@ def csv_header(path: PathLike, delimiter: str = ",") -> list[str]:
     return names
 
 
-def _converter(default: Any) -> Callable[[str], Any]:
+def _number(field: str) -> float:
+    if "_" in field:
+        raise Damaged(f"{field!r} is not a number")
+    return float(field)
+
+
+def _int32(field: str) -> np.int32:
+    if not (number := _number(field)).is_integer() or not -(2**31) <= number < 2**31:
+        raise Damaged(f"{field!r} is no whole number that fits int32, the type of its column's default")
+    return np.int32(int(number))
+
+
+def _float32(field: str) -> np.float32:
+    if _FLOAT32_OVERFLOW <= abs(number := _number(field)) < math.inf:
+        raise Damaged(f"{field!r} does not fit float32, the type of its column's default")
+    return np.float32(number)
+
+
+def _converter(default: object) -> Callable[[str], str | np.int32 | np.float32]:
     if isinstance(default, str):
-        return lambda field: field or default
+        return str
     if not isinstance(default, int | float):
         raise TypeError(f"For 'CSVDataset', a default is a str, int or float, but got {default!r}.")
-    parse, dtype = (int, np.int32) if isinstance(default, int) else (float, np.float32)
-    return lambda field: dtype(parse(field) if field.strip() else default)
+    parse, dtype = (_int32, np.int32) if isinstance(default, int) else (_float32, np.float32)
+    return lambda field: parse(field) if field.strip() else dtype(default)
 
 
 def csv_records(
-    defaults: Sequence[Any], delimiter: str = ",", header: list[str] | None = None, quoted: bool = True
+    defaults: Sequence[object], delimiter: str = ",", header: list[str] | None = None
 ) -> Callable[[Path], Iterator[Row]]:
     """What lists a file's rows, each field with the type of its default."""
     converters = list(map(_converter, defaults))
 
     def records(path: Path) -> Iterator[Row]:
-        rows = csv_rows(path, delimiter, quoted)
-        if header is not None and (found := next(rows, (0, header))[1]) != header:
+        rows = csv_rows(path, delimiter)
+        if header is not None and (found := _first_filled(rows) or header) != header:
             with files.named(path):
                 raise Damaged(f"its header is {found}, not {header}")
         for line, fields in rows:
+            # Empty cells are a record only if there is one for each column.
+            if len(fields) != len(converters) and _is_blank(fields):
+                continue
             with files.named(path, line):
                 if len(fields) != len(converters):
                     raise Damaged(f"it has {len(fields)} fields, not {len(converters)}")
@@ -93,7 +136,7 @@ def csv_records(
 
 class CSVDataset(StreamedDataset):
     """Columns named by the first row, or by `column_names`. They are strings unless `column_defaults` has an
-    int (int32) or a float (float32) for them; a default also fills empty fields.
+    int (int32) or a float (float32) for them; such a number also fills the column's empty fields.
     """
 
     def __init__(
@@ -116,12 +159,13 @@ class CSVDataset(StreamedDataset):
         paths = files.matching(self, dataset_files)
         header = None if column_names else csv_header(paths[0], field_delim)
         columns = header or as_names(column_names)
-        if column_defaults and len(column_defaults) != len(columns):
+        defaults = list(column_defaults or [])
+        if len(defaults) > len(columns):
             raise RuntimeError(
-                f"For 'CSVDataset', there are {len(column_defaults)} defaults, "
+                f"For 'CSVDataset', there are {len(defaults)} defaults, "
                 f"but {str(paths[0])!r} has the columns {columns}."
             )
-        records = csv_records(column_defaults or [""] * len(columns), field_delim, header)
+        records = csv_records(defaults + [""] * (len(columns) - len(defaults)), field_delim, header)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
         super().__init__(columns, paths, records, as_row, reading)
 
@@ -143,7 +187,11 @@ _CLUE = {
 def _clue_value(entry: Any, key: str) -> Any:
     for name in key.split("."):
         entry = entry[name]
-    return np.asarray(entry, {int: np.uint32, float: np.float32}.get(type(entry), str))
+    if type(entry) in (int, float):
+        return np.asarray(entry, np.float32 if type(entry) is float else np.int32 if entry < 0 else np.uint32)
+    if not all(isinstance(each, str) for each in (entry if isinstance(entry, list) else [entry])):
+        raise Damaged(f"{key!r} is {json.dumps(entry)}, which is no number, string or list of strings")
+    return np.asarray(entry, str)
 
 
 class CLUEDataset(StreamedDataset):

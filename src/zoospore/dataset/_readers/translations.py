@@ -1,19 +1,16 @@
 """Parallel corpora: the columns "text" and "translation", from a file for each language."""
 
-import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoospore._formats.records import Damaged
 from zoospore.dataset._engine.rows import as_row
-from zoospore.dataset._readers import files
+from zoospore.dataset._readers import files, markup
 from zoospore.dataset._readers.base import Reading, StreamedDataset
 from zoospore.dataset._readers.files import PathLike
 from zoospore.dataset._samplers import Shuffle
 
-_SEGMENT = re.compile(r"<seg\b[^>]*>(.*)</seg>")
 _ABOUT_A_TALK = re.compile(r"</?(url|keywords|talkid|description|reviewer|translator|title|speaker|doc)\b")
 _EVALUATION_SETS = ("dev2010", "tst2010", "tst2011", "tst2012", "tst2013", "tst2014")
 
@@ -22,15 +19,15 @@ class _Parallel(StreamedDataset):
     def __init__(
         self, pairs: Mapping[Path, Path], sentences: Callable[[Path], Iterator[str]], reading: Reading
     ) -> None:
-        def records(path: Path) -> Iterator[tuple[str, str]]:
-            for text, translation in itertools.zip_longest(sentences(path), sentences(pairs[path])):
-                if text and translation:
-                    yield text, translation
-                elif None in (text, translation) and (text or translation):
-                    with files.named(path):
-                        raise Damaged(f"it does not have as many sentences as {pairs[path].name!r}")
+        targets = {files.in_any_case(source): files.in_any_case(target) for source, target in pairs.items()}
 
-        super().__init__(["text", "translation"], files.present(self, list(pairs)), records, as_row, reading)
+        def records(path: Path) -> Iterator[tuple[str, str]]:
+            return files.aligned(path, targets[path], sentences)
+
+        # A translation without its source is an error, not a part that was never downloaded.
+        files.present(self, list(targets))
+        paths = [source for source, target in targets.items() if source.exists() or target.exists()]
+        super().__init__(["text", "translation"], paths, records, as_row, reading)
 
 
 def _languages(owner: object, pair: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -66,9 +63,10 @@ class Multi30kDataset(_Parallel):
 
 
 def _talk_sentences(path: Path) -> Iterator[str]:
+    if path.suffix.lower() == ".xml":
+        with files.named(path):
+            return iter([markup.text_of(segment) for segment in markup.parse(path)[0].iter("seg")])
     lines = map(str.strip, files.lines(path, keep_empty=True))
-    if path.suffix == ".xml":
-        return (found[1].strip() for line in lines if (found := _SEGMENT.search(line)))
     return (line for line in lines if not _ABOUT_A_TALK.match(line))
 
 
