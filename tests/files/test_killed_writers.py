@@ -13,6 +13,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import chdir
@@ -28,6 +29,7 @@ import zoospore as ms
 from zoospore import dataset, mindrecord, nn
 from zoospore._exchange import exporting
 from zoospore._formats import strategy
+from zoospore.train import _background
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -50,11 +52,15 @@ def watched(action, at_operation):
         if event in ("c_call", "c_return") and is_file_operation(function):
             at_operation(next(numbers))
 
+    # The thread that saves checkpoints is started anew, so that it is watched too.
+    _background._Writer.__init__(_background._writer)
     sys.setprofile(profile)
+    threading.setprofile(profile)
     try:
         action()
     finally:
         sys.setprofile(None)
+        threading.setprofile(None)
     return next(numbers)
 
 
@@ -63,13 +69,13 @@ def killed(action, operation, most_bytes):
         if number == operation and most_bytes is None:
             os.kill(os.getpid(), signal.SIGKILL)
         elif number == operation:
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
     if not (child := os.fork()):
         try:
             torch.set_num_threads(1)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
             watched(action, at_operation)
             os._exit(0)
         finally:
@@ -99,10 +105,11 @@ def numbers_in(array):
     return numbers
 
 
-def checkpoint(suffix):
+def checkpoint(suffix, async_save=False):
     def write(numbers):
         tensors = {f"w{at:02}": ms.Tensor(row) for at, row in enumerate(weights(numbers))}
-        ms.save_checkpoint(tensors, f"net.{suffix}", format=suffix)
+        ms.save_checkpoint(tensors, f"net.{suffix}", async_save=async_save, format=suffix)
+        _background.wait()
 
     def read():
         return numbers_in(
@@ -178,6 +185,8 @@ def read_strategy():
 FORMATS = {
     "ckpt": checkpoint("ckpt"),
     "safetensors": checkpoint("safetensors"),
+    "ckpt_async": checkpoint("ckpt", async_save=True),
+    "safetensors_async": checkpoint("safetensors", async_save=True),
     **{f"mindrecord_new_{shards}": records(shards, has_old=False) for shards in (1, 2)},
     **{f"mindrecord_overwrite_{shards}": records(shards) for shards in (1, 2)},
     **{f"mindrecord_append_{shards}": records(shards, appends=True) for shards in (1, 2)},

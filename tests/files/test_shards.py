@@ -202,10 +202,29 @@ def test_bad_input_is_named_and_leaves_the_old_result(spoil, message):
     assert_array_equal(read("dst/rank_0/net0.ckpt"), W)
 
 
-def test_slices_without_a_layout_are_reported():
+def test_an_optimizers_state_is_cut_as_its_weight_is():
     save([{"w": part, "moments.w": part} for part in CUTS["rows"][1]])
-    with pytest.warns(ms.ZoosporeWarning, match="'moments.w' differs between the ranks"):
+    ms.transform_checkpoints("src", "dst", "net", strategy("s.json", w=CUTS["rows"][0]))
+    assert_array_equal(ms.load_checkpoint("dst/rank_0/net0.ckpt")["moments.w"].asnumpy(), W)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_other_slices_without_a_layout_are_refused(dtype):
+    save([{"w": part, "table": part.astype(dtype)} for part in CUTS["rows"][1]])
+    with pytest.raises(ValueError, match="'table' differs between the ranks"):
         ms.transform_checkpoints("src", "dst", "net", strategy("s.json", w=CUTS["rows"][0]))
+
+
+def test_the_latest_step_is_taken_and_must_be_that_of_every_rank():
+    files, old = sharded("rows")
+    for file in map(Path, files):
+        ms.save_checkpoint({"w": ms.Tensor(0 * W[:4])}, file.with_name("net-9_1.ckpt"))
+        file.rename(file.with_name("net-10_1.ckpt"))
+    ms.transform_checkpoints("src", "dst", "net", old)
+    assert_array_equal(read("dst/rank_0/net0.ckpt"), W)
+    Path("src/rank_1/net-10_1.ckpt").unlink()
+    with pytest.raises(ValueError, match="are of different steps"):
+        ms.transform_checkpoints("src", "dst", "net", old)
 
 
 def test_few_tensors_are_in_memory_at_once():

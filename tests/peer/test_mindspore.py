@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import training
 from helpers import FIXTURES, ROOT, TinyNet, assert_close, normal, run_python
 
 import zoospore as ms
@@ -49,6 +50,20 @@ for format in ("ckpt", "safetensors"):
         for name, value in ms.load_checkpoint("dtypes.ckpt").items()
     }
     assert tables == [ours] * 4
+
+
+def test_mindspore_passes_over_the_note_of_a_run():
+    model = training.model()
+    model.train(1, training.dataset())
+    for format in ("ckpt", "safetensors"):
+        ms.save_checkpoint(model.train_network, "run", format=format)
+    tables = on_peer("""
+files = [ms.load_checkpoint(f"run.{kind}", crc_check=True, format=kind) for kind in ("ckpt", "safetensors")]
+result = [{name: value.asnumpy().tolist() for name, value in file.items()} for file in files]
+""")
+    assert (
+        tables == [{each.name: each.asnumpy().tolist() for each in model.train_network.get_parameters()}] * 2
+    )
 
 
 def test_the_example_runs_on_mindspore():

@@ -83,8 +83,13 @@ class Stream(Holder):
         made._data = torch.tensor([seed, offset], device="cpu")
         return made
 
-    def restart(self, seed: int) -> None:
-        tape.for_update(self).copy_(torch.tensor([seed, 0], device="cpu"))
+    def restart(self, seed: int, offset: int = 0) -> None:
+        tape.for_update(self).copy_(torch.tensor([seed, offset], device="cpu"))
+
+    def key(self) -> tuple[int, int]:
+        """The seed, and the number of draws so far."""
+        seed, offset = self._data.tolist()
+        return seed, offset
 
     def draw(
         self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()
@@ -107,9 +112,11 @@ class Stream(Holder):
 Seed = int | Stream | None
 
 _global_seed: int | None = None
-_main_stream = Stream(secrets.randbits(63))
+_entropy = secrets.randbits(63)
+_main_stream = Stream(_entropy)
 _seeded_streams: dict[int, Stream] = {}
 _data_seed: int | None = None
+_data_seedings = 0
 _data_generator = np.random.default_rng()
 
 
@@ -146,6 +153,22 @@ def streams() -> list[Stream]:
     return list(_live_streams.values())
 
 
+def seeded_streams() -> dict[int, Stream]:
+    """Those that operators' `seed` arguments have selected so far, by that argument."""
+    return dict(_seeded_streams)
+
+
+def is_seeded() -> bool:
+    """Whether the main stream has been given a seed."""
+    return _main_stream.key()[0] != _entropy
+
+
+def take_over_seeds(seed: int | None, data_seed: int | None) -> None:
+    """Makes these the seeds in force, and restarts nothing."""
+    global _global_seed, _data_seed
+    _global_seed, _data_seed = seed, data_seed
+
+
 def set_seed(seed: int) -> None:
     """Fixes operators, initial weights, data order and NumPy's global generator."""
     global _global_seed
@@ -164,15 +187,20 @@ def get_seed() -> int | None:
 
 
 def set_data_seed(seed: int | None) -> None:
-    """Fixes the order of the datasets that are built from now on. None, as `get_seed` gives, frees it."""
-    global _data_seed, _data_generator
+    """Fixes the order of the rows of iterators made from now on. None, as `get_seed` gives, frees it."""
+    global _data_seed, _data_generator, _data_seedings
     _data_seed = None if seed is None else check_seed("set_seed", seed)
-    _data_generator = np.random.default_rng(_data_seed)
+    _data_generator, _data_seedings = np.random.default_rng(_data_seed), _data_seedings + 1
 
 
 def get_data_seed() -> int | None:
     """The seed of the dataset pipeline, or None."""
     return _data_seed
+
+
+def data_seedings() -> int:
+    """How often the seed of the dataset pipeline has been set."""
+    return _data_seedings
 
 
 def data_generator() -> np.random.Generator:

@@ -1,4 +1,4 @@
-"""safetensors, with MindSpore's metadata and CRC."""
+"""safetensors, with MindSpore's metadata and CRC, and a note of ours among the metadata."""
 
 import zlib
 from collections.abc import Iterator, Mapping
@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.torch
 from numpy.typing import NDArray
 
-from zoospore._core.conversion import share, to_numpy
+from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH
-from zoospore._formats.records import Damaged, Deferred, Record, Records, little_endian_bytes
+from zoospore._formats.records import Damaged, Deferred, Record, little_endian_bytes
+
+_NOTE = "zoospore_note"
 
 
 def _times(a: int, b: int) -> int:
@@ -34,9 +35,9 @@ def _crc_of_zeros(count: int, crc: int) -> int:
     return state ^ 0xFFFFFFFF
 
 
-def _checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
-    """MindSpore's covers the names and the bytes. Ours adds the dtypes and the shapes."""
-    content = layout = 0
+def _checksums(arrays: Mapping[str, Any], note: str) -> dict[str, str]:
+    """MindSpore's covers the names and the bytes. Ours adds the dtypes, the shapes and the note."""
+    content, layout = 0, zlib.crc32(note.encode())
     for name in sorted(arrays):
         array = arrays[name]
         content, description = zlib.crc32(name.encode(), content), f"{array.dtype.name}{array.shape}"
@@ -46,21 +47,28 @@ def _checksums(arrays: Mapping[str, Any]) -> dict[str, str]:
         else:
             content = zlib.crc32(little_endian_bytes(array), content)
         layout = zlib.crc32(description.encode(), layout)
+        del array
     return {"crc_num": str(content), "layout_crc": str(layout)}
 
 
-def write(path: Path, records: Mapping[str, Record]) -> None:
+def write(path: Path, records: Mapping[str, Record], note: str = "") -> None:
     arrays = {}
     for name, record in records.items():
         if isinstance(record, str) or record.dtype.kind == "c":
             raise TypeError(
                 f"A safetensors file cannot hold {name!r}, a string or complex tensor. Use format='ckpt'."
             )
-        arrays[name] = record
-    # The library refuses tensors that share memory.
-    tensors = {name: share(np.array(array, order="C")) for name, array in arrays.items()}
+        arrays[name] = np.asarray(record, order="C")
+    # The library takes the bytes where they lie, so nothing is copied, and tensors may share memory.
+    places = {
+        name: safetensors.TensorSpec(
+            dtype=array.dtype.name, shape=array.shape, data_ptr=array.ctypes.data, data_len=array.nbytes
+        )
+        for name, array in arrays.items()
+    }
+    metadata = {"format": "ms"} | _checksums(arrays, note) | ({_NOTE: note} if note else {})
     try:
-        safetensors.torch.save_file(tensors, path, {"format": "ms"} | _checksums(arrays))
+        safetensors.serialize_file(places, path, metadata)
     except safetensors.SafetensorError as error:
         raise OSError(str(error)) from None
 
@@ -78,34 +86,19 @@ def _array(file: Any, name: str) -> NDArray[Any]:
         tensor = file.get_tensor(name)
     if tensor.dtype not in FROM_TORCH:
         raise Damaged(f"{name!r} has the unknown dtype {str(tensor.dtype).removeprefix('torch.')!r}")
-    # The copy frees the tensor from the file, which may be replaced.
-    return to_numpy(tensor).copy()
+    return to_numpy(tensor)
 
 
-def _unverified(path: Path) -> tuple[Deferred, dict[str, str]]:
+def index(path: Path) -> tuple[Deferred, str]:
+    """Verifies the CRC, and gives the records and the note. A tensor is read when it is asked for."""
     with _opening():
-        file = safetensors.safe_open(path, "pt")
-    return Deferred(
-        {name: partial(_array, file, name) for name in sorted(file.keys())}
-    ), file.metadata() or {}
-
-
-def _verify(arrays: Mapping[str, Record], metadata: dict[str, str]) -> None:
+        # Not mapped: a tensor must not depend on the file, and only its copy should take memory.
+        file = safetensors.safe_open(path, "pt", backend="pread")
+    arrays = Deferred({name: partial(_array, file, name) for name in sorted(file.keys())})
+    metadata = file.metadata() or {}
+    note = metadata.get(_NOTE, "")
     if "crc_num" in metadata and any(
-        metadata.get(key, crc) != crc for key, crc in _checksums(arrays).items()
+        metadata.get(key, crc) != crc for key, crc in _checksums(arrays, note).items()
     ):
         raise Damaged("its CRC does not match its content, so it is corrupted")
-
-
-def index(path: Path) -> Deferred:
-    """Verifies the CRC; a tensor is copied out when it is asked for."""
-    arrays, metadata = _unverified(path)
-    _verify(arrays, metadata)
-    return arrays
-
-
-def read(path: Path) -> Records:
-    deferred, metadata = _unverified(path)
-    arrays = dict(deferred)
-    _verify(arrays, metadata)
-    return arrays
+    return arrays, note

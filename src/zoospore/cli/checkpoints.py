@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from zoospore._core.dtypes import FROM_NUMPY
-from zoospore.train._checkpoints import FORMATS, read_records
 from zoospore.train._conversion import convert
+from zoospore.train._files import FORMATS, read_records
 
 
 def add_command(commands: Any) -> None:

@@ -323,6 +323,9 @@ class ConcatDataset(Dataset):
         self._step.use(sampler)
         self._changed_since = True
 
+    def is_sharded(self) -> bool:
+        return super().is_sharded() or (self._step.sampler is not None and self._step.sampler.is_sharded())
+
 
 class MapDataset(Dataset):
     """What `map` gives."""

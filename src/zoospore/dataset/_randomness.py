@@ -34,15 +34,25 @@ def generator() -> np.random.Generator:
 
 
 class Seed:
-    """The seed that is set when a step is built; failing that, the one that is set when it runs."""
+    """The seed that is set when a step is built or renewed; failing that, the one set when it runs."""
 
     def __init__(self, fixed: int | None = None) -> None:
+        self._is_fixed, self._own = fixed is not None, secrets.randbits(63)
         self._early = random.get_data_seed() if fixed is None else fixed
 
     def value(self, unset: int | None = None) -> int:
-        """With no seed set it is `unset`, or else a fresh number."""
+        """With no seed set it is `unset`, or else a random number of this step's own."""
         chosen = (seed for seed in (self._early, random.get_data_seed(), unset) if seed is not None)
-        return next(chosen, secrets.randbits(63))
+        return next(chosen, self._own)
+
+    def renew(self) -> None:
+        self._early = self._early if self._is_fixed else random.get_data_seed()
+
+    def state(self) -> tuple[int | None, int]:
+        return self._early, self.value()
+
+    def restore(self, early: int | None, value: int) -> None:
+        self._early, self._own = early, value
 
 
 def start_row(key: Key, users_code: bool) -> None:

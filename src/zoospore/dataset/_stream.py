@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from zoospore._core import checks
 from zoospore.dataset import _saving
 from zoospore.dataset._engine import mapping, ordering, running
+from zoospore.dataset._engine.cursor import Cursor, Resumed
 from zoospore.dataset._engine.rows import Names, Row, as_names, positions
 from zoospore.dataset._engine.step import Pass, Step
 from zoospore.dataset._iterators import DictIterator, TupleIterator
@@ -19,18 +21,51 @@ from zoospore.dataset._recording import Recorded
 class Stream(Recorded):
     _step: Step
     children: Sequence[Stream]
+    _cursor: Cursor | None = None
 
     def create_tuple_iterator(
         self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> TupleIterator:
         """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
-        return TupleIterator(self._step, as_names(columns) or self.get_col_names(), num_epochs, output_numpy)
+        names = as_names(columns) or self.get_col_names()
+        return TupleIterator(self._for_iterator(), names, num_epochs, output_numpy)
 
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
         """Like `create_tuple_iterator`, with each row as a dict by column."""
-        return DictIterator(self._step, self.get_col_names(), num_epochs, output_numpy)
+        return DictIterator(self._for_iterator(), self.get_col_names(), num_epochs, output_numpy)
+
+    def _for_iterator(self) -> Step:
+        step, cursor = self._seeded_step(), self._inherited_cursor()
+        return step if cursor is None else Resumed(step, cursor)
+
+    def _seeded_step(self) -> Step:
+        # Ranks often take seeds of their own later, and their shards must still be cut from one order.
+        if not self.is_sharded():
+            self._step.follow_seed()
+        return self._step
+
+    def _inherited_cursor(self) -> Cursor | None:
+        return self._cursor or (self.children[0]._inherited_cursor() if len(self.children) == 1 else None)
+
+    @contextmanager
+    def _read_with(self, cursor: Cursor) -> Iterator[int]:
+        """Iterators made in the block follow `cursor`. It takes over the init step, which is given."""
+        own, former = self._cursor, self._inherited_cursor() or Cursor(0)
+        init_step, former.is_due, self._cursor = former.init_step * former.is_due, False, cursor
+        try:
+            yield init_step
+        finally:
+            self._cursor = own
+
+    def set_init_step(self, init_step: int) -> None:
+        """Makes the next iterator go on after so many rows or batches, counted over all passes."""
+        self._cursor = Cursor(checks.integer("set_init_step", "init_step", init_step, 0))
+
+    def get_init_step(self) -> int:
+        """What `set_init_step` was given, here or on the dataset that this one was made from; else 0."""
+        return (self._inherited_cursor() or Cursor(0)).init_step
 
     def __iter__(self) -> TupleIterator:
         return self.create_tuple_iterator(num_epochs=1)
@@ -96,7 +131,3 @@ class Stream(Recorded):
     def output_types(self) -> list[np.dtype[Any]]:
         """The NumPy dtypes of the first row."""
         return [np.asarray(value).dtype for value in self._first_row()]
-
-    def resume_after(self, passes: int) -> None:
-        """Makes the next pass the one that would follow this many, unless more have been started."""
-        self._step.skip_to(passes)

@@ -1,35 +1,38 @@
 """Saving and loading checkpoints."""
 
 import copy
-import mmap
+import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
+
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, devices, staging
 from zoospore._core.conversion import share
-from zoospore._core.files import atomic_write
+from zoospore._core.generator import Generator
 from zoospore._core.holder import wrap
 from zoospore._core.notices import warn_once
 from zoospore._distributed.layouts import split_of
-from zoospore._formats import ckpt, safe_tensors
-from zoospore._formats.records import Damaged, Deferred, Record, Records
+from zoospore._formats.records import Record, Records
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
 from zoospore.train import _background
+from zoospore.train._files import FORMATS, Opened, write_records
 from zoospore.train._matching import by_prefix, check_fit
+from zoospore.train._resuming import notes, origins
 
 FileName = str | os.PathLike[str]
 Choice = Callable[[str], bool]
 
-FORMATS = ("ckpt", "safetensors")
 ASYNCHRONY = (False, True, "thread", "process")
+_FLOAT32 = np.finfo(np.float32)
 
 
 def refuse_extras(operator: str, key: object, remove_redundancy: bool) -> None:
@@ -71,12 +74,44 @@ def _share_of(parameter: Parameter, value: Any) -> Any:
 
 
 def _record(name: Any, value: Any) -> Record:
-    if not isinstance(name, str) or not isinstance(value, str | Tensor | int | float):
+    if not isinstance(name, str) or not isinstance(value, str | Tensor | int | float | Generator):
         raise TypeError(
-            f"For 'save_checkpoint', expected a str name with a Tensor, number or str, but {name!r} "
-            f"has a {type(value).__name__}."
+            f"For 'save_checkpoint', expected a str name with a Tensor, number, str or Generator, "
+            f"but {name!r} has a {type(value).__name__}."
         )
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError(f"For 'save_checkpoint', {name!r} does not fit in 64 bits. Save it as a str.")
+    if isinstance(value, float) and value and math.isfinite(value):
+        # A float is stored as float32, unless that would make it 0 or infinite.
+        fits = float(_FLOAT32.smallest_normal) <= abs(value) <= float(_FLOAT32.max)
+        return np.array(value, np.float32 if fits else np.float64)
+    if isinstance(value, Generator):
+        return value.get_state().asnumpy()
     return value if isinstance(value, str) else Tensor(value).asnumpy()
+
+
+def _records(chosen: Iterable[tuple[str, Any]], appended: Mapping[str, Any]) -> Records:
+    """An appended value may stand in for one of its name and size, such as an optimizer's `global_step`."""
+    records = {name: _record(name, value) for name, value in chosen}
+    for name, value in appended.items():
+        record = _record(name, value)
+        if name in records and np.size(records[name]) != np.size(record):
+            raise ValueError(
+                f"For 'save_checkpoint', 'append_dict' has the name {name!r}, so the value of that name "
+                "would be lost. Choose another."
+            )
+        records[name] = record
+    if not records:
+        raise ValueError("For 'save_checkpoint', there is nothing to save.")
+    return records
+
+
+def _write_later(path: Path, records: Records, note: str) -> None:
+    try:
+        write_records(path, records, note)
+    except Exception as error:
+        error.add_note(f"The asynchronous save of {str(path)!r} failed.")
+        raise
 
 
 def save_checkpoint(
@@ -111,67 +146,20 @@ def save_checkpoint(
             f"For 'save_checkpoint', several values are named {repeated[0]!r}, so all but one would be lost. "
             "Rename them, for example with the network's update_parameters_name()."
         )
-    if integrated_save:
-        chosen = [(name, _gathered(value)) for name, value in chosen]
-    records = {name: _record(name, value) for name, value in [*chosen, *(append_dict or {}).items()]}
-    if not records:
-        raise ValueError("For 'save_checkpoint', there is nothing to save.")
+    whole = [(name, _gathered(value)) for name, value in chosen] if integrated_save else chosen
+    records = _records(whole, append_dict or {})
     name = os.fspath(ckpt_file_name)
     if os.path.isdir(name):
         raise IsADirectoryError(f"For 'save_checkpoint', {name!r} is a folder.")
     path = Path(name if name.lower().endswith(f".{format}") else f"{name}.{format}")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"For 'save_checkpoint', the folder of {str(path)!r} does not exist.")
+    path = path.absolute()
+    note = notes.encoded(origins.note_to_save(path, save_obj, chosen))
     if async_save:
-        _background.start(partial(write_records, path.absolute(), copy.deepcopy(records)))
+        _background.run(partial(_write_later, path, copy.deepcopy(records), note), in_background=True)
     else:
-        _background.wait()
-        write_records(path, records)
-
-
-def write_records(path: Path, records: Mapping[str, Record]) -> None:
-    with atomic_write(path) as temporary:
-        if path.suffix.lower() == ".safetensors":
-            safe_tensors.write(temporary, records)
-        else:
-            with temporary.open("wb") as file:
-                ckpt.write(file, records)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Damaged as cause:
-        raise ValueError(f"The checkpoint {str(path)!r} cannot be loaded: {cause}.") from None
-
-
-def read_records(path: Path, format: str = "ckpt") -> Records:
-    with _reading(path):
-        if not path.is_file():
-            raise Damaged("there is no such file")
-        if format == "safetensors" or path.suffix.lower() == ".safetensors":
-            return safe_tensors.read(path)
-        return ckpt.read(path.read_bytes())
-
-
-def open_records(path: Path) -> Deferred:
-    """As `read_records`, but the file is mapped into memory, and each record is read when it is asked for."""
-    _background.wait()
-    with _reading(path):
-        if not path.is_file() or not path.stat().st_size:
-            raise Damaged("it is empty" if path.is_file() else "there is no such file")
-        if path.suffix.lower() == ".safetensors":
-            records = safe_tensors.index(path)
-        else:
-            with path.open("rb") as file:
-                records = ckpt.index(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-
-    def record(name: str) -> Record:
-        with _reading(path):
-            return records[name]
-
-    return Deferred({name: partial(record, name) for name in records})
+        _background.run(partial(write_records, path, records, note), in_background=False)
 
 
 def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -205,32 +193,37 @@ def load_checkpoint(
     _background.wait()
     # A name that was saved without the suffix is found under the same name.
     path, suffixed = Path(ckpt_file_name), Path(f"{ckpt_file_name}.{format}")
-    records = read_records(suffixed if suffixed.is_file() and not path.is_file() else path, format)
-    return _loaded(records, ckpt_file_name, net, strict_load, filter_prefix, specify_prefix, choice_func)
+    path = suffixed if suffixed.is_file() and not path.is_file() else path
+    values = _values(path, format, _choice(filter_prefix, specify_prefix, choice_func))
+    return _loaded(values, ckpt_file_name, net, strict_load)
 
 
-def _loaded(
-    records: Records,
-    file: FileName,
-    net: Cell | None,
-    strict_load: bool,
+def _choice(
     filter_prefix: str | Iterable[str] | None,
     specify_prefix: str | Iterable[str] | None,
     choice_func: Choice | None,
-) -> dict[str, Any]:
+) -> Choice:
     wanted, unwanted = _prefixes(specify_prefix) or ("",), _prefixes(filter_prefix)
-    loaded = {
-        name: as_parameter(name, record)
-        for name, record in records.items()
-        if name.startswith(wanted)
+    return lambda name: (
+        name.startswith(wanted)
         and not name.startswith(unwanted)
         and (choice_func is None or choice_func(name))
-    }
-    if not loaded:
+    )
+
+
+def _values(path: Path, format: str, is_chosen: Choice) -> dict[str, Parameter | str]:
+    opened = Opened(path, format)
+    values = {name: as_parameter(name, opened[name]) for name in opened if is_chosen(name)}
+    origins.mark_read(values.values(), origins.Stored(opened.path, opened.note))
+    return values
+
+
+def _loaded(values: dict[str, Any], file: FileName, net: Cell | None, strict_load: bool) -> dict[str, Any]:
+    if not values:
         raise ValueError(f"For 'load_checkpoint', nothing in {os.fspath(file)!r} passes the filters.")
     if net is not None:
-        load_param_into_net(net, loaded, strict_load)
-    return loaded
+        load_param_into_net(net, values, strict_load)
+    return values
 
 
 def load_segmented_checkpoints(
@@ -243,7 +236,7 @@ def load_segmented_checkpoints(
     specify_prefix: str | Iterable[str] | None = None,
     choice_func: Choice | None = None,
 ) -> dict[str, Any]:
-    """`load_checkpoint` for all `.ckpt` files of a folder as one. Of equal names, the last file's wins."""
+    """`load_checkpoint` for all `.ckpt` files of a folder as one. A later file updates the earlier ones."""
     operator = "load_segmented_checkpoints"
     refuse_extras(operator, dec_key, False)
     if not isinstance(ckpt_file_dir, str | os.PathLike):
@@ -251,8 +244,9 @@ def load_segmented_checkpoints(
     _background.wait()
     if not (paths := sorted(Path(ckpt_file_dir).glob("*.ckpt"))):
         raise ValueError(f"For '{operator}', {os.fspath(ckpt_file_dir)!r} is not a folder with .ckpt files.")
-    records = {name: record for path in paths for name, record in read_records(path).items()}
-    return _loaded(records, ckpt_file_dir, net, strict_load, filter_prefix, specify_prefix, choice_func)
+    is_chosen = _choice(filter_prefix, specify_prefix, choice_func)
+    values = {name: value for path in paths for name, value in _values(path, "ckpt", is_chosen).items()}
+    return _loaded(values, ckpt_file_dir, net, strict_load)
 
 
 class PendingCheckpoint(NamedTuple):
@@ -274,15 +268,22 @@ def load_checkpoint_async(
     refuse_extras("load_checkpoint_async", dec_key, False)
     _background.wait()
     reader = ThreadPoolExecutor(1)
-    records = reader.submit(read_records, Path(ckpt_file_name).absolute())
+    is_chosen = _choice(filter_prefix, specify_prefix, choice_func)
+    values = reader.submit(_values, Path(ckpt_file_name).absolute(), "ckpt", is_chosen)
     reader.shutdown(wait=False)
-    options = ckpt_file_name, net, strict_load, filter_prefix, specify_prefix, choice_func
-    return PendingCheckpoint(cache(lambda: _loaded(records.result(), *options)))
+    return PendingCheckpoint(cache(lambda: _loaded(values.result(), ckpt_file_name, net, strict_load)))
 
 
 def get_ckpt_path_with_strategy(cur_ckpt_path: str, cur_strategy_path: str) -> str | None:
     """The path if the file exists, else None: in one process no other rank holds a copy of it."""
     return cur_ckpt_path if os.path.isfile(cur_ckpt_path) else None
+
+
+def _replace_data(parameter: Parameter, value: Tensor) -> None:
+    """As `set_data`, but the old values are let go before the new ones take up memory."""
+    source = value._data.detach().reshape(parameter.shape)
+    parameter._data = torch.empty_like(parameter._data, memory_format=torch.contiguous_format)
+    parameter._data.copy_(source)
 
 
 def load_param_into_net(
@@ -291,6 +292,7 @@ def load_param_into_net(
     """Returns the network's names that got nothing, and the dict's names that the network does not have.
 
     Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
+    An optimizer's state brings back the run's random streams, unless the program has set another seed.
     """
     refuse_extras("load_param_into_net", None, remove_redundancy)
     if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):
@@ -307,7 +309,8 @@ def load_param_into_net(
     for parameter, value in pairs:
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:
-        parameter.set_data(value.reshape(parameter.shape))
+        _replace_data(parameter, value)
+    origins.mark_loaded(net, [(parameter, parameter_dict[sources[parameter.name]]) for parameter, _ in pairs])
     missing = [parameter.name for parameter in parameters if parameter.name not in sources]
     if missing:
         warn_once(f"{len(missing)} of {len(parameters)} Parameters were not loaded, such as {missing[0]!r}.")

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from zoospore.train._checkpoints import FileName, read_records, write_records
+from zoospore._formats.records import Deferred
+from zoospore.train._checkpoints import FileName
+from zoospore.train._files import open_records, write_records
 
 
 def convert(source: Path, target: Path, name_map: Mapping[str, str] | None = None) -> None:
     """Rewrites a checkpoint in the format that the suffix of `target` names."""
-    records, renamed = read_records(source), name_map or {}
-    converted = {renamed.get(name, name): record for name, record in records.items()}
+    records, renamed = open_records(source), name_map or {}
+    converted = Deferred({renamed.get(name, name): partial(records.__getitem__, name) for name in records})
     if len(converted) < len(records):
         raise ValueError(f"'name_map' gives several tensors of {str(source)!r} one name.")
-    write_records(target, converted)
+    write_records(target, converted, records.note)
 
 
 def _convert_all(

@@ -12,10 +12,15 @@ from zoospore._compiler.decorators import JitConfig
 from zoospore._compiler.jit import jit
 from zoospore._core import checks, context, staging
 from zoospore._tensor.tensor import Tensor
+from zoospore.dataset import Dataset
 
 
 def _endless(dataset: Any) -> Iterator[Any]:
-    epochs = dataset.create_tuple_iterator(num_epochs=-1, do_copy=True)
+    """The iterator is made now, not at the first row, so it starts where the dataset stands now."""
+    return _rows_of(dataset.create_tuple_iterator(num_epochs=-1, do_copy=True))
+
+
+def _rows_of(epochs: Iterator[Any]) -> Iterator[Any]:
     while True:
         row = None
         for row in epochs:
@@ -58,6 +63,17 @@ class DatasetHelper:
 
     def __iter__(self) -> Iterator[Any]:
         return itertools.repeat((), self._calls) if self.dataset_sink_mode else iter(self._rows)
+
+    def _rest(self, done: int) -> Iterator[Any]:
+        """The calls of an epoch that has `done` steps behind it."""
+        if done and self._steps_per_call > 1:
+            whole, self._steps_per_call = self._steps_per_call, self._steps_per_call - done
+            yield ()
+            self._steps_per_call = whole
+        else:
+            # Without a sink, a dataset of ours itself starts there.
+            is_there = not self.dataset_sink_mode and isinstance(self.dataset, Dataset)
+            yield from itertools.islice(self, 0 if is_there else done, None)
 
     def sink_size(self) -> int:
         """The number of steps in one call of the connected network."""

@@ -12,6 +12,13 @@ _STATE_PREFIXES = """
     max_exp_avg_sq mean_grad mean_square moment moment1 moment2 moments momentum_buf prev stat step_size vhat
 """
 _OPTIMIZER_STATE = frozenset(_STATE_PREFIXES.split())
+_CAST_AT_ONCE = 2**20
+
+
+def weight_of(name: str) -> str | None:
+    """The name of the weight that this is an optimizer's state for, if it is."""
+    prefix, _, weight = name.partition(".")
+    return weight if prefix in _OPTIMIZER_STATE else None
 
 
 def by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
@@ -27,6 +34,22 @@ def by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
     return {name: key for matches in reversed(ranked) for name, key in matches.items()}
 
 
+def _overflows(value: Tensor, parameter: Parameter) -> bool:
+    """Whether the cast would wrap an integer, or make a finite number infinite."""
+    for part in value._data.detach().reshape(-1).split(_CAST_AT_ONCE):
+        cast = part.to(parameter._data.dtype)
+        if part.is_floating_point() or part.is_complex():
+            lost = part.isfinite() & ~cast.isfinite()
+            if part.is_floating_point() and not parameter.requires_grad:
+                # To an attention mask, minus infinity means what the least float did.
+                lost &= part > 0
+        else:
+            lost = cast.double() != part.double()
+        if lost.any():
+            return True
+    return False
+
+
 def check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"For 'load_param_into_net', {parameter.name!r} is given a {type(value).__name__}.")
@@ -39,4 +62,9 @@ def check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
         raise RuntimeError(
             f"For 'load_param_into_net', {parameter.name!r} is {parameter.dtype} in the network "
             f"but {value.dtype} in the checkpoint. Nothing was loaded."
+        )
+    if value.dtype is not parameter.dtype and _overflows(value, parameter):
+        raise RuntimeError(
+            f"For 'load_param_into_net', {parameter.name!r} is {parameter.dtype} in the network, "
+            f"which cannot hold its {value.dtype} values in the checkpoint. Nothing was loaded."
         )

@@ -1,6 +1,7 @@
 """Model: the loops of training, evaluation and prediction."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,8 @@ from zoospore.nn._training.wrappers import WithEvalCell, WithLossCell
 from zoospore.train._callbacks.base import CallbackParameters, RunContext
 from zoospore.train._callbacks.manager import CallbackManager, Callbacks, as_list
 from zoospore.train._feeding import DatasetHelper, check_sink, connect_network_with_dataset
+from zoospore.train._resuming.progress import Progress, stopped_within
+from zoospore.train._resuming.reading import Reading, skip_passes
 
 Notify = Callable[[str, RunContext], None]
 
@@ -106,7 +109,10 @@ class Model:
         sink_size: int = -1,
         initial_epoch: int = 0,
     ) -> None:
-        """Runs the epochs after `initial_epoch`, up to and including `epoch`."""
+        """Runs the epochs after `initial_epoch`, up to and including `epoch`.
+
+        If a checkpoint of that epoch or of the next was loaded, the run goes on from its very step.
+        """
         self._run_epochs(epoch, train_dataset, callbacks, dataset_sink_mode, sink_size, initial_epoch)
 
     def fit(
@@ -208,61 +214,105 @@ class Model:
         valid_epochs: Collection[int] = (),
     ) -> None:
         check_sink("train", sink, sink_size)
-        if checks.integer("train", "epoch", epoch, 1) <= checks.integer(
+        left = checks.integer("train", "epoch", epoch, 1) - checks.integer(
             "train", "initial_epoch", initial_epoch, 0
-        ):
+        )
+        if left < 0 or not (left or stopped_within(self._train_network, epoch)):
             raise ValueError(
                 f"For 'train', 'initial_epoch' must be below 'epoch', but got {initial_epoch} and {epoch}."
             )
         if not (size := dataset.get_dataset_size()):
             raise ValueError("For 'train', the dataset is empty.")
-        if isinstance(dataset, Dataset):
-            dataset.resume_after(initial_epoch)
         state = self._train_state(epoch, dataset, callbacks, sink_size if sink and sink_size > 0 else size)
         if state.batch_num != size and not _device_sinks():
             warn_once(
                 "On the CPU an epoch takes the whole dataset; 'sink_size' only sets how steps are numbered."
             )
         state.dataset_sink_mode = sink = sink and _device_sinks()
-        helper, network = DatasetHelper(dataset, sink, sink_size), self._train_network
-        if sink:
-            network = connect_network_with_dataset(network, helper)
+        reading, init_step = None, 0
+        with ExitStack() as stack:
+            if isinstance(dataset, Dataset):
+                reading = Reading(dataset._seeded_step(), sink)
+                init_step = stack.enter_context(dataset._read_with(reading))
+            helper = DatasetHelper(dataset, sink, sink_size)
+        network = connect_network_with_dataset(self._train_network, helper) if sink else self._train_network
         if valid_dataset is not None:
             state.valid_dataset = valid_dataset
-        run = RunContext(state)
+        run, length = RunContext(state), state.batch_num if sink else size
+        progress = Progress(state, self._loss_scale_manager, reading, length, initial_epoch)
         self._set_mode(network, True, always=True)
-        with CallbackManager(callbacks) as manager:
+        with closing(progress), CallbackManager(callbacks) as manager:
             manager.notify("on_train_begin", run)
-            for number in range(initial_epoch + 1, epoch + 1):
+            progress.begin(init_step)
+            self._catch_up(run, progress, valid_epochs, valid_sink)
+            for number in range(progress.epoch + progress.is_complete, epoch + 1):
+                if progress.behind and run.get_stop_requested():
+                    break
                 state.cur_epoch_num = number
-                manager.notify("on_train_epoch_begin", run)
-                self._run_steps(network, helper, run, manager.notify, self._update_loss_scale)
-                if number in valid_epochs:
-                    self._validate(state, valid_sink, manager)
-                manager.notify("on_train_epoch_end", run)
-                if number in valid_epochs:
-                    del state["metrics"], state["eval_results"]
+                with progress.beginning(number):
+                    manager.notify("on_train_epoch_begin", run)
+                self._train_steps(network, helper, run, manager.notify, progress)
+                self._end_epoch(run, manager, number in valid_epochs, valid_sink)
+                progress.settle()
                 if run.get_stop_requested():
                     break
             manager.notify("on_train_end", run)
 
+    def _catch_up(self, run: RunContext, progress: Progress, due: Collection[int], sink: bool) -> None:
+        """A checkpoint is made before its epoch is judged. So the callbacks that judge one do that now."""
+        state, epoch = run.original_args(), progress.epoch
+        if isinstance(dataset := state.get("valid_dataset"), Dataset):
+            validated = epoch if progress.is_complete and not progress.behind else epoch - 1
+            skip_passes(dataset._seeded_step(), sum(number <= validated for number in due))
+        if progress.behind:
+            state.cur_epoch_num = epoch
+            self._end_epoch(run, CallbackManager(progress.behind), epoch in due, sink)
+
+    def _end_epoch(self, run: RunContext, manager: CallbackManager, validates: bool, sink: bool) -> None:
+        state = run.original_args()
+        if validates:
+            self._validate(state, sink, manager)
+        manager.notify("on_train_epoch_end", run)
+        if validates:
+            del state["metrics"], state["eval_results"]
+
+    def _train_steps(
+        self, network: Cell, helper: DatasetHelper, run: RunContext, notify: Notify, progress: Progress
+    ) -> None:
+        def take(outputs: Any) -> None:
+            progress.count(helper.sink_size())
+            self._update_loss_scale(outputs)
+
+        def calls() -> Iterator[Any]:
+            for inputs in helper._rest(progress.step):
+                yield inputs
+                if not progress.is_complete:
+                    progress.settle()
+            progress.end_data()
+
+        self._run_steps(network, calls(), run, notify, take, helper.sink_size)
+        if not progress.is_complete:
+            progress.settle()
+            run.original_args().epoch_was_cut = True
+
     def _run_steps(
         self,
         network: Cell,
-        helper: DatasetHelper,
+        calls: Iterable[Any],
         run: RunContext,
         notify: Notify,
         take: Callable[[Any], None],
+        steps_in_call: Callable[[], int] = lambda: 1,
     ) -> None:
         """One epoch of training or evaluation; `take` gets each step's outputs before the callbacks do."""
         state = run.original_args()
         mode = state.mode
-        for inputs in helper:
+        for inputs in calls:
             if mode == "train" and self._loss_fn is not None and len(inputs) not in (0, 2):
                 raise ValueError(
                     f"With a 'loss_fn' the dataset must have two columns, but it has {len(inputs)}."
                 )
-            state.cur_step_num += helper.sink_size()
+            state.cur_step_num += steps_in_call()
             state[f"{mode}_dataset_element"] = inputs
             notify(f"on_{mode}_step_begin", run)
             self._set_mode(network, mode == "train")
@@ -300,6 +350,7 @@ class Model:
             valid_dataset=dataset,
             batch_num=dataset.get_dataset_size(),
             cur_step_num=0,
+            initial_step=None,
             dataset_sink_mode=sink and _device_sinks(),
         )
         run = RunContext(state)

@@ -39,6 +39,7 @@ class Repeat(Passing):
     def __init__(self, source: Step, times: int | None) -> None:
         super().__init__(source)
         self._times = times
+        self.is_endless |= times is None
 
     def tasks(self, turn: Pass) -> Iterator[Any]:
         first = turn.number * (self._times or 2**32)
@@ -58,6 +59,7 @@ class Slice(Passing):
     def __init__(self, source: Step, start: int, stop: int | None) -> None:
         super().__init__(running.reorderable(source) if start else source)
         self._start, self._stop = start, stop
+        self.is_endless &= stop is None
 
     def tasks(self, turn: Pass) -> Iterator[Any]:
         return itertools.islice(self.inputs[0].tasks(turn), self._start, self._stop)
@@ -147,6 +149,7 @@ class Zip(Step):
         if len(set(columns)) < len(columns):
             raise RuntimeError(f"For 'zip', the columns need distinct names, but got {columns}.")
         super().__init__(columns, [running.reorderable(part) for part in parts])
+        self.is_endless = all(part.is_endless for part in parts)
 
     def tasks(self, turn: Pass) -> Iterator[Any]:
         return zip(*[part.tasks(turn) for part in self.inputs], strict=False)

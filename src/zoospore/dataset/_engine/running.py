@@ -181,6 +181,9 @@ class Made(Sequential):
     def tasks(self, turn: Pass) -> Iterator[Row]:
         return rows(self.inputs[0], turn, ahead=True)
 
+    def seeds(self) -> list[_randomness.Seed]:
+        return self.inputs[0].seeds()
+
     def size(self) -> int:
         return self.inputs[0].size()
 

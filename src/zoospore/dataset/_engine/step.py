@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
+from zoospore._core import random
 from zoospore.dataset._engine.rows import Row
 from zoospore.dataset._randomness import Key, Seed
 
@@ -50,9 +51,11 @@ class Step(ABC):
         self.runs_users_code: bool = place != Place.ANYWHERE or any(step.runs_users_code for step in inputs)
         #: Whether rows depend on what the reader did with earlier ones, so that none may be made ahead.
         self.in_lockstep: bool = any(step.in_lockstep for step in inputs)
+        #: Whether a pass never ends. `size` is then that of one round.
+        self.is_endless: bool = any(step.is_endless for step in inputs)
         self.place: Place = max([place, *(step.place for step in inputs)])
         self.workers: int = max([workers, *(step.workers for step in inputs)])
-        self._passes = 0
+        self._passes, self._seedings = 0, random.data_seedings()
 
     @abstractmethod
     def tasks(self, turn: Pass) -> Iterator[Any]:
@@ -76,15 +79,35 @@ class Step(ABC):
     def sources(self) -> list["Step"]:
         return [source for step in self.inputs for source in step.sources()] or [self]
 
-    def next_pass(self, epoch: int) -> Pass:
-        """The sources keep the count, so a pipeline that is built anew for each epoch is shuffled anew."""
-        number = max(source._passes for source in self.sources())
-        self.skip_to(number + 1)
-        return Pass(number, epoch)
+    def seeds(self) -> list[Seed]:
+        """Those of this step and of all before it."""
+        return [self.seed, *(seed for step in self.inputs for seed in step.seeds())]
 
-    def skip_to(self, number: int) -> None:
+    @property
+    def passes(self) -> int:
+        """Those begun. The sources count, so a pipeline built anew for each epoch is shuffled anew."""
+        return max(source._passes for source in self.sources())
+
+    @passes.setter
+    def passes(self, count: int) -> None:
         for source in self.sources():
-            source._passes = max(source._passes, number)
+            source._passes = count
+
+    def next_pass(self, epoch: int) -> Pass:
+        self.passes += 1
+        return Pass(self.passes - 1, epoch)
+
+    def follow_seed(self) -> None:
+        """A seed that was set since the last time starts the passes again."""
+        if self._seedings != random.data_seedings():
+            self._passes, self._seedings = 0, random.data_seedings()
+            self.seed.renew()
+        for step in self.inputs:
+            step.follow_seed()
+
+    def locate(self, rows: int) -> tuple[int, int]:
+        """The pass, and the place in it, that follow so many rows."""
+        return (0, rows) if self.is_endless or not rows else divmod(rows, self.size() or 1)
 
     def with_fixed_seeds(self) -> Self:
         """A copy that gives the same rows whenever it runs the same pass, even if no seed is set."""

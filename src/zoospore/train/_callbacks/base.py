@@ -49,9 +49,14 @@ def loss_of(outputs: Any) -> Any:
     return float(np.mean(outputs.float().asnumpy())) if isinstance(outputs, Tensor) else outputs
 
 
+def steps_so_far(state: Any) -> int:
+    """With those before the run was resumed, which `cur_step_num` leaves out."""
+    return int(state.cur_step_num + (getattr(state, "initial_step", None) or 0))
+
+
 def step_in_epoch(state: Any) -> int:
     """Counted from 1."""
-    return int((state.cur_step_num - 1) % state.batch_num + 1)
+    return (steps_so_far(state) - 1) % int(state.batch_num) + 1
 
 
 class Callback:

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
 from zoospore._kernels import writes
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore.train._callbacks.base import Callback, RunContext, loss_of
+from zoospore.train._callbacks.base import Callback, RunContext, loss_of, steps_so_far
+from zoospore.train._files import open_records
+from zoospore.train._resuming.notes import decoded
 
 _SMALLER_IS_BETTER = ("mae", "mse", "perplexity")
 
@@ -38,11 +42,14 @@ class LearningRateScheduler(Callback):
         rate = _learning_rate(self, state)
         # The shortest decimal of the float32, so that the function sees the 0.1 that was given.
         now = float(str(rate.asnumpy()))
-        writes.assign(rate, self.learning_rate_function(now, state.cur_step_num))
+        writes.assign(rate, self.learning_rate_function(now, steps_so_far(state)))
 
 
-class _Watching(Callback):
+class Watching(Callback):
     """Follows the loss or a metric from epoch to epoch."""
+
+    #: The last epoch whose end it saw, and the folder of the checkpoint that the run was resumed from.
+    _judged, _folder = -1, Path()
 
     def __init__(self, monitor: str, mode: str, min_delta: float, patience: int, verbose: bool) -> None:
         name = type(self).__name__
@@ -57,12 +64,16 @@ class _Watching(Callback):
         self.wait, self.best = 0, -self._sign * math.inf
 
     def on_train_begin(self, run_context: RunContext) -> None:
-        self.wait, self.best = 0, -self._sign * math.inf
+        self.wait, self.best, self._judged = 0, -self._sign * math.inf, -1
 
     def _is_better(self, value: float, than: float) -> bool:
         return self._sign * value - self.min_delta > self._sign * than
 
     def _current(self, state: Any) -> float | None:
+        """None if there is nothing to judge, as after part of an epoch."""
+        if state.get("epoch_was_cut"):
+            return None
+        self._judged = state.cur_epoch_num
         known = {"loss": loss_of(state.net_outputs)} | state.get("eval_results", {})
         if self.monitor not in known:
             if "eval_results" in state or not state.get("valid_dataset"):
@@ -76,7 +87,7 @@ class _Watching(Callback):
         return float(value.item())
 
 
-class EarlyStopping(_Watching):
+class EarlyStopping(Watching):
     """Stops once `patience` epochs have brought no gain of more than `min_delta`, beyond `baseline`."""
 
     def __init__(
@@ -93,10 +104,12 @@ class EarlyStopping(_Watching):
         self.baseline, self.restore_best_weights = baseline, restore_best_weights
         self.stopped_epoch = 0
         self._best_weights: list[tuple[Parameter, Tensor]] = []
+        #: A resumed run finds the best weights of its earlier epochs in their checkpoint.
+        self._best_epoch, self._best_file = 0, ""
 
     def on_train_begin(self, run_context: RunContext) -> None:
         super().on_train_begin(run_context)
-        self.stopped_epoch, self._best_weights = 0, []
+        self.stopped_epoch, self._best_weights, self._best_epoch = 0, [], 0
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         state = run_context.original_args()
@@ -104,7 +117,11 @@ class EarlyStopping(_Watching):
             return
         self.wait += 1
         improved = self._is_better(current, self.best)
-        if self.restore_best_weights and (improved or not self._best_weights):
+        if self.restore_best_weights and (improved or not self._best_epoch):
+            self._best_epoch, self._best_file = (
+                state.cur_epoch_num,
+                Path(state.get("latest_ckpt_file") or "").name,
+            )
             self._best_weights = [(weight, weight.value()) for weight in state.train_network.get_parameters()]
         if improved:
             self.best = current
@@ -113,17 +130,34 @@ class EarlyStopping(_Watching):
         if self.wait >= self.patience:
             self.stopped_epoch = state.cur_epoch_num
             run_context.request_stop()
+            if self.restore_best_weights and not self._best_weights:
+                self._best_weights = self._saved_best(state.train_network)
             if self._best_weights and self.verbose:
                 print("Restoring model weights from the end of the best epoch.")
             for weight, value in self._best_weights:
                 writes.copy_(weight, value)
+
+    def _saved_best(self, network: Cell) -> list[tuple[Parameter, Tensor]]:
+        if (path := self._folder / self._best_file).is_file() and (saved := open_records(path)).note:
+            position = decoded(saved.note).get("position")
+            if position is not None and position["is_complete"] and position["epoch"] == self._best_epoch:
+                return [
+                    (each, Tensor(saved[each.name]))
+                    for each in network.get_parameters()
+                    if each.name in saved
+                ]
+        raise RuntimeError(
+            f"For 'EarlyStopping', the best weights are those after epoch {self._best_epoch}, before the run "
+            f"was resumed, and {str(self._folder)!r} has no checkpoint of them. Save one after each epoch, "
+            "with a 'keep_checkpoint_max' above 'patience'."
+        )
 
     def on_train_end(self, run_context: RunContext) -> None:
         if self.stopped_epoch and self.verbose:
             print(f"Epoch {self.stopped_epoch:05d}: early stopping")
 
 
-class ReduceLROnPlateau(_Watching):
+class ReduceLROnPlateau(Watching):
     """Multiplies the rate by `factor` after `patience` epochs without gain, then rests for `cooldown`."""
 
     def __init__(

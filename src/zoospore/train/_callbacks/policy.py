@@ -5,8 +5,10 @@ from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
+from zoospore._core.generator import Generator
 from zoospore._tensor.tensor import Tensor
-from zoospore.train._checkpoints import ASYNCHRONY, FORMATS, refuse_extras
+from zoospore.train._checkpoints import ASYNCHRONY, refuse_extras
+from zoospore.train._files import FORMATS
 
 COUNTERS = ("epoch_num", "step_num")
 
@@ -21,10 +23,10 @@ def _appended(append_info: Sequence[str | dict[str, Any]] | None) -> dict[str, A
         else:
             values.setdefault(checks.one_of("CheckpointConfig", "append_info", item, COUNTERS), 0)
     for name, value in values.items():
-        if not isinstance(name, str) or not isinstance(value, int | float | str | Tensor):
+        if not isinstance(name, str) or not isinstance(value, int | float | str | Tensor | Generator):
             raise TypeError(
-                f"For 'CheckpointConfig', 'append_info' maps names to numbers, strings and Tensors, "
-                f"but {name!r} has a {type(value).__name__}."
+                f"For 'CheckpointConfig', 'append_info' maps names to numbers, strings, Tensors and "
+                f"Generators, but {name!r} has a {type(value).__name__}."
             )
     return values or None
 

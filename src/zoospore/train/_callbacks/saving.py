@@ -57,7 +57,8 @@ class ModelCheckpoint(Callback):
             )
         self._config = config or CheckpointConfig()
         self._directory = directory if callable(directory) else made_directory(directory or ".")
-        self._prefix = prefix
+        self._prefix = self._asked_prefix = prefix
+        self._written: set[str] = set()
         if isinstance(prefix, str) and isinstance(self._directory, str):
             self._prefix = _unused_prefix(self._directory, prefix)
         self._latest_ckpt_file_name, self._last_triggered_step = "", 0
@@ -104,13 +105,20 @@ class ModelCheckpoint(Callback):
             if isinstance(self._prefix, str):
                 self._rotate(path)
 
-    def _write(self, state: Any, remark: str = "") -> str:
-        config, prefix, directory = self._config, self._prefix, self._directory
+    def _path(self, state: Any, remark: str) -> str:
+        prefix, directory = self._prefix, self._directory
         name = prefix(state) if callable(prefix) else f"{prefix}-{state.cur_epoch_num}_{step_in_epoch(state)}"
-        path = os.path.join(
-            made_directory(directory(state) if callable(directory) else directory),
-            f"{name}{remark}.{config.format}",
-        )
+        folder = made_directory(directory(state) if callable(directory) else directory)
+        return os.path.join(folder, f"{name}{remark}.{self._config.format}")
+
+    def _write(self, state: Any, remark: str = "") -> str:
+        config, path = self._config, self._path(state, remark)
+        # Ranks that share a folder write the same files.
+        is_taken = path not in self._written and os.path.exists(path) and groups.place().size == 1
+        if is_taken and isinstance(self._asked_prefix, str):
+            self._prefix = _unused_prefix(os.path.dirname(path), self._asked_prefix)
+            path = self._path(state, remark)
+        self._written.add(path)
         appended = dict(config.append_dict or {})
         for counter, done in {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}.items():
             if counter in appended:
@@ -135,7 +143,7 @@ class ModelCheckpoint(Callback):
 
 
 class BackupAndRestore(Callback):
-    """Saves `backup.ckpt` after every `save_freq` epochs, and loads it when training starts again."""
+    """Saves `backup.ckpt` after every `save_freq` epochs, and a run that is started again goes on from it."""
 
     def __init__(
         self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
@@ -154,7 +162,9 @@ class BackupAndRestore(Callback):
 
     def on_train_begin(self, run_context: RunContext) -> None:
         if os.path.exists(self.backup_file):
-            load_checkpoint(self.backup_file, run_context.original_args().train_network)
+            state = run_context.original_args()
+            load_checkpoint(self.backup_file, state.train_network)
+            state.restored_backup = True
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         state = run_context.original_args()

@@ -10,17 +10,17 @@ from zoospore._distributed import groups
 from zoospore._distributed.settings import get_auto_parallel_context
 from zoospore._formats.records import Deferred
 from zoospore.train._checkpoints import (
-    FORMATS,
     FileName,
     as_parameter,
     load_param_into_net,
-    open_records,
     refuse_extras,
 )
+from zoospore.train._files import FORMATS, open_records
 from zoospore.train._matching import by_prefix
+from zoospore.train._resuming.origins import Stored, mark_read
 from zoospore.train._shards.assembly import Shards
 from zoospore.train._shards.strategies import Strategy, as_folder, as_path
-from zoospore.train._shards.transforming import write_rank
+from zoospore.train._shards.transforming import write_ranks
 from zoospore.train._shards.unified import open_unified, renamed
 
 _OPERATOR = "load_distributed_checkpoint"
@@ -53,13 +53,14 @@ def _for_rank(shards: Shards, target: Strategy, rank: int, name_map: Mapping[str
     return Deferred({new: partial(records.__getitem__, old) for new, old in kept.items()})
 
 
-def _load(network: Cell, records: Deferred, strict: bool) -> tuple[list[str], list[str]]:
+def _load(network: Cell, records: Deferred, strict: bool, stored: Stored) -> tuple[list[str], list[str]]:
     """As `load_param_into_net`, but what the network has no use for is never assembled."""
     names = {parameter.name for parameter in network.get_parameters()}
     wanted = names | set(
         by_prefix(names - set(records), (name for name in records if name not in names)).values()
     )
     values = {name: as_parameter(name, records[name]) if name in wanted else None for name in records}
+    mark_read(values.values(), stored)
     return load_param_into_net(network, values, strict)
 
 
@@ -115,11 +116,11 @@ def load_distributed_checkpoint(
     rank = target.checked_rank(_OPERATOR, groups.place().rank if rank_id is None else rank_id)
     if dst_safetensors_dir is not None:
         destination = as_path(_OPERATOR, "dst_safetensors_dir", dst_safetensors_dir)
-        for each in range(target.ranks) if rank_id is None else [rank]:
-            path = destination / f"rank_{each}" / f"net.{output_format}"
-            write_rank(_OPERATOR, path, _for_rank(shards, target, each, name_map))
+        ranks = range(target.ranks) if rank_id is None else [rank]
+        paths = {each: destination / f"rank_{each}" / f"net.{output_format}" for each in ranks}
+        write_ranks(shards, paths, lambda each: _for_rank(shards, target, each, name_map))
     records = _for_rank(shards, target, rank, name_map)
-    unmatched = None if network is None else _load(network, records, strict_load)
+    unmatched = None if network is None else _load(network, records, strict_load, shards.stored(rank))
     if return_param_dict:
         return {name: as_parameter(name, record) for name, record in records.items()}
     return unmatched if unmatched and format == "safetensors" else True

@@ -1,25 +1,41 @@
 """Re-cutting slices and checkpoints from one strategy to another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoospore._core import checks
-from zoospore._formats.records import Record
+from zoospore._formats.records import Deferred, Record
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore.train._checkpoints import FORMATS, FileName, open_records, write_records
+from zoospore.train._checkpoints import FileName
+from zoospore.train._files import FORMATS, drafted, open_records
 from zoospore.train._shards.assembly import Shards
 from zoospore.train._shards.strategies import Strategy, as_folder, as_path
 
 
-def write_rank(operator: str, path: Path, records: Mapping[str, Record]) -> None:
-    if not records:
-        raise ValueError(f"For '{operator}', the checkpoints hold nothing that belongs in {str(path)!r}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_records(path, records)
+@contextmanager
+def drafted_files(operator: str, files: Iterable[tuple[Path, Mapping[str, Record], str]]) -> Iterator[None]:
+    """Each path with its records and note. None is replaced until all are written and the block ends."""
+    with ExitStack() as drafts:
+        for path, records, note in files:
+            if not records:
+                raise ValueError(
+                    f"For '{operator}', the checkpoints hold nothing that belongs in {str(path)!r}."
+                )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts.enter_context(drafted(path, records, note))
+        yield
+
+
+def write_ranks(shards: Shards, paths: Mapping[int, Path], records: Callable[[int], Deferred]) -> None:
+    files = ((path, records(rank), shards.stored(rank).text) for rank, path in paths.items())
+    with drafted_files(shards.operator, files):
+        pass
 
 
 def _strategies(operator: str, source: FileName | None, target: FileName | None) -> tuple[Strategy, Strategy]:
@@ -101,7 +117,8 @@ def transform_checkpoint_by_rank(
         checks.integer(operator, "rank", holder, 0): open_records(as_path(operator, "file", file))
         for holder, file in checkpoint_files_map.items()
     }
-    write_rank(operator, path, Shards(operator, source, saved).for_rank(target, rank))
+    shards = Shards(operator, source, saved)
+    write_ranks(shards, {rank: path}, partial(shards.for_rank, target))
 
 
 def transform_checkpoints(
@@ -122,6 +139,8 @@ def transform_checkpoints(
     checks.one_of(operator, "output_format", output_format, FORMATS)
     source, target = _strategies(operator, src_strategy_file, dst_strategy_file)
     shards = Shards.in_folder(operator, source, folder)
-    for rank in range(target.ranks):
-        path = destination / f"rank_{rank}" / f"{ckpt_prefix}{rank}.{output_format}"
-        write_rank(operator, path, shards.for_rank(target, rank))
+    paths = {
+        rank: destination / f"rank_{rank}" / f"{ckpt_prefix}{rank}.{output_format}"
+        for rank in range(target.ranks)
+    }
+    write_ranks(shards, paths, partial(shards.for_rank, target))

@@ -8,10 +8,11 @@ from pathlib import Path
 from zoospore._core import checks
 from zoospore._core.files import atomic_write
 from zoospore._formats.records import Deferred
-from zoospore.train._checkpoints import FileName, open_records
+from zoospore.train._checkpoints import FileName
+from zoospore.train._files import open_records
 from zoospore.train._shards.assembly import Shards
 from zoospore.train._shards.strategies import Strategy, as_folder, as_path
-from zoospore.train._shards.transforming import write_rank
+from zoospore.train._shards.transforming import drafted_files
 
 _INDEX, _UNLISTED = "param_name_map.json", "hyper_param.safetensors"
 
@@ -60,22 +61,23 @@ def unified_safetensors(
     files = list(parts.items())[share[0] - 1 :: share[1]] + (
         [(_UNLISTED, list(unlisted))] if unlisted else []
     )
-    for file, names in files:
-        write_rank(
-            operator,
-            destination / file,
-            Deferred({new: partial(whole.__getitem__, kept[new]) for new in names}),
-        )
+    drafts = (
+        (destination / file, Deferred({new: partial(whole.__getitem__, kept[new]) for new in names}), "")
+        for file, names in files
+    )
     index = {
         "metadata": {"total_size": sum(shards.whole_bytes(kept[new]) for new in listed)},
         "weight_map": {name: file for file, names in parts.items() for name in names},
     }
     destination.mkdir(parents=True, exist_ok=True)
-    if not unlisted:
-        # It is not in the index, so one from an earlier merge would be taken for ours.
-        (destination / _UNLISTED).unlink(missing_ok=True)
     with atomic_write(destination / _INDEX) as temporary:
         temporary.write_text(json.dumps(index, indent=4))
+        with drafted_files(operator, drafts):
+            # While the parts are being exchanged, old and new ones must not pass for one checkpoint.
+            (destination / _INDEX).unlink(missing_ok=True)
+        if not unlisted:
+            # It is not in the index, so one from an earlier merge would be taken for ours.
+            (destination / _UNLISTED).unlink(missing_ok=True)
 
 
 def _indexed(operator: str, index: Path) -> dict[str, str]:
