@@ -94,7 +94,7 @@ def coco(changes, task="Detection", second=(2, "2.jpg")):
     content = {
         "images": [{"id": number, "file_name": name} for number, name in ((1, "1.jpg"), second)],
         "annotations": [first, first | {"image_id": 2} | changes],
-        "categories": [{"id": 1, "name": "cat"}],
+        "categories": [{"id": "1", "name": "cat"}],
     }
     return dataset.CocoDataset("coco", write("coco.json", json.dumps(content)), task, shuffle=False)
 
@@ -115,6 +115,7 @@ def test_a_bad_coco_annotation_is_named(arguments, cause):
 
 
 def test_coco_in_other_forms():
+    assert coco({}).get_class_indexing() == {"cat": [1]}
     assert column(coco({"segmentation": {"counts": [4, 2]}}, "Stuff"), 1) == [[[1, 2]], [[4, 2]]]
     assert column(coco({"segmentation": [4, 2]}, "Stuff"), 1)[1] == [[4], [2]]
     assert column(coco({"category_id": 3}, second=(2, "1.jpg")), 2) == [[[1], [3]]] * 2

@@ -112,7 +112,7 @@ class CocoDataset(ImageTable):
             ]
             facts = {"Detection": ["id"], "Panoptic": ["id", "isthing"]}.get(task)
             classes = (
-                {each["name"]: [each[fact] for fact in facts] for each in content["categories"]}
+                {each["name"]: [int(each[fact]) for fact in facts] for each in content["categories"]}
                 if facts
                 else {}
             )
