@@ -12,7 +12,7 @@ import torch
 from zoospore._compiler.frontend import flow
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.jit import CompiledFunction
-from zoospore._compiler.regions.batching import Batch, Item
+from zoospore._compiler.regions.batching import Batch, Item, has_paths
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._core import checks, nested, staging
 from zoospore._core.conversion import to_payload
@@ -106,9 +106,11 @@ class _Mapped:
         ]
         with active.inside(scope):
             updates = active.values([*(sample for _, sample in own), *captured])
-        operands, batch = operands_of(scope), Batch(size)
+        operands = operands_of(scope)
+        graph = scope.close([*values, *updates], operands)
+        batch = Batch(size, has_paths(graph))
         inputs = [*(Item(stack, True) for stack in stacks), *map(Item, operands)]
-        items = batch.run(scope.close([*values, *updates], operands), inputs)
+        items = batch.run_whole(graph, inputs)
         news, shared = items[len(values) : len(values) + len(own)], items[len(values) + len(own) :]
         if any(item.batched for item in shared):
             raise GraphBreak("under vmap, every sample writes to the same outer tensor")

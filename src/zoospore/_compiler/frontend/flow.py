@@ -14,7 +14,7 @@ from zoospore._compiler.frontend.numbers import RuntimeNumber, payload_of, requi
 from zoospore._compiler.frontend.session import Path, Session
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
-from zoospore._compiler.regions import control
+from zoospore._compiler.regions import absence, control
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._compiler.tracing.traced import Memory, Traced
 from zoospore._core import nested, tape
@@ -135,7 +135,9 @@ def pick(session: Session, test: Any, chosen: Any, otherwise: Any) -> Any:
         raise GraphBreak(f"a value is chosen by a tensor: {form.reason}")
     results = []
     for pair in zip(forms.take_apart(form, chosen), forms.take_apart(form, otherwise), strict=True):
-        results.append(session.recorder.lift(torch.where(test._data, *pair)))
+        holds = test._data
+        sides = absence.only_if(holds, pair[0]), absence.only_if(~holds, pair[1])
+        results.append(session.recorder.lift(torch.where(holds, *sides)))
         for payload in pair:
             results[-1].memory.entangle(session.recorder.lift(payload).memory)
     return forms.put_together(form, forms.supplier(iter(results)), session.watcher.mark_fresh)

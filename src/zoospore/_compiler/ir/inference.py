@@ -156,7 +156,7 @@ def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
         if op is ops.CONTRACT:
             shape = (*shape[: len(order) - 1], operands[1].type.shape[-1])
         return first._replace(shape=shape, strides=dense_strides(shape, order))
-    if op in (ops.STOP_GRADIENT, ops.BARRIER):
+    if op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.BARRIER):
         return operands[0].type
     if op is ops.TO_TENSOR:
         return TensorType((), operands[0].type.dtype, (), kwargs["device"])

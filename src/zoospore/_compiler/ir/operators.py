@@ -82,6 +82,8 @@ HOST = Operator("host", lambda *values, function, types: function(*values), Effe
 STOP_GRADIENT = Operator("stop_gradient", _identity)
 #: `custom_gradient(*outputs, *inputs, *captured)` gives `outputs`; its region is their gradient.
 CUSTOM_GRADIENT = Operator("custom_gradient")
+#: `only_if(x, flag)` gives `x`, whose gradient is absent unless the flag holds.
+ONLY_IF = Operator("only_if", lambda x, flag: x)
 #: An identity that common-code elimination does not look through.
 BARRIER = Operator("barrier", _identity)
 

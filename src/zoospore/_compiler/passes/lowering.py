@@ -41,7 +41,8 @@ _FILLS = {
 
 
 def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return list(args[: len(node.outputs)]) if node.op in (ops.STOP_GRADIENT, ops.CUSTOM_GRADIENT) else None
+    is_marker = node.op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.CUSTOM_GRADIENT)
+    return list(args[: len(node.outputs)]) if is_marker else None
 
 
 def drop_gradient_markers(graph: Graph) -> Graph:

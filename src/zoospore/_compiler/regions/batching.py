@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import torch
 
 from zoospore._compiler.ir import operators as ops
-from zoospore._compiler.ir.graph import Effect, Graph, Node, Symbol, TensorType
+from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, Symbol, TensorType
 from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
-from zoospore._compiler.regions import control
+from zoospore._compiler.regions import absence, control
 from zoospore._compiler.tracing import recorder
 from zoospore._core.random import DRAW
 from zoospore._core.staging import GraphBreak
@@ -54,25 +54,71 @@ def _kind(item: Item, skip: int = 0) -> TensorType:
 
 
 def _select(test: torch.Tensor, chosen: torch.Tensor, otherwise: torch.Tensor) -> torch.Tensor:
-    return torch.where(test.reshape(-1, *[1] * (chosen.ndim - 1)), chosen, otherwise)
+    sides = absence.only_if(test, chosen), absence.only_if(~test, otherwise)
+    return torch.where(test.reshape(-1, *[1] * (chosen.ndim - 1)), *sides)
+
+
+def _is_constant(item: Item) -> bool:
+    return recorder.current().values([item.tensor])[0].constant is not None and not item.tensor.requires_grad
+
+
+def _always(like: torch.Tensor, *shape: int) -> torch.Tensor:
+    return torch.ones(shape, dtype=torch.bool, device=like.device)
+
+
+def has_paths(graph: Graph) -> bool:
+    return any(node.op in (ops.COND, ops.WHILE, ops.ONLY_IF) for node in graph.walk())
 
 
 class Batch:
-    """`active` marks the samples for which the code really runs; None means all."""
+    """`active` marks the samples for which the code really runs; None means all.
 
-    def __init__(self, size: int, active: torch.Tensor | None = None) -> None:
-        self.size, self.active = size, active
+    `has_paths`: a value may be used by some samples and not by others.
+    """
+
+    def __init__(self, size: int, has_paths: bool, active: torch.Tensor | None = None) -> None:
+        self.size, self.has_paths, self.active = size, has_paths, active
         #: For the stacks of a `while` whose samples stop at different times: who ran in each round.
         self._ran: dict[Symbol, torch.Tensor] = {}
 
     def spread(self, item: Item) -> torch.Tensor:
         return item.tensor if item.batched else item.tensor.expand(self.size, *item.tensor.shape)
 
+    def _only_if(self, test: torch.Tensor, item: Item) -> Item:
+        """The samples that fail `test` give it no gradient."""
+        if not item.tensor.dtype.is_floating_point or _is_constant(item) or _kind(item).symbol:
+            return item
+        return Item(absence.only_if(test, self.spread(item)), True)
+
+    def _by_sample(self, node: Node, argument: Any) -> Any:
+        """Marks an operand, so that each sample that does not use the result gives it no gradient."""
+        if not isinstance(argument, Item) or not node.outputs[0].type:
+            return argument
+        # A shared operand is spread only where that costs nothing.
+        is_free = torch.Tag.pointwise in getattr(node.op, "tags", ())
+        if argument.batched or (is_free and argument.tensor.dtype is node.outputs[0].type.dtype):
+            return self._only_if(_always(argument.tensor, self.size), argument)
+        return argument
+
+    def run_whole(self, graph: Graph, inputs: Sequence[Item]) -> list[Item]:
+        """`run`, between tensors whose other users know nothing of the samples."""
+
+        def fenced(items: Sequence[Item]) -> list[Item]:
+            return [Item(absence.only_if(_always(item.tensor), item.tensor), item.batched) for item in items]
+
+        return fenced(self.run(graph, fenced(inputs))) if self.has_paths else self.run(graph, inputs)
+
     def run(self, graph: Graph, inputs: Sequence[Item]) -> list[Item]:
         active = recorder.current()
 
         def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             with active.origins.fixed(node.origin):
+                if (
+                    self.has_paths
+                    and not isinstance(node.op, Operator)
+                    and any(i.batched for i in _items(args))
+                ):
+                    args = tuple(self._by_sample(node, argument) for argument in args)
                 return self._node(node, args, kwargs)
 
         return run_nodes(graph, inputs, step, lambda tensor: Item(active.constant(tensor)))
@@ -96,6 +142,8 @@ class Batch:
         batched = any(item.batched for item in items)
         if batched and node.op is ops.CUSTOM_GRADIENT:
             return self._custom_gradient(node, args)
+        if batched and node.op is ops.ONLY_IF:
+            return [Item(absence.only_if(self.spread(args[1]), self.spread(args[0])), True)]
         if batched and node.op in _SCATTERS:
             # torch's rule for `select_scatter` repeats an index, and so counts gradients several times.
             whole, part, axis, *rest = args
@@ -163,15 +211,8 @@ class Batch:
 
     def _only(self, test: torch.Tensor, graph: Graph, inputs: Sequence[Item]) -> list[Item]:
         """Runs `graph` for the samples that pass `test`. The others' values, NaN perhaps, get no gradient."""
-        stop = recorder.current().stop_gradient
-        gated = [
-            Item(_select(test, self.spread(item), stop(self.spread(item))), True)
-            if item.tensor.dtype.is_floating_point
-            and recorder.current().values([item.tensor])[0].constant is None
-            else item
-            for item in inputs
-        ]
-        return Batch(self.size, test if self.active is None else test & self.active).run(graph, gated)
+        gated = [self._only_if(test, item) for item in inputs]
+        return Batch(self.size, True, test if self.active is None else test & self.active).run(graph, gated)
 
     def _trace(
         self, run: Any, kinds: Sequence[TensorType], flags: Sequence[bool], force: Sequence[bool]
@@ -180,7 +221,7 @@ class Batch:
         batched: list[bool] = []
 
         def function(*tensors: torch.Tensor) -> list[torch.Tensor]:
-            inner = Batch(self.size, None if self.active is None else tensors[-1])
+            inner = Batch(self.size, self.has_paths, None if self.active is None else tensors[-1])
             results = run(inner, list(map(Item, tensors, flags)))
             batched.extend(item.batched or forced for item, forced in zip(results, force, strict=True))
             return [
@@ -293,7 +334,7 @@ class Batch:
         full = [*(Item(self.spread(item), True) for item in operands[:end]), *operands[end:]]
         takes = [*full[count:end], *full[:count], *full[:count], *full[end:]]
         regions = tuple(
-            Batch(self.size)
+            Batch(self.size, self.has_paths)
             ._trace(
                 lambda batch, items, graph=graph: batch.run(graph, items),
                 [_kind(item) for item in takes],

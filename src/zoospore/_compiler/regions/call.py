@@ -7,7 +7,7 @@ import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Graph, Node, Value
-from zoospore._compiler.regions.control import Mask, finish_forward, present, pullback_of, scattered
+from zoospore._compiler.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
 from zoospore._core.dtypes import is_integral
 
@@ -17,7 +17,7 @@ class _Halves(NamedTuple):
 
     forward: Graph
     backward: Graph
-    reached: Mask
+    pull: Pullback
 
 
 def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Value]) -> list[Node]:
@@ -34,7 +34,8 @@ def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Valu
 def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     key = "halves", wanted, given
     if key not in graph.derived:
-        joint, reached = pullback_of(graph, wanted, given, with_outputs=True)
+        pull = pullback_of(graph, wanted, given, with_outputs=True)
+        joint = pull.with_flags(pull.uncertain)
         inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
         outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
         later, early = set(cotangents), []
@@ -45,7 +46,7 @@ def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
                 later.update(node.outputs)
         early = _needed_for(outputs, early, set())
         # Views cost nothing to make again, whereas handing one over would copy it.
-        free = (*ops.VIEWS, ops.STOP_GRADIENT)
+        free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
         made = {value for node in early if node.op not in free for value in node.outputs}
         done = {node for node in early if node.op not in free}
         late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
@@ -56,7 +57,7 @@ def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
             Graph(inputs, early, [*outputs, *kept]),
             Graph([*inputs, *kept, *cotangents], late, gradients),
         )
-        graph.derived[key] = _Halves(*halves, reached)
+        graph.derived[key] = _Halves(*halves, pull)
     result: _Halves = graph.derived[key]
     return result
 
@@ -83,13 +84,15 @@ class _Call(torch.autograd.Function):
         wanted, saved = ctx.needs_input_grad[1:], ctx.saved_tensors
         given, seeds = present(cotangents)
         if given == ctx.given and not torch.is_grad_enabled():
-            _, backward, reached = _halves(ctx.graph, wanted, given)
+            _, backward, pull = _halves(ctx.graph, wanted, given)
             found = _run(backward, [*saved, *seeds])
         else:
             # What the forward half kept is not on the tape, and suits other cotangents; so start afresh.
-            backward, reached = pullback_of(ctx.graph, wanted, given)
-            found = call_on_tape(backward, [*saved[: ctx.count], *seeds])
-        return None, *(g if hit else None for g, hit in zip(scattered(found, wanted), reached, strict=True))
+            pull = pullback_of(ctx.graph, wanted, given)
+            found = call_on_tape(pull.with_flags(pull.uncertain), [*saved[: ctx.count], *seeds])
+        flags = scattered(found[sum(wanted) :], pull.uncertain)
+        each = zip(scattered(found, wanted), pull.certain, flags, strict=True)
+        return None, *(gradient if certain or flag else None for gradient, certain, flag in each)
 
 
 def call_on_tape(graph: Graph, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:

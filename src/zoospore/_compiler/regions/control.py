@@ -5,16 +5,18 @@ also returns the carries and products of every round; its gradient is a scan ove
 """
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Effect, Graph, Node, Op, Operator, Value
+from zoospore._compiler.ir.graph import Effect, Graph, Node, Op, Operator, TensorType, Value, dense_strides
 from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
 from zoospore._compiler.passes.rewriting import inline
+from zoospore._compiler.regions import absence
 from zoospore._compiler.tracing import recorder
 from zoospore._core import tape
 from zoospore._core.custom_gradient import on_tape
@@ -47,6 +49,8 @@ def replay_node(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         return _replay_custom_gradient(node, args, kwargs)
     if node.op is ops.STOP_GRADIENT:
         return recorder.current().stop_gradient(args[0])
+    if node.op is ops.ONLY_IF:
+        return absence.only_if(args[1], args[0])
     if node.op is ops.BARRIER:
         return _Barrier.apply(args[0])
     if isinstance(node.op, Operator) and node.op is not ops.COPY:
@@ -68,6 +72,7 @@ def replay(graph: Graph, inputs: Tensors) -> list[torch.Tensor]:
 class _Barrier(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor) -> Any:
+        ctx.set_materialize_grads(False)
         return recorder.current().emit(ops.BARRIER, x)
 
     @staticmethod
@@ -117,38 +122,101 @@ def without_effects(graph: Graph) -> Graph:
 
 
 class Pullback(NamedTuple):
-    """From a graph's inputs and the given cotangents to the wanted gradients, zero where not `reached`."""
+    """From a graph's inputs, the given cotangents and their flags to the wanted gradients.
+
+    The masks and `flags` have an entry for each input. A gradient that is absent is zero.
+    """
 
     graph: Graph
+    #: Whether the gradient is present on some path, and whether on every one.
     reached: Mask
+    certain: Mask
+    flags: Sequence[Value | None]
+    #: That of the flags that it gives; those that it takes may be narrower.
+    flag_shape: absence.Shape
+
+    @property
+    def uncertain(self) -> Mask:
+        return tuple(some and not every for some, every in zip(self.reached, self.certain, strict=True))
+
+    def with_flags(self, mask: Mask) -> Graph:
+        """The graph, which also gives whether each of these gradients is present."""
+        graph = self.graph
+        flagged = Graph(graph.inputs, graph.nodes, [*graph.outputs, *_chosen(self.flags, mask)])
+        known: Graph = graph.derived.setdefault(("flagged", mask), flagged)
+        return known
 
 
-def pullback_of(graph: Graph, wanted: Mask, given: Mask, with_outputs: bool = False) -> Pullback:
-    """`with_outputs` puts the graph's own outputs first, and keeps its effects."""
-    key, reached = ("pullback", wanted, given, with_outputs), list[bool]()
+def _flag(flag: absence.Flag, is_present: bool, like: Value, shape: absence.Shape) -> torch.Tensor:
+    """`flag` as a tensor of this shape, even where there is none."""
+    if flag is None:
+        return torch.full(shape, is_present, device=like.type.device)
+    return absence.spread(flag, shape)
+
+
+def _flag_types(values: Sequence[Value], shape: absence.Shape) -> list[TensorType]:
+    return [TensorType(shape, torch.bool, dense_strides(shape), value.type.device) for value in values]
+
+
+def _flags_of(cotangents: absence.Cotangents) -> tuple[Mask, list[torch.Tensor], absence.Shape]:
+    """Which cotangents have flags; those flags; and the shape that they can all take."""
+    flagged, flags = present([*map(absence.flag_of, cotangents)])
+    return flagged, flags, absence.widest(*(tuple(flag.shape) for flag in flags))
+
+
+def pullback_of(
+    graph: Graph,
+    wanted: Mask,
+    given: Mask,
+    flagged: Mask | None = None,
+    shape: absence.Shape = (),
+    with_outputs: bool = False,
+) -> Pullback:
+    """The `flagged` cotangents have flags of this `shape`.
+
+    `with_outputs` puts the graph's own outputs first, and keeps its effects.
+    """
+    flagged = flagged or (False,) * len(given)
+    key, reached, certain = (
+        ("pullback", wanted, given, flagged, shape, with_outputs),
+        list[bool](),
+        list[bool](),
+    )
 
     def pull(*tensors: torch.Tensor) -> Tensors:
-        inputs, cotangents = tensors[: len(wanted)], tensors[len(wanted) :]
+        inputs, rest = tensors[: len(wanted)], tensors[len(wanted) :]
+        cotangents, flags = scattered(rest, given), scattered(rest[sum(given) :], flagged)
         points = [tensor.requires_grad_() for tensor in _chosen(inputs, wanted)]
         with tape.recording():
             outputs = replay(graph if with_outputs else without_effects(graph), inputs)
-            live = [
-                pair
-                for pair in zip(_chosen(outputs, given), cotangents, strict=True)
-                if pair[0].requires_grad
-            ]
+            absence.hand_on([output.grad_fn for output in outputs], cotangents, flags)
+            live = [has and output.requires_grad for output, has in zip(outputs, given, strict=True)]
             found: Sequence[torch.Tensor | None] = [None] * len(points)
-            if live and points:
-                ends, seeds = zip(*live, strict=True)
+            if any(live) and points:
+                ends, seeds = _chosen(outputs, live), _chosen(cotangents, live)
                 found = run_backward(ends, seeds, points, keep_graph=True, differentiable=True)
-        reached.extend(bool(hit) for hit in scattered([gradient is not None for gradient in found], wanted))
+        reached.extend(gradient is not None for gradient in found)
+        flags = [*map(absence.flag_of, found)]
+        certain.extend(hit and flag is None for hit, flag in zip(reached, flags, strict=True))
         gradients = [torch.zeros_like(p) if g is None else g for p, g in zip(points, found, strict=True)]
-        return [*outputs, *gradients] if with_outputs else gradients
+        wide = absence.widest(shape, _flags_of(found)[2])
+        presences = [
+            _flag(*each, wide) for each in zip(flags, reached, _chosen(graph.inputs, wanted), strict=True)
+        ]
+        return [*(outputs if with_outputs else ()), *gradients, *presences]
 
     if key not in graph.derived:
-        cotangent_types = [value.type.contiguous() for value in _chosen(graph.outputs, given)]
-        derived = recorder.trace(pull, [*(value.type for value in graph.inputs), *cotangent_types])
-        graph.derived[key] = Pullback(derived, tuple(reached))
+        types = [value.type for value in graph.inputs]
+        types += [value.type.contiguous() for value in _chosen(graph.outputs, given)]
+        whole = recorder.trace(pull, types + _flag_types(_chosen(graph.outputs, flagged), shape))
+        end = len(whole.outputs) - sum(wanted)
+        graph.derived[key] = Pullback(
+            Graph(whole.inputs, whole.nodes, whole.outputs[:end]),
+            tuple(map(bool, scattered(reached, wanted))),
+            tuple(map(bool, scattered(certain, wanted))),
+            scattered(whole.outputs[end:], wanted),
+            whole.outputs[-1].type.shape if any(wanted) else shape,
+        )
     result: Pullback = graph.derived[key]
     return result
 
@@ -169,22 +237,29 @@ class _Cond(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, branches: Sequence[Graph], *operands: torch.Tensor) -> Any:
         ctx.branches = branches
+        absence.keeps_flags_itself(ctx)
         return finish_forward(ctx, recorder.current().emit_region(ops.COND, operands, {}, branches), operands)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         (test, *operands), wanted = ctx.saved_tensors, ctx.needs_input_grad[2:]
         given, seeds = present(cotangents)
-        first, second = (pullback_of(branch, wanted, given) for branch in ctx.branches)
-        gradients = scattered(cond(test, [first.graph, second.graph], [*operands, *seeds]), wanted)
-        return (
-            None,
-            None,
-            *(
-                g if a or b else None
-                for g, a, b in zip(gradients, first.reached, second.reached, strict=True)
-            ),
+        flagged, flags, shape = _flags_of(cotangents)
+        while True:
+            first, second = (pullback_of(branch, wanted, given, flagged, shape) for branch in ctx.branches)
+            if first.flag_shape == second.flag_shape == shape:
+                break
+            shape = absence.widest(first.flag_shape, second.flag_shape)
+        reached = [a or b for a, b in zip(first.reached, second.reached, strict=True)]
+        uncertain = tuple(
+            some and not (a and b) for some, a, b in zip(reached, first.certain, second.certain, strict=True)
         )
+        graphs = [first.with_flags(uncertain), second.with_flags(uncertain)]
+        results = cond(test, graphs, [*operands, *seeds, *(absence.spread(flag, shape) for flag in flags)])
+        gradients = scattered(_chosen(scattered(results, wanted), reached), reached)
+        presences = scattered(results[sum(wanted) :], uncertain)
+        absence.hand_on(absence.earlier_steps(ctx)[1:], gradients, presences)
+        return None, None, *gradients
 
 
 def cond(test: torch.Tensor, branches: Sequence[Graph], operands: Tensors) -> Tensors:
@@ -204,41 +279,103 @@ def _given_products(pull: Graph, count: int) -> Graph:
     return builder.finish(inline(builder, pull, inputs, lambda _, node, args, kwargs: kept.get(node)))
 
 
-def _backward_body(body: Graph, count: int, stacks: int, wanted: Mask, given: Mask) -> Graph:
-    """One round of the reverse scan.
+class _Reversal:
+    """The reverse scan of a loop.
 
-    Carries: the cotangents of the carries, and the running gradients of the other operands. Stacks: the
-    forward carries and stacks, the cotangents of what was stacked, and the forward products.
+    Carries: the cotangents of the carries, the running gradients of the other operands, and the flags of
+    both. Stacks: the forward carries and stacks, the cotangents of what was stacked, and the products.
     """
-    pull, end = pullback_of(body, wanted, given).graph, count + stacks
-    with recorder.current().building():
-        pull = _given_products(pull, len(_products(body)))
-    flowing, summed = sum(given[:count]), sum(wanted[end:])
-    types = [value.type for value in pull.inputs]
-    forward, cotangents = types[: len(wanted)], types[len(wanted) :]
 
-    def step(*tensors: torch.Tensor) -> Tensors:
-        carried, totals, rest = (
-            tensors[:flowing],
-            tensors[flowing : flowing + summed],
-            tensors[flowing + summed :],
+    def __init__(
+        self, body: Graph, count: int, stacks: int, needed: Mask, cotangents: absence.Cotangents
+    ) -> None:
+        given, (flagged, _, shape) = present(cotangents)[0], _flags_of(cotangents)
+        self.body, self.count, self.end = body, count, count + stacks
+        self.wanted = (*(not is_integral(value.type.dtype) for value in body.inputs[:count]), *needed[count:])
+        # A carry needs a cotangent as soon as one reaches it in any round, and a flag if it ever lacks one.
+        while True:
+            self.pull = pull = pullback_of(body, self.wanted, given, flagged, shape)
+            flows = [given[at] or pull.reached[at] for at in range(count)]
+            flags = [
+                flagged[at] or (flows[at] and not (given[at] and pull.certain[at])) for at in range(count)
+            ]
+            widened = (*flows, *given[count:]), (*flags, *flagged[count:]), pull.flag_shape
+            if widened == (given, flagged, shape):
+                break
+            given, flagged, shape = widened
+        self.given, self.flagged = given, flagged
+        #: The operands for which a flag is carried: a carry's own, or whether any round has reached it.
+        self.tracked = (*flagged[:count], *pull.reached[count:])
+
+    def _round(self) -> Graph:
+        count, end, wanted, tracked = self.count, self.end, self.wanted, self.tracked
+        with recorder.current().building():
+            pull = _given_products(self.pull.with_flags(tracked), len(_products(self.body)))
+        flowing, own_flags = sum(self.given[:count]), sum(tracked[:count])
+        types = iter(value.type for value in pull.inputs)
+        lengths = [
+            end,
+            len(wanted) - end,
+            flowing,
+            sum(self.given[count:]),
+            own_flags,
+            sum(self.flagged[count:]),
+        ]
+        forward, fixed, carried, stacked, _, fixed_flags = ([*islice(types, length)] for length in lengths)
+        totals, flags = (
+            _chosen(fixed, wanted[end:]),
+            _flag_types(_chosen(self.body.inputs, tracked), self.pull.flag_shape),
         )
-        split = end + len(cotangents) - flowing
-        gradients = scattered(replay(pull, [*rest[:end], *rest[split:], *carried, *rest[end:split]]), wanted)
-        sums = [
-            total + gradient
-            for total, gradient in zip(totals, _chosen(gradients[end:], wanted[end:]), strict=True)
-        ]
-        return [
-            *_chosen(gradients[:count], given[:count]),
-            *sums,
-            *_chosen(gradients[count:end], wanted[count:end]),
-        ]
+        groups = [carried, totals, flags, forward, stacked, [*types], fixed, fixed_flags]
 
-    totals = _chosen(forward[end:], wanted[end:])
-    return recorder.trace(
-        step, [*cotangents[:flowing], *totals, *forward[:end], *cotangents[flowing:], *forward[end:]]
-    )
+        def step(*tensors: torch.Tensor) -> Tensors:
+            rest = iter(tensors)
+            carried, totals, flags, forward, stacked, products, fixed, fixed_flags = (
+                [*islice(rest, len(group))] for group in groups
+            )
+            results = replay(
+                pull, [*forward, *fixed, *carried, *stacked, *flags[:own_flags], *fixed_flags, *products]
+            )
+            gradients, now = scattered(results, wanted), results[sum(wanted) :]
+            return [
+                *_chosen(gradients[:count], self.given[:count]),
+                *map(torch.add, totals, _chosen(gradients[end:], wanted[end:])),
+                *now[:own_flags],
+                *map(torch.bitwise_or, flags[own_flags:], now[own_flags:]),
+                *_chosen(gradients[count:end], wanted[count:end]),
+            ]
+
+        return recorder.trace(step, [kind for group in groups for kind in group])
+
+    def run(
+        self, saved: Tensors, products: Tensors, cotangents: absence.Cotangents, reverse: bool
+    ) -> tuple[absence.Cotangents, Sequence[absence.Flag]]:
+        """The gradient of each operand, and its flag."""
+        inputs, count, end, wanted = self.body.inputs, self.count, self.end, self.wanted
+        flags, shape = [*map(absence.flag_of, cotangents)], self.pull.flag_shape
+        starts = [_zeros(v) if c is None else c for v, c in zip(inputs[:count], cotangents, strict=False)]
+        first_flags = [_flag(flags[at], cotangents[at] is not None, inputs[at], shape) for at in range(count)]
+        first_flags += [_flag(None, False, value, shape) for value in inputs[count:]]
+        carries = [*_chosen(starts, self.given[:count]), *map(_zeros, _chosen(inputs[end:], wanted[end:]))]
+        flowing, values = sum(self.given[:count]), len(carries)
+        carries += _chosen(first_flags, self.tracked)
+        over = [*saved[:end], *present(cotangents[count:])[1], *products]
+        settings = {"carries": len(carries), "stacks": len(over), "reverse": reverse}
+        operands = [
+            *carries,
+            *over,
+            *saved[end:],
+            *(absence.spread(flag, shape) for flag in present(flags[count:])[1]),
+        ]
+        results = loop(ops.SCAN, self._round(), operands, settings)
+        gradients = [
+            *scattered(results[:flowing], self.given[:count]),
+            *scattered(results[len(carries) :], wanted[count:end]),
+            *scattered(results[flowing:values], wanted[end:]),
+        ]
+        has_rounds = not recorder.current().lift(saved[0]).kind.symbol
+        presences = zip(scattered(results[values:], self.tracked), self.pull.certain, strict=True)
+        return gradients, [None if certain and has_rounds else flag for flag, certain in presences]
 
 
 class _Loop(torch.autograd.Function):
@@ -249,6 +386,7 @@ class _Loop(torch.autograd.Function):
             kept = [*body.inputs[:count], *_products(body)]
             body.derived["history"] = Graph(body.inputs, body.nodes, [*body.outputs, *kept])
         ctx.body, ctx.settings = body.derived["history"], settings
+        absence.keeps_flags_itself(ctx)
         outputs = recorder.current().emit_region(op, operands, settings, [ctx.body])
         return finish_forward(ctx, outputs, [*outputs[len(body.outputs) :], *operands[count:]])
 
@@ -258,31 +396,12 @@ class _Loop(torch.autograd.Function):
         count, stacks = ctx.settings["carries"], ctx.settings.get("stacks", 0)
         saved = list(ctx.saved_tensors)
         products = [saved.pop(count) for _ in _products(body)]
-        end, given = count + stacks, present(cotangents)[0]
-        wanted = (*(not is_integral(value.type.dtype) for value in body.inputs[:count]), *needed[count:])
-        # A carry needs a cotangent as soon as one reaches it in any round.
-        while True:
-            reached = pullback_of(body, wanted, given).reached
-            widened = (*(a or b for a, b in zip(given[:count], reached, strict=False)), *given[count:])
-            if widened == given:
-                break
-            given = widened
-        starts = [
-            _zeros(v) if c is None else c for v, c in zip(body.inputs[:count], cotangents, strict=False)
-        ]
-        carries = [*_chosen(starts, given[:count]), *map(_zeros, _chosen(body.inputs[end:], wanted[end:]))]
-        over = [*saved[:end], *present(cotangents[count:])[1], *products]
-        settings = {"carries": len(carries), "stacks": len(over), "reverse": not ctx.settings.get("reverse")}
-        step = _backward_body(body, count, stacks, wanted, given)
-        results = loop(ops.SCAN, step, [*carries, *over, *saved[end:]], settings)
-        flowing = sum(given[:count])
-        gradients = [
-            *scattered(results[:flowing], given[:count]),
-            *scattered(results[len(carries) :], wanted[count:end]),
-            *scattered(results[flowing : len(carries)], wanted[end:]),
-        ]
-        useful = (*needed[:count], *reached[count:])
-        return None, None, None, *(g if use else None for g, use in zip(gradients, useful, strict=True))
+        reversal = _Reversal(body, count, stacks, needed, cotangents)
+        gradients, flags = reversal.run(saved, products, cotangents, not ctx.settings.get("reverse"))
+        useful = (*needed[:count], *reversal.pull.reached[count:])
+        gradients = scattered(_chosen(gradients, useful), useful)
+        absence.hand_on(absence.earlier_steps(ctx), gradients, flags)
+        return None, None, None, *gradients
 
 
 def _zeros(like: Value) -> torch.Tensor:

@@ -21,6 +21,8 @@ class Scope:
         #: By the outer tensor's id: that tensor, its stand-in here, and the input that stands for it.
         self.lifted: dict[int, tuple[Traced, Traced, Value]] = {}
         self._originals: dict[int, Traced] = {}
+        #: For the cotangents that exist on some paths only: whether they do. See `regions.absence`.
+        self.flags: dict[Value, torch.Tensor] = {}
 
     def wrap(self, value: Value, layout: TensorType | None = None) -> Traced:
         """A tensor with new memory that holds `value`."""
