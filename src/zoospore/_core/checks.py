@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from zoospore._core import staging
+from zoospore._core import library, staging
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder
 
@@ -37,6 +37,23 @@ def run(operator: str, kernel: Callable[..., _T], *args: Any, **kwargs: Any) -> 
         return kernel(*args, **kwargs)
     except (RuntimeError, IndexError) as error:
         raise explained(operator, error, args) from None
+
+
+@library.define("refuse_if(Tensor wrong) -> ()")
+def REFUSE_IF(wrong: torch.Tensor) -> None:
+    if wrong.any():
+        raise OperandError("An operator refuses the values of its operands.")
+
+
+def violated(wrong: torch.Tensor) -> bool:
+    """Whether any element holds, for a caller that then raises.
+
+    A trace gets False. Its graph makes the test, and leaves a call that fails it to eager mode.
+    """
+    if staging.state.tracer is None:
+        return bool(wrong.any())
+    REFUSE_IF(wrong)
+    return False
 
 
 def explained(operator: str, error: Exception, operands: Sequence[Any]) -> Exception:

@@ -163,7 +163,7 @@ def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     if op is ops.TO_NUMBER:
         dtype = operands[0].type.dtype
         return ScalarType(bool if dtype is torch.bool else float if dtype.is_floating_point else int)
-    if isinstance(op, Operator) and op.effects.is_observable:
+    if op is ops.VALIDATE or (isinstance(op, Operator) and op.effects.is_observable):
         return []
     if operands and torch.Tag.pointwise in getattr(op, "tags", ()):
         return _probe_pointwise(op, args, kwargs, operands)

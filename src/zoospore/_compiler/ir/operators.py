@@ -74,6 +74,8 @@ FUSED = Operator("fused")
 WRITE = Operator("write", lambda target, value: target.copy_(value), Effect.WRITE)
 #: Ends the call unless the condition holds.
 CHECK = Operator("check", _check, Effect.RAISE)
+#: A `check` that a kernel makes of its operands. An exported model goes without it.
+VALIDATE = Operator("validate", _check)
 #: `render` turns the values into a function that prints them, which is called if the graph finishes.
 PRINT = Operator("print", lambda *values, render: render(*values), Effect.PRINT)
 #: `host(*operands, function, types)` calls the user's own code, which never sees made-up values.

@@ -7,6 +7,7 @@ from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, Value
 from zoospore._compiler.ir.inference import signature
+from zoospore._compiler.ir.raising import may_raise
 from zoospore._compiler.passes.rewriting import rewrite
 
 
@@ -38,15 +39,21 @@ def _picked(items: Sequence[Any], positions: Sequence[int]) -> list[Any]:
     return [items[position] for position in positions]
 
 
-def _prune(graph: Graph, outputs: Sequence[int]) -> tuple[Graph, set[int]]:
+def _prune(graph: Graph, outputs: Sequence[int], keeps_errors: bool) -> tuple[Graph, set[int]]:
     """The graph with only these outputs, and the positions of the inputs that it still reads."""
-    key = "pruned", tuple(outputs)
+    key = "pruned", tuple(outputs), keeps_errors
     if key not in graph.derived:
         kept, live = [], set(_picked(graph.outputs, outputs))
         for node in reversed(graph.nodes):
-            if node.effects.is_observable or not live.isdisjoint(node.outputs):
+            if (
+                node.effects.is_observable
+                or not live.isdisjoint(node.outputs)
+                or (keeps_errors and may_raise(node))
+            ):
                 kept.append(
-                    _prune_control(node, live) if node.op in (ops.COND, ops.WHILE, ops.SCAN) else node
+                    _prune_control(node, live, keeps_errors)
+                    if node.op in (ops.COND, ops.WHILE, ops.SCAN)
+                    else node
                 )
                 live.update(kept[-1].operands)
         read = {position for position, value in enumerate(graph.inputs) if value in live}
@@ -55,14 +62,14 @@ def _prune(graph: Graph, outputs: Sequence[int]) -> tuple[Graph, set[int]]:
     return pruned
 
 
-def _prune_control(node: Node, live: set[Value]) -> Node:
+def _prune_control(node: Node, live: set[Value], keeps_errors: bool) -> Node:
     results = {position for position, value in enumerate(node.outputs) if value in live}
     count, kwargs = node.kwargs.get("carries", 0), dict(node.kwargs)
     stacks = range(count, count + kwargs.get("stacks", 0))
     if node.op is ops.WHILE:
         results.add(0)
     while True:
-        pruned = [_prune(region, sorted(results)) for region in node.regions]
+        pruned = [_prune(region, sorted(results), keeps_errors) for region in node.regions]
         read = {position for _, positions in pruned for position in positions}
         # A carry that the body reads has to be computed for the next round.
         if not (carried := {position for position in read if position < count} - results):
@@ -83,7 +90,10 @@ def _prune_control(node: Node, live: set[Value]) -> Node:
     )
 
 
-def remove_dead(graph: Graph) -> Graph:
-    """Drops the nodes, region results and loop carries that nothing needs."""
+def remove_dead(graph: Graph, keeps_errors: bool = False) -> Graph:
+    """Drops the nodes, region results and loop carries that nothing needs.
+
+    `keeps_errors` spares the nodes that may raise, for a graph that stands in for eager mode.
+    """
     # Pruned nodes share their values with the old graph; rebuilding gives them their own.
-    return rewrite(_prune(graph, range(len(graph.outputs)))[0])
+    return rewrite(_prune(graph, range(len(graph.outputs)), keeps_errors)[0])

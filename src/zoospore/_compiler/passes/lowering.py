@@ -50,6 +50,15 @@ def drop_gradient_markers(graph: Graph) -> Graph:
     return rewrite(graph, _drop_marker)
 
 
+def _check(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return builder.emit(ops.CHECK, *args, **kwargs) if node.op is ops.VALIDATE else None
+
+
+def check_operands(graph: Graph) -> Graph:
+    """From here on, what a kernel demands of its operands is a check like the program's own."""
+    return rewrite(graph, _check) if any(node.op is ops.VALIDATE for node in graph.walk()) else graph
+
+
 def _decompose(
     used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:

@@ -12,7 +12,7 @@ from zoospore._compiler.passes.boundary import own_results
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
 from zoospore._compiler.passes.fusion import fuse
 from zoospore._compiler.passes.loops import defer_products, hoist_invariants
-from zoospore._compiler.passes.lowering import decompose, drop_gradient_markers
+from zoospore._compiler.passes.lowering import check_operands, decompose, drop_gradient_markers
 from zoospore._compiler.passes.saving import saver
 from zoospore._compiler.passes.simplify import (
     absorb_additions,
@@ -26,9 +26,11 @@ from zoospore._compiler.passes.slices import join_slices
 def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
     """`ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step."""
     fusing = os.environ.get("ZOOSPORE_FUSE") != "0"
+    prune = partial(remove_dead, keeps_errors=True)
     passes: list[Callable[[Graph], Graph] | None] = [
         drop_gradient_markers,
-        remove_dead,
+        check_operands,
+        prune,
         join_slices,
         defer_products,
         decompose if fusing else None,
@@ -37,7 +39,7 @@ def optimise(graph: Graph, layouts: Sequence[Any]) -> Graph:
         split_reductions if fusing else None,
         sink_broadcasts,
         remove_common,
-        remove_dead,
+        prune,
         absorb_additions,
         partial(own_results, wanted=layouts),
         place_pieces,

@@ -110,7 +110,7 @@ def absorb_additions(graph: Graph) -> Graph:
         )
         return builder.emit(ops.RESHAPE, total, list(shape))
 
-    return remove_dead(rewrite(graph, absorb)) if sides else graph
+    return remove_dead(rewrite(graph, absorb), keeps_errors=True) if sides else graph
 
 
 def _viewed(x: Expr, view: Callable[[Expr], Expr]) -> Expr:

@@ -127,9 +127,9 @@ class Batch:
         items = _items([args, list(kwargs.values())])
         if node.op is ops.PRINT:
             raise GraphBreak("a function under vmap prints")
-        if node.op is ops.CHECK:
+        if node.op in (ops.CHECK, ops.VALIDATE):
             holds = args[0].tensor if self.active is None else args[0].tensor | ~self.active
-            recorder.current().emit(ops.CHECK, holds.all(), **kwargs)
+            recorder.current().emit(node.op, holds.all(), **kwargs)
             return []
         if node.op is ops.HOST:
             return self._host(args, **kwargs)

@@ -7,6 +7,7 @@ import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import Graph, Node, Value
+from zoospore._compiler.ir.raising import may_raise
 from zoospore._compiler.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
 from zoospore._core.dtypes import is_integral
@@ -23,9 +24,8 @@ class _Halves(NamedTuple):
 def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Value]) -> list[Node]:
     live, kept = set(outputs) - known, []
     for node in reversed(nodes):
-        if not live.isdisjoint(node.outputs) or (
-            node.effects.is_observable and known.isdisjoint(node.outputs)
-        ):
+        has_to_run = node.effects.is_observable or may_raise(node)
+        if not live.isdisjoint(node.outputs) or (has_to_run and known.isdisjoint(node.outputs)):
             kept.append(node)
             live.update(value for value in node.operands if value not in known)
     return kept[::-1]

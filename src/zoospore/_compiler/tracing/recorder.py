@@ -22,7 +22,7 @@ from zoospore._compiler.tracing import views
 from zoospore._compiler.tracing.origins import Origins
 from zoospore._compiler.tracing.scope import Scope
 from zoospore._compiler.tracing.traced import Step, Traced
-from zoospore._core import tape
+from zoospore._core import checks, tape
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import DispatchMode, restride, schema_of, without_dispatch_modes
 
@@ -171,6 +171,12 @@ class Recorder(DispatchMode):
         target.write(builder.emit(ops.STOP_GRADIENT, new) if target.memory.is_state else new)
         return args[0]
 
+    def _validate(self, op: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        """Operators that do nothing but raise unless their first operand is all zeros."""
+        emit = self.scope.builder.emit
+        holds = emit(aten.logical_not.default, emit(aten.any.default, self._values(args[0])))
+        emit(ops.VALIDATE, holds, reason="an operator refuses the values of its operands")
+
     def _refuse(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise GraphBreak(f"the operator {op} cannot be traced")
 
@@ -227,6 +233,8 @@ def _handler(op: Any) -> Handler:
     name, tags = op.overloadpacket.__name__, op.tags
     if name in ("lift_fresh", "lift_fresh_copy"):
         return Recorder._constant
+    if op in (checks.REFUSE_IF, aten._linalg_check_errors.default):
+        return Recorder._validate
     if op in _EAGER_FORMS:
         return Recorder._lazy
     if torch.Tag.nondeterministic_seeded in tags:
