@@ -154,8 +154,8 @@ def binary_cross_entropy(
     name = "binary_cross_entropy"
     checks.floating(name, unwrap(name, logits))
     x, y, dtype = widened_pair(name, logits, labels, same_shape=True)
-    # In a graph or on a GPU, where reading values would stall the work, such input gives NaN.
-    if x.is_cpu and staging.state.tracer is None and ((x < 0) | (x > 1)).any():
+    # On a GPU, where reading values would stall the work, such input gives NaN.
+    if x.is_cpu and checks.violated((x < 0) | (x > 1)):
         raise checks.OperandError(f"For '{name}', the input must be in [0, 1]. Apply a sigmoid to logits.")
     losses = -y * (x + _TINY).log() - (1 - y) * (1 - x + _TINY).log()
     return reduce_loss(name, weighted(name, losses, constant(weight)), reduction, dtype)

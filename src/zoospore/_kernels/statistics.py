@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion, staging
+from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._kernels import reduction
@@ -67,7 +67,7 @@ def _fractions(operator: str, q: Any) -> torch.Tensor:
             checks.number_in(operator, "q", fraction, 0, 1)
     fractions = to_payload(q, torch.float64)
     checks.rank(operator, fractions, 0, 1)
-    if staging.state.tracer is None and not ((fractions >= 0) & (fractions <= 1)).all():
+    if checks.violated(~((fractions >= 0) & (fractions <= 1))):
         raise ValueError(f"For '{operator}', 'q' must be in [0, 1], but got {q}.")
     return fractions
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
-from zoospore._core import checks, promotion, random, staging
+from zoospore._core import checks, promotion, random
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import wrap
@@ -120,10 +120,9 @@ def make(law: type[Law], parameters: Sequence[Tensor]) -> Law:
 def validate(law: type[Law], parameters: Sequence[Tensor]) -> Shape:
     """Checks the values of the parameters, and gives their batch shape."""
     made = make(law, parameters)
-    if staging.state.tracer is None:
-        for rule, holds in made.conditions().items():
-            if not holds.all():
-                raise ValueError(f"For '{law.__name__}', {rule}.")
+    for rule, holds in made.conditions().items():
+        if checks.violated(~holds):
+            raise ValueError(f"For '{law.__name__}', {rule}.")
     return made.batch_shape
 
 

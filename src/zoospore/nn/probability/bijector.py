@@ -3,7 +3,7 @@
 from typing import Any
 
 from zoospore import ops
-from zoospore._core import dtypes, staging
+from zoospore._core import checks, dtypes
 from zoospore._tensor.tensor import Tensor
 from zoospore.nn.probability._transformed import Bijector
 
@@ -15,7 +15,7 @@ def _tensor(value: Any) -> Tensor:
 
 
 def _require(holds: Tensor, message: str) -> None:
-    if staging.state.tracer is None and not holds.all():
+    if checks.violated(~holds._data):
         raise ValueError(message)
 
 
