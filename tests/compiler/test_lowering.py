@@ -135,6 +135,17 @@ def test_winograds_method_gives_way_to_values_that_are_not_finite(special, where
     assert len(winograd_kernels) == 3 and all(winograd_kernels)
 
 
+@pytest.mark.parametrize("case", ["masked tap", "masked channel", "huge weight"])
+def test_winograds_method_gives_way_where_it_would_lose_digits(case, winograd_kernels):
+    x, weight = normal(2, 16, 9, 11), normal(20, 16, 3, 3)
+    if case == "huge weight":
+        x[:, 3, 4], weight[7, 3, 1, 1] = 0, 1e7
+    else:
+        x[:, 3, 4, 4], weight[:, 3 if case == "masked channel" else slice(None), 1, 1] = 1e7, 0
+    assert_close(ms.jit(ops.conv2d, fullgraph=True)(x, weight), ops.conv2d(x, weight), 1e-4)
+    assert all(winograd_kernels)
+
+
 @seeds(8, 200)
 def test_pooling(seed):
     rng = random.Random(seed)

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
+
+import torch
 
 from zoospore._compiler.cpu.assembler import Vector
 from zoospore._compiler.cpu.kernel import Kernel
@@ -22,6 +25,9 @@ from zoospore._compiler.cpu.winograd.tiles import (
 )
 from zoospore._compiler.ir.graph import Node
 from zoospore._compiler.ir.loops import ceiling
+
+#: Of a filter's sum of squares, the least that each of its nine taps must have.
+_LEAST_SHARE = 2.0**-12
 
 
 def _from_taps(a: Vector, b: Vector, c: Vector) -> list[Vector]:
@@ -68,9 +74,23 @@ class Forward(Generator):
         code = self.code
         for output, width in self._in_lanes(self.outputs, outputs):
             column = code.address(at, output, self.outputs.steps[TAPS])
+            squares = [code.variable(code.constant(0, DTYPE, width)) for _ in range(9)]
+            has_zero = code.variable(code.constant(False, torch.bool, width))
             with code.loop(0, channels) as channel:
                 read = self._read_taps(code.address(column, channel, self.channels.steps[TAPS]), width)
-                self.weights.put(channel, output, both_ways(_from_taps, read, 3))
+                taps = [read(y, x).lanes(range(width)) for y in range(3) for x in range(3)]
+                self.weights.put(channel, output, both_ways(_from_taps, lambda y, x, t=taps: t[3 * y + x], 3))
+                for total, tap in zip(squares, taps, strict=True):
+                    code.set(total, tap.intrinsic("fmuladd", tap, code.get(total, DTYPE, width)))
+                zeros = (tap.compare("eq", 0) for tap in taps)
+                code.set(has_zero, reduce(Vector.__or__, zeros, code.get(has_zero, torch.bool, width)))
+            sizes = [code.get(total, DTYPE, width) for total in squares]
+            least = sum(sizes[1:], sizes[0]) * _LEAST_SHARE
+            uneven = reduce(
+                Vector.__or__, (size < least for size in sizes), code.get(has_zero, torch.bool, width)
+            )
+            with code.when(code.any(uneven)):
+                self._give_way()
 
     def _multiply(self, tiles: str, channels: str, outputs: str) -> None:
         code, unroll = self.code, math.gcd(self.channels.size, 4)
@@ -120,7 +140,7 @@ class Forward(Generator):
             here = code.moved(at, [self.channels], [first_channel])
             later = code.integer("icmp ne", first_channel, 0)
             self._transform_taps(here[TAPS], channels, outputs)
-            with code.loop(0, length, self.at_once) as done:
+            with code.when(self._is_wanted()), code.loop(0, length, self.at_once) as done:
                 first = code.integer("add", start, done)
                 tiles = code.least(self.at_once, code.integer("sub", length, done))
                 with code.loop(0, tiles) as row:

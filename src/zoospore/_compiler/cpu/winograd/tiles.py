@@ -202,6 +202,13 @@ class Generator:
         total = sum(rest, first).lanes([lane % first.width for lane in range(self.lanes)])
         self.code.set(self.probe, total.intrinsic("fmuladd", 0, self.code.get(self.probe, DTYPE, self.lanes)))
 
+    def _give_way(self) -> None:
+        """Asks for the plain contraction."""
+        self.code.store(self.flag, self.code.constant(1, torch.uint8, 1), 0)
+
+    def _is_wanted(self) -> str:
+        return self.code.any(self.code.load(self.flag, torch.uint8, 1, 0).compare("eq", 0))
+
     def _finish(self, counts: Sequence[int], item: Callable[..., None]) -> Kernel:
         code = self.code
         sizes = [*(loop.size for loop in self.batch), *map(code.setting, counts)]
@@ -209,7 +216,7 @@ class Generator:
             indices = code.unravel(number, sizes)
             item(code.moved(self.bases, self.batch, indices[:-2]), *indices[-2:])
         with code.when(code.any(code.get(self.probe, DTYPE, self.lanes).compare("ne", 0))):
-            code.store(self.flag, code.constant(1, torch.uint8, 1), 0)
+            self._give_way()
         return Kernel(code.module(), math.prod(sizes), code.settings, self.work)
 
 
