@@ -1,7 +1,9 @@
 """Products, convolutions, pooling and assembly in generated code, against eager mode at random sizes."""
 
+import itertools
 import random
 import signal
+from functools import partial
 
 import numpy as np
 import pytest
@@ -128,11 +130,31 @@ def test_winograds_method_gives_way_to_values_that_are_not_finite(special, where
     )
     first, spoiled = compiled(*clean), [each.copy() for each in clean]
     spoiled[where][-1, -1, -1, -1] = special
-    # The input's gradient multiplies the padding by the weights, which the library does not.
-    compared = slice(None, None, 2 if where == 1 else 1)
-    assert_close(compiled(*spoiled)[compared], passes(*spoiled)[compared], 1e-4)
+    assert_close(compiled(*spoiled), passes(*spoiled), 1e-4)
     assert_close(compiled(*clean), first, 0)
     assert len(winograd_kernels) == 3 and all(winograd_kernels)
+
+
+@pytest.mark.parametrize(
+    ("convolve", "sizes", "taps"),
+    [
+        (partial(ms.mint.nn.functional.conv2d, padding=1), (1, 1, 5, 5), (1, 1, 3, 3)),
+        (partial(ms.mint.nn.functional.conv2d, padding=1, stride=2), (8, 4, 17, 17), (5, 4, 3, 3)),
+        (partial(ms.mint.nn.functional.conv2d, padding=1, groups=4), (2, 4, 6, 6), (4, 1, 3, 3)),
+        (partial(ms.mint.nn.functional.conv_transpose2d, padding=1), (2, 4, 5, 5), (4, 3, 3, 3)),
+    ],
+)
+def test_padding_makes_no_nan_of_an_infinity(convolve, sizes, taps):
+    def passes(x, weight, cotangent):
+        result, pull = ms.vjp(convolve, x, weight)
+        return result, *pull(cotangent)
+
+    compiled, clean = ms.jit(passes, fullgraph=True), [normal(*sizes), normal(*taps)]
+    clean.append(normal(*convolve(*clean).shape))
+    for where, corner in itertools.product(range(3), (0, -1)):
+        spoiled = [each.copy() for each in clean]
+        spoiled[where][(corner,) * 4] = float("inf")
+        assert_close(compiled(*spoiled), passes(*spoiled), 1e-4)
 
 
 @pytest.mark.parametrize("case", ["masked tap", "masked channel", "huge weight"])

@@ -1,6 +1,9 @@
 """Convolutions in float32 and their gradients, as contractions over views of windows.
 
 Results have their channels innermost, which the layers after them inherit.
+
+The padding is multiplied like any other input, which the library does only at times. That matters where the
+other factor is not finite, so a check leaves those calls to the library.
 """
 
 import itertools
@@ -10,6 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.ir.loops import ceiling
 from zoospore._compiler.passes.assembly import Piece, assemble, padded
@@ -58,10 +62,35 @@ def _windows(x: Expr, taps: Sequence[int], at: _Geometry, by_plane: bool = False
     return _grouped(x.windows(taps, at.stride, at.dilation), 1, at.groups)
 
 
+def _require_finite(x: Expr) -> None:
+    holds = (x - x).reduce("sum", x.axes(None)).apply("eq", 0)
+    x.builder.emit(ops.CHECK, holds.reshape([]).value, reason=ops.NOT_FINITE)
+
+
+def _first_position(x: Expr, axes: Sequence[int]) -> Expr:
+    for axis in axes:
+        x = x.slice(axis, 0, 1)
+    return x
+
+
+def _is_depthwise(shape: Sequence[int], at: _Geometry) -> bool:
+    return tuple(shape[:2]) == (at.groups, 1)
+
+
+def _padded_forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
+    """`_forward` of an input that has padding, or gets it."""
+    y = _forward(x, weight, bias, at)
+    positions = [0, *range(2, len(y.shape))]
+    # Every weight counts at every position, and few positions do not pay for reading the weights again.
+    is_cheap = _is_depthwise(weight.shape, at) or y.count(positions) >= _LEAST_ROWS_TO_REARRANGE
+    _require_finite(weight if is_cheap else _first_position(y, positions))
+    return y
+
+
 def _forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
     rank, outputs, sizes = len(at.stride), weight.shape[0], weight.shape[2:]
     space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
-    depthwise, positions = weight.shape[:2] == (at.groups, 1), x.count([0, *range(2, 2 + rank)])
+    depthwise, positions = _is_depthwise(weight.shape, at), x.count([0, *range(2, 2 + rank)])
     if depthwise or positions >= _LEAST_ROWS_TO_REARRANGE * math.prod(at.stride):
         weight = weight.laid_out([*range(2, 2 + rank), 1, 0])
     is_tiled = [*sizes, *at.stride, *at.dilation] == [3, 3, 1, 1, 1, 1] and suits_winograd(
@@ -93,7 +122,7 @@ def _weight_gradient(g: Expr, x: Expr, shape: Sequence[int], at: _Geometry) -> E
     rank, windows = len(at.stride), _windows(x, shape[2:], at)
     space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
     g = _grouped(_prepared(g, []), 1, at.groups)
-    if tuple(shape[:2]) == (at.groups, 1):
+    if _is_depthwise(shape, at):
         return (windows * g.reshape([*g.shape, *[1] * rank])).reduce("sum", [0, *space]).reshape(shape)
     if math.prod(shape[2:]) == 1 and shape[1] >= 16:
         columns = windows.without(taps).permute(1, 0, *space, 2)
@@ -157,7 +186,7 @@ def _input_gradient(g: Expr, weight: Expr, shape: Sequence[int], at: _Geometry) 
             for axis, (phase, (before, _)) in enumerate(zip(phases, widths, strict=True), 2):
                 x = x.slice(axis, before + phase.first, phase.reach)
                 some = some.slice(axis, phase.taps.start, len(phase.taps), phase.taps.step)
-            piece = _forward(
+            piece = (_padded_forward if any(map(any, widths)) else _forward)(
                 x, some, None, _Geometry([1] * rank, [], [p.dilation for p in phases], at.groups)
             )
         pieces.append((piece, [0, 0, *(phase.start for phase in phases)]))
@@ -176,7 +205,7 @@ def _convolution(out: TensorType, x: Expr, weight: Expr, bias: Expr | None, *set
     if out.dtype is not torch.float32 or (transposed and math.prod(at.stride) > _MOST_PHASES):
         return None
     if not transposed:
-        return _forward(x, weight, bias, at)
+        return (_padded_forward if any(at.padding) else _forward)(x, weight, bias, at)
     y = _input_gradient(x, weight, out.shape, at)
     return y if bias is None else y + bias.reshape([-1, *[1] * len(at.stride)])
 
@@ -189,6 +218,7 @@ def _convolution_backward(out: TensorType, g: Expr, x: Expr, weight: Expr, _: An
     ):
         return None
     others, results = [0, *range(2, len(g.shape))], list[Expr | None]([None] * 3)
+    is_padded = any(at.padding)
     if wanted[2]:
         results[2] = g.reduce("sum", others).without(others)
     if transposed:
@@ -197,9 +227,12 @@ def _convolution_backward(out: TensorType, g: Expr, x: Expr, weight: Expr, _: An
         widths = [(p, (n - 1) * s + (k - 1) * d + 1 - p - size) for n, k, size, s, p, d in spans]
         g, at = _prepared(g, widths), at._replace(padding=[])
     if wanted[1]:
-        results[1] = _weight_gradient(*((x, g) if transposed else (g, x)), weight.shape, at)
+        results[1] = sums = _weight_gradient(*((x, g) if transposed else (g, x)), weight.shape, at)
+        if is_padded:
+            _require_finite(_first_position(sums, range(1, len(sums.shape))))
     if wanted[0]:
-        results[0] = _forward(g, weight, None, at) if transposed else _input_gradient(g, weight, x.shape, at)
+        forward = _padded_forward if is_padded else _forward
+        results[0] = forward(g, weight, None, at) if transposed else _input_gradient(g, weight, x.shape, at)
     return results
 
 

@@ -9,7 +9,7 @@ import torch
 
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
-from zoospore._compiler.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
+from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
 from zoospore._compiler.passes import (
     assembly,
     convolutions,
@@ -60,7 +60,12 @@ def check_operands(graph: Graph) -> Graph:
 
 
 def _decompose(
-    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
+    used: Container[Value],
+    spared: Container[str],
+    builder: Builder,
+    node: Node,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> Any:
     if isinstance(node.op, Operator):
         return None
@@ -74,7 +79,11 @@ def _decompose(
         return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
-    if name not in _RULES[back_end] or not all(_is_readable(v, name, out) for v in node.operands):
+    if (
+        name in spared
+        or name not in _RULES[back_end]
+        or not all(_is_readable(v, name, out) for v in node.operands)
+    ):
         return None
     # With AVX-512 the library multiplies bfloat16 as it is.
     if (
@@ -117,5 +126,16 @@ def _lowered(
     return [x and (x.to(old.type.dtype) if old.type else x).value for x, old in results]
 
 
-def decompose(graph: Graph) -> Graph:
-    return rewrite(graph, partial(_decompose, use_counts(graph)))
+def _without_late_retries(graph: Graph) -> Graph:
+    """A call that has talked to other ranks cannot start again."""
+    late = set(itertools.dropwhile(lambda node: Effect.COLLECTIVE not in node.effects, graph.walk()))
+
+    def drop(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return [] if node in late and node.op is ops.CHECK and kwargs["reason"] == ops.NOT_FINITE else None
+
+    return rewrite(graph, drop) if late else graph
+
+
+def decompose(graph: Graph, own_convolutions: bool = True) -> Graph:
+    spared = () if own_convolutions else convolutions.RULES
+    return _without_late_retries(rewrite(graph, partial(_decompose, use_counts(graph), spared)))

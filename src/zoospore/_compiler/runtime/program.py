@@ -6,7 +6,7 @@ that fails raises `Abort`, and its caller can run the function eagerly instead.
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from weakref import WeakSet
 
@@ -247,6 +247,8 @@ class Program:
         self._waits = Effect.HOST not in graph.effects
         if self._waits:
             _awaited.add(self)
+        #: Gives the same program with the library's convolutions, for the calls that need those.
+        self.substitute: Callable[[], Program] | None = None
 
     @forks.cached_property
     def _spare(self) -> "Program":
@@ -266,6 +268,10 @@ class Program:
                 set_grad_enabled(False)
             with self.lock:
                 results = (self.run if timing.listener is None else self._timed)(printouts, *inputs)
+        except ops.Abort as abort:
+            if self.substitute is None or str(abort) != ops.NOT_FINITE:
+                raise
+            return self.substitute()(inputs, prints)
         finally:
             if recording:
                 set_grad_enabled(True)
@@ -294,12 +300,17 @@ def _release_programs() -> None:
 forks.in_child(_release_programs)
 
 
-def compile_graph(graph: Graph, layouts: Sequence[TensorType | None] | None = None) -> Program:
+def compile_graph(
+    graph: Graph, layouts: Sequence[TensorType | None] | None = None, own_convolutions: bool = True
+) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
-        graph = optimise(graph, layouts or [value.type for value in graph.outputs])
+        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], own_convolutions)
         # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
-        kinds = (value.type for node in graph.nodes for value in node.outputs)
+        kinds = (value.type for node in optimised.nodes for value in node.outputs)
         if sum(k.span for k in kinds if isinstance(k, TensorType) and not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
-        return Program(graph)
+        program = Program(optimised)
+    if any(node.kwargs.get("reason") == ops.NOT_FINITE for node in optimised.walk()):
+        program.substitute = cache(partial(compile_graph, graph, layouts, own_convolutions=False))
+    return program
