@@ -157,6 +157,20 @@ def test_padding_makes_no_nan_of_an_infinity(convolve, sizes, taps):
         assert_close(compiled(*spoiled), passes(*spoiled), 1e-4)
 
 
+@pytest.mark.parametrize(
+    "normalise",
+    [
+        lambda x, weight: ops.batch_norm(x, ops.ones(3), ops.ones(3), weight, ops.zeros(3)),
+        lambda x, weight: ops.batch_norm(x, ops.ones(3), ops.ones(3), weight, ops.zeros(3), True),
+        lambda x, weight: ops.layer_norm(x, (3,), weight, ops.zeros(3)),
+    ],
+)
+def test_normalisation_with_an_infinite_weight(normalise):
+    passes, x, weight = ms.value_and_grad(normalise, (0, 1)), normal(5, 3), normal(3)
+    weight[1] = float("inf")
+    assert_close(ms.jit(passes, fullgraph=True)(x, weight), passes(x, weight), 1e-4)
+
+
 @pytest.mark.parametrize("case", ["masked tap", "masked channel", "huge weight"])
 def test_winograds_method_gives_way_where_it_would_lose_digits(case, winograd_kernels):
     x, weight = normal(2, 16, 9, 11), normal(20, 16, 3, 3)

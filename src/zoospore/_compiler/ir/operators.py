@@ -16,8 +16,8 @@ class Abort(Exception):
     """A compiled call cannot finish. It has changed nothing yet, so it can be run eagerly instead."""
 
 
-#: The reason of a check that fails where the library's convolutions have to take the place of ours.
-NOT_FINITE = "a convolution meets a value that is not finite"
+#: The reason of a check that fails where the library's operators have to take the place of ours.
+NOT_FINITE = "a convolution or normalisation meets a value that is not finite"
 
 
 def _check(condition: torch.Tensor, *, reason: str) -> None:

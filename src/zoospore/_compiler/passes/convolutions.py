@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.ir.loops import ceiling
 from zoospore._compiler.passes.assembly import Piece, assemble, padded
 from zoospore._compiler.passes.decompositions import Decomposition
-from zoospore._compiler.passes.expression import Expr
+from zoospore._compiler.passes.expression import Expr, require_finite
 from zoospore._compiler.passes.products import contract
 from zoospore._compiler.passes.targets import LEAST_TRANSPOSED
 
@@ -62,11 +61,6 @@ def _windows(x: Expr, taps: Sequence[int], at: _Geometry, by_plane: bool = False
     return _grouped(x.windows(taps, at.stride, at.dilation), 1, at.groups)
 
 
-def _require_finite(x: Expr) -> None:
-    holds = (x - x).reduce("sum", x.axes(None)).apply("eq", 0)
-    x.builder.emit(ops.CHECK, holds.reshape([]).value, reason=ops.NOT_FINITE)
-
-
 def _first_position(x: Expr, axes: Sequence[int]) -> Expr:
     for axis in axes:
         x = x.slice(axis, 0, 1)
@@ -83,7 +77,7 @@ def _padded_forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> 
     positions = [0, *range(2, len(y.shape))]
     # Every weight counts at every position, and few positions do not pay for reading the weights again.
     is_cheap = _is_depthwise(weight.shape, at) or y.count(positions) >= _LEAST_ROWS_TO_REARRANGE
-    _require_finite(weight if is_cheap else _first_position(y, positions))
+    require_finite(weight if is_cheap else _first_position(y, positions))
     return y
 
 
@@ -229,7 +223,7 @@ def _convolution_backward(out: TensorType, g: Expr, x: Expr, weight: Expr, _: An
     if wanted[1]:
         results[1] = sums = _weight_gradient(*((x, g) if transposed else (g, x)), weight.shape, at)
         if is_padded:
-            _require_finite(_first_position(sums, range(1, len(sums.shape))))
+            require_finite(_first_position(sums, range(1, len(sums.shape))))
     if wanted[0]:
         forward = _padded_forward if is_padded else _forward
         results[0] = forward(g, weight, None, at) if transposed else _input_gradient(g, weight, x.shape, at)

@@ -109,7 +109,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "hardsigmoid": lambda x: _ramp(x) / 6,
     "hardsigmoid_backward": lambda g, x: ((x > -3) * (x < 3)).select(g * (1 / 6), 0),
     "hardswish": lambda x: x * _ramp(x) / 6,
-    "hardswish_backward": lambda g, x: (x <= -3).select(g.like(0), (x < 3).select(g * (x / 3 + 0.5), g)),
+    "hardswish_backward": lambda g, x: (x <= -3).select(g.like(0), (x >= 3).select(g, g * (x / 3 + 0.5))),
     "sigmoid_backward": lambda g, y: g * (1 - y) * y,
     "tanh_backward": lambda g, y: g * (1 - y * y),
     "silu": lambda x: x * x.apply("sigmoid"),

@@ -11,7 +11,7 @@ import torch
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Value, dense_strides
-from zoospore._compiler.passes.targets import row_limits
+from zoospore._compiler.passes.targets import is_native, row_limits
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
@@ -154,3 +154,10 @@ class Expr:
 
     def __ge__(self, other: Any) -> Expr:
         return self.apply("ge", other)
+
+
+def require_finite(x: Expr) -> None:
+    """Leaves the whole call to the library's operators otherwise. A GPU would have to wait for the test."""
+    if is_native(x.value):
+        holds = (x - x).reduce("sum", x.axes(None)).apply("eq", 0)
+        x.builder.emit(ops.CHECK, holds.reshape([]).value, reason=ops.NOT_FINITE)

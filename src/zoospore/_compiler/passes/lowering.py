@@ -60,12 +60,7 @@ def check_operands(graph: Graph) -> Graph:
 
 
 def _decompose(
-    used: Container[Value],
-    spared: Container[str],
-    builder: Builder,
-    node: Node,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     if isinstance(node.op, Operator):
         return None
@@ -79,11 +74,7 @@ def _decompose(
         return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
-    if (
-        name in spared
-        or name not in _RULES[back_end]
-        or not all(_is_readable(v, name, out) for v in node.operands)
-    ):
+    if name not in _RULES[back_end] or not all(_is_readable(v, name, out) for v in node.operands):
         return None
     # With AVX-512 the library multiplies bfloat16 as it is.
     if (
@@ -136,6 +127,5 @@ def _without_late_retries(graph: Graph) -> Graph:
     return rewrite(graph, drop) if late else graph
 
 
-def decompose(graph: Graph, own_convolutions: bool = True) -> Graph:
-    spared = () if own_convolutions else convolutions.RULES
-    return _without_late_retries(rewrite(graph, partial(_decompose, use_counts(graph), spared)))
+def decompose(graph: Graph) -> Graph:
+    return _without_late_retries(rewrite(graph, partial(_decompose, use_counts(graph))))

@@ -1,11 +1,15 @@
-"""Decompositions of layer and batch normalisation, forward and backward."""
+"""Decompositions of layer and batch normalisation, forward and backward.
+
+The library folds the weight into the statistics, and so makes NaN of an infinite one in other places than we
+would. A check leaves those calls to it.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.passes.decompositions import Decomposition
-from zoospore._compiler.passes.expression import Expr
+from zoospore._compiler.passes.expression import Expr, require_finite
 
 
 def _statistics(x: Expr, axes: Sequence[int]) -> tuple[Expr, Expr]:
@@ -30,6 +34,11 @@ def _affine(x: Expr, weight: Expr | None, bias: Expr | None) -> Expr:
     return x if bias is None else x + bias
 
 
+def _check_weight(weight: Expr | None) -> None:
+    if weight is not None:
+        require_finite(weight)
+
+
 def _layer_norm(
     out: TensorType, x: Expr, shape: Sequence[int], weight: Any, bias: Any, eps: float
 ) -> list[Expr]:
@@ -49,6 +58,7 @@ def _layer_norm_backward(
     bias: Any,
     wanted: Any,
 ) -> list[Expr | None]:
+    _check_weight(weight)
     inner, outer = x.axes(range(-len(shape), 0)), range(len(x.shape) - len(shape))
     scaled, normal = _affine(g, weight, None), (x - mean.anew()) * scale
     of_input = (scaled - scaled.mean(inner) - normal * (scaled * normal).mean(inner)) * scale
@@ -80,6 +90,7 @@ def _batch_norm_eval(
     if training:
         return None
     scale = _affine(_inverse_deviation(variance, eps), weight, None)
+    require_finite(scale)
     centre, scale, shift = _per_channel(x, mean, scale, bias)
     nothing = x.like(0).expand([0])
     return [_affine(x - centre, scale, shift), nothing, nothing]
@@ -92,6 +103,7 @@ def _batch_norm_train(
     axes = _other_axes(x)
     if not training or (count := x.count(axes)) < 2:
         return None
+    _check_weight(weight)
     mean, variance = _statistics(x, axes)
     scale = _inverse_deviation(variance, eps)
     weight, bias, old_mean, old_variance = _per_channel(x, weight, bias, old_mean, old_variance)
@@ -104,6 +116,7 @@ def _batch_norm_train(
 def _batch_norm_backward(out: Any, g: Expr, x: Expr, *rest: Any) -> list[Expr | None]:
     *vectors, training, eps, wanted = rest
     weight, running_mean, running_variance, mean, scale = vectors
+    _check_weight(weight)
     if not training:
         mean, scale = running_mean, _inverse_deviation(running_variance, eps)
     weight, mean, scale = _per_channel(x, weight, mean, scale)

@@ -23,9 +23,9 @@ from zoospore._compiler.passes.simplify import (
 from zoospore._compiler.passes.slices import join_slices
 
 
-def optimise(graph: Graph, layouts: Sequence[Any], own_convolutions: bool = True) -> Graph:
+def optimise(graph: Graph, layouts: Sequence[Any], fusing: bool = True) -> Graph:
     """`ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step."""
-    fusing = os.environ.get("ZOOSPORE_FUSE") != "0"
+    fusing &= os.environ.get("ZOOSPORE_FUSE") != "0"
     prune = partial(remove_dead, keeps_errors=True)
     passes: list[Callable[[Graph], Graph] | None] = [
         drop_gradient_markers,
@@ -33,7 +33,7 @@ def optimise(graph: Graph, layouts: Sequence[Any], own_convolutions: bool = True
         prune,
         join_slices,
         defer_products,
-        partial(decompose, own_convolutions=own_convolutions) if fusing else None,
+        decompose if fusing else None,
         simplify_views,
         hoist_invariants,
         split_reductions if fusing else None,

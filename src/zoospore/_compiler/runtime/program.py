@@ -248,6 +248,7 @@ class Program:
         if self._waits:
             _awaited.add(self)
         #: Gives the same program with the library's convolutions, for the calls that need those.
+        #: Gives the same program with the library's operators, for the calls that need those.
         self.substitute: Callable[[], Program] | None = None
 
     @forks.cached_property
@@ -301,16 +302,16 @@ forks.in_child(_release_programs)
 
 
 def compile_graph(
-    graph: Graph, layouts: Sequence[TensorType | None] | None = None, own_convolutions: bool = True
+    graph: Graph, layouts: Sequence[TensorType | None] | None = None, fusing: bool = True
 ) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
-        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], own_convolutions)
+        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing)
         # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
         kinds = (value.type for node in optimised.nodes for value in node.outputs)
         if sum(k.span for k in kinds if isinstance(k, TensorType) and not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
         program = Program(optimised)
     if any(node.kwargs.get("reason") == ops.NOT_FINITE for node in optimised.walk()):
-        program.substitute = cache(partial(compile_graph, graph, layouts, own_convolutions=False))
+        program.substitute = cache(partial(compile_graph, graph, layouts, fusing=False))
     return program
