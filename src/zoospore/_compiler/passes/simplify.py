@@ -15,6 +15,8 @@ from zoospore._compiler.passes.rewriting import rewrite, use_counts
 from zoospore._compiler.passes.targets import BackEnd, back_end_of, row_limits
 
 _LEAST_CUT, _STRETCH = 2**17, 32
+#: A longer sum loses digits where the vector registers are narrow.
+_LONGEST_STRETCH = 2**12
 
 
 def _made_by(value: Value, *operators: Any) -> Node | None:
@@ -128,7 +130,7 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
     # One long axis is cut into stretches: short ones down wide rows, long ones along a few rows.
     (enough, longest), along = row_limits(x.value), kind.strides[axis] < 16
-    stretch = longest // 2 if along else _STRETCH
+    stretch = min(longest // 2, _LONGEST_STRETCH) if along else _STRETCH
     if (
         kind.numel < _LEAST_CUT
         or x.shape[axis] < 4 * stretch
