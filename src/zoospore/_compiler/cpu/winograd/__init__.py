@@ -4,7 +4,7 @@ Both operands are transformed into 16 planes, which are multiplied as matrices a
 transforms subtract, which makes NaN of an infinity. So a kernel sets the byte that is its last tensor if it
 meets anything that is not finite, and the plain contraction has to run after it.
 
-They also round each input of a window as if it met the largest tap. So the byte is set too if a tap is zero
+They also round each input of a window as if it met the largest tap. So the byte is set too if taps are zero
 or far smaller than the others, as in a masked filter, which must ignore even a huge input.
 """
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import torch
 
@@ -77,18 +77,19 @@ class Forward(Generator):
             squares = [code.variable(code.constant(0, DTYPE, width)) for _ in range(9)]
             has_zero = code.variable(code.constant(False, torch.bool, width))
             with code.loop(0, channels) as channel:
-                read = self._read_taps(code.address(column, channel, self.channels.steps[TAPS]), width)
+                read = cache(self._read_taps(code.address(column, channel, self.channels.steps[TAPS]), width))
+                self.weights.put(channel, output, both_ways(_from_taps, read, 3))
                 taps = [read(y, x).lanes(range(width)) for y in range(3) for x in range(3)]
-                self.weights.put(channel, output, both_ways(_from_taps, lambda y, x, t=taps: t[3 * y + x], 3))
                 for total, tap in zip(squares, taps, strict=True):
                     code.set(total, tap.intrinsic("fmuladd", tap, code.get(total, DTYPE, width)))
                 zeros = (tap.compare("eq", 0) for tap in taps)
                 code.set(has_zero, reduce(Vector.__or__, zeros, code.get(has_zero, torch.bool, width)))
             sizes = [code.get(total, DTYPE, width) for total in squares]
             least = sum(sizes[1:], sizes[0]) * _LEAST_SHARE
-            uneven = reduce(
-                Vector.__or__, (size < least for size in sizes), code.get(has_zero, torch.bool, width)
-            )
+            # A large filter may have one zero by chance; a mask puts them into neighbouring outputs.
+            here = code.get(has_zero, torch.bool, width)
+            is_masked = here & here.lanes([*range(1, width), 0])
+            uneven = reduce(Vector.__or__, (size < least for size in sizes), is_masked)
             with code.when(code.any(uneven)):
                 self._give_way()
 
