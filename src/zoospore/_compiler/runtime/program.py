@@ -247,7 +247,6 @@ class Program:
         self._waits = Effect.HOST not in graph.effects
         if self._waits:
             _awaited.add(self)
-        #: Gives the same program with the library's convolutions, for the calls that need those.
         #: Gives the same program with the library's operators, for the calls that need those.
         self.substitute: Callable[[], Program] | None = None
 
@@ -262,9 +261,9 @@ class Program:
     def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
         printouts: Printouts = []
         recording = self.calls_library and torch.is_grad_enabled()
-        if not self._waits and self.lock.locked():
-            return self._spare(inputs, prints)
         try:
+            if not self._waits and self.lock.locked():
+                return self._spare(inputs, prints)
             if recording:
                 set_grad_enabled(False)
             with self.lock:
