@@ -1,17 +1,21 @@
 """What can surround a Cell's `construct`: hooks and a gradient of its own."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from zoospore._cell.state import CellState, Hook
 from zoospore._core import nested, staging, tape
-from zoospore._core.custom_gradient import with_gradient
+from zoospore._core.custom_gradient import on_copies, with_gradient
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.torch_private import after_backward
 from zoospore._tensor.tensor import Tensor
 from zoospore._transforms.pullback import tensors_in
 
-Hook = Callable[..., Any]
+_Gradients = tuple[Tensor | None, ...]
+_calls = itertools.count()
 
 
 @staging.opaque
@@ -70,38 +74,49 @@ def call_with_rule(
 def with_gradient_hook(value: Any, hook: Callable[[tuple[Tensor, ...]], Any], alone: bool = True) -> Any:
     """`value`, with `hook` applied to the tuple of its Tensors' gradients; None leaves them as they are."""
 
-    def backward(_: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-        replaced = hook(tuple(map(wrap, cotangents)))
-        if replaced is None:
-            return cotangents
-        if len(tensors := tensors_in(replaced)) != len(cotangents):
-            raise TypeError(
-                f"A backward hook must return {len(cotangents)} gradients, but gave {len(tensors)}."
-            )
-        return [tensor._data for tensor in tensors]
+    def backward(_: object, cotangents: Sequence[torch.Tensor]) -> Sequence[torch.Tensor | None]:
+        return on_copies(lambda gradients: _replaced(gradients, hook(gradients)), cotangents)
 
     payloads = [tensor._data for tensor in tensors_in(value)]
     return _with_payloads(value, with_gradient(payloads, payloads, backward, alone))
 
 
-@staging.opaque
-def call_with_backward_hooks(
-    cell: Any, before: Sequence[Hook], after: Sequence[Hook], run: Hook, args: tuple[Any, ...]
-) -> Any:
-    """`before` see the outputs' gradients; `after` see those of the inputs and of the outputs."""
-    seen: list[Any] = []
+def _replaced(gradients: _Gradients, result: object) -> _Gradients:
+    return gradients if result is None else tuple(nested.flatten(result)[0])
 
-    def chain(hooks: Sequence[Hook], gradients: tuple[Tensor, ...], *more: Any) -> tuple[Tensor, ...]:
-        for hook in hooks:
-            replaced = staging.callee(hook)(cell, gradients, *more)
-            gradients = gradients if replaced is None else tuple(tensors_in(replaced))
+
+def _with_hook_on_items(items: tuple[object, ...], hook: Callable[[_Gradients], object], alone: bool) -> Any:
+    """A Cell's hooks see the Tensors among its arguments or results, and not those in their containers."""
+    hooked = iter(with_gradient_hook([item for item in items if isinstance(item, Tensor)], hook, alone))
+    return nested.assemble(type(items), None, [next(hooked) if isinstance(x, Tensor) else x for x in items])
+
+
+@staging.opaque
+def call_with_backward_hooks(cell: CellState, run: Hook, args: tuple[Any, ...]) -> Any:
+    """Pre-hooks see the outputs' gradients; hooks see those of the inputs and of the outputs."""
+    if staging.state.tracer is None and not tape.state.tape.recording:
+        return run(*args)
+    # The hook on the inputs needs what the one on the outputs saw, so both must run in one pass.
+    alone, began = not staging.callee(cell._hooks_of)("backward"), next(_calls)
+    waiting: list[_Gradients] = []
+
+    def chain(kind: str, gradients: _Gradients, *more: _Gradients) -> _Gradients:
+        for hook, _ in staging.callee(cell._hooks_of)(kind):
+            gradients = _replaced(gradients, staging.callee(hook)(cell, gradients, *more))
         return gradients
 
-    def on_outputs(gradients: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        seen[:] = chain(before, gradients)
-        return tuple(seen)
+    def on_inputs(gradients: _Gradients) -> _Gradients:
+        return chain("backward", gradients, waiting.pop() if waiting else (None,))
 
-    if after:
-        # The hook on the inputs needs what the one on the outputs saw, so both must run in one pass.
-        args = with_gradient_hook(args, lambda gradients: chain(after, gradients, tuple(seen)), alone=False)
-    return with_gradient_hook(staging.callee(run)(*args), on_outputs, alone=not after)
+    def on_outputs(gradients: _Gradients) -> _Gradients:
+        gradients = chain("backward_pre", gradients)
+        if not alone:
+            waiting[:] = [gradients]
+            # The gradient may reach no input, as that of the weights of a first layer does not.
+            after_backward(-began, lambda: waiting and on_inputs((None,)))
+        return gradients
+
+    output = staging.callee(run)(*(args if alone else _with_hook_on_items(args, on_inputs, alone)))
+    if isinstance(output, tuple) and nested.parts_of(output) and any(isinstance(x, Tensor) for x in output):
+        return _with_hook_on_items(output, on_outputs, alone)
+    return with_gradient_hook(output, on_outputs, alone)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
-from zoospore._cell.calls import Hook, call_with_backward_hooks, call_with_bprop
+from zoospore._cell.calls import call_with_backward_hooks, call_with_bprop
 from zoospore._cell.precision import call_in_precision, cast_floats
-from zoospore._cell.state import CellState
+from zoospore._cell.state import CellState, Hook
 from zoospore._compiler.decorators import JitConfig
 from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore._core import checks, dtypes, staging
@@ -118,11 +118,12 @@ class Cell(CellState):
                 args, kwargs = replaced
             elif replaced is not None:
                 args = replaced if isinstance(replaced, tuple) else (replaced,)
-        before, after = ([hook for hook, _ in self._hooks_of(kind)] for kind in ("backward_pre", "backward"))
-        if before or after:
-            output = call_with_backward_hooks(self, before, after, partial(self._compute, **kwargs), args)
-        else:
-            output = self._compute(*args, **kwargs)
+        if self._hooks_of("backward_pre") or self._hooks_of("backward"):
+            return call_with_backward_hooks(self, partial(self._compute_with_hooks, **kwargs), args)
+        return self._compute_with_hooks(*args, **kwargs)
+
+    def _compute_with_hooks(self, /, *args: Any, **kwargs: Any) -> Any:
+        output = self._compute(*args, **kwargs)
         for hook, with_kwargs in self._hooks_of("forward"):
             replaced = hook(self, args, kwargs, output) if with_kwargs else hook(self, args, output)
             output = output if replaced is None else replaced
@@ -141,7 +142,11 @@ class Cell(CellState):
         return self._register("backward_pre", hook_fn)
 
     def register_backward_hook(self, hook_fn: Hook) -> HookHandle:
-        """Calls `hook_fn(cell, input_gradients, output_gradients)`; a result replaces the first."""
+        """Calls `hook_fn(cell, input_gradients, output_gradients)`; a result replaces the first.
+
+        The inputs are those after the forward pre-hooks, and the outputs those after the forward hooks.
+        If the gradient reaches no input, `input_gradients` is `(None,)`.
+        """
         return self._register("backward", hook_fn)
 
     def recompute(self, **kwargs: Any) -> None:

@@ -6,13 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from zoospore._cell.calls import Hook
 from zoospore._cell.tree import CellTree
 from zoospore._core import staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._kernels import writes
 from zoospore._tensor.tensor import Tensor
 
+Hook = Callable[..., Any]
 _EXTRA_STATE = "_extra_state"
 
 

@@ -7,7 +7,7 @@ import torch
 
 from zoospore._core import staging, tape
 from zoospore._core.holder import unwrap, wrap
-from zoospore._core.torch_private import materialised
+from zoospore._core.torch_private import materialised, write_count
 
 
 class _WithGradient(torch.autograd.Function):
@@ -50,12 +50,29 @@ def with_gradient(
     return tracer.custom_gradient(outputs, inputs, backward, alone)
 
 
+def on_copies(
+    hook: Callable[[tuple[Any, ...]], Sequence[object]], gradients: Sequence[torch.Tensor]
+) -> list[torch.Tensor | None]:
+    """What `hook` makes of these. It may write in place, though the tape gives one gradient to many."""
+    copies = [materialised(gradient).clone() for gradient in gradients]
+    if len(results := hook(tuple(map(wrap, copies)))) != len(copies):
+        raise TypeError(f"A backward hook must return {len(copies)} gradients, but gave {len(results)}.")
+    payloads = [None if result is None else unwrap("a gradient hook", result, "result") for result in results]
+    for at, (gradient, copy, payload) in enumerate(zip(gradients, copies, payloads, strict=True)):
+        if payload is copy and not write_count(copy):
+            payloads[at] = gradient
+    return payloads
+
+
 def run_hook(hook: Callable[[Any], Any], gradient: torch.Tensor) -> torch.Tensor:
     """The gradient after a hook has seen it; a hook that returns None leaves it as it is."""
-    replaced = staging.callee(hook)(wrap(materialised(gradient)))
-    if replaced is None:
-        return gradient
-    payload = unwrap("a gradient hook", replaced, "result")
+
+    def call(given: tuple[object, ...]) -> Sequence[object]:
+        replaced = staging.callee(hook)(*given)
+        return given if replaced is None else [replaced]
+
+    [payload] = on_copies(call, [gradient])
+    assert payload is not None
     if payload.shape != gradient.shape:
         raise ValueError(
             f"A hook turned a gradient of shape {tuple(gradient.shape)} into {tuple(payload.shape)}."

@@ -1,7 +1,8 @@
 """Every use of torch's private API, so that an upgrade has one place to look."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import torch
 from torch._ops import OpOverload
@@ -56,6 +57,24 @@ def run_backward(
             tuple(outputs), tuple(cotangents), keep_graph, differentiable, tuple(inputs), True, False
         )
     return gradients
+
+
+class _Ending(dict[int, Callable[[], object]]):
+    def __call__(self) -> None:
+        for rank in sorted(self):
+            self[rank]()
+
+
+#: For each backward pass that is running. The engine holds them, so they go with it even if it fails.
+_endings: WeakValueDictionary[int, _Ending] = WeakValueDictionary()
+
+
+def after_backward(rank: int, callback: Callable[[], object]) -> None:
+    """Calls back when the backward pass that is running ends, the lowest rank first."""
+    if (ending := _endings.get(task := torch._C._current_graph_task_id())) is None:
+        ending = _endings[task] = _Ending()
+        _engine.queue_callback(ending)
+    ending[rank] = callback
 
 
 def materialised(tensor: torch.Tensor) -> torch.Tensor:
