@@ -27,9 +27,11 @@ class Tape:
 
     def __init__(self) -> None:
         self.depth = 0
+        #: The ids of the weights of the transform that began last.
+        self.weights: frozenset[int] = frozenset()
         #: True under `_no_grad`.
         self.paused = False
-        #: True while a recomputed block runs for the second time, when it must not change state again.
+        #: True while a forward pass runs for the second time, when it must not change state again.
         self.repeating = False
         #: Float stand-ins for integer tensors that are being differentiated, by the payload's id.
         self.shadows: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}

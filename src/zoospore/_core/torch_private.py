@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 import torch
 from torch._ops import OpOverload
+from torch.autograd.graph import GradientEdge
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 __all__ = ["DispatchMode", "OpOverload", "without_dispatch_modes"]
@@ -43,9 +44,9 @@ def restride(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int],
 
 
 def run_backward(
-    outputs: Sequence[torch.Tensor],
+    outputs: Sequence[torch.Tensor | GradientEdge],
     cotangents: Sequence[torch.Tensor],
-    inputs: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor | GradientEdge],
     *,
     keep_graph: bool,
     differentiable: bool,

@@ -1,73 +1,113 @@
 """One forward pass for `loss = cell(x)` and then `grad(cell)(x)`.
 
-For a Cell on which `set_grad` was called, MindSpore differentiates the pass that gave the loss. Here the
-gradient runs that pass again, with the same random draws and without updating state a second time. In a
-graph the two passes then merge.
+For a Cell on which `set_grad` was called, MindSpore differentiates the pass that gave the loss, so that pass
+is recorded. A gradient that the record does not serve runs the pass again, with the same random draws and
+without updating Parameters a second time.
 """
 
 import operator
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
-
-import torch
 
 from zoospore._core import nested, random, staging, tape
 from zoospore._core.holder import Holder
-
-Keys = list[tuple[random.Stream, torch.Tensor]]
-
-
-def random_keys() -> Keys:
-    return [(stream, stream._data.clone()) for stream in random.streams()]
+from zoospore._distributed import settings
+from zoospore._transforms.recorded import RecordedPass
 
 
-@contextmanager
-def repeating(keys: Keys) -> Iterator[None]:
-    """The block draws what was drawn after `keys` were taken, and its writes to Parameters are dropped."""
-    state, present = tape.state.tape, [stream._data for stream, _ in keys]
-    before, state.repeating = state.repeating, True
-    for stream, key in keys:
-        stream._data = key.clone()
-    try:
-        yield
-    finally:
-        state.repeating = before
-        for (stream, _), key in zip(keys, present, strict=True):
-            stream._data = key
+class _Pass:
+    """The last forward pass of a Cell."""
+
+    def __init__(self) -> None:
+        self.keys = [(stream, stream._data.clone()) for stream in random.streams()]
+        self.traced = staging.state.tracer is not None
+        self.record: RecordedPass | None = None
+        #: What identifies the call. Tensors are held weakly, so that a batch is not kept alive.
+        self.leaves: list[Any] = []
+        self._watched: list[object] = []
+
+    def identify(self, leaves: list[Any]) -> None:
+        """No gradient can ask for the pass once one of its inputs is gone, so the record goes too."""
+        self.leaves, forget = leaves, partial(_forget, weakref.ref(self))
+        inputs = [leaf() for leaf in leaves if isinstance(leaf, weakref.ref)]
+        self._watched = [weakref.ref(each, forget) for each in inputs if each is not None]
 
 
-class _Pass(NamedTuple):
-    #: What identifies the call. Tensors are held weakly, so that a batch is not kept alive.
-    leaves: list[Any]
-    keys: Keys
-    traced: bool
+def _forget(reference: weakref.ref[_Pass], _: object) -> None:
+    if (last := reference()) is not None:
+        last.record = None
+
+
+class _Repeat(NamedTuple):
+    cell: object
+    args: Sequence[object]
+    last: _Pass
 
 
 class _State(threading.local):
     def __init__(self) -> None:
         self.last: weakref.WeakKeyDictionary[Any, _Pass] = weakref.WeakKeyDictionary()
+        self.repeat: _Repeat | None = None
+        #: The tape of each pass that is being recorded.
+        self.tapes: list[tape.Tape] = []
 
 
 _state = _State()
 
 
+@contextmanager
+def repeating(repeat: _Repeat) -> Iterator[None]:
+    """The block's call of the Cell gives its last pass, or else draws as that did and writes no Parameter."""
+    keys = repeat.last.keys
+    state, present = tape.state.tape, [stream._data for stream, _ in keys]
+    before, state.repeating, _state.repeat = state.repeating, True, repeat
+    for stream, key in keys:
+        stream._data = key.clone()
+    try:
+        yield
+    finally:
+        state.repeating, _state.repeat = before, None
+        for (stream, _), key in zip(keys, present, strict=True):
+            stream._data = key
+
+
 def _leaves(cell: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
-    leaves = [cell.training, *nested.flatten((tuple(args), kwargs))[0]]
+    leaves = [cell.training, *kwargs, *nested.flatten((tuple(args), kwargs))[0]]
     if (tracer := staging.state.tracer) is not None:
         leaves.append(weakref.ref(tracer))
     return [weakref.ref(leaf) if isinstance(leaf, Holder) else leaf for leaf in leaves]
 
 
+def _transforms_running() -> int:
+    return tape.state.tape.depth - _state.tapes.count(tape.state.tape)
+
+
 def remembered_call(cell: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    """Calls `run`, the forward pass of `cell`, so that the next gradient of `cell` can repeat it."""
-    if tape.state.tape.depth:
+    """Calls `run`, the forward pass of `cell`, so that the next gradient of `cell` can take it over."""
+    repeat, _state.repeat = _state.repeat, None
+    if repeat is not None and repeat.cell is cell and (record := repeat.last.record) is not None:
+        points = {at: x for at, x in enumerate(args) if x is not repeat.args[at]}
+        if _transforms_running() == 1 and record.serves(args, points):
+            return record.resume(points)
+    _state.last.pop(cell, None)
+    if _transforms_running():
         return run(*args, **kwargs)
-    keys = random_keys()
-    result = run(*args, **kwargs)
-    _state.last[cell] = _Pass(_leaves(cell, args, kwargs), keys, staging.state.tracer is not None)
+    last = _Pass()
+    if tape.state.tape.paused or settings.needs_graphs():
+        result = run(*args, **kwargs)
+    else:
+        last.record = RecordedPass(staging.callee(cell.trainable_params)())
+        _state.tapes.append(tape.state.tape)
+        try:
+            result = last.record.run(partial(run, **kwargs), args)
+        finally:
+            _state.tapes.pop()
+    last.identify(_leaves(cell, args, kwargs))
+    _state.last[cell] = last
     return result
 
 
@@ -77,10 +117,11 @@ def has_pass(function: Any) -> bool:
     return last is not None and last.traced == (staging.state.tracer is not None)
 
 
-def keys_to_repeat(function: Any, args: Any, kwargs: dict[str, Any]) -> Keys | None:
-    """The keys of the last pass of `function`, if it had these very arguments. A pass serves once."""
+def keys_to_repeat(function: Any, args: Any, kwargs: dict[str, Any]) -> _Repeat | None:
+    """The last pass of `function`, if it had these very arguments. A pass serves once."""
     if not has_pass(function):
         return None
-    (then, keys, _), now = _state.last.pop(function), _leaves(function, args, kwargs)
+    last, now = _state.last.pop(function), _leaves(function, args, kwargs)
     # Python gives out one plain weak reference for each object.
-    return keys if len(then) == len(now) and all(map(operator.is_, then, now)) else None
+    same = len(last.leaves) == len(now) and all(map(operator.is_, last.leaves, now))
+    return _Repeat(function, args, last) if same else None
