@@ -99,3 +99,72 @@ def test_convolutions_are_lowered_and_statistics_are_not(level, context_mode):
     network, x = amp.auto_mixed_precision(copy.deepcopy(exact), level), normal(4, 2, 5)
     assert 0 < abs(network(x).float() - exact(x)).max() < 0.01
     assert_close(network[2].moving_variance, exact[2].moving_variance, 1e-3)
+
+
+def dtypes_under_auto(function, low=ms.float16):
+    """Of the result, for two low operands, two full ones, and one of each."""
+    x, lowered = abs(normal(3, 3)), amp.auto_mixed_precision(function, "auto", low)
+    return [lowered(x.astype(a), x.astype(b)).dtype for a, b in [(low, low), (F32, F32), (low, F32)]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: ops.addn([a, b]),
+        lambda a, b: ops.bias_add(a, b[0]),
+        lambda a, b: ops.grid_sample(a[None, None], b[None, None, :, :2]),
+        lambda a, b: ms.mint.dot(a[0], b[0]),
+        ops.cross,
+    ],
+)
+def test_auto_promotes(function):
+    assert dtypes_under_auto(function) == [ms.float16, F32, F32]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: ops.CumSum()(a, 0),
+        lambda a, b: a.prod(),
+        lambda a, b: ms.mint.norm(a),
+        lambda a, b: nn.LayerNorm((3,))(a),
+        lambda a, b: nn.BatchNorm1d(3)(a),
+        lambda a, b: ops.group_norm(a, 1),
+        ms.mint.nn.L1Loss(),
+        ms.mint.nn.MSELoss(),
+        ops.binary_cross_entropy_with_logits,
+        ops.cdist,
+        ops.cross_entropy,
+        ops.kl_div,
+    ],
+)
+def test_auto_gives_sums_and_losses_float32(function):
+    assert dtypes_under_auto(function) == [F32] * 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: ops.addmm(a, b, b),
+        lambda a, b: ops.addbmm(a, b[None], b[None]),
+        lambda a, b: ops.conv2d(a[None, None], b[None, None]),
+        lambda a, b: ops.prelu(a, b[0]),
+        ops.dot,
+        ops.matmul,
+    ],
+)
+def test_auto_lowers_products(function):
+    assert dtypes_under_auto(function, ms.bfloat16) == [ms.bfloat16] * 3
+
+
+def test_auto_keeps_the_range_of_float32(mode):
+    small, large = ops.full((4,), 6e4, dtype=ms.float16), ops.full((4,), 1e6, dtype=F32)
+    function = amp.auto_mixed_precision(lambda a, b: (ops.addn([a, b]), a.cumsum(0)), "auto")
+    assert_close(mode(function)(small, large), [large + 6e4, ops.arange(1, 5) * 6e4], 0)
+
+
+def test_auto_leaves_the_products_inside_other_operators_alone():
+    def function(x):
+        return ops.cov(x), ops.matrix_power(x, 2), ops.lstsq(x, x)
+
+    assert_close(amp.auto_mixed_precision(function, "auto")(normal(3, 3)), function(normal(3, 3)), 0)

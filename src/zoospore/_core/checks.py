@@ -2,9 +2,7 @@
 
 import operator as python_operator
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Sequence
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -20,7 +18,6 @@ _UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsuppor
 _MIXED_DTYPES = re.compile("dtype|scalar type|ScalarType|Input type")
 _BAD_INDEX = re.compile(r"(index|Index|Target)\b.*out of (bounds|range)")
 _KERNEL_NAME = re.compile(r"^[\w.]+(\(\))?: ")
-_mixing_floats = ContextVar("mixing_floats", default=False)
 
 
 class IndexOutOfRange(IndexError, RuntimeError, ValueError):
@@ -165,21 +162,9 @@ def indices(operator: str, payload: torch.Tensor) -> torch.Tensor:
     return payload.to(torch.int64)
 
 
-@contextmanager
-def mixing_floats() -> Iterator[None]:
-    """In the block `same_dtype` lets floats differ, since automatic mixed precision will cast them."""
-    token = _mixing_floats.set(True)
-    try:
-        yield
-    finally:
-        _mixing_floats.reset(token)
-
-
 def same_dtype(operator: str, first: torch.Tensor, *others: torch.Tensor | None) -> None:
     for other in others:
         if other is not None and other.dtype is not first.dtype:
-            if _mixing_floats.get() and first.is_floating_point() and other.is_floating_point():
-                continue
             raise TypeError(
                 f"For '{operator}', the inputs must have one dtype, but got {FROM_TORCH[first.dtype]} "
                 f"and {FROM_TORCH[other.dtype]}. Convert one with astype()."

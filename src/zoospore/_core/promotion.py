@@ -13,6 +13,7 @@ from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, WeakScalar
 
 WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+HALVES = frozenset([torch.float16, torch.bfloat16])
 _Kind = torch.dtype | type
 
 
@@ -95,3 +96,8 @@ def as_float(payload: torch.Tensor) -> torch.Tensor:
 def widened(payload: torch.Tensor) -> torch.Tensor:
     """Integers, bools and 16-bit floats as float32: for sums, and for kernels that lack those dtypes."""
     return payload.to(torch.float32) if payload.dtype.itemsize < 4 else as_float(payload)
+
+
+def is_half_on_cpu(payload: torch.Tensor) -> bool:
+    """Whether to widen it for a kernel that sums in float32 on a GPU, but in 16 bits on a CPU."""
+    return payload.dtype in HALVES and payload.is_cpu

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion, tape
+from zoospore._core import autocast, checks, promotion, tape
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import WeakScalar, unwrap, wrap
 from zoospore._kernels import arithmetic, logic
@@ -62,7 +62,8 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
             f"For 'prelu', 'weight' must hold one value or one for each of {channels} channels, "
             f"but has shape {tuple(slopes.shape)}."
         )
-    return wrap(functional.prelu(checks.floating("prelu", x), slopes.to(x.dtype)))
+    x, slopes = autocast.lowered((checks.floating("prelu", x), slopes))
+    return wrap(functional.prelu(x, slopes.to(x.dtype)))
 
 
 def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
@@ -133,7 +134,7 @@ def sigmoid(input: Tensor) -> Tensor:
 
 def logsigmoid(x: Tensor) -> Tensor:
     """`log(sigmoid(x))`, finite for finite `x`."""
-    return unary("logsigmoid", functional.logsigmoid, x)
+    return unary("logsigmoid", functional.logsigmoid, autocast.full(x))
 
 
 def silu(input: Tensor) -> Tensor:
@@ -153,7 +154,7 @@ def fast_gelu(x: Tensor) -> Tensor:
 
 def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, taken as linear above `threshold`."""
-    return unary("softplus", lambda x: functional.softplus(x, beta, threshold), input)
+    return unary("softplus", lambda x: functional.softplus(x, beta, threshold), autocast.full(input))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -183,7 +184,7 @@ def swiglu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def _logits(operator: str, input: Tensor, axis: Any, dtype: Type | None) -> tuple[torch.Tensor, int]:
-    x = unwrap(operator, input)
+    x = unwrap(operator, autocast.full(input))
     if dtype is not None:
         x = x.to(torch_dtype(dtype))
     if type(axis) is not int:
@@ -208,13 +209,19 @@ def softmax2d(x: Tensor) -> Tensor:
     return softmax(x, -3)
 
 
+def _log_softmax(x: torch.Tensor, axis: int) -> Tensor:
+    return wrap(
+        x.float().log_softmax(axis).to(x.dtype) if promotion.is_half_on_cpu(x) else x.log_softmax(axis)
+    )
+
+
 def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, computed without overflow."""
-    return wrap(torch.log_softmax(*_logits("log_softmax", logits, axis, None)))
+    return _log_softmax(*_logits("log_softmax", logits, axis, None))
 
 
 def log_softmax_ext(input: Tensor, dim: int | None = None, *, dtype: Type | None = None) -> Tensor:
     """`log_softmax` in `dtype`. Without `dim`, along axis 0 for ranks 0, 1 and 3, else along axis 1."""
     if dim is None:
         dim = 0 if unwrap("log_softmax", input).ndim in (0, 1, 3) else 1
-    return wrap(torch.log_softmax(*_logits("log_softmax", input, dim, dtype)))
+    return _log_softmax(*_logits("log_softmax", input, dim, dtype))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch.nn import functional
 
-from zoospore._core import checks
+from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels.pooling import tiling
 from zoospore._kernels.windows import Sizes, Window, images
@@ -46,7 +46,10 @@ def _adaptive(operator: str, kernels: dict[int, Any], rank: int, input: Tensor, 
     x = checks.floating(operator, images(operator, input, rank))
     wanted = check_output_size(operator, output_size, rank)
     sizes = [old if new < 0 else new for old, new in zip(x.shape[-rank:], wanted, strict=True)]
-    return checks.run(operator, kernels[rank], x, sizes)
+    if x.dtype not in promotion.HALVES:
+        return checks.run(operator, kernels[rank], x, sizes)
+    found = checks.run(operator, kernels[rank], x.float(), sizes)
+    return found.to(x.dtype) if kernels is _MEAN else (found[0].to(x.dtype), found[1])
 
 
 def adaptive_max_pool(operator: str, rank: int, input: Tensor, output_size: Any, return_indices: bool) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion, staging, tape
+from zoospore._core import autocast, checks, promotion, staging, tape
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
@@ -123,7 +123,7 @@ def _power(x: torch.Tensor, y: Any) -> torch.Tensor:
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """`input ** exponent`."""
-    return binary("pow", _power, input, exponent)
+    return binary("pow", _power, autocast.full(input), autocast.full(exponent))
 
 
 def float_power(input: Operand, exponent: Operand) -> Tensor:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._kernels import shapes
+from zoospore._kernels import lookups, shapes
+from zoospore._kernels.derivatives import may_need_gradient
 from zoospore._kernels.elementwise import Kernel
 from zoospore._kernels.moves import moved
 
@@ -38,7 +39,7 @@ def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 def stack(tensors: Sequence[Tensor] | Tensor, axis: int = 0) -> Tensor:
     """Joins tensors of one shape and dtype along a new axis."""
-    parts = _members("stack", [tensors] if isinstance(tensors, Holder) else tensors)
+    parts = autocast.widest(_members("stack", [tensors] if isinstance(tensors, Holder) else tensors))
     checks.same_dtype("stack", *parts)
     if len(sizes := {tuple(part.shape) for part in parts}) > 1:
         raise ValueError(f"For 'stack', the tensors must have one shape, but got {sorted(sizes)}.")
@@ -84,7 +85,11 @@ def repeat_interleave(
     else:
         listed = checks.integers(name, "repeats", repeats, 0)
         counts = listed[0] if len(listed) == 1 else to_payload(listed, torch.int64).to(x.device)
-    result = moved(name, torch.repeat_interleave, x, counts, along)
+    if x.dtype in promotion.HALVES and isinstance(counts, torch.Tensor) and may_need_gradient(x):
+        # The gradient sums an entry's copies in the dtype that is repeated.
+        result = checks.run(name, torch.repeat_interleave, x.float(), counts, along).to(x.dtype)
+    else:
+        result = moved(name, torch.repeat_interleave, x, counts, along)
     if output_size is not None and output_size != result.shape[along]:
         raise ValueError(f"For '{name}', 'output_size' must be {result.shape[along]}, but got {output_size}.")
     return wrap(result)
@@ -123,7 +128,7 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
     ends, steps = lengths[:, None], torch.arange(values.shape[along], device=values.device)
     sources = torch.where(steps < ends, ends - 1 - steps, steps)
     picks = sources.reshape(*sources.shape, *[1] * (values.ndim - 2)).movedim((0, 1), (batch, along))
-    return wrap(moved(name, torch.gather, values, along, picks.expand(values.shape)))
+    return wrap(lookups.elements(name, values, along, picks.expand(values.shape)))
 
 
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Tensor:

@@ -12,6 +12,7 @@ from zoospore._core import checks, promotion
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import sampling
+from zoospore._kernels.derivatives import may_need_gradient
 from zoospore._kernels.recurrence import applies_fused_kernels
 
 if TYPE_CHECKING:
@@ -95,9 +96,23 @@ def attend(
     """`softmax(scale * q @ k.T + bias) @ v`."""
     if not (applies_fused_kernels() and q.numel() and k.numel()):
         return mixed(shares_of(q, k, scale, bias), v)
+    return fused(q, k, v, scale, bias)
+
+
+def fused(
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    scale: float,
+    bias: torch.Tensor | None,
+    causal: bool = False,
+) -> torch.Tensor:
+    """`attend` by torch's kernel, which keeps no scores."""
+    if promotion.is_half_on_cpu(q) and may_need_gradient(q, k, v):
+        return fused(q.float(), k.float(), v.float(), scale, bias, causal).to(q.dtype)
     if bias is not None:
         bias = bias.to(q.dtype).expand(*q.shape[:3], k.shape[2])
-    return functional.scaled_dot_product_attention(q, k, v, bias, scale=scale)
+    return functional.scaled_dot_product_attention(q, k, v, bias, is_causal=causal, scale=scale)
 
 
 def _additive(mask: Any, argument: str, shapes: Sequence[tuple[int, ...]]) -> torch.Tensor:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import arithmetic, logic, mathematics
@@ -49,7 +49,7 @@ def addn(x: Sequence[Tensor]) -> Tensor:
     """The sum of tensors of one shape and dtype."""
     if not isinstance(x, tuple | list):
         raise TypeError(f"For 'addn', 'x' must be a tuple or list of Tensors, but got {type(x).__name__}.")
-    terms = [unwrap("addn", term, "x") for term in x]
+    terms = autocast.widest([unwrap("addn", term, "x") for term in x])
     if len({term.shape for term in terms}) != 1:
         shapes = [tuple(term.shape) for term in terms]
         raise ValueError(f"For 'addn', expected one or more tensors of one shape, but got {shapes}.")
@@ -64,7 +64,7 @@ def addn(x: Sequence[Tensor]) -> Tensor:
 
 def bias_add(input_x: Tensor, bias: Tensor, channel_axis: int = 1) -> Tensor:
     """Adds one value to each channel."""
-    x, shift = unwrap("bias_add", input_x, "input_x"), unwrap("bias_add", bias, "bias")
+    x, shift = autocast.widest((unwrap("bias_add", input_x, "input_x"), unwrap("bias_add", bias, "bias")))
     checks.rank("bias_add", x, 2, 3, 4, 5)
     checks.same_dtype("bias_add", x, shift)
     if shift.shape != (x.shape[channel_axis],):
@@ -72,7 +72,7 @@ def bias_add(input_x: Tensor, bias: Tensor, channel_axis: int = 1) -> Tensor:
             f"For 'bias_add', the bias must have shape ({x.shape[channel_axis]},), but has {bias.shape}."
         )
     trailing = x.ndim - 1 - channel_axis % x.ndim
-    return arithmetic.add(input_x, wrap(shift.reshape(*shift.shape, *[1] * trailing)))
+    return arithmetic.add(wrap(x), wrap(shift.reshape(*shift.shape, *[1] * trailing)))
 
 
 def squared_difference(x: Operand, y: Operand) -> Tensor:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels.linalg import matrices, of_rank, product
@@ -29,6 +29,7 @@ def _contract(
             f"For '{operator}', the axes {of_x} of shape {tuple(x.shape)} do not match "
             f"the axes {of_y} of shape {tuple(y.shape)}."
         )
+    x, y = autocast.lowered((x, y))
     return wrap(product(operator, lambda x, y: torch.tensordot(x, y, [list(of_x), list(of_y)]), x, y))
 
 
@@ -51,9 +52,8 @@ def dot(input: Tensor, other: Tensor) -> Tensor:
 
 def vector_dot(input: Tensor, other: Tensor) -> Tensor:
     """The dot product of two vectors."""
-    return wrap(
-        product("dot", torch.dot, of_rank("dot", input, "input", 1), of_rank("dot", other, "other", 1))
-    )
+    vectors = of_rank("dot", input, "input", 1), of_rank("dot", other, "other", 1)
+    return wrap(product("dot", torch.dot, *autocast.widest(vectors)))
 
 
 def batch_dot(x1: Tensor, x2: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
@@ -73,7 +73,9 @@ def batch_dot(x1: Tensor, x2: Tensor, axes: int | Sequence[int] | None = None) -
     x, y = x.movedim(first, -1), y.movedim(second, 1)
     (count, *rows, size), columns = x.shape, y.shape[2:]
     x, y = x.reshape(count, math.prod(rows), size), y.reshape(count, size, math.prod(columns))
-    return wrap(product("batch_dot", torch.bmm, x, y).reshape(count, *([*rows, *columns] or [1])))
+    return wrap(
+        product("batch_dot", torch.bmm, *autocast.lowered((x, y))).reshape(count, *([*rows, *columns] or [1]))
+    )
 
 
 def _promoted(operator: str, input: Tensor, other: Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -112,7 +114,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """The cross product along `dim`, by default the first axis of size 3."""
-    x, y = unwrap("cross", input), unwrap("cross", other, "other")
+    x, y = autocast.widest((unwrap("cross", input), unwrap("cross", other, "other")))
     checks.same_dtype("cross", x, y)
     shape = checks.broadcast("cross", x.shape, y.shape)
     candidates = range(len(shape)) if dim is None or not shape else [checks.axis("cross", dim, len(shape))]

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._kernels.derivatives import may_need_gradient
+from zoospore._kernels.elementwise import Kernel
 from zoospore._kernels.windows import Sizes, Window, images, padded, sliding, spatial
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ def _operands(
     """The checked payloads, and the window with the size that the weight has."""
     operator, rank = window.operator, window.rank
     x, w = images(operator, input, rank), unwrap(operator, weight, "weight")
-    b = unwrap_optional(operator, bias, "bias")
+    x, w, b = autocast.lowered((x, w, unwrap_optional(operator, bias, "bias")))
     if rank == 1 and w.ndim == 4 and w.shape[2] == 1:
         # The weights of the 1-d layers have a height.
         w = w.squeeze(2)
@@ -34,6 +36,19 @@ def _operands(
     kernel = tuple(w.shape)[2:]
     # On a CPU the library misreads some permuted weights that have an axis of one element.
     return window if kernel == window.kernel else window._replace(kernel=kernel), x, w.contiguous(), b
+
+
+def run(
+    operator: str, kernel: Kernel, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, *settings: Any
+) -> torch.Tensor:
+    """Calls one of torch's convolutions, with sums in float32 or wider in both directions."""
+    # A plain convolution is one matrix product; its gradients and a transposed one add up several.
+    if promotion.is_half_on_cpu(x) and (
+        kernel in _TRANSPOSED.values() or may_need_gradient(x, w, w if b is None else b)
+    ):
+        wide = x.float(), w.float(), None if b is None else b.float()
+        return checks.run(operator, kernel, *wide, *settings).to(x.dtype)
+    return checks.run(operator, kernel, x, w, b, *settings)
 
 
 def _check_channels(window: Window, x: torch.Tensor, expected: int) -> None:
@@ -58,7 +73,7 @@ def convolve(
     elif before != after:
         x, before = padded(x, pads), (0,) * window.rank
     kernel: Any = _FORWARD[window.rank]
-    return wrap(checks.run(window.operator, kernel, x, w, b, window.stride, before, window.dilation, groups))
+    return wrap(run(window.operator, kernel, x, w, b, window.stride, before, window.dilation, groups))
 
 
 def _transposed_sizes(window: Window, sizes: Sequence[int], extra: Sequence[int]) -> list[int]:
@@ -114,10 +129,8 @@ def convolve_transposed(
     ]
     kernel: Any = _TRANSPOSED[window.rank]
     if all(0 <= more < step for more, step in zip(extra, window.stride, strict=True)):
-        return wrap(
-            checks.run(operator, kernel, x, w, b, window.stride, before, extra, groups, window.dilation)
-        )
-    y = checks.run(operator, kernel, x, w, None, window.stride, 0, 0, groups, window.dilation)
+        return wrap(run(operator, kernel, x, w, b, window.stride, before, extra, groups, window.dilation))
+    y = run(operator, kernel, x, w, None, window.stride, 0, 0, groups, window.dilation)
     y = padded(y, [(-cut, more - cut) for cut, more in zip(before, extra, strict=True)])
     if b is None:
         return wrap(y)

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion, random, staging
+from zoospore._core import autocast, checks, promotion, random, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
+from zoospore._kernels.derivatives import may_need_gradient
 from zoospore._kernels.losses import REDUCTIONS, reduce_loss, weighted, widened_pair
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def class_weights(operator: str, x: torch.Tensor, weight: Tensor | None) -> torc
             f"For '{operator}', 'weight' needs one number for each class of {tuple(x.shape)}, "
             f"but has shape {tuple(scale.shape)}."
         )
-    return None if scale is None else staging.detach(scale).to(x.dtype)
+    return None if scale is None else scale.to(x.dtype)
 
 
 def cross_entropy(
@@ -67,22 +68,56 @@ def cross_entropy(
 ) -> Tensor:
     """Cross-entropy of logits, with classes on axis 1, against class numbers or probabilities."""
     name = "cross_entropy"
-    (x, dtype), y = _scores(name, input), unwrap(name, target, "target")
+    (x, dtype), y = _scores(name, autocast.full(input)), unwrap(name, target, "target")
     checks.one_of(name, "reduction", reduction, REDUCTIONS)
-    checks.number_in(name, "label_smoothing", label_smoothing, 0, 1)
-    if y.dtype.is_floating_point and y.shape == x.shape:
+    smoothing = checks.number_in(name, "label_smoothing", label_smoothing, 0, 1)
+    if soft := y.dtype.is_floating_point and y.shape == x.shape:
         y, ignore_index = y.to(x.dtype), _IGNORED
     else:
         y = class_labels(name, x, target)
-    settings = class_weights(name, x, weight), None, ignore_index, None, reduction, label_smoothing
-    return wrap(checks.run(name, functional.cross_entropy, x, y, *settings).to(dtype))
+    scale = class_weights(name, x, weight)
+    if scale is None or not may_need_gradient(scale):
+        settings = scale, None, ignore_index, None, reduction, smoothing
+        return wrap(checks.run(name, functional.cross_entropy, x, y, *settings).to(dtype))
+    # torch's kernels have no gradient for the weights.
+    axis = int(x.ndim > 1)
+    logs = x.log_softmax(axis)
+    if not soft:
+        return wrap(_of_labels(name, logs, y, scale, ignore_index, reduction, smoothing).to(dtype))
+    y = y * (1 - smoothing) + smoothing / len(scale) if smoothing else y
+    return reduce_loss(name, -((logs * y).movedim(axis, -1) * scale).sum(-1), reduction, dtype)
 
 
-def _counted_weight(
-    labels: torch.Tensor, scale: torch.Tensor | None, ignore_index: int, dtype: torch.dtype
-) -> torch.Tensor:
+def _label_weights(labels: torch.Tensor, scale: torch.Tensor | None, ignore_index: int) -> torch.Tensor:
     counted = labels != ignore_index
-    return counted.sum().to(dtype) if scale is None else (scale.take(labels * counted) * counted).sum()
+    if scale is None:
+        return counted
+    return scale.index_select(0, (labels * counted).reshape(-1)).reshape(labels.shape) * counted
+
+
+def _of_labels(
+    operator: str,
+    logs: torch.Tensor,
+    labels: torch.Tensor,
+    scale: torch.Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> torch.Tensor:
+    if not smoothing and (scale is None or not may_need_gradient(scale)):
+        return checks.run(
+            operator, functional.nll_loss, logs, labels, scale, None, ignore_index, None, reduction
+        )
+    losses = checks.run(operator, functional.nll_loss, logs, labels, None, None, ignore_index, None, "none")
+    weights = _label_weights(labels, scale, ignore_index)
+    losses = losses * weights
+    if smoothing:
+        classes_last = logs.movedim(1, -1) if logs.ndim > 1 else logs
+        uniform = -(classes_last if scale is None else classes_last * scale).mean(-1)
+        losses = (1 - smoothing) * losses + smoothing * torch.where(labels == ignore_index, 0, uniform)
+    if reduction == "none":
+        return losses
+    return losses.sum() / weights.sum() if reduction == "mean" else losses.sum()
 
 
 def nll_loss(
@@ -95,25 +130,17 @@ def nll_loss(
 ) -> Tensor:
     """Minus the log-probability of each label. The mean is weighted, and leaves out ignored labels."""
     name = "nll_loss"
-    x, dtype = _scores(name, inputs)
+    x, dtype = _scores(name, autocast.full(inputs))
     labels, scale = class_labels(name, x, target), class_weights(name, x, weight)
     checks.one_of(name, "reduction", reduction, REDUCTIONS)
-    loss = checks.run(name, functional.nll_loss, x, labels, scale, None, ignore_index, None, reduction)
-    if checks.number_in(name, "label_smoothing", label_smoothing, 0, 1):
-        classes_last = x.movedim(1, -1) if x.ndim > 1 else x
-        uniform = -(classes_last if scale is None else classes_last * scale).mean(-1)
-        uniform = torch.where(labels == ignore_index, 0, uniform)
-        if reduction != "none":
-            total = _counted_weight(labels, scale, ignore_index, x.dtype) if reduction == "mean" else 1
-            uniform = uniform.sum() / total
-        loss = (1 - label_smoothing) * loss + label_smoothing * uniform
-    return wrap(loss.to(dtype))
+    smoothing = checks.number_in(name, "label_smoothing", label_smoothing, 0, 1)
+    return wrap(_of_labels(name, x, labels, scale, ignore_index, reduction, smoothing).to(dtype))
 
 
 def total_weight(labels: Tensor, weight: Tensor, ignore_index: int) -> Tensor:
     """What the mean of `nll_loss` divides by."""
-    scale = unwrap("NLLLoss", constant(weight), "weight")
-    total = _counted_weight(labels._data.long(), promotion.widened(scale), ignore_index, scale.dtype)
+    scale = unwrap("NLLLoss", constant(autocast.full(weight)), "weight")
+    total = _label_weights(labels._data.long(), promotion.widened(scale), ignore_index).sum()
     return wrap(total.to(scale.dtype))
 
 
@@ -170,7 +197,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Cross-entropy of `sigmoid(input)` against probabilities, computed without overflow."""
     name = "binary_cross_entropy_with_logits"
-    dtype = checks.floating(name, unwrap(name, input)).dtype
+    dtype = checks.floating(name, unwrap(name, autocast.full(input))).dtype
     x, y, _ = widened_pair(name, input, target, same_shape=True)
     scale, positive_scale = (
         None if w is None else constant(wrap(to_payload(w))) for w in (weight, pos_weight)
@@ -181,7 +208,7 @@ def binary_cross_entropy_with_logits(
 
 def kl_divergence(input: Tensor, target: Tensor, reduction: str = "mean", log_target: bool = False) -> Tensor:
     """`target * (log(target) - input)`, which is zero wherever `target` is not positive."""
-    x, y, dtype = widened_pair("kl_div", input, target)
+    x, y, dtype = widened_pair("kl_div", autocast.full(input), target)
     checks.one_of("kl_div", "reduction", reduction, (*REDUCTIONS, "batchmean"))
     logarithm = y if log_target else torch.where(y <= 0, 1, y).log()
     y = y.exp() if log_target else y
@@ -199,7 +226,7 @@ def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
 def focal_loss(logits: Tensor, labels: Tensor, weight: Tensor | None, gamma: float, reduction: str) -> Tensor:
     """Cross-entropy times `(1 - p) ** gamma`, averaged over the positions of each sample and class."""
     name = "FocalLoss"
-    (x, dtype), y = _scores(name, logits), unwrap(name, labels, "labels")
+    (x, dtype), y = _scores(name, autocast.full(logits)), unwrap(name, labels, "labels")
     if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (len(x), 1, *x.shape[2:])):
         raise ValueError(
             f"For '{name}', logits need two or more classes, and labels their shape or one channel; "

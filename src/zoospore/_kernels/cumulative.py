@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._kernels import reduction
@@ -23,7 +23,7 @@ def _along(operator: str, input: object, axis: Any) -> tuple[torch.Tensor, int]:
 
 def cumsum(x: Tensor, axis: int, dtype: Type | None = None) -> Tensor:
     """Running sums. Bools and integers narrower than int32 give int32."""
-    values, along = _along("cumsum", x, axis)
+    values, along = _along("cumsum", autocast.full(x), axis)
     narrow = is_integral(values.dtype) and values.dtype.itemsize < 4
     result = torch_dtype(dtype, torch.int32 if narrow else values.dtype)
     return wrap(reduction.accumulator(values.to(result)).cumsum(along).to(result))
@@ -31,7 +31,7 @@ def cumsum(x: Tensor, axis: int, dtype: Type | None = None) -> Tensor:
 
 def cumprod(input: Tensor, dim: int, dtype: Type | None = None) -> Tensor:
     """Running products, in the input's dtype unless `dtype` says otherwise."""
-    x, along = _along("cumprod", input, dim)
+    x, along = _along("cumprod", autocast.full(input), dim)
     result = torch_dtype(dtype, x.dtype)
     return wrap(reduction.accumulator(x.to(result)).cumprod(along).to(result))
 

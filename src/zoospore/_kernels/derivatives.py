@@ -1,13 +1,18 @@
-"""Gradients for the element-wise kernels that have none in torch."""
+"""Gradients for the kernels that have none in torch."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from zoospore._core import library
+from zoospore._core import library, staging
 
 _Function = Callable[..., torch.Tensor]
+
+
+def may_need_gradient(*payloads: torch.Tensor) -> bool:
+    """Whether a gradient may reach any of them. A graph can be differentiated after it was traced."""
+    return staging.state.tracer is not None or any(x.requires_grad for x in payloads)
 
 
 def differentiable(

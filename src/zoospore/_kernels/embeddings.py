@@ -8,6 +8,7 @@ import torch
 
 from zoospore._core import checks, promotion, tape
 from zoospore._core.holder import unwrap, wrap
+from zoospore._kernels import lookups
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -38,7 +39,7 @@ def embedding(
         checks.run(
             name, torch.embedding_renorm_, tape.for_update(weight), ids.contiguous(), max_norm, norm_type
         )
-    return wrap(checks.run(name, torch.embedding, weight._data, ids, frozen, scale_grad_by_freq))
+    return wrap(lookups.rows(name, weight._data, ids, frozen, scale_grad_by_freq))
 
 
 def look_up(table: Tensor, ids: Tensor, zeros_outside: bool, max_norm: float | None = None) -> Tensor:
@@ -46,11 +47,9 @@ def look_up(table: Tensor, ids: Tensor, zeros_outside: bool, max_norm: float | N
     rows, picks = table._data, checks.indices("Embedding", unwrap("Embedding", ids, "ids"))
     if zeros_outside:
         inside = (picks >= 0) & (picks < len(rows))
-        found = torch.where(inside.unsqueeze(-1), torch.embedding(rows, picks * inside), 0)
+        found = torch.where(inside.unsqueeze(-1), lookups.rows("Embedding", rows, picks * inside), 0)
     else:
-        found = checks.run(
-            "Embedding", torch.embedding, rows, torch.where(picks < 0, picks + len(rows), picks)
-        )
+        found = lookups.rows("Embedding", rows, torch.where(picks < 0, picks + len(rows), picks))
     if max_norm is not None:
         lengths = torch.linalg.vector_norm(promotion.widened(found), dim=-1, keepdim=True)
         found = (found * (max_norm / lengths.clamp(min=max_norm))).to(found.dtype)

@@ -11,7 +11,7 @@ import torch
 from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._kernels import shapes
+from zoospore._kernels import lookups, shapes
 from zoospore._kernels.elementwise import Operand
 from zoospore._kernels.moves import flat_positions, from_start, index_of, moved
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def _take(operator: str, x: torch.Tensor, axis: int, index: torch.Tensor) -> torch.Tensor:
     """The entries of an axis at non-negative indices of any shape."""
-    taken = moved(operator, torch.index_select, x, axis, index.reshape(-1))
+    taken = lookups.entries(operator, x, axis, index.reshape(-1))
     return taken.reshape((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]))
 
 
@@ -43,7 +43,7 @@ def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: i
         torch.arange(batch, device=x.device)[:, None],
         index.reshape(batch, math.prod(index.shape[paired:])),
     )
-    taken = moved("gather", torch.Tensor.__getitem__, rows, picks).movedim(1, along - paired + 1)
+    taken = lookups.indexed("gather", rows, picks).movedim(1, along - paired + 1)
     return wrap(taken.reshape((*x.shape[:along], *index.shape[paired:], *x.shape[along + 1 :])))
 
 
@@ -52,7 +52,7 @@ def index_select(input: Tensor, axis: int, index: Tensor) -> Tensor:
     x, picks = unwrap("index_select", input), index_of("index_select", index)
     checks.rank("index_select", picks, 0, 1)
     along = shapes.axis_of("index_select", x, axis)
-    return wrap(moved("index_select", torch.index_select, x, along, from_start(picks, x.shape[along])))
+    return wrap(lookups.entries("index_select", x, along, from_start(picks, x.shape[along])))
 
 
 def gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
     x, picks = unwrap("gather_elements", input), index_of("gather_elements", index)
     along = checks.axis("gather_elements", dim, x.ndim)
     picks = from_start(picks, x.shape[along] if x.ndim else 1)
-    return wrap(moved("gather_elements", torch.gather, x, along, picks))
+    return wrap(lookups.elements("gather_elements", x, along, picks))
 
 
 def gather_nd(input_x: Tensor, indices: Tensor) -> Tensor:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
 from zoospore._kernels.elementwise import Operand
 
@@ -37,6 +38,7 @@ def product(operator: str, kernel: _Kernel, *factors: torch.Tensor) -> torch.Ten
 
 
 def _matmul(operator: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    x, y = autocast.lowered((x, y))
     try:
         if x.dtype is y.dtype and x.dtype in _NATIVE:
             return torch.matmul(x, y)
@@ -105,10 +107,14 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 
 def _add_product(
-    operator: str, input: Tensor, result: torch.Tensor, dtype: torch.dtype, beta: Operand, alpha: Operand
+    operator: str,
+    addend: torch.Tensor,
+    result: torch.Tensor,
+    dtype: torch.dtype,
+    beta: Operand,
+    alpha: Operand,
 ) -> Tensor:
-    """`beta * input + alpha * result`, where `result` may be the product in a wider dtype than `dtype`."""
-    addend = unwrap(operator, input)
+    """`beta * addend + alpha * result`, where `result` may be the product in a wider dtype than `dtype`."""
     shape = checks.broadcast(operator, addend.shape, result.shape)
     dtype = promotion.common_dtype(operator, addend.dtype, dtype)
 
@@ -130,36 +136,37 @@ def _summable(payload: torch.Tensor) -> torch.Tensor:
 
 def _wide_matmul(operator: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     checks.same_dtype(operator, x, y)
-    return _matmul(operator, _summable(x), _summable(y))
+    _check_sizes(operator, x, y)
+    return product(operator, torch.matmul, _summable(x), _summable(y))
 
 
 def _add_matmul(
-    operator: str, fused: _Kernel, input: Tensor, x: torch.Tensor, y: torch.Tensor, beta: Any, alpha: Any
+    operator: str, fused: _Kernel, terms: Sequence[torch.Tensor], beta: Any, alpha: Any
 ) -> Tensor:
+    addend, x, y = terms
     _check_sizes(operator, x, y)
-    addend = unwrap(operator, input)
     are_numbers = type(beta) in (int, float) and type(alpha) in (int, float)
     if are_numbers and addend.dtype is x.dtype and x.dtype.is_floating_point:
-        return wrap(product(operator, lambda *terms: fused(*terms, beta=beta, alpha=alpha), addend, x, y))
-    return _add_product(operator, input, _wide_matmul(operator, x, y), x.dtype, beta, alpha)
+        return wrap(product(operator, partial(fused, beta=beta, alpha=alpha), *terms))
+    return _add_product(operator, addend, _wide_matmul(operator, x, y), x.dtype, beta, alpha)
 
 
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
     """`beta * input + alpha * mat1 @ mat2`."""
     x, y = of_rank("addmm", mat1, "mat1", 2), of_rank("addmm", mat2, "mat2", 2)
-    return _add_matmul("addmm", torch.addmm, input, x, y, beta, alpha)
+    return _add_matmul("addmm", torch.addmm, autocast.lowered((unwrap("addmm", input), x, y)), beta, alpha)
 
 
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
     """`beta * input + alpha * mat @ vec`."""
     x, y = of_rank("addmv", mat, "mat", 2), of_rank("addmv", vec, "vec", 1)
-    return _add_matmul("addmv", torch.addmv, input, x, y, beta, alpha)
+    return _add_matmul("addmv", torch.addmv, autocast.lowered((unwrap("addmv", input), x, y)), beta, alpha)
 
 
 def addr(x: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
     """`beta * x + alpha * outer(vec1, vec2)`."""
     column, row = of_rank("addr", vec1, "vec1", 1)[:, None], of_rank("addr", vec2, "vec2", 1)[None]
-    return _add_matmul("addr", torch.addmm, x, column, row, beta, alpha)
+    return _add_matmul("addr", torch.addmm, autocast.widest((unwrap("addr", x), column, row)), beta, alpha)
 
 
 def baddbmm(
@@ -167,16 +174,18 @@ def baddbmm(
 ) -> Tensor:
     """`beta * input + alpha * batch1 @ batch2`, for two batches of matrices."""
     x, y = matrices("baddbmm", batch1, "batch1"), matrices("baddbmm", batch2, "batch2")
+    addend, x, y = autocast.lowered((unwrap("baddbmm", input), x, y))
     if x.ndim == y.ndim == 3 and len(x) == len(y):
-        return _add_matmul("baddbmm", torch.baddbmm, input, x, y, beta, alpha)
-    return _add_product("baddbmm", input, _wide_matmul("baddbmm", x, y), x.dtype, beta, alpha)
+        return _add_matmul("baddbmm", torch.baddbmm, (addend, x, y), beta, alpha)
+    return _add_product("baddbmm", addend, _wide_matmul("baddbmm", x, y), x.dtype, beta, alpha)
 
 
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
     """`beta * input + alpha * sum(batch1 @ batch2)`, where the sum is over the first axis."""
     x, y = matrices("addbmm", batch1, "batch1"), matrices("addbmm", batch2, "batch2")
+    addend, x, y = autocast.lowered((unwrap("addbmm", input), x, y))
     products = _wide_matmul("addbmm", x, y)
-    return _add_product("addbmm", input, products.sum(0, dtype=products.dtype), x.dtype, beta, alpha)
+    return _add_product("addbmm", addend, products.sum(0, dtype=products.dtype), x.dtype, beta, alpha)
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -187,8 +196,8 @@ def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"For 'dense', input shape {tuple(x.shape)} does not suit weight shape {tuple(w.shape)}."
         )
     if bias is None:
-        return wrap(product("dense", functional.linear, x, w))
-    b = unwrap("dense", bias, "bias")
+        return wrap(product("dense", functional.linear, *autocast.lowered((x, w))))
+    x, w, b = autocast.lowered((x, w, unwrap("dense", bias, "bias")))
     if b.ndim == 1 and w.ndim == 2:
         return wrap(product("dense", functional.linear, x, w, b))
     return wrap(product("dense", lambda x, w, b: functional.linear(x, w) + b, x, w, b))
@@ -207,7 +216,7 @@ def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None 
     def bilinear(x: torch.Tensor, y: torch.Tensor, w: torch.Tensor, *b: torch.Tensor) -> torch.Tensor:
         return sum(b, torch.einsum("...i,kij,...j->...k", x, w, y))
 
-    return wrap(product("bidense", bilinear, x, y, w, *([] if b is None else [b])))
+    return wrap(product("bidense", bilinear, *autocast.lowered((x, y, w) if b is None else (x, y, w, b))))
 
 
 def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
@@ -220,7 +229,7 @@ def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
         operands = tuple(operands[0])
     if not operands:
         raise ValueError("For 'einsum', at least one operand is needed.")
-    payloads = [unwrap("einsum", operand, "operands") for operand in operands]
+    payloads = autocast.lowered([unwrap("einsum", operand, "operands") for operand in operands])
     return wrap(product("einsum", lambda *factors: torch.einsum(equation, *factors), *payloads))
 
 

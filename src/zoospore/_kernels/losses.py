@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion, staging
+from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def l2_loss(input_x: Tensor) -> Tensor:
 
 def smooth_l1_loss(input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none") -> Tensor:
     """The absolute error, rounded off by a parabola within `beta` of zero."""
-    x, y, dtype = widened_pair("smooth_l1_loss", input, target, same_shape=True)
+    x, y, dtype = widened_pair("smooth_l1_loss", autocast.full(input), target, same_shape=True)
     width = checks.number_in("smooth_l1_loss", "beta", beta, 0)
     losses = functional.smooth_l1_loss(x, y, reduction="none", beta=width)
     return reduce_loss("smooth_l1_loss", losses, reduction, dtype)
@@ -106,7 +106,7 @@ def gaussian_nll_loss(
 ) -> Tensor:
     """The negative log-likelihood of `target` under a normal distribution of mean `x` and variance `var`."""
     name = "gaussian_nll_loss"
-    mean, y, dtype = widened_pair(name, x, target)
+    mean, y, dtype = widened_pair(name, autocast.full(x), target)
     variance = unwrap(name, var, "var").to(mean.dtype)
     if variance.shape != mean.shape and variance.shape == mean.shape[:-1]:
         variance = variance.unsqueeze(-1)
@@ -122,7 +122,7 @@ def poisson_nll_loss(
     input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: str
 ) -> Tensor:
     """The negative log-likelihood of counts; `full` adds Stirling's form of `log(target!)`."""
-    x, y, dtype = widened_pair("PoissonNLLLoss", input, target)
+    x, y, dtype = widened_pair("PoissonNLLLoss", autocast.full(input), target)
     losses = x.exp() - y * x if log_input else x - y * (x + eps).log()
     if full:
         count = torch.where(y > 1, y, 1)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._kernels.cross_entropies import class_labels, class_weights
+from zoospore._kernels.cross_entropies import class_labels, class_weights, constant
 from zoospore._kernels.losses import reduce_loss, weighted, widened_pair
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def _by_sign(signs: torch.Tensor, alike: torch.Tensor, unlike: torch.Tensor) -> 
 
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """The logistic loss, `log(1 + exp(-target * input))`."""
-    x, y, dtype = widened_pair("soft_margin_loss", input, target, same_shape=True)
+    x, y, dtype = widened_pair("soft_margin_loss", autocast.full(input), target, same_shape=True)
     return reduce_loss("soft_margin_loss", functional.softplus(-y * x), reduction, dtype)
 
 
@@ -31,7 +31,7 @@ def multilabel_soft_margin_loss(
 ) -> Tensor:
     """The binary cross-entropy of logits, averaged over the classes on the last axis."""
     name = "multilabel_soft_margin_loss"
-    x, y, dtype = widened_pair(name, input, target)
+    x, y, dtype = widened_pair(name, autocast.full(input), target)
     losses = y * functional.softplus(-x) + (1 - y) * functional.softplus(x)
     return reduce_loss(name, weighted(name, losses, weight).mean(-1), reduction, dtype)
 
@@ -81,10 +81,10 @@ def multi_margin_loss(
 ) -> Tensor:
     """What the label's lead over each other class lacks of `margin`, to the power `p`, averaged."""
     name = "multi_margin_loss"
-    scores = checks.floating(name, unwrap(name, input))
+    scores = checks.floating(name, unwrap(name, autocast.full(input)))
     checks.rank(name, scores, 1, 2)
     x = promotion.widened(scores)
-    labels, scale = class_labels(name, x, target).unsqueeze(-1), class_weights(name, x, weight)
+    labels, scale = class_labels(name, x, target).unsqueeze(-1), class_weights(name, x, constant(weight))
     lacking = (margin - checks.run(name, torch.gather, x, -1, labels) + x).relu()
     others = torch.arange(x.shape[-1], device=x.device) != labels
     losses = torch.where(others, lacking ** checks.one_of(name, "p", p, (1, 2)), 0)
@@ -95,7 +95,8 @@ def multi_margin_loss(
 def multilabel_margin(input: Tensor, target: Tensor, reduction: str) -> tuple[Tensor, Tensor]:
     """`multilabel_margin_loss`, and which classes are targets."""
     name = "multilabel_margin_loss"
-    scores, labels = checks.floating(name, unwrap(name, input)), checks.indices(name, unwrap(name, target))
+    scores = checks.floating(name, unwrap(name, autocast.full(input)))
+    labels = checks.indices(name, unwrap(name, target))
     checks.rank(name, scores, 1, 2)
     if labels.shape != scores.shape:
         raise ValueError(f"For '{name}', the shapes {tuple(scores.shape)} and {tuple(labels.shape)} differ.")
@@ -147,4 +148,4 @@ def triplet_margin_loss(
     near, far = (distance_along_rows(name, anchor, other, p, eps) for other in (positive, negative))
     if swap:
         far = wrap(torch.minimum(far._data, distance_along_rows(name, positive, negative, p, eps)._data))
-    return triplet_hinge(near, far, margin, reduction, anchor)
+    return triplet_hinge(near, far, margin, reduction, autocast.full(anchor))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import is_integral
 from zoospore._kernels.elementwise import Operand, binary, in_float, unary
 
@@ -70,47 +70,47 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 def reciprocal(input: Tensor) -> Tensor:
     """`1 / input`."""
-    return unary("reciprocal", torch.reciprocal, input)
+    return unary("reciprocal", torch.reciprocal, autocast.full(input))
 
 
 def rsqrt(input: Tensor) -> Tensor:
     """`1 / sqrt(input)`."""
-    return unary("rsqrt", torch.rsqrt, input)
+    return unary("rsqrt", torch.rsqrt, autocast.full(input))
 
 
 def exp(input: Tensor) -> Tensor:
     """`e ** input`."""
-    return unary("exp", torch.exp, input)
+    return unary("exp", torch.exp, autocast.full(input))
 
 
 def exp2(input: Tensor) -> Tensor:
     """`2 ** input`."""
-    return unary("exp2", torch.exp2, input)
+    return unary("exp2", torch.exp2, autocast.full(input))
 
 
 def expm1(input: Tensor) -> Tensor:
     """`exp(input) - 1`, accurate near zero."""
-    return unary("expm1", torch.expm1, input)
+    return unary("expm1", torch.expm1, autocast.full(input))
 
 
 def log(input: Tensor) -> Tensor:
     """The natural logarithm."""
-    return unary("log", torch.log, input)
+    return unary("log", torch.log, autocast.full(input))
 
 
 def log1p(input: Tensor) -> Tensor:
     """`log(1 + input)`, accurate near zero."""
-    return unary("log1p", torch.log1p, input)
+    return unary("log1p", torch.log1p, autocast.full(input))
 
 
 def log2(input: Tensor) -> Tensor:
     """The logarithm to base 2."""
-    return unary("log2", torch.log2, input)
+    return unary("log2", torch.log2, autocast.full(input))
 
 
 def log10(input: Tensor) -> Tensor:
     """The logarithm to base 10."""
-    return unary("log10", torch.log10, input)
+    return unary("log10", torch.log10, autocast.full(input))
 
 
 def logaddexp(input: Operand, other: Operand) -> Tensor:
@@ -140,17 +140,17 @@ def cos(input: Tensor) -> Tensor:
 
 def tan(input: Tensor) -> Tensor:
     """The tangent."""
-    return unary("tan", torch.tan, input)
+    return unary("tan", torch.tan, autocast.full(input))
 
 
 def asin(input: Tensor) -> Tensor:
     """The inverse sine."""
-    return unary("asin", torch.asin, input)
+    return unary("asin", torch.asin, autocast.full(input))
 
 
 def acos(input: Tensor) -> Tensor:
     """The inverse cosine."""
-    return unary("acos", torch.acos, input)
+    return unary("acos", torch.acos, autocast.full(input))
 
 
 def atan(input: Tensor) -> Tensor:
@@ -175,12 +175,12 @@ def rad2deg(x: Tensor) -> Tensor:
 
 def sinh(input: Tensor) -> Tensor:
     """The hyperbolic sine."""
-    return unary("sinh", torch.sinh, input)
+    return unary("sinh", torch.sinh, autocast.full(input))
 
 
 def cosh(input: Tensor) -> Tensor:
     """The hyperbolic cosine."""
-    return unary("cosh", torch.cosh, input)
+    return unary("cosh", torch.cosh, autocast.full(input))
 
 
 def tanh(input: Tensor) -> Tensor:

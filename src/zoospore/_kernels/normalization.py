@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion, staging, tape
+from zoospore._core import autocast, checks, promotion, staging, tape
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._kernels.derivatives import may_need_gradient
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -61,7 +62,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalises each channel (axis 1). Training updates the statistics; `momentum` weighs the new ones."""
-    x = checks.floating("batch_norm", unwrap("batch_norm", input_x))
+    x = checks.floating("batch_norm", unwrap("batch_norm", autocast.full(input_x)))
     mean, variance, scale, shift = _per_channel("batch_norm", x, running_mean, running_var, weight, bias)
     if not x.numel():
         return wrap(x.clone())
@@ -177,16 +178,17 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalises over the last axes, then scales and shifts."""
-    x = checks.floating("layer_norm", unwrap("layer_norm", input))
+    x = checks.floating("layer_norm", unwrap("layer_norm", autocast.full(input)))
     shape = checks.integers("layer_norm", "normalized_shape", normalized_shape, 0)
     scale = unwrap_optional("layer_norm", weight, "weight")
     shift = unwrap_optional("layer_norm", bias, "bias")
     given = [vector for vector in (scale, shift) if vector is not None]
     if not shape or x.shape[-len(shape) :] != shape or any(vector.shape != shape for vector in given):
         raise ValueError(f"For 'layer_norm', shape {tuple(x.shape)} and the weights must end in {shape}.")
-    if all(vector.dtype is x.dtype for vector in given):
+    narrow_sums = promotion.is_half_on_cpu(x) and may_need_gradient(*given)
+    if all(vector.dtype is x.dtype for vector in given) and not narrow_sums:
         return wrap(torch.layer_norm(x, shape, scale, shift, eps))
-    # The CUDA kernel takes one dtype.
+    # The CUDA kernel takes one dtype, and the CPU's sums the weights' gradients in theirs.
     wide = promotion.widened(x)
     scale, shift = (None if vector is None else vector.to(wide.dtype) for vector in (scale, shift))
     return wrap(torch.layer_norm(wide, shape, scale, shift, eps).to(x.dtype))
@@ -196,7 +198,7 @@ def layer_norm_from(
     input: Tensor, gamma: Tensor, beta: Tensor, norm_axis: int, params_axis: int, epsilon: float
 ) -> Tensor:
     """Normalises the axes from `norm_axis` on, with weights that span those from `params_axis` on."""
-    x = unwrap("LayerNorm", input)
+    x = unwrap("LayerNorm", autocast.full(input))
     scale, shift = unwrap("LayerNorm", gamma, "gamma"), unwrap("LayerNorm", beta, "beta")
     normalised = tuple(x.shape[checks.axis("LayerNorm", norm_axis, x.ndim) :])
     scaled = tuple(x.shape[checks.axis("LayerNorm", params_axis, x.ndim) :])
@@ -272,7 +274,7 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalises each group of channels of each sample, then scales and shifts each channel."""
-    x = checks.floating("group_norm", unwrap("group_norm", input))
+    x = checks.floating("group_norm", unwrap("group_norm", autocast.full(input)))
     scale, shift = _per_channel("group_norm", x, weight, bias)
     if x.shape[1] % checks.integer("group_norm", "num_groups", num_groups, 1):
         raise ValueError(f"For 'group_norm', {x.shape[1]} channels do not make {num_groups} equal groups.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels.reduction import Axes
@@ -130,7 +130,7 @@ def l2_normalize(input: Tensor, axis: Axes, epsilon: float) -> Tensor:
 
 def renorm(input: Tensor, p: float, axis: int, maxnorm: float) -> Tensor:
     """Scales down each slice along `axis` whose `p`-norm exceeds `maxnorm`."""
-    x, limit = _values("renorm", input), checks.number_in("renorm", "maxnorm", maxnorm, 0)
+    x, limit = _values("renorm", autocast.full(input)), checks.number_in("renorm", "maxnorm", maxnorm, 0)
     if p <= 0:
         raise ValueError(f"For 'renorm', 'p' must be positive, but got {p}.")
     along = checks.axis("renorm", axis, x.ndim)
@@ -154,7 +154,7 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`."""
-    x, y, result = _pair("cdist", x1, x2)
+    x, y, result = _pair("cdist", autocast.full(x1), x2)
     order = checks.number_in("cdist", "p", p, 0)
     # The shortcut through a matrix product loses the small distances to cancellation.
     return wrap(checks.run("cdist", torch.cdist, x, y, order, "donot_use_mm_for_euclid_dist").to(result))
@@ -162,7 +162,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
 
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distances between all pairs of rows, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
-    x, order = _values("pdist", input), checks.number_in("pdist", "p", p, 0)
+    x, order = _values("pdist", autocast.full(input)), checks.number_in("pdist", "p", p, 0)
     if x.ndim < 2:
         raise ValueError(f"For 'pdist', the input needs two axes at least, but has shape {input.shape}.")
     count = x.shape[-2]
@@ -175,7 +175,7 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The dot product along `dim`, divided by the product of the lengths or by `eps` if that is more."""
     name = "cosine_similarity"
-    x, y, result = _pair(name, x1, x2)
+    x, y, result = _pair(name, autocast.full(x1), x2)
     if x.shape != y.shape:
         shape = checks.broadcast(name, x.shape, y.shape)
         x, y = x.expand(shape), y.expand(shape)

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, staging
+from zoospore._core import checks, promotion, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._kernels import lookups
 from zoospore._kernels.elementwise import Operand
-from zoospore._kernels.moves import moved
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -58,6 +58,9 @@ def _with_copies(operator: str, x: torch.Tensor, amounts: Sequence[int], mode: s
                 f"For '{operator}', an axis of size {size} cannot be padded by {(before, after)} "
                 f"in the mode '{mode}'."
             )
+    if mode == "replicate" and x.dtype in promotion.HALVES:
+        # The gradient of an edge sums its whole border.
+        return _with_copies(operator, x.float(), amounts, mode).to(x.dtype)
     has_kernel = mode in ("reflect", "replicate") and 0 < len(pairs) <= 3 and x.is_floating_point()
     if has_kernel and x.numel() and min(amounts) >= 0:
         kept = x.shape[: -len(pairs)]
@@ -66,7 +69,7 @@ def _with_copies(operator: str, x: torch.Tensor, amounts: Sequence[int], mode: s
     for back, (before, after) in enumerate(pairs, 1):
         if before or after:
             positions = torch.arange(-before, x.shape[-back] + after, device=x.device)
-            x = moved(operator, torch.index_select, x, -back, _sources(positions, x.shape[-back], mode))
+            x = lookups.entries(operator, x, -back, _sources(positions, x.shape[-back], mode))
     return x if any(amounts) else x.clone()
 
 

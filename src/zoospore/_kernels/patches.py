@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
-from zoospore._kernels import windows
+from zoospore._kernels import convolution, windows
 from zoospore._kernels.windows import Sizes, Window, sliding
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ def columns(window: Window, input: Tensor) -> Tensor:
     """The windows of NCHW images, with the axes (batch, channel, cell, window)."""
     x = unwrap(window.operator, input)
     checks.rank(window.operator, x, 4)
+    if promotion.is_half_on_cpu(x):
+        return wrap(columns(window, wrap(x.float()))._data.to(x.dtype))
     pads, counts = window.fit(x.shape[2:])
     if not x.is_floating_point() or any(before != after for before, after in pads):
         return wrap(windows.patches(window, x).flatten(4).flatten(2, 3).transpose(2, 3).clone())
@@ -78,7 +80,10 @@ def col2im(
 
 def extract(window: Window, input: Tensor) -> Tensor:
     """Each window's cells as channels, cell by cell: the input's channel varies fastest."""
-    cells = windows.patches(window, unwrap(window.operator, input)).flatten(-window.rank)
+    x = unwrap(window.operator, input)
+    if promotion.is_half_on_cpu(x):
+        return wrap(extract(window, wrap(x.float()))._data.to(x.dtype))
+    cells = windows.patches(window, x).flatten(-window.rank)
     return wrap(cells.movedim(-1, 1).flatten(1, 2).clone())
 
 
@@ -139,12 +144,16 @@ def deformable_conv2d(
     name = "deformable_conv2d"
     window = sliding(name, 2, kernel_size, strides, "pad", padding, dilations)
     cells = _deformed_cells(name, x, offsets, window, deformable_groups, modulated)
-    w, b = unwrap(name, weight, "weight"), unwrap_optional(name, bias, "bias")
+    cells, w, b = autocast.lowered(
+        (cells, unwrap(name, weight, "weight"), unwrap_optional(name, bias, "bias"))
+    )
     checks.same_dtype(name, cells, w, b)
     if w.shape[2:] != window.kernel:
         raise ValueError(f"For '{name}', expected filters of {window.kernel}, but got {tuple(w.shape)}.")
     return wrap(
-        checks.run(name, torch.conv2d, cells.flatten(1, 3), w.flatten(1)[..., None, None], b, 1, 0, 1, groups)
+        convolution.run(
+            name, torch.conv2d, cells.flatten(1, 3), w.flatten(1)[..., None, None], b, 1, 0, 1, groups
+        )
     )
 
 
@@ -158,7 +167,7 @@ def _deformed_cells(
     name: str, x: Tensor, offsets: Tensor, window: Window, deformable_groups: int, modulated: bool
 ) -> torch.Tensor:
     """`[batch, channel, *taps, *positions]`."""
-    image, shifts = unwrap(name, x, "x"), unwrap(name, offsets, "offsets")
+    image, shifts = autocast.widest((unwrap(name, x, "x"), unwrap(name, offsets, "offsets")))
     checks.rank(name, image, 4)
     checks.same_dtype(name, checks.floating(name, image), shifts)
     (batch, channels), counts = image.shape[:2], window.fit(image.shape[2:])[1]
@@ -174,6 +183,8 @@ def _deformed_cells(
         promotion.widened(shifts).reshape(batch, fields, parts, 1, area * math.prod(counts)).unbind(1)
     )
     rows, columns = _nominal_cells(window, counts, image.device)
-    cells = _bilinear(image.unflatten(1, (parts, channels // parts)), rows + down, columns + across)
+    cells = _bilinear(
+        promotion.widened(image).unflatten(1, (parts, channels // parts)), rows + down, columns + across
+    )
     weighted = cells * mask[0] if modulated else cells
     return weighted.to(image.dtype).reshape(batch, channels, *window.kernel, *counts)

@@ -14,8 +14,8 @@ from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._kernels import creation, moves, shapes, slicing, subscripts, writes
-from zoospore._kernels.elementwise import Operand
+from zoospore._kernels import creation, lookups, moves, shapes, slicing, subscripts, writes
+from zoospore._kernels.elementwise import Kernel, Operand
 from zoospore._kernels.moves import from_start, index_of
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 def _write(operator: str, input: Tensor, change: Callable[[torch.Tensor], object]) -> Tensor:
     return moves.write(input, lambda x: checks.run(operator, change, x))
+
+
+def _add(operator: str, input: Tensor, values: torch.Tensor, add: Kernel) -> Tensor:
+    return _write(operator, input, lambda x: lookups.accumulate(x, values, add))
 
 
 def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, reduce: str = "none") -> Tensor:
@@ -43,7 +47,9 @@ def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, reduce: str =
     def change(target: torch.Tensor) -> torch.Tensor:
         if reduce == "multiply":
             return target.copy_(target.clone().scatter_reduce(along, picks, source, "prod"))
-        return (target.scatter_add_ if reduce == "add" else target.scatter_)(along, picks, source)
+        if reduce == "add":
+            return lookups.accumulate(target, source, lambda x, terms: x.scatter_add_(along, picks, terms))
+        return target.scatter_(along, picks, source)
 
     return _write("scatter", input, change)
 
@@ -95,7 +101,7 @@ def index_add_(input: Tensor, dim: int, index: Any, source: Tensor, *, alpha: Op
     values = _slices("index_add", input, along, picks, source)
     if isinstance(alpha, Holder) or alpha != 1:
         values = (values * (alpha._data if isinstance(alpha, Holder) else alpha)).to(values.dtype)
-    return _write("index_add", input, lambda x: x.index_add_(along, picks, values))
+    return _add("index_add", input, values, lambda x, terms: x.index_add_(along, picks, terms))
 
 
 def index_add(input: Tensor, dim: int, index: Any, source: Tensor, *, alpha: Operand = 1) -> Tensor:
@@ -159,7 +165,7 @@ def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumul
     given = [unwrap("index_put", index, "indices") for index in indices]
     picks = tuple([i if i.dtype is torch.bool else checks.indices("index_put", i) for i in given])
     source = moves.source_for(unwrap("index_put", input), values)
-    return _write("index_put", input, lambda x: x.index_put_(picks, source, True))
+    return _add("index_put", input, source, lambda x, terms: x.index_put_(picks, terms, True))
 
 
 def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
@@ -174,10 +180,10 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     if len(values) != len(picks):
         raise ValueError(f"For 'put_', there are {len(picks)} indices for {len(values)} values.")
 
-    def change(target: torch.Tensor) -> torch.Tensor:
-        return target.copy_(target.reshape(-1).index_put((picks,), values, accumulate).reshape(x.shape))
+    def change(target: torch.Tensor, terms: torch.Tensor = values) -> torch.Tensor:
+        return target.copy_(target.reshape(-1).index_put((picks,), terms, accumulate).reshape(x.shape))
 
-    return _write("put_", input, change)
+    return _add("put_", input, values, change) if accumulate else _write("put_", input, change)
 
 
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:

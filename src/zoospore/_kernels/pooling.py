@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import wrap
+from zoospore._kernels.derivatives import may_need_gradient
 from zoospore._kernels.windows import (
     REMEMBERED,
     Pads,
@@ -56,11 +57,18 @@ def _first(x: torch.Tensor, counts: tuple[int, ...]) -> torch.Tensor:
     return x
 
 
+def _sums_in_16_bits(window: Window, x: torch.Tensor) -> bool:
+    """Whether torch's kernel would, be it only in the gradient of windows that overlap."""
+    return x.dtype in promotion.HALVES and (window.rank == 3 or x.is_cpu)
+
+
 def _maxima(window: Window, x: torch.Tensor, ceil_mode: bool, indexed: bool) -> list[torch.Tensor]:
     if window.rank == 1:
         return [each.squeeze(-2) for each in _maxima(_as_rows(window), x.unsqueeze(-2), ceil_mode, indexed)]
-    if x.is_cuda and not x.is_floating_point():
-        values, *rest = _maxima(window, x.double(), ceil_mode, indexed)
+    if (_sums_in_16_bits(window, x) and may_need_gradient(x)) or (x.is_cuda and not x.is_floating_point()):
+        values, *rest = _maxima(
+            window, x.float() if x.is_floating_point() else x.double(), ceil_mode, indexed
+        )
         return [values.to(x.dtype), *rest]
     sizes = tuple(x.shape)[-window.rank :]
     pads, counts = window.fit(sizes, ceil_mode)
@@ -100,7 +108,7 @@ def _means(
 ) -> torch.Tensor:
     if window.rank == 1:
         return _means(_as_rows(window), x.unsqueeze(-2), ceil_mode, counted, divisor).squeeze(-2)
-    if window.rank == 3 and x.dtype.itemsize < 4:
+    if _sums_in_16_bits(window, x):
         return _means(window, x.float(), ceil_mode, counted, divisor).to(x.dtype)
     sizes = tuple(x.shape)[-window.rank :]
     pads, counts = window.fit(sizes, ceil_mode)

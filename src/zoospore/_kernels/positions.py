@@ -9,6 +9,7 @@ import torch
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
+from zoospore._kernels import lookups
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -52,7 +53,7 @@ def apply_rotary_pos_emb(
     tables = [table.reshape(-1, table.shape[-1]) for table in tables]
     if cos_format < 2:
         places = checks.indices(name, unwrap(name, position_ids, "position_ids")).flatten()
-        tables = [checks.run(name, torch.index_select, table, 0, places) for table in tables]
+        tables = [lookups.entries(name, table, 0, places) for table in tables]
     count, size = tables[0].shape
 
     def rotate(given: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, int32, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
@@ -55,7 +55,7 @@ def accumulator(x: torch.Tensor) -> torch.Tensor:
 
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type | None = None) -> Tensor:
     """The sum. Bools and integers add up in int64 unless `dtype` says otherwise."""
-    x, axes = _prepare("sum", input, dim)
+    x, axes = _prepare("sum", autocast.full(input), dim)
     result = torch_dtype(dtype, x.dtype)
     if result in promotion.WIDE_UNSIGNED:
         return wrap(x.to(torch.int64).sum(axes, keepdim).to(result))
@@ -74,7 +74,7 @@ def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
 
 def prod(input: Tensor, axis: Axes = None, keep_dims: bool = False, dtype: Type | None = None) -> Tensor:
     """The product. Bools and integers multiply in int64 unless `dtype` says otherwise."""
-    x, axes = _prepare("prod", input, axis)
+    x, axes = _prepare("prod", autocast.full(input), axis)
     promoted = is_integral(x.dtype) and x.dtype not in promotion.WIDE_UNSIGNED
     result = torch_dtype(dtype, torch.int64 if promoted else x.dtype)
     x = accumulator(x.to(result))
@@ -201,6 +201,9 @@ def any(input: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
 
 def _spread(operator: str, kernel: Kernel, input: Tensor, axis: Axes, ddof: int, keepdims: bool) -> Tensor:
     x, axes = _prepare(operator, input, axis)
+    if x.dtype in promotion.HALVES:
+        # On the way to the gradient, torch divides by the count in the operand's dtype.
+        return wrap(_spread(operator, kernel, wrap(x.float()), axes, ddof, keepdims)._data.to(x.dtype))
     x = promotion.as_float(x)
     count = math.prod(x.shape[a] for a in axes)
     if count > ddof and x.numel():
@@ -212,7 +215,7 @@ def _spread(operator: str, kernel: Kernel, input: Tensor, axis: Axes, ddof: int,
 
 def var(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The variance, dividing by `n - ddof`."""
-    return _spread("var", torch.var, input, axis, ddof, keepdims)
+    return _spread("var", torch.var, autocast.full(input), axis, ddof, keepdims)
 
 
 def std(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
@@ -238,6 +241,6 @@ def std_mean(
 
 def logsumexp(input: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(input)))`, computed without overflow."""
-    x, axes = _prepare("logsumexp", input, dim)
+    x, axes = _prepare("logsumexp", autocast.full(input), dim)
     x = promotion.as_float(x)
     return wrap(torch.logsumexp(promotion.widened(x), axes or 0, keepdim).to(x.dtype))

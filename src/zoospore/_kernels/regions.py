@@ -95,7 +95,7 @@ def crop_and_resize(
         for axis, count in enumerate(checks.per_axis(name, "crop_size", crop_size, 2))
     )
     inside = rows_inside[:, :, None, None] & columns_inside[:, None, :, None]
-    crops = _blend(name, promotion.as_float(x), owners, rows, columns)
+    crops = _blend(name, promotion.widened(x), owners, rows, columns)
     return wrap(crops.masked_fill(~inside, extrapolation_value).float())
 
 
@@ -126,7 +126,9 @@ def roi_align(
     extents = extents if end_mode else extents.clamp(min=1)
     rows = _bin_taps(starts[:, 1:], extents[:, 1:], x.shape[2], bins[0], samples)
     columns = _bin_taps(starts[:, :1], extents[:, :1], x.shape[3], bins[1], samples)
-    pooled = _blend("ROIAlign", x.movedim(1, 3).contiguous(), boxes[:, 0].long(), rows, columns)
+    pooled = _blend(
+        "ROIAlign", promotion.widened(x).movedim(1, 3).contiguous(), boxes[:, 0].long(), rows, columns
+    )
     return wrap(pooled.movedim(3, 1).to(x.dtype).contiguous())
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
+from zoospore._kernels import lookups
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -70,7 +71,7 @@ def _area_taps(count: int, step: float) -> _Taps:
 
 def _pick(x: torch.Tensor, axis: int, cells: NDArray[Any]) -> torch.Tensor:
     inside = cells.clip(0, x.shape[axis] - 1).astype(np.int64)
-    return x.index_select(axis, torch.from_numpy(inside).to(x.device))
+    return lookups.entries("interpolate", x, axis, torch.from_numpy(inside).to(x.device))
 
 
 def _resampled(x: torch.Tensor, sizes: Sequence[int], taps: Callable[[int, int, int], _Taps]) -> torch.Tensor:
@@ -207,16 +208,10 @@ def resize(
         ratios = factors or [new / old for old, new in zip(x.shape[2:], sizes, strict=True)]
         return wrap(_nearest(x, [np.float32(1 / r) for r in ratios], sizes, 0.5 * (mode != "nearest"), 0))
     target = (None, factors) if factors else (sizes, None)
-    return wrap(
-        checks.run(
-            operator,
-            functional.interpolate,
-            checks.floating(operator, x),
-            *target,
-            mode,
-            aligned if smooth else None,
-        )
-    )
+    # The gradient of a cell sums those of all the cells that it is spread over.
+    wide = promotion.widened(checks.floating(operator, x))
+    y = checks.run(operator, functional.interpolate, wide, *target, mode, aligned if smooth else None)
+    return wrap(y.to(x.dtype))
 
 
 def interpolate(

@@ -9,6 +9,7 @@ import torch
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
+from zoospore._kernels import lookups
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -36,7 +37,7 @@ def _grouped(experts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _rows_or_zeros(x: torch.Tensor, at: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
-    return torch.where(present.unsqueeze(-1), torch.embedding(x, at * present), 0)
+    return torch.where(present.unsqueeze(-1), lookups.rows("moe", x, at * present), 0)
 
 
 def moe_token_permute(
@@ -48,7 +49,7 @@ def moe_token_permute(
     x, experts, each = _choices(name, tokens, indices)
     order, places = _grouped(experts)
     limit = checks.integer(name, "num_out_tokens", num_out_tokens or 0, 0) or None
-    return wrap(x.index_select(0, order[:limit] // each)), wrap(places.int())
+    return wrap(lookups.entries("moe_token_permute", x, 0, order[:limit] // each)), wrap(places.int())
 
 
 def moe_token_unpermute(

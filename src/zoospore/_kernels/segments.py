@@ -12,7 +12,7 @@ from zoospore._core.conversion import to_numpy
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels import reduction
+from zoospore._kernels import lookups, reduction
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -122,5 +122,5 @@ def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tens
     """The means of the rows `x[indices]` by sorted segment numbers."""
     name = "sparse_segment_mean"
     chosen = checks.indices(name, unwrap(name, indices, "indices"))
-    rows = checks.run(name, torch.index_select, unwrap(name, x, "x"), 0, chosen)
+    rows = lookups.entries(name, unwrap(name, x, "x"), 0, chosen)
     return over_sorted_segments(name, "mean", wrap(rows), segment_ids)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import autocast, checks
 from zoospore._core.holder import Holder, wrap
 from zoospore._kernels.derivatives import differentiable, numerical_slope
 from zoospore._kernels.elementwise import Operand, binary, in_float, promoted, unary
@@ -25,7 +25,7 @@ def erfc(input: Tensor) -> Tensor:
 
 def erfinv(input: Tensor) -> Tensor:
     """The inverse of the error function."""
-    return unary("erfinv", torch.erfinv, input)
+    return unary("erfinv", torch.erfinv, autocast.full(input))
 
 
 def sinc(input: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._kernels import reduction
@@ -117,7 +117,7 @@ def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
     """The covariance of the rows. `fweights` counts each column, and `aweights` weighs it."""
-    x = promotion.as_float(unwrap("cov", input))
+    x = promotion.as_float(unwrap("cov", autocast.full(input)))
     checks.rank("cov", x, 0, 1, 2)
     rows = torch.atleast_2d(promotion.widened(x))
     importance = _weights("aweights", aweights, rows)

@@ -11,7 +11,7 @@ from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import moves
+from zoospore._kernels import lookups, moves
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -114,7 +114,7 @@ def getitem(input: Tensor, index: Any) -> Tensor:
     view, reversed_axes, indices = _resolve(x, index)
     if reversed_axes:
         view = moves.moved("getitem", torch.flip, view, reversed_axes)
-    return wrap(moves.moved("getitem", _aten.index.Tensor, view, indices) if indices else view)
+    return wrap(lookups.indexed("getitem", view, indices) if indices else view)
 
 
 def _as_mask(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
+from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def grid_sample(
     align_corners: bool | None = None,
 ) -> Tensor:
     """The input at the grid's (x, y) or (x, y, z) positions, which run from -1 to 1 across it."""
-    x, points = unwrap("grid_sample", input), unwrap("grid_sample", grid, "grid")
+    x, points = autocast.widest((unwrap("grid_sample", input), unwrap("grid_sample", grid, "grid")))
     checks.rank("grid_sample", x, 4, 5)
     checks.same_dtype("grid_sample", checks.floating("grid_sample", x), points)
     sampling = SAMPLING_MODES.index(checks.one_of("grid_sample", "mode", mode, SAMPLING_MODES))

@@ -4,14 +4,15 @@ The network is changed in place, by `to_float` and by hooks, so its structure an
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from zoospore import nn, ops
 from zoospore._cell.cell import Cell
-from zoospore._cell.precision import cast_floats
-from zoospore._core import checks, dtypes
+from zoospore._cell.precision import cast_floats, precision_is_set
+from zoospore._core import autocast, checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore.amp._autocast import Autocast
+from zoospore._core.scopes import Scoped
 from zoospore.ops._primitive import Primitive
 
 LEVELS = ("O0", "O1", "O2", "O3", "auto")
@@ -89,6 +90,10 @@ def _lower_unlisted(network: Cell, listed: tuple[type, ...], dtype: Type) -> Non
         keep_listed(network)
 
 
+def _by_operator(function: Callable[..., Any], dtype: Type) -> Scoped:
+    return Scoped(function, partial(autocast.enabled, dtype._torch, precision_is_set))
+
+
 def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtypes.float16) -> Any:
     """Makes parts of `network` compute in `dtype`, and returns it. The weights stay as they are.
 
@@ -100,9 +105,9 @@ def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtyp
     if not isinstance(network, Cell):
         if amp_level != "auto" or not callable(network):
             raise TypeError(f"For 'auto_mixed_precision', expected a Cell, but got {type(network).__name__}.")
-        return Autocast(network, dtype)
+        return _by_operator(network, dtype)
     if amp_level == "auto":
-        vars(network)["construct"] = Autocast(network.construct, dtype)
+        vars(network)["construct"] = _by_operator(network.construct, dtype)
     elif amp_level == "O1":
         _lower_listed(network, tuple(get_white_list()), dtype)
     elif amp_level != "O0":

@@ -13,7 +13,7 @@ from zoospore._core import checks, promotion, staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import padding
+from zoospore._kernels import lookups, padding
 from zoospore._tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, is_number, payload
 from zoospore.numpy._selection import apply_along_axis
@@ -28,7 +28,7 @@ def _edge(x: torch.Tensor, width: int, _: Any) -> torch.Tensor:
 
 
 def _wrap(x: torch.Tensor, width: int, _: Any) -> torch.Tensor:
-    return x.index_select(0, torch.arange(-width, 0, device=x.device) % len(x))
+    return lookups.entries("pad", x, 0, torch.arange(-width, 0, device=x.device) % len(x))
 
 
 def _ramp(x: torch.Tensor, width: int, end: Any) -> torch.Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, staging, tape
+from zoospore._core import checks, promotion, staging, tape
 from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
@@ -91,7 +91,8 @@ def _rows(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     rows = checks.indices(operator, unwrap(operator, indices, "indices"))
     checks.rank(operator, rows, 1)
-    return rows.contiguous(), _checked(operator, values, (len(rows), *weight.shape[1:]))
+    # The gradients of a repeated row are summed.
+    return rows.contiguous(), promotion.widened(_checked(operator, values, (len(rows), *weight.shape[1:])))
 
 
 def apply_to_rows(
@@ -114,7 +115,7 @@ def densified(operator: str, weight: Tensor, values: Tensor, indices: Tensor) ->
     """The gradient of the whole weight, from that of some rows."""
     w = unwrap(operator, weight)
     rows, g = _rows(operator, w, values, indices)
-    return wrap(checks.run(operator, g.new_zeros(w.shape).index_add, 0, rows, g))
+    return wrap(checks.run(operator, g.new_zeros(w.shape).index_add, 0, rows, g).to(values._data.dtype))
 
 
 def plain(*variables: Tensor) -> tuple[Tensor, ...]:

@@ -1,5 +1,7 @@
 """Normalisation and losses whose arguments differ from those in `ops`."""
 
+from zoospore._core import autocast
+from zoospore._core.holder import unwrap
 from zoospore._kernels import cross_entropies, losses, normalization
 from zoospore._tensor.tensor import Tensor
 
@@ -43,8 +45,32 @@ def nll_loss(
     ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Tensor:
-    """Minus the log-probability of each label."""
-    return cross_entropies.nll_loss(input, target, weight, ignore_index, reduction)
+    """Minus the log-probability of each label. The weights are constants."""
+    return cross_entropies.nll_loss(input, target, cross_entropies.constant(weight), ignore_index, reduction)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Cross-entropy of logits against probabilities, or against class numbers with constant weights."""
+    if weight is not None and not unwrap("cross_entropy", target, "target").is_floating_point():
+        weight = cross_entropies.constant(weight)
+    return cross_entropies.cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The absolute error."""
+    return losses.l1_loss(autocast.full(input), target, reduction)
+
+
+def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The squared error."""
+    return losses.mse_loss(autocast.full(input), target, reduction)
 
 
 def smooth_l1_loss(input: Tensor, target: Tensor, reduction: str = "mean", beta: float = 1.0) -> Tensor:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import checks, dtypes
+from zoospore._core import autocast, checks, dtypes
 from zoospore._core.dtypes import Type, is_integral
 from zoospore._core.holder import unwrap
 from zoospore._kernels import cumulative, norms, reduction, statistics
@@ -113,6 +113,7 @@ def norm(
     dtype: Type | None = None,
 ) -> Tensor:
     """The `p`-norm of the elements along `dim`, however many axes that is; or with "nuc" the nuclear norm."""
+    input = autocast.full(input)
     if p == "nuc":
         return norms.matrix_norm(input, p, dim, keepdim, dtype=dtype)
     order: Any = 2 if p in ("fro", None) else p

@@ -12,7 +12,7 @@ from zoospore.mint.nn._layers.images import (
     AdaptiveMaxPool1d, Fold, Unfold, Upsample, UpsamplingBilinear2d, UpsamplingNearest2d,
 )
 from zoospore.mint.nn._layers.losses import (
-    BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, KLDivLoss, MSELoss, NLLLoss, SmoothL1Loss,
+    BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, KLDivLoss, L1Loss, MSELoss, NLLLoss, SmoothL1Loss,
 )
 from zoospore.mint.nn._layers.normalization import (
     BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, SyncBatchNorm,
@@ -29,7 +29,6 @@ from zoospore.nn._layers.arrays import PixelShuffle
 from zoospore.nn._layers.basic import Flatten, Identity, Linear
 from zoospore.nn._layers.dropout import Dropout2dExt as Dropout2d, DropoutExt as Dropout
 from zoospore.nn._layers.embeddings import EmbeddingExt as Embedding
-from zoospore.nn._layers.losses import L1Loss
 from zoospore.nn._layers.margin_losses import SoftMarginLoss
 from zoospore.nn._layers.normalization import LayerNormExt as LayerNorm
 from zoospore.nn._layers.padding import (

@@ -11,11 +11,10 @@ from zoospore._kernels.adaptive_pooling import (
 )
 from zoospore._kernels.blocks import pixel_shuffle
 from zoospore._kernels.convolution import conv_transpose2d
-from zoospore._kernels.cross_entropies import cross_entropy, kl_divergence as kl_div
+from zoospore._kernels.cross_entropies import kl_divergence as kl_div
 from zoospore._kernels.embeddings import embedding
 from zoospore._kernels.inplace import elu_, relu_, sigmoid_, threshold_
 from zoospore._kernels.linalg import dense as linear
-from zoospore._kernels.losses import l1_loss, mse_loss
 from zoospore._kernels.margin_losses import soft_margin_loss
 from zoospore._kernels.mathematics import tanh
 from zoospore._kernels.normalization import group_norm, layer_norm
@@ -32,7 +31,8 @@ from zoospore.mint._spellings.images import (
     max_unpool2d, upsample,
 )
 from zoospore.mint._spellings.networks import (
-    batch_norm, binary_cross_entropy, binary_cross_entropy_with_logits, nll_loss, smooth_l1_loss,
+    batch_norm, binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, l1_loss, mse_loss,
+    nll_loss, smooth_l1_loss,
 )
 
 __all__ = [

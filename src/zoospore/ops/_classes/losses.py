@@ -61,7 +61,9 @@ class NLLLoss(_Reducing):
         self.ignore_index = checks.integer(self.name, "ignore_index", ignore_index)
 
     def __call__(self, logits: Tensor, labels: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        loss = cross_entropies.nll_loss(logits, labels, weight, self.ignore_index, self.reduction)
+        loss = cross_entropies.nll_loss(
+            logits, labels, cross_entropies.constant(weight), self.ignore_index, self.reduction
+        )
         return loss, cross_entropies.total_weight(labels, weight, self.ignore_index)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from zoospore._core import checks, dtypes
+from zoospore._core import autocast, checks, dtypes
 from zoospore._core.holder import dtype_of, unwrap
 from zoospore._kernels import cumulative, reduction, statistics
 from zoospore._kernels.reduction import Axes
@@ -45,6 +45,7 @@ class ReduceProd(Primitive):
         self.keep_dims = keep_dims
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
+        x = autocast.full(x)
         return reduction.prod(x, axis, self.keep_dims, dtype_of(self.name, x))
 
 
@@ -172,6 +173,7 @@ class CumSum(_Running):
     """Running sums, in the input's dtype."""
 
     def __call__(self, input: Tensor, axis: int) -> Tensor:
+        input = autocast.full(input)
         running = partial(cumulative.cumsum, dtype=dtype_of(self.name, input))
         return cumulative.directed("CumSum", running, input, axis, 0, self.exclusive, self.reverse)
 

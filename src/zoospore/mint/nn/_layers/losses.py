@@ -4,6 +4,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._kernels import cross_entropies, losses
 from zoospore._tensor.tensor import Tensor
+from zoospore.mint._spellings import networks
 
 
 class _Loss(Cell):
@@ -14,11 +15,18 @@ class _Loss(Cell):
         self.reduction = checks.one_of(type(self).__name__, "reduction", reduction, self._reductions)
 
 
+class L1Loss(_Loss):
+    """The absolute error."""
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return networks.l1_loss(logits, labels, self.reduction)
+
+
 class MSELoss(_Loss):
     """The squared error."""
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
-        return losses.mse_loss(input, target, self.reduction)
+        return networks.mse_loss(input, target, self.reduction)
 
 
 class SmoothL1Loss(_Loss):
@@ -46,7 +54,7 @@ class CrossEntropyLoss(_Loss):
         self.weight, self.ignore_index, self.label_smoothing = weight, ignore_index, label_smoothing
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
-        return cross_entropies.cross_entropy(
+        return networks.cross_entropy(
             input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing
         )
 
@@ -61,7 +69,7 @@ class NLLLoss(_Loss):
         self.weight, self.ignore_index = weight, ignore_index
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
-        return cross_entropies.nll_loss(input, target, self.weight, self.ignore_index, self.reduction)
+        return networks.nll_loss(input, target, self.weight, self.ignore_index, self.reduction)
 
 
 class BCELoss(_Loss):
