@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import checks, devices, staging
+from zoospore._core import checks, devices, infer_boost, staging
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
@@ -26,7 +26,6 @@ _TUNING: dict[str, Any] = {
     "gpu_config": {},
     "graph_kernel_flags": "",
     "inter_op_parallel_num": 0,
-    "jit_config": {},
     "jit_syntax_level": LAX,
     "max_call_depth": 1000,
     "max_device_memory": "1024GB",
@@ -49,7 +48,7 @@ _SWITCHED_OFF: dict[str, Any] = {
     "print_file_path": "",
 }
 _settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "deterministic": "OFF"} | _TUNING | _SWITCHED_OFF
-_settings |= {"save_graphs": False, "save_graphs_path": "."}
+_settings |= {"save_graphs": False, "save_graphs_path": ".", "jit_config": {}}
 
 
 def graph_mode() -> bool:
@@ -73,6 +72,10 @@ def _check(key: str, value: Any) -> None:
         raise ValueError(f"For 'set_context', 'mode' must be GRAPH_MODE or PYNATIVE_MODE, but got {value!r}.")
     if key == "deterministic" and value not in ("ON", "OFF"):
         raise ValueError(f"For 'set_context', 'deterministic' must be 'ON' or 'OFF', but got {value!r}.")
+    if key == "jit_config":
+        if not isinstance(value, dict):
+            raise TypeError(f"For 'set_context', 'jit_config' must be a dict, but got {value!r}.")
+        checks.one_of("set_context", "infer_boost", value.get("infer_boost", "off"), ("on", "off"))
     if key in _SWITCHED_OFF and value:
         raise NotImplementedError(f"For 'set_context', zoospore does not offer {key}={value!r}.")
 
@@ -88,6 +91,8 @@ def set_context(**kwargs: Any) -> None:
         devices.set_device(now if target is None else target, now_index if index is None else index)
     if "deterministic" in kwargs:
         set_deterministic(kwargs["deterministic"] == "ON")
+    if "infer_boost" in kwargs.get("jit_config", ()):
+        infer_boost.process.is_on = kwargs["jit_config"]["infer_boost"] == "on"
     _settings.update(kwargs)
 
 

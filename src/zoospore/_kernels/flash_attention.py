@@ -5,13 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
-from torch.nn import functional
 
-from zoospore._core import checks, promotion, random, staging
+from zoospore._core import checks, infer_boost, promotion, random, staging
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._kernels import attention
 from zoospore._kernels.alignment import lengths_of
@@ -91,6 +90,10 @@ class Masking:
     before: int
     after: int
     prefix: Lengths
+    #: Under `infer_boost` the band needs no mask, and a mask may be of floats.
+    boosted: bool = False
+    #: How many keys of each sample are in use.
+    key_lengths: Lengths = None
 
     def __post_init__(self) -> None:
         if self.padding_mask is not None:
@@ -98,10 +101,8 @@ class Masking:
         checks.one_of(self.operator, "sparse_mode", self.sparse_mode, range(6))
         if (self.sparse_mode == 5) != (self.prefix is not None):
             raise ValueError(f"For '{self.operator}', 'prefix' and sparse mode 5 go together.")
-        if self.mask is not None and unwrap(self.operator, self.mask, "mask").dtype not in (
-            torch.bool,
-            torch.uint8,
-        ):
+        mask = unwrap_optional(self.operator, self.mask, "mask")
+        if mask is not None and mask.dtype not in (torch.bool, torch.uint8) and not self.boosted:
             raise TypeError(f"For '{self.operator}', the attention mask must be bool or uint8.")
 
     def hidden(self, heads: _Heads) -> torch.Tensor | None:
@@ -110,7 +111,12 @@ class Masking:
         if self.mask is not None and mode not in (2, 3, 4):
             checks.fits(self.operator, self.mask.shape, heads.scores)
             mask = self.mask._data.bool()
-        if mode == 1 or (mode == 0 and (mask is None or min(self.before, self.after) >= UNLIMITED)):
+        if self.key_lengths is not None:
+            used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, len(heads.q), heads.q)
+            unused = heads.places()[1] >= used.reshape(-1, 1, 1, 1)
+            mask = unused if mask is None else mask | unused
+        banded = (mask is not None or self.boosted) and min(self.before, self.after) < UNLIMITED
+        if mode == 1 or (mode == 0 and not banded):
             return mask
         (rows, columns), lead = heads.places(), heads.scores[3] - heads.scores[2]
         hidden = attention.outside_band(rows, columns, mode, lead, self.before, self.after)
@@ -124,7 +130,7 @@ class Shift(NamedTuple):
     """A position bias. `kind` is the `pse_type` of `speed_fusion_attention`."""
 
     given: Tensor | None
-    kind: int = 0
+    kind: int
     #: How far the first query lies after the first key, for ALiBi.
     offset: int = 0
 
@@ -186,16 +192,19 @@ def fused_attention(
 
     `arrangement` is the number of heads, the layout, and where the packed queries and keys end.
     """
-    problems, layout = _split(operator, inputs, *arrangement), arrangement[1]
+    head_num, layout, q_ends, kv_ends = arrangement
+    if masking.boosted and layout != "TND":
+        masking, q_ends, kv_ends = replace(masking, key_lengths=kv_ends), None, None
+    problems = _split(operator, inputs, head_num, layout, q_ends, kv_ends)
     factors = _kept(operator, problems, dropout[0], unwrap_optional(operator, dropout[1], "drop_mask"))
     outputs, statistics = [], []
     for at, (heads, kept) in enumerate(zip(problems, factors, strict=True)):
         bias = shift.bias(operator, heads, scale, at if layout == "TND" else None)
         causal = masking.sparse_mode == 2 or (masking.sparse_mode == 3 and heads.scores[2] == heads.scores[3])
-        plain = bias is None and kept is None and not with_statistics
+        plain = bias is None and kept is None and masking.key_lengths is None and not with_statistics
         if causal and plain and all(heads.scores) and applies_fused_kernels():
             # The kernel skips the hidden half, and no mask takes memory.
-            outputs.append(functional.scaled_dot_product_attention(*heads, is_causal=True, scale=scale))
+            outputs.append(attention.fused(*heads, scale, None, causal=True))
             continue
         bias = attention.hiding(masking.hidden(heads), bias)
         if kept is None:
@@ -212,6 +221,24 @@ def fused_attention(
         _joined(parts, "TND" if layout == "TND" else "BNSD") for parts in zip(*statistics, strict=True)
     )
     return [_joined(outputs, layout), peaks, sums, wrap(outputs[0].new_zeros(0))]
+
+
+def masking_and_shift(
+    operator: str,
+    real_shift: Tensor | None,
+    attn_mask: Tensor | None,
+    padding_mask: Tensor | None,
+    band: tuple[int, int, int],
+    prefix: Lengths,
+) -> tuple[Masking, Shift]:
+    """FlashAttentionScore adds `real_shift` before it scales the scores.
+
+    Under `infer_boost` it adds it afterwards, and in place of `attn_mask`.
+    """
+    if not infer_boost.is_on():
+        return Masking(operator, attn_mask, padding_mask, *band, prefix), Shift(real_shift, 1)
+    mask = attn_mask if real_shift is None else None
+    return Masking(operator, mask, padding_mask, *band, prefix, boosted=True), Shift(real_shift, 0)
 
 
 def flash_attention_score(
@@ -234,13 +261,11 @@ def flash_attention_score(
     input_layout: str = "BSH",
     sparse_mode: int = 0,
 ) -> Tensor:
-    """`dropout(softmax(scalar_value * query @ key.T + real_shift)) @ value`; a True mask hides."""
-    name = "flash_attention_score"
-    masking = Masking(name, attn_mask, padding_mask, sparse_mode, pre_tokens, next_tokens, prefix)
+    """`dropout(softmax(scalar_value * (query @ key.T + real_shift))) @ value`; a True mask hides."""
+    name, band = "flash_attention_score", (sparse_mode, pre_tokens, next_tokens)
+    masking, shift = masking_and_shift(name, real_shift, attn_mask, padding_mask, band, prefix)
     arrangement, dropout = (head_num, input_layout, actual_seq_qlen, actual_seq_kvlen), (keep_prob, drop_mask)
-    return fused_attention(
-        name, (query, key, value), arrangement, masking, Shift(real_shift), scalar_value, dropout
-    )[0]
+    return fused_attention(name, (query, key, value), arrangement, masking, shift, scalar_value, dropout)[0]
 
 
 def speed_fusion_attention(

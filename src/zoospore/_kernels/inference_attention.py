@@ -14,6 +14,7 @@ from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import attention
 from zoospore._kernels.attention import UNLIMITED
 from zoospore._kernels.paged_attention import dequantised, gather_pages
+from zoospore._kernels.variates import unless
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -53,9 +54,12 @@ def _places(x: torch.Tensor, lengths: Lengths, padding: Tensor | None) -> tuple[
     counts = checks.indices(_NAME, to_payload(lengths)).to(x.device).reshape(-1, 1, 1, 1)
     if len(counts) not in (1, len(x)):
         raise ValueError(f"For '{_NAME}', expected 1 or {len(x)} sequence lengths, but got {len(counts)}.")
-    if padding is not None:
-        places = places - (x.shape[2] - unwrap(_NAME, padding, "padding_size").clamp(min=0) - counts)
-    return places, counts
+    if padding is None:
+        message = f"For '{_NAME}', an actual sequence length must be in [0, {x.shape[2]}]."
+        return places, unless(counts, (counts < 0) | (counts > x.shape[2]), message)
+    start = x.shape[2] - unwrap(_NAME, padding, "padding_size").clamp(min=0) - counts
+    # A sample that would start before the left edge gives zeros.
+    return places - start, torch.where(start < 0, 0, counts)
 
 
 def _over_scores(given: torch.Tensor, scores: Sequence[int]) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import torch
@@ -11,9 +12,12 @@ from zoospore._core import checks, tape
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._kernels import attention
 from zoospore._kernels.alignment import lengths_of
+from zoospore._kernels.variates import unless
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
+
+_NAME = "PagedAttention"
 
 
 def gather_pages(operator: str, pages: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
@@ -46,12 +50,28 @@ def dequantised(
     return ((x.float() if offset is None else x.float() + spread(offset)) * spread(scale)).to(dtype)
 
 
-def _over_keys(given: torch.Tensor, tokens: int, keys: int) -> torch.Tensor:
-    """A mask or bias as (token, head, 1, key), cut or padded to the width of the gathered pages."""
-    given = checks.run(
-        "PagedAttention", torch.reshape, given, (tokens if len(given) > 1 else 1, -1, 1, given.shape[-1])
-    )
-    return functional.pad(given, (0, keys - given.shape[3]))
+def _by_token(argument: str, value: Tensor, q: torch.Tensor, keys: int) -> torch.Tensor:
+    """A mask or bias as (token, head, 1, key), cut or padded to the width of the gathered pages.
+
+    It comes as (token, key), (batch, query, key) or (batch, head, query, key).
+    """
+    given = unwrap(_NAME, value, argument)
+    checks.rank(_NAME, given, 2, 3, 4)
+    rows = given.transpose(1, 2).flatten(0, 1) if given.ndim == 4 else given.flatten(0, -2)[:, None]
+    if len(rows) not in (1, len(q)) or rows.shape[1] not in (1, q.shape[1]):
+        raise checks.OperandError(
+            f"For '{_NAME}', '{argument}' needs a row for each of {len(q)} tokens, "
+            f"but has shape {tuple(given.shape)}."
+        )
+    return functional.pad(rows[:, :, None], (0, keys - rows.shape[2]))
+
+
+def _context_lengths(lengths: Tensor | None, table: torch.Tensor, page_size: int) -> torch.Tensor:
+    checks.rank(_NAME, table, 2)
+    seen = lengths_of(_NAME, "context_lens", lengths, len(table), table)
+    listed = ((table < 0).cumsum(1) == 0).sum(1) * page_size
+    message = f"For '{_NAME}', 'context_lens' must be between 0 and the size of the pages in 'block_tables'."
+    return unless(seen, (seen < 0) | (seen > listed), message)
 
 
 def paged_attention(
@@ -73,22 +93,32 @@ def paged_attention(
     A sequence has one token, or the last `q_seq_lens` of its context. With `value_size`, the values are
     that many leading features of the keys.
     """
-    name = "PagedAttention"
+    name = _NAME
     given, key_pages = unwrap(name, query, "query"), unwrap(name, caches[0], "key_cache")
     value_pages = key_pages[..., :value_size] if value_size else unwrap(name, caches[1], "value_cache")
     table = unwrap(name, block_tables, "block_tables")
     checks.rank(name, key_pages, 4)
     checks.one_of(name, "kv_head_num", heads[1], [key_pages.shape[2]])
+    # Four axes are (batch, head, query, feature), unless the heads can only be the third.
+    heads_first = given.ndim == 4 and given.shape[1] == heads[0]
+    given = given.transpose(1, 2) if heads_first else given
     q = checks.run(name, torch.reshape, given, (-1, heads[0], 1, key_pages.shape[3]))
-    seen = lengths_of(name, "context_lens", context_lens, len(table), q)
+    seen, keys = (
+        _context_lengths(context_lens, table, key_pages.shape[1]),
+        table.shape[1] * key_pages.shape[1],
+    )
+    mask = None
     if q_seq_lens is not None:
-        ends, tokens = (
-            lengths_of(name, "q_seq_lens", q_seq_lens, len(table), q).cumsum(0),
-            torch.arange(len(q), device=q.device),
-        )
+        counts = lengths_of(name, "q_seq_lens", q_seq_lens, len(table), q)
+        message = f"For '{name}', 'q_seq_lens' must add up to the {len(q)} tokens of the query."
+        ends = unless(counts, (counts < 0) | (counts.sum() != len(q)), message).cumsum(0)
+        # Programs pass a placeholder of any shape in a step that has no use for a mask.
+        if attn_mask is not None and (len(q) > len(table) or math.prod(attn_mask.shape[:-1]) == len(q)):
+            mask = (_by_token("attn_mask", attn_mask, q, keys) != 0) & (counts > 1).any()
+        tokens = torch.arange(len(q), device=q.device)
         owner = (tokens[:, None] >= ends[:-1]).sum(1)
         table, seen = table[owner], seen[owner] - (ends[owner] - 1 - tokens if causal else 0)
-    unused = torch.arange(table.shape[-1] * key_pages.shape[1], device=q.device) >= seen.reshape(-1, 1, 1, 1)
+    unused = torch.arange(keys, device=q.device) >= seen.reshape(-1, 1, 1, 1)
     factors = [unwrap_optional(name, factor, "antiquant_scale and antiquant_offset") for factor in antiquant]
     cached = []
     for at, pages in enumerate((key_pages, value_pages)):
@@ -97,14 +127,10 @@ def paged_attention(
         # Slots that were never written may hold anything, NaN included.
         cached.append(torch.where(unused.transpose(2, 3), 0, x))
     k, v = attention.for_each_head(name, q, *cached)
-    mask, alibi = (
-        None if x is None else _over_keys(unwrap(name, x, "masks"), len(q), k.shape[2])
-        for x in (attn_mask, alibi_mask)
-    )
-    y = attention.attend(
-        q, k, v, scale, attention.hiding(unused if mask is None else unused | (mask != 0), alibi)
-    )
-    return wrap(y.reshape(*given.shape[:-1], given.shape[-1] // q.shape[3] * v.shape[3]))
+    alibi = None if alibi_mask is None else _by_token("alibi_mask", alibi_mask, q, keys)
+    y = attention.attend(q, k, v, scale, attention.hiding(unused if mask is None else unused | mask, alibi))
+    y = y.reshape(*given.shape[:-1], given.shape[-1] // q.shape[3] * v.shape[3])
+    return wrap(y.transpose(1, 2) if heads_first else y)
 
 
 def _store(tokens: Tensor, cache: Tensor, slots: torch.Tensor) -> None:

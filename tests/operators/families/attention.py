@@ -135,7 +135,7 @@ RECORDS = [
             attend(
                 *map(split, (q, k, v)),
                 False,
-                shift,
+                shift / 2,
                 np.unpackbits(bits, bitorder="little").reshape(2, 3, 4) / 0.8,
             )
         ),

@@ -49,8 +49,7 @@ class FlashAttentionScore(Primitive):
             self.name,
             (query, key, value),
             (self.head_num, self.input_layout, actual_seq_qlen, actual_seq_kvlen),
-            flash_attention.Masking(self.name, attn_mask, padding_mask, *band, prefix),
-            flash_attention.Shift(real_shift),
+            *flash_attention.masking_and_shift(self.name, real_shift, attn_mask, padding_mask, band, prefix),
             self.scale_value,
             (self.keep_prob, drop_mask),
             with_statistics=True,
@@ -98,7 +97,11 @@ class _Paged(Primitive):
 
 
 class PagedAttention(_Paged):
-    """Attention over paged caches. `attn_mask` hides a key wherever it is not zero."""
+    """Attention over paged caches.
+
+    `attn_mask` has a row for each token, and hides a key wherever it is not zero. It is for looking ahead, so
+    a step of one token for each sequence does not read it.
+    """
 
     def __init__(
         self,
