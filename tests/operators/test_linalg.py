@@ -33,7 +33,9 @@ def test_a_zero_beta_drops_nan():
 def test_a_failed_factorization_is_reported(run):
     with pytest.raises(RuntimeError, match="positive definite"):
         run(lambda x: ops.cholesky(x))(Tensor(-SINGULAR))
-    assert not np.isfinite(run(lambda x: ops.inverse(x))(Tensor(SINGULAR)).asnumpy()).any()
+    for invert in (ops.inverse, lambda x: ops.matrix_power(x, -2)):
+        with pytest.raises(RuntimeError, match="not invertible"):
+            run(invert)(Tensor(SINGULAR))
 
 
 def test_nan_spoils_only_its_own_matrix():

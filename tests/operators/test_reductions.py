@@ -160,3 +160,9 @@ def test_misuse(wrong, error):
 def test_a_missing_input_is_refused(primitive):
     with pytest.raises(TypeError, match="missing"):
         primitive(ops.zeros(0))
+
+
+def test_a_distinct_value_has_the_gradient_of_its_first_occurrence():
+    x = Tensor([3.0, 3.0, 1.0, 3.0])
+    assert_close(ms.grad(lambda x: ops.unique_consecutive(x) ** 2)(x), [6, 0, 2, 6])
+    assert_close(ms.grad(lambda x: ms.mint.unique(x[:, None], dim=0) ** 2)(x), [6, 0, 2, 0])

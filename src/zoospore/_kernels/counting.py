@@ -54,12 +54,16 @@ def _distinct(
     x = unwrap(operator, input)
     along = None if dim is None else checks.axis(operator, dim, x.ndim)
     keys = reduction.comparable(operator, x.detach())
-    found = checks.run(
-        operator, kernel, keys, return_inverse=return_inverse, return_counts=return_counts, dim=along
-    )
-    if not (return_inverse or return_counts):
-        return wrap(reduction.restored(found, x.dtype))
-    return wrap(reduction.restored(found[0], x.dtype)), *map(wrap, found[1:])
+    wanted = {"return_inverse": return_inverse, "return_counts": return_counts}
+    found = checks.run(operator, kernel, keys, dim=along, **wanted)
+    values, *extras = found if return_inverse or return_counts else [found]
+    values = reduction.restored(values, x.dtype)
+    if x.requires_grad:
+        # As in `unique`, a value's gradient goes to its first occurrence.
+        _, inverse, counts = kernel(keys, dim=along, **dict.fromkeys(wanted, True))
+        firsts = inverse.flatten().argsort(stable=True)[counts.cumsum(0) - counts]
+        values = x.flatten()[firsts] if along is None else x.index_select(along, firsts)
+    return (wrap(values), *map(wrap, extras)) if extras else wrap(values)
 
 
 def sorted_unique(

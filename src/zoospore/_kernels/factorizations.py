@@ -47,6 +47,11 @@ def unless_failed(result: torch.Tensor, status: torch.Tensor, message: str) -> t
     return result - unless(status.new_zeros((), dtype=torch.int32), status, message)
 
 
+def inverted(operator: str, x: torch.Tensor) -> torch.Tensor:
+    inverse, status = torch.linalg.inv_ex(x)
+    return unless_failed(inverse, status, f"For '{operator}', the matrix is not invertible.")
+
+
 def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
     """The triangular `L` with `L @ L.H == input_x`, or its adjoint. Only that triangle is read."""
     factor, status = torch.linalg.cholesky_ex(square("cholesky", input_x, "input_x"), upper=bool(upper))

@@ -14,7 +14,7 @@ from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
 from zoospore._kernels import linalg
-from zoospore._kernels.factorizations import adjoint, narrowed, square
+from zoospore._kernels.factorizations import adjoint, inverted, narrowed, square
 
 if TYPE_CHECKING:
     from zoospore._tensor.tensor import Tensor
@@ -40,7 +40,7 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
     """Each matrix multiplied by itself `n` times; its inverse for a negative `n`."""
     x, exponent = square("matrix_power", input), checks.integer("matrix_power", "n", n)
     if exponent < 0:
-        x, exponent = torch.linalg.inv_ex(x)[0], -exponent
+        x, exponent = inverted("matrix_power", x), -exponent
     elif is_integral(input._data.dtype):
         return wrap(linalg.product("matrix_power", lambda x: x.matrix_power(exponent), input._data))
     return narrowed(x.matrix_power(exponent), input)

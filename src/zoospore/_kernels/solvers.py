@@ -31,8 +31,8 @@ def _system(operator: str, a: torch.Tensor, given: Tensor, rhs: Tensor) -> tuple
 
 
 def inverse(input: Tensor) -> Tensor:
-    """The inverse of each matrix. That of a singular one holds infinities or NaN."""
-    return narrowed(torch.linalg.inv_ex(square("inverse", input))[0], input)
+    """The inverse of each matrix."""
+    return narrowed(factorizations.inverted("inverse", square("inverse", input)), input)
 
 
 def pinv(
