@@ -61,19 +61,23 @@ class Cell(CellState):
 
     @staging.opaque
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._declared_inputs is not None:
-            _check_inputs(self._declared_inputs, args)
         if (tracer := staging.state.tracer) is not None:
             with tracer.inside_cell(self):
-                run: Callable[..., Any] = tracer.callee(self._run)
-                return (
-                    remembered_call(self, run, args, kwargs) if self.requires_grad else run(*args, **kwargs)
-                )
+                return tracer.callee(self._call_in_trace)(args, kwargs)
+        if self._declared_inputs is not None:
+            _check_inputs(self._declared_inputs, args)
         run = self._compiled() if wants_graphs() else self._run
         # Two calls that GRAPH_MODE compiles one by one are two passes in MindSpore as well.
         if self.requires_grad and (staging.state.falling_back or not wants_graphs()):
             return remembered_call(self, run, args, kwargs)
         return run(*args, **kwargs)
+
+    def _call_in_trace(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+        if self._declared_inputs is not None:
+            _check_inputs(self._declared_inputs, args)
+        if self.requires_grad:
+            return remembered_call(self, staging.callee(self._run), args, kwargs)
+        return self._run(*args, **kwargs)
 
     def _compiled(self) -> CompiledFunction:
         return cached_on(self, None, lambda: CompiledFunction(self._run, name=type(self).__name__))

@@ -1,8 +1,10 @@
 """Runs a Cell in another float dtype, as `Cell.to_float` asks."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import torch
 
@@ -12,6 +14,9 @@ from zoospore._core.holder import WeakScalar, wrap
 from zoospore._core.overlay import Overlay
 from zoospore._kernels import writes
 from zoospore._tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from zoospore._cell.cell import Cell
 
 
 class _State(threading.local):
@@ -27,7 +32,7 @@ def precision_is_set() -> bool:
     return bool(_state.covered)
 
 
-def _needs_cast(value: Any, dtype: torch.dtype) -> bool:
+def _needs_cast(value: object, dtype: torch.dtype) -> TypeGuard[Tensor]:
     if not isinstance(value, Tensor) or isinstance(value, WeakScalar):
         return False
     return value._data.dtype.is_floating_point and value._data.dtype is not dtype
@@ -40,6 +45,10 @@ def cast_floats(value: Any, dtype: Type) -> Any:
     return nested.map_leaves(lambda x: wrap(x._data.to(wanted)) if _needs_cast(x, wanted) else x, value)
 
 
+def _cells_in(cell: Cell, dtype: Type) -> list[Cell]:
+    return [below for _, below in cell.cells_and_names() if below._precision is dtype]
+
+
 @staging.opaque
 def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Casts the inputs and, for this thread and this call, the tensors that the Cells hold.
@@ -48,7 +57,7 @@ def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], arg
     """
     args, kwargs = cast_floats((args, kwargs), dtype)
     covered = _state.covered
-    cells = [] if id(cell) in covered else [c for _, c in cell.cells_and_names() if c._precision is dtype]
+    cells = [] if id(cell) in covered else staging.callee(_cells_in)(cell, dtype)
     held = [v for c in cells if not c._keeps_weight_dtype for v in (*vars(c).values(), *c._params.values())]
     distinct = {id(tensor): tensor for tensor in held if _needs_cast(tensor, dtype._torch)}
     casts = [(tensor, tensor._data.to(dtype._torch)) for tensor in distinct.values()]

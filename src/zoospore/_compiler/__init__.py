@@ -1,1 +1,3 @@
 """The graph compiler: rewrite, trace, optimise, generate code, run."""
+
+__opaque__ = True

@@ -154,21 +154,22 @@ class CompiledFunction:
         if isinstance(traced, Failure):
             self._remember(arguments, check, traced)
             return self._fall_back(arguments, traced)
-        holders = check()
-        variant = Variant(traced)
+        holders, variant = check(), Variant(traced)
+        if holders is None or (captured := variant.captured(holders)) is None:
+            # The graph may mix older values with newer ones, so it is not kept.
+            reason = "what it reads is another object each time, or changed while it was traced"
+            return self._fall_back(arguments, self._unsettle(reason))
         self._remember(arguments, check, variant)
         if traced.unsettled is not None:
-            self._unsettled += 1
-            if self._unsettled >= _MOST_UNSETTLED:
-                self._given_up = Failure(
-                    f"each call changes {traced.unsettled}, which it also reads", user_location()
-                )
-        if holders is None or (captured := variant.captured(holders)) is None:
-            self._given_up = Failure(
-                "it reads an attribute that gives a new object each time", user_location()
-            )
-            return self._fall_back(arguments, self._given_up)
+            self._unsettle(f"each call changes {traced.unsettled}, which it also reads")
         return self._run(variant, arguments, holders, captured)
+
+    def _unsettle(self, reason: str) -> Failure:
+        failure = Failure(reason, user_location())
+        self._unsettled += 1
+        if self._unsettled >= _MOST_UNSETTLED:
+            self._given_up = failure
+        return failure
 
     def _remember(self, arguments: Arguments, check: Callable[[], Any], outcome: Variant | Failure) -> None:
         self._entries.setdefault(arguments.key, []).insert(0, (check, outcome))

@@ -96,6 +96,7 @@ def set_context(**kwargs: Any) -> None:
     _settings.update(kwargs)
 
 
+@staging.guarded
 def get_context(attr_key: str) -> Any:
     """The value of a setting. `device_target` is the device really in use."""
     if attr_key in ("device_target", "device_id"):

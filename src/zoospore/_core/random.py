@@ -181,6 +181,7 @@ def set_seed(seed: int) -> None:
     set_data_seed(_global_seed)
 
 
+@staging.guarded
 def get_seed() -> int | None:
     """The last seed given to `set_seed`, or None."""
     return _global_seed
@@ -193,6 +194,7 @@ def set_data_seed(seed: int | None) -> None:
     _data_generator, _data_seedings = np.random.default_rng(_data_seed), _data_seedings + 1
 
 
+@staging.guarded
 def get_data_seed() -> int | None:
     """The seed of the dataset pipeline, or None."""
     return _data_seed

@@ -1,9 +1,10 @@
 """The few points at which code below the compiler has to know that it is being traced."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 import torch
 
@@ -90,9 +91,23 @@ def callee(function: _F) -> _F:
 
 
 def opaque(function: _F) -> _F:
-    """Marks a function of a Cell or layer that a trace calls as it is, without guarding what it reads."""
+    """Marks a function of ours that a trace calls as it is, without guarding what it reads.
+
+    `__opaque__ = True` does the same for a module or a package. All our other code is rewritten.
+    """
     vars(function)["_opaque"] = True
     return function
+
+
+def guarded(function: _F) -> _F:
+    """Marks a function that reads a setting, so that a trace guards it even when opaque code calls it."""
+
+    @functools.wraps(function)
+    def call(*args: object, **kwargs: object) -> object:
+        return callee(function)(*args, **kwargs)
+
+    vars(function)["_opaque"] = False
+    return cast(_F, opaque(call))
 
 
 def in_graph_mode() -> bool:

@@ -13,6 +13,8 @@ from zoospore._core import checks
 from zoospore._core.holder import Holder
 from zoospore._distributed import groups, transport
 
+__opaque__ = True
+
 
 class Axis(NamedTuple):
     """A digit of the rank: `rank // stride % size`. Sizes are prime, so device matrices share their axes."""

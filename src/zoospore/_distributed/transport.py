@@ -17,6 +17,8 @@ from zoospore._core import library, promotion
 from zoospore._distributed import groups
 from zoospore._distributed.groups import Group
 
+__opaque__ = True
+
 Tensors = Sequence[torch.Tensor]
 REDUCTIONS = {"sum": "SUM", "max": "MAX", "min": "MIN", "prod": "PRODUCT"}
 _REDUCIBLE = (torch.float32, torch.float64, torch.int8, torch.uint8, torch.int32, torch.int64)

@@ -1,1 +1,3 @@
 """What each operator means, written once, by family."""
+
+__opaque__ = True

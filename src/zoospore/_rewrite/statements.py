@@ -1,16 +1,19 @@
 """Rewrites statements: each block under `if`, `while` or `for` becomes a function that the runtime calls."""
 
 import ast
+import copy
 import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from zoospore._rewrite.expressions import Expressions
+from zoospore._rewrite.expressions import OPERATORS, Expressions, iterated, nesting, unpacked
 from zoospore._rewrite.jumps import can_lower, leaves_frame, lower_jumps
 from zoospore._rewrite.sugar import Desugar
 from zoospore._rewrite.syntax import (
     RUNTIME,
     SCOPES,
+    as_value,
+    assign,
     bound_names,
     call,
     cells,
@@ -27,6 +30,11 @@ def _declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -
 
 def _parameter_names(arguments: ast.arguments) -> list[str]:
     return [node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)]
+
+
+def _importing(module: str, names: tuple[str, ...], level: int) -> ast.stmt:
+    listed = ast.Tuple([ast.Constant(name) for name in names], ast.Load())
+    return ast.Expr(call("imports", ast.Constant(module), listed, ast.Constant(level)))
 
 
 class FunctionRewriter(Expressions):
@@ -103,7 +111,7 @@ class FunctionRewriter(Expressions):
 
     def visit_If(self, node: ast.If) -> Any:
         if not self._can_move(node):
-            return self.generic_visit(node)
+            return self.tested_by_python(node)
         variables = self._variables(*node.body, *node.orelse)
         dead = ast.Tuple(
             [ast.Constant(name) for name in variables if name in self._dead_after_return], ast.Load()
@@ -114,7 +122,7 @@ class FunctionRewriter(Expressions):
 
     def visit_While(self, node: ast.While) -> Any:
         if not self._can_move(node):
-            return self.generic_visit(node)
+            return self.tested_by_python(node)
         variables = self._variables(node)
         test = self._define(variables, [ast.Return(self.test(node.test))])
         body = self._define(variables, self._block(node.body))
@@ -123,9 +131,11 @@ class FunctionRewriter(Expressions):
 
     def visit_For(self, node: ast.For) -> Any:
         if not self._can_move(node):
-            return self.generic_visit(node)
+            self.generic_visit(node)
+            node.iter = iterated(node.iter, node.target)
+            return node
         variables, item = self._variables(node.target, *node.body), f"{RUNTIME}item"
-        bind = ast.Assign([self.visit(node.target)], load(item))
+        bind = ast.Assign([self.visit(node.target)], unpacked(load(item), node.target))
         body = self._define(variables, [bind, *self._block(node.body)], item)
         loop = call(
             "for_loop", self.visit(node.iter), load(body.name), cells(variables), self._stop_flag(node)
@@ -135,14 +145,39 @@ class FunctionRewriter(Expressions):
     def visit_Raise(self, node: ast.Raise) -> Any:
         return [ast.Expr(call("raising")), self.generic_visit(node)]
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         self.generic_visit(node)
-        if not isinstance(node.target, ast.Name):
-            return node
-        return [ast.Assign([node.target], call("use", load(node.target.id))), node]
+        node.value = unpacked(node.value, *node.targets)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        """In steps, each part of the target being evaluated once."""
+        target, steps = self.visit(node.target), list[ast.stmt]()
+        if isinstance(target, ast.Name):
+            old: ast.expr = call("use", load(target.id))
+        else:
+            for part in ("value", "slice") if isinstance(target, ast.Subscript) else ("value",):
+                name = f"{RUNTIME}{part}{next(self._numbers)}"
+                steps.append(assign(name, as_value(getattr(target, part))))
+                setattr(target, part, load(name))
+            old = copy.copy(target)
+            old.ctx = ast.Load()
+        new = call("operate", ast.Constant(f"i{OPERATORS[type(node.op)]}"), old, self.visit(node.value))
+        return [*steps, ast.Assign([target], new)]
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         return ast.Pass() if node.value is None else self.generic_visit(ast.Assign([node.target], node.value))
+
+    def visit_withitem(self, node: ast.withitem) -> ast.withitem:
+        self.generic_visit(node)
+        node.context_expr = call("manager", node.context_expr, ast.Constant(nesting(node.optional_vars)))
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        return [*(_importing(alias.name, (), 0) for alias in node.names), node]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        return [_importing(node.module or "", tuple(alias.name for alias in node.names), node.level), node]
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.stmt:
         return ast.Pass()
@@ -156,7 +191,9 @@ class FunctionRewriter(Expressions):
 
     def visit_Match(self, node: ast.Match) -> Any:
         self.generic_visit(node)
-        node.subject = call("subject", node.subject)
+        patterns = (pattern for case in node.cases for pattern in ast.walk(case.pattern))
+        named = [p.value if isinstance(p, ast.MatchValue) else getattr(p, "cls", None) for p in patterns]
+        node.subject = call("subject", node.subject, *(self.visit(copy.deepcopy(n)) for n in named if n))
         return node
 
     def visit_match_case(self, node: ast.match_case) -> ast.match_case:
@@ -168,8 +205,12 @@ class FunctionRewriter(Expressions):
         self.generic_visit(node.args)
         return FunctionRewriter().rewrite(node)
 
-    def visit_ClassDef(self, node: ast.ClassDef | ast.AsyncFunctionDef) -> ast.stmt:
+    def visit_ClassDef(self, node: ast.ClassDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
         """Left as it is; methods are rewritten when they are called."""
-        return node
+        body = [statement for statement in node.body if not isinstance(statement, ast.AnnAssign)]
+        body += [ast.Expr(s.value) for s in node.body if isinstance(s, ast.AnnAssign) and s.value]
+        computes = any(isinstance(n, ast.Attribute | ast.Subscript | ast.Call) for n in in_scope(body))
+        refusal = ast.Expr(call("refuse", ast.Constant(f"the body of {node.name} computes values")))
+        return [refusal, node] if computes else [node]
 
     visit_AsyncFunctionDef = visit_ClassDef

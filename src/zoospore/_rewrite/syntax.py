@@ -28,6 +28,13 @@ def assign(name: str, value: ast.expr | bool | None) -> ast.Assign:
     )
 
 
+def as_value(node: ast.expr) -> ast.expr:
+    """The same expression, or subscript, in a form that can stand alone."""
+    if isinstance(node, ast.Slice):
+        return call("SLICE", *(part or ast.Constant(None) for part in (node.lower, node.upper, node.step)))
+    return ast.Tuple(list(map(as_value, node.elts)), ast.Load()) if isinstance(node, ast.Tuple) else node
+
+
 def parameters(*names: str) -> ast.arguments:
     return ast.arguments([], [ast.arg(name) for name in names], None, [], [], None, [])
 

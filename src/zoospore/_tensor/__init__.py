@@ -1,1 +1,3 @@
 """Tensor, Parameter and their initial values."""
+
+__opaque__ = True

@@ -1,1 +1,3 @@
 """Differentiation on the tape. It works alike on real tensors and on traced ones."""
+
+__opaque__ = True

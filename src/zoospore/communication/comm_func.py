@@ -15,6 +15,8 @@ from zoospore._kernels.messages import CommHandle, launched
 from zoospore._tensor.tensor import Tensor
 from zoospore.ops._spellings.in_place_collectives import all_to_all_v_c
 
+__opaque__ = True
+
 # fmt: off
 __all__ = [
     "CommHandle", "P2POp", "ReduceOp", "all_gather_into_tensor", "all_reduce",

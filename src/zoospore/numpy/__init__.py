@@ -58,6 +58,8 @@ from zoospore.numpy._shaping import (
     vsplit, vstack,
 )
 
+__opaque__ = True
+
 __all__ = [
     "NINF", "PINF", "abs", "absolute", "add", "amax", "amin", "append", "apply_along_axis", "apply_over_axes",
     "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin",

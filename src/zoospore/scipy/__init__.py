@@ -2,4 +2,6 @@
 
 from zoospore.scipy import fft, linalg, optimize
 
+__opaque__ = True
+
 __all__ = ["fft", "linalg", "optimize"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import MethodType
 from typing import Any
 
-from zoospore._compiler.frontend.watcher import IMMUTABLE
+from zoospore._compiler.frontend.policy import IMMUTABLE
 from zoospore._core import devices, nested
 from zoospore._tensor.mutable import MutableFloat, MutableInt
 from zoospore._tensor.tensor import Tensor

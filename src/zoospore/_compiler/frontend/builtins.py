@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._compiler.frontend import flow, numbers
+from zoospore._compiler.frontend import flow, numbers, policy, protocols
 from zoospore._compiler.frontend.numbers import RuntimeNumber
 from zoospore._compiler.frontend.text import RuntimeText, deferred, staged_print
+from zoospore._core import nested
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder
 from zoospore._core.staging import GraphBreak
@@ -43,7 +44,8 @@ def as_index(value: Any) -> Any:
     return numbers.from_tensor(value, int, "an index")
 
 
-def _range(_: Runtime, *args: Any) -> Any:
+def _range(runtime: Runtime, *args: Any) -> Any:
+    runtime.protocols.operands(protocols.INDEX, *args)
     bounds = [as_index(argument) for argument in args]
     if not any(isinstance(bound, RuntimeNumber) for bound in bounds) or len(bounds) > 3:
         return range(*bounds)
@@ -53,23 +55,27 @@ def _range(_: Runtime, *args: Any) -> Any:
 
 
 def _conversion(kind: type) -> Override:
-    def convert(_: Runtime, *args: Any, **kwargs: Any) -> Any:
+    def convert(runtime: Runtime, *args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and isinstance(args[0], Holder):
             return numbers.from_tensor(args[0], kind, f"{kind.__name__}()")
+        if kind is bool and len(args) == 1:
+            return runtime.truth(*args, **kwargs)
+        runtime.protocols.operands(protocols.NUMBER, *args)
         return kind(*args, **kwargs)
 
     return convert
 
 
-def _extreme(function: Override, better: Override) -> Override:
+def _extreme(function: Override, better: str) -> Override:
     def extreme(runtime: Runtime, *args: Any, key: Any = None, **kwargs: Any) -> Any:
-        items = list(args[0]) if len(args) == 1 else list(args)
+        items = list(runtime.iterable(args[0])) if len(args) == 1 else list(args)
         if not items or (kwargs and (len(args) > 1 or set(kwargs) != {"default"})):
             return function(*([items] if len(args) == 1 else args), **kwargs)
         ranked = [(item if key is None else runtime.callee(key)(item), item) for item in items]
         best = ranked[0]
         for entry in ranked[1:]:
-            best = flow.pick(runtime.session, runtime.truth(better(entry[0], best[0])), entry, best)
+            is_better = runtime.truth(runtime.operate(better, entry[0], best[0]))
+            best = flow.pick(runtime.session, is_better, entry, best)
         return best[1]
 
     return extreme
@@ -96,8 +102,22 @@ def _apparent_type(value: Any) -> type:
     )
 
 
-def _isinstance(_: Runtime, value: Any, kinds: Any) -> bool:
-    apparent = _apparent_type(value)
+def _has_own_test(kind: object) -> bool:
+    return policy.is_traced(policy.member(type(kind), "__instancecheck__"))
+
+
+def _type(runtime: Runtime, *args: Any) -> type:
+    if len(args) != 1:
+        return type(*args)
+    runtime.access.depend_on_class(*args)
+    return _apparent_type(*args)
+
+
+def _isinstance(runtime: Runtime, value: Any, kinds: Any) -> bool:
+    apparent = _type(runtime, value)
+    runtime.protocols.operands(
+        ["__instancecheck__"], *(k for k in nested.flatten(kinds)[0] if _has_own_test(k))
+    )
     return isinstance(value, kinds) if apparent is type(value) else issubclass(apparent, kinds)
 
 
@@ -125,8 +145,33 @@ def _taking_function(function: Override, position: int) -> Override:
     return call
 
 
+def _sorted(runtime: Runtime, iterable: Any, /, *, key: object = None, reverse: bool = False) -> list[object]:
+    items = list(iterable)
+    items.sort(key=None if key is None else runtime.ranking(key), reverse=reverse)  # type: ignore[arg-type]
+    return items
+
+
+def _vars(runtime: Runtime, *owner: object) -> object:
+    if not owner:
+        raise GraphBreak("vars() is asked for the local variables")
+    return runtime.get_attribute(owner[0], "__dict__")
+
+
+def _print(runtime: Runtime, *args: object, **kwargs: Any) -> None:
+    runtime.protocols.operands(protocols.TEXT, *args, depth=protocols.ALL_THE_WAY)
+    staged_print(*args, **kwargs)
+
+
 def _textual(function: Override) -> Override:
-    return lambda _, *args, **kwargs: deferred(lambda a, k: function(*a, **k), args, kwargs)
+    def call(runtime: Runtime, *args: object, **kwargs: object) -> object:
+        runtime.protocols.operands(protocols.TEXT, *args, depth=protocols.ALL_THE_WAY)
+        return deferred(lambda a, k: function(*a, **k), args, kwargs)
+
+    return call
+
+
+def _operator(name: str) -> Override:
+    return lambda runtime, *operands: runtime.operate(name, *operands)
 
 
 def _mathematical(name: str) -> Override:
@@ -143,29 +188,43 @@ def _mathematical(name: str) -> Override:
     return apply
 
 
+_OPERATORS = ("add", "sub", "mul", "truediv", "matmul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
 #: Each takes the runtime, and then the arguments of the function that it stands for.
 OVERRIDES: dict[Any, Override] = {
     range: _range,
-    max: _extreme(max, operator.gt),
-    min: _extreme(min, operator.lt),
+    max: _extreme(max, "gt"),
+    min: _extreme(min, "lt"),
     any: _quantifier(True),
     all: _quantifier(False),
     isinstance: _isinstance,
-    type: lambda _, *args: _apparent_type(*args) if len(args) == 1 else type(*args),
+    type: _type,
+    len: lambda runtime, thing: runtime.protocols.length(thing),
+    reversed: lambda runtime, thing: runtime.protocols.reversed(thing),
+    vars: _vars,
+    sorted: _sorted,
     getattr: _getattr,
     hasattr: _hasattr,
-    setattr: lambda runtime, owner, name, value: runtime.set_attribute(owner, name, value),
-    delattr: lambda runtime, owner, name: runtime.delete_attribute(owner, name),
-    print: lambda _, *args, **kwargs: staged_print(*args, **kwargs),
+    setattr: lambda runtime, owner, name, value: runtime.access.set(owner, name, value),
+    delattr: lambda runtime, owner, name: runtime.access.delete(owner, name),
+    print: _print,
     operator.not_: lambda runtime, value: runtime.negate(runtime.truth(value)),
     operator.getitem: lambda runtime, owner, index: runtime.items(owner)[index],
     Tensor.item: lambda _, tensor: numbers.from_tensor(tensor, None, "item()"),
     **{kind: _conversion(kind) for kind in numbers.KINDS},
     **{function: _textual(function) for function in (str, repr, format, str.format, str.join)},
     **{f: _taking_function(f, 0) for f in (map, filter, functools.reduce, itertools.starmap)},
-    **{f: _taking_function(f, 1) for f in (sorted, itertools.accumulate)},
+    itertools.accumulate: _taking_function(itertools.accumulate, 1),
+    **{getattr(operator, name): _operator(name) for name in _OPERATORS},
     **{
         getattr(math, name): _mathematical(name)
         for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
     },
 }
+#: The overrides that see to the guards on their arguments themselves.
+SELF_GUARDING = frozenset(
+    [
+        *(range, max, min, isinstance, type, len, reversed, vars, getattr, hasattr, setattr, delattr, print),
+        *(str, repr, format, operator.not_, operator.getitem, Tensor.item, *numbers.KINDS),
+        *(getattr(operator, name) for name in _OPERATORS),
+    ]
+)

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Callable
-from types import MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from zoospore._compiler.frontend.locations import UNBOUND, Attribute, Global, Location, Variable, same
@@ -46,6 +46,8 @@ class Guard:
                 return f"{self._refer(location.owner)}.{name}"
             if isinstance(location, Variable):
                 return f"{self._refer(location.owner)}.cell_contents"
+            if isinstance(location, Global):
+                return f"{self._refer(location.owner)}[{self._refer(name)}]"
         if isinstance(location, Global):
             return f"{self._refer(location.owner)}.get({self._refer(name)}, {self._refer(UNBOUND)})"
         return f"{self._refer(location.get)}()"
@@ -66,6 +68,8 @@ class Guard:
             return
         elif isinstance(value, MethodType):
             test = f"{self._refer(value)} == {expression}"
+        elif value is None or isinstance(value, bool | ModuleType | type | FunctionType | Holder):
+            test = f"{expression} is {self._refer(value)}"
         else:
             known = self._refer(value)
             test = f"(({local} := {expression}) is {known} or same({local}, {known}))"
@@ -83,7 +87,7 @@ class Guard:
             "    try:",
             *(f"        if not ({test}): return None" for test in self._tests),
             f"        return [{', '.join(self._holders)}]",
-            "    except (AttributeError, ValueError):",
+            "    except (AttributeError, KeyError, ValueError):",
             "        return None",
         ]
         exec(compile("\n".join(lines), "<zoospore guard>", "exec"), self._scope)

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoospore._compiler.frontend import policy
 from zoospore._compiler.frontend.arguments import Arguments, containers_in
 from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound
 from zoospore._compiler.frontend.guards import Guard
 from zoospore._compiler.frontend.numbers import RuntimeNumber
+from zoospore._compiler.frontend.policy import IMMUTABLE
 from zoospore._compiler.frontend.session import Session
 from zoospore._compiler.frontend.text import RuntimeText
-from zoospore._compiler.frontend.watcher import IMMUTABLE
 from zoospore._compiler.ir.graph import Value
 from zoospore._compiler.tracing.traced import Memory, Traced
 from zoospore._core import nested
@@ -151,6 +152,7 @@ class Results:
         if (
             self._session.watcher.is_outside(leaf)
             or isinstance(leaf, (*IMMUTABLE, type, ModuleType))
+            or policy.is_constant(leaf)
             or (lasting and function is leaf)
         ):
             return lambda _: leaf

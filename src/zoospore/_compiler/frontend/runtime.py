@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from types import FunctionType
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, cast
 
-from zoospore._compiler.frontend import flow, forms, numbers, policy, slices
+from zoospore._compiler.frontend import flow, forms, numbers, protocols, queries
+from zoospore._compiler.frontend.attributes import Attributes
 from zoospore._compiler.frontend.builtins import RuntimeRange, as_index
 from zoospore._compiler.frontend.calls import Calls
+from zoospore._compiler.frontend.exposure import Exposure
 from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound
+from zoospore._compiler.frontend.items import Items
 from zoospore._compiler.frontend.locations import CONTAINERS, Attribute, Global, Variable, variables_of
 from zoospore._compiler.frontend.numbers import RuntimeNumber
+from zoospore._compiler.frontend.protocols import Protocols
 from zoospore._compiler.frontend.session import Session, is_limitation
 from zoospore._compiler.frontend.text import RuntimeText, deferred
-from zoospore._compiler.frontend.watcher import IMMUTABLE
 from zoospore._core.holder import Holder
 from zoospore._core.staging import GraphBreak
 
@@ -32,14 +33,7 @@ _MOST_CONSTANT_ROUNDS = 16
 _MOST_GUARDED_ROUNDS = 32
 _LONGEST_GUARDED_ITERATOR = 4096
 _DEEPEST_REGIONS = 40
-_RELATIONS = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {
     -1: lambda v: v,
     ord("s"): str,
@@ -49,96 +43,56 @@ _CONVERSIONS: dict[int, Callable[[Any], Any]] = {
 
 
 def _attribute_proxy(runtime: Runtime) -> type:
-    class Attributes:
-        __slots__ = ("owner",)
+    class Proxy:
+        """`indexed`: the attribute is only looked up in, so that a dict needs no guard as a whole."""
 
-        def __init__(self, owner: Any) -> None:
-            slot.__set__(self, owner)
+        __slots__ = ("target",)
 
-        def __getattribute__(self, name: str) -> Any:
-            return runtime.get_attribute(slot.__get__(self), name)
+        def __init__(self, owner: object, indexed: bool = False) -> None:
+            slot.__set__(self, (owner, indexed))
 
-        def __setattr__(self, name: str, value: Any) -> None:
-            runtime.set_attribute(slot.__get__(self), name, value)
+        def __getattribute__(self, name: str) -> object:
+            owner, indexed = slot.__get__(self)
+            return runtime.use(runtime.access.get(owner, name), indexed)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            runtime.access.set(slot.__get__(self)[0], name, value)
 
         def __delattr__(self, name: str) -> None:
-            runtime.delete_attribute(slot.__get__(self), name)
+            runtime.access.delete(slot.__get__(self)[0], name)
 
-    slot = vars(Attributes)["owner"]
-    return Attributes
-
-
-def _position(index: Any, count: int) -> Any:
-    numbers.require(numbers.payload_of((index >= -count) & (index < count), bool), "an index is out of range")
-    return index % max(count, 1)
-
-
-class _Items:
-    def __init__(self, runtime: Runtime, owner: Any) -> None:
-        self._runtime, self._owner = runtime, owner
-
-    def _method(self, name: str, native: Callable[..., Any]) -> Any:
-        method = inspect.getattr_static(type(self._owner), name, None)
-        return self._runtime.callee(method) if isinstance(method, FunctionType) else native
-
-    def __getitem__(self, index: Any) -> Any:
-        runtime, owner = self._runtime, self._owner
-        if isinstance(owner, list | tuple) and isinstance(index, Holder):
-            index = as_index(index)
-            if isinstance(index, RuntimeNumber):
-                return runtime.choose_item(owner, index)
-        source, subscript = slices.in_two_steps(owner, index)
-        item = self._method("__getitem__", operator.getitem)(source, subscript)
-        parts = index if isinstance(index, tuple) else (index,)
-        if source is not owner or (
-            isinstance(owner, Holder) and any(isinstance(p, RuntimeNumber) for p in parts)
-        ):
-            # With a real int, eager mode gives a view; the graph gives a copy.
-            lift = runtime.session.recorder.lift
-            lift(item._data).memory.may_view(lift(owner._data).memory)
-        return (
-            runtime.made(item) if isinstance(index, slice) and isinstance(owner, list) else runtime.use(item)
-        )
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        owner = self._owner
-        if (
-            type(owner) is list
-            and isinstance(index, Holder)
-            and isinstance(index := as_index(index), RuntimeNumber)
-        ):
-            position, session = _position(index, len(owner)), self._runtime.session
-            owner[:] = [flow.pick(session, position == at, value, old) for at, old in enumerate(owner)]
-        else:
-            self._method("__setitem__", operator.setitem)(*slices.in_two_steps(owner, index), value)
-
-    def __delitem__(self, index: Any) -> None:
-        del self._owner[index]
+    slot = vars(Proxy)["target"]
+    return Proxy
 
 
 class Runtime:
     ANYTHING = forms.ANYTHING
     ERRORS = Exception
+    SLICE = slice
 
     def __init__(self, session: Session) -> None:
         self.session, self._watcher = session, session.watcher
+        self.access = Attributes(session)
+        self.protocols = Protocols(self._watcher, self.access)
         self.callee = session.callee = Calls(self).callee
         session.rolled_range = lambda start, stop: RuntimeRange(as_index(start), as_index(stop), 1)
         session.scan = partial(flow.scan, session)
-        self.attributes = _attribute_proxy(self)
+        self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
+        self.iterable = self.protocols.iterable
         self._tensor_tests = 0
         self._thrown: list[BaseException | None] = []
 
     # Names, attributes and items
 
-    def use(self, value: Any) -> Any:
+    def use(self, value: Any, indexed: bool = False) -> Any:
         if isinstance(value, Conflict):
             raise GraphBreak(value.reason)
         if isinstance(value, MaybeUnbound):
             numbers.require(value.is_bound._data, "a variable is used that was not set on the path taken")
             value = value.value
-        if self._watcher.in_region:
-            self._watcher.touch(value)
+        if not indexed:
+            self._watcher.read(value)
+        self._watcher.touch(value)
         return value
 
     def made(self, value: Any) -> Any:
@@ -146,54 +100,70 @@ class Runtime:
             self._watcher.mark_fresh(value)
         return value
 
-    def returned(self, value: Any) -> Any:
-        return self.made(value) if isinstance(value, Iterator) else self.use(value)
+    def returned(self, value: Any, indexed: bool = False) -> Any:
+        return self.made(value) if isinstance(value, Iterator) else self.use(value, indexed)
 
-    def _needs_guard(self, owner: Any, name: str) -> bool:
-        if isinstance(owner, Holder):
-            return self.session.is_outside(owner) and (name == "_hooks" or not hasattr(type(owner), name))
-        return not isinstance(owner, (*IMMUTABLE, tuple, super, RuntimeText)) and policy.has_state(owner)
+    def get_attribute(self, owner: object, name: str) -> Any:
+        return self.use(self.access.get(owner, name))
 
-    def get_attribute(self, owner: Any, name: str) -> Any:
-        if self._needs_guard(owner, name):
-            member = inspect.getattr_static(type(owner), name, None)
-            if isinstance(member, property) and member.fget is not None:
-                return self.callee(member.fget)(owner)
-            if not isinstance(member, cached_property):
-                self._watcher.watch(Attribute(owner, name))
-            else:
-                self._watcher.will_write(Global(vars(owner), name))
-                if name not in vars(owner):
-                    vars(owner)[name] = self.callee(member.func)(owner)
-        return self.use(getattr(owner, name))
+    def getter(self, function: object) -> Callable[[object], object] | None:
+        """What an `attrgetter`, `itemgetter` or `methodcaller` does, with guards; None for anything else."""
+        if not isinstance(function, operator.attrgetter | operator.itemgetter | operator.methodcaller):
+            return None
+        maker, keys = cast(tuple[object, tuple[Any, ...]], function.__reduce__())
+        if isinstance(maker, partial):
+            keys, kwargs = (*maker.args, *keys), maker.keywords
+        else:
+            kwargs = {}
+        if not self._watcher.is_fresh(function):
+            self._watcher.reach((keys, *kwargs.values()))
+        if isinstance(function, operator.methodcaller):
+            return lambda owner: self.callee(self.get_attribute(owner, keys[0]))(*keys[1:], **kwargs)
 
-    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        member = inspect.getattr_static(type(owner), name, None)
-        if isinstance(member, property) and member.fset is not None:
-            self.callee(member.fset)(owner, value)
-            return
-        if not isinstance(owner, Holder) or self.session.is_outside(owner):
-            # Assigning to a Cell's Parameter keeps the Parameter, so there the old value matters.
-            keeps = (
-                getattr(getattr(owner, name, None), "_is_state", False)
-                if isinstance(value, Holder | int | float)
-                else False
-            )
-            self._watcher.will_write(Attribute(owner, name), surely=keeps is not True)
-        setattr(owner, name, value)
+        def fetch(owner: object, key: Any) -> object:
+            if isinstance(function, operator.itemgetter):
+                return self.items(owner)[key]
+            return reduce(self.get_attribute, key.split("."), owner)
 
-    def delete_attribute(self, owner: Any, name: str) -> None:
-        self._watcher.will_write(Attribute(owner, name))
-        delattr(owner, name)
+        return lambda owner: tuple(fetch(owner, key) for key in keys) if keys[1:] else fetch(owner, keys[0])
 
-    def items(self, owner: Any) -> _Items:
-        return _Items(self, owner)
+    def ranking(self, key: object) -> Callable[[object], object]:
+        """The `key` function of a sort."""
+        return lambda item: self.compared(self.callee(key)(item))
 
-    def choose_item(self, sequence: Any, index: Any) -> Any:
-        chosen, position = sequence[0], _position(index, len(sequence))
-        for at in range(1, len(sequence)):
-            chosen = flow.pick(self.session, position == at, sequence[at], chosen)
-        return chosen
+    def mapping(self, value: object) -> object:
+        """A dict with the entries of `value`, for `**`."""
+        if type(value) is dict or not hasattr(type(value), "keys"):
+            return value
+        keys = self.iterable(self.callee(self.get_attribute(value, "keys"))())
+        return self.made({key: self.items(value)[key] for key in keys})
+
+    def unpacked(self, value: object, depth: int) -> object:
+        """`value`, which is about to be assigned to targets that are nested `depth` deep."""
+        self.protocols.operands(protocols.ITERATION[:3], value, depth=depth - 1)
+        return value
+
+    def each_unpacked(self, iterable: Iterable[object], depth: int) -> object:
+        return self.made(self.unpacked(item, depth) for item in iterable)
+
+    def tested(self, value: object) -> object:
+        """`value`, whose truth Python is about to ask for itself."""
+        self.protocols.operands(protocols.TRUTH, value)
+        return value
+
+    def manager(self, value: object, depth: int) -> object:
+        return self.protocols.manager(value, partial(self.unpacked, depth=depth))
+
+    def imports(self, module: str, names: tuple[str, ...], level: int) -> None:
+        """Comes before an import statement."""
+        with queries.for_real(self.session):
+            found = __import__(module, sys._getframe(1).f_globals, None, names, level)
+        self._watcher.watch(Global(sys.modules, found.__name__))
+        for name in names:
+            self._watcher.watch(Attribute(found, name))
+
+    def refuse(self, reason: str) -> None:
+        raise GraphBreak(reason)
 
     def may_set_cells(self, closure: Any) -> None:
         for variable in variables_of(closure):
@@ -211,9 +181,26 @@ class Runtime:
 
     def truth(self, value: Any) -> Any:
         if not isinstance(value, Holder):
-            return bool(value)
+            holds = self.protocols.truth(value)
+            return holds if type(holds) is bool else self.truth(holds)
         self._tensor_tests += 1
         return numbers.from_tensor(value, bool, "bool()")
+
+    def operate(self, name: str, *operands: object) -> object:
+        """An operator of Python's, by its name in the `operator` module."""
+        plain = name.removeprefix("i") if name not in ("invert", "index") else name
+        methods, depth = [f"__{each}__" for each in (name, plain, f"r{plain}")], 0
+        if plain in _COMPARISONS:
+            methods, depth = [*protocols.COMPARISON], protocols.ALL_THE_WAY
+        elif plain == "mod" and isinstance(operands[0], str | bytes):
+            methods, depth = [*protocols.TEXT, *protocols.NUMBER], protocols.ALL_THE_WAY
+        reached = self.protocols.operands(methods, *operands, depth=depth)
+        if name == plain or not (reached or isinstance(operands[0], CONTAINERS)):
+            return self.made(getattr(operator, f"__{name}__")(*operands))
+        if isinstance(operands[0], list | deque) and name == "iadd":
+            operands = operands[0], self.iterable(operands[1])
+        with self._watcher.changing(reached or operands[:1]):
+            return getattr(operator, f"__{name}__")(*operands)
 
     def negate(self, holds: Any) -> Any:
         return holds ^ True
@@ -245,6 +232,8 @@ class Runtime:
             left
         ) is numbers.kind_of(right):
             return left == right
+        if self.session.may_be_same(left, right):
+            raise GraphBreak("'is' compares an argument with a Tensor from elsewhere")
         return left is right
 
     def _contains(self, item: Any, container: Any) -> Any:
@@ -257,19 +246,26 @@ class Runtime:
             isinstance(item, Holder)
             or (isinstance(container, list | tuple) and any(isinstance(v, Holder) for v in container))
         ):
-            return self.callee(any)(entry is item or entry == item for entry in container)
-        return item in container
+            return self.callee(any)(entry is item or self.operate("eq", entry, item) for entry in container)
+        return self.truth(self.protocols.contains(container, item))
 
-    def compare(self, left: Any, link: tuple[str, Thunk], *links: tuple[str, Thunk]) -> Any:
-        relation, right = getattr(ast, link[0]), link[1]()
-        if relation in _RELATIONS:
-            result = _RELATIONS[relation](left, right)
-        else:
-            result = (self._identical if relation in (ast.Is, ast.IsNot) else self._contains)(left, right)
-            result = self.negate(result) if relation in (ast.IsNot, ast.NotIn) else result
+    def relate(self, relation: str, left: object, right: object) -> object:
+        if relation in _COMPARISONS:
+            return self.operate(relation, left, right)
+        result = (self._identical if relation.startswith("is") else self._contains)(left, right)
+        return self.negate(result) if "not" in relation else result
+
+    def compare(self, left: object, link: tuple[str, Thunk], *links: tuple[str, Thunk]) -> object:
+        result = self.relate(link[0], left, right := link[1]())
         return self.both(result, lambda: self.compare(right, *links)) if links else result
 
+    def compared(self, value: object) -> object:
+        """`value`, which Python is about to compare itself."""
+        self.protocols.operands(protocols.COMPARISON, value, depth=protocols.ALL_THE_WAY)
+        return value
+
     def formatted(self, value: Any, conversion: int, spec: Any) -> Any:
+        self.protocols.operands(protocols.TEXT, value, depth=protocols.ALL_THE_WAY)
         return deferred(lambda value, spec: format(_CONVERSIONS[conversion](value), spec), value, spec)
 
     def join(self, *parts: Any) -> Any:
@@ -301,11 +297,13 @@ class Runtime:
     def thrown_since(self, first: int) -> list[tuple[int, BaseException | None]]:
         return list(enumerate(self._thrown[first:], first + 1))
 
-    def subject(self, value: Any) -> Any:
+    def subject(self, value: Any, *named: object) -> Any:
+        """`named` are the classes and values that the patterns mention."""
         if isinstance(value, RuntimeNumber | RuntimeText):
             raise GraphBreak(
                 "a match statement has class or sequence patterns for a value that depends on a tensor"
             )
+        Exposure(self._watcher).of(whole=[value, *(thing for thing in named if not isinstance(thing, type))])
         return value
 
     def _branch(self, holds: RuntimeNumber, *arms: Thunk, variables: Any = (), dead: Any = ()) -> Any:
@@ -354,7 +352,7 @@ class Runtime:
         stopped = _flag(variables, stop)
         if isinstance(iterable, RuntimeRange):
             return self.count(iterable, body, variables, stopped)
-        iterator = iter(iterable)
+        iterator = iter(iterable := self.iterable(iterable))
         for done in itertools.count():
             if (halt := stopped()) is True:
                 break

@@ -26,6 +26,7 @@ from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._distributed.layouts import split_of
+from zoospore._tensor.tensor import Tensor
 
 #: One thread traces at a time.
 _lock = threading.RLock()
@@ -96,6 +97,8 @@ class Session:
         self.recorder, self.root, self.watcher = active, active.scope, Watcher()
         self.inputs: list[Traced] = []
         self._positions: dict[Memory, int] = {}
+        #: What the function is given in place of the Tensors among its arguments.
+        self.arguments: list[Holder] = []
         #: The outside holders whose payloads are inputs of the graph, and the stand-in for each payload.
         self.captures: list[tuple[Holder, Traced]] = []
         self._stand_ins: dict[int, Traced] = {}
@@ -129,6 +132,11 @@ class Session:
 
     def is_outside(self, holder: Holder) -> bool:
         return not isinstance(PAYLOAD_SLOT.__get__(holder), Traced)
+
+    def may_be_same(self, *pair: object) -> bool:
+        """Whether one stands for an argument, which on some call may be the other."""
+        is_argument = any(given is each for given in self.arguments for each in pair)
+        return is_argument and any(type(each) is Tensor and self.is_outside(each) for each in pair)
 
     def peek(self, holder: Holder) -> Traced:
         """The payload, in whichever scope made it. That of an outside holder becomes an input."""
@@ -193,11 +201,10 @@ class Session:
             self.rebind(location.owner, self.peek(value))
             return
         if isinstance(location, Contents):
-            self.watcher.note(location)
-        elif isinstance(location, Variable):
-            if self.watcher.is_shared(location):
-                self.watcher.will_write(location)
-        else:
+            with self.watcher.changing([location.owner]):
+                location.set(value)
+            return
+        if not isinstance(location, Variable) or self.watcher.is_shared(location):
             self.watcher.will_write(location)
         location.set(value)
 

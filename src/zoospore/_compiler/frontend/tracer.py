@@ -84,6 +84,7 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
                 given.inputs.append((at, None))
                 own, whole = TensorType.of(session.real_payload(leaf)), given.whole_shapes.get(at)
                 made[id(leaf)] = wrap(session.input(own.contiguous(whole) if whole else own))
+                session.arguments.append(made[id(leaf)])
             leaf = made[id(leaf)]
         given.leaves.append(leaf)
     args, kwargs = arguments.with_leaves(given.leaves)
@@ -95,8 +96,8 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
     return session.callee(function)(*args, **kwargs)
 
 
-def _set_location(location: Location, call: Call, new: Any) -> None:
-    location.set(new)
+def _set_location(apply: Callable[[Any], None], call: Call, new: Any) -> None:
+    apply(new)
 
 
 def _set_container(at: int, call: Call, new: Any) -> None:
@@ -111,8 +112,15 @@ def _finisher(
     session: Session, results: Results, guard: Guard, result: Any, changes: Changes, given: _Given
 ) -> Maker:
     """Plans the result together with every write, so that they can share tensors."""
-    setters = [partial(_set_location, location) for location in changes]
-    values = list(changes.values())
+    setters, values = list[Callable[[Call, Any], None]](), list[object]()
+    for place, new in changes.items():
+        apply, value = (
+            place.edit(session.watcher.guards[place], new)
+            if isinstance(place, Contents)
+            else (place.set, new)
+        )
+        setters.append(partial(_set_location, apply))
+        values.append(value)
     for at, (container, before) in enumerate(zip(given.containers, given.snapshots, strict=True)):
         if not same(now := _state_of(container).get(), before):
             setters.append(partial(_set_container, at))
@@ -192,6 +200,7 @@ def trace_call(
         session = Session(active)
         Runtime(session)
         with session.active():
+            guard = Guard({})
             try:
                 try:
                     result = _call(session, function, arguments, given)
