@@ -5,15 +5,14 @@ import struct
 import time
 import zlib
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore._formats import tfrecord
 from zoospore._formats.records import varint
 
-_BLOCK = 256
 _BUCKETS = 30
 _STRING = 7
 _DTYPES = {
@@ -31,36 +30,8 @@ _DTYPES |= {"bool": 10, "uint16": 17, "complex128": 18, "float16": 19, "uint32":
 _COLOURS = {1: 0, 3: 2, 4: 6}
 
 
-@cache
-def _crc_tables() -> tuple[NDArray[np.uint32], list[int], list[list[int]]]:
-    """What one byte does to the state, and what a block of zeros does to each of the state's bytes."""
-    table = np.arange(256, dtype=np.uint32)
-    skips = np.stack([table << shift for shift in (0, 8, 16, 24)])
-    for _ in range(8):
-        table = (table >> 1) ^ (table & 1) * np.uint32(0x82F63B78)
-    for _ in range(_BLOCK):
-        skips = table[skips & 255] ^ (skips >> 8)
-    return table, table.tolist(), skips.tolist()
-
-
-def crc32c(data: bytes) -> int:
-    """The checksum is linear, so NumPy can work on all of a long message's blocks at once."""
-    table, steps, (a, b, c, d) = _crc_tables()
-    state, whole = 0xFFFFFFFF, len(data) - len(data) % _BLOCK if len(data) > 32 * _BLOCK else 0
-    if whole:
-        sums = np.zeros(whole // _BLOCK, np.uint32)
-        for column in np.frombuffer(data, np.uint8, whole).reshape(-1, _BLOCK).T:
-            sums = table[(sums ^ column) & 255] ^ (sums >> 8)
-        for each in sums.tolist():
-            state = a[state & 255] ^ b[state >> 8 & 255] ^ c[state >> 16 & 255] ^ d[state >> 24] ^ each
-    for byte in data[whole:]:
-        state = steps[(state ^ byte) & 255] ^ state >> 8
-    return state ^ 0xFFFFFFFF
-
-
 def _with_checksum(data: bytes) -> bytes:
-    crc = crc32c(data)
-    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    return data + tfrecord.checksum(data)
 
 
 def _field(number: int, value: int | str | bytes) -> bytes:

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._formats.events import crc32c
 from zoospore._formats.records import Damaged
 
 Feature = list[bytes] | NDArray[Any]
@@ -22,7 +22,7 @@ _BYTES, _FLOATS = 1, 2
 
 def checksum(data: bytes) -> bytes:
     """CRC-32C, masked as TFRecord does."""
-    crc = crc32c(data)
+    crc = google_crc32c.value(data)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
