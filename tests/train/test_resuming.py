@@ -114,7 +114,10 @@ def assert_resumes(start, files, network=Noisy, data=shuffled, callbacks=lambda:
 
 
 @pytest.mark.parametrize("seed", [0, None])
-@pytest.mark.parametrize("pipeline", PIPELINES)
+@pytest.mark.parametrize(
+    "pipeline",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in ("map", "generator"))) for name in PIPELINES],
+)
 def test_from_the_end_or_the_middle_of_an_epoch(new_process, pipeline, seed):
     files = ["1_3.ckpt", "2_1.ckpt", "3_2.ckpt"]
     assert_resumes(lambda: new_process(seed), files, data=PIPELINES[pipeline])
@@ -127,7 +130,7 @@ def test_in_graph_mode_and_from_safetensors(new_process):
     )
 
 
-@pytest.mark.parametrize("sink_size", [-1, 2, 4])
+@pytest.mark.parametrize("sink_size", [2, *(pytest.param(size, marks=pytest.mark.slow) for size in (-1, 4))])
 def test_with_a_sink_that_goes_on_across_passes(new_process, monkeypatch, sink_size):
     monkeypatch.setattr(_model, "_device_sinks", lambda: True)
     files = ["1_1.ckpt", "1_2.ckpt", "2_1.ckpt", "2_2.ckpt"]
