@@ -85,7 +85,7 @@ _BIQUADS = "Allpass Lowpass Highpass Bandpass Bandreject Band Equalizer"
 CASES = [
     ("vision.Decode()", "jpeg grey_jpeg progressive png palette_png alpha_png deep_png bmp", 0),
     ("vision.Decode()", "cmyk_jpeg", 1),
-    ("vision.Decode(True)", "jpeg grey_jpeg alpha_png", 0),
+    ("vision.Decode(True)", "jpeg grey_jpeg alpha_png deep_png", 0),
     ("vision.RandomCropDecodeResize(16, (1, 1), (46 / 33, 46 / 33))", "jpeg grey_jpeg png", 0),
     ("vision.RandomCropDecodeResize((16, 20), (2, 2), (1, 1), Inter.BICUBIC)", "png", 1),
     ("vision.RandomResizedCrop((16, 20), (1, 1), (46 / 33, 46 / 33))", "rgb pil", 0),
@@ -273,6 +273,7 @@ CASES = [
     ("audio.InverseSpectrogram(60, 32, 24, 8, 2, normalized=True)", "complex", 1e-4),
     ("audio.SpectralCentroid(8000, 32)", "wave mono", 1e-2),
     ("audio.GriffinLim(32, 2, momentum=0.0, rand_init=False)", "spectrum", 1e-3),
+    ("audio.GriffinLim(32, 4, rand_init=False)", "spectrum", 1e-3),
     ("audio.TimeStretch(16, 17, 1.3)", "complex", 1e-3),
     ("audio.PhaseVocoder(0.7, np.ones((17, 1), np.float32))", "complex", 1e-3),
     ("audio.PitchShift(100, 4, n_fft=32)", "wave", 1e-3),

@@ -2,8 +2,10 @@
 
 import struct
 from fractions import Fraction
+from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -27,7 +29,6 @@ DECODERS = [
         ("png", RGB, 0),
         ("bmp", RGB, 0),
         ("alpha_png", RGB, 0),
-        ("deep_png", GREY.astype(int) * 250 // 256, 0),
         ("palette_png", RGB, 20),
         ("jpeg", RGB, 12),
         ("progressive", RGB, 12),
@@ -39,6 +40,76 @@ def test_every_kind_of_image_decodes_to_rgb(decode, name, expected, noise):
     image = np.asarray(decode(INPUTS[name]))
     assert (image.shape, image.dtype) == (RGB.shape, np.uint8)
     assert np.abs(image.astype(int) - expected).mean() <= noise
+
+
+def test_sixteen_bits_decode_as_in_mindspore():
+    levels = np.array([[0, 7, 255, 256, 65535]], np.uint16)
+    content = encoded(Image.fromarray(levels), "PNG")
+    assert vision.Decode()(content)[0, :, 1].tolist() == [0, 0, 0, 1, 255]
+    assert np.asarray(vision.Decode(to_pil=True)(content))[0, :, 1].tolist() == [0, 7, 255, 255, 255]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [
+        ("png", "u2"),
+        ("pnm", "u2"),
+        ("pfm", "f4"),
+        *(("tif", dtype) for dtype in ("u2", "i2", "i4", "f4", "f8")),
+    ],
+)
+def test_read_image_keeps_the_values_of_the_file(suffix, dtype, channels):
+    values = (RGB[..., :channels] * 97.25 - (0 if dtype == "u2" else 5000)).astype(dtype)
+    cv2.imwrite(
+        name := f"a.{suffix}", values[..., ::-1], [cv2.IMWRITE_TIFF_COMPRESSION, 1] * (suffix == "tif")
+    )
+    np.testing.assert_array_equal(vision.read_image(name), values, strict=True)
+
+
+@pytest.mark.parametrize("decode", DECODERS)
+def test_floats_are_not_made_bytes(decode):
+    with pytest.raises(RuntimeError, match=r"float32.*read_image"):
+        decode(encoded(Image.fromarray(RGB[..., 0] / np.float32(255)), "TIFF"))
+
+
+def test_the_levels_of_a_netpbm_file_are_not_stretched():
+    Path("mask.pgm").write_bytes(b"P5 3 1 20\n\x00\x07\x14")
+    assert vision.read_image("mask.pgm").ravel().tolist() == [0, 7, 20]
+    assert vision.Decode()(vision.read_file("mask.pgm"))[0, :, 0].tolist() == [0, 7, 20]
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+def test_read_image_turns_an_image_upright_unless_it_is_to_be_unchanged(kind):
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    vision.write_file("a", encoded(INPUTS["pil"], kind, exif=tags, lossless=True))
+    np.testing.assert_array_equal(vision.read_image("a"), RGB)
+    np.testing.assert_array_equal(vision.read_image("a", vision.ImageReadMode.COLOR), np.rot90(RGB, -1))
+    assert vision.read_image("a", vision.ImageReadMode.GRAYSCALE).shape == (46, 33, 1)
+
+
+def read_back(content):
+    vision.write_file("a.jpg", content)
+    return vision.read_image("a.jpg")
+
+
+@pytest.mark.parametrize("decode", [*DECODERS, read_back])
+@pytest.mark.parametrize("name", ["jpeg", "grey_jpeg", "progressive", "cmyk_jpeg"])
+def test_a_jpeg_file_needs_no_end_marker(decode, name):
+    whole = INPUTS[name].tobytes()
+    for content in (whole[:-1], whole[:-2], whole[:-2] + bytes(50), whole + b"trailer"):
+        np.testing.assert_array_equal(decode(content), decode(whole))
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_no_pixel_of_a_truncated_jpeg_file_is_made_up(options):
+    whole = encoded(INPUTS["pil"], "JPEG", **options).tobytes()
+    markers = [at for at in range(2, len(whole) - 2) if whole[at] == 0xFF and whole[at + 1]]
+    for size in {*range(20, len(whole) - 8, 97), *markers, *(at + 2 for at in markers)}:
+        for decode in (vision.Decode(), read_back):
+            with pytest.raises(RuntimeError, match="damaged"):
+                decode(whole[:size])
 
 
 def test_bytes_come_in_several_containers():

@@ -209,7 +209,8 @@ class GriffinLim(_Framed):
         for _ in range(self.n_iter):
             waveform = self._frames.waveform(magnitudes * phases, self.length)
             rebuilt = _fitted(self._frames.spectrum(waveform), values.shape[-1])
-            phases = rebuilt - previous * self.momentum / (1 + self.momentum)
+            # MindSpore applies the usual m / (1 + m) twice.
+            phases = rebuilt - previous * self.momentum / (1 + 2 * self.momentum)
             phases, previous = phases / (np.abs(phases) + 1e-16), rebuilt
         return self._frames.waveform(magnitudes * phases, self.length)
 

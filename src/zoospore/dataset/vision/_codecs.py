@@ -1,30 +1,21 @@
-"""Decoding and encoding of images, and their files."""
+"""The transforms and functions that read and write image files."""
 
 import io
-import math
 import os
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from zoospore._core import checks
 from zoospore._core.holder import Holder
 from zoospore.dataset.transforms._base import Array
-from zoospore.dataset.vision._images import ImageTensorOperation, opencv, to_pillow
+from zoospore.dataset.vision._decoding import pixels, rgb_array, rgb_image
+from zoospore.dataset.vision._images import ImageTensorOperation, to_pillow
 from zoospore.dataset.vision._options import ImageReadMode
 from zoospore.dataset.vision._resizing import RandomResizedCrop
 
 Filename = str | os.PathLike[str]
-#: Pillow knows more, but would hand PostScript to an interpreter.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000")
-#: How a segment of a JPEG file starts: its marker and its length, and in a frame's header the image's format.
-_SEGMENT = struct.Struct(">HHBHHB")
-_FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)
 
 
 def encoded_bytes(operator: str, data: Any) -> bytes:
@@ -42,60 +33,6 @@ def encoded_bytes(operator: str, data: Any) -> bytes:
     return array.tobytes()
 
 
-@contextmanager
-def _opened(operator: str, encoded: bytes, what: str = "the image") -> Iterator[Image.Image]:
-    """An image whose pixels are read on demand. Damage that shows in the block is explained."""
-    try:
-        yield Image.open(io.BytesIO(encoded), formats=_FORMATS)
-    except UnidentifiedImageError:
-        raise RuntimeError(
-            f"For '{operator}', {what} ({len(encoded)} bytes, starting {encoded[:8]!r}) is damaged or in "
-            f"none of the formats {', '.join(_FORMATS)}."
-        ) from None
-    except Image.DecompressionBombError as error:
-        raise RuntimeError(
-            f"For '{operator}', {what} is too large: {error} See PIL.Image.MAX_IMAGE_PIXELS."
-        ) from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise RuntimeError(f"For '{operator}', {what} is damaged: {error}.") from None
-
-
-def _converted(image: Image.Image, mode: str) -> Image.Image:
-    image.load()
-    if image.mode.startswith("I"):
-        # Pillow would clip 16-bit values instead of scaling them.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    elif image.mode == "P":
-        image = image.convert("RGBA")
-    return image if image.mode == mode else image.convert(mode)
-
-
-def _is_ordinary_jpeg(encoded: bytes) -> bool:
-    """Whether it is a whole JPEG file of grey or colour bytes, and not suspiciously large."""
-    if not (encoded.startswith(b"\xff\xd8") and encoded.endswith(b"\xff\xd9")):
-        return False
-    at = 2
-    while at + _SEGMENT.size <= len(encoded):
-        marker, length, bits, height, width, channels = _SEGMENT.unpack_from(encoded, at)
-        if marker in _FRAME_MARKERS:
-            return bits == 8 and channels in (1, 3) and height * width <= (Image.MAX_IMAGE_PIXELS or math.inf)
-        if marker < _FRAME_MARKERS[0]:
-            break
-        at += 2 + length
-    return False
-
-
-def _pixels(operator: str, encoded: bytes) -> Array:
-    """RGB. OpenCV is faster; Pillow takes the other files, and says what is wrong with one."""
-    if _is_ordinary_jpeg(encoded):
-        cv = opencv()
-        flags = cv.IMREAD_COLOR_RGB | cv.IMREAD_IGNORE_ORIENTATION
-        if (pixels := cv.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
-            return np.asarray(pixels)
-    with _opened(operator, encoded) as image:
-        return np.array(_converted(image, "RGB"))
-
-
 class Decode(ImageTensorOperation):
     """The bytes of an image file as RGB: an array of shape (H, W, 3), or a Pillow image."""
 
@@ -103,18 +40,14 @@ class Decode(ImageTensorOperation):
         self.to_pil = self._flag("to_pil", to_pil)
 
     def __call__(self, data: Any) -> Any:
-        encoded = encoded_bytes(self._name, data)
-        if not self.to_pil:
-            return _pixels(self._name, encoded)
-        with _opened(self._name, encoded) as image:
-            return _converted(image, "RGB")
+        return (rgb_image if self.to_pil else rgb_array)(self._name, encoded_bytes(self._name, data))
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
     """`Decode`, then `RandomResizedCrop`."""
 
     def __call__(self, *data: Any) -> Any:
-        return super().__call__(*(_pixels(self._name, encoded_bytes(self._name, column)) for column in data))
+        return super().__call__(*(rgb_array(self._name, encoded_bytes(self._name, each)) for each in data))
 
 
 def file_path(operator: str, filename: Filename) -> Path:
@@ -173,15 +106,14 @@ def write_file(filename: Filename, data: Any) -> None:
 
 
 def read_image(filename: Filename, mode: ImageReadMode = ImageReadMode.UNCHANGED) -> Array:
-    """An image file as uint8 of shape (H, W, 1) or (H, W, 3)."""
+    """An image file as (H, W, 1) or (H, W, 3), without alpha.
+
+    UNCHANGED keeps the file's dtype. The other modes give uint8, and turn the image as its EXIF tag says.
+    """
     if not isinstance(mode, ImageReadMode):
         raise TypeError(f"For 'read_image', 'mode' must be an ImageReadMode, but got {mode!r}.")
-    with _opened("read_image", _read("read_image", filename), f"'{filename}'") as image:
-        was_grey = Image.getmodebase(image.mode) == "L"
-        grey = mode is ImageReadMode.GRAYSCALE or (mode is ImageReadMode.UNCHANGED and was_grey)
-        if grey:
-            image.draft("L", None)
-        return np.atleast_3d(np.array(_converted(image, "L" if grey else "RGB")))
+    upright = mode is not ImageReadMode.UNCHANGED
+    return pixels("read_image", _read("read_image", filename), mode, f"'{filename}'", upright)
 
 
 def encode_jpeg(image: Any, quality: int = 75) -> Array:

@@ -27,10 +27,9 @@ _TARGETS = ("CPU", "Ascend")
 
 @cache
 def opencv() -> Any:
-    """OpenCV, which is slow to import, without its threads: a pipeline has workers, and may fork them."""
+    """OpenCV, which is slow to import."""
     import cv2
 
-    cv2.setNumThreads(0)
     return cv2
 
 

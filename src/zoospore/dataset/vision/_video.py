@@ -64,9 +64,12 @@ def _sound(container: Any, start: float, end: float) -> Array:
     if not container.streams.audio:
         return np.zeros((1, 0), np.float32)
     stream, resampler = container.streams.audio[0], av.AudioResampler("fltp")
-    parts = [part.to_ndarray() for frame in container.decode(stream) for part in resampler.resample(frame)]
+    frames = list(container.decode(stream))
+    parts = [part.to_ndarray() for frame in frames for part in resampler.resample(frame)]
+    # The sound need not begin at time zero.
+    begin = (frames[0].time if frames else None) or 0
     samples = np.concatenate(parts, 1) if parts else np.zeros((1, 0), np.float32)
-    first, last = (round(min(time * stream.rate, samples.shape[1])) for time in (start, end))
+    first, last = (round(min(max(time - begin, 0) * stream.rate, samples.shape[1])) for time in (start, end))
     return samples[:, first:last]
 
 
