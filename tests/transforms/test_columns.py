@@ -57,11 +57,56 @@ def test_values(source, given, expected):
     assert (tuple(x.tolist() for x in result) if isinstance(result, tuple) else result.tolist()) == expected
 
 
-@pytest.mark.parametrize("content", ["a\nb c\n", "\ufeffa\r\nb c\r\n", "\na\n\r\n\nb c"])
+@pytest.mark.parametrize("content", ["a\nb c\n", "\ufeffa\r\nb c\r\n", "a\rb c", "a\nb c\r\n\n\n"])
 def test_vocabulary_files_as_people_save_them(content):
     Path("vocab.txt").write_bytes(content.encode())
     assert text.Vocab.from_file("vocab.txt").vocab() == {"a": 0, "b c": 1}
     assert text.Vocab.from_file("vocab.txt", " ", 2, ["?"], False).vocab() == {"a": 0, "b": 1, "?": 2}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a\n\nb\n", {}, {"a": 0, "": 1, "b": 2}),
+        ("\r\na\r\n\r\n\r\nb\r\n", {"special_tokens": ["?"]}, {"?": 0, "": 1, "a": 2, "b": 5}),
+        ("a\n\nb\n", {"vocab_size": 2}, {"a": 0}),
+        ("a\n\n", {"special_tokens": ["?"], "special_first": False}, {"a": 0, "": 1, "?": 2}),
+        ("a\n \n\r\n\u2028\nb\rc\nd", {}, {"a": 0, " ": 1, "\r": 2, "\u2028": 3, "b\rc": 4, "d": 5}),
+        ("a,1\nb]2\n", {"delimiter": "],"}, {"a": 0, "b": 1}),
+    ],
+)
+def test_a_tokens_id_is_its_line(content, options, expected):
+    Path("vocab.txt").write_bytes(content.encode())
+    assert text.Vocab.from_file("vocab.txt", **options).vocab() == expected
+
+
+def test_a_repeated_token_is_named():
+    Path("vocab.txt").write_text("a\nb\na\n")
+    with pytest.raises(RuntimeError, match=r"'a' of 'vocab\.txt'.*ids 0 and 2"):
+        text.Vocab.from_file("vocab.txt")
+
+
+@pytest.mark.parametrize(
+    ("content", "token"),
+    [
+        ("\ufeff2 2\r\na 1 2 \r\n\r\nb 3 4 \r\n", "b"),
+        ("a\t1\t2\nb  3  4", "b"),
+        ("a 1 2\na 5 6\nb 3 4\n", "b"),
+        ("a 1 2\n. . 3 4\n", ". ."),
+        ("a 1 2\n  3 4\n", " "),
+        ("a 1 2\n\xa0 3 4\n", "\xa0"),
+    ],
+)
+def test_vector_files_as_people_save_them(content, token):
+    Path("words.vec").write_bytes(content.encode())
+    assert text.ToVectors(text.Vectors.from_file("words.vec"))(["a", token]).tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("line", ["b", "b 3", "b 3 4 5", "b 3,0 4,0"])
+def test_a_vector_of_another_size_is_named(line):
+    Path("words.vec").write_text(f"a 1 2\n{line}\n")
+    with pytest.raises(RuntimeError, match=r"'b' in 'words\.vec' must hold 2 numbers"):
+        text.Vectors.from_file("words.vec")
 
 
 def test_a_vocabulary_ranks_the_words_of_a_data_set():
@@ -75,7 +120,7 @@ def test_a_vocabulary_ranks_the_words_of_a_data_set():
 
 def test_words_can_be_added_to_jieba():
     tokenizer = built("zoospore", JIEBA)
-    Path("more.txt").write_text("来了 30\n\nnot a word\n", "utf-8")
+    Path("more.txt").write_text("来了 30 v\n\nin two words\n", "utf-8")
     tokenizer.add_dict("more.txt")
     tokenizer.add_word("北京大学", 5000)
     assert tokenizer("北京大学生来了").tolist() == ["北京大学", "生", "来了"]

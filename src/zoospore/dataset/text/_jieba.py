@@ -15,6 +15,7 @@ _STATES = range(4)
 _END, _SINGLE = 1, 3
 _IMPOSSIBLE = -3.14e100
 _SEPARATORS = re.compile("([ \t\n\uff0c\u3002])")
+_USER_ENTRY = re.compile(r"(.+?)(?:\s+(\d+))?(?:\s+[a-z]+)?$")
 _ASCII_WORDS = re.compile(r"([a-zA-Z][a-zA-Z0-9]*|[0-9][0-9.]*|[\x00-\x7f])")
 
 
@@ -89,10 +90,10 @@ class JiebaTokenizer(Tokenizer):
         self._longest = max(self._longest, len(word))
 
     def add_dict(self, user_dict: Filename | Mapping[str, int]) -> None:
-        """Adds words with their counts, from a dict or from a file with one of each on a line."""
+        """Adds words with their counts, from a dict or from a file of lines `word [count] [tag]`."""
         if not isinstance(user_dict, Mapping):
-            found = (re.fullmatch(r"\s*(\S+)(?:\s+(\d+))?\s*", line) for line in lines(self._name, user_dict))
-            user_dict = {entry[1]: int(entry[2] or 0) for entry in found if entry}
+            found = (_USER_ENTRY.findall(line.strip())[0] for line in lines(self._name, user_dict))
+            user_dict = {word: int(count or 0) for word, count in found}
         for word, freq in user_dict.items():
             self.add_word(word, freq)
 

@@ -1,10 +1,11 @@
 """Tables from tokens to ids and to vectors."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, Self
+from contextlib import contextmanager
+from typing import Any, Self, TextIO
 
 import numpy as np
 
@@ -15,15 +16,42 @@ from zoospore.dataset.transforms._base import Array
 Filename = str | os.PathLike[str]
 
 
-def lines(operator: str, path: Filename) -> Iterator[str]:
-    """The lines of a UTF-8 file that are not empty, without a byte order mark or line ends."""
+class RepeatedTokenError(RuntimeError, ValueError):
+    """MindSpore raises the first for a file, and the second for a list."""
+
+
+@contextmanager
+def _opened(operator: str, path: Filename, newline: str | None = None) -> Iterator[TextIO]:
     if not os.path.isfile(path):
         raise ValueError(f"For '{operator}', the file '{path}' does not exist.")
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            yield from filter(None, (line.removesuffix("\n") for line in file))
+        with open(path, encoding="utf-8-sig", newline=newline) as file:
+            yield file
     except UnicodeDecodeError as error:
         raise ValueError(f"For '{operator}', the file '{path}' is not in UTF-8: {error.reason}.") from None
+
+
+def lines(operator: str, path: Filename) -> Iterator[str]:
+    """The lines of a UTF-8 file that are not blank, without a byte order mark or line ends."""
+    with _opened(operator, path) as file:
+        yield from (line.removesuffix("\n") for line in file if not line.isspace())
+
+
+def _token_lines(path: Filename) -> list[str]:
+    """Every line, since its number is an id. Among line feeds, a lone carriage return may be a token."""
+    with _opened("Vocab", path, newline="") as file:
+        content = file.read()
+    found = content.split("\n" if "\n" in content else "\r")
+    if not found[-1]:
+        found.pop()
+    keeps_returns = bool(found) and not found[0].endswith("\r")
+    return [line if line == "\r" and keeps_returns else line.removesuffix("\r") for line in found]
+
+
+def _joined(words: Sequence[str], special: Sequence[str] | None, special_first: bool) -> list[str]:
+    if isinstance(words, str) or isinstance(special, str):
+        raise TypeError("For 'Vocab', 'word_list' and 'special_tokens' must be lists of strings.")
+    return [*(special or ()), *words] if special_first else [*words, *(special or ())]
 
 
 def column_strings(operator: str, dataset: Any, columns: str | Sequence[str] | None) -> Iterator[str]:
@@ -63,10 +91,7 @@ class Vocab:
         cls, word_list: Sequence[str], special_tokens: Sequence[str] | None = None, special_first: bool = True
     ) -> Self:
         """Ids from zero, with the special tokens before or after the others."""
-        if isinstance(word_list, str) or isinstance(special_tokens, str):
-            raise TypeError("For 'Vocab', 'word_list' and 'special_tokens' must be lists of strings.")
-        special = special_tokens or ()
-        words = [*special, *word_list] if special_first else [*word_list, *special]
+        words = _joined(word_list, special_tokens, special_first)
         if repeated := [word for word, count in Counter(words).items() if count > 1]:
             raise ValueError(f"For 'Vocab', the token {repeated[0]!r} is given more than once.")
         return cls.from_dict({word: at for at, word in enumerate(words)})
@@ -80,10 +105,25 @@ class Vocab:
         special_tokens: Sequence[str] | None = None,
         special_first: bool = True,
     ) -> Self:
-        """One token from each of the first `vocab_size` lines: all of it, or what precedes `delimiter`."""
+        """One token from each of the first `vocab_size` lines, up to any character of `delimiter`.
+
+        An empty line takes up an id like any other, unless no token follows it.
+        """
         count = None if vocab_size in (None, -1) else checks.integer("Vocab", "vocab_size", vocab_size, 0)
-        words = [line.partition(delimiter or "\n")[0] for line in islice(lines("Vocab", file_path), count)]
-        return cls.from_list(words, special_tokens, special_first)
+        words = _token_lines(file_path)[:count]
+        while words and not words[-1] and (special_first or not special_tokens):
+            words.pop()
+        if delimiter:
+            end = re.compile(f"[{re.escape(delimiter)}]")
+            words = [end.split(word, maxsplit=1)[0] for word in words]
+        ids: dict[str, int] = {}
+        for at, word in enumerate(_joined(words, special_tokens, special_first)):
+            if ids.setdefault(word, at) != at and word:
+                raise RepeatedTokenError(
+                    f"For 'Vocab', the token {word!r} of '{file_path}' is given more than once: "
+                    f"it would have the ids {ids[word]} and {at}."
+                )
+        return cls.from_dict(ids)
 
     @classmethod
     def from_dataset(
@@ -146,6 +186,21 @@ class Lookup(TextTensorOperation):
         return np.array(ids, self.data_type).reshape(array.shape)
 
 
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
+
+
+def _entry(line: str, size: int) -> tuple[str, list[str]]:
+    """The token and the numbers. Some published files have tokens that hold spaces, or are one."""
+    fields = list(filter(None, line.replace("\t", " ").split(" ")))
+    if len(fields) == size and line[0] in " \t":
+        return line[0], fields
+    start = max(len(fields) - size, 1) if size else 1
+    if any(map(_is_number, fields[1:start])):
+        start = 1
+    return " ".join(fields[:start]), fields[start:]
+
+
 class Vectors:
     """Word vectors. Load them with `from_file`."""
 
@@ -155,21 +210,26 @@ class Vectors:
 
     @classmethod
     def from_file(cls, file_path: Filename, max_vectors: int | None = None) -> Self:
-        """Reads lines of a token and its numbers. A first line with the two sizes is skipped."""
+        """Reads lines of a token and its numbers. A first line with the two sizes is skipped.
+
+        Of several lines with one token, the first counts.
+        """
         name, table = cls.__name__, cls()
         limit = None if max_vectors is None else checks.integer(name, "max_vectors", max_vectors, 0)
-        for line in lines(name, file_path):
-            token, *numbers = line.rstrip().split(" ")
-            if not numbers or (len(numbers) == 1 and not table._size and token.isdigit()):
+        count = 0
+        for at, line in enumerate(lines(name, file_path)):
+            token, numbers = _entry(line, table._size)
+            if not at and len(numbers) == 1 and token.isdigit() and numbers[0].isdigit():
                 continue
-            table._size = table._size or len(numbers)
+            table._size = table._size or max(len(numbers), 1)
             try:
                 table._vectors.setdefault(token, np.array(numbers, np.float32).reshape(table._size))
             except ValueError:
                 raise RuntimeError(
-                    f"For '{name}', the line of {token!r} in '{file_path}' must hold {table._size} numbers."
+                    f"For '{name}', the line of {token[:50]!r} in '{file_path}' must hold {table._size} "
+                    f"numbers after the token, separated by spaces, but it is {line[:100]!r}."
                 ) from None
-            if len(table._vectors) == limit:
+            if (count := count + 1) == limit:
                 break
         if not table._size:
             raise RuntimeError(f"For '{name}', there are no vectors in '{file_path}'.")
