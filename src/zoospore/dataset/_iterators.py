@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from zoospore._core import checks, staging
 from zoospore._tensor.tensor import Tensor
 from zoospore.dataset._engine import running
-from zoospore.dataset._engine.rows import positions
+from zoospore.dataset._engine.rows import as_entry, copied, positions
 from zoospore.dataset._engine.step import Step
+
+#: Python objects, dates and durations.
+_NO_TENSOR_KINDS = "OMm"
 
 
 class Strings(np.ndarray[Any, np.dtype[Any]]):
@@ -38,9 +41,9 @@ class Iterator:
 
     def _convert(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._convert(item) for key, item in value.items()}
-        if not isinstance(value, np.ndarray):
-            return value
+            return {key: self._convert(as_entry(item)) for key, item in value.items()}
+        if not isinstance(value, np.ndarray) or value.dtype.kind in _NO_TENSOR_KINDS:
+            return copied(value)
         array = value if self._step.gives_new_arrays else value.copy()
         if self._as_numpy:
             return array

@@ -12,7 +12,7 @@ from zoospore._core import checks
 from zoospore.dataset import _saving
 from zoospore.dataset._engine import mapping, ordering, running
 from zoospore.dataset._engine.cursor import Cursor, Resumed
-from zoospore.dataset._engine.rows import Names, Row, as_names, positions
+from zoospore.dataset._engine.rows import Names, Row, as_names, dtype_of, positions, shape_of
 from zoospore.dataset._engine.step import Pass, Step
 from zoospore.dataset._iterators import DictIterator, TupleIterator
 from zoospore.dataset._recording import Recorded
@@ -120,7 +120,7 @@ class Stream(Recorded):
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
         rows = self._shown_rows() if estimate else [self._first_row()]
-        found = {tuple(np.shape(value) for value in row) for row in rows}
+        found = {tuple(map(shape_of, row)) for row in rows}
         if len({tuple(map(len, shapes)) for shapes in found}) > 1:
             raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")
         return [
@@ -130,4 +130,4 @@ class Stream(Recorded):
 
     def output_types(self) -> list[np.dtype[Any]]:
         """The NumPy dtypes of the first row."""
-        return [np.asarray(value).dtype for value in self._first_row()]
+        return list(map(dtype_of, self._first_row()))

@@ -152,7 +152,7 @@ class Buckets(running.Sequential):
             )
         if length is None and len(measured) != 1:
             raise ValueError(f"For '{self._NAME}', several columns need an 'element_length_function'.")
-        self._length = length or (lambda value: len(value) if value.ndim else 0)
+        self._length = length or (lambda value: len(value) if getattr(value, "ndim", 1) else 0)
         self._paddings = _paddings(self._NAME, pad_info or {}, source.columns)
         self._to_boundary, self._drop_remainder = to_boundary, drop_remainder
 

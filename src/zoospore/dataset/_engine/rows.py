@@ -1,6 +1,8 @@
-"""Rows: a tuple with an array, or a dict of arrays, for each column."""
+"""Rows: a tuple with a value for each column. That is an array if it can be, and else any Python object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -10,21 +12,69 @@ from zoospore._core import checks
 Row = tuple[Any, ...]
 Names = str | Sequence[str] | None
 
+_IMMUTABLE = frozenset({str, bytes, int, float, bool, NoneType})
+_SEQUENCES = (list, tuple)
+
+
+def copied(item: Any) -> Any:
+    """A copy that no write to `item` reaches. An object that equals only itself has none, and is shared."""
+    kind: type[object] = type(item)
+    if kind is np.ndarray and not item.dtype.hasobject:
+        return item.copy()
+    if kind is dict:
+        return {key: copied(entry) for key, entry in item.items()}
+    if kind is list or kind is tuple:
+        return kind(item if _IMMUTABLE.issuperset(map(type, item)) else map(copied, item))
+    if kind in _IMMUTABLE or kind.__eq__ is object.__eq__:
+        return item
+    try:
+        return deepcopy(item)
+    except (TypeError, RuntimeError):
+        # It holds something like a lock or an open file.
+        return item
+
+
+def _starts_with_mapping(item: Any) -> bool:
+    """NumPy would make an array of the keys of any mapping but a dict."""
+    while isinstance(item, _SEQUENCES) and item:
+        item = item[0]
+    return type(item) not in _IMMUTABLE and not isinstance(item, np.generic) and isinstance(item, Mapping)
+
 
 def as_value(item: Any, copy: bool = False) -> Any:
-    if isinstance(item, dict):
-        return {key: _as_entry(entry, copy) for key, entry in item.items()}
-    array = np.asarray(item)
-    return array.copy() if copy else array
+    """An array of numbers or strings, or else the object as it is."""
+    kind = type(item)
+    if kind is np.ndarray and not item.dtype.hasobject:
+        return item.copy() if copy else item
+    if kind in _IMMUTABLE or not (kind is dict or kind is np.ndarray or _starts_with_mapping(item)):
+        try:
+            array = np.asarray(item)
+        except ValueError:
+            # Its parts differ in shape.
+            array = None
+        if array is not None and not array.dtype.hasobject:
+            return array.copy() if copy and kind not in _IMMUTABLE and kind is not list else array
+    return copied(item) if copy else item
 
 
-def _as_entry(item: Any, copy: bool) -> Any:
-    """A dict may hold any object; what is no array stays as it is."""
-    try:
-        value = as_value(item, copy)
-    except ValueError:
+def as_entry(item: Any) -> Any:
+    """An entry of a dict, when it leaves the pipeline or joins a batch: an array, if that alters nothing."""
+    if type(item) is np.ndarray:
         return item
-    return item if isinstance(value, np.ndarray) and value.dtype == object else value
+    value = as_value(item)
+    if isinstance(item, _SEQUENCES) and isinstance(value, np.ndarray) and value.dtype.kind in "SU":
+        kind = str if value.dtype.kind == "U" else bytes
+        if not all(isinstance(part, kind | np.ndarray) for part in np.array(item, object).flat):
+            return item
+    return value
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    return value.shape if isinstance(value, np.ndarray) else ()
+
+
+def dtype_of(value: Any) -> np.dtype[Any]:
+    return value.dtype if isinstance(value, np.ndarray) else np.dtype(object)
 
 
 def as_row(item: Any, copy: bool = False) -> Row:
@@ -65,23 +115,44 @@ def called(operator: str, function: Callable[..., Any], *arguments: Any) -> Any:
         raise failure(operator, error) from error
 
 
+def _check_kinds(column: str, items: Sequence[Any], dtype: np.dtype[Any]) -> None:
+    """NumPy would spell out the numbers among strings."""
+    if dtype.kind in "SU" and any(item.dtype.kind not in "SU" and item.size for item in items):
+        raise RuntimeError(
+            f"For 'batch', column {column!r} holds strings in some rows and numbers in others."
+        )
+
+
+def _all_are(kind: type | tuple[type, ...], items: Sequence[Any]) -> bool:
+    return all(issubclass(found, kind) for found in set(map(type, items)))
+
+
 def stacked(column: str, items: Sequence[Any]) -> Any:
-    """One column of a batch."""
-    first = items[0]
-    if isinstance(first, dict):
-        if any(not isinstance(item, dict) or item.keys() != first.keys() for item in items):
+    """One column of a batch: arrays give an array, dicts a dict of batches, and other objects a list."""
+    if _all_are((np.ndarray, np.generic), items):
+        if len(shapes := {item.shape for item in items}) > 1:
+            raise RuntimeError(
+                f"For 'batch', the rows of column {column!r} differ in shape: {sorted(shapes)}."
+            )
+        batch = np.array(items, order="C")
+        _check_kinds(column, items, batch.dtype)
+        return batch
+    if _all_are(Mapping, items):
+        if any(item.keys() != items[0].keys() for item in items):
             raise RuntimeError(f"For 'batch', the dicts of column {column!r} differ in their keys.")
-        return {key: stacked(f"{column}.{key}", [item[key] for item in items]) for key in first}
-    if not isinstance(first, np.ndarray):
-        return list(items)
-    if len(shapes := {np.shape(item) for item in items}) > 1:
-        raise RuntimeError(f"For 'batch', the rows of column {column!r} differ in shape: {sorted(shapes)}.")
-    return np.array(items, order="C")
+        return {key: stacked(f"{column}.{key}", [as_entry(item[key]) for item in items]) for key in items[0]}
+    # Beside other objects, a number, a string or an empty list is given as the source gave it.
+    return [
+        item.tolist() if isinstance(item, np.ndarray) and not (item.ndim and item.size) else item
+        for item in items
+    ]
 
 
 def padded(column: str, items: Sequence[Any], shape: Sequence[int | None] | None, fill: Any) -> Any:
     """A column of a batch, with each row padded or cut to `shape`. A None there is the longest row's size."""
-    if isinstance(items[0], dict):
+    if not _all_are((np.ndarray, np.generic), items):
+        if shape is not None or fill is not None:
+            raise RuntimeError(f"Column {column!r} holds Python objects, which cannot be padded.")
         return stacked(column, items)
     shape = [None] * items[0].ndim if shape is None else shape
     if any(item.ndim != len(shape) for item in items):
@@ -90,7 +161,9 @@ def padded(column: str, items: Sequence[Any], shape: Sequence[int | None] | None
         max(item.shape[axis] for item in items) if size in (None, -1) else size
         for axis, size in enumerate(shape)
     ]
-    dtype = np.result_type(*{item.dtype for item in items})
+    # An empty list has become float64, which says nothing of the column.
+    dtype = np.result_type(*{item.dtype for item in items if item.size} or {items[0].dtype})
+    _check_kinds(column, items, dtype)
     if dtype.kind in "SU":
         fill = np.array(fill or "", dtype.kind)
         dtype = np.result_type(dtype, fill.dtype)

@@ -103,7 +103,7 @@ def _in_processes(step: Step, tasks: Iterator[Any]) -> Rows:
     def ask(worker: workers.Worker | None) -> None:
         if request := ahead.take(count):
             if worker is None:
-                pool.append(worker := workers.Worker(step.make))
+                pool.append(worker := workers.Worker(step.make, lambda task: made_here(step, task)))
             worker.send(request)
             asked.append(worker)
 

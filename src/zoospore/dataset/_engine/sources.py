@@ -55,19 +55,19 @@ class Indexed(Step):
 
 
 class Iterated(running.Sequential):
-    """The rows of a call of `start`."""
+    """The rows of a call of `start`, which is told if they are only looked at, for their count or shapes."""
 
     def __init__(
-        self, columns: Sequence[str], start: Callable[[], Iterator[Row]], size: Callable[[], int] | None
+        self, columns: Sequence[str], start: Callable[[bool], Iterator[Row]], size: Callable[[], int | None]
     ) -> None:
         super().__init__(columns)
         self._start, self._size = start, size
 
     def tasks(self, turn: Pass) -> Iterator[Row]:
-        return self._start()
+        return self._start(not self._passes)
 
     def size(self) -> int:
-        return super().size() if self._size is None else self._size()
+        return super().size() if (size := self._size()) is None else size
 
 
 class Streamed(Step):

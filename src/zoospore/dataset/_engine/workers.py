@@ -16,6 +16,7 @@ import time
 import traceback
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
@@ -31,6 +32,8 @@ from zoospore.dataset._engine.rows import Row
 DEPTH = 2
 _LENGTH = struct.Struct("Q")
 _PATIENCE_MS = 500
+#: The answer of a worker whose rows cannot be pickled.
+_CANNOT_TRAVEL = "cannot travel"
 _inside = False
 
 
@@ -53,7 +56,8 @@ def _memory_file() -> int:
         return os.dup(file.fileno())
 
 
-def _put(file: int, pipe: int, message: Any) -> None:
+def _put(file: int, pipe: int, message: Any) -> bool:
+    """Sends the message, unless it holds an object that cannot be pickled."""
     large: list[memoryview] = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:
@@ -61,7 +65,10 @@ def _put(file: int, pipe: int, message: Any) -> None:
             large.append(raw)
         return raw.nbytes < 2**14
 
-    body = pickle.dumps(message, 5, buffer_callback=is_small)
+    try:
+        body = pickle.dumps(message, 5, buffer_callback=is_small)
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RuntimeError):
+        return False
     head = pickle.dumps((body, [part.nbytes for part in large]))
     at = 0
     for part in (memoryview(head), *large):
@@ -69,6 +76,7 @@ def _put(file: int, pipe: int, message: Any) -> None:
             written = os.pwrite(file, part, at)
             part, at = part[written:], at + written
     os.write(pipe, _LENGTH.pack(len(head)))
+    return True
 
 
 def _get(file: int, pipe: int, other_side_lives: Callable[[], bool]) -> Any:
@@ -108,6 +116,21 @@ def _answer(make: Callable[[Any], Row], tasks: list[Any]) -> Answer:
     return Answer(rows, time.perf_counter() - start, None)
 
 
+def _stop_opencv_threads() -> None:
+    """A child that sets their number would wait for its parent's for ever. They restart on demand."""
+    if (cv2 := sys.modules.get("cv2")) is not None and (count := cv2.getNumThreads()) > 1:
+        cv2.setNumThreads(1)
+        cv2.setNumThreads(count)
+
+
+def _use_one_thread() -> None:
+    """For a worker: the cores are shared among the workers already."""
+    torch.set_num_threads(1)
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    if (cv2 := sys.modules.get("cv2")) is not None:
+        cv2.setNumThreads(0)
+
+
 def _serve(
     make: Callable[[Any], Row], files: list[int], requests: int, answers: int, parent: int
 ) -> NoReturn:
@@ -119,17 +142,15 @@ def _serve(
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         # Neither the parent's pool of threads nor its GPU survives a fork.
-        torch.set_num_threads(1)
+        _use_one_thread()
         if devices.current().type != "cpu":
             devices.set_device("CPU")
         _randomness.own_globals()
         while (tasks := _get(files[0], requests, lambda: os.getppid() == parent)) is not None:
             answer = _answer(make, tasks)
             _flush()
-            try:
-                _put(files[0], answers, answer)
-            except (pickle.PicklingError, AttributeError, TypeError) as error:
-                _put(files[0], answers, Answer([], 0, (f"A row cannot leave its worker: {error}", "")))
+            if not _put(files[0], answers, answer):
+                _put(files[0], answers, _CANNOT_TRAVEL)
             files.append(files.pop(0))
         os._exit(0)
     finally:
@@ -147,12 +168,17 @@ def _end(parent: int, running: list[int], descriptors: list[int]) -> None:
 
 
 class Worker:
-    """A process that calls `make` on the tasks it is sent, and answers in the same order."""
+    """A process that calls `make` on the tasks it is sent, and answers in the same order.
 
-    def __init__(self, make: Callable[[Any], Row]) -> None:
+    Where tasks or rows hold objects that cannot be pickled, the caller's process calls `make_here` instead.
+    """
+
+    def __init__(self, make: Callable[[Any], Row], make_here: Callable[[Any], Row]) -> None:
+        self._make_here, self._pending = make_here, deque[tuple[list[Any], bool]]()
         self._files, self._sent, self._received = [_memory_file() for _ in range(DEPTH)], 0, 0
         (requests, self._requests), (self._answers, answers), parent = os.pipe(), os.pipe(), os.getpid()
         _flush()
+        _stop_opencv_threads()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             process = os.fork()
         if not process:
@@ -165,11 +191,17 @@ class Worker:
         self.close = weakref.finalize(self, _end, parent, self._running, descriptors)
 
     def send(self, tasks: list[Any]) -> None:
-        _put(self._files[self._sent % DEPTH], self._requests, tasks)
-        self._sent += 1
+        was_sent = _put(self._files[self._sent % DEPTH], self._requests, tasks)
+        self._pending.append((tasks, was_sent))
+        self._sent += was_sent
 
     def receive(self) -> Answer:
-        answer: Answer | None = _get(self._files[self._received % DEPTH], self._answers, self._lives)
+        tasks, was_sent = self._pending.popleft()
+        answer = self._next_answer() if was_sent else _CANNOT_TRAVEL
+        return answer if isinstance(answer, Answer) else _answer(self._make_here, tasks)
+
+    def _next_answer(self) -> Answer | str:
+        answer: Answer | str | None = _get(self._files[self._received % DEPTH], self._answers, self._lives)
         self._received += 1
         if answer is None:
             deadline = time.monotonic() + 2

@@ -44,7 +44,9 @@ def _cifar(owner: object, root: PathLike, patterns: Sequence[str], labels: int) 
         found = [path for inner in files.folders_in(root) for path in files.files_in(inner, [".bin"])]
     found = [path for path in found if any(fnmatch.fnmatch(Path(path).name.lower(), p) for p in patterns)]
     if not found:
-        raise RuntimeError(f"The folder {str(root)!r} lacks {patterns[0]} of the binary version of CIFAR.")
+        raise RuntimeError(
+            f"The folder {str(root)!r} lacks {patterns[0][1:]} of the binary version of CIFAR."
+        )
     records = np.concatenate([records_in(path, labels + 3 * 32 * 32) for path in found])
     images = records[:, labels:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     return [np.ascontiguousarray(images), *records[:, :labels].T.astype(np.uint32)]
@@ -66,7 +68,7 @@ class Cifar10Dataset(ArrayDataset):
         cache: Any = None,
     ) -> None:
         patterns = [
-            f"{part}_batch*".replace("train", "data") for part in files.parts(self, usage, "train", "test")
+            f"*{part}_batch*".replace("train", "data") for part in files.parts(self, usage, "train", "test")
         ]
         images, labels = _cifar(self, dataset_dir, patterns, 1)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
@@ -88,7 +90,7 @@ class Cifar100Dataset(ArrayDataset):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        patterns = [f"{part}*" for part in files.parts(self, usage, "train", "test")]
+        patterns = [f"*{part}*" for part in files.parts(self, usage, "train", "test")]
         images, coarse, fine = _cifar(self, dataset_dir, patterns, 2)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__({"image": images, "coarse_label": coarse, "fine_label": fine}, reading)

@@ -1,9 +1,6 @@
 """Datasets over Python objects and arrays."""
 
-import copy
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import GeneratorType
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +9,9 @@ from numpy.typing import NDArray
 from zoospore._core import checks, dtypes
 from zoospore.dataset import _randomness
 from zoospore.dataset._engine import placing, sources
-from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, failure, stacked
+from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, dtype_of, stacked
 from zoospore.dataset._readers.base import MappableDataset, Reading, SourceDataset
+from zoospore.dataset._readers.iterables import IterableSource
 from zoospore.dataset._samplers import Population, sample_limit
 from zoospore.dataset._schema import Column, Schema, as_schema
 
@@ -70,7 +68,8 @@ class GeneratorDataset(MappableDataset):
             )
         else:
             SourceDataset.__init__(self, reading)
-            self._step = _iterated(source, columns, checked, sample_limit(name, num_samples))
+            passes = IterableSource(source, checked, sample_limit(name, num_samples))
+            self._step = sources.Iterated(columns, passes.rows, passes.size)
 
     @property
     def source_len(self) -> int:
@@ -80,66 +79,34 @@ class GeneratorDataset(MappableDataset):
 
 def _row_checker(columns: list[str], types: Sequence[dtypes.Type] | None) -> Callable[[Any], Row]:
     def checked(item: Any) -> Row:
-        try:
-            # A source may fill the same buffer again for its next row.
-            row = as_row(
-                tuple(item) if isinstance(item, list) and len(item) == len(columns) else item, copy=True
-            )
-        except ValueError as error:
-            raise failure("GeneratorDataset", error) from error
+        if item is None:
+            raise RuntimeError("For 'GeneratorDataset', the source gave None for a row. Is a return missing?")
+        # A source may fill the same buffer again for its next row.
+        row = as_row(tuple(item) if isinstance(item, list) and len(item) == len(columns) else item, copy=True)
         if len(row) != len(columns):
             raise RuntimeError(
                 f"For 'GeneratorDataset', the source gave {len(row)} values for the columns {columns}."
             )
-        for column, value, wanted in zip(columns, row, types or itertools.repeat(None), strict=False):
-            if isinstance(value, dict) or value.dtype.kind in "SU":
+        for column, value, wanted in zip(columns, row, types, strict=False) if types else ():
+            if wanted is None or isinstance(value, dict) or (dtype := dtype_of(value)).kind in "SU":
                 continue
-            if value.dtype == object or (wanted is not None and dtypes.as_dtype(value.dtype) != wanted):
+            if dtype.hasobject or dtypes.as_dtype(dtype) != wanted:
                 raise RuntimeError(
-                    f"For 'GeneratorDataset', column {column!r} must hold {wanted or 'numbers or strings'}, "
-                    f"but the source gave dtype {value.dtype}."
+                    f"For 'GeneratorDataset', column {column!r} must hold {wanted}, "
+                    f"but the source gave dtype {dtype}."
                 )
         return row
 
     return checked
 
 
-def _iterated(
-    source: Any, columns: list[str], checked: Callable[[Any], Row], limit: int | None
-) -> sources.Iterated:
-    iterable = isinstance(source, Iterable) or hasattr(source, "__getitem__")
-    if not iterable and not callable(source):
-        raise TypeError(
-            f"For 'GeneratorDataset', 'source' must be indexable, iterable or callable, but got {source!r}."
-        )
-    # A generator cannot be started again, so what it gave is kept for the later passes.
-    kept = itertools.tee(map(checked, source), 1)[0] if isinstance(source, GeneratorType) else None
-
-    def items() -> Iterator[Any]:
-        try:
-            # Not `yield from`, which would close the user's iterator when a pass is left early.
-            for item in copy.copy(kept) if kept is not None else source if iterable else source():  # noqa: UP028
-                yield item
-        except Exception as error:
-            raise failure("GeneratorDataset", error) from error
-
-    def start() -> Iterator[Row]:
-        return map(checked, itertools.islice(items(), limit))
-
-    sized = hasattr(source, "__len__")
-    return sources.Iterated(
-        columns, start, (lambda: min(len(source), limit or len(source))) if sized else None
-    )
-
-
 def _sliceable(items: Any) -> NDArray[Any]:
-    """An array; one of objects if the rows differ in shape."""
+    """An array; one of objects if the rows are no arrays of one shape."""
     # A pandas frame as a dict has, for each column, a dict by row label.
     items = list(items.values()) if isinstance(items, dict) else items
-    try:
-        return np.asarray(items)
-    except ValueError:
-        return np.fromiter(items, object)
+    if isinstance(array := as_value(items), np.ndarray):
+        return array
+    return np.fromiter(items, object) if isinstance(items, Iterable) else np.asarray(items)
 
 
 class NumpySlicesDataset(MappableDataset):
