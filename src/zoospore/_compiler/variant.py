@@ -18,8 +18,9 @@ from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, TensorType
 from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.regions.call import call_on_tape
+from zoospore._compiler.regions.integers import loses_gradient
 from zoospore._compiler.runtime.program import Program, compile_graph, conform
-from zoospore._core import operator_log, overlay, tape
+from zoospore._core import operator_log, overlay, shadows, tape
 from zoospore._core.forks import cached_property
 from zoospore._core.holder import Holder, wrap
 
@@ -107,6 +108,8 @@ class Variant:
         trace = self.trace
         if trace.distributed:
             raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
+        if loses_gradient(trace.graph, inputs):
+            raise ops.Abort("a compiled function is differentiated by an integer tensor")
         if self._untraceable:
             raise ops.Abort(self._untraceable)
         tensors = [
@@ -130,11 +133,10 @@ class Variant:
         inputs = [leaves[at] if number else leaves[at]._data for at, number in trace.arguments] + captured
         if trace.written:
             self._check_overlap(inputs)
-        if state.shadows and any(id(payload) in state.shadows for payload in inputs):
-            raise ops.Abort("a compiled function is differentiated by an integer tensor")
         if state.depth and (
             operator_log.is_recording()
             or state.repeating
+            or shadows.current() is not None
             or any(getattr(payload, "requires_grad", False) for payload in inputs)
         ):
             outputs = self._run_on_tape(inputs, holders)

@@ -13,6 +13,7 @@ from zoospore._compiler.frontend import flow
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.jit import CompiledFunction
 from zoospore._compiler.regions.batching import Batch, Item, has_paths
+from zoospore._compiler.regions.integers import loses_gradient
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._core import checks, nested, staging
 from zoospore._core.conversion import to_payload
@@ -108,6 +109,8 @@ class _Mapped:
             updates = active.values([*(sample for _, sample in own), *captured])
         operands = operands_of(scope)
         graph = scope.close([*values, *updates], operands)
+        if loses_gradient(graph, [*stacks, *operands]):
+            return self._looped(call, stacks, size)
         batch = Batch(size, has_paths(graph))
         inputs = [*(Item(stack, True) for stack in stacks), *map(Item, operands)]
         items = batch.run_whole(graph, inputs)

@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
-from zoospore._core import staging, tape
-from zoospore._core.holder import unwrap, wrap
+from zoospore._core import shadows, staging, tape
+from zoospore._core.dtypes import is_integral
+from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._core.torch_private import materialised, write_count
 
 
@@ -28,6 +29,51 @@ def on_tape(
 ) -> Sequence[torch.Tensor]:
     if not outputs or not tape.state.tape.recording:
         return outputs
+    following = shadows.current()
+    if following is not None and any(map(following.carries, inputs)):
+        return _through_integers(following, outputs, inputs, backward)
+    return _link(outputs, inputs, backward)
+
+
+def _through_integers(
+    following: shadows.Shadows,
+    outputs: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    backward: staging.Backward,
+) -> list[torch.Tensor]:
+    """The tape links floats in the place of the integers; `backward` sees the integers' own dtypes."""
+    count, originals = len(inputs), [*inputs, *outputs]
+    dtypes = [tensor.dtype for tensor in originals]
+    floats = [following.as_float(tensor) if is_integral(tensor.dtype) else tensor for tensor in originals]
+    # A float64 cannot hold every int64.
+    exact = [tensor.detach().clone() if is_integral(tensor.dtype) else None for tensor in originals]
+
+    def rule(
+        saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]
+    ) -> Sequence[torch.Tensor | None]:
+        given = [x if own is None else shadows.restored(own, x) for x, own in zip(saved, exact, strict=True)]
+        seen = [
+            shadows.truncated(g, dtype) if is_integral(dtype) else g
+            for g, dtype in zip(cotangents, dtypes[count:], strict=True)
+        ]
+        # What a hook merely looks at is not truncated.
+        untouched = {id(shown): g for shown, g in zip(seen, cotangents, strict=True)}
+        return [
+            None if g is None else untouched.get(id(g), g).to(x.dtype)
+            for g, x in zip(backward(given, seen), saved, strict=False)
+        ]
+
+    following.note_floats()
+    linked = _link(floats[count:], floats[:count], rule)
+    return [
+        shadows.restored(output, x) if is_integral(output.dtype) else x
+        for output, x in zip(outputs, linked, strict=True)
+    ]
+
+
+def _link(
+    outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], backward: staging.Backward
+) -> Sequence[torch.Tensor]:
     linked: Sequence[torch.Tensor] = _WithGradient.apply(
         backward, len(outputs), *(output.detach() for output in outputs), *inputs
     )
@@ -94,3 +140,22 @@ class HookHandle:
     def remove(self) -> None:
         """Takes the hook away again."""
         self._remove()
+
+
+def hook_integers(following: shadows.Shadows, holder: Holder, hook: Callable[[Any], Any]) -> HookHandle:
+    """Applies `hook` to the gradient of an integer tensor that has a shadow."""
+    hooks, payload = [hook], holder._data
+
+    def unless_removed(gradient: object) -> object:
+        return staging.callee(hooks[0])(gradient) if hooks else None
+
+    def on_shadow(flat: torch.Tensor) -> torch.Tensor | None:
+        seen = shadows.truncated(flat.reshape(payload.shape), payload.dtype)
+        replaced = run_hook(unless_removed, seen)
+        return None if replaced is seen else replaced.to(flat.dtype).reshape(-1)
+
+    if (shadow := following.own_shadow(payload)) is not None and shadow.requires_grad:
+        shadow.register_hook(on_shadow)
+    else:
+        holder._data = with_hook(payload, unless_removed)
+    return HookHandle(hooks.clear)

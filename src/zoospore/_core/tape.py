@@ -33,8 +33,8 @@ class Tape:
         self.paused = False
         #: True while a forward pass runs for the second time, when it must not change state again.
         self.repeating = False
-        #: Float stand-ins for integer tensors that are being differentiated, by the payload's id.
-        self.shadows: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        #: What to call when the outermost transform ends.
+        self.on_finish: list[Callable[[], object]] = []
         self._unsorted: list[weakref.ref[Saved]] = []
         self._by_storage: dict[int, list[weakref.ref[Saved]]] = {}
         self._written: list[Holder] = []
@@ -63,6 +63,8 @@ class Tape:
                 saved.tensor = saved.tensor.clone()
 
     def _finish(self) -> None:
+        while self.on_finish:
+            self.on_finish.pop()()
         # A buffer that outlives the gradient must not keep its history growing from step to step.
         for holder in self._written:
             holder._data = holder._data.detach()

@@ -106,6 +106,23 @@ def view_base(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if tensor._base is None else tensor._base
 
 
+def has_overlap(tensor: torch.Tensor) -> bool:
+    """Whether several elements may lie at one address."""
+    reach = 0
+    for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and step <= reach:
+            return True
+        reach += step * max(size - 1, 0)
+    return False
+
+
+def has_no_gradient(function: object) -> bool:
+    """Whether this is an operator of our own that no gradient was registered for."""
+    if not isinstance(function, OpOverload) or function.namespace == "aten":
+        return False
+    return not function.has_kernel_for_dispatch_key(torch._C.DispatchKey.Autograd)
+
+
 def writable(view: torch.Tensor) -> torch.Tensor:
     """The tape refuses writes that touch one of several views from a single call, but not a view of that."""
     if view._base is None or not view.requires_grad:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import autocast, checks, promotion, staging, tape
+from zoospore._core import autocast, checks, promotion, shadows, staging, tape
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
@@ -88,7 +88,7 @@ def real_div(x: Operand, y: Operand) -> Tensor:
     """Division that keeps the dtype, so integers truncate."""
 
     def divide(x: torch.Tensor, y: Any) -> torch.Tensor:
-        return _rounded_quotient(x, y, "trunc") if is_integral(x.dtype) else x / y
+        return shadows.quotient_of(_rounded_quotient(x, y, "trunc"), x, y) if is_integral(x.dtype) else x / y
 
     return binary("RealDiv", divide, x, y)
 

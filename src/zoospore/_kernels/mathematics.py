@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import autocast, checks, promotion
+from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.dtypes import is_integral
 from zoospore._kernels.elementwise import Operand, binary, in_float, unary
 
@@ -62,7 +62,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
     def rounded(x: torch.Tensor) -> torch.Tensor:
         if is_integral(x.dtype):
-            return _round_integers(x, places)
+            return staging.detach(_round_integers(x, places))
         return torch.round(promotion.widened(x), decimals=places).to(x.dtype) if places else torch.round(x)
 
     return unary("round", rounded, input)

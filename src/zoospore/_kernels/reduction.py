@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import autocast, checks, promotion
+from zoospore._core import autocast, checks, promotion, shadows
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, int32, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
@@ -69,7 +69,8 @@ def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
         return wrap(torch.mean(values, axes, keep_dims))
     count = math.prod(values.shape[a] for a in axes)
     total = values.to(torch.int64).sum(axes, keep_dims)
-    return wrap(torch.div(total, count or 1, rounding_mode="trunc").to(values.dtype))
+    whole = torch.div(total, count or 1, rounding_mode="trunc")
+    return wrap(shadows.quotient_of(whole, total, count or 1).to(values.dtype))
 
 
 def prod(input: Tensor, axis: Axes = None, keep_dims: bool = False, dtype: Type | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
-from zoospore._core import promotion
+from zoospore._core import promotion, shadows
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._kernels import creation, segments, writes
@@ -34,7 +34,9 @@ def _combine(rows: torch.Tensor, at: torch.Tensor, updates: torch.Tensor, how: C
         # The product of a place's updates may be far outside the range of the dtype.
         wide = torch.int64 if is_integral(dtype) else torch.promote_types(dtype, torch.float64)
         products, rounding = _products(rows, at, updates.to(wide)), "trunc" if is_integral(dtype) else None
-        return (rows * products if how == "mul" else rows.div(products, rounding_mode=rounding)).to(dtype)
+        if how == "mul":
+            return (rows * products).to(dtype)
+        return shadows.quotient_of(rows.div(products, rounding_mode=rounding), rows, products).to(dtype)
     rows = promotion.widened(rows) if dtype.is_floating_point else rows
     updates = updates.to(rows.dtype)
     if how in ("add", "sub"):

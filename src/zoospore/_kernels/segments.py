@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import checks, shadows
 from zoospore._core.conversion import to_numpy
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.dtypes import is_integral
@@ -40,6 +40,7 @@ def _product(rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
     # torch's own gradient reads values, so it cannot be compiled.
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
         rows, ids, _ = saved
+        rows = rows.double() if is_integral(rows.dtype) else rows
         zeros = (rows == 0).long()
         factors = rows.masked_fill(rows == 0, 1)
         others = (multiply(factors, ids)[ids] / factors).masked_fill(
@@ -47,8 +48,7 @@ def _product(rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
         )
         return cotangents[0][ids] * others.conj(), None
 
-    result = multiply(rows.detach(), ids)
-    return result if is_integral(rows.dtype) else with_gradient([result], [rows, ids], backward)[0]
+    return with_gradient([multiply(rows.detach(), ids)], [rows, ids], backward)[0]
 
 
 def _reduce(how: str, rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
@@ -115,7 +115,9 @@ def over_sorted_segments(operator: str, how: str, input: Tensor, segment_ids: Te
         return wrap(torch.where(sizes > 0, _reduce(how, rows, ids, count), rows.new_zeros(())))
     totals = _reduce("sum", reduction.accumulator(rows), ids, count)
     rounding = "trunc" if is_integral(rows.dtype) else None
-    return wrap(torch.div(totals, sizes.clamp_min(1), rounding_mode=rounding).to(rows.dtype))
+    sizes = sizes.clamp_min(1)
+    means = torch.div(totals, sizes, rounding_mode=rounding)
+    return wrap(shadows.quotient_of(means, totals, sizes).to(rows.dtype))
 
 
 def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import autocast, checks
+from zoospore._core import autocast, checks, staging
 from zoospore._core.holder import Holder, wrap
 from zoospore._kernels.derivatives import differentiable, numerical_slope
 from zoospore._kernels.elementwise import Operand, binary, in_float, promoted, unary
@@ -59,7 +59,7 @@ def polygamma(n: Tensor | int, input: Tensor) -> Tensor:
     if not isinstance(n, Holder):
         order = checks.integer("polygamma", "n", n, 0)
         return unary("polygamma", in_float(lambda x: torch.polygamma(order, x)), input)
-    orders = checks.indices("polygamma", n._data).double()
+    orders = checks.indices("polygamma", staging.detach(n._data)).double()
 
     def by_zeta(x: torch.Tensor) -> torch.Tensor:
         k = orders.clamp(min=1)

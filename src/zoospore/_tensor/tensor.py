@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._core import checks, devices, dtypes, staging, tape
+from zoospore._core import checks, devices, dtypes, shadows, staging, tape
 from zoospore._core.conversion import share, to_numpy, to_payload
-from zoospore._core.custom_gradient import HookHandle, run_hook, with_hook
+from zoospore._core.custom_gradient import HookHandle, hook_integers, run_hook, with_hook
 from zoospore._core.dtypes import FROM_TORCH, Type, torch_dtype
 from zoospore._core.holder import register_tensor_class, wrap
 from zoospore._kernels import (
@@ -263,6 +263,8 @@ class Tensor(
             raise TypeError(f"For 'register_hook', the hook must be callable, but got {hook!r}.")
         if self._data.requires_grad and tape.state.tape.recording:
             return HookHandle(self._data.register_hook(lambda gradient: run_hook(hook, gradient)).remove)
+        if (following := shadows.current()) is not None and following.follows(self._data):
+            return hook_integers(following, self, hook)
         if staging.state.tracer is not None:
             self._data = with_hook(self._data, hook)
             return HookHandle(lambda: staging.eager_only("a hook is removed"))

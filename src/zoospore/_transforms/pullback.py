@@ -6,16 +6,21 @@ from typing import Any, NoReturn
 
 import torch
 
-from zoospore._core import nested, staging, tape
-from zoospore._core.custom_gradient import run_hook
+from zoospore._core import nested, shadows, staging, tape
+from zoospore._core.custom_gradient import run_hook, with_gradient
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
 from zoospore._core.overlay import Points
-from zoospore._core.torch_private import materialised, run_backward, storage_key
+from zoospore._core.torch_private import (
+    differentiated_tape_position,
+    has_overlap,
+    materialised,
+    run_backward,
+    storage_key,
+)
 from zoospore._distributed import settings
 from zoospore._tensor.parameter import Parameter
 from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.integers import IntegerGradients
 
 
 class _Alias(torch.autograd.Function):
@@ -62,57 +67,75 @@ class Pullback:
             )
         self._weights = weights
         self._points: dict[int, torch.Tensor] = {}
+        #: What the function sees in each of those weights: the point, or integers that it is the shadow of.
+        self._seen: list[tuple[Tensor, torch.Tensor]] | None = None
         self._inputs: list[tuple[Tensor, torch.Tensor]] = []
+        self._has_integers = False
         self._nested = False
         self._stack = ExitStack()
 
-    def _point(self, payload: torch.Tensor) -> torch.Tensor:
-        if self._nested and payload.requires_grad:
-            aliased: torch.Tensor = _Alias.apply(payload)
-            return aliased
-        return payload.detach().requires_grad_()
+    def _point(self, payload: torch.Tensor, linked: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """What to differentiate by, and the payload that stands for it. `linked` keeps its history."""
+        if not is_integral(payload.dtype):
+            linked = linked and payload.requires_grad
+            point: torch.Tensor = _Alias.apply(payload) if linked else payload.detach().requires_grad_()
+            return point, point
+        following = self._follow_integers()
+        point = self._point(following.as_float(payload), linked)[0]
+        # The elements of a broadcast tensor share memory, but each has a gradient of its own.
+        given = payload.detach().clone() if has_overlap(payload) else payload.detach()
+        following.attach(given, point)
+        return point, given
+
+    def _follow_integers(self) -> shadows.Shadows:
+        """From here on, gradients pass through integers too."""
+        self._has_integers = True
+        if (following := shadows.current()) is None:
+            following = self._stack.enter_context(shadows.Shadows().following())
+            # An outer transform differentiates the integer gradients. But the engine drops whatever mode
+            # a `bprop` or hook leaves open.
+            if self._nested and differentiated_tape_position() is None:
+                tape.state.tape.on_finish.append(self._stack.pop_all().close)
+        return following
 
     @contextmanager
     def recording(self) -> Iterator[None]:
         with tape.recording() as self._nested, ExitStack() as self._stack:
-            read = staging.callee(getattr)
-            if not self._points:
+            if self._has_integers:
+                self._follow_integers()
+            if self._seen is None:
+                self._seen, read = [], staging.callee(getattr)
                 for weight in self._weights:
-                    payload = weight._data
                     frozen = isinstance(weight, Parameter) and not read(weight, "requires_grad")
-                    if not frozen and not is_integral(payload.dtype):
-                        self._points[id(weight)] = self._point(payload)
-            points = self._points
-            with Points([(w, points[id(w)]) for w in self._weights if id(w) in points], self._refuse):
+                    if not frozen and id(weight) not in self._points:
+                        self._points[id(weight)], seen = self._point(weight._data, self._nested)
+                        self._seen.append((weight, seen))
+            with Points(self._seen, self._refuse):
                 yield
 
     def _refuse(self, payload: torch.Tensor) -> torch.Tensor:
-        if is_integral(payload.dtype) or not tape.state.tape.recording:
+        if not tape.state.tape.recording:
             return payload
+        if is_integral(payload.dtype):
+            return (
+                shadows.restored(payload, self._refuse(payload.double())) if self._has_integers else payload
+            )
         refused: torch.Tensor = _FromAnotherThread.apply(payload, *self._points.values())
         return refused
 
     def argument(self, tensor: Tensor) -> Tensor:
         """The Tensor to pass to the function in place of one that it is differentiated by."""
-        payload = tensor._data
-        if not is_integral(payload.dtype):
-            point = self._point(payload)
-            self._inputs.append((tensor, point))
-            return wrap(_Alias.apply(point))
-        shadows = tape.state.tape.shadows
-        if not shadows:
-            self._stack.enter_context(IntegerGradients(shadows))
-        given = payload.detach()
-        outer = shadows.get(id(payload))
-        shadows[id(given)] = given, self._point(outer[1] if outer else given.to(torch.float64))
-        self._inputs.append((tensor, shadows[id(given)][1]))
-        return wrap(given)
+        # A weight that is passed as an argument is still that weight.
+        point, seen = self._point(tensor._data, self._nested or id(tensor) in self._points)
+        self._inputs.append((tensor, point))
+        return wrap(_Alias.apply(point) if seen is point else seen)
 
     def ends(self, outputs: Any) -> list[torch.Tensor]:
         """What the backward pass starts from, for each Tensor in `outputs`."""
-        shadows = tape.state.tape.shadows
         payloads = [tensor._data for tensor in tensors_in(outputs)]
-        return [shadows[id(payload)][1] if id(payload) in shadows else payload for payload in payloads]
+        if (following := shadows.current()) is None:
+            return payloads
+        return [following.as_float(x) if following.follows(x) else x for x in payloads]
 
     def release(self, outputs: Any, *, stop: bool = False) -> Any:
         """`outputs` as the caller gets them: off the tape, unless an outer transform needs them on it."""
@@ -157,11 +180,20 @@ class Pullback:
             return wrap(torch.zeros_like(like, memory_format=torch.contiguous_format))
         if not self._nested and gradient.requires_grad:
             gradient = gradient.detach()
+        if gradient.dtype is not (dtype := like.dtype):
+            gradient = _truncated(gradient, dtype) if is_integral(dtype) else gradient.to(dtype)
         # The gradient of a sum is one broadcast element, which the caller could not write to.
-        gradient = gradient.to(like.dtype).contiguous() if 0 in gradient.stride() else gradient.to(like.dtype)
+        gradient = gradient.contiguous() if 0 in gradient.stride() else gradient
         for hook in staging.callee(getattr)(tensor, "_hooks"):
             gradient = run_hook(hook, gradient)
         return wrap(gradient)
+
+
+def _truncated(gradient: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    if staging.state.tracer is not None:
+        # A graph has no shadows, so a transform that comes later has to run the Python instead.
+        gradient = with_gradient([gradient], [gradient], lambda _, cotangents: cotangents, alone=False)[0]
+    return shadows.truncated(gradient, dtype)
 
 
 def _separate(
@@ -172,8 +204,9 @@ def _separate(
     for gradient in gradients:
         if gradient is not None:
             gradient = materialised(gradient)
-            gradient = gradient.clone() if storage_key(gradient) in taken else gradient
-            taken.add(storage_key(gradient))
+            if (key := storage_key(gradient)) in taken:
+                gradient = gradient.clone()
+            taken.add(key)
         results.append(gradient)
     return results
 

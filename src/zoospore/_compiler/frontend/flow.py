@@ -13,8 +13,9 @@ from zoospore._compiler.frontend.locations import Contents, Location, Variable, 
 from zoospore._compiler.frontend.numbers import RuntimeNumber, payload_of, require
 from zoospore._compiler.frontend.session import Path, Session
 from zoospore._compiler.ir import operators as ops
-from zoospore._compiler.ir.graph import TensorType
+from zoospore._compiler.ir.graph import Graph, TensorType
 from zoospore._compiler.regions import absence, control
+from zoospore._compiler.regions.integers import loses_gradient
 from zoospore._compiler.tracing.scope import Scope, operands_of
 from zoospore._compiler.tracing.traced import Memory, Traced
 from zoospore._core import nested, tape
@@ -50,8 +51,8 @@ def _checked(session: Session, place: Location, form: Form) -> Form:
     return form
 
 
-def _check_operands(operands: Sequence[torch.Tensor]) -> None:
-    if any(id(operand) in tape.state.tape.shadows for operand in operands):
+def _check_operands(graphs: Sequence[Graph], operands: Sequence[torch.Tensor]) -> None:
+    if any(loses_gradient(graph, operands) for graph in graphs):
         raise GraphBreak("the gradient of an integer tensor passes through a tensor condition or loop")
 
 
@@ -113,8 +114,8 @@ def branch(
             ends.append(([active.lift(p) for p in payloads], active.values([*payloads, *written])))
         path.scope.written()
     operands = operands_of(*(path.scope for path in paths))
-    _check_operands(operands)
     graphs = [path.scope.close(outputs, operands) for path, (_, outputs) in zip(paths, ends, strict=True)]
+    _check_operands(graphs, operands)
     results = control.cond(holds, graphs, operands)
     write_back(written, results[len(results) - len(written) :])
     for path, (inner, _) in zip(paths, ends, strict=True):
@@ -208,7 +209,6 @@ class _Loop:
         scope.written()
         starts, carried = self._carried(lambda place: place.get()), {id(outer) for outer in self.written}
         rest = [outer for outer in operands_of(scope) if id(outer) not in carried]
-        _check_operands([*starts, *rest])
         self._forbid_aliases(starts, rest)
         body, own = scope.close(values, [*self.written, *rest]), len(go) + len(starts)
         count = own + len(self.written)
@@ -219,6 +219,7 @@ class _Loop:
         ]
         settings = {"carries": count} | ({"stacks": len(stacks), "reverse": False} if stacks else {})
         operands = [*go, *starts, *self.written, *stacks, *rest]
+        _check_operands([body], operands)
         results: Any = control.loop(ops.SCAN if stacks else ops.WHILE, body, operands, settings)
         write_back(self.written, results[own:count])
         _entangle(scope, ends, results[len(go) :], list(zip(self.placeholders, starts, strict=True)))

@@ -5,6 +5,7 @@ strides and the errors of eager mode, whereas torch's shape-only kernels import 
 takes longer than compiling a whole model.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,12 @@ from zoospore._compiler.ir.graph import (
 )
 from zoospore._core.library import COLLECTIVES
 from zoospore._core.staging import GraphBreak
+from zoospore._core.torch_private import schema_of
 
 _REMEMBERED = 50_000
+_INDEX_ARGUMENTS = frozenset(
+    ["index", "indices", "mask", "condition", "target", "repeats", "offsets", "sorter"]
+)
 _known: dict[Any, Any] = {}
 
 
@@ -64,12 +69,21 @@ def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     except NotImplementedError:
         raise
     except (RuntimeError, IndexError) as error:
+        if _indexes_by_floats(op, args):
+            raise
         # Zeros do not suit every operator: a mask must match its values, a matrix have an inverse.
         try:
             shapes = _types_of(evaluate(op, *substitute((args, kwargs), lambda v: _zeros(v.type, "meta"))))
         except Exception:
             raise error from None
     return _placed_beside(args, shapes)
+
+
+def _indexes_by_floats(op: Op, args: Sequence[object]) -> bool:
+    """Several shape-only kernels overlook this."""
+    names = [] if isinstance(op, Operator) else [argument.name for argument in schema_of(op).arguments]
+    indices = [given for name, given in zip(names, args, strict=False) if name in _INDEX_ARGUMENTS]
+    return any(value.type.dtype.is_floating_point for value in values_in(indices))
 
 
 def _placed_beside(args: Any, shapes: Any) -> Any:
