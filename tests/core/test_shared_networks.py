@@ -120,6 +120,21 @@ def test_another_thread_compiles_a_step_meanwhile():
     np.testing.assert_allclose(net.w.asnumpy(), [0.80008, 1.2], rtol=1e-6)
 
 
+@pytest.mark.parametrize("half", [False, True])
+def test_threads_mix_eager_and_compiled_gradients(half):
+    net = Scale().to_float(ms.float16) if half else Scale()
+    eager = ms.grad(net, None, net.w)
+    ways = [eager, ms.jit(eager, fullgraph=True), ms.grad(ms.jit(lambda x: net(x)), None, net.w)]
+
+    def work(start):
+        return [ways[step % 3](X * step).tolist() for step in range(start, start + 12)]
+
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(work, range(3)))
+    assert found == [[[6 * step, 10 * step] for step in range(start, start + 12)] for start in range(3)]
+    assert net.w.dtype == ms.float32
+
+
 def test_an_assignment_in_the_function_does_not_undo_a_later_one():
     w = Parameter(Tensor([1.0]))
 
