@@ -149,6 +149,20 @@ def records(shards, appends=False, has_old=True):
     return Format(write, read, append if appends else None, has_old)
 
 
+def saved_dataset():
+    written = records(2, has_old=False)
+
+    def write(numbers):
+        # `save` does not overwrite, so what a killed one has committed is replaced by a `FileWriter`.
+        if written.read():
+            written.write(numbers)
+            return
+        rows = [(np.int32(n), np.array(bytes([n]) * 5000)) for n in numbers]
+        dataset.GeneratorDataset(rows, ["n", "data"], shuffle=False).save("set", num_files=2)
+
+    return written._replace(write=write)
+
+
 def exported(file_format, run):
     def write(numbers):
         table = ms.Tensor(weights(numbers))
@@ -190,7 +204,9 @@ FORMATS = {
     **{f"mindrecord_new_{shards}": records(shards, has_old=False) for shards in (1, 2)},
     **{f"mindrecord_overwrite_{shards}": records(shards) for shards in (1, 2)},
     **{f"mindrecord_append_{shards}": records(shards, appends=True) for shards in (1, 2)},
+    "saved_dataset": saved_dataset(),
     "mindir": exported("MINDIR", run_mindir),
+    "onnx": exported("ONNX", run_onnx),
     "onnx_with_weights_beside": exported("ONNX", run_onnx),
     "strategy": Format(write_strategy, read_strategy),
 }
@@ -203,7 +219,8 @@ FORMATS = {
 def test_the_old_or_the_new_content_is_whole(name, seed, monkeypatch):
     if "onnx" in name:
         pytest.importorskip("onnx")
-    monkeypatch.setattr(exporting, "_MOST_INLINE_BYTES", 0)
+    if name == "onnx_with_weights_beside":
+        monkeypatch.setattr(exporting, "_MOST_INLINE_BYTES", 0)
     (write, read, append, has_old), chance = FORMATS[name], random.Random(f"{name}{seed}")
     change, old = append or write, list(OLD) if has_old else []
     os.mkdir("old")
