@@ -6,13 +6,15 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, staging
 from zoospore._core.files import atomic_write
-from zoospore._exchange.capture import Model, Shapes, Untraceable, capture, evaluating, tensors_in
+from zoospore._exchange.capture import Model, Untraceable, capture, evaluating, tensors_in
+from zoospore._exchange.constants import constants_of
 from zoospore._exchange.loading import FileName, path_to_write, write_message
 from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.to_mindir import to_mindir
@@ -89,18 +91,18 @@ def _model(net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: 
     declared = _declared(net, inputs)
     tensors = tensors_in(declared)
 
-    def trace(shapes: Shapes) -> Model:
-        model = capture(net, declared, shapes)
+    trace = partial(capture, net, declared)
+    if not any(named_axes) and all(size >= 0 for tensor in tensors for size in tensor.shape):
+        model = trace([tensor.shape for tensor in tensors])
         check_covered(model.graph)
         return model
-
-    if not any(named_axes) and all(size >= 0 for tensor in tensors for size in tensor.shape):
-        return trace([tensor.shape for tensor in tensors])
+    constants = constants_of((net, declared))
 
     def generalised(pattern: Pattern) -> Model:
         shapes = zip(pattern, tensors_in(inputs), strict=False)
         pairs = [pair for sizes, tensor in shapes for pair in zip(sizes, tensor.shape, strict=False)]
-        return generalise(trace, pattern, {name: n for name, n in pairs if isinstance(name, str) and n > 0})
+        example = {name: n for name, n in pairs if isinstance(name, str) and n > 0}
+        return generalise(trace, pattern, example, constants)
 
     *looser, strictest = _patterns(tensors, names, named_axes)
     for pattern in looser:

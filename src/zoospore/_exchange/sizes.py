@@ -30,6 +30,15 @@ class Size:
         return replace(self, offset=self.offset + other)
 
 
+def at_point(argument: Any, point: Point) -> Any:
+    """An operator's argument, with numbers for the Sizes in it."""
+    if isinstance(argument, dict):
+        return {key: at_point(item, point) for key, item in argument.items()}
+    if isinstance(argument, list | tuple):
+        return [at_point(item, point) for item in argument]
+    return argument.at(point) if isinstance(argument, Size) else argument
+
+
 def fit(values: Sequence[Any], points: Sequence[Point]) -> Size | None:
     """The Size that has each of these values at its point, if there is one."""
     if not all(type(value) is int or (type(value) is float and value.is_integer()) for value in values):

@@ -61,7 +61,6 @@ class _MindIR(Writer):
     def __init__(self) -> None:
         super().__init__()
         self.program = Program()
-        self._axes: dict[str, Term] = {}
         self._literals: dict[str, str] = {}
 
     def _operand(self, value: Any) -> str:
@@ -69,8 +68,8 @@ class _MindIR(Writer):
         if isinstance(value, Term):
             return value.name
         if isinstance(value, Size):
-            found = self._axes[value.names[0]]
-            for factor in [*(self._axes[name] for name in value.names[1:]), value.factor]:
+            found, *others = self._factors(value)
+            for factor in [*others, value.factor]:
                 found = found if factor == 1 else self._call("ScalarMul", found, factor)
             return (self._call("ScalarAdd", found, value.offset) if value.offset else found).name
         if isinstance(value, list | tuple | range):
@@ -104,10 +103,11 @@ class _MindIR(Writer):
         term = Term(self, f"graph:{name}", kind.dtype)
         shape = tuple(size if isinstance(size, int) else -1 for size in kind.shape)
         self.program.inputs[term.name] = Declared(shape, _dtype(kind.dtype))
-        for axis, size in enumerate(kind.shape):
-            if isinstance(size, Size) and size.names[0] not in self._axes:
-                self._axes[size.names[0]] = self._item(self._call("Shape", term), axis)
+        self._name_axes(term, kind.shape)
         return term
+
+    def _length(self, x: Term, axis: int) -> Term:
+        return self._item(self._call("Shape", x, dtype=torch.int64), axis)
 
     def weight(self, name: str, values: torch.Tensor) -> Term:
         self.program.parameters[f"graph:{name}"] = name, _array(values)

@@ -55,7 +55,6 @@ class _Onnx(Writer):
         self.constants: dict[str, torch.Tensor] = {}
         #: The names that nodes read, in regions too.
         self.read: set[str] = set()
-        self._axes: dict[str, Term] = {}
 
     def _nodes(
         self, operator: str, operands: Sequence[Term | None], dtypes: Any, **attributes: Any
@@ -87,11 +86,11 @@ class _Onnx(Writer):
     def input(self, name: str, kind: TensorType) -> Term:
         term = Term(self, name, kind.dtype)
         self.inputs.append(_declared(name, kind.dtype, kind.shape))
-        for axis, size in enumerate(kind.shape):
-            if isinstance(size, Size) and size.names[0] not in self._axes:
-                shape = self._node("Shape", term, dtype=torch.int64)
-                self._axes[size.names[0]] = self.take(shape, self.term(axis, torch.int64), 0)
+        self._name_axes(term, kind.shape)
         return term
+
+    def _length(self, x: Term, axis: int) -> Term:
+        return self.take(self._node("Shape", x, dtype=torch.int64), self.term(axis, torch.int64), 0)
 
     def weight(self, name: str, values: torch.Tensor) -> Term:
         self.weights[name] = values
@@ -103,8 +102,8 @@ class _Onnx(Writer):
         return Term(self, name, values.dtype)
 
     def size(self, size: Size) -> Term:
-        found = self._axes[size.names[0]]
-        for factor in [*(self._axes[name] for name in size.names[1:]), size.factor]:
+        found, *others = self._factors(size)
+        for factor in [*others, size.factor]:
             found = found if factor == 1 else found * factor
         return found + size.offset if size.offset else found
 
@@ -133,7 +132,7 @@ class _Onnx(Writer):
         return self._node("Range", *(self.term(bound, torch.int64) for bound in (0, stop, 1)))
 
     def reshape(self, x: Term, shape: Sizes) -> Term:
-        return self._node("Reshape", x, self._sizes(shape), allowzero=int(0 in shape))
+        return self._node("Reshape", x, self._sizes(shape), allowzero=int(-1 not in shape))
 
     def unsqueeze(self, x: Term, axis: int) -> Term:
         return self._node("Unsqueeze", x, self._sizes([axis]))

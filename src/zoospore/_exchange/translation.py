@@ -23,6 +23,10 @@ _EFFECTS = {
 _MOST_LISTED = 8
 
 
+class Uncovered(Unsupported):
+    """An operator has no rule, so no other sizes would help."""
+
+
 def _rule(node: Node) -> Callable[..., Any] | None:
     name = operator_of(node)
     return RULES.get(name) or RULES.get(name.partition(".")[0])
@@ -34,7 +38,7 @@ def check_covered(graph: Graph) -> None:
     lines = [f"\n  {f'{_EFFECTS[op]}: ' if op in _EFFECTS else ''}{describe(n)}" for op, n in missing.items()]
     if lines:
         more = f"\n  and {len(lines) - _MOST_LISTED} more" if len(lines) > _MOST_LISTED else ""
-        raise Unsupported(f"these operators are not covered:{''.join(lines[:_MOST_LISTED])}{more}")
+        raise Uncovered(f"these operators are not covered:{''.join(lines[:_MOST_LISTED])}{more}")
 
 
 def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]:
@@ -80,9 +84,12 @@ def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
                 terms[value] = writer.expand(terms[value], value.type.shape)
         return replace(terms[value], shape=value.type.shape)
 
+    def measured(value: Value) -> Term:
+        return writer.measured(read(value))
+
     for node in graph.nodes:
         try:
-            results = _node(writer, node, read)
+            results = _node(writer, node, measured)
             if not used.isdisjoint(node.outputs[len(results) :]):
                 raise Unsupported("only its first result is covered")
         except Unsupported as error:

@@ -2,10 +2,14 @@
 
 The traces must agree node for node. A number in which they differ must be a `Size`, two points of which
 determine it while the others confirm it. In a type, any other size that varies is None.
+
+Four sizes cannot show that a program changes at some other size. So the graph is then checked against traces
+at small and large sizes, and on both sides of each number that the program can read.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +18,11 @@ import torch
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import sizes_unfolded
 from zoospore._compiler.ir.graph import Graph, Node, Origin, TensorType, Value
-from zoospore._compiler.ir.interpreter import interpret
+from zoospore._exchange.agreement import agrees
 from zoospore._exchange.capture import Model, Shapes, Untraceable
 from zoospore._exchange.refusal import Unsupported, describe
-from zoospore._exchange.sizes import Point, Size, fit
+from zoospore._exchange.sizes import Point, at_point, fit
+from zoospore._exchange.translation import Uncovered, check_covered
 
 #: The shapes of the inputs, with a name for each size that varies.
 Pattern = list[list[int | str]]
@@ -26,7 +31,20 @@ Tracer = Callable[[Shapes], Model]
 #: Four sizes in a row expose whatever depends on a remainder. Each axis meets them in another order, so that
 #: no two can be confused; in the first four orders no two axes are ever equal.
 _ORDERS = [(0, 1, 2, 3), (1, 2, 3, 0), (2, 3, 0, 1), (3, 0, 1, 2), (0, 2, 1, 3), (1, 0, 3, 2), (2, 0, 3, 1)]
-_SMALLEST = 3
+#: Where the four sizes start, and where if that is too small for the network.
+_SMALLEST, _ROOMY = 3, 33
+#: One is the size that programs treat apart most often, by `squeeze` or by broadcasting.
+_CHECKED = (1, 2, 8, 9, 64, 65, 257, 1024, 4097, 2**14 + 1, 2**17)
+#: A trace runs each kernel once, which limits its tensors. It goes furthest for the program's own numbers.
+_MOST_ELEMENTS, _MODEST_ELEMENTS, _MODEST_GROWTH = 2**26, 2**20, 64
+
+
+class _Disagreement(Unsupported):
+    """A slice with a fixed end is in the trace only of sizes beyond it, so larger sizes may do better."""
+
+    def __init__(self, message: str, larger: Point) -> None:
+        super().__init__(message)
+        self.larger = larger
 
 
 def _same(values: Sequence[Any]) -> bool:
@@ -84,12 +102,20 @@ class _Merger:
             raise Unsupported("it takes a number that is not a multiple of the size plus a constant")
         return size
 
+    def _arguments(self, nodes: Sequence[Node]) -> tuple[Any, ...]:
+        if nodes[0].op is ops.RESHAPE:
+            shape = list(self._type([node.outputs[0].type for node in nodes]).shape)
+            if shape.count(None) == 1:
+                shape[shape.index(None)] = -1
+                return self._argument([node.args[0] for node in nodes]), shape
+        return tuple(self._argument([node.args for node in nodes]))
+
     def _node(self, nodes: Sequence[Node]) -> Node:
         if not _same([(str(node.op), list(node.kwargs), len(node.outputs)) for node in nodes]):
             raise Unsupported("other operators run at other sizes")
         return replace(
             nodes[0],
-            args=tuple(self._argument([node.args for node in nodes])),
+            args=self._arguments(nodes),
             kwargs={key: self._argument([node.kwargs[key] for node in nodes]) for key in nodes[0].kwargs},
             outputs=[self._new(values) for values in zip(*(node.outputs for node in nodes), strict=True)],
             regions=tuple(
@@ -112,89 +138,83 @@ class _Merger:
         return Graph(inputs, self._nodes, self._argument([graph.outputs for graph in self._graphs]))
 
 
-def _at(thing: Any, point: Point) -> Any:
-    """A graph, or an argument in it, with numbers for its Sizes."""
-    if isinstance(thing, Graph):
-        nodes = [
-            replace(n, args=_at(n.args, point), kwargs=_at(n.kwargs, point), regions=_at(n.regions, point))
-            for n in thing.nodes
-        ]
-        return Graph(thing.inputs, nodes, thing.outputs)
-    if isinstance(thing, dict):
-        return {key: _at(item, point) for key, item in thing.items()}
-    if isinstance(thing, list | tuple):
-        return [_at(item, point) for item in thing]
-    return thing.at(point) if isinstance(thing, Size) else thing
-
-
 def _shapes(pattern: Pattern, point: Point) -> Shapes:
     return [[point[size] if isinstance(size, str) else size for size in shape] for shape in pattern]
 
 
-def _results(model: Model, point: Point, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor] | None:
-    try:
-        with torch.no_grad():
-            return interpret(_at(model.graph, point), *inputs, *(weight for _, weight in model.weights))
-    except (RuntimeError, IndexError, ops.Abort):
-        return None
+def _merged(trace: Tracer, pattern: Pattern, least: Point) -> Model:
+    points = [{n: least[n] + order[at] for n, order in zip(least, _ORDERS, strict=False)} for at in range(4)]
+    models = [trace(_shapes(pattern, point)) for point in points]
+    check_covered(models[0].graph)
+    if not _same([(m.structure, [weight.data_ptr() for _, weight in m.weights]) for m in models]):
+        raise Unsupported("the network reads or returns other tensors at other sizes.")
+    return replace(models[0], graph=_Merger(points, [model.graph for model in models]).graph())
 
 
-def _agrees(general: Model, direct: Model, point: Point) -> bool:
-    """Whether the general graph computes, at one more size, what a trace at that size does."""
-    shapes = [[_at(value.type.shape, point) for value in m.graph.outputs] for m in (general, direct)]
-    if general.structure != direct.structure or not all(
-        len(ours) == len(theirs) and all(a in (None, b) for a, b in zip(ours, theirs, strict=True))
-        for ours, theirs in zip(*shapes, strict=True)
-    ):
-        return False
-    # A loop might never end on inputs that are made up.
-    if any(node.op is ops.WHILE for model in (general, direct) for node in model.graph.walk()):
-        return True
-    random, kinds = (
-        torch.Generator().manual_seed(0),
-        [v.type for v in direct.graph.inputs[: direct.input_count]],
-    )
-    inputs = [(2 * torch.rand(k.shape, generator=random)).to(k.device, k.dtype) for k in kinds]
-    if (wanted := _results(direct, point, inputs)) is None:
-        return True
-    found = _results(general, point, inputs)
-    return found is not None and all(
-        a.shape == b.shape and a.dtype == b.dtype and _close(a, b) for a, b in zip(found, wanted, strict=True)
-    )
+def _most_elements(general: Model, point: Point) -> int:
+    """Of any tensor that a trace makes. A size that is not known counts as the largest."""
+    made = [value for node in general.graph.walk() if node.op not in ops.VIEWS for value in node.outputs]
+    shapes = (at_point(each.type.shape, point) for each in general.graph.inputs[: general.input_count] + made)
+    return max(math.prod(max(point.values()) if n is None else n for n in shape) for shape in shapes)
 
 
-def _close(a: torch.Tensor, b: torch.Tensor) -> bool:
-    if not a.is_floating_point():
-        return torch.equal(a, b)
-    tolerance = max(1e-3, 8 * torch.finfo(a.dtype).eps)
-    return torch.allclose(a, b, tolerance, tolerance, equal_nan=True)
+def _other_points(general: Model, least: Point, constants: Collection[int]) -> Iterator[Point]:
+    """Each axis alone and all together, from small to large, as far as memory allows."""
+    edges = {*constants, *(constant + 1 for constant in constants)}
+    modest = min(max(_MODEST_ELEMENTS, _MODEST_GROWTH * _most_elements(general, least)), _MOST_ELEMENTS)
+    for size in sorted({*_CHECKED, *edges}):
+        most = _MOST_ELEMENTS if size in edges else modest
+        choices = [
+            [{**others, name: size} for others in (least, dict.fromkeys(least, 1))]
+            for name in least
+            if not 0 <= size - least[name] < 4
+        ]
+        for points in choices + [[dict.fromkeys(least, size)]] * (len(least) > 1):
+            yield from [p for p in points if size == 1 or _most_elements(general, p) <= most][:1]
 
 
-def generalise(trace: Tracer, pattern: Pattern, example: Point) -> Model:
+def _checked(
+    trace: Tracer, pattern: Pattern, least: Point, example: Point, constants: Collection[int]
+) -> Model:
+    general = _merged(trace, pattern, least)
+    for point in itertools.chain([{**least, **example}], _other_points(general, least, constants)):
+        is_usual = all(size <= max(least[name] + 3, example.get(name, 0)) for name, size in point.items())
+        try:
+            if not agrees(general, trace(_shapes(pattern, point)), point, is_usual):
+                raise Unsupported(f"the network computes something else at {point}.")
+        except Untraceable:
+            # The network does not take these sizes.
+            continue
+        except Unsupported as error:
+            larger = {name: max(size, point[name]) for name, size in least.items()}
+            fits = _most_elements(general, larger) <= _MOST_ELEMENTS
+            raise _Disagreement(str(error), larger if fits else least) from None
+    return general
+
+
+def generalise(trace: Tracer, pattern: Pattern, example: Point, constants: Collection[int]) -> Model:
     """`example` has the sizes of those varying axes that the user gave real tensors for."""
     names = list(dict.fromkeys(size for shape in pattern for size in shape if isinstance(size, str)))
     if len(names) > len(_ORDERS):
         raise Unsupported(f"at most {len(_ORDERS)} sizes may vary, but {len(names)} do.")
     # An image may have a least size and a sequence a greatest, so those axes stay just under the example.
     batches = {shape[0] for shape in pattern if shape}
-    least = {n: _SMALLEST if n in batches else max(example.get(n, 0) - 3, _SMALLEST) for n in names}
-    points = [{n: least[n] + order[at] for n, order in zip(names, _ORDERS, strict=False)} for at in range(4)]
-    try:
-        with sizes_unfolded():
-            models = [trace(_shapes(pattern, point)) for point in points]
-        if not _same([(m.structure, [weight.data_ptr() for _, weight in m.weights]) for m in models]):
-            raise Unsupported("the network reads or returns other tensors at other sizes.")
-        general = replace(models[0], graph=_Merger(points, [model.graph for model in models]).graph())
-        # One is the size that programs treat apart most often, by `squeeze` or by broadcasting.
-        for sizes in [*({name: 1} for name in names), example]:
-            if (point := {**points[0], **sizes}) in points:
-                continue
-            try:
-                direct = trace(_shapes(pattern, point))
-            except Untraceable:
-                continue
-            if not _agrees(general, direct, point):
-                raise Unsupported(f"the network computes something else at {point}.")
-    except Unsupported as error:
-        raise type(error)(f"the sizes {names} cannot vary: {error}") from None
-    return general
+    least: Point = {n: _SMALLEST if n in batches else max(example.get(n, 0) - 3, _SMALLEST) for n in names}
+    errors: list[Unsupported] = []
+    for _ in range(len(names) + 2):
+        try:
+            with sizes_unfolded():
+                return _checked(trace, pattern, least, example, constants)
+        except Uncovered:
+            raise
+        except Unsupported as error:
+            errors.append(error)
+            roomy = {name: max(size, _ROOMY) for name, size in least.items()}
+            larger = error.larger if isinstance(error, _Disagreement) else roomy
+            if larger == least:
+                break
+            least = larger
+    # That the network runs at some sizes says more than that it does not at others.
+    reason = min(errors, key=lambda error: isinstance(error, Untraceable))
+    kind = Untraceable if isinstance(reason, Untraceable) else Unsupported
+    raise kind(f"the sizes {names} cannot vary: {reason}")

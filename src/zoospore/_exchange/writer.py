@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -80,9 +80,27 @@ class Writer(ABC):
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._scalars: dict[tuple[str, torch.dtype], Term] = {}
+        #: The sizes of the inputs' open axes.
+        self._axes: dict[str, Term] = {}
+        #: For each other size that is read at run time, its tensor and its axis.
+        self._unknown: dict[str, tuple[Term, int]] = {}
 
     def fresh(self, stem: str) -> str:
         return f"/{stem}_{next(self._numbers)}"
+
+    def measured(self, x: Term) -> Term:
+        """With a `Size` for each size that is not known, which is read from the tensor if a rule uses it."""
+        names = {axis: f"{x.name}[{axis}]" for axis, size in enumerate(x.shape) if size is None}
+        self._unknown |= {name: (x, axis) for axis, name in names.items()}
+        return replace(x, shape=tuple(Size((names[at],)) if n is None else n for at, n in enumerate(x.shape)))
+
+    def _name_axes(self, x: Term, shape: Sizes) -> None:
+        for axis, size in enumerate(shape):
+            if isinstance(size, Size) and size.names[0] not in self._axes:
+                self._axes[size.names[0]] = self._length(x, axis)
+
+    def _factors(self, size: Size) -> list[Term]:
+        return [self._axes.get(name) or self._length(*self._unknown[name]) for name in size.names]
 
     def term(self, value: Any, dtype: torch.dtype) -> Term:
         """A term, a number or a `Size` as a term of this dtype."""
@@ -100,6 +118,9 @@ class Writer(ABC):
         if dtype is torch.bool:
             return test.apply("and", yes).apply("or", test.apply("not").apply("and", no))
         return self.pointwise("where", [test, yes, no], dtype)
+
+    @abstractmethod
+    def _length(self, x: Term, axis: int) -> Term: ...
 
     @abstractmethod
     def input(self, name: str, kind: TensorType) -> Term:

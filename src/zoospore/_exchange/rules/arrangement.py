@@ -96,7 +96,7 @@ def _slice(
 
 
 def _from_start(index: Any, size: Any) -> Any:
-    return known([size])[0] + index if isinstance(index, int) and index < 0 else index
+    return size + index if isinstance(index, int) and index < 0 else index
 
 
 @rule("select")
@@ -125,7 +125,12 @@ def _replace_slice(
         return w.take(w.concatenate([x, new], axis), w.constant(sources), axis)
     reaches_end = stop in (None, size) or (isinstance(stop, int) and stop >= _OPEN)
     before = [w.slice(x, axis, 0, start)] if start else []
-    return w.concatenate([*before, new, *([] if reaches_end else [w.slice(x, axis, stop, None)])], axis)
+    if reaches_end:
+        return w.concatenate([*before, new], axis)
+    if start and not isinstance(size, int):
+        # In a short tensor, the stop may lie before the start.
+        x, stop = w.slice(x, axis, start, None), new.shape[axis]
+    return w.concatenate([*before, new, w.slice(x, axis, stop, None)], axis)
 
 
 @rule("select_scatter")
@@ -165,7 +170,7 @@ def _roll(w: Writer, out: TensorType, x: Term, shifts: Ints, axes: Ints = ()) ->
 
 @rule("pixel_shuffle")
 def _pixel_shuffle(w: Writer, out: TensorType, x: Term, factor: int) -> Term:
-    blocks = w.reshape(x, known([-1, factor, factor, *x.shape[-2:]]))
+    blocks = w.reshape(x, [-1, factor, factor, *x.shape[-2:]])
     return w.reshape(w.permute(blocks, [0, 3, 1, 4, 2]), known(out.shape))
 
 
@@ -223,7 +228,7 @@ def _index(w: Writer, out: TensorType, x: Term, indices: Sequence[Term | None]) 
         raise Unsupported("it is not covered for masks")
     flat = None
     for axis, index in given.items():
-        size, index = known([x.shape[axis]])[0], index.to(torch.int64)
+        size, index = x.shape[axis], index.to(torch.int64)
         index = w.where(index.apply("lt", 0), index + size, index, torch.int64)
         flat = index if flat is None else flat * size + index
     assert flat is not None
@@ -233,5 +238,5 @@ def _index(w: Writer, out: TensorType, x: Term, indices: Sequence[Term | None]) 
         joined = math.prod(sizes) if all(isinstance(size, int) for size in sizes) else -1
         if max(given) - first >= len(given):
             x, first = w.permute(x, [*given, *others]), 0
-        x = w.reshape(x, known([*rest[:first], joined, *rest[first:]]))
+        x = w.reshape(x, [*rest[:first], joined, *rest[first:]])
     return w.take(x, flat, first)

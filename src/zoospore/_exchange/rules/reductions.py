@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from zoospore._compiler.ir.graph import TensorType
-from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.writer import Term, Writer
 
@@ -65,8 +64,6 @@ def _moments(
     if correction != 0:
         count = w.term(1, torch.float32)
         for axis in axes:
-            if x.shape[axis] is None:
-                raise Unsupported("it counts along an axis whose size is not known")
             count = count * x.shape[axis]
         variance = variance * (count / (count - (1 if correction is None else correction)).apply("relu"))
     return [variance, _over("Mean", x, axes, keepdim)]
