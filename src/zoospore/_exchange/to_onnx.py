@@ -1,5 +1,6 @@
 """Writes a model in ONNX's standard operators. Importing this needs the `onnx` package."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -114,15 +115,19 @@ class _Onnx(Writer):
         rest = self._node("Mod", a, b, fmod=1)
         return self.where((rest.apply("sign") * b).apply("lt", 0), rest + b, rest, a.dtype)
 
+    def _floor_divide(self, a: Term, b: Term) -> Term:
+        if not a.dtype.is_floating_point:
+            whole = a / b
+            return whole - (a - whole * b).apply("eq", self._remainder(a, b)).apply("not")
+        rest = self._node("Mod", a, b, fmod=1)
+        whole = ((a - rest) / b).apply("round") - (rest.apply("sign") * b).apply("lt", 0)
+        return self.where(b.apply("eq", 0), a / b, whole, a.dtype)
+
     def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
         if function == "remainder":
             return self._remainder(*operands)
         if function == "floor_divide":
-            a, b = operands
-            whole = (a - self._remainder(a, b)) / b
-            if not dtype.is_floating_point:
-                return whole
-            return self.where(whole.apply("eq", whole), whole.apply("round"), (a / b).apply("floor"), dtype)
+            return self._floor_divide(*operands)
         return self._node(_POINTWISE.get(function, function.title()), *operands, dtype=dtype)
 
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
@@ -165,11 +170,25 @@ class _Onnx(Writer):
     def take_along(self, x: Term, indices: Term, axis: int) -> Term:
         return self._node("GatherElements", x, indices, axis=axis)
 
+    def _nans(self, x: Term) -> Term:
+        """Marked with ones. ONNX does not say that an extreme keeps NaN, and runtimes lose it."""
+        return x.apply("eq", x).apply("not").to(torch.int32)
+
     def reduce(self, how: str, x: Term, axes: Ints, keep: bool) -> Term:
-        return self._node(f"Reduce{how}", x, self._sizes(axes), keepdims=int(keep))
+        found = self._node(f"Reduce{how}", x, self._sizes(axes), keepdims=int(keep))
+        if how not in ("Max", "Min") or not x.dtype.is_floating_point:
+            return found
+        return self.where(
+            self.reduce("Max", self._nans(x), axes, keep).apply("eq", 1), math.nan, found, x.dtype
+        )
 
     def position_of(self, extreme: str, x: Term, axis: int) -> Term:
-        return self._node(f"Arg{extreme}", x, axis=axis, keepdims=0, dtype=torch.int64)
+        found = self._node(f"Arg{extreme}", x, axis=axis, keepdims=0, dtype=torch.int64)
+        if not x.dtype.is_floating_point:
+            return found
+        nans = self._nans(x)
+        has_nan = self.reduce("Max", nans, [axis], False).apply("eq", 1)
+        return self.where(has_nan, self.position_of("Max", nans, axis), found, torch.int64)
 
     def cumulative_sum(self, x: Term, axis: int) -> Term:
         return self._node("CumSum", x, self.term(axis, torch.int64))
@@ -189,7 +208,15 @@ class _Onnx(Writer):
         return self._node("ConvTranspose", x, weight, group=groups, output_padding=extra, **_moving(window))
 
     def max_pool(self, x: Term, window: Window) -> Term:
-        return self._node("MaxPool", x, **_moving(window))
+        found = self._node("MaxPool", x, **_moving(window))
+        if not x.dtype.is_floating_point:
+            return found
+        # Runtimes skip NaN, and start from the least finite number. So 0 marks -inf, and 2 marks NaN.
+        marks = self.where(x.apply("eq", x), x.apply("gt", -math.inf), 2, x.dtype)
+        mark = self._node("MaxPool", marks, **_moving(window))
+        return self.where(
+            mark.apply("eq", 1), found, self.where(mark.apply("eq", 0), -math.inf, math.nan, x.dtype), x.dtype
+        )
 
     def average_pool(self, x: Term, size: Ints, stride: Ints) -> Term:
         return self._node("AveragePool", x, kernel_shape=size, strides=stride)

@@ -10,7 +10,7 @@ import torch
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.ir.operators import aten
 from zoospore._exchange.refusal import Unsupported
-from zoospore._exchange.rules.arrangement import known
+from zoospore._exchange.rules.precision import in_float32
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.sizes import fixed
 from zoospore._exchange.writer import Ints, Term, Window, Writer
@@ -22,16 +22,24 @@ def _product(w: Writer, out: TensorType, a: Term, b: Term) -> Term:
 
 
 @rule("mv", "dot")
+@in_float32
 def _product_with_vector(w: Writer, out: TensorType, a: Term, b: Term) -> Term:
     return w.reduce("Sum", a * b, [a.rank - 1], False)
+
+
+@in_float32
+def _weighted_sum(
+    w: Writer, out: TensorType, start: Term, a: Term, b: Term, beta: float, alpha: float
+) -> Term:
+    product = w.matmul(a, b) * alpha
+    return product + start * beta if beta else product
 
 
 @rule("addmm", "baddbmm")
 def _product_plus(
     w: Writer, out: TensorType, start: Term, a: Term, b: Term, beta: float = 1, alpha: float = 1
 ) -> Term:
-    product = w.matmul(a, b) if alpha == 1 else w.matmul(a, b) * alpha
-    return product + (start if beta == 1 else start * beta) if beta else product
+    return w.matmul(a, b) + start if alpha == beta == 1 else _weighted_sum(w, out, start, a, b, beta, alpha)
 
 
 def _per_axis(values: Ints, count: int) -> list[int]:
@@ -127,7 +135,8 @@ def _average_pool(
             pool(size, stride, padding, ceil, counts_padding, each)
             for each in (divisor, math.prod(window.size))
         )
-        result = result * w.constant((wanted / made).to(x.dtype))
+        wide = torch.promote_types(x.dtype, torch.float32)
+        result = (result.to(wide) * w.constant((wanted / made).to(wide))).to(x.dtype)
     return _unbatched(result, x, count)
 
 
@@ -199,7 +208,7 @@ def _group_norm(
 ) -> Term:
     batch, _, _, groups, epsilon = settings
     grouped = _standardised(w.reshape(x, [batch, groups, -1]), [2], epsilon)
-    return _scaled_by_channel(w.reshape(grouped, known(x.shape)), scale, shift, out)
+    return _scaled_by_channel(w.reshape(grouped, x.shape), scale, shift, out)
 
 
 def _sources(kernel: Any, old: Any, new: Any, *options: Any) -> torch.Tensor:
@@ -219,6 +228,7 @@ def _resize_nearest(
 
 
 @rule("upsample_linear1d.default", "upsample_bilinear2d.default", "upsample_trilinear3d.default")
+@in_float32
 def _resize_linear(
     w: Writer, out: TensorType, x: Term, sizes: Ints, corners: bool, *scales: float | None
 ) -> Term:

@@ -8,11 +8,12 @@ import torch
 
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._exchange.refusal import Unsupported
+from zoospore._exchange.rules.precision import in_float32, with_exact_operands
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.sizes import Size
 from zoospore._exchange.writer import COMPARISONS, Term, Writer
 
-_UNARY = "neg abs sign sqrt reciprocal exp log erf sin cos tan asin acos atan sinh cosh tanh sigmoid"
+_UNARY = "neg abs sqrt reciprocal exp log erf sin cos tan asin acos atan sinh cosh tanh sigmoid"
 _ON_BOOLS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
@@ -57,10 +58,10 @@ def _bitwise(function: str, w: Writer, out: TensorType, a: Term, *others: Any) -
 
 RULES |= {name: partial(_unary, name) for name in _UNARY.split()}
 RULES |= {name: partial(_rounded, name) for name in ("floor", "ceil", "round")}
-RULES |= {
-    name: partial(_binary, name)
-    for name in ("add", "sub", "mul", "maximum", "minimum", "remainder", "floor_divide")
-}
+RULES |= {name: partial(_binary, name) for name in ("add", "sub", "maximum", "minimum", "remainder")}
+# Eager mode rounds a number that it adds or compares to the tensor's dtype, but not a factor or a divisor.
+RULES["mul"] = with_exact_operands(partial(_binary, "mul"))
+RULES["floor_divide"] = _floor_divide = in_float32(partial(_binary, "floor_divide"))
 RULES |= {name: partial(_compare, name) for name in COMPARISONS}
 RULES |= {f"logical_{name}": partial(_logical, name) for name in ("and", "or", "not")}
 RULES |= {f"bitwise_{name}": partial(_bitwise, name) for name in ("and", "or", "not")}
@@ -91,6 +92,14 @@ def _is_infinite(w: Writer, out: TensorType, x: Term) -> Term:
     return (x if x.dtype.is_floating_point else x.to(torch.float32)).apply("abs").apply("eq", math.inf)
 
 
+@rule("sign", "sgn")
+def _sign(w: Writer, out: TensorType, x: Term) -> Term:
+    """That of NaN is zero, on which runtimes do not agree."""
+    if x.dtype is torch.bool:
+        return x
+    return x.apply("gt", 0).to(x.dtype) - x.apply("lt", 0).to(x.dtype)
+
+
 @rule("rsub")
 def _subtract_from(w: Writer, out: TensorType, a: Term, b: Any, alpha: Any = 1) -> Term:
     return _binary("sub", w, out, b, a, alpha)
@@ -104,13 +113,15 @@ def _truncate(w: Writer, out: TensorType, x: Term) -> Term:
 
 
 @rule("div")
+@with_exact_operands
 def _divide(w: Writer, out: TensorType, a: Any, b: Any, rounding_mode: str | None = None) -> Term:
     x, y = w.term(a, out.dtype), w.term(b, out.dtype)
     if rounding_mode == "floor":
-        return x.apply("floor_divide", y)
+        return _floor_divide(w, out, x, y)
     if rounding_mode is None or out.dtype.is_floating_point:
         return _truncate(w, out, x / y) if rounding_mode else x / y
-    return x.apply("abs").apply("floor_divide", y.apply("abs")) * x.apply("sign") * y.apply("sign")
+    floor = x.apply("floor_divide", y)
+    return floor + floor.apply("lt", 0).apply("and", (floor * y).apply("eq", x).apply("not"))
 
 
 @rule("pow")
@@ -120,11 +131,13 @@ def _power(w: Writer, out: TensorType, a: Any, b: Any) -> Term:
 
 
 @rule("rsqrt")
+@in_float32
 def _inverse_root(w: Writer, out: TensorType, x: Term) -> Term:
     return x.to(out.dtype).apply("sqrt").apply("reciprocal")
 
 
 @rule("log1p")
+@in_float32
 def _log_of_one_plus(w: Writer, out: TensorType, x: Term) -> Term:
     # The quotient undoes the rounding of the sum, which is all of a small x.
     x = x.to(out.dtype)
@@ -166,6 +179,7 @@ def _relu(w: Writer, out: TensorType, x: Term) -> Term:
 
 
 @rule("leaky_relu", "_prelu_kernel")
+@with_exact_operands
 def _leaky_relu(w: Writer, out: TensorType, x: Term, slope: Any = 0.01) -> Term:
     return w.where(x.apply("gt", 0), x, x * slope, x.dtype)
 
@@ -176,6 +190,7 @@ def _threshold(w: Writer, out: TensorType, x: Term, threshold: float, value: flo
 
 
 @rule("elu")
+@in_float32
 def _elu(
     w: Writer, out: TensorType, x: Term, alpha: float = 1, scale: float = 1, input_scale: float = 1
 ) -> Term:
@@ -189,6 +204,7 @@ def _celu(w: Writer, out: TensorType, x: Term, alpha: float = 1) -> Term:
 
 
 @rule("gelu")
+@in_float32
 def _gelu(w: Writer, out: TensorType, x: Term, approximate: str = "none") -> Term:
     if approximate == "tanh":
         step = ((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)).apply("tanh")
@@ -203,11 +219,13 @@ def _silu(w: Writer, out: TensorType, x: Term) -> Term:
 
 
 @rule("hardsigmoid")
+@in_float32
 def _hardsigmoid(w: Writer, out: TensorType, x: Term) -> Term:
     return _clamp(w, out, x + 3, 0, 6) / 6
 
 
 @rule("hardswish")
+@in_float32
 def _hardswish(w: Writer, out: TensorType, x: Term) -> Term:
     return x * _hardsigmoid(w, out, x)
 
@@ -217,16 +235,19 @@ def _softened(w: Writer, out: TensorType, x: Term) -> Term:
 
 
 @rule("softplus")
+@in_float32
 def _softplus(w: Writer, out: TensorType, x: Term, beta: float = 1, threshold: float = 20) -> Term:
     scaled = x * beta
     return w.where(scaled.apply("gt", threshold), x, _softened(w, out, scaled) / beta, x.dtype)
 
 
 @rule("mish")
+@in_float32
 def _mish(w: Writer, out: TensorType, x: Term) -> Term:
     return x * _softened(w, out, x).apply("tanh")
 
 
 @rule("log_sigmoid_forward")
+@in_float32
 def _log_sigmoid(w: Writer, out: TensorType, x: Term) -> Term:
     return _softened(w, out, x.apply("neg")).apply("neg")

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from zoospore._compiler.ir.graph import TensorType
+from zoospore._exchange.rules.precision import in_float32
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.writer import Term, Writer
 
@@ -54,10 +55,11 @@ for _name in ("max", "min"):
     }
 
 
-@rule("var_mean.correction")
-def _moments(
+@rule("var.correction")
+@in_float32
+def _variance(
     w: Writer, out: TensorType, x: Term, axes: Any = None, *, correction: Any = None, keepdim: bool = False
-) -> list[Term]:
+) -> Term:
     axes = _axes(x, axes)
     centred = x - _over("Mean", x, axes, True)
     variance = _over("Mean", centred * centred, axes, keepdim)
@@ -66,20 +68,23 @@ def _moments(
         for axis in axes:
             count = count * x.shape[axis]
         variance = variance * (count / (count - (1 if correction is None else correction)).apply("relu"))
-    return [variance, _over("Mean", x, axes, keepdim)]
+    return variance
 
 
-@rule("var.correction")
-def _variance(w: Writer, out: TensorType, x: Term, axes: Any = None, **options: Any) -> Term:
-    return _moments(w, out, x, axes, **options)[0]
+@rule("var_mean.correction")
+def _moments(w: Writer, out: TensorType, x: Term, axes: Any = None, **options: Any) -> list[Term]:
+    mean = _over("Mean", x, _axes(x, axes), options.get("keepdim", False))
+    return [_variance(w, out, x, axes, **options), mean]
 
 
 @rule("std.correction")
+@in_float32
 def _deviation(w: Writer, out: TensorType, x: Term, axes: Any = None, **options: Any) -> Term:
     return _variance(w, out, x, axes, **options).apply("sqrt")
 
 
 @rule("linalg_vector_norm")
+@in_float32
 def _norm(
     w: Writer, out: TensorType, x: Term, order: float = 2, axes: Any = None, keepdim: bool = False
 ) -> Term:
@@ -87,7 +92,7 @@ def _norm(
     if math.isinf(order):
         return _over("Max" if order > 0 else "Min", sizes, axes, keepdim)
     if order == 0:
-        return _over("Sum", sizes.apply("sign"), axes, keepdim)
+        return _over("Sum", sizes.apply("eq", 0).apply("not").to(out.dtype), axes, keepdim)
     if order == 2:
         return _over("Sum", sizes * sizes, axes, keepdim).apply("sqrt")
     return _over("Sum", sizes.apply("pow", order), axes, keepdim).apply("pow", 1 / order)
