@@ -10,7 +10,7 @@ import pytest
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, nn, ops
-from zoospore._core import overlay, random
+from zoospore._core import overlay
 from zoospore._core.holder import PAYLOAD_SLOT, Holder
 
 X = Tensor([3.0, 5.0])
@@ -178,8 +178,17 @@ def test_another_threads_result_may_serve_as_a_constant():
     assert ms.grad(loss, None, net.w)(X).tolist() == [9, 15]
 
 
-def test_an_overlay_hides_a_replayed_stream():
-    stream = random.Stream(1)
-    with overlay.Overlay([(stream, stream._data + 5)]):
-        assert (stream._data.tolist(), elsewhere(lambda: stream._data.tolist())) == ([6, 5], [1, 0])
-    assert type(stream) is random.Stream and stream._data.tolist() == [1, 0]
+def test_a_repeated_pass_takes_no_draws_from_another_thread():
+    class Noisy(nn.Cell):
+        def construct(self, x):
+            noise.append(elsewhere(ops.rand, 2) if noise else None)
+            return x * ops.rand(2)
+
+    expected = [ops.rand(2).tolist() for _ in range(3)]
+    ms.set_seed(0)
+    noise, net, x = [], Noisy(), Tensor([1, 1])
+    net.set_grad()
+    assert net(x).tolist() == expected[0]
+    # A pass is not recorded by integers, so this gradient repeats it.
+    assert ms.value_and_grad(net)(x)[0].tolist() == expected[0]
+    assert [noise[1].tolist(), ops.rand(2).tolist()] == expected[1:]

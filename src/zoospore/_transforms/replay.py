@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from zoospore._core import nested, random, staging, tape
 from zoospore._core.holder import Holder
+from zoospore._core.overlay import Overlay
 from zoospore._distributed import settings
 from zoospore._transforms.recorded import RecordedPass
 
@@ -62,17 +63,13 @@ _state = _State()
 @contextmanager
 def repeating(repeat: _Repeat) -> Iterator[None]:
     """The block's call of the Cell gives its last pass, or else draws as that did and writes no Parameter."""
-    keys = repeat.last.keys
-    state, present = tape.state.tape, [stream._data for stream, _ in keys]
+    state = tape.state.tape
     before, state.repeating, _state.repeat = state.repeating, True, repeat
-    for stream, key in keys:
-        stream._data = key.clone()
     try:
-        yield
+        with Overlay((stream, key.clone()) for stream, key in repeat.last.keys):
+            yield
     finally:
         state.repeating, _state.repeat = before, None
-        for (stream, _), key in zip(keys, present, strict=True):
-            stream._data = key
 
 
 def _leaves(cell: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
