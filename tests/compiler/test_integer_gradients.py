@@ -219,9 +219,14 @@ def test_results_are_exact_and_gradients_wrap(mode):
     assert grad(lambda x: 9 - x)(ints(1, dtype=ms.uint8)).tolist() == [255]
 
 
-def test_a_gradient_that_would_be_inexact_is_refused(mode):
+@pytest.mark.parametrize("function", [ops.square, ops.amax])
+def test_a_gradient_that_would_be_inexact_is_refused(mode, function):
     with pytest.raises(OverflowError, match=r"2\*\*53"):
-        mode(grad(ops.square))(ints(2**60 + 1, dtype=ms.int64))
+        mode(grad(function))(ints(2**60, 2**60 + 1, dtype=ms.int64))
+
+
+def test_a_large_integer_that_is_not_chosen_does_no_harm(mode):
+    assert mode(grad(ops.amax))(ints(-(2**63), 4, dtype=ms.int64)).tolist() == [0, 1]
 
 
 def test_an_overflowing_loss_does_not_stop_the_float_gradients():

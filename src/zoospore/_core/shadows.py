@@ -9,10 +9,10 @@ As in MindSpore, the gradient is truncated wherever it flows back from floats th
 from __future__ import annotations
 
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -33,6 +33,8 @@ _AUGMENTED = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "
 _WRITING_OPERATORS = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}__" for name in _AUGMENTED)}
 #: Their derivative is zero, but torch raises in its place.
 _FLOOR_DIVISIONS = frozenset(["floor_divide", "floordiv", "rfloordiv", "ifloordiv"])
+#: Their derivative depends on how their operands compare.
+_COMPARING = re.compile("max|min|clamp|clip|sort|topk|kthvalue|median|mod|remainder|scatter_reduce")
 #: From here on float64 has no room for every integer.
 _INEXACT = 2.0**53
 
@@ -70,6 +72,15 @@ def _to_integers(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     # Rounding on the way must not turn 3 into 2.
     values = torch.where((values - nearest).abs() <= 1e-14 * nearest.abs(), nearest, values)
     return values.to(torch.int64).to(dtype)
+
+
+def _refuse_inexact(values: torch.Tensor) -> None:
+    # A scaled loss overflows now and then, and that must not stop a program that ignores this gradient.
+    if checks.violated((values.abs() >= _INEXACT) & values.isfinite()):
+        raise OverflowError(
+            "The gradient of an integer tensor, or an integer that is compared for it, reaches 2**53, beyond "
+            "which it cannot be computed exactly. Cast the tensor to a float dtype first."
+        )
 
 
 class _Shadow(NamedTuple):
@@ -264,7 +275,16 @@ class Shadows(TorchFunctionMode):
             return None
         from_floats = name in _CASTS and any(t.requires_grad and self.carries(t) for t in _tensors(given))
         promotes = name in _FLOAT_CASTS or any(map(_is_float, (*args, *kwargs.values())))
-        convert = partial(self.as_float, dtype=dtype, truncating=promotes)
+
+        def convert(tensor: torch.Tensor) -> torch.Tensor:
+            if not is_integral(tensor.dtype):
+                return tensor
+            real = self.as_float(tensor, dtype, truncating=promotes)
+            if real.requires_grad and tensor.itemsize == 8 and not promotes and _COMPARING.search(name):
+                values = real.detach()
+                real.register_hook(lambda g: _refuse_inexact(values.masked_fill(g == 0, 0)))
+            return real
+
         # A cast that names its dtype would make integers again.
         run: _Function = torch.Tensor.double if name in _INTEGER_CASTS else func
         for count in range(len(places), -1, -1):
@@ -273,12 +293,7 @@ class Shadows(TorchFunctionMode):
                     continue
                 if not (from_floats or any(self.follows(t) for at in chosen for t in held[at])):
                     continue
-                trial = [
-                    _replaced(value, lambda t: convert(t) if is_integral(t.dtype) else t)
-                    if at in chosen
-                    else value
-                    for at, value in enumerate(given)
-                ]
+                trial = [_replaced(x, convert) if at in chosen else x for at, x in enumerate(given)]
                 keywords = dict(zip(kwargs, trial[len(args) :], strict=True))
                 try:
                     return trial, run(*trial[: len(args)], **keywords)
@@ -326,13 +341,7 @@ def restored(values: torch.Tensor, shadow: torch.Tensor) -> torch.Tensor:
 
 def truncated(gradient: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """A float gradient in an integer dtype. It wraps as integers do, and can be differentiated again."""
-    values = gradient.detach()
-    # A scaled loss overflows now and then, and that must not stop a program that ignores this gradient.
-    if checks.violated((values.abs() >= _INEXACT) & values.isfinite()):
-        raise OverflowError(
-            "The gradient of an integer tensor reaches 2**53, beyond which it cannot be computed exactly. "
-            "Cast the tensor to a float dtype before taking the gradient."
-        )
+    _refuse_inexact(values := gradient.detach())
     return restored(_to_integers(values, dtype), gradient)
 
 

@@ -22,9 +22,8 @@ def loses_gradient(graph: Graph, operands: Sequence[object]) -> bool:
     if (following := shadows.current()) is None:
         return False
     tensors = [each for each in operands if isinstance(each, torch.Tensor)]
-    if any(map(_makes_integers, graph.walk())) and any(
-        t.requires_grad and following.carries(t) for t in tensors
-    ):
+    from_integers = any(tensor.requires_grad and following.carries(tensor) for tensor in tensors)
+    if from_integers and any(map(_makes_integers, graph.walk())):
         return True
     followed = tuple(isinstance(each, torch.Tensor) and following.follows(each) for each in operands)
     if not any(followed):
