@@ -6,7 +6,7 @@ from helpers import assert_close, normal
 from scipy import special
 
 import zoospore as ms
-from zoospore import Tensor, ops
+from zoospore import Tensor, nn, ops
 
 Q, K, V, SHIFT = (normal(2, 2, 4, 4, seed=seed) for seed in range(4))
 HIDDEN = np.arange(4) > np.arange(4)[:, None]
@@ -40,6 +40,23 @@ def test_the_shift_is_scaled_except_under_infer_boost(mode, boost):
     for setting, expected in [("off", BEFORE), ("on", AFTER), ("off", BEFORE)]:
         boost(setting)
         assert_close(function(Q, K, V, SHIFT), expected)
+
+
+def test_infer_boost_for_one_function_or_cell():
+    class Attention(nn.Cell):
+        def construct(self, *inputs):
+            return inner(*inputs)
+
+        @ms.jit(infer_boost="on", fullgraph=True)
+        def boosted(self, *inputs):
+            return self(*inputs)
+
+    inner, cell, inputs = ms.jit(flash), Attention(), (Q, K, V, SHIFT)
+    assert_close(
+        [cell.compile_and_run(*inputs), cell.boosted(*inputs), inner(*inputs)], [BEFORE, AFTER, BEFORE]
+    )
+    cell.set_jit_config(ms.JitConfig(infer_boost="on"))
+    assert_close([cell.compile_and_run(*inputs), inner(*inputs)], [AFTER, BEFORE])
 
 
 def test_masks_under_infer_boost(boost):

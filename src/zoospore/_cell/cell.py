@@ -13,7 +13,7 @@ from zoospore._cell.precision import call_in_precision, cast_floats
 from zoospore._cell.state import CellState, Hook
 from zoospore._compiler.decorators import JitConfig
 from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
-from zoospore._core import checks, dtypes, staging
+from zoospore._core import checks, dtypes, infer_boost, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
 from zoospore._distributed.layouts import Split, split_of
@@ -80,7 +80,12 @@ class Cell(CellState):
         return self._run(*args, **kwargs)
 
     def _compiled(self) -> CompiledFunction:
-        return cached_on(self, None, lambda: CompiledFunction(self._run, name=type(self).__name__))
+        boost = self.jit_config_dict.get("infer_boost")
+        return cached_on(
+            self,
+            boost,
+            lambda: CompiledFunction(infer_boost.applied(self._run, boost), name=type(self).__name__),
+        )
 
     @property
     def compiled(self) -> bool:
@@ -96,7 +101,7 @@ class Cell(CellState):
         return self._compiled()(*args, **kwargs)
 
     def set_jit_config(self, jit_config: JitConfig) -> None:
-        """Keeps the settings as `jit_config_dict`. They change nothing: there is one compiler here."""
+        """Keeps the settings as `jit_config_dict`. Of them, `infer_boost` alone affects its graphs."""
         self.jit_config_dict = jit_config.jit_config_dict
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:

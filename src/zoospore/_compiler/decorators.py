@@ -63,7 +63,7 @@ def add_flags(fn: Any = None, **flags: bool) -> Any:
 
 
 class JitConfig:
-    """Settings that choose among MindSpore's compilers. They are checked, and there is one compiler here."""
+    """Settings of MindSpore's compilers. They are checked; only `infer_boost` has an effect here."""
 
     def __init__(
         self,

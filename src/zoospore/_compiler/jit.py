@@ -16,7 +16,7 @@ from zoospore._compiler.frontend.tracer import Failure
 from zoospore._compiler.ir.operators import Abort
 from zoospore._compiler.shortcut import MISSED, Shortcut, no_shortcut, shortcut
 from zoospore._compiler.variant import Variant
-from zoospore._core import checks, context, library, staging, tape
+from zoospore._core import checks, context, infer_boost, library, staging, tape
 from zoospore._core.notices import user_location
 
 #: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
@@ -218,20 +218,22 @@ def jit(
 ) -> Any:
     """Compiles a function, method or Cell class. It gives what eager mode gives.
 
-    With `fullgraph=True`, code that cannot be compiled is an error instead of a warning. The other
-    arguments choose among MindSpore's compilers; they are checked, and there is one compiler here.
+    With `fullgraph=True`, code that cannot be compiled is an error instead of a warning. `infer_boost="on"`
+    selects the attention conventions of Ascend's inference. The other arguments choose among MindSpore's
+    compilers; they are checked, and there is one compiler here.
     """
     checks.one_of("jit", "capture_mode", capture_mode, ("ast", "bytecode", "trace"))
     checks.one_of("jit", "jit_level", jit_level, ("O0", "O1", "O2"))
     checks.one_of("jit", "dynamic", dynamic, (0, 1))
     checks.one_of("jit", "backend", backend, ("", "ms_backend", "GE"))
+    boost = checks.one_of("jit", "infer_boost", options.get("infer_boost", "off"), ("on", "off"))
 
     def decorate(target: Any) -> Any:
         if isinstance(target, type) and hasattr(target, "construct"):
-            target.construct = CompiledFunction(target.construct, fullgraph)
+            target.construct = CompiledFunction(infer_boost.applied(target.construct, boost), fullgraph)
             return target
         if not callable(target):
             raise TypeError(f"For 'jit', expected a function or a Cell, but got {type(target).__name__}.")
-        return CompiledFunction(target, fullgraph)
+        return CompiledFunction(infer_boost.applied(target, boost), fullgraph)
 
     return decorate if function is None else decorate(function)

@@ -141,7 +141,8 @@ def data_sink(
     The dataset starts again when it ends. With a `jit_config`, `fn` is compiled.
     """
     checks.integer("data_sink", "sink_size", sink_size, 1)
-    rows, step = _endless(dataset), fn if jit_config is None else jit(fn)
+    rows = _endless(dataset)
+    step = fn if jit_config is None else jit(fn, infer_boost=jit_config.jit_config_dict["infer_boost"])
 
     def sink() -> Any:
         staging.eager_only("a dataset is read")
