@@ -144,3 +144,35 @@ IDENTITY.register_backward_pre_hook(lambda cell, outputs: in_place(*outputs))
 def test_a_hook_that_writes_in_place_changes_no_other_gradient(mode, hooked):
     gradient = ms.grad(lambda x, y: (y * 1 + hooked(x * 2)).sum(), (0, 1))
     assert_close(mode(gradient)(floats(1, 2), floats(3, 4)), (floats(20, 20), floats(1, 1)))
+
+
+def hooked_after_a_use(x):
+    y = x * 2
+    z = y * 3
+    y.register_hook(lambda gradient: gradient * 10)
+    return z
+
+
+def hooked_argument(x):
+    x.register_hook(lambda gradient: gradient * 10)
+    return x * 5
+
+
+@pytest.mark.filterwarnings("ignore::zoospore.FallbackWarning")
+@pytest.mark.parametrize(("function", "slope"), [(hooked_after_a_use, 61), (hooked_argument, 60)])
+def test_a_hook_in_a_compiled_function_sees_every_use_of_its_tensor(function, slope):
+    compiled = ms.jit(function)
+    assert numbers(ms.grad(lambda x: compiled(x) + x)(X)) == slope
+
+
+def test_a_parameter_keeps_a_hook_that_it_got_during_a_gradient():
+    w = ms.Parameter(X, "w")
+    assert numbers(ms.grad(lambda: w.register_hook(lambda g: g * 10) and w * 2, None, w)()) == 20
+    assert numbers(ms.grad(lambda: w * 2, None, w)()) == 20
+
+
+def test_a_weights_hook_runs_though_the_weight_is_unused_and_a_twin_is_removed(outcome):
+    cell, hook = Watched(lambda w, x: x), lambda gradient: gradient + 1
+    cell.w.register_hook(hook)
+    cell.w.register_hook(hook).remove()
+    assert outcome(cell, ms.grad(cell, None, cell.w), X)[0] == 1

@@ -126,9 +126,9 @@ def run_hook(hook: Callable[[Any], Any], gradient: torch.Tensor) -> torch.Tensor
     return payload.to(gradient.dtype)
 
 
-def with_hook(payload: torch.Tensor, hook: Callable[[Any], Any]) -> torch.Tensor:
+def with_hook(payload: torch.Tensor, hook: Callable[[Any], Any], alone: bool = True) -> torch.Tensor:
     """The same values, with `hook` applied to the gradient that flows back through them."""
-    return with_gradient([payload], [payload], lambda _, cotangents: [run_hook(hook, cotangents[0])])[0]
+    return with_gradient([payload], [payload], lambda _, given: [run_hook(hook, given[0])], alone)[0]
 
 
 class HookHandle:

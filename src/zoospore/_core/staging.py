@@ -58,6 +58,9 @@ class Tracer(Protocol):
     ) -> Sequence[torch.Tensor]:
         """See `custom_gradient.with_gradient`."""
 
+    def sees_every_use(self, payload: torch.Tensor) -> bool:
+        """Whether all uses of this tensor are still to be recorded. The trace ends if it has had one."""
+
     def log(self) -> Log[Any]:
         """A log of the nodes that are recorded from now on."""
 

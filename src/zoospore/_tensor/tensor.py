@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -261,15 +262,19 @@ class Tensor(
         """Calls `hook` on this tensor's gradient; what it returns, unless None, replaces the gradient."""
         if not callable(hook):
             raise TypeError(f"For 'register_hook', the hook must be callable, but got {hook!r}.")
-        if self._data.requires_grad and tape.state.tape.recording:
+        if self._is_state:
+            # The hook outlasts the transform or the trace that is running.
+            staging.eager_only("a hook is put on a Parameter")
+        elif self._data.requires_grad and tape.state.tape.recording:
             return HookHandle(self._data.register_hook(lambda gradient: run_hook(hook, gradient)).remove)
-        if (following := shadows.current()) is not None and following.follows(self._data):
+        elif (following := shadows.current()) is not None and following.follows(self._data):
             return hook_integers(following, self, hook)
-        if staging.state.tracer is not None:
-            self._data = with_hook(self._data, hook)
+        elif (tracer := staging.state.tracer) is not None:
+            self._data = with_hook(self._data, hook, tracer.sees_every_use(self._data))
             return HookHandle(lambda: staging.eager_only("a hook is removed"))
-        self._hooks += (hook,)
-        return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not hook)))
+        # One function may be registered twice, and removed once.
+        self._hooks += (entry := partial(hook),)
+        return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not entry)))
 
 
 register_tensor_class(Tensor)

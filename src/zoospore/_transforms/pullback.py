@@ -177,7 +177,10 @@ class Pullback:
     def _finish(self, tensor: Tensor, gradient: torch.Tensor | None) -> Tensor:
         like = tensor._data
         if gradient is None:
-            return wrap(torch.zeros_like(like, memory_format=torch.contiguous_format))
+            gradient = torch.zeros_like(like, memory_format=torch.contiguous_format)
+            # As in MindSpore, only a weight's hooks see a gradient that nothing has added to.
+            if id(tensor) not in self._points:
+                return wrap(gradient)
         if not self._nested and gradient.requires_grad:
             gradient = gradient.detach()
         if gradient.dtype is not (dtype := like.dtype):

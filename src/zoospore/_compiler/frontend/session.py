@@ -226,6 +226,15 @@ class Session:
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         return self.recorder.stop_gradient(payload)
 
+    def sees_every_use(self, payload: torch.Tensor) -> bool:
+        [value] = self.recorder.values([payload])
+        for node in reversed(self.recorder.scope.builder.nodes):
+            if value in node.outputs:
+                break
+            if value in node.operands:
+                raise GraphBreak("a hook is put on a tensor that has been used already")
+        return not self.recorder.lift(payload).memory.is_input
+
     def log(self) -> NodeLog:
         return NodeLog(self.recorder)
 
