@@ -15,7 +15,7 @@ from typing import Protocol, cast
 
 import torch
 
-from zoospore._core import staging, tape
+from zoospore._core import staging
 from zoospore._core.holder import PAYLOAD_SLOT, Holder
 from zoospore._core.torch_private import write_count
 
@@ -98,7 +98,6 @@ class Points(Overlay):
         self, pairs: Iterable[tuple[Holder, torch.Tensor]], refuse: Callable[[torch.Tensor], torch.Tensor]
     ) -> None:
         super().__init__(pairs)
-        tape.state.tape.weights = frozenset(self.payloads)
         self._refuse = refuse
         self._readers: set[int] = set()
         #: What those threads note on payloads; unlike `self`, it keeps nothing alive.

@@ -27,8 +27,6 @@ class Tape:
 
     def __init__(self) -> None:
         self.depth = 0
-        #: The ids of the weights of the transform that began last.
-        self.weights: frozenset[int] = frozenset()
         #: True under `_no_grad`.
         self.paused = False
         #: True while a forward pass runs for the second time, when it must not change state again.

@@ -77,8 +77,8 @@ def differentiate(
     with pullback.recording():
         for position in chosen:
             given[position] = _refill_argument(args[position], pullback.argument)
-        keys = replay.keys_to_repeat(fn, args, kwargs)
-        with nullcontext() if keys is None else replay.repeating(keys):
+        last = replay.last_pass(fn, args, kwargs, pullback)
+        with nullcontext() if last is None else replay.repeating(last):
             outputs = staging.callee(fn)(*given, **kwargs)
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
         of_arguments, of_weights = pullback.gradients(pullback.ends(main), cotangents)

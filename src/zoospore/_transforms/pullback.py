@@ -123,6 +123,11 @@ class Pullback:
         refused: torch.Tensor = _FromAnotherThread.apply(payload, *self._points.values())
         return refused
 
+    @property
+    def weight_ids(self) -> frozenset[int]:
+        """Those of the weights that are not frozen."""
+        return frozenset(self._points)
+
     def argument(self, tensor: Tensor) -> Tensor:
         """The Tensor to pass to the function in place of one that it is differentiated by."""
         # A weight that is passed as an argument is still that weight.

@@ -74,25 +74,19 @@ class RecordedPass:
         new = dict(zip(self._ends, linked, strict=True))
         return nested.unflatten(self._structure, (new.get(at, x) for at, x in enumerate(self._leaves)))
 
-    def serves(self, args: Sequence[object], points: dict[int, Tensor]) -> bool:
+    def serves(self, args: Sequence[object], points: dict[int, Tensor], weight_ids: frozenset[int]) -> bool:
         """Whether it will do for the transform that has just begun, whose inputs are `points`."""
         if self._tape is not tape.state.tape:
             return False
         # A write to a weight or an argument would have moved its box to a copy.
         pairs = zip(self._read, self._operands(args), strict=True)
         unchanged = all(storage_key(box.tensor) == storage_key(x._data) for box, x in pairs)
-        return (
-            unchanged
-            and points.keys() <= self._by_position.keys()
-            and self._tape.weights <= {*self._by_weight}
-        )
+        return unchanged and points.keys() <= self._by_position.keys() and weight_ids <= {*self._by_weight}
 
-    def resume(self, points: dict[int, Tensor]) -> object:
+    def resume(self, points: dict[int, Tensor], weight_ids: frozenset[int]) -> object:
         """The outputs, on the tape of that transform."""
         wanted = [(self._by_position[at], x) for at, x in points.items()]
-        wanted += [
-            (edge, self._weights[key]) for key, edge in self._by_weight.items() if key in self._tape.weights
-        ]
+        wanted += [(edge, self._weights[key]) for key, edge in self._by_weight.items() if key in weight_ids]
         if not self._ends:
             return self._outputs([])
         values, edges = [box.tensor for box in self._values], [edge for edge, _ in wanted]

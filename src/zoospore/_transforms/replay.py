@@ -17,6 +17,7 @@ from zoospore._core import nested, random, staging, tape
 from zoospore._core.holder import Holder
 from zoospore._core.overlay import Overlay
 from zoospore._distributed import settings
+from zoospore._transforms.pullback import Pullback
 from zoospore._transforms.recorded import RecordedPass
 
 
@@ -46,6 +47,7 @@ def _forget(reference: weakref.ref[_Pass], _: object) -> None:
 class _Repeat(NamedTuple):
     cell: object
     args: Sequence[object]
+    weight_ids: frozenset[int]
     last: _Pass
 
 
@@ -88,8 +90,8 @@ def remembered_call(cell: Any, run: Callable[..., Any], args: Any, kwargs: dict[
     repeat, _state.repeat = _state.repeat, None
     if repeat is not None and repeat.cell is cell and (record := repeat.last.record) is not None:
         points = {at: x for at, x in enumerate(args) if x is not repeat.args[at]}
-        if _transforms_running() == 1 and record.serves(args, points):
-            return record.resume(points)
+        if _transforms_running() == 1 and record.serves(args, points, repeat.weight_ids):
+            return record.resume(points, repeat.weight_ids)
     _state.last.pop(cell, None)
     if _transforms_running():
         return run(*args, **kwargs)
@@ -114,11 +116,11 @@ def has_pass(function: Any) -> bool:
     return last is not None and last.traced == (staging.state.tracer is not None)
 
 
-def keys_to_repeat(function: Any, args: Any, kwargs: dict[str, Any]) -> _Repeat | None:
+def last_pass(function: Any, args: Any, kwargs: dict[str, Any], transform: Pullback) -> _Repeat | None:
     """The last pass of `function`, if it had these very arguments. A pass serves once."""
     if not has_pass(function):
         return None
     last, now = _state.last.pop(function), _leaves(function, args, kwargs)
     # Python gives out one plain weak reference for each object.
     same = len(last.leaves) == len(now) and all(map(operator.is_, last.leaves, now))
-    return _Repeat(function, args, last) if same else None
+    return _Repeat(function, args, transform.weight_ids, last) if same else None
