@@ -22,6 +22,7 @@ from zoospore._compiler.ir.graph import (
     substitute,
     values_in,
 )
+from zoospore._compiler.ir.raising import DIVIDING
 from zoospore._core.library import COLLECTIVES
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import schema_of
@@ -61,8 +62,12 @@ def _types_of(result: Any) -> Any:
 
 
 def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
+    divides = not isinstance(op, Operator) and op.overloadpacket.__name__ in DIVIDING
+
     def stand_in(value: Value) -> torch.Tensor:
-        return _zeros(value.type) if value.constant is None else value.constant
+        if value.constant is not None:
+            return value.constant
+        return _zeros(value.type).fill_(1) if divides else _zeros(value.type)
 
     try:
         return _types_of(evaluate(op, *substitute((args, kwargs), stand_in)))

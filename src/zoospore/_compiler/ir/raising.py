@@ -25,7 +25,7 @@ _INDEXING = (
     "searchsorted",
 )
 #: These refuse an integer zero.
-_DIVIDING = ("div", "floor_divide", "remainder", "fmod")
+DIVIDING = ("div", "floor_divide", "remainder", "fmod")
 #: These refuse a matrix that is singular, not finite or the like.
 _SOLVING = ("linalg_", "_linalg_", "cholesky", "_cholesky", "triangular_solve", "binary_cross_entropy")
 
@@ -42,7 +42,7 @@ def may_raise(node: Node) -> bool:
     name = str(node.op.overloadpacket.__name__)
     if node.op.namespace != "aten":
         return node.op is not DRAW
-    if name in _DIVIDING:
+    if name in DIVIDING:
         divisor = getattr(node.args[1], "constant", node.args[1])
         return _is_whole(node.outputs[0].type.dtype) and not (isinstance(divisor, int) and divisor)
     if name.startswith(_INDEXING):
