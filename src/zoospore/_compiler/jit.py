@@ -103,7 +103,7 @@ class CompiledFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         state = staging.state
         if state.tracer is not None or state.falling_back == "eager":
-            return staging.callee(self.function)(*args, **kwargs)
+            return staging.callee(self.function, mixed=True)(*args, **kwargs)
         if not kwargs and (result := self._shortcut(*args)) is not MISSED:
             return result
         try:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.frontend import flow
+from zoospore._compiler.frontend import choices, flow
 from zoospore._compiler.ir.graph import TensorType
 from zoospore._compiler.jit import CompiledFunction
 from zoospore._compiler.regions.batching import Batch, Item, has_paths
@@ -64,7 +64,7 @@ class _Mapped:
         def call(function: Any, samples: Sequence[torch.Tensor]) -> Any:
             given = dict(zip(mapped, samples, strict=True))
             own = [_sample(leaf, given[at]) if at in given else leaf for at, leaf in enumerate(leaves)]
-            return staging.callee(function)(*nested.unflatten(structure, own))
+            return choices.as_tensors(staging.callee(function, mixed=True)(*nested.unflatten(structure, own)))
 
         one_by_one = staging.state.tracer is None or self.each is not None
         example, results = (self._looped if one_by_one else self._batched)(

@@ -47,6 +47,9 @@ class Tracer(Protocol):
     def callee(self, function: _F) -> _F:
         """`function` in the form whose control flow is staged and whose reads are guarded."""
 
+    def settled(self, result: object) -> object:
+        """`result` with one type for each value. A call in which one has another type runs eagerly."""
+
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
         """The values of a constant; for anything else the trace ends."""
 
@@ -87,10 +90,16 @@ class _State(threading.local):
 state = _State()
 
 
-def callee(function: _F) -> _F:
-    """Library code passes user functions through this before it calls them."""
+def callee(function: _F, mixed: bool = False) -> _F:
+    """Library code passes user functions through this before it calls them.
+
+    `mixed`: the caller can take a result whose type depends on a tensor, as a record of all that it may be.
+    """
     tracer = state.tracer
-    return function if tracer is None else tracer.callee(function)
+    if tracer is None:
+        return function
+    run = tracer.callee(function)
+    return run if mixed else cast(_F, lambda *args, **kwargs: tracer.settled(run(*args, **kwargs)))
 
 
 def opaque(function: _F) -> _F:

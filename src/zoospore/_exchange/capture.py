@@ -10,6 +10,7 @@ import torch
 from zoospore._cell.cell import Cell
 from zoospore._compiler import fallback
 from zoospore._compiler.frontend.arguments import Arguments
+from zoospore._compiler.frontend.choices import as_tensors
 from zoospore._compiler.frontend.tracer import Failure, trace_call
 from zoospore._compiler.ir.graph import Graph
 from zoospore._compiler.passes.elimination import remove_common, remove_dead
@@ -80,7 +81,7 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) ->
 
     @staging.opaque
     def flat(function: Callable[..., Any], *args: Any) -> list[Tensor]:
-        results, nesting = nested.flatten(staging.callee(function)(*args))
+        results, nesting = nested.flatten(as_tensors(staging.callee(function, mixed=True)(*args)))
         returned.append((len(results), nesting))
         return list(map(_result, results))
 

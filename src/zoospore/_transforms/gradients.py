@@ -79,7 +79,7 @@ def differentiate(
             given[position] = _refill_argument(args[position], pullback.argument)
         last = replay.last_pass(fn, args, kwargs, pullback)
         with nullcontext() if last is None else replay.repeating(last):
-            outputs = staging.callee(fn)(*given, **kwargs)
+            outputs = staging.callee(fn, mixed=cotangents is None)(*given, **kwargs)
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
         of_arguments, of_weights = pullback.gradients(pullback.ends(main), cotangents)
     outputs = (

@@ -179,10 +179,12 @@ class Scan:
         items = [None] * (length or 0) if xs is None else list(xs)
         if length is not None and length != len(items):
             raise ValueError(f"For 'Scan', 'length' is {length}, but 'xs' has {len(items)} items.")
-        if not unroll and (rolled := _rolled_scan(loop_func, init, items)) is not None:
-            return rolled
-        carry, ys = init, []
-        for item in items:
+        carry, ys = init, list[Any]()
+        # A carry that starts as a number has its lasting type only after the first item.
+        first = 0 if all(isinstance(leaf, Tensor) for leaf in nested.flatten(init)[0]) else 1
+        for at, item in enumerate(items):
+            if at == first and not unroll and (rolled := _rolled_scan(loop_func, carry, items[at:])):
+                return rolled[0], ys + rolled[1]
             carry, y = loop_func(carry, item)
             ys.append(y)
         return carry, ys

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._compiler.frontend import flow, numbers, policy, protocols
+from zoospore._compiler.frontend import choices, flow, numbers, policy, protocols
+from zoospore._compiler.frontend.forms import RuntimeChoice
 from zoospore._compiler.frontend.numbers import RuntimeNumber
 from zoospore._compiler.frontend.text import RuntimeText, deferred, staged_print
 from zoospore._core import nested
@@ -46,7 +47,7 @@ def as_index(value: Any) -> Any:
 
 def _range(runtime: Runtime, *args: Any) -> Any:
     runtime.protocols.operands(protocols.INDEX, *args)
-    bounds = [as_index(argument) for argument in args]
+    bounds = [choices.call(runtime.session, as_index, argument) for argument in args]
     if not any(isinstance(bound, RuntimeNumber) for bound in bounds) or len(bounds) > 3:
         return range(*bounds)
     start, stop, step = [0, bounds[0], 1] if len(bounds) == 1 else [*bounds, 1][:3]
@@ -151,6 +152,13 @@ def _sorted(runtime: Runtime, iterable: Any, /, *, key: object = None, reverse: 
     return items
 
 
+def _sum(runtime: Runtime, iterable: Any, /, start: Any = 0) -> object:
+    items = list(iterable)
+    if not any(isinstance(item, RuntimeChoice) for item in items):
+        return sum(items, start)
+    return functools.reduce(functools.partial(runtime.operate, "add"), items, start)
+
+
 def _vars(runtime: Runtime, *owner: object) -> object:
     if not owner:
         raise GraphBreak("vars() is asked for the local variables")
@@ -188,6 +196,7 @@ def _mathematical(name: str) -> Override:
     return apply
 
 
+_TEXTUAL = (str, repr, format, str.format, str.join)
 _OPERATORS = ("add", "sub", "mul", "truediv", "matmul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
 #: Each takes the runtime, and then the arguments of the function that it stands for.
 OVERRIDES: dict[Any, Override] = {
@@ -202,6 +211,7 @@ OVERRIDES: dict[Any, Override] = {
     reversed: lambda runtime, thing: runtime.protocols.reversed(thing),
     vars: _vars,
     sorted: _sorted,
+    sum: _sum,
     getattr: _getattr,
     hasattr: _hasattr,
     setattr: lambda runtime, owner, name, value: runtime.access.set(owner, name, value),
@@ -211,7 +221,7 @@ OVERRIDES: dict[Any, Override] = {
     operator.getitem: lambda runtime, owner, index: runtime.items(owner)[index],
     Tensor.item: lambda _, tensor: numbers.from_tensor(tensor, None, "item()"),
     **{kind: _conversion(kind) for kind in numbers.KINDS},
-    **{function: _textual(function) for function in (str, repr, format, str.format, str.join)},
+    **{function: _textual(function) for function in _TEXTUAL},
     **{f: _taking_function(f, 0) for f in (map, filter, functools.reduce, itertools.starmap)},
     itertools.accumulate: _taking_function(itertools.accumulate, 1),
     **{getattr(operator, name): _operator(name) for name in _OPERATORS},
@@ -220,6 +230,8 @@ OVERRIDES: dict[Any, Override] = {
         for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "isnan", "isinf", "isfinite")
     },
 }
+#: The overrides that take a `RuntimeChoice` as it is, and not each of its options in turn.
+TAKING_CHOICES = frozenset([range, print, *_TEXTUAL])
 #: The overrides that see to the guards on their arguments themselves.
 SELF_GUARDING = frozenset(
     [

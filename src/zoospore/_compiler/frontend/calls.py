@@ -10,10 +10,10 @@ import os
 import sys
 from functools import partial
 from types import FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from zoospore._compiler.frontend import policy, queries
-from zoospore._compiler.frontend.builtins import OVERRIDES, SELF_GUARDING
+from zoospore._compiler.frontend import choices, policy, queries
+from zoospore._compiler.frontend.builtins import OVERRIDES, SELF_GUARDING, TAKING_CHOICES
 from zoospore._compiler.frontend.exposure import Exposure, enter
 from zoospore._compiler.frontend.natives import Function, Natives, refuse_impure
 from zoospore._core.holder import Holder
@@ -39,8 +39,9 @@ class Calls:
 
     def callee(self, function: Any) -> Any:
         if override := _OVERRIDES.get(id(function)):
-            run = partial(override, self._runtime)
-            return run if function in SELF_GUARDING else self._natives.guarded(function, run)
+            run: Function = partial(override, self._runtime)
+            run = run if function in SELF_GUARDING else self._natives.guarded(function, run)
+            return run if function in TAKING_CHOICES else partial(choices.call, self._runtime.session, run)
         if isinstance(function, FunctionType):
             if function not in self._functions:
                 self._functions[function] = self._function(function)
@@ -83,7 +84,8 @@ class Calls:
 
     def _as_it_is(self, function: FunctionType) -> Function:
         if policy.is_opaque(function):
-            return self._attribute_hook(function, function.__name__) or function
+            hook = self._attribute_hook(function, function.__name__)
+            return hook or partial(choices.call_nested, self._runtime.session, function)
         if function.__code__ is _CONTEXT_MANAGER:
             return contextlib.contextmanager(self.callee(vars(function)["__wrapped__"]))
         if function.__code__ is _DISPATCHER:
@@ -123,7 +125,8 @@ class Calls:
         refuse_impure(function)
         if name == "__new__":
             return partial(self._allocate, function)
-        return self._natives.guarded(function)
+        run = self._natives.guarded(function)
+        return run if function is locals else partial(choices.call, self._runtime.session, run)
 
     def _globals(self) -> dict[str, object]:
         namespace = sys._getframe(1).f_globals
@@ -138,8 +141,10 @@ class Calls:
 
     def _instantiate(self, kind: type, /, *args: object, **kwargs: object) -> object:
         new, initialise = kind.__new__, policy.member(kind, "__init__")
-        if policy.is_opaque(kind) or (issubclass(kind, tuple) and not policy.is_traced(new)):
-            made = kind(*args, **kwargs)
+        if policy.is_opaque(kind):
+            made = choices.call_nested(self._runtime.session, kind, *args, **kwargs)
+        elif issubclass(kind, tuple) and not policy.is_traced(new):
+            made = cast(Function, kind)(*args, **kwargs)
         elif policy.is_traced(new) or policy.is_traced(initialise):
             for name in ("__new__", "__init__") if policy.is_users(kind) else ():
                 self._runtime.get_attribute(kind, name)

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.frontend import forms
-from zoospore._compiler.frontend.forms import ANYTHING, Conflict, Form, Optional, Same
+from zoospore._compiler.frontend import forms, numbers
+from zoospore._compiler.frontend.forms import ANYTHING, Conflict, Form, Optional, RuntimeChoice, Same
 from zoospore._compiler.frontend.locations import Contents, Location, Variable, variables_of
 from zoospore._compiler.frontend.numbers import RuntimeNumber, payload_of, require
 from zoospore._compiler.frontend.session import Path, Session
@@ -28,7 +28,7 @@ _MOST_ATTEMPTS = 8
 _RAISES = "an exception is raised under a tensor condition"
 
 
-def joiner(session: Session, paths: Sequence[Path] = (), broadcasts: bool = False) -> forms.Joiner:
+def joiner(session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = False) -> forms.Joiner:
     def is_inner(holder: Holder) -> bool:
         scope: Scope | None = session.recorder.scope
         while scope is not None and scope is not session.peek(holder).memory.scope:
@@ -36,7 +36,15 @@ def joiner(session: Session, paths: Sequence[Path] = (), broadcasts: bool = Fals
         return scope is None
 
     changed = {id(place.owner) for path in paths for place in path.changes if isinstance(place, Contents)}
-    return forms.Joiner(session.peek, is_inner, changed, broadcasts)
+    return forms.Joiner(session.peek, is_inner, changed, mixes_tensors)
+
+
+def _put_together(session: Session, form: Form, supply: Callable[[TensorType], torch.Tensor]) -> Any:
+    def made(thing: object) -> None:
+        session.has_choices |= isinstance(thing, RuntimeChoice)
+        session.watcher.mark_fresh(thing)
+
+    return forms.put_together(form, supply, made)
 
 
 def _checked(session: Session, place: Location, form: Form) -> Form:
@@ -88,8 +96,12 @@ def branch(
     arms: Sequence[Callable[[], Any]],
     variables: Sequence[Variable] = (),
     dead: Collection[str] = (),
+    between_options: bool = False,
 ) -> Any:
-    """Records both arms, and joins what they return and change. `dead` variables do not outlive a return."""
+    """Records both arms, and joins what they return and change. `dead` variables do not outlive a return.
+
+    `between_options`: the arms are one operation, on two options of a choice.
+    """
     active, holds, paths = session.recorder, test._data, list[Path]()
     for arm, other in (arms, arms[::-1]):
         path = session.explore(arm, Scope(active.scope), variables)
@@ -99,7 +111,7 @@ def branch(
         paths.append(path)
     places = list(dict.fromkeys(place for path in paths for place in path.changes))
     values = [[path.value, *(_value_on(path, place, dead) for place in places)] for path in paths]
-    result_form, *joined = map(joiner(session, paths).join, map(Same, values[0]), values[1])
+    result_form, *joined = map(joiner(session, paths, between_options).join, map(Same, values[0]), values[1])
     joined = [
         result_form,
         *(_checked(session, place, form) for place, form in zip(places, joined, strict=True)),
@@ -116,12 +128,13 @@ def branch(
     operands = operands_of(*(path.scope for path in paths))
     graphs = [path.scope.close(outputs, operands) for path, (_, outputs) in zip(paths, ends, strict=True)]
     _check_operands(graphs, operands)
-    results = control.cond(holds, graphs, operands)
+    is_flat = between_options and all(map(control.is_element_wise, graphs))
+    results = (control.select if is_flat else control.cond)(holds, graphs, operands)
     write_back(written, results[len(results) - len(written) :])
     for path, (inner, _) in zip(paths, ends, strict=True):
         _entangle(path.scope, inner, results)
     supply = forms.supplier(iter(results))
-    value, *changed = (forms.put_together(form, supply, session.watcher.mark_fresh) for form in joined)
+    value, *changed = (_put_together(session, form, supply) for form in joined)
     for place, new in zip(places, changed, strict=True):
         session.apply(place, new)
     return value
@@ -136,12 +149,10 @@ def pick(session: Session, test: Any, chosen: Any, otherwise: Any) -> Any:
         raise GraphBreak(f"a value is chosen by a tensor: {form.reason}")
     results = []
     for pair in zip(forms.take_apart(form, chosen), forms.take_apart(form, otherwise), strict=True):
-        holds = test._data
-        sides = absence.only_if(holds, pair[0]), absence.only_if(~holds, pair[1])
-        results.append(session.recorder.lift(torch.where(holds, *sides)))
+        results.append(session.recorder.lift(absence.either(test._data, *pair)))
         for payload in pair:
             results[-1].memory.entangle(session.recorder.lift(payload).memory)
-    return forms.put_together(form, forms.supplier(iter(results)), session.watcher.mark_fresh)
+    return _put_together(session, form, forms.supplier(iter(results)))
 
 
 class _Loop:
@@ -168,7 +179,7 @@ class _Loop:
                 scope.input(kind)
             self.placeholders = []
             for place, form in self.forms.items():
-                session.apply(place, forms.put_together(form, supply, session.watcher.mark_fresh))
+                session.apply(place, _put_together(session, form, supply))
             return self.one_round(*map(scope.input, sliced))
 
         return session.explore(run, scope, self.variables)
@@ -178,7 +189,7 @@ class _Loop:
             path = self._attempt(leading, sliced)
             if path.raised:
                 return path
-            join, stable = joiner(self.session, [path], broadcasts=True).join, True
+            join, stable = joiner(self.session, [path]).join, True
             for place in {**self.forms, **path.changes}:
                 old = self.forms.get(place) or Same(place.get())
                 new = self.forms[place] = _checked(self.session, place, join(old, _value_on(path, place, ())))
@@ -227,7 +238,7 @@ class _Loop:
             start.memory.entangle(result.memory)
         supply = forms.supplier(iter(results[len(go) :]))
         for place, form in self.forms.items():
-            session.apply(place, forms.put_together(form, supply, session.watcher.mark_fresh))
+            session.apply(place, _put_together(session, form, supply))
         stacked: Sequence[torch.Tensor] = results[count:]
         return stacked
 
@@ -263,13 +274,17 @@ def scan(session: Session, step: Callable[[Any, Any], Any], carry: Any, stacked:
     def one_round(*entries: torch.Tensor) -> Any:
         nonlocal carry
         carry, y = session.callee(step)(carry, nested.unflatten(structure, map(wrap, entries)))
-        return nested.flatten(y)
+        return nested.flatten(y, forms.parts_beside_choices)
 
     loop = _Loop(session, one_round, variables_of(lambda: carry))
     path = loop.settle([], [TensorType.of(stack).contiguous(stack.shape[1:]) for stack in stacks])
     if path.raised:
         raise RuntimeError("the body of a scan raises an exception")
     ys, shape = path.value
+    if any(y is not None and (numbers.kind_of(y) or not isinstance(y, Holder)) for y in ys):
+        raise GraphBreak(
+            "the body of a scan that is not unrolled gives something other than Tensors to stack"
+        )
     results = iter(loop.emit(path, [], stacks, lambda: [to_payload(y) for y in ys if y is not None]))
     if isinstance(carry, Conflict):
         raise GraphBreak(carry.reason)

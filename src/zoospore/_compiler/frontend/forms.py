@@ -9,19 +9,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
 from zoospore._compiler.frontend.locations import UNBOUND, same
-from zoospore._compiler.frontend.numbers import RuntimeNumber, kind_of, kind_of_dtype, widest
+from zoospore._compiler.frontend.numbers import RuntimeNumber, kind_of
 from zoospore._compiler.ir.graph import ScalarType, TensorType
 from zoospore._core import devices, nested
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.staging import GraphBreak
 
 #: A value that is never looked at, such as the result of a function that has not returned yet.
 ANYTHING = object()
+_MOST_OPTIONS = 4
 
 
 @dataclass(eq=False)
@@ -39,12 +42,30 @@ class MaybeUnbound:
     is_bound: RuntimeNumber
 
 
+@dataclass(eq=False, repr=False)
+class RuntimeChoice:
+    """A number or tensor whose type depends on the path taken. One option is bound. See `choices`."""
+
+    options: tuple[MaybeUnbound, ...]
+
+    def _needed(self, *_: object, **__: object) -> NoReturn:
+        raise GraphBreak("Python needs a value whose type depends on a tensor condition")
+
+    __bool__ = __eq__ = __hash__ = __iter__ = __index__ = __float__ = __array__ = _needed
+    __str__ = __repr__ = __format__ = _needed
+
+
+def parts_beside_choices(value: object) -> Any:
+    """`nested.parts_of`, to which a choice is a leaf."""
+    return None if isinstance(value, RuntimeChoice) else nested.parts_of(value)
+
+
 @dataclass(eq=False)
 class Same:
     value: Any
 
 
-@dataclass(eq=False)
+@dataclass
 class Slot:
     kind: TensorType
     is_number: bool
@@ -65,11 +86,28 @@ class Optional:
     inner: Form
 
 
-Form = Same | Slot | Tree | Optional | Conflict
+@dataclass(eq=False)
+class Union:
+    slots: list[Slot]
+
+
+Form = Same | Slot | Tree | Optional | Union | Conflict
 
 
 def _number_slot(kind: type) -> Slot:
     return Slot(TensorType((), ScalarType(kind).dtype, (), str(devices.current())), True)
+
+
+def _slot_of(value: object, peek: Callable[[Holder], torch.Tensor]) -> Slot | None:
+    if kind := kind_of(value):
+        # A tensor would not bring back a member of an enumeration, or an int beyond 64 bits.
+        is_plain = type(value) in (RuntimeNumber, bool, float, np.float64)
+        return _number_slot(kind) if is_plain or (type(value) is int and abs(value) < 2**62) else None
+    return Slot(TensorType.of(peek(value)).contiguous(), False) if isinstance(value, Holder) else None
+
+
+def _options_of(value: object) -> list[object]:
+    return [option.value for option in value.options] if isinstance(value, RuntimeChoice) else [value]
 
 
 @dataclass
@@ -79,15 +117,8 @@ class Joiner:
     is_inner: Callable[[Holder], bool]
     #: The ids of containers that a region changed in place.
     changed: Collection[int] = ()
-    #: Whether a number may grow into a tensor of any shape, as a running total does in a loop.
-    broadcasts: bool = False
-
-    def _slot(self, value: Any) -> Slot | None:
-        if kind := kind_of(value):
-            return _number_slot(kind)
-        return (
-            Slot(TensorType.of(self.peek(value)).contiguous(), False) if isinstance(value, Holder) else None
-        )
+    #: Whether tensors of two types make a choice even without a number.
+    mixes_tensors: bool = False
 
     def _opened(self, value: Any, child: Callable[[Any], Form] = Same) -> Form | None:
         """`value` as a form that another value can be joined to."""
@@ -95,11 +126,13 @@ class Joiner:
             return Optional(child(value.value))
         if isinstance(value, Conflict):
             return value
+        if isinstance(value, RuntimeChoice):
+            return self._join_slots(Union([]), value)
         if id(value) in self.changed:
             return Conflict("a container is both changed and replaced")
         if parts := nested.parts_of(value):
             return Tree(type(value), parts[0], [child(item) for item in parts[1]])
-        return self._slot(value)
+        return _slot_of(value, self.peek)
 
     def _alone(self, value: Any) -> Form:
         """The form of a value that meets no other."""
@@ -109,20 +142,19 @@ class Joiner:
         )
         return (inner and self._opened(value, self._alone)) or Same(value)
 
-    def _join_slots(self, old: Slot, new: Slot) -> Form:
-        if old.is_number and new.is_number:
-            kind = widest(kind_of_dtype(old.kind.dtype), kind_of_dtype(new.kind.dtype))
-            return old if kind is kind_of_dtype(old.kind.dtype) else new
-        if old.kind == new.kind and old.is_number == new.is_number:
-            return old
-        number, tensor = (old, new) if old.is_number else (new, old)
-        kind = kind_of_dtype(tensor.kind.dtype)
-        fits = widest(kind, kind_of_dtype(number.kind.dtype)) is kind and (
-            self.broadcasts or tensor.kind.numel == 1
-        )
-        if number.is_number and fits:
-            return tensor
-        return Conflict(f"it is {old.describe()} on one path and {new.describe()} on another")
+    def _join_slots(self, form: Slot | Union, value: object) -> Form:
+        known = form.slots if isinstance(form, Union) else [form]
+        found = [_slot_of(option, self.peek) for option in _options_of(value)]
+        if None in found:
+            return Conflict(f"it is {known[0].describe()} on one path only")
+        new = [slot for slot in found if slot and slot not in known]
+        if not new:
+            return form
+        slots = [*known, *new]
+        mixes = self.mixes_tensors or isinstance(form, Union) or isinstance(value, RuntimeChoice)
+        if len(slots) <= _MOST_OPTIONS and (mixes or any(slot.is_number for slot in slots)):
+            return Union(slots)
+        return Conflict(f"it is {known[-1].describe()} on one path and {new[0].describe()} on another")
 
     def join(self, form: Form, value: Any) -> Form:
         """A form for `value` too; `form` itself if that already covers it."""
@@ -147,13 +179,8 @@ class Joiner:
         if isinstance(form, Same):
             opened = self._opened(form.value)
             return self.join(opened, value) if opened else _different(type(form.value), value)
-        if isinstance(form, Slot):
-            slot = form if value is ANYTHING else self._slot(value)
-            return (
-                self._join_slots(form, slot)
-                if slot
-                else Conflict(f"it is {form.describe()} on one path only")
-            )
+        if isinstance(form, Slot | Union):
+            return form if value is ANYTHING else self._join_slots(form, value)
         return self._join_tree(form, value)
 
     def _join_tree(self, form: Tree, value: Any) -> Form:
@@ -182,6 +209,11 @@ def _different(kind: type, value: Any) -> Conflict:
 
 def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
     """The tensors that carry `value`."""
+    if isinstance(form, Union):
+        options = value.options if isinstance(value, RuntimeChoice) else [] if value is ANYTHING else [value]
+        slots = [_slot_of(_bound_value(option), lambda holder: holder._data) for option in options]
+        given = [options[slots.index(slot)] if slot in slots else UNBOUND for slot in form.slots]
+        return [p for pair in zip(map(Optional, form.slots), given, strict=True) for p in take_apart(*pair)]
     if isinstance(form, Slot):
         payload = to_payload(0 if value is ANYTHING else value, form.kind.dtype)
         return [payload if payload.shape == form.kind.shape else payload.expand(form.kind.shape).clone()]
@@ -198,9 +230,13 @@ def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
 def put_together(
     form: Form, supply: Callable[[TensorType], torch.Tensor], made: Callable[[Any], None]
 ) -> Any:
-    """The inverse of `take_apart`. `made` is told of each new container."""
+    """The inverse of `take_apart`. `made` is told of each new container or choice."""
     if isinstance(form, Slot):
         return (RuntimeNumber if form.is_number else wrap)(supply(form.kind))
+    if isinstance(form, Union):
+        choice = RuntimeChoice(tuple(put_together(Optional(slot), supply, made) for slot in form.slots))
+        made(choice)
+        return choice
     if isinstance(form, Optional):
         bound = put_together(_number_slot(bool), supply, made)
         return MaybeUnbound(put_together(form.inner, supply, made), bound)

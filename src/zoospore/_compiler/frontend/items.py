@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from zoospore._compiler.frontend import flow, numbers, protocols, slices
+from zoospore._compiler.frontend import choices, flow, numbers, protocols, slices
 from zoospore._compiler.frontend.builtins import as_index
+from zoospore._compiler.frontend.forms import RuntimeChoice
 from zoospore._compiler.frontend.natives import Function
 from zoospore._compiler.frontend.numbers import RuntimeNumber
 from zoospore._core.holder import Holder
@@ -57,7 +59,25 @@ class Items:
         is_plain = type(owner) is defaultdict and owner.default_factory is None
         return hasattr(type(owner), "__missing__") and not is_plain and not dict.__contains__(owner, key)
 
-    def __getitem__(self, index: Any) -> Any:
+    def _with_options(self, method: Function, *args: object) -> object:
+        """A container takes a choice as it is, but not as an index."""
+        runtime, owner, indexed = self._runtime, self._owner, self._indexed
+        stored = () if isinstance(owner, Holder | RuntimeChoice) else args[1:]
+
+        def on(option: object) -> object:
+            access = partial(method, Items(runtime, option, indexed))
+            given = args[: len(args) - len(stored)]
+            return choices.call_nested(runtime.session, lambda *parts: access(*parts, *stored), *given)
+
+        return choices.call(runtime.session, on, owner)
+
+    def __getitem__(self, index: object) -> object:
+        return self._with_options(Items._get, index)
+
+    def __setitem__(self, index: object, value: object) -> None:
+        self._with_options(Items._set, index, value)
+
+    def _get(self, index: Any) -> object:
         runtime, owner = self._runtime, self._owner
         self._watcher.read_item(owner, index)
         if self._makes_up(index):
@@ -86,7 +106,7 @@ class Items:
             chosen = flow.pick(self._runtime.session, position == at, sequence[at], chosen)
         return chosen
 
-    def __setitem__(self, index: Any, value: object) -> None:
+    def _set(self, index: Any, value: object) -> None:
         owner = self._owner
         if (
             type(owner) is list

@@ -18,6 +18,10 @@ from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.staging import GraphBreak
 
 KINDS = (bool, int, float)
+#: Python's ints do not overflow, so a call in which one gets this large is left to eager mode.
+_LARGEST = 2**62
+#: From there, no loop lasts long enough to reach the end of int64 in steps of this size.
+_SMALL_STEP = 2**16
 
 
 def kind_of(value: object) -> type | None:
@@ -55,6 +59,11 @@ def require(condition: torch.Tensor, reason: str) -> None:
         recorder.current().emit(ops.CHECK, condition, reason=reason)
 
 
+def _require_small(estimate: torch.Tensor) -> None:
+    if number(holds := estimate.abs() < _LARGEST) is not True:
+        recorder.current().emit(ops.VALIDATE, holds, reason="an int has outgrown 64 bits")
+
+
 def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
     """What `bool`, `int`, `float` or `item` give. No gradient flows through a Python number."""
     payload = tensor._data
@@ -66,7 +75,9 @@ def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
         raise GraphBreak(f"{use} needs the value of a tensor")
     payload = staging.detach(payload).reshape(())
     if kind is int and payload.dtype.is_floating_point:
-        require(payload.double().abs() < 2.0**63, "a float is not finite, or too large for an int64")
+        require(payload.double().abs() < _LARGEST, "a float is not finite, or too large for an int64")
+    elif kind in (int, None) and payload.dtype is torch.int64 and not isinstance(tensor, WeakScalar):
+        _require_small(payload.double())
     return number(payload.to(ScalarType(kind or kind_of_dtype(payload.dtype)).dtype, copy=True))
 
 
@@ -74,9 +85,12 @@ Method = Callable[..., Any]
 
 
 def _binary(
-    kernel: Method, least: type = int, check: Method | None = None, bits: bool = False
+    kernel: Method, least: type = int, check: Method | None = None, bits: bool = False, steps: bool = False
 ) -> tuple[Method, Method]:
-    """An operator and its reflection. `least` is the narrowest kind that it computes in."""
+    """An operator and its reflection. `least` is the narrowest kind that it computes in.
+
+    `steps`: a small constant operand needs no check, so that a counter costs none.
+    """
 
     def apply(left: Any, right: Any) -> Any:
         left, right = (side.item() if isinstance(side, np.generic) else side for side in (left, right))
@@ -85,8 +99,11 @@ def _binary(
         kind = widest(least, kind_of(left), kind_of(right))
         if bits and kind is float:
             raise TypeError("unsupported operand type for a bit operation: 'float'")
-        x, y = payload_of(left, kind), payload_of(right, kind)
-        if check is not None:
+        known = [abs(side) for side in (left, right) if isinstance(side, int)]
+        if kind is not float and any(size >= 2**63 for size in known):
+            raise GraphBreak("an int beyond 64 bits meets a number that depends on a tensor")
+        x, y = (payload_of(float(v) if kind is float and type(v) is int else v, kind) for v in (left, right))
+        if check is not None and not (steps and any(size <= _SMALL_STEP for size in known)):
             check(x, y)
         return number(kernel(x, y))
 
@@ -98,11 +115,9 @@ def _divisor(x: torch.Tensor, y: torch.Tensor) -> None:
 
 
 def _fits(estimate: Method) -> Method:
-    """Python's ints do not overflow, so a result beyond int64 is left to eager mode."""
-
     def check(x: torch.Tensor, y: torch.Tensor) -> None:
         if not x.dtype.is_floating_point:
-            require(estimate(x.double(), y.double()).abs() < 2.0**62, "an int has outgrown 64 bits")
+            _require_small(estimate(x.double(), y.double()))
 
     return check
 
@@ -130,8 +145,8 @@ class RuntimeNumber(WeakScalar):
     def __init__(self, payload: torch.Tensor) -> None:
         self._data, self.kind = payload, kind_of_dtype(payload.dtype)
 
-    __add__, __radd__ = _binary(torch.add)
-    __sub__, __rsub__ = _binary(torch.sub)
+    __add__, __radd__ = _binary(torch.add, check=_fits(torch.add), steps=True)
+    __sub__, __rsub__ = _binary(torch.sub, check=_fits(torch.sub), steps=True)
     __mul__, __rmul__ = _binary(torch.mul, check=_fits(torch.mul))
     __truediv__, __rtruediv__ = _binary(torch.div, float, _divisor)
     __floordiv__, __rfloordiv__ = _binary(partial(torch.div, rounding_mode="floor"), check=_divisor)

@@ -13,7 +13,7 @@ import numpy as np
 
 from zoospore._compiler.frontend import policy
 from zoospore._compiler.frontend.arguments import Arguments, containers_in
-from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound
+from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._compiler.frontend.guards import Guard
 from zoospore._compiler.frontend.numbers import RuntimeNumber
 from zoospore._compiler.frontend.policy import IMMUTABLE
@@ -61,6 +61,8 @@ class Results:
 
     def _parts(self, item: Any) -> Any:
         watcher = self._session.watcher
+        if isinstance(item, RuntimeChoice):
+            return None
         if id(item) in self._containers or (watcher.is_outside(item) and not isinstance(item, tuple)):
             return None
         is_plain = inspect.getattr_static(item, "__new__") is vars(object)["__new__"]
@@ -133,6 +135,9 @@ class Results:
         if isinstance(leaf, RuntimeNumber):
             output = self._whole(leaf._data, is_number=True)
             return lambda call: call.outputs[output]
+        if isinstance(leaf, RuntimeChoice):
+            options = [(self._leaf(o.is_bound, shared), self._leaf(o.value, shared)) for o in leaf.options]
+            return lambda call: next(make(call) for holds, make in options if holds(call))
         if isinstance(leaf, RuntimeText):
             render, outputs = leaf.render, [self._whole(payload) for payload in leaf.payloads]
             return lambda call: render(*(call.outputs[output] for output in outputs))

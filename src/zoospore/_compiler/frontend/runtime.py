@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import operator
 import sys
@@ -10,12 +11,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, cast
 
-from zoospore._compiler.frontend import flow, forms, numbers, protocols, queries
+from zoospore._compiler.frontend import choices, flow, forms, numbers, protocols, queries
 from zoospore._compiler.frontend.attributes import Attributes
 from zoospore._compiler.frontend.builtins import RuntimeRange, as_index
 from zoospore._compiler.frontend.calls import Calls
 from zoospore._compiler.frontend.exposure import Exposure
-from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound
+from zoospore._compiler.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._compiler.frontend.items import Items
 from zoospore._compiler.frontend.locations import CONTAINERS, Attribute, Global, Variable, variables_of
 from zoospore._compiler.frontend.numbers import RuntimeNumber
@@ -53,10 +54,18 @@ def _attribute_proxy(runtime: Runtime) -> type:
 
         def __getattribute__(self, name: str) -> object:
             owner, indexed = slot.__get__(self)
+            if isinstance(owner, RuntimeChoice):
+                return choices.attribute(runtime.session, owner, name)
             return runtime.use(runtime.access.get(owner, name), indexed)
 
         def __setattr__(self, name: str, value: object) -> None:
-            runtime.access.set(slot.__get__(self)[0], name, value)
+            owner = slot.__get__(self)[0]
+            old = inspect.getattr_static(owner, name, None) if isinstance(value, RuntimeChoice) else None
+            if isinstance(old, Holder) and old._is_state:
+                # A Cell's Parameter takes the value in.
+                choices.call(runtime.session, runtime.access.set, owner, name, value)
+            else:
+                runtime.access.set(owner, name, value)
 
         def __delattr__(self, name: str) -> None:
             runtime.access.delete(slot.__get__(self)[0], name)
@@ -76,6 +85,7 @@ class Runtime:
         self.protocols = Protocols(self._watcher, self.access)
         self.callee = session.callee = Calls(self).callee
         session.rolled_range = lambda start, stop: RuntimeRange(as_index(start), as_index(stop), 1)
+        session.settled = partial(choices.settled, session)
         session.scan = partial(flow.scan, session)
         self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
         self.iterable = self.protocols.iterable
@@ -180,6 +190,8 @@ class Runtime:
     # Expressions
 
     def truth(self, value: Any) -> Any:
+        if isinstance(value, RuntimeChoice):
+            return choices.call(self.session, self.truth, value)
         if not isinstance(value, Holder):
             holds = self.protocols.truth(value)
             return holds if type(holds) is bool else self.truth(holds)
@@ -188,6 +200,8 @@ class Runtime:
 
     def operate(self, name: str, *operands: object) -> object:
         """An operator of Python's, by its name in the `operator` module."""
+        if any(isinstance(operand, RuntimeChoice) for operand in operands):
+            return choices.call(self.session, self.operate, name, *operands)
         plain = name.removeprefix("i") if name not in ("invert", "index") else name
         methods, depth = [f"__{each}__" for each in (name, plain, f"r{plain}")], 0
         if plain in _COMPARISONS:
@@ -252,7 +266,8 @@ class Runtime:
     def relate(self, relation: str, left: object, right: object) -> object:
         if relation in _COMPARISONS:
             return self.operate(relation, left, right)
-        result = (self._identical if relation.startswith("is") else self._contains)(left, right)
+        test = self._identical if relation.startswith("is") else self._contains
+        result = choices.call(self.session, test, left, right)
         return self.negate(result) if "not" in relation else result
 
     def compare(self, left: object, link: tuple[str, Thunk], *links: tuple[str, Thunk]) -> object:
@@ -299,7 +314,7 @@ class Runtime:
 
     def subject(self, value: Any, *named: object) -> Any:
         """`named` are the classes and values that the patterns mention."""
-        if isinstance(value, RuntimeNumber | RuntimeText):
+        if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice):
             raise GraphBreak(
                 "a match statement has class or sequence patterns for a value that depends on a tensor"
             )

@@ -79,7 +79,7 @@ def is_limitation(error: BaseException) -> bool:
     """Whether an exception comes from a stand-in being where Python wanted the real thing."""
     return isinstance(error, TypeError | AttributeError) and any(
         name in text
-        for name in ("RuntimeNumber", "RuntimeText", "RuntimeRange")
+        for name in ("RuntimeNumber", "RuntimeText", "RuntimeRange", "RuntimeChoice")
         for text in error.args[:1]
         if isinstance(text, str)
     )
@@ -90,6 +90,7 @@ class Session:
 
     # The runtime, which is built on a session, supplies these.
     callee: Callable[[Any], Any]
+    settled: Callable[[object], object]
     rolled_range: Callable[[Any, Any], Any]
     scan: Callable[[Any, Any, Any], Any]
 
@@ -108,6 +109,8 @@ class Session:
         self._held: dict[int, Traced] = {}
         #: True while the exception of a `raise` statement is being made.
         self.raising = False
+        #: Whether a `RuntimeChoice` has been made. Until then nothing needs to be searched for one.
+        self.has_choices = False
         self._rules_open = 0
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from zoospore._compiler.frontend.forms import RuntimeChoice, parts_beside_choices
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.tracing import recorder
 from zoospore._core import nested
@@ -35,12 +36,21 @@ class RuntimeText:
 
 def is_traced(leaf: object) -> bool:
     # A Parameter's text is its name and shape.
-    return isinstance(leaf, Holder | RuntimeText) and not isinstance(leaf, Parameter)
+    return isinstance(leaf, Holder | RuntimeText | RuntimeChoice) and not isinstance(leaf, Parameter)
 
 
 def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
     if isinstance(leaf, RuntimeText):
         return leaf.render, leaf.payloads
+    if isinstance(leaf, RuntimeChoice):
+        makers, payloads = zip(*(_part(option.value) for option in leaf.options), strict=True)
+        flags = [option.is_bound._data for option in leaf.options]
+
+        def make(*values: torch.Tensor) -> object:
+            at = next(at for at, holds in enumerate(values) if holds)
+            return makers[at](values[len(flags) + at])
+
+        return make, [*flags, *(payload for (payload,) in payloads)]
     if not is_traced(leaf):
         return lambda: leaf, ()
     # The copy keeps today's values if the tensor is written to before the text is printed.
@@ -49,7 +59,7 @@ def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
 
 def deferred(function: Callable[..., str], *args: Any) -> Any:
     """`function(*args)`: now if no traced value is among the arguments, else when the graph runs."""
-    leaves, structure = nested.flatten(args)
+    leaves, structure = nested.flatten(args, parts_beside_choices)
     if not any(map(is_traced, leaves)):
         return function(*args)
     parts = [_part(leaf) for leaf in leaves]

@@ -136,3 +136,8 @@ def only_if(flag: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
         return x
     marked: torch.Tensor = _OnlyIf.apply(x, flag)
     return marked
+
+
+def either(test: torch.Tensor, chosen: torch.Tensor, otherwise: torch.Tensor) -> torch.Tensor:
+    """`chosen if test else otherwise`. The other one gets no cotangent."""
+    return torch.where(test, only_if(test, chosen), only_if(~test, otherwise))

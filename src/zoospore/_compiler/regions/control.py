@@ -15,6 +15,7 @@ from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Effect, Graph, Node, Op, Operator, TensorType, Value, dense_strides
 from zoospore._compiler.ir.inference import evaluate
 from zoospore._compiler.ir.interpreter import run_nodes
+from zoospore._compiler.ir.raising import may_raise
 from zoospore._compiler.passes.rewriting import inline
 from zoospore._compiler.regions import absence
 from zoospore._compiler.tracing import recorder
@@ -28,6 +29,7 @@ Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
 #: A loop keeps these from every round; its gradient computes everything else again.
 _KEPT_PRODUCTS = (ops.aten.mm.default, ops.aten.addmm.default, ops.aten.bmm.default)
+_COPIES = (*ops.VIEWS, ops.COPY, ops.STOP_GRADIENT, ops.ONLY_IF, ops.aten._to_copy.default)
 
 
 def _chosen(items: Sequence[Any], mask: Sequence[bool]) -> list[Any]:
@@ -265,6 +267,20 @@ class _Cond(torch.autograd.Function):
 def cond(test: torch.Tensor, branches: Sequence[Graph], operands: Tensors) -> Tensors:
     results: Tensors = _Cond.apply(branches, test, *operands)
     return results
+
+
+def is_element_wise(graph: Graph) -> bool:
+    """Whether it costs little, and does no harm, to run it on a path that is not taken."""
+    return all(
+        node.op in _COPIES or (torch.Tag.pointwise in getattr(node.op, "tags", ()) and not may_raise(node))
+        for node in graph.nodes
+    )
+
+
+def select(test: torch.Tensor, branches: Sequence[Graph], operands: Tensors) -> Tensors:
+    """A `cond` that runs both branches, and so fuses with what is around it."""
+    results = zip(*(replay(branch, operands) for branch in branches), strict=True)
+    return [recorder.current().lift(absence.either(test, *pair)) for pair in results]
 
 
 def _products(graph: Graph) -> list[Value]:
