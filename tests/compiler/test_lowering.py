@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from compiler.processors import processor_for
 from helpers import assert_close, floats, normal, seeds
 from operators.record import weighted_total
 from torch.nn import functional
@@ -52,7 +53,7 @@ def assert_lowered_alike(kernel, *tensors, library_calls=0):
 @pytest.fixture
 def any_registers(monkeypatch, seed):
     """LLVM splits or joins vectors as it must, so the tiles for any processor can be run on this one."""
-    monkeypatch.setattr(host(), "lanes", [host().lanes, 16, host().lanes, 4][seed % 4])
+    monkeypatch.setattr(host(), "processor", processor_for(seed))
     monkeypatch.setattr(launch, "threads", lambda: 1 + seed % 3)
 
 
@@ -69,6 +70,26 @@ def test_products(seed):
         assert_lowered_alike(
             torch.addmm, scattered(rng, *rng.choice([[columns], [rows, 1], [rows, columns]])), a, b
         )
+
+
+@seeds(10, 300)
+@pytest.mark.usefixtures("any_registers")
+def test_products_of_16_bit_floats_round_once(seed):
+    rng, dtype = random.Random(seed), [ms.bfloat16, ms.bfloat16, ms.float16][seed % 3]
+    rows, columns = rng.choice([1, 1, 3, 9, 70, 211]), rng.choice([1, 5, 33, 64, 330])
+    terms, batch = rng.choice([2, 8, 61, 300, 577, 2052]), rng.choice([(), (), (2,)])
+    shapes = (*batch, rows, terms), (*batch, terms, columns), rng.choice([[columns], [rows, columns]])
+    # The cast keeps the order of the axes.
+    a, b, start = (scattered(rng, *shape).astype(dtype) for shape in shapes)
+
+    @staging.opaque
+    def product(a, b, start):
+        return wrap(a._data @ b._data if batch else torch.addmm(start._data, a._data, b._data))
+
+    exact = product(a.double(), b.double(), start.double()).asnumpy()
+    error = abs(ms.jit(product, fullgraph=True)(a, b, start).double().asnumpy() - exact)
+    assert (error <= abs(exact) * torch.finfo(a._data.dtype).eps / 2 + 1e-4).all()
+    assert "Library calls: 0" in ms.explain(product, a, b, start)
 
 
 @seeds(12, 400)

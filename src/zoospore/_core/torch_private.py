@@ -1,6 +1,7 @@
 """Every use of torch's private API, so that an upgrade has one place to look."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -76,6 +77,16 @@ def after_backward(rank: int, callback: Callable[[], object]) -> None:
         ending = _endings[task] = _Ending()
         _engine.queue_callback(ending)
     ending[rank] = callback
+
+
+@contextmanager
+def with_tape() -> Iterator[None]:
+    """The dispatcher hides the tape from an operator's kernel. This lets it record again."""
+    keys = torch._C.DispatchKey
+    with ExitStack() as stack:
+        for key in (keys.AutogradFunctionality, keys.AutogradOther, keys.ADInplaceOrView):
+            stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(key, False))
+        yield
 
 
 def materialised(tensor: torch.Tensor) -> torch.Tensor:

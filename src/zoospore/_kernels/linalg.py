@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import autocast, checks, promotion
+from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
 from zoospore._kernels.elementwise import Operand
 
@@ -26,7 +26,7 @@ def product(operator: str, kernel: _Kernel, *factors: torch.Tensor) -> torch.Ten
     checks.same_dtype(operator, *factors)
     first = factors[0]
     dtype = first.dtype
-    if dtype in _NATIVE or (dtype.is_floating_point and first.is_cuda):
+    if dtype in _NATIVE or (dtype.is_floating_point and (first.is_cuda or staging.state.tracer)):
         return checks.run(operator, kernel, *factors)
     if dtype.is_floating_point:
         # Most CPUs emulate 16-bit products, far more slowly than they convert.

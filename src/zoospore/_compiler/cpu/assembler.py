@@ -316,14 +316,14 @@ class Function:
             name = self.assign(f"insertelement {kind} {name}, {element} {item}, i32 {lane}")
         return Vector(self, name, dtype, width)
 
-    def load_across(self, addresses: Sequence[str]) -> list[Vector]:
+    def load_across(self, addresses: Sequence[str], dtype: torch.dtype = torch.float32) -> list[Vector]:
         """Four vectors of float32: each of 4, 8 or 16 addresses gives their lane four elements in a row."""
-        quads = [self.load(address, torch.float32, 4, 4) for address in addresses]
+        quads = [self.load(address, dtype, 4, dtype.itemsize) for address in addresses]
         while len(quads) > 4:
             groups = [quads[at : at + 4] for at in range(0, len(quads), 4)]
             pairs = (zip(x, y, strict=True) for x, y in zip(groups[::2], groups[1::2], strict=True))
             quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
-        return _transposed(quads)
+        return _transposed([quad.to(torch.float32) for quad in quads])
 
     def add_product(self, total: str, address: str, vector: Vector) -> None:
         """Adds `vector` times the number at `address` to a variable, with one rounding where possible."""

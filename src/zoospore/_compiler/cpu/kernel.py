@@ -47,12 +47,12 @@ def _is_costly(member: Node | None) -> bool:
     return member is not None and COSTS.get(str(member.op), 1) >= COSTS["exp"]
 
 
-def _fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
+def fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
     """All lanes combined into one, pairwise."""
     if vector.width == 1:
         return vector
     half = vector.width // 2
-    folded = _fold(combine, combine(vector.lanes(range(half)), vector.lanes(range(half, 2 * half))))
+    folded = fold(combine, combine(vector.lanes(range(half)), vector.lanes(range(half, 2 * half))))
     return combine(folded, vector.lanes([2 * half])) if vector.width % 2 else folded
 
 
@@ -203,7 +203,7 @@ class _Generator:
         for member in reductions:
             combine = EMITTERS[ops.COMBINERS[str(member.op)]]
             parts = [self.code.get(*totals[member, lanes], lanes) for lanes in widths]
-            parts = [_fold(combine, part) for part in parts] if self.inner.reduced else parts
+            parts = [fold(combine, part) for part in parts] if self.inner.reduced else parts
             row[member.outputs[0]] = (combine(*parts) if len(parts) > 1 else parts[0]).to(
                 member.outputs[0].type.dtype
             )

@@ -3,11 +3,30 @@
 import hashlib
 import threading
 from functools import cache
+from typing import NamedTuple
 
 import llvmlite
+import torch
 from llvmlite import binding as llvm
 
 from zoospore._compiler.cpu import cache as disk
+
+
+class Processor(NamedTuple):
+    """What kernels are shaped for."""
+
+    #: The float32 elements in one vector register, and the number of those.
+    lanes: int
+    registers: int
+    #: The second-level cache of one core.
+    cache_bytes: int = 2**19
+    #: Whether one instruction multiplies pairs of bfloat16 and adds them to float32 sums.
+    multiplies_bfloat16: bool = False
+
+
+def _second_level_cache() -> int:
+    size = torch.cpu.get_capabilities().get("l2_cache_size")
+    return int(size or Processor._field_defaults["cache_bytes"])
 
 
 class Machine:
@@ -15,8 +34,9 @@ class Machine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         features = llvm.get_host_cpu_features()
-        #: The float32 elements in one vector register.
-        self.lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+        lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+        registers = 32 if lanes == 16 or features.get("neon") else 16
+        self.processor = Processor(lanes, registers, _second_level_cache(), bool(features.get("avx512bf16")))
         #: How many functions this process has compiled, as opposed to found in a cache.
         self.compiled = 0
         triple, cpu, flags = llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten()

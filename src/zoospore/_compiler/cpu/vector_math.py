@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from zoospore._compiler.cpu.assembler import Vector
+from zoospore._core.threefry import encrypt
 
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = round(math.log(2) * 2**12) / 2**12
@@ -73,6 +74,17 @@ def exp(x: Vector) -> Vector:
     # Two factors, since 2**n itself may be no float32.
     half = n.binary("lshr", 1)
     return vanishes.select(x.like(0), _small_exp(r) * _as_exponent(half) * _as_exponent(n - half))
+
+
+def exp_below_zero(x: Vector) -> Vector:
+    """For a softmax, which has no use for powers that are subnormal."""
+    vanishes = x < -87.0
+    n, r = _reduced(vanishes.select(x.like(0), x), 127)
+    return vanishes.select(x.like(0), _small_exp(r) * _as_exponent(n))
+
+
+def threefry(*words: Vector) -> Vector:
+    return encrypt((words[0], words[1]), (words[2], words[3]), lambda x, bits: x.intrinsic("fshl", x, bits))
 
 
 def sigmoid(x: Vector) -> Vector:

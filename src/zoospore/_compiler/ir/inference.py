@@ -169,6 +169,8 @@ def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     operands = [*values_in(args), *values_in(kwargs.values())]
     if isinstance(op, ops.Pointwise | ops.Reduction):
         return _of_primitive(op, operands, kwargs)
+    if isinstance(op, ops.Generated):
+        return op.types(*args, **kwargs)
     if op in ops.GENERATED:
         first, order = operands[0].type, kwargs["order"]
         shape = kwargs.get("shape", first.shape)

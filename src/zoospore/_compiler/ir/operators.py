@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import Effect, Operator, ScalarType
+from zoospore._compiler.ir.graph import Effect, Operator, ScalarType, TensorType
 
 aten: Any = torch.ops.aten
 
@@ -119,6 +119,13 @@ class Pointwise(Operator):
     """Its operands broadcast and have one dtype, a mask aside."""
 
     gives_bool: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generated(Operator):
+    """One that has a kernel of its own, and cannot raise. `types` takes the node's arguments."""
+
+    types: Callable[..., list[TensorType]]
 
 
 class Reduction(Operator):

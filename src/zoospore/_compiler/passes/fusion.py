@@ -84,7 +84,11 @@ class _Grouping:
                 # A write waits for every reader of its target, and for everything that might raise.
                 earlier += [reader for reader, _ in readers[node.args[0]]] + last_library_call
                 self._apart[node] = [reader for reader, direct in readers[node.args[0]] if not direct]
-            elif self.of[node].domain is None and node.op not in (*ops.VIEWS, *ops.GENERATED):
+            elif (
+                self.of[node].domain is None
+                and node.op not in (*ops.VIEWS, *ops.GENERATED)
+                and not isinstance(node.op, ops.Generated)
+            ):
                 last_library_call = [node]
             for value in node.operands:
                 readers[base := base_of(value)].append((node, base is value))

@@ -12,6 +12,7 @@ from zoospore._compiler.ir.builder import Builder, constant
 from zoospore._compiler.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
 from zoospore._compiler.passes import (
     assembly,
+    attention,
     convolutions,
     decompositions,
     normalizations,
@@ -26,11 +27,11 @@ _FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSE
 _CONTRACTED = products.RULES | convolutions.RULES
 #: A GPU's libraries keep the products, convolutions and pools.
 _RULES = {
-    BackEnd.LLVM: _FUSED_ANYWHERE | _CONTRACTED | assembly.RULES | selections.POOLS,
+    BackEnd.LLVM: _FUSED_ANYWHERE | _CONTRACTED | assembly.RULES | selections.POOLS | attention.RULES,
     BackEnd.TRITON: _FUSED_ANYWHERE,
 }
-#: These only move their elements, which therefore need not be widened.
-_MOVES = {"clone", "_to_copy", *assembly.RULES}
+#: These read 16-bit floats as they are.
+_MOVES = {"clone", "_to_copy", *assembly.RULES, *attention.RULES, *products.RULES}
 #: The value of each operator that only fills; None where it is the last positional argument.
 _FILLS = {
     **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
@@ -78,7 +79,7 @@ def _decompose(
         return None
     # With AVX-512 the library multiplies bfloat16 as it is.
     if (
-        name in _CONTRACTED
+        name in convolutions.RULES
         and out.dtype is torch.bfloat16
         and torch.backends.cpu.get_cpu_capability() == "AVX512"
     ):

@@ -1,4 +1,4 @@
-"""Matrix products in float32 as `contract`, or as a fused sum where one side is too thin for tiles."""
+"""Matrix products as `contract`, or as a fused sum where one side is too thin for tiles."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,9 @@ from zoospore._compiler.passes.targets import PANEL_WIDTH
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
-_LEAST_STREAMED = 2**21
+#: A matrix of this many elements times a vector is bound by memory, and gains nothing from fusion.
+_LEAST_STREAMED = 2**15
+_DTYPES = (torch.float32, *ops.HALVES)
 
 
 def contract(
@@ -25,7 +27,7 @@ def contract(
     # Terms that lie far apart are a batch's samples, which each thread has in its own cache.
     largest = _LARGEST_SPLIT_RESULT // (16 if a.value.type.strides[-1] == 1 else 1)
     small = a.count(range(rank - 1)) * b.shape[-1] <= min(largest, 8 * terms)
-    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small:
+    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small and a.dtype is torch.float32:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
         return total if start is None else total + start
@@ -63,14 +65,19 @@ def _parts_first(x: Expr, axis: int, parts: int) -> Expr:
 def _product(a: Expr, b: Expr, start: Expr | None = None) -> Expr:
     *batch, rows, terms = a.shape
     columns = b.shape[-1]
+    if terms > 1 and rows > 1 == columns and rows * terms >= _LEAST_STREAMED:
+        flipped = b, a, start and start.expand([*batch, rows, 1])
+        order = [*range(len(batch)), len(batch) + 1, len(batch)]
+        return _product(*(x.permute(*order) for x in flipped if x)).permute(*order)
+    if terms > 1 and columns > 1 and (rows > 1 or terms * columns >= _LEAST_STREAMED):
+        return contract(a, b, start, len(batch))
+    a, b = a.to(torch.float32), b.to(torch.float32)
     if terms == 1:
         result = a * b
     elif columns == 1:
         result = (a * b.reshape([*batch, 1, terms])).reduce("sum", [len(batch) + 1])
-    elif rows == 1:
-        result = (a.reshape([*batch, terms, 1]) * b).reduce("sum", [len(batch)])
     else:
-        return contract(a, b, start, len(batch))
+        result = (a.reshape([*batch, terms, 1]) * b).reduce("sum", [len(batch)])
     return result if start is None else result + start
 
 
@@ -91,7 +98,7 @@ def _unmerged(x: Expr) -> Expr:
 
 
 def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
-    if out.dtype is not torch.float32:
+    if out.dtype not in _DTYPES:
         return None
     left, right = _unmerged(a), _unmerged(b)
     batch = max(left.shape[:-2], right.shape[:-2], key=len)
@@ -105,11 +112,7 @@ def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
 def _addmm(
     out: TensorType, start: Expr | None, a: Expr, b: Expr, beta: float = 1, alpha: float = 1
 ) -> Expr | None:
-    # A large matrix times a vector is bound by memory, which the library reads several rows at a time.
-    streams = 1 in out.shape and a.shape[1] * out.numel >= _LEAST_STREAMED
-    return (
-        _product(a, b, start) if out.dtype is torch.float32 and beta == alpha == 1 and not streams else None
-    )
+    return _product(a, b, start) if out.dtype in _DTYPES and beta == alpha == 1 else None
 
 
 RULES: dict[str, Decomposition] = {

@@ -7,19 +7,23 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.cpu import contraction, control, kernel, launch, transposition, winograd
+from zoospore._compiler.cpu import control, kernel, launch, transposition, winograd
+from zoospore._compiler.cpu.attention import backward, forward
 from zoospore._compiler.cpu.launch import Place
 from zoospore._compiler.cpu.machine import host
+from zoospore._compiler.cpu.products import choice
 from zoospore._compiler.ir import operators as ops
 from zoospore._compiler.ir.builder import Builder
 from zoospore._compiler.ir.graph import Graph, Node, TensorType, Value
 from zoospore._compiler.ir.inference import signature
 from zoospore._compiler.ir.loops import Loop, byte_steps
+from zoospore._compiler.passes.attention import ATTEND, ATTEND_BACKWARD
 from zoospore._compiler.passes.boundary import base_of
 from zoospore._compiler.passes.targets import LEAST_TRANSPOSED, is_native
 from zoospore._compiler.runtime.memory import Plan
 
 Locator = Callable[[Value], Place]
+_GENERATORS = {ATTEND: forward.generate, ATTEND_BACKWARD: backward.generate}
 
 
 def runs_natively(node: Node) -> bool:
@@ -32,7 +36,9 @@ def runs_natively(node: Node) -> bool:
         )
     if node.op is ops.CHECK:
         return is_native(node.args[0]) and node.args[0].type.dtype is torch.bool
-    return (node.op is ops.FUSED or node.op in ops.GENERATED) and is_native([*node.args, *node.outputs][0])
+    return isinstance(node.op, ops.Generated) or (
+        (node.op is ops.FUSED or node.op in ops.GENERATED) and is_native([*node.args, *node.outputs][0])
+    )
 
 
 def locator(plan: Plan, outside: Locator) -> Locator:
@@ -81,9 +87,11 @@ def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
     if node.op is ops.FUSED:
         is_copy = [each.op for each in node.regions[0].nodes] == [ops.COPY] and len(node.args) == 1
         turned = _transposition(node.args[0].type, node.outputs[0].type) if is_copy else None
-        return turned or kernel.generate(node, host().lanes), None
-    machine = host().lanes, launch.threads()
-    return contraction.generate(node, *machine), winograd.generate(node, *machine)
+        return turned or kernel.generate(node, host().processor.lanes), None
+    if node.op in _GENERATORS:
+        return _GENERATORS[node.op](node, host().processor), None
+    machine = host().processor, launch.threads()
+    return choice.generate(node, *machine), winograd.generate(node, *machine)
 
 
 def _is_updated_in_place(body: Graph, carry: int) -> bool:
@@ -118,8 +126,8 @@ class Rows:
     def add(self, node: Node, place: Locator) -> None:
         if node.op in ops.VIEWS or node.op is ops.ASSEMBLE:
             return
-        operands, results = [*map(place, node.args)], [*map(place, node.outputs)]
-        if node.op in (ops.FUSED, ops.CONTRACT):
+        operands, results = [*map(place, node.operands)], [*map(place, node.outputs)]
+        if node.op in (ops.FUSED, ops.CONTRACT, *_GENERATORS):
             self._launch(node, operands + results)
         elif node.op is ops.REVERSE:
             self._reverse(node, operands[0], results[0])
@@ -151,7 +159,7 @@ class Rows:
         copied = inner.copy(inner.input(kind), node.kwargs["order"])
         settings = {"shape": kind.shape, "axes": ()}
         fused = Node(ops.FUSED, (), settings, [], node.origin, regions=(inner.finish([copied]),))
-        return self.table.launch(kernel.generate(fused, host().lanes), [end, target])
+        return self.table.launch(kernel.generate(fused, host().processor.lanes), [end, target])
 
     def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
         plan = Plan(graph, runs_natively)

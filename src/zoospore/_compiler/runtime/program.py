@@ -64,7 +64,7 @@ class _Writer:
         self.graph, self.plan, self.timed = graph, Plan(graph, _writes_into), timed
         self.replays = replays and not timed
         self.offsets, self.native = self.plan.offsets, set(filter(runs_natively, graph.nodes))
-        touched = [v for node in graph.nodes if node in self.native for v in (*node.args, *node.outputs)]
+        touched = [v for node in graph.nodes if node in self.native for v in (*node.operands, *node.outputs)]
         moving = [o for o in dict.fromkeys(map(self.plan.owner, touched)) if self.plan.address(o) is None]
         self.slot_of = {owner: at + 1 for at, owner in enumerate(moving)}
         self.place = locator(self.plan, lambda owner: (self.slot_of[owner], 0))

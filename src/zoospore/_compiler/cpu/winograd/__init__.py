@@ -1,6 +1,6 @@
 """Generates a `contract` over 3 x 3 windows by Winograd's method: 16 products for a 2 x 2 tile, not 36.
 
-Both operands are transformed into 16 planes, which are multiplied as matrices and transformed back. The
+Both operands are transformed into 16 pprocessor, which are multiplied as matrices and transformed back. The
 transforms subtract, which makes NaN of an infinity. So a kernel sets the byte that is its last tensor if it
 meets anything that is not finite, and the plain contraction has to run after it.
 
@@ -9,15 +9,16 @@ or far smaller than the others, as in a masked filter, which must ignore even a 
 """
 
 from zoospore._compiler.cpu.kernel import Kernel
+from zoospore._compiler.cpu.machine import Processor
 from zoospore._compiler.cpu.winograd.forward import Forward
 from zoospore._compiler.cpu.winograd.gradient import WeightGradient
 from zoospore._compiler.cpu.winograd.tiles import find_loops
 from zoospore._compiler.ir.graph import Node
 
 
-def generate(node: Node, lanes: int, threads: int) -> Kernel | None:
+def generate(node: Node, processor: Processor, threads: int) -> Kernel | None:
     """None where the method does not apply or pay."""
     if loops := find_loops(node, False):
-        return Forward(node, loops, lanes, threads).generate()
+        return Forward(node, loops, processor, threads).generate()
     loops = find_loops(node, True)
-    return WeightGradient(node, loops, lanes, threads).generate() if loops else None
+    return WeightGradient(node, loops, processor, threads).generate() if loops else None

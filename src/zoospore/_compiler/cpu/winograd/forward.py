@@ -8,7 +8,8 @@ import torch
 
 from zoospore._compiler.cpu.assembler import Vector
 from zoospore._compiler.cpu.kernel import Kernel
-from zoospore._compiler.cpu.tiling import register_tile
+from zoospore._compiler.cpu.machine import Processor
+from zoospore._compiler.cpu.products.tiling import register_tile
 from zoospore._compiler.cpu.winograd.tiles import (
     BLOCK,
     DTYPE,
@@ -42,9 +43,10 @@ def _to_side(a: Vector, b: Vector, c: Vector, d: Vector) -> list[Vector]:
 class Forward(Generator):
     """An item is a stretch of tiles and a block of outputs. It transforms the taps that it needs."""
 
-    def __init__(self, node: Node, loops: Loops, lanes: int, threads: int) -> None:
+    def __init__(self, node: Node, loops: Loops, processor: Processor, threads: int) -> None:
+        lanes = processor.lanes
         super().__init__(node, loops, lanes, [0, len(node.args), 1, 2])
-        self.height, self.width = register_tile(self.tiles, self.outputs.size, lanes)
+        self.height, self.width = register_tile(self.tiles, self.outputs.size, processor)
         self.at_once = 2 * self.height
         self.depth = block_size(self.channels.size, BLOCK, lanes)
         self.breadth = block_size(self.outputs.size, BLOCK, self.width)

@@ -7,7 +7,8 @@ from functools import partial
 
 from zoospore._compiler.cpu.assembler import Vector
 from zoospore._compiler.cpu.kernel import Kernel
-from zoospore._compiler.cpu.tiling import register_tile
+from zoospore._compiler.cpu.machine import Processor
+from zoospore._compiler.cpu.products.tiling import register_tile
 from zoospore._compiler.cpu.winograd.tiles import (
     BLOCK,
     DTYPE,
@@ -40,17 +41,18 @@ def _to_taps(a: Vector, b: Vector, c: Vector, d: Vector) -> list[Vector]:
 class WeightGradient(Generator):
     """An item is a block of channels and one of outputs, summed over all tiles."""
 
-    def __init__(self, node: Node, loops: Loops, lanes: int, threads: int) -> None:
+    def __init__(self, node: Node, loops: Loops, processor: Processor, threads: int) -> None:
+        lanes = processor.lanes
         super().__init__(node, loops, lanes, [0, 1, 2, 2])
         self.at_once = _TILES_IN_A_SUM
-        self.width = register_tile(self.channels.size, self.outputs.size, lanes)[1]
+        self.width = register_tile(self.channels.size, self.outputs.size, processor)[1]
         for depth, breadth in [(BLOCK // 2, BLOCK), (BLOCK // 2, BLOCK // 2), (BLOCK // 4, BLOCK // 4)]:
             self.depth = block_size(self.channels.size, depth, lanes)
             self.breadth = block_size(self.outputs.size, breadth, self.width)
             self.blocks = [ceiling(self.channels.size, self.depth), ceiling(self.outputs.size, self.breadth)]
             if self.groups * math.prod(self.blocks) >= threads:
                 break
-        self.height = register_tile(self.depth, self.outputs.size, lanes)[0]
+        self.height = register_tile(self.depth, self.outputs.size, processor)[0]
         rows = self.height * ceiling(self.depth, self.height)
         self.image = Planes(self.code, self.at_once, rows)
         self.side = Planes(self.code, self.at_once, self.breadth)

@@ -9,7 +9,7 @@ import torch
 
 from zoospore._compiler.cpu.assembler import Function, Vector
 from zoospore._compiler.cpu.kernel import Kernel
-from zoospore._compiler.cpu.tiling import evened
+from zoospore._compiler.cpu.products.tiling import evened
 from zoospore._compiler.ir.graph import Node
 from zoospore._compiler.ir.loops import Loop, byte_steps, ceiling
 from zoospore._compiler.passes.convolutions import suits_winograd

@@ -1,0 +1,1 @@
+"""The kernels for `contract`: matrix products, and every pass of a convolution."""
