@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from on_mindspore import WORKLOADS, ms, normal
 
-from zoospore._compiler.flops import count_flops
+from zoospore._jit.flops import count_flops
 
 SIZES = json.loads(Path(__file__).with_name("sizes.json").read_text())
 #: The size that is multiplied by ten, for the workloads that train.

@@ -7,16 +7,17 @@ from zoospore import (
     mindrecord, mint, nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
 )
 from zoospore._compat import paths as _paths
+from zoospore._compat import pickles as _pickles
 from zoospore._compat.alias import install
 from zoospore._core import heap as _heap
-from zoospore._compiler.decorators import (
+from zoospore._jit.decorators import (
     JitConfig, constexpr, enable_dynamic, jit_class, lazy_inline, no_inline,
 )
-from zoospore._compiler.explain import explain
-from zoospore._compiler.fallback import FallbackError, FallbackWarning
-from zoospore._compiler.jit import compile_count, jit, jit as ms_function
-from zoospore._compiler.upkeep import ms_memory_recycle, run_check
-from zoospore._compiler.vmap import jacfwd, jacrev, vmap
+from zoospore._jit.explain import explain
+from zoospore._jit.fallback import FallbackError, FallbackWarning
+from zoospore._jit.jit import compile_count, jit, jit as ms_function
+from zoospore._jit.upkeep import ms_memory_recycle, run_check
+from zoospore._jit.vmap import jacfwd, jacrev, vmap
 from zoospore._core.context import (
     COMPATIBLE, GRAPH_MODE, LAX, PYNATIVE_MODE, STRICT, get_context, set_context, set_deterministic,
     set_recursion_limit,
@@ -46,20 +47,20 @@ from zoospore._distributed.settings import (
 )
 from zoospore._exchange.exporting import export
 from zoospore._exchange.loading import load, load_mindir, save_mindir
-from zoospore._hardware.memory import (
+from zoospore._devices.memory import (
     MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
     reset_peak_memory_stats, set_memory, use_mem_pool,
 )
-from zoospore._hardware.streams import (
+from zoospore._devices.streams import (
     Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
     synchronize,
 )
-from zoospore._hardware.tuning import (
+from zoospore._devices.tuning import (
     dispatch_threads_num, launch_blocking, set_cpu_affinity, set_kernel_launch_capture,
     set_kernel_launch_group,
 )
-from zoospore._kernels.sharding import reshard
+from zoospore._eager.operators.comm.sharding import reshard
 from zoospore._metrics.averages import Dice, Loss, MAE, MSE
 from zoospore._metrics.base import Metric, rearrange_inputs
 from zoospore._metrics.classification import (
@@ -72,12 +73,12 @@ from zoospore._metrics.registry import get_metric_fn, names
 from zoospore._metrics.representations import CosineSimilarity, OcclusionSensitivity
 from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
 from zoospore._metrics.text import BleuScore, Perplexity
-from zoospore._tensor.mutable import mutable
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.sparse import COOTensor, CSRTensor, RowTensor, SparseTensor
-from zoospore._tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
-from zoospore._transforms.gradients import get_grad, jvp, vjp
-from zoospore._transforms.recompute import _no_grad, recompute
+from zoospore._eager.tensor.mutable import mutable
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, SparseTensor
+from zoospore._eager.tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
+from zoospore._eager.autodiff.gradients import get_grad, jvp, vjp
+from zoospore._eager.autodiff.recompute import _no_grad, recompute
 from zoospore.amp._building import build_train_network
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
@@ -156,4 +157,5 @@ __all__ = [
 __version__ = "2.7.1"
 
 _paths.register()
+_pickles.register()
 _heap.keep_freed_memory()

@@ -2,12 +2,12 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.memory import empty_cache
-from zoospore._hardware.streams import (
+from zoospore._devices.memory import empty_cache
+from zoospore._devices.streams import (
     Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
     synchronize,
 )
-from zoospore._hardware.targets import (
+from zoospore._devices.targets import (
     device_count, get_arch_list, get_device_capability, get_device_name, get_device_properties, is_available,
     is_initialized, max_memory_allocated, max_memory_reserved, memory_allocated, memory_reserved,
     memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,

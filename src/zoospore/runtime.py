@@ -2,16 +2,16 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.memory import (
+from zoospore._devices.memory import (
     MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
     reset_peak_memory_stats, set_memory, use_mem_pool,
 )
-from zoospore._hardware.streams import (
+from zoospore._devices.streams import (
     Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
     synchronize,
 )
-from zoospore._hardware.tuning import (
+from zoospore._devices.tuning import (
     dispatch_threads_num, launch_blocking, set_cpu_affinity, set_kernel_launch_capture,
     set_kernel_launch_group,
 )

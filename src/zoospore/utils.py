@@ -1,5 +1,5 @@
 """Sharing tensors with other libraries."""
 
-from zoospore._tensor.families.memory import from_dlpack, to_dlpack
+from zoospore._eager.tensor.families.memory import from_dlpack, to_dlpack
 
 __all__ = ["from_dlpack", "to_dlpack"]

@@ -1,6 +1,6 @@
 """Kernels shaped for another processor run on this one too, only slower."""
 
-from zoospore._compiler.cpu.machine import Processor, host
+from zoospore._graph.backends.cpu.machine import Processor, host
 
 _OWN = host().processor
 

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.special
 import torch
 
-from zoospore._compiler.cuda import launch, replay
-from zoospore._compiler.passes import targets
+from zoospore._graph.backends.cuda import launch, replay
+from zoospore._graph.passes import targets
 
 _POINTERS = {"bool": "u1", "uint8": "u8", "int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64"}
 _POINTERS |= {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64"}

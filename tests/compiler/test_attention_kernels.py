@@ -8,10 +8,10 @@ from compiler.processors import processor_for
 from helpers import seeds
 
 import zoospore as ms
-from zoospore._compiler.cpu.machine import host
 from zoospore._core import staging
 from zoospore._core.composites.attention import ATTENTION, UNLIMITED, Settings, attend
 from zoospore._core.holder import wrap
+from zoospore._graph.backends.cpu.machine import host
 
 
 def random_case(seed):

@@ -15,10 +15,10 @@ from torch.nn import functional
 
 import zoospore as ms
 from zoospore import Tensor, ops
-from zoospore._compiler.cpu import launch, winograd
-from zoospore._compiler.cpu.machine import host
 from zoospore._core import staging
 from zoospore._core.holder import wrap
+from zoospore._graph.backends.cpu import launch, winograd
+from zoospore._graph.backends.cpu.machine import host
 
 
 def scattered(rng, *shape):

@@ -16,9 +16,9 @@ from helpers import assert_close, normal
 
 import zoospore as ms
 from zoospore import ops
-from zoospore._compiler.cpu import cache
-from zoospore._compiler.cpu.machine import Machine
 from zoospore._extensions.building import shared_library
+from zoospore._graph.backends.cpu import cache
+from zoospore._graph.backends.cpu.machine import Machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 PATIENCE = 30

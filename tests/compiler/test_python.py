@@ -508,7 +508,7 @@ def test_an_error_shows_the_users_line_and_no_compiler_frames():
     with pytest.raises(ValueError, match=r"^For 'add', the shapes \(2,\) and \(3,\) cannot") as caught:
         Faulty()(floats(1, 2))
     assert "return x + floats(1, 2, 3)" in [str(entry.statement).strip() for entry in caught.traceback]
-    assert not [entry for entry in caught.traceback if "_compiler" in str(entry.path)]
+    assert not [entry for entry in caught.traceback if "_jit" in str(entry.path)]
 
 
 def test_results_alias_as_in_eager_mode(mode):

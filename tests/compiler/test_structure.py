@@ -13,16 +13,16 @@ from helpers import assert_close, floats, normal, run_python
 
 import zoospore as ms
 from zoospore import Tensor, nn, ops
-from zoospore._compiler.cpu import cache, kernel, launch
-from zoospore._compiler.frontend.arguments import Arguments
-from zoospore._compiler.frontend.tracer import trace_call
-from zoospore._compiler.ir import operators
-from zoospore._compiler.ir.builder import Builder
-from zoospore._compiler.ir.graph import Effect, ScalarType, Symbol, TensorType
-from zoospore._compiler.ir.interpreter import interpret
-from zoospore._compiler.ir.verifier import InvalidGraph, verify
-from zoospore._compiler.runtime.program import compile_graph
-from zoospore._compiler.variant import Variant
+from zoospore._graph.backends.cpu import cache, kernel, launch
+from zoospore._graph.ir import operators
+from zoospore._graph.ir.builder import Builder
+from zoospore._graph.ir.graph import Effect, ScalarType, Symbol, TensorType
+from zoospore._graph.ir.interpreter import interpret
+from zoospore._graph.ir.verifier import InvalidGraph, verify
+from zoospore._graph.runtime.program import compile_graph
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.tracer import trace_call
+from zoospore._jit.variant import Variant
 
 
 def variant_of(function, *args):
@@ -238,7 +238,7 @@ def test_results_do_not_depend_on_the_threads(monkeypatch, function, shapes):
 def test_a_second_process_compiles_nothing_and_damage_is_harmless():
     script = """
 import zoospore as ms
-from zoospore._compiler.cpu.machine import host
+from zoospore._graph.backends.cpu.machine import host
 print(ms.jit(lambda x: x.exp() + 1)(ms.ops.zeros(1)), host().compiled)
 """
     cold, warm = (run_python("-c", script, ZOOSPORE_CACHE_DIR="cache").stdout for _ in range(2))

@@ -7,11 +7,11 @@ from numpy.testing import assert_array_equal
 
 import zoospore as ms
 from zoospore import Layout, Parameter, Tensor, nn, ops
-from zoospore._compiler.ir.graph import TensorType
-from zoospore._compiler.sharding.preparation import prepared
-from zoospore._compiler.sharding.propagation import plan_inputs
-from zoospore._compiler.tracing import recorder
 from zoospore._distributed.layouts import Axis
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.partition.preparation import prepared
+from zoospore._graph.partition.propagation import plan_inputs
+from zoospore._jit.tracing import recorder
 
 MESH = Layout((2, 3), ("dp", "mp"))
 

@@ -1,6 +1,8 @@
 """Files that an earlier release stored still open, whole."""
 
+import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,3 +61,12 @@ def test_mindrecord_is_read_and_extended(name):
 def test_mindir(name, batch):
     x = stored.images(batch)
     assert_close(nn.GraphCell(ms.load(f"{name}.mindir"))(x), stored.Net()(x), 1e-5)
+
+
+def test_pickled_objects():
+    loaded, x = pickle.loads(Path("objects.pickle").read_bytes()), ms.Tensor([[1.0, 2.0]])
+    assert {name: type(value) for name, value in loaded.items()} == {
+        name: type(value) for name, value in stored.objects().items()
+    }
+    assert (loaded["tensor"].tolist(), loaded["parameter"].name) == ([1, 2], "w")
+    assert_close([ms.jit(loaded["net"])(x), loaded["sparse"].to_dense()], [[[3]], [[0, 3]]])

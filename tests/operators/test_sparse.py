@@ -8,7 +8,7 @@ from helpers import assert_close, assert_compiles_alike, floats, normal, run_pyt
 
 import zoospore as ms
 from zoospore import Tensor, ops
-from zoospore._kernels import sparse
+from zoospore._eager.operators.shape import sparse
 
 DENSE = np.float32([[0, 4, 0], [3, 0, 0]])
 

@@ -5,7 +5,7 @@ from training import batches, parts
 
 import zoospore as ms
 from zoospore import amp, boost, nn, ops
-from zoospore._compiler.flops import count_flops
+from zoospore._jit.flops import count_flops
 
 FINITE = [1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 1]
 #: What MindSpore makes of a scale of 4, with a factor and a window of 2.

@@ -11,8 +11,8 @@ from zoospore._core import nested, staging, tape
 from zoospore._core.custom_gradient import on_copies, with_gradient
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.torch_private import after_backward
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.pullback import tensors_in
+from zoospore._eager.autodiff.pullback import tensors_in
+from zoospore._eager.tensor.tensor import Tensor
 
 _Gradients = tuple[Tensor | None, ...]
 _calls = itertools.count()

@@ -11,16 +11,16 @@ from typing import Any, Self
 from zoospore._cell.calls import call_with_backward_hooks, call_with_bprop
 from zoospore._cell.precision import call_in_precision, cast_floats
 from zoospore._cell.state import CellState, Hook
-from zoospore._compiler.decorators import JitConfig
-from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore._core import checks, dtypes, infer_boost, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
 from zoospore._distributed.layouts import Split, split_of
-from zoospore._kernels.sharding import Strategy, checked
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.recompute import recompute
-from zoospore._transforms.replay import remembered_call
+from zoospore._eager.autodiff.recompute import recompute
+from zoospore._eager.autodiff.replay import remembered_call
+from zoospore._eager.operators.comm.sharding import Strategy, checked
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.decorators import JitConfig
+from zoospore._jit.jit import CompiledFunction, cached_on, wants_graphs
 
 _PRECISIONS = {"fp16": dtypes.float16, "fp32": dtypes.float32, "bf16": dtypes.bfloat16}
 _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", "recompute_slice_activation")

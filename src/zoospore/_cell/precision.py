@@ -12,8 +12,8 @@ from zoospore._core import nested, staging, torch_private
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import WeakScalar, wrap
 from zoospore._core.overlay import Overlay
-from zoospore._kernels import writes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from zoospore._cell.cell import Cell

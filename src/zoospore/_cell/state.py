@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from zoospore._cell.tree import CellTree
 from zoospore._core import staging
 from zoospore._core.custom_gradient import HookHandle
-from zoospore._kernels import writes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.tensor import Tensor
 
 Hook = Callable[..., Any]
 _EXTRA_STATE = "_extra_state"

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from zoospore._cell.registry import Registry
 from zoospore._core import staging
 from zoospore._core.holder import Holder
-from zoospore._kernels import writes
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.parameter import UNNAMED, Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import UNNAMED, Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class CellTree:

@@ -5,8 +5,8 @@ from typing import Any
 from zoospore import ops
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import attention
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import attention
+from zoospore._eager.tensor.tensor import Tensor
 
 _NAME = "MultiheadAttention"
 _RANKS = (2, 2, 2), (3, 3, 3)

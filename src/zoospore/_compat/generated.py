@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from zoospore import mint
 from zoospore._core.dtypes import Type
-from zoospore._kernels.elementwise import Number, Operand
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Number, Operand
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from zoospore import amp
 from zoospore._cell.cell import Cell
 from zoospore._core.dtypes import Type
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._matching import by_prefix, check_fit
 
 WHITE_LIST, BLACK_LIST = amp.get_white_list(), amp.get_black_list()

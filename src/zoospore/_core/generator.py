@@ -11,7 +11,7 @@ from zoospore._core import checks, devices, random, staging, tape
 from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
-    from zoospore._tensor.tensor import Tensor
+    from zoospore._eager.tensor.tensor import Tensor
 
 
 class Generator:

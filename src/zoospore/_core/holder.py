@@ -9,7 +9,7 @@ import torch
 from zoospore._core.dtypes import FROM_TORCH, Type
 
 if TYPE_CHECKING:
-    from zoospore._tensor.tensor import Tensor
+    from zoospore._eager.tensor.tensor import Tensor
 
 
 class Holder:

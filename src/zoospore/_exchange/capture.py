@@ -8,18 +8,18 @@ from typing import Any
 import torch
 
 from zoospore._cell.cell import Cell
-from zoospore._compiler import fallback
-from zoospore._compiler.frontend.arguments import Arguments
-from zoospore._compiler.frontend.choices import as_tensors
-from zoospore._compiler.frontend.tracer import Failure, trace_call
-from zoospore._compiler.ir.graph import Graph
-from zoospore._compiler.passes.elimination import remove_common, remove_dead
-from zoospore._compiler.passes.lowering import drop_gradient_markers
 from zoospore._core import nested, staging
 from zoospore._core.holder import Holder, wrap
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange.refusal import Unsupported, describe
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._graph.ir.graph import Graph
+from zoospore._graph.passes.elimination import remove_common, remove_dead
+from zoospore._graph.passes.lowering import drop_gradient_markers
+from zoospore._jit import fallback
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.choices import as_tensors
+from zoospore._jit.frontend.tracer import Failure, trace_call
 
 Shapes = Sequence[Sequence[int]]
 

@@ -9,7 +9,7 @@ from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 import numpy as np
 
 from zoospore._cell.cell import Cell
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 _LIBRARIES = {"mindspore", "numpy", "scipy", "torch", "zoospore", *sys.stdlib_module_names}
 #: A longer container is data, not settings.

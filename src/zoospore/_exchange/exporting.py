@@ -13,6 +13,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, staging
 from zoospore._core.files import atomic_write
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange.capture import Model, Untraceable, capture, evaluating, tensors_in
 from zoospore._exchange.constants import constants_of
 from zoospore._exchange.loading import FileName, path_to_write, write_message
@@ -21,7 +22,6 @@ from zoospore._exchange.to_mindir import to_mindir
 from zoospore._exchange.translation import check_covered
 from zoospore._exchange.varying import Pattern, generalise
 from zoospore._formats.mindir import MOST_BYTES
-from zoospore._tensor.tensor import Tensor
 
 Axes = Mapping[int, str]
 #: `enc_mode` means nothing without a key, and `incremental` only saves time.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import nested
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange import primitives
 from zoospore._formats.mindir import MOST_NODES, Call, Opaque, Program
 from zoospore._formats.records import Damaged
-from zoospore._tensor.tensor import Tensor
 from zoospore.nn._graph_cell import FuncGraph, Step
 
 #: These give their first operand. The rest orders side effects, of which no covered primitive has any.

@@ -8,8 +8,8 @@ from typing import Any
 
 from zoospore import mint, ops
 from zoospore._core.dtypes import Type, int64
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.mindir import TYPE_IDS
-from zoospore._tensor.tensor import Tensor
 from zoospore.mint.nn import functional
 
 _DTYPES = {number: dtype for dtype, number in TYPE_IDS.items()}

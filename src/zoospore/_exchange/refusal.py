@@ -2,7 +2,7 @@
 
 import linecache
 
-from zoospore._compiler.ir.graph import Node
+from zoospore._graph.ir.graph import Node
 
 
 class Unsupported(RuntimeError):

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._core import nested
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH, Type
@@ -19,6 +18,7 @@ from zoospore._exchange.translation import translate
 from zoospore._exchange.writer import Ints, Region, Sizes, Term, Window, Writer
 from zoospore._formats import mindir
 from zoospore._formats.mindir import Call, Declared, Program
+from zoospore._graph.ir.graph import TensorType
 
 #: The element-wise primitives whose names are not the function's with a capital.
 _POINTWISE = {

@@ -8,13 +8,13 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._core.conversion import to_numpy
 from zoospore._exchange.capture import Model
 from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.sizes import Size
 from zoospore._exchange.translation import translate
 from zoospore._exchange.writer import Ints, Region, Sizes, Term, Window, Writer
+from zoospore._graph.ir.graph import TensorType
 
 _OPSET, _IR_VERSION = 18, 8
 _END = 2**63 - 1

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from zoospore._compiler.ir import operators as ops
-from zoospore._compiler.ir.graph import Graph, Node, Value, substitute
 from zoospore._exchange.capture import Model
 from zoospore._exchange.refusal import Unsupported, describe, operator_of
 from zoospore._exchange.rules import RULES
 from zoospore._exchange.writer import Region, Term, Writer
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Graph, Node, Value, substitute
 
 #: These say where a result lies, or repeat its type.
 _PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")

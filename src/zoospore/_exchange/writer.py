@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._exchange.sizes import Size
+from zoospore._graph.ir.graph import TensorType
 
 #: Each is an int or a `Size`.
 Sizes = Sequence[Any]

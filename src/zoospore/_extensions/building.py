@@ -19,9 +19,9 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.cpu import cache
 from zoospore._core import checks
 from zoospore._core.files import private_folder
+from zoospore._graph.backends.cpu import cache
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 _OWN_HEADER = re.compile(

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from zoospore._cell.calls import call_with_rule
-from zoospore._compiler import host
-from zoospore._compiler.ir.graph import TensorType, dense_strides
 from zoospore._core import checks, devices, nested, staging, value_types
 from zoospore._core.conversion import share, to_numpy
 from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._core.holder import Holder, WeakScalar, wrap
+from zoospore._eager.autodiff.pullback import tensors_in
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import registration
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.pullback import tensors_in
+from zoospore._graph.ir.graph import TensorType, dense_strides
+from zoospore._jit import host
 
 
 class Results(NamedTuple):

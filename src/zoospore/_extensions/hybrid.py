@@ -15,8 +15,8 @@ import numpy as np
 from zoospore._core import nested
 from zoospore._core.dtypes import FROM_NUMPY
 from zoospore._core.notices import warn_once
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import calling, registration
-from zoospore._tensor.tensor import Tensor
 
 _LOOPS = ("serial", "parallel", "vectorize", "reduce", "unroll")
 _OF_NUMPY = (

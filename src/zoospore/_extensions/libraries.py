@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._core import nested
 from zoospore._core.conversion import to_payload
 from zoospore._extensions import building
 from zoospore._extensions.calling import is_open
 from zoospore._extensions.registration import dtype_name
+from zoospore._graph.ir.graph import TensorType
 
 
 @cache

@@ -12,15 +12,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from zoospore._compiler import host
 from zoospore._core import checks
 from zoospore._core.conversion import to_numpy
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.files import atomic_write
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._core.torch_private import materialised
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions.registration import dtype_name
-from zoospore._tensor.tensor import Tensor
+from zoospore._jit import host
 
 MODES = ("in", "out")
 _dumps = itertools.count()

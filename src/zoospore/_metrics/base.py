@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import dtypes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 Array: TypeAlias = NDArray[Any]
 _F = TypeVar("_F", bound=Callable[..., Any])

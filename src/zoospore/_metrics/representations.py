@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._metrics.base import Array, Metric, rearrange_inputs
-from zoospore._tensor.tensor import Tensor
 
 
 class CosineSimilarity(Metric):

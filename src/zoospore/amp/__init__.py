@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._kernels.overflow import all_finite
+from zoospore._eager.operators.optim.overflow import all_finite
 from zoospore.amp._building import build_train_network
 from zoospore.amp._levels import auto_mixed_precision, custom_mixed_precision, get_black_list, get_white_list
 from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager

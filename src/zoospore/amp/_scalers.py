@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from zoospore._core import checks, dtypes
-from zoospore._kernels import overflow, writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim import overflow
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class LossScaler(ABC):

@@ -6,9 +6,9 @@ from typing import Any
 from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def gradient_accumulation_op(accumulation_step: int, cumulative_grad: Tensor, grad: Tensor) -> Tensor:

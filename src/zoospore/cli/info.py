@@ -9,7 +9,7 @@ import torch
 from llvmlite import binding as llvm
 
 import zoospore
-from zoospore._compiler.cpu import cache
+from zoospore._graph.backends.cpu import cache
 
 _PACKAGES = ("torch", "numpy", "scipy", "llvmlite", "numba")
 _VECTOR_FEATURES = ("sse4", "avx", "fma", "f16c", "amx", "neon", "sve")

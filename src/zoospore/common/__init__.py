@@ -2,8 +2,8 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._compiler.decorators import JitConfig, enable_dynamic, jit_class, lazy_inline, no_inline
-from zoospore._compiler.jit import jit
+from zoospore._jit.decorators import JitConfig, enable_dynamic, jit_class, lazy_inline, no_inline
+from zoospore._jit.jit import jit
 from zoospore._core.dtypes import (
     Int, Type, bfloat16, bool_, complex128, complex64, dtype_to_nptype, dtype_to_pytype, float16, float32,
     float64, float8_e4m3fn, float8_e5m2, float_, hifloat8, int16, int32, int64, int8, int_, number, qint4x2,
@@ -16,11 +16,11 @@ from zoospore._core.random import get_seed, set_seed
 from zoospore._core.value_types import (
     QuantDtype, TensorType, get_py_obj_dtype, list_, pytype_to_dtype, string, tensor_type, tuple_, type_none,
 )
-from zoospore._tensor.mutable import mutable
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.sparse import COOTensor, CSRTensor, RowTensor, SparseTensor
-from zoospore._tensor.tensor import Symbol, Tensor, tensor
-from zoospore._transforms.recompute import _no_grad, recompute
+from zoospore._eager.tensor.mutable import mutable
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, SparseTensor
+from zoospore._eager.tensor.tensor import Symbol, Tensor, tensor
+from zoospore._eager.autodiff.recompute import _no_grad, recompute
 from zoospore.common import initializer
 
 __all__ = [

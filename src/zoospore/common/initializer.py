@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001
 # fmt: off
-from zoospore._tensor.initializers import (
+from zoospore._eager.tensor.initializers import (
     Constant, Dirac, HeNormal, HeUniform, Identity, Initializer, Normal, One, Orthogonal, Sparse,
     TruncatedNormal, Uniform, VarianceScaling, XavierNormal, XavierUniform, Zero, initializer,
 )

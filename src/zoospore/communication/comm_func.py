@@ -9,10 +9,10 @@ from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
 from zoospore._distributed import groups
 from zoospore._distributed.groups import WORLD
-from zoospore._kernels import collectives, messages
-from zoospore._kernels.collectives import ReduceOp
-from zoospore._kernels.messages import CommHandle, launched
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.comm import collectives, messages
+from zoospore._eager.operators.comm.collectives import ReduceOp
+from zoospore._eager.operators.comm.messages import CommHandle, launched
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._spellings.in_place_collectives import all_to_all_v_c
 
 __opaque__ = True

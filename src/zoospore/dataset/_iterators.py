@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import checks, staging
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.dataset._engine import running
 from zoospore.dataset._engine.rows import as_entry, copied, positions
 from zoospore.dataset._engine.step import Step

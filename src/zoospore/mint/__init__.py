@@ -2,45 +2,53 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._kernels.activation import sigmoid
-from zoospore._kernels.arithmetic import (
+from zoospore._eager.operators.nn.activation import sigmoid
+from zoospore._eager.operators.math.arithmetic import (
     add, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, clamp, clamp as clip, div, div as divide,
     float_power, floor_divide, fmod, gcd, maximum, minimum, mul, pow, remainder, sub,
 )
-from zoospore._kernels.arrangement import dstack, flip, hstack, roll, tile, tril, triu
-from zoospore._kernels.complexes import imag, polar, real
-from zoospore._kernels.compound import addcdiv, addcmul, lerp, xlogy
-from zoospore._kernels.contractions import cross, outer, vector_dot as dot, wide_trace as trace
-from zoospore._kernels.counting import occurrences as bincount, sorted_unique as unique, unique_consecutive
-from zoospore._kernels.creation import arange, clone, empty, eye, full_like, linspace, ones_like, zeros_like
-from zoospore._kernels.cumulative import cumprod
-from zoospore._kernels.diagonals import diag_either_way as diag
-from zoospore._kernels.indexing import gather_elements as gather
-from zoospore._kernels.linalg import addbmm, addmm, addmv, baddbmm, bmm, einsum, matmul, mm, mv
-from zoospore._kernels.logic import (
+from zoospore._eager.operators.shape.arrangement import dstack, flip, hstack, roll, tile, tril, triu
+from zoospore._eager.operators.math.complexes import imag, polar, real
+from zoospore._eager.operators.math.compound import addcdiv, addcmul, lerp, xlogy
+from zoospore._eager.operators.linalg.contractions import cross, outer, vector_dot as dot, wide_trace as trace
+from zoospore._eager.operators.math.counting import (
+    occurrences as bincount, sorted_unique as unique, unique_consecutive,
+)
+from zoospore._eager.operators.shape.creation import (
+    arange, clone, empty, eye, full_like, linspace, ones_like, zeros_like,
+)
+from zoospore._eager.operators.math.cumulative import cumprod
+from zoospore._eager.operators.shape.diagonals import diag_either_way as diag
+from zoospore._eager.operators.shape.indexing import gather_elements as gather
+from zoospore._eager.operators.linalg.products import (
+    addbmm, addmm, addmv, baddbmm, bmm, einsum, matmul, mm, mv,
+)
+from zoospore._eager.operators.math.logic import (
     allclose, equal as eq, greater, greater as gt, greater_equal, greater_equal as ge, identical as equal,
     isclose, less, less as lt, less_equal, less_equal as le, logical_and, logical_not, logical_or,
     logical_xor, masked_select, not_equal, not_equal as ne,
 )
-from zoospore._kernels.mathematics import (
+from zoospore._eager.operators.math.mathematics import (
     abs, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan, atan as arctan,
     atan2, atan2 as arctan2, atanh, atanh as arctanh, ceil, cos, cosh, erf, exp, exp2, expm1, floor, frac,
     isfinite, isinf, isneginf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative,
     reciprocal, round, rsqrt, sign, sin, sinh, square, tan, tanh, trunc, trunc as fix,
 )
-from zoospore._kernels.normalization import (
+from zoospore._eager.operators.nn.normalization import (
     batch_norm_elemt, batch_norm_gather_stats_with_counts, batch_norm_stats,
 )
-from zoospore._kernels.placing import index_add, scatter, scatter_add
-from zoospore._kernels.reduction import logsumexp, sum
-from zoospore._kernels.representation import nan_to_num
-from zoospore._kernels.search import argmax, nonzero, searchsorted
-from zoospore._kernels.shapes import broadcast_to, ravel, reshape, swapaxes, t, transpose as permute
-from zoospore._kernels.slicing import select
-from zoospore._kernels.solvers import inverse, triangular_solve
-from zoospore._kernels.special import erfc, erfinv, sinc
-from zoospore._kernels.statistics import kthvalue
-from zoospore._kernels.variates import bernoulli_ext as bernoulli
+from zoospore._eager.operators.shape.placing import index_add, scatter, scatter_add
+from zoospore._eager.operators.math.reduction import logsumexp, sum
+from zoospore._eager.operators.math.representation import nan_to_num
+from zoospore._eager.operators.math.search import argmax, nonzero, searchsorted
+from zoospore._eager.operators.shape.shapes import (
+    broadcast_to, ravel, reshape, swapaxes, t, transpose as permute,
+)
+from zoospore._eager.operators.shape.slicing import select
+from zoospore._eager.operators.linalg.solvers import inverse, triangular_solve
+from zoospore._eager.operators.math.special import erfc, erfinv, sinc
+from zoospore._eager.operators.math.statistics import kthvalue
+from zoospore._eager.operators.random.variates import bernoulli_ext as bernoulli
 from zoospore.mint import distributed, linalg, nn, optim, special
 from zoospore.mint._spellings.activations import softmax
 from zoospore.mint._spellings.arrays import (

@@ -4,7 +4,7 @@
 # fmt: off
 from zoospore._distributed.groups import is_initialized
 from zoospore._distributed.membership import TCPStore, init_process_group, is_available
-from zoospore._kernels.collectives import ReduceOp
+from zoospore._eager.operators.comm.collectives import ReduceOp
 from zoospore.ops._spellings.in_place_collectives import (
     P2POp, all_gather, all_gather_into_tensor, all_gather_into_tensor_uneven, all_reduce, all_to_all,
     all_to_all_single, all_to_all_v_c, barrier, batch_isend_irecv, broadcast, gather, irecv, isend, recv,

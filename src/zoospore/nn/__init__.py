@@ -15,7 +15,7 @@ from zoospore._metrics.registry import get_metric_fn, get_metrics, names
 from zoospore._metrics.representations import CosineSimilarity, OcclusionSensitivity
 from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
 from zoospore._metrics.text import BleuScore, Perplexity
-from zoospore._tensor.initializers import no_init_parameters
+from zoospore._eager.tensor.initializers import no_init_parameters
 from zoospore.nn import probability
 from zoospore.nn._graph_cell import GraphCell
 from zoospore.nn._layers.activations import (

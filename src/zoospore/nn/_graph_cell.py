@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from zoospore._cell.cell import Cell
 from zoospore._core import nested, staging
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.mindir import Declared
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
 
 
 class Step(NamedTuple):

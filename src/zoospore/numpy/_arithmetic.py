@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from zoospore._kernels import arithmetic, logic, mathematics, representation
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, logic, mathematics, representation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import (
     ArrayLike,
     DType,

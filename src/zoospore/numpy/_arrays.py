@@ -14,8 +14,8 @@ from zoospore._core import dtypes, promotion
 from zoospore._core.conversion import holds_tensors, to_payload
 from zoospore._core.dtypes import FROM_NUMPY, FROM_TORCH, Type, as_dtype, is_integral
 from zoospore._core.holder import Holder, WeakScalar, wrap
-from zoospore._kernels import shapes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import shapes
+from zoospore._eager.tensor.tensor import Tensor
 
 ArrayLike: TypeAlias = Tensor | complex | Sequence[Any] | NDArray[Any]
 DType: TypeAlias = Type | type | str | None

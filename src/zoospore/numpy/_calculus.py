@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion, staging
 from zoospore._core.holder import wrap
-from zoospore._kernels import arithmetic, cumulative, shapes
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, cumulative
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.operators.shape import shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, as_array, common, operand, payload
 from zoospore.numpy._products import convolve
 from zoospore.numpy._shaping import concatenate, ravel

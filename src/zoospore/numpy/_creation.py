@@ -9,8 +9,9 @@ import torch
 from zoospore._core import checks
 from zoospore._core.dtypes import float32, int32, is_integral
 from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import arrangement, creation, diagonals, grids, sampling, shapes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import sampling
+from zoospore._eager.operators.shape import arrangement, creation, diagonals, grids, shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, DType, Shape, as_array, dtype_of, payload
 
 

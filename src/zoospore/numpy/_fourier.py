@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from zoospore._kernels import fourier
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import fourier
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, DType, as_array, dtype_of
 
 Sizes = Sequence[int] | None

@@ -13,7 +13,7 @@ from zoospore._core import checks, promotion, staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import wrap
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, common, is_number, members, payload
 from zoospore.numpy._ranges import linspace
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from zoospore._core import checks
-from zoospore._kernels import logic, mathematics, reduction, representation
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic, mathematics, reduction, representation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, DType, as_array, as_floats, binary, is_number, unary
 
 

@@ -7,8 +7,8 @@ import torch
 from zoospore._core import promotion
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
-from zoospore._kernels import arithmetic, mathematics
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, mathematics
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, DType, as_array, as_floats, cast, payload, unary
 
 

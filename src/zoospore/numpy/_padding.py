@@ -13,8 +13,8 @@ from zoospore._core import checks, promotion, staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
-from zoospore._kernels import lookups, padding
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import lookups, padding
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, is_number, payload
 from zoospore.numpy._selection import apply_along_axis
 

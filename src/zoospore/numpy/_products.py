@@ -11,9 +11,11 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import wrap
-from zoospore._kernels import arithmetic, contractions, linalg, matrix_functions, norms, shapes, statistics
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import contractions, matrix_functions, norms, products
+from zoospore._eager.operators.math import arithmetic, statistics
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.operators.shape import shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import (
     ArrayLike,
     DType,
@@ -31,7 +33,7 @@ from zoospore.numpy._shaping import concatenate
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
-    return cast(linalg.matmul(*common_arrays(x1, x2)), dtype)
+    return cast(products.matmul(*common_arrays(x1, x2)), dtype)
 
 
 def dot(a: ArrayLike, b: ArrayLike) -> Tensor:
@@ -82,7 +84,7 @@ def multi_dot(arrays: Sequence[ArrayLike]) -> Tensor:
 
     def product(start: int, stop: int) -> Tensor:
         cut = cheapest(start, stop)[1]
-        return factors[start] if cut == start else linalg.matmul(product(start, cut), product(cut, stop))
+        return factors[start] if cut == start else products.matmul(product(start, cut), product(cut, stop))
 
     return product(0, len(factors))
 
@@ -130,7 +132,7 @@ def _sliding_dot(operator: str, longer: torch.Tensor, window: torch.Tensor, mode
     reach = len(window) - 1
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     padded = functional.pad(longer, margins[checks.one_of(operator, "mode", mode, margins)])
-    return linalg.product(operator, functional.conv1d, padded[None, None], window[None, None])[0, 0]
+    return products.product(operator, functional.conv1d, padded[None, None], window[None, None])[0, 0]
 
 
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:

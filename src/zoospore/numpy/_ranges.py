@@ -11,8 +11,9 @@ import torch
 from zoospore._core import checks
 from zoospore._core.dtypes import float32, float64, int32, int64
 from zoospore._core.holder import wrap
-from zoospore._kernels import creation, grids, search, shapes, signals
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import search, signals
+from zoospore._eager.operators.shape import creation, grids, shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, DType, as_array, cast, dtype_of, is_number, payload
 
 

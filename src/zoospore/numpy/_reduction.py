@@ -11,9 +11,10 @@ import torch
 from zoospore._core import checks, promotion
 from zoospore._core.dtypes import int32, is_integral, uint32
 from zoospore._core.holder import wrap
-from zoospore._kernels import arithmetic, cumulative, reduction, search, shapes
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, cumulative, reduction, search
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.operators.shape import shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import (
     ArrayLike,
     DType,

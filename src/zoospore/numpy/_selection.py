@@ -11,8 +11,9 @@ import torch
 from zoospore._core import checks, staging
 from zoospore._core.dtypes import int32, is_integral
 from zoospore._core.holder import wrap
-from zoospore._kernels import indexing, logic, search, shapes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic, search
+from zoospore._eager.operators.shape import indexing, shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import (
     ArrayLike,
     Shape,

@@ -8,8 +8,9 @@ import torch
 
 from zoospore._core import checks
 from zoospore._core.holder import wrap
-from zoospore._kernels import arrangement, counting, reduction, search, sorting
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import counting, reduction, search, sorting
+from zoospore._eager.operators.shape import arrangement
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, as_array, common, optional
 from zoospore.numpy._shaping import ravel
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import arrangement, shapes, slicing
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.operators.shape import arrangement, shapes, slicing
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, Shape, as_array, common_arrays, members
 
 Arrays = Sequence[ArrayLike] | Tensor

@@ -2,8 +2,8 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._compiler.decorators import add_flags, constexpr
-from zoospore._compiler.vmap import jacfwd, jacrev, vmap
+from zoospore._jit.decorators import add_flags, constexpr
+from zoospore._jit.vmap import jacfwd, jacrev, vmap
 from zoospore._distributed.groups import is_initialized
 from zoospore._distributed.membership import TCPStore, init_process_group, is_available
 from zoospore._extensions.building import CustomOpBuilder
@@ -15,182 +15,198 @@ from zoospore._extensions.records import (
 )
 from zoospore._extensions.registration import custom_info_register, op_info_register
 from zoospore._extensions.watching import tensordump
-from zoospore._kernels.activation import (
+from zoospore._eager.operators.nn.activation import (
     celu, elu, fast_gelu, gelu, glu, hardshrink, hardsigmoid, hardswish, hardtanh, leaky_relu, log_softmax,
     logsigmoid, mish, prelu, relu, relu6, selu, sigmoid, silu, softmax, softmin, softplus, softshrink,
     softshrink as soft_shrink, softsign, swiglu, tanhshrink, threshold,
 )
-from zoospore._kernels.adaptive_pooling import (
+from zoospore._eager.operators.nn.adaptive_pooling import (
     adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool2d as adaptive_avg_pool2d_ext,
     adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d, max_unpool1d,
     max_unpool2d, max_unpool3d,
 )
-from zoospore._kernels.alignment import ctc_loss
-from zoospore._kernels.arithmetic import (
+from zoospore._eager.operators.nn.alignment import ctc_loss
+from zoospore._eager.operators.math.arithmetic import (
     add, add as tensor_add, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
     clamp, clamp as clip, div, div as divide, float_power, float_power as float_power_ext, floor_divide,
     floor_divide as floordiv, floor_divide as tensor_floordiv, fmax, fmin, fmod, gcd, lcm, maximum, minimum,
     mul, mul as multiply, mul as tensor_mul, mul as tensor_muls, pow, pow as pows, pow as tensor_pow,
     real_div as tensor_div, remainder, sub, sub as subtract, truncate_div,
 )
-from zoospore._kernels.arrangement import (
+from zoospore._eager.operators.shape.arrangement import (
     cat, cat as concat, column_stack, dstack, flip, fliplr, flipud, hstack, repeat_interleave,
     reverse_sequence, roll, rot90, stack, tile, tril, triu, vstack,
 )
-from zoospore._kernels.bessel import (
+from zoospore._eager.operators.math.bessel import (
     bessel_i0, bessel_i0e, bessel_i1, bessel_i1e, bessel_j0, bessel_j1, bessel_k0, bessel_k0e, bessel_k1,
     bessel_k1e, bessel_y0, bessel_y1,
 )
-from zoospore._kernels.blocks import (
+from zoospore._eager.operators.shape.blocks import (
     batch_to_space_nd, channel_shuffle, pixel_shuffle, pixel_unshuffle, space_to_batch_nd,
 )
-from zoospore._kernels.boxes import bounding_box_decode, bounding_box_encode, check_valid, iou, rotated_iou
-from zoospore._kernels.choices import (
+from zoospore._eager.operators.nn.boxes import (
+    bounding_box_decode, bounding_box_encode, check_valid, iou, rotated_iou,
+)
+from zoospore._eager.operators.random.choices import (
     choice_with_mask, log_uniform_candidate_sampler, multinomial, multinomial_with_replacement,
     random_categorical, randperm, shuffle, uniform_candidate_sampler,
 )
-from zoospore._kernels.clipping import clip_by_global_norm, clip_by_norm
-from zoospore._kernels.collectives import ReduceOp, all_gather_matmul, matmul_reduce_scatter
-from zoospore._kernels.complexes import angle, conj, imag, isreal, polar, real, view_as_real
-from zoospore._kernels.compound import (
+from zoospore._eager.operators.optim.clipping import clip_by_global_norm, clip_by_norm
+from zoospore._eager.operators.comm.collectives import ReduceOp, all_gather_matmul, matmul_reduce_scatter
+from zoospore._eager.operators.math.complexes import angle, conj, imag, isreal, polar, real, view_as_real
+from zoospore._eager.operators.math.compound import (
     addcdiv, addcmul, addn, addn as accumulate_n, bias_add, lerp, xdivy, xlogy,
 )
-from zoospore._kernels.contractions import (
+from zoospore._eager.operators.linalg.contractions import (
     batch_dot, cross, dot, inner, kron, outer, outer as ger, tensor_dot, trace, vecdot,
 )
-from zoospore._kernels.convolution import conv1d, conv2d, conv3d, conv3d_transpose, conv_transpose2d
-from zoospore._kernels.counting import bincount, histc, unique, unique_consecutive, unique_with_pad
-from zoospore._kernels.creation import (
+from zoospore._eager.operators.nn.convolution import (
+    conv1d, conv2d, conv3d, conv3d_transpose, conv_transpose2d,
+)
+from zoospore._eager.operators.math.counting import (
+    bincount, histc, unique, unique_consecutive, unique_with_pad,
+)
+from zoospore._eager.operators.shape.creation import (
     arange, bounded_range as range, bounded_range as tensor_range, cast, eye, full, full_like, linspace,
     logspace, ones, ones_like, scalar_to_tensor, scalar_to_tensor as scalar_to_array, stop_gradient,
     tuple_to_array, zeros, zeros_like,
 )
-from zoospore._kernels.cross_entropies import (
+from zoospore._eager.operators.nn.cross_entropies import (
     binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, kl_div, nll_loss,
 )
-from zoospore._kernels.cumulative import cummax, cummin, cumprod, cumsum, diff, logcumsumexp, trapz
-from zoospore._kernels.decoding import ctc_greedy_decoder
-from zoospore._kernels.diagonals import (
+from zoospore._eager.operators.math.cumulative import (
+    cummax, cummin, cumprod, cumsum, diff, logcumsumexp, trapz,
+)
+from zoospore._eager.operators.nn.decoding import ctc_greedy_decoder
+from zoospore._eager.operators.shape.diagonals import (
     block_diag, diag, diag_embed, diagflat, diagonal, diagonal_scatter, matrix_band_part, matrix_diag,
     matrix_diag_part, matrix_set_diag,
 )
-from zoospore._kernels.embeddings import embedding
-from zoospore._kernels.factorizations import cholesky, eig, eigvals, geqrf, lu_unpack, orgqr, ormqr, qr, svd
-from zoospore._kernels.flash_attention import (
+from zoospore._eager.operators.nn.embeddings import embedding
+from zoospore._eager.operators.linalg.factorizations import (
+    cholesky, eig, eigvals, geqrf, lu_unpack, orgqr, ormqr, qr, svd,
+)
+from zoospore._eager.operators.nn.flash_attention import (
     flash_attention_score, ring_attention_update, speed_fusion_attention,
 )
-from zoospore._kernels.fourier import (
+from zoospore._eager.operators.math.fourier import (
     fft, fft2, fftfreq, fftn, fftshift, hfft, hfft2, hfftn, ifft, ifft2, ifftn, ifftshift, ihfft, ihfft2,
     ihfftn, irfft, irfft2, irfftn, rfft, rfft2, rfftfreq, rfftn,
 )
-from zoospore._kernels.fractional_pooling import fractional_max_pool2d, fractional_max_pool3d
-from zoospore._kernels.grids import (
+from zoospore._eager.operators.nn.fractional_pooling import fractional_max_pool2d, fractional_max_pool3d
+from zoospore._eager.operators.shape.grids import (
     cartesian_prod, combinations, meshgrid, sequence_mask, tril_indices, triu_indices, vander,
 )
-from zoospore._kernels.indexing import gather, gather_elements, gather_nd, index_select, one_hot
-from zoospore._kernels.inference_attention import (
+from zoospore._eager.operators.shape.indexing import gather, gather_elements, gather_nd, index_select, one_hot
+from zoospore._eager.operators.nn.inference_attention import (
     fused_infer_attention_score, incre_flash_attention, prompt_flash_attention,
 )
-from zoospore._kernels.inplace import clamp_, erfinv_, sigmoid_ as inplace_sigmoid, tanh_, zero_
-from zoospore._kernels.linalg import (
+from zoospore._eager.operators.math.inplace import clamp_, erfinv_, sigmoid_ as inplace_sigmoid, tanh_, zero_
+from zoospore._eager.operators.linalg.products import (
     addbmm, addmm, addmv, addr, baddbmm as baddbmm_ext, bidense, dense, einsum, einsum as einsum_ext, matmul,
     mm,
 )
-from zoospore._kernels.logic import (
+from zoospore._eager.operators.math.logic import (
     approximate_equal, equal, equal as eq, greater, greater as gt, greater as tensor_gt, greater_equal,
     greater_equal as ge, greater_equal as tensor_ge, heaviside, is_nonzero, isclose, less, less as lt,
     less as tensor_lt, less_equal, less_equal as le, less_equal as tensor_le, logical_and, logical_not,
     logical_or, logical_xor, masked_fill, masked_select, not_equal, not_equal as ne, where, where as select,
 )
-from zoospore._kernels.losses import (
+from zoospore._eager.operators.nn.losses import (
     gaussian_nll_loss, huber_loss, l1_loss, mse_loss, mse_loss as mse_loss_ext, smooth_l1_loss,
 )
-from zoospore._kernels.margin_losses import (
+from zoospore._eager.operators.nn.margin_losses import (
     cosine_embedding_loss, hinge_embedding_loss, margin_ranking_loss, multi_margin_loss,
     multilabel_margin_loss, multilabel_soft_margin_loss, soft_margin_loss, triplet_margin_loss,
 )
-from zoospore._kernels.mathematics import (
+from zoospore._eager.operators.math.mathematics import (
     abs, abs as absolute, acos, acos as arccos, acosh, acosh as arccosh, asin, asinh, asinh as arcsinh, atan,
     atan as arctan, atan2, atan2 as arctan2, atanh, atanh as arctanh, ceil, cos, cosh, deg2rad, erf, exp,
     exp as tensor_exp, exp2, expm1, expm1 as tensor_expm1, floor, hypot, isfinite, isinf, isnan, isneginf,
     isposinf, log, log10, log1p, log2, logaddexp, logaddexp2, neg, neg as negative, positive, rad2deg,
     reciprocal, round, rsqrt, sign, sign as sgn, sin, sinh, sqrt, square, tan, tanh, trunc,
 )
-from zoospore._kernels.matrix_functions import (
+from zoospore._eager.operators.linalg.matrix_functions import (
     det, det as matrix_determinant, logdet, matrix_exp, matrix_power, slogdet,
     slogdet as log_matrix_determinant,
 )
-from zoospore._kernels.normalization import (
+from zoospore._eager.operators.nn.normalization import (
     add_layer_norm, add_rms_norm, batch_norm, group_norm, layer_norm, lrn, rms_norm,
 )
-from zoospore._kernels.norms import (
+from zoospore._eager.operators.linalg.norms import (
     cdist, cond, cosine_similarity, dist, lenient_norm as norm, matrix_norm, pdist, renorm, vector_norm,
 )
-from zoospore._kernels.padding import mirror_pad, pad, padding
-from zoospore._kernels.patches import col2im, deformable_conv2d, fold, unfold
-from zoospore._kernels.placing import (
+from zoospore._eager.operators.shape.padding import mirror_pad, pad, padding
+from zoospore._eager.operators.nn.patches import col2im, deformable_conv2d, fold, unfold
+from zoospore._eager.operators.shape.placing import (
     index_add_stored as index_add, index_fill, put_, select_scatter, slice_scatter, tensor_scatter_elements,
     with_rows as inplace_update, with_rows_added as inplace_add, with_rows_subtracted as inplace_sub,
 )
-from zoospore._kernels.pooling import (
+from zoospore._eager.operators.nn.pooling import (
     avg_pool1d, avg_pool2d, avg_pool3d, lp_pool1d, lp_pool2d, max_pool2d, max_pool3d,
 )
-from zoospore._kernels.positions import multi_scale_deformable_attn_function, rotary_position_embedding
-from zoospore._kernels.reduction import (
+from zoospore._eager.operators.nn.positions import (
+    multi_scale_deformable_attn_function, rotary_position_embedding,
+)
+from zoospore._eager.operators.math.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, prod, std, std_mean, sum,
     var, var_mean,
 )
-from zoospore._kernels.regions import crop_and_resize
-from zoospore._kernels.representation import (
+from zoospore._eager.operators.nn.regions import crop_and_resize
+from zoospore._eager.operators.math.representation import (
     copysign, eps, ldexp, nan_to_num, nextafter, population_count, signbit,
 )
-from zoospore._kernels.resizing import interpolate, interpolate as upsample
-from zoospore._kernels.routing import moe_init_routing_v2, moe_token_permute, moe_token_unpermute
-from zoospore._kernels.sampling import (
+from zoospore._eager.operators.nn.resizing import interpolate, interpolate as upsample
+from zoospore._eager.operators.nn.routing import moe_init_routing_v2, moe_token_permute, moe_token_unpermute
+from zoospore._eager.operators.random.sampling import (
     dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax, rand, rand_like, randint, randint_like, randn,
     randn_like, rrelu, standard_normal,
 )
-from zoospore._kernels.scattering import (
+from zoospore._eager.operators.shape.scattering import (
     scatter_add, scatter_div, scatter_max, scatter_min, scatter_mul, scatter_nd, scatter_nd_add,
     scatter_nd_div, scatter_nd_max, scatter_nd_min, scatter_nd_mul, scatter_nd_sub, scatter_nd_update,
     scatter_sub, scatter_update, tensor_scatter_add, tensor_scatter_div, tensor_scatter_max,
     tensor_scatter_min, tensor_scatter_mul, tensor_scatter_sub, tensor_scatter_update,
 )
-from zoospore._kernels.search import argmax, argmin, argwhere, bucketize, max, min, nonzero, searchsorted
-from zoospore._kernels.segments import (
+from zoospore._eager.operators.math.search import (
+    argmax, argmin, argwhere, bucketize, max, min, nonzero, searchsorted,
+)
+from zoospore._eager.operators.math.segments import (
     sparse_segment_mean, unsorted_segment_max, unsorted_segment_min, unsorted_segment_prod,
     unsorted_segment_sum,
 )
-from zoospore._kernels.shapes import (
+from zoospore._eager.operators.shape.shapes import (
     adjoint, atleast_1d, atleast_2d, atleast_3d, broadcast_to, chunk, dyn_shape, expand_as, expand_dims,
     flatten, moveaxis, moveaxis as movedim, narrow, rank, ravel, reshape, reshape as reshape_, shape, size,
     split, squeeze, swapaxes, t, transpose, unstack, view_as,
 )
-from zoospore._kernels.sharding import reshard
-from zoospore._kernels.signals import (
+from zoospore._eager.operators.comm.sharding import reshard
+from zoospore._eager.operators.math.signals import (
     bartlett_window, blackman_window, hamming_window, hann_window, kaiser_window, stft,
 )
-from zoospore._kernels.slicing import block as slice, dsplit, hsplit, strided_slice, tensor_split, vsplit
-from zoospore._kernels.solvers import (
+from zoospore._eager.operators.shape.slicing import (
+    block as slice, dsplit, hsplit, strided_slice, tensor_split, vsplit,
+)
+from zoospore._eager.operators.linalg.solvers import (
     cholesky_inverse, cholesky_solve, inverse, lstsq, lu_solve, matrix_solve, pinv,
 )
-from zoospore._kernels.sorting import argsort, intopk, msort, sort, top_k, topk
-from zoospore._kernels.sparse import coalesce, coo2csr, csr2coo
-from zoospore._kernels.special import (
+from zoospore._eager.operators.math.sorting import argsort, intopk, msort, sort, top_k, topk
+from zoospore._eager.operators.shape.sparse import coalesce, coo2csr, csr2coo
+from zoospore._eager.operators.math.special import (
     digamma, erfc, erfinv, igamma, igammac, lgamma, logit, mvlgamma, polygamma, sinc, zeta,
 )
-from zoospore._kernels.statistics import cov, median, nanmedian, nanquantile, quantile
-from zoospore._kernels.variates import (
+from zoospore._eager.operators.math.statistics import cov, median, nanmedian, nanquantile, quantile
+from zoospore._eager.operators.random.variates import (
     bernoulli, bernoulli_, bernoulli_ext, exponential_, gamma, laplace, normal, normal_, poisson, random_,
     random_gamma, random_poisson, standard_laplace, uniform, uniform_,
 )
-from zoospore._kernels.warping import affine_grid, grid_sample
-from zoospore._kernels.writes import assign, assign_add, assign_sub
-from zoospore._tensor.families.conversions import type_as
-from zoospore._tensor.sparse import dense_to_sparse_coo, dense_to_sparse_csr
-from zoospore._tensor.tensor import is_tensor
-from zoospore._transforms.gradients import get_grad, jvp, vjp
-from zoospore._transforms.taylor import derivative, jet, linearize
+from zoospore._eager.operators.nn.warping import affine_grid, grid_sample
+from zoospore._eager.operators.shape.writes import assign, assign_add, assign_sub
+from zoospore._eager.tensor.families.conversions import type_as
+from zoospore._eager.tensor.sparse import dense_to_sparse_coo, dense_to_sparse_csr
+from zoospore._eager.tensor.tensor import is_tensor
+from zoospore._eager.autodiff.gradients import get_grad, jvp, vjp
+from zoospore._eager.autodiff.taylor import derivative, jet, linearize
 from zoospore.ops import communication
 from zoospore.ops._classes.activations import (
     CeLU, Elu, FastGeLU, FastGeLU as FastGelu, GLU, GeLU, GeLU as Gelu, HShrink, HSigmoid, HSwish, LogSoftmax,

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import nested, staging
-from zoospore._kernels import arrangement, creation, shapes
-from zoospore._tensor.sparse import COOTensor, CSRTensor, RowTensor
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import arrangement, creation, shapes
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor
+from zoospore._eager.tensor.tensor import Tensor
 
 Function = Callable[..., Any]
 

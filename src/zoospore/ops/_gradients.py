@@ -5,14 +5,14 @@ from types import MethodType
 from typing import Any
 
 from zoospore._cell.calls import with_gradient_hook
-from zoospore._compiler import fallback
-from zoospore._compiler.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore._core import staging
 from zoospore._core.custom_gradient import with_hook
 from zoospore._core.holder import unwrap, wrap
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms import replay
-from zoospore._transforms.gradients import Function, Gradient, Weights, differentiate, weight_list
+from zoospore._eager.autodiff import replay
+from zoospore._eager.autodiff.gradients import Function, Gradient, Weights, differentiate, weight_list
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit import fallback
+from zoospore._jit.jit import CompiledFunction, cached_on, wants_graphs
 from zoospore.ops._primitive import Primitive
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from zoospore._core import checks, staging
+from zoospore._eager.operators.comm.sharding import Strategy
 from zoospore._extensions.implementations import call_registered, get_vm_impl_fn
-from zoospore._kernels.sharding import Strategy
 
 _BUILT_IN: dict[str, type["Primitive"]] = {}
 

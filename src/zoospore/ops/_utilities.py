@@ -10,7 +10,7 @@ from zoospore._core import nested, staging
 from zoospore._core.dtypes import Type, dtype_to_pytype
 from zoospore._core.holder import Holder, unwrap
 from zoospore._core.value_types import get_py_obj_dtype
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def dtype(x: Tensor) -> Type:

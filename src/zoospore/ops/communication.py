@@ -4,7 +4,7 @@
 # fmt: off
 from zoospore._distributed.groups import is_initialized
 from zoospore._distributed.membership import TCPStore, init_process_group, is_available
-from zoospore._kernels.collectives import ReduceOp
+from zoospore._eager.operators.comm.collectives import ReduceOp
 from zoospore.ops._spellings.in_place_collectives import P2POp, barrier, batch_isend_irecv, isend, send
 from zoospore.ops._spellings.process_groups import (
     all_gather_object, broadcast_object_list, destroy_process_group, gather_object, get_backend,

@@ -4,7 +4,7 @@
 # fmt: off
 from zoospore._distributed.layouts import Layout
 from zoospore._distributed.settings import get_algo_parameters, reset_algo_parameters, set_algo_parameters
-from zoospore._kernels.sharding import reshard
+from zoospore._eager.operators.comm.sharding import reshard
 from zoospore.parallel import auto_parallel, nn
 from zoospore.parallel._slices import parameter_broadcast, shard
 from zoospore.train._checkpoints import load_segmented_checkpoints

@@ -6,9 +6,9 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._distributed import groups, layouts
 from zoospore._distributed.layouts import Axis
-from zoospore._kernels import replicas
-from zoospore._kernels.sharding import Strategy
-from zoospore._tensor.parameter import Parameter
+from zoospore._eager.operators.comm import replicas
+from zoospore._eager.operators.comm.sharding import Strategy
+from zoospore._eager.tensor.parameter import Parameter
 
 
 def shard(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zoospore import mint, nn, ops
 from zoospore._core.notices import is_user_frame
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Kind(NamedTuple):
@@ -35,14 +35,21 @@ BACKWARD = Kind("gradient", lambda _: "backward pass")
 _PYTHON = Kind("python", lambda frame: frame.f_code.co_qualname, is_leaf=False)
 _KNOWN = {
     ("_cell.cell", "__call__"): Kind("cell", _cell, is_leaf=False),
-    ("_compiler.jit", "__call__"): Kind("graph", _own_name, is_leaf=False),
-    ("_compiler.frontend.tracer", "trace_call"): Kind("compilation", lambda _: "trace"),
-    ("_compiler.regions.control", "pullback_of"): Kind("compilation", lambda _: "differentiate"),
-    ("_compiler.runtime.program", "compile_graph"): Kind("compilation", lambda _: "compile"),
-    ("_compiler.runtime.program", "_timed"): Kind("compilation", lambda _: "prepare for profiling"),
+    ("_jit.jit", "__call__"): Kind("graph", _own_name, is_leaf=False),
+    ("_jit.frontend.tracer", "trace_call"): Kind("compilation", lambda _: "trace"),
+    ("_jit.regions.control", "pullback_of"): Kind("compilation", lambda _: "differentiate"),
+    ("_graph.runtime.program", "compile_graph"): Kind("compilation", lambda _: "compile"),
+    ("_graph.runtime.program", "_timed"): Kind("compilation", lambda _: "prepare for profiling"),
     ("_core.torch_private", "run_backward"): BACKWARD,
 }
-_OPERATORS = ("_kernels.", "ops._spellings.", "mint._spellings.", "_tensor.families.", "numpy.", "scipy.")
+_OPERATORS = (
+    "_eager.operators.",
+    "ops._spellings.",
+    "mint._spellings.",
+    "_eager.tensor.families.",
+    "numpy.",
+    "scipy.",
+)
 _COLLECTIVES = ("collectives", "messages", "comm_func")
 
 

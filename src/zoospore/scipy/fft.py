@@ -1,8 +1,8 @@
 """Discrete cosine transforms. They are always orthonormal."""
 
-from zoospore._kernels.fourier import Sizes
-from zoospore._kernels.signals import cosine_transform
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.fourier import Sizes
+from zoospore._eager.operators.math.signals import cosine_transform
+from zoospore._eager.tensor.tensor import Tensor
 
 __all__ = ["dct", "dctn", "idct", "idctn"]
 

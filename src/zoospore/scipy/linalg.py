@@ -11,8 +11,8 @@ import torch
 
 from zoospore._core import checks, dtypes
 from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels import factorizations, matrix_functions, solvers
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import factorizations, matrix_functions, solvers
+from zoospore._eager.tensor.tensor import Tensor
 
 __all__ = [
     "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "inv", "lstsq", "lu", "lu_factor",

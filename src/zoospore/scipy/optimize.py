@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from zoospore._core import checks, library, promotion, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels.linalg import of_rank
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.gradients import Function, differentiate
+from zoospore._eager.autodiff.gradients import Function, differentiate
+from zoospore._eager.operators.linalg.products import of_rank
+from zoospore._eager.tensor.tensor import Tensor
 
 __all__ = ["line_search", "linear_sum_assignment", "minimize"]
 

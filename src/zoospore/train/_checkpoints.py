@@ -20,9 +20,9 @@ from zoospore._core.generator import Generator
 from zoospore._core.holder import wrap
 from zoospore._core.notices import warn_once
 from zoospore._distributed.layouts import split_of
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.records import Record, Records
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
 from zoospore.train import _background
 from zoospore.train._files import FORMATS, Opened, write_records
 from zoospore.train._matching import by_prefix, check_fit

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._compiler.decorators import JitConfig
-from zoospore._compiler.jit import jit
 from zoospore._core import checks, context, staging
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.decorators import JitConfig
+from zoospore._jit.jit import jit
 from zoospore.dataset import Dataset
 
 

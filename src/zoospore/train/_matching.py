@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 #: What optimizers put before a weight's name to name their own state for it.
 _STATE_PREFIXES = """

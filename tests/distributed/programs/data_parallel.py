@@ -5,7 +5,7 @@ import numpy as np
 from checking import RANK, SIZE, close, run_checks
 from mindspore import Tensor, mint, nn, ops
 
-from zoospore._kernels import replicas
+from zoospore._eager.operators.comm import replicas
 
 rng = np.random.default_rng(0)
 X, Y = rng.standard_normal((2, 8, 4, 8), np.float32)

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.sizes import Size, fixed
 from zoospore._exchange.writer import Ints, Sizes, Term, Writer
+from zoospore._graph.ir.graph import TensorType
 
 #: ATen's end of a slice that has none.
 _OPEN = 2**62

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
-from zoospore._compiler.ir.operators import aten
 from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.rules.precision import in_float32
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.sizes import fixed
 from zoospore._exchange.writer import Ints, Term, Window, Writer
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.operators import aten
 
 
 @rule("mm", "bmm")

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.rules.precision import in_float32, with_exact_operands
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.sizes import Size
 from zoospore._exchange.writer import COMPARISONS, Term, Writer
+from zoospore._graph.ir.graph import TensorType
 
 _UNARY = "neg abs sqrt reciprocal exp log erf sin cos tan asin acos atan sinh cosh tanh sigmoid"
 _ON_BOOLS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}

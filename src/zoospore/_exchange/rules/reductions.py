@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from zoospore._compiler.ir.graph import TensorType
 from zoospore._exchange.rules.precision import in_float32
 from zoospore._exchange.rules.table import RULES, rule
 from zoospore._exchange.writer import Term, Writer
+from zoospore._graph.ir.graph import TensorType
 
 
 def _axes(x: Term, axes: Any) -> list[int]:

@@ -2,8 +2,8 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.presence import cpu_count as device_count, has_cpu as is_available
-from zoospore._hardware.tuning import threads_num
+from zoospore._devices.presence import cpu_count as device_count, has_cpu as is_available
+from zoospore._devices.tuning import threads_num
 from zoospore.device_context.cpu import op_tuning
 
 __all__ = [

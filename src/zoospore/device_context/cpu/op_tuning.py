@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.tuning import threads_num
+from zoospore._devices.tuning import threads_num
 
 __all__ = [
     "threads_num",

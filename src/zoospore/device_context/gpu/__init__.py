@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.presence import gpu_count as device_count, has_gpu as is_available
+from zoospore._devices.presence import gpu_count as device_count, has_gpu as is_available
 from zoospore.device_context.gpu import op_precision, op_tuning
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._hardware.tuning import conv_allow_tf32, matmul_allow_tf32
+from zoospore._devices.tuning import conv_allow_tf32, matmul_allow_tf32
 
 __all__ = [
     "conv_allow_tf32", "matmul_allow_tf32",

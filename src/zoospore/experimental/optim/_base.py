@@ -7,9 +7,9 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._distributed.settings import check_optimizer
-from zoospore._kernels.updates import descent
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import descent
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers.base import Gradients
 from zoospore.nn._optimizers.descent import scalars
 from zoospore.nn._optimizers.groups import listed

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from zoospore._core import checks, dtypes
-from zoospore._kernels import arithmetic, logic, mathematics, writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, logic, mathematics
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.experimental.optim._base import Optimizer, counter
 from zoospore.experimental.optim._schedulers import LRScheduler, RateKeeper, by_group
 

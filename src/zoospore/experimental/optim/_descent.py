@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import writes
-from zoospore._kernels.updates import adaptive, descent
-from zoospore._kernels.updates.steps import apply, descend
+from zoospore._eager.operators.optim.updates import adaptive, descent
+from zoospore._eager.operators.optim.updates.steps import apply, descend
+from zoospore._eager.operators.shape import writes
 from zoospore.experimental.optim._base import Group, Optimizer, counter
 from zoospore.nn._optimizers.base import Gradients
 from zoospore.nn._optimizers.descent import check_rprop, check_sgd

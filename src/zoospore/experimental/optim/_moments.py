@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import writes
-from zoospore._kernels.updates import moments
-from zoospore._kernels.updates.steps import apply
+from zoospore._eager.operators.optim.updates import moments
+from zoospore._eager.operators.optim.updates.steps import apply
+from zoospore._eager.operators.shape import writes
 from zoospore.experimental.optim._base import Group, Optimizer, counter
 from zoospore.nn._optimizers.base import Gradients
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import checks, dtypes
-from zoospore._kernels import logic, writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.experimental.optim._base import Optimizer
 
 

@@ -1,3 +1,3 @@
-"""Operators whose meaning is written in `_kernels`, under PyTorch's signature."""
+"""Operators whose meaning is written in `_eager/operators`, under PyTorch's signature."""
 
 __opaque__ = True

@@ -1,9 +1,10 @@
 """Activation functions under PyTorch's signatures."""
 
 from zoospore._core.dtypes import Type
-from zoospore._kernels import activation, writes
-from zoospore._kernels.elementwise import Number
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Number
+from zoospore._eager.operators.nn import activation
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def _finish(operator: str, input: Tensor, result: Tensor, inplace: bool) -> Tensor:

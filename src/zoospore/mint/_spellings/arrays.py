@@ -7,16 +7,9 @@ from zoospore._core import staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._core.holder import unwrap
-from zoospore._kernels import (
-    arrangement,
-    creation,
-    grids,
-    indexing,
-    padding,
-    shapes,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import arrangement, creation, grids, indexing, padding, shapes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def zeros(size: Any, *, dtype: Type | None = None) -> Tensor:

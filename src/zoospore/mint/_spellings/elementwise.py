@@ -2,9 +2,9 @@
 
 from typing import Any, overload
 
-from zoospore._kernels import logic, mathematics, search
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic, mathematics, search
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 
 
 @overload

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from zoospore._kernels import adaptive_pooling, convolution, pooling, resizing
-from zoospore._kernels.adaptive_pooling import OutputSize
-from zoospore._kernels.resizing import Factors
-from zoospore._kernels.windows import Sizes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import adaptive_pooling, convolution, pooling, resizing
+from zoospore._eager.operators.nn.adaptive_pooling import OutputSize
+from zoospore._eager.operators.nn.resizing import Factors
+from zoospore._eager.operators.nn.windows import Sizes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def conv1d(

@@ -1,7 +1,7 @@
 """Linear algebra whose parameters have other names in `mint`."""
 
-from zoospore._kernels import factorizations
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import factorizations
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:

@@ -2,8 +2,8 @@
 
 from zoospore._core import autocast
 from zoospore._core.holder import unwrap
-from zoospore._kernels import cross_entropies, losses, normalization
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import cross_entropies, losses, normalization
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def batch_norm(

@@ -7,9 +7,10 @@ import torch
 from zoospore._core import autocast, checks, dtypes
 from zoospore._core.dtypes import Type, is_integral
 from zoospore._core.holder import unwrap
-from zoospore._kernels import cumulative, norms, reduction, statistics
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import norms
+from zoospore._eager.operators.math import cumulative, reduction, statistics
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.tensor.tensor import Tensor
 
 _CDIST_MODES = (
     "use_mm_for_euclid_dist_if_necessary",

@@ -9,8 +9,8 @@ from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.generator import Generator, stream_of
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.promotion import as_float, tensor_operands
-from zoospore._kernels import choices, sampling, variates
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import choices, sampling, variates
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def rand(*size: Any, generator: Generator | None = None, dtype: Type | None = None) -> Tensor:

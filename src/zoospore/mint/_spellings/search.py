@@ -5,8 +5,8 @@ from typing import Any, overload
 import torch
 
 from zoospore._core.holder import wrap
-from zoospore._kernels import arithmetic, counting, reduction, search, sorting
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, counting, reduction, search, sorting
+from zoospore._eager.tensor.tensor import Tensor
 
 
 @overload

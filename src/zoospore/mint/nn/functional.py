@@ -2,26 +2,26 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._kernels.activation import (
+from zoospore._eager.operators.nn.activation import (
     gelu, hardshrink, hardsigmoid, hardswish, log_softmax_ext as log_softmax, prelu, relu, sigmoid, softplus,
     softshrink,
 )
-from zoospore._kernels.adaptive_pooling import (
+from zoospore._eager.operators.nn.adaptive_pooling import (
     adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d, adaptive_max_pool2d,
 )
-from zoospore._kernels.blocks import pixel_shuffle
-from zoospore._kernels.convolution import conv_transpose2d
-from zoospore._kernels.cross_entropies import kl_divergence as kl_div
-from zoospore._kernels.embeddings import embedding
-from zoospore._kernels.inplace import elu_, relu_, sigmoid_, threshold_
-from zoospore._kernels.linalg import dense as linear
-from zoospore._kernels.margin_losses import soft_margin_loss
-from zoospore._kernels.mathematics import tanh
-from zoospore._kernels.normalization import group_norm, layer_norm
-from zoospore._kernels.norms import normalize
-from zoospore._kernels.patches import fold, unfold
-from zoospore._kernels.sampling import dropout2d_ext as dropout2d, dropout_ext as dropout
-from zoospore._kernels.warping import grid_sample
+from zoospore._eager.operators.shape.blocks import pixel_shuffle
+from zoospore._eager.operators.nn.convolution import conv_transpose2d
+from zoospore._eager.operators.nn.cross_entropies import kl_divergence as kl_div
+from zoospore._eager.operators.nn.embeddings import embedding
+from zoospore._eager.operators.math.inplace import elu_, relu_, sigmoid_, threshold_
+from zoospore._eager.operators.linalg.products import dense as linear
+from zoospore._eager.operators.nn.margin_losses import soft_margin_loss
+from zoospore._eager.operators.math.mathematics import tanh
+from zoospore._eager.operators.nn.normalization import group_norm, layer_norm
+from zoospore._eager.operators.linalg.norms import normalize
+from zoospore._eager.operators.nn.patches import fold, unfold
+from zoospore._eager.operators.random.sampling import dropout2d_ext as dropout2d, dropout_ext as dropout
+from zoospore._eager.operators.nn.warping import grid_sample
 from zoospore.mint._spellings.activations import (
     elu, glu, hardtanh, hardtanh_, leaky_relu, logsigmoid, mish, relu6, selu, silu, softmax, threshold,
 )

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from zoospore._kernels import writes
-from zoospore._kernels.updates import descent, moments
-from zoospore._kernels.updates.steps import apply
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import descent, moments
+from zoospore._eager.operators.optim.updates.steps import apply
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.experimental.optim._base import Group, Optimizer, counter
 from zoospore.experimental.optim._moments import Betas, TwoMoments
 from zoospore.nn._optimizers.base import Gradients

@@ -6,9 +6,11 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import activation, mathematics, sampling
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import mathematics
+from zoospore._eager.operators.nn import activation
+from zoospore._eager.operators.random import sampling
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class ReLU(Cell):

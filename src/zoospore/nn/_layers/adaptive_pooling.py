@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels import adaptive_pooling, fractional_pooling
-from zoospore._kernels.adaptive_pooling import OutputSize
-from zoospore._kernels.windows import Sizes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import adaptive_pooling, fractional_pooling
+from zoospore._eager.operators.nn.adaptive_pooling import OutputSize
+from zoospore._eager.operators.nn.windows import Sizes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class _Adaptive(Cell):

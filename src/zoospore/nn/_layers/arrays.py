@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import arrangement, blocks, creation, diagonals, indexing, shapes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import arrangement, blocks, creation, diagonals, indexing, shapes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Unflatten(Cell):

@@ -6,10 +6,10 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import attention
-from zoospore._tensor.initializers import Normal, XavierUniform, initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import attention
+from zoospore._eager.tensor.initializers import Normal, XavierUniform, initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.basic import Dense
 
 

@@ -7,10 +7,11 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import linalg, shapes
-from zoospore._tensor.initializers import Uniform, initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import products
+from zoospore._eager.operators.shape import shapes
+from zoospore._eager.tensor.initializers import Uniform, initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.activations import get_activation
 
 
@@ -51,7 +52,7 @@ class Dense(Cell):
         self.activation_flag = self.activation is not None
 
     def construct(self, x: Tensor) -> Any:
-        y = linalg.dense(x, self.weight, self.bias)
+        y = products.dense(x, self.weight, self.bias)
         return y if self.activation is None else self.activation(y)
 
     def extend_repr(self) -> str:
@@ -83,7 +84,7 @@ class Linear(Cell):
         self.bias = weight_for("bias", bias_init, (out_features,), in_features, dtype) if bias else None
 
     def construct(self, x: Tensor) -> Tensor:
-        return linalg.dense(x, self.weight, self.bias)
+        return products.dense(x, self.weight, self.bias)
 
     def extend_repr(self) -> str:
         text = f"input_features={self.in_features}, output_features={self.out_features}"

@@ -5,8 +5,8 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._core.holder import unwrap_optional
-from zoospore._kernels import alignment, cross_entropies, losses
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import alignment, cross_entropies, losses
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.losses import LossBase
 
 

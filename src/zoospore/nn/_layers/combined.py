@@ -3,8 +3,8 @@
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels.windows import Sizes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn.windows import Sizes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.activations import LeakyReLU, get_activation
 from zoospore.nn._layers.basic import Dense
 from zoospore.nn._layers.convolution import Conv2d

@@ -7,11 +7,11 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import convolution, windows
-from zoospore._kernels.windows import Sizes, channels_first, in_format
-from zoospore._tensor.initializers import HeUniform, Uniform, initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import convolution, windows
+from zoospore._eager.operators.nn.windows import Sizes, channels_first, in_format
+from zoospore._eager.tensor.initializers import HeUniform, Uniform, initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def weight_shape(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._transforms import gradients
+from zoospore._eager.autodiff import gradients
 
 
 class Jvp(Cell):

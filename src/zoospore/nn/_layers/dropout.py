@@ -3,8 +3,8 @@
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import sampling
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import sampling
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Dropout(Cell):

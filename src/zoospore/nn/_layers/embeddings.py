@@ -5,10 +5,10 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import embeddings
-from zoospore._tensor.initializers import Normal, initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import embeddings
+from zoospore._eager.tensor.initializers import Normal, initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Embedding(Cell):

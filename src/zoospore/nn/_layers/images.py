@@ -5,9 +5,9 @@ from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._kernels import image_quality, patches, resizing, windows
-from zoospore._kernels.resizing import Factors
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import image_quality, patches, resizing, windows
+from zoospore._eager.operators.nn.resizing import Factors
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Upsample(Cell):

@@ -6,8 +6,8 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.holder import unwrap_optional
-from zoospore._kernels import losses
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import losses
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.activations import get_activation
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from zoospore import ops
 from zoospore._core import checks
-from zoospore._kernels import margin_losses
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import margin_losses
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.losses import LossBase
 
 

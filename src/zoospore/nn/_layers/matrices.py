@@ -5,8 +5,8 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import linalg, matrix_functions, solvers
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import matrix_functions, products, solvers
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.basic import weight_for
 
 
@@ -31,7 +31,7 @@ class BiDense(Cell):
         self.bias = weight_for("bias", bias_init, shape[:1], in1_channels, dtype) if has_bias else None
 
     def construct(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return linalg.bidense(input1, input2, self.weight, self.bias)
+        return products.bidense(input1, input2, self.weight, self.bias)
 
     def extend_repr(self) -> str:
         inputs = f"in1_channels={self.in1_channels}, in2_channels={self.in2_channels}"
@@ -50,7 +50,7 @@ class MatMul(Cell):
         self.transpose_x1, self.transpose_x2 = transpose_x1, transpose_x2
 
     def construct(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return linalg.matmul(_transposed(x1, self.transpose_x1), _transposed(x2, self.transpose_x2))
+        return products.matmul(_transposed(x1, self.transpose_x1), _transposed(x2, self.transpose_x2))
 
 
 class MatInverse(Cell):

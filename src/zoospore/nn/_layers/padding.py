@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._kernels.padding import pad, pad_each_axis, pairs_of
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape.padding import pad, pad_each_axis, pairs_of
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Pad(Cell):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels import pooling, windows
-from zoospore._kernels.windows import Sizes, channels_first, in_format
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import pooling, windows
+from zoospore._eager.operators.nn.windows import Sizes, channels_first, in_format
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class _Pool(Cell):

@@ -6,10 +6,10 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import recurrence
-from zoospore._tensor.initializers import Uniform, initializer
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import recurrence
+from zoospore._eager.tensor.initializers import Uniform, initializer
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def _weight(name: str, gates: int, hidden_size: int, columns: Sequence[int], dtype: Type) -> Parameter:

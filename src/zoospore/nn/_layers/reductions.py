@@ -2,10 +2,12 @@
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._kernels import clipping, norms, reduction
-from zoospore._kernels.elementwise import Operand
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import norms
+from zoospore._eager.operators.math import reduction
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.operators.optim import clipping
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class Norm(Cell):

@@ -7,8 +7,8 @@ import numpy as np
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._kernels import image_quality
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import image_quality
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.containers import CellList
 from zoospore.nn._layers.convolution import Conv2d
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels import sparse
-from zoospore._tensor.sparse import COOTensor, expect
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import sparse
+from zoospore._eager.tensor.sparse import COOTensor, expect
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class SparseToDense(Cell):

@@ -1,8 +1,8 @@
 """Special functions as layers."""
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels import special
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import special
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class LGamma(Cell):

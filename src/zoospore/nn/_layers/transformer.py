@@ -8,8 +8,8 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._tensor.initializers import XavierUniform, initializer
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.initializers import XavierUniform, initializer
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.attention import MultiheadAttention
 from zoospore.nn._layers.basic import Dense
 from zoospore.nn._layers.containers import CellList

@@ -1,1 +1,1 @@
-"""Optimizers and schedules. The arithmetic of each optimizer is in `_kernels/updates`."""
+"""Optimizers and schedules. The arithmetic of each optimizer is in `_eager/operators/optim`."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import writes
-from zoospore._kernels.updates import moments
-from zoospore._kernels.updates.steps import apply, setting
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import moments
+from zoospore._eager.operators.optim.updates.steps import apply, setting
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers import rows
 from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 from zoospore._core import checks, dtypes
-from zoospore._kernels import arithmetic, creation, writes
-from zoospore._kernels.updates import adaptive, moments
-from zoospore._kernels.updates.steps import apply
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic
+from zoospore._eager.operators.optim.updates import adaptive, moments
+from zoospore._eager.operators.optim.updates.steps import apply
+from zoospore._eager.operators.shape import creation, writes
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers import rows
 from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 

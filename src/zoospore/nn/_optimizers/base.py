@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._distributed.settings import check_optimizer
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers import groups, rows
 from zoospore.ops._classes.effects import AssignAdd
 from zoospore.ops._composite import HyperMap, Map

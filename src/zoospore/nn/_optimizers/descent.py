@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels.updates import descent
-from zoospore._kernels.updates.steps import apply
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import descent
+from zoospore._eager.operators.optim.updates.steps import apply
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_register
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers.schedules import LearningRateSchedule
 
 _GROUP_KEYS = ("params", "lr", "weight_decay", "grad_centralization", "order_params")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from zoospore._kernels.updates import descent, steps
-from zoospore._tensor.sparse import RowTensor
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import descent, steps
+from zoospore._eager.tensor.sparse import RowTensor
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def unscaled(gradient: Any, reciprocal_scale: Any) -> Any:

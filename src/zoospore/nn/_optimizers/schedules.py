@@ -5,8 +5,8 @@ from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._kernels import mathematics
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import mathematics
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def _as_float(step: Any) -> Tensor:

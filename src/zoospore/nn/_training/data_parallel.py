@@ -9,10 +9,10 @@ from zoospore._core.dtypes import Type
 from zoospore._distributed import groups
 from zoospore._distributed.groups import WORLD
 from zoospore._distributed.settings import get_auto_parallel_context
-from zoospore._kernels import replicas
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.sparse import RowTensor
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.comm import replicas
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.sparse import RowTensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.normalization import _BatchNorm
 
 

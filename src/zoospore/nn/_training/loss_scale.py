@@ -4,10 +4,10 @@ from typing import Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._kernels import overflow as scales
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim import overflow as scales
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class FixedLossScaleUpdateCell(Cell):

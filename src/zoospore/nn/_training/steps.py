@@ -7,11 +7,11 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import devices, dtypes, staging
 from zoospore._distributed import settings
-from zoospore._kernels import overflow as scales
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.pullback import Pullback
+from zoospore._eager.autodiff.pullback import Pullback
+from zoospore._eager.operators.optim import overflow as scales
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.basic import Identity
 from zoospore.nn._training.data_parallel import DistributedGradReducer, broadcast_if_asked
 

@@ -6,10 +6,10 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._cell.precision import cast_floats
 from zoospore._core import checks, dtypes
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter, ParameterTuple
-from zoospore._tensor.tensor import Tensor
-from zoospore._transforms.gradients import differentiate
+from zoospore._eager.autodiff.gradients import differentiate
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import stack
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, random
 from zoospore._core.dtypes import Type
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 _METHODS = (
     "prob", "log_prob", "cdf", "log_cdf", "survival_function", "log_survival", "mean", "mode", "sd", "var",

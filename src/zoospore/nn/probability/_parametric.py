@@ -6,8 +6,8 @@ import numpy as np
 
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels.laws import base as laws
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random.distributions import base as laws
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn.probability._base import Distribution
 
 

@@ -8,8 +8,8 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes, staging
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
-from zoospore._kernels import logic
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn.probability._base import Distribution
 
 _METHODS = ("forward", "inverse", "forward_log_jacobian", "inverse_log_jacobian")

@@ -4,7 +4,7 @@ from typing import Any
 
 from zoospore import ops
 from zoospore._core import checks, dtypes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn.probability._transformed import Bijector
 
 __all__ = ["Bijector", "Exp", "GumbelCDF", "Invert", "PowerTransform", "ScalarAffine", "Softplus"]

@@ -7,9 +7,9 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.dtypes import Type, float32
-from zoospore._kernels import variates
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import variates
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.activations import get_activation
 from zoospore.nn.probability.distribution import Normal
 

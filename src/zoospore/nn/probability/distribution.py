@@ -3,7 +3,7 @@
 from typing import Any
 
 from zoospore._core.dtypes import Type, float32, int32
-from zoospore._kernels.laws import bounded, discrete, shifted
+from zoospore._eager.operators.random.distributions import bounded, discrete, shifted
 from zoospore.nn.probability._base import Distribution
 from zoospore.nn.probability._parametric import Parametric, stored_parameter
 from zoospore.nn.probability._transformed import TransformedDistribution

@@ -4,10 +4,8 @@ import math
 
 from zoospore._core import checks
 from zoospore._core.dtypes import Type
-from zoospore._kernels import (
-    activation,
-)
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import activation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

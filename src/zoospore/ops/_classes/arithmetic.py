@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 
 from zoospore._core import checks
-from zoospore._kernels import (
-    arithmetic,
-    compound,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, compound
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

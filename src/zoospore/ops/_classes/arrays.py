@@ -4,15 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import (
-    arrangement,
-    blocks,
-    diagonals,
-    padding,
-    shapes,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import arrangement, blocks, diagonals, padding, shapes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -8,8 +8,8 @@ from zoospore._core.dtypes import Type
 from zoospore._distributed import groups
 from zoospore._distributed.groups import WORLD
 from zoospore._distributed.layouts import Layout
-from zoospore._kernels import collectives, messages, sharding
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.comm import collectives, messages, sharding
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

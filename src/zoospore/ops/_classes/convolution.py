@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import convolution, patches, windows
-from zoospore._kernels.windows import Sizes, channels_first, in_format
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import convolution, patches, windows
+from zoospore._eager.operators.nn.windows import Sizes, channels_first, in_format
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -6,13 +6,9 @@ from typing import Any
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import dtype_of
-from zoospore._kernels import (
-    creation,
-    grids,
-    indexing,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import creation, grids, indexing
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

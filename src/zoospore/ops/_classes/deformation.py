@@ -1,9 +1,9 @@
 """The sampling half of a deformable convolution."""
 
 from zoospore._core import checks
-from zoospore._kernels import patches
-from zoospore._kernels.windows import Sizes, sliding
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import patches
+from zoospore._eager.operators.nn.windows import Sizes, sliding
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks, random
-from zoospore._kernels import box_selection, boxes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import box_selection, boxes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from zoospore._core import checks, random
-from zoospore._kernels import sampling
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import sampling
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

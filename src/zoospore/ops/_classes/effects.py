@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from zoospore._kernels import (
-    writes,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 from zoospore.ops._utilities import print_
 

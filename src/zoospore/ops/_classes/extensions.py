@@ -8,10 +8,10 @@ import torch
 from zoospore._cell.calls import call_with_rule
 from zoospore._core import checks, staging
 from zoospore._core.dtypes import Type
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import calling, registration
 from zoospore._extensions.hybrid import Kernel
 from zoospore._extensions.libraries import LibraryFunction
-from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 Function = Callable[..., Any]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import colours, regions, resizing, warping
-from zoospore._kernels.windows import channels_first, in_format
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import colours, regions, resizing, warping
+from zoospore._eager.operators.nn.windows import channels_first, in_format
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

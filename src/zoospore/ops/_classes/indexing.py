@@ -4,15 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import (
-    arithmetic,
-    indexing,
-    logic,
-    placing,
-    writes,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, logic
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import indexing, placing, writes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

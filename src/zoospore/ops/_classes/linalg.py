@@ -3,10 +3,10 @@
 from typing import Any
 
 from zoospore._core.holder import wrap
-from zoospore._kernels import factorizations, matrix_functions, solvers
-from zoospore._kernels.creation import zeros
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import factorizations, matrix_functions, solvers
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape.creation import zeros
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

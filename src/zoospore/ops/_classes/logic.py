@@ -1,12 +1,9 @@
 """Comparisons, logic and selection by mask."""
 
 from zoospore._core import checks
-from zoospore._kernels import (
-    logic,
-    mathematics,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import logic, mathematics
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -1,8 +1,8 @@
 """Losses."""
 
 from zoospore._core import checks
-from zoospore._kernels import cross_entropies, losses, margin_losses
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import cross_entropies, losses, margin_losses
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

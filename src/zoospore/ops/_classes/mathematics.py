@@ -1,8 +1,8 @@
 """Elementary functions."""
 
-from zoospore._kernels import arithmetic, mathematics
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, mathematics
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

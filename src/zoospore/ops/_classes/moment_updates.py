@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from zoospore._kernels import creation
-from zoospore._kernels.updates import moments
-from zoospore._kernels.updates.steps import apply, plain
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import moments
+from zoospore._eager.operators.optim.updates.steps import apply, plain
+from zoospore._eager.operators.shape import creation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._classes.updates import Lockable, Lookahead, Tensors
 from zoospore.ops._primitive import Primitive
 

@@ -2,8 +2,8 @@
 
 from zoospore._core import checks
 from zoospore._core.holder import unwrap
-from zoospore._kernels import normalization
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import normalization
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

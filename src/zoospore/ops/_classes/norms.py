@@ -3,9 +3,10 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import arithmetic, norms
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import norms
+from zoospore._eager.operators.math import arithmetic
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

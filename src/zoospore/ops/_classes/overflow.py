@@ -4,8 +4,8 @@ Programs make all three, and call them only on Ascend. Other devices have no suc
 shows in the values, where `amp.all_finite` finds it.
 """
 
-from zoospore._kernels import creation
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import creation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import adaptive_pooling, fractional_pooling, pooling, windows
-from zoospore._kernels.adaptive_pooling import OutputSize
-from zoospore._kernels.windows import Sizes, Window, channels_first, in_format
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import adaptive_pooling, fractional_pooling, pooling, windows
+from zoospore._eager.operators.nn.adaptive_pooling import OutputSize
+from zoospore._eager.operators.nn.windows import Sizes, Window, channels_first, in_format
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from zoospore._kernels import contractions, linalg
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import contractions, products
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 #: How `Cross` spells "the first axis of size 3".
@@ -19,7 +19,7 @@ class MatMul(Primitive):
         self.transpose_b = transpose_b
 
     def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
-        return linalg.transposed_mm("MatMul", input, mat2, self.transpose_a, self.transpose_b)
+        return products.transposed_mm("MatMul", input, mat2, self.transpose_a, self.transpose_b)
 
 
 class BatchMatMul(Primitive):
@@ -31,14 +31,14 @@ class BatchMatMul(Primitive):
         self.transpose_b = transpose_b
 
     def __call__(self, x: Tensor, y: Tensor) -> Tensor:
-        return linalg.transposed_bmm("BatchMatMul", x, y, self.transpose_a, self.transpose_b)
+        return products.transposed_bmm("BatchMatMul", x, y, self.transpose_a, self.transpose_b)
 
 
 class Dense(Primitive):
     """`input @ weight.T + bias`."""
 
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        return linalg.dense(input, weight, bias)
+        return products.dense(input, weight, bias)
 
 
 class Einsum(Primitive):
@@ -49,7 +49,7 @@ class Einsum(Primitive):
         self.equation = equation
 
     def __call__(self, x: Sequence[Tensor]) -> Tensor:
-        return linalg.einsum(self.equation, x)
+        return products.einsum(self.equation, x)
 
 
 class Ger(Primitive):

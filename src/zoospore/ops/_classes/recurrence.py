@@ -3,8 +3,8 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels import recurrent_operators
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import recurrent_operators
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

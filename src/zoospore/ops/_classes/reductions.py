@@ -6,9 +6,9 @@ import torch
 
 from zoospore._core import autocast, checks, dtypes
 from zoospore._core.holder import dtype_of, unwrap
-from zoospore._kernels import cumulative, reduction, statistics
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import cumulative, reduction, statistics
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

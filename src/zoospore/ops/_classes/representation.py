@@ -1,8 +1,8 @@
 """Operators on the parts of numbers: bits, special values, real and imaginary parts."""
 
-from zoospore._kernels import arithmetic, complexes, mathematics, representation
-from zoospore._kernels.elementwise import Number, Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, complexes, mathematics, representation
+from zoospore._eager.operators.math.elementwise import Number, Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels.updates import adaptive, moments
-from zoospore._kernels.updates.steps import apply, apply_to_rows, densified, plain
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import adaptive, moments
+from zoospore._eager.operators.optim.updates.steps import apply, apply_to_rows, densified, plain
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._classes.updates import Lockable, Lookahead, Tensors
 
 

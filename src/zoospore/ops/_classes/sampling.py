@@ -5,8 +5,8 @@ from typing import Any
 from zoospore._core import checks, dtypes, random
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import dtype_of, wrap
-from zoospore._kernels import choices, sampling, variates
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.random import choices, sampling, variates
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

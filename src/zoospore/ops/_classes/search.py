@@ -7,13 +7,9 @@ import torch
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import wrap
-from zoospore._kernels import (
-    counting,
-    search,
-    sorting,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import counting, search, sorting
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 _INDEX_DTYPES = (dtypes.int32, dtypes.int64)

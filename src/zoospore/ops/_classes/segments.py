@@ -1,7 +1,7 @@
 """Reductions over the rows that share a segment number."""
 
-from zoospore._kernels import segments
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import segments
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from zoospore._core import checks
-from zoospore._kernels import alignment, decoding
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import alignment, decoding
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

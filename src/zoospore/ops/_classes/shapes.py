@@ -5,13 +5,8 @@ from typing import Any
 
 from zoospore._core import checks
 from zoospore._core.holder import dtype_of
-from zoospore._kernels import (
-    grids,
-    indexing,
-    shapes,
-    slicing,
-)
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import grids, indexing, shapes, slicing
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

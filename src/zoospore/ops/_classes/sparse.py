@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from zoospore._kernels import sparse
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import sparse
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

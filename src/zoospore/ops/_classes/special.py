@@ -1,13 +1,9 @@
 """Special functions."""
 
 from zoospore._core import checks
-from zoospore._kernels import (
-    bessel,
-    mathematics,
-    special,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import bessel, mathematics, special
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from zoospore._core import checks
 from zoospore._core.dtypes import Type, float32
-from zoospore._kernels import fourier, signals
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import fourier, signals
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from zoospore._core import checks
-from zoospore._kernels.updates import adaptive, descent
-from zoospore._kernels.updates.steps import apply, descend, plain
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.optim.updates import adaptive, descent
+from zoospore._eager.operators.optim.updates.steps import apply, descend, plain
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 Tensors = tuple[Tensor, ...]

@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._core import checks
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import _utilities
 from zoospore.ops._primitive import Primitive
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from zoospore._core import checks
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import watching
-from zoospore._tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
 

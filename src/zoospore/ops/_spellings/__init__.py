@@ -1,3 +1,3 @@
-"""Operators whose meaning is written in `_kernels`, under another signature."""
+"""Operators whose meaning is written in `_eager/operators`, under another signature."""
 
 __opaque__ = True

@@ -6,16 +6,9 @@ from typing import Any
 from zoospore._core import checks, staging
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
-from zoospore._kernels import (
-    arrangement,
-    creation,
-    indexing,
-    placing,
-    shapes,
-    slicing,
-)
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.operators.shape import arrangement, creation, indexing, placing, shapes, slicing
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def fill(type: Type, shape: Any, value: Operand) -> Tensor:

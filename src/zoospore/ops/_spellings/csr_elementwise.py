@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from zoospore._kernels import activation, mathematics
-from zoospore._tensor.sparse import CSRTensor, expect
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import mathematics
+from zoospore._eager.operators.nn import activation
+from zoospore._eager.tensor.sparse import CSRTensor, expect
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def _map(operator: str, kernel: Callable[[Tensor], Tensor], x: CSRTensor) -> CSRTensor:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from zoospore._kernels import arithmetic, bessel, mathematics
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import arithmetic, bessel, mathematics
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def tensor_sub(*args: Operand) -> Tensor:

@@ -11,9 +11,10 @@ import torch
 from zoospore._core import checks, staging
 from zoospore._core.holder import unwrap, wrap
 from zoospore._distributed import groups, transport
-from zoospore._kernels import collectives, messages, writes
-from zoospore._kernels.messages import CommHandle, launched
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.comm import collectives, messages
+from zoospore._eager.operators.comm.messages import CommHandle, launched
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.tensor import Tensor
 
 Handle = CommHandle | None
 _NOWHERE = object()

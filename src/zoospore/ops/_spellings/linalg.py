@@ -1,20 +1,20 @@
 """Products whose parameters have other names or kinds in `ops`."""
 
-from zoospore._kernels import linalg
-from zoospore._kernels.elementwise import Operand
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.linalg import products
+from zoospore._eager.operators.math.elementwise import Operand
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def bmm(input_x: Tensor, mat2: Tensor) -> Tensor:
     """The products of two batches of matrices. The batches broadcast."""
-    return linalg.bmm(input_x, mat2)
+    return products.bmm(input_x, mat2)
 
 
 def mv(mat: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
-    return linalg.mv(mat, vec)
+    return products.mv(mat, vec)
 
 
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Operand = 1, alpha: Operand = 1) -> Tensor:
     """`beta * input + alpha * batch1 @ batch2`, for two batches of matrices."""
-    return linalg.baddbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+    return products.baddbmm(input, batch1, batch2, beta=beta, alpha=alpha)

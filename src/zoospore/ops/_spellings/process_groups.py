@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from zoospore._distributed import groups, membership
-from zoospore._kernels.messages import exchange_objects
+from zoospore._eager.operators.comm.messages import exchange_objects
 
 
 def get_rank(group: str | None = None) -> int:

@@ -1,8 +1,8 @@
 """Further spellings of reductions and differences."""
 
-from zoospore._kernels import cumulative, reduction
-from zoospore._kernels.reduction import Axes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import cumulative, reduction
+from zoospore._eager.operators.math.reduction import Axes
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def reduce_sum(x: Tensor, axis: Axes = ()) -> Tensor:

@@ -9,9 +9,10 @@ import torch
 from zoospore._core import checks, promotion
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
-from zoospore._kernels import segments, sparse
-from zoospore._tensor.sparse import COOTensor, CSRTensor, RowTensor, Sparse, expect
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.math import segments
+from zoospore._eager.operators.shape import sparse
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, Sparse, expect
+from zoospore._eager.tensor.tensor import Tensor
 
 
 def make_coo_tensor(indices: Tensor, values: Tensor, dense_shape: Any) -> COOTensor:

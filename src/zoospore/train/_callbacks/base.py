@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 
 
 class CallbackParameters(dict[str, Any]):

@@ -10,9 +10,9 @@ import numpy as np
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._callbacks.base import Callback, RunContext, loss_of, steps_so_far
 from zoospore.train._files import open_records
 from zoospore.train._resuming.notes import decoded

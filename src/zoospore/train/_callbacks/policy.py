@@ -6,7 +6,7 @@ from typing import Any
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.generator import Generator
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._checkpoints import ASYNCHRONY, refuse_extras
 from zoospore.train._files import FORMATS
 

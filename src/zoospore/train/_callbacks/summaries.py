@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from zoospore._core import checks
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._callbacks.base import Callback, RunContext, loss_of
 from zoospore.train._summaries import SummaryRecord, exports_tensors
 

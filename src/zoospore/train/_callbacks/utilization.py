@@ -2,8 +2,8 @@
 
 import time
 
-from zoospore._compiler.flops import count_flops
 from zoospore._core import checks
+from zoospore._jit.flops import count_flops
 from zoospore.train._callbacks.base import Callback, RunContext
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from zoospore._cell.cell import Cell
 from zoospore._core.generator import Generator
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.records import little_endian_bytes
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
 from zoospore.amp import LossScaler
 from zoospore.experimental.optim._schedulers import RateKeeper
 from zoospore.ops import Primitive

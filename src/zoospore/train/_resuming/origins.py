@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from torch.utils.weak import WeakIdKeyDictionary
 
 from zoospore._cell.cell import Cell
-from zoospore._tensor.parameter import Parameter
+from zoospore._eager.tensor.parameter import Parameter
 from zoospore.train._matching import weight_of
 from zoospore.train._resuming import draws, holders
 from zoospore.train._resuming.notes import Note, decoded

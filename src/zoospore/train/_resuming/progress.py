@@ -9,8 +9,8 @@ from typing import NamedTuple, SupportsFloat
 
 from zoospore._cell.cell import Cell
 from zoospore._core import random
-from zoospore._kernels import writes
-from zoospore._tensor.parameter import Parameter
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.parameter import Parameter
 from zoospore.amp import DynamicLossScaleManager
 from zoospore.train import _background
 from zoospore.train._callbacks.base import CallbackParameters, loss_of

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.records import Deferred, Record
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
 from zoospore.train._checkpoints import FileName
 from zoospore.train._files import FORMATS, drafted, open_records
 from zoospore.train._shards.assembly import Shards

@@ -2,8 +2,8 @@
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks
-from zoospore._kernels import activation
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import activation
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.mint._spellings import activations
 
 

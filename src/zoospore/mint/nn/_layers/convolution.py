@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._kernels import convolution, windows
-from zoospore._kernels.windows import Sizes, Window
-from zoospore._tensor.initializers import initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import convolution, windows
+from zoospore._eager.operators.nn.windows import Sizes, Window
+from zoospore._eager.tensor.initializers import initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.convolution import default_initializers, weight_shape
 
 

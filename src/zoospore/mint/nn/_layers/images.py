@@ -3,11 +3,11 @@
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._kernels import patches
-from zoospore._kernels.adaptive_pooling import OutputSize
-from zoospore._kernels.resizing import Factors
-from zoospore._kernels.windows import Sizes
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.nn import patches
+from zoospore._eager.operators.nn.adaptive_pooling import OutputSize
+from zoospore._eager.operators.nn.resizing import Factors
+from zoospore._eager.operators.nn.windows import Sizes
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.mint._spellings import images as spellings
 from zoospore.nn._layers import images
 

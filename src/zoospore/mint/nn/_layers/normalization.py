@@ -4,10 +4,12 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
-from zoospore._kernels import normalization, replicas, writes
-from zoospore._tensor.initializers import initializer
-from zoospore._tensor.parameter import Parameter
-from zoospore._tensor.tensor import Tensor
+from zoospore._eager.operators.comm import replicas
+from zoospore._eager.operators.nn import normalization
+from zoospore._eager.operators.shape import writes
+from zoospore._eager.tensor.initializers import initializer
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.normalization import check_groups
 
 

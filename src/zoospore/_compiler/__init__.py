@@ -1,3 +1,0 @@
-"""The graph compiler: rewrite, trace, optimise, generate code, run."""
-
-__opaque__ = True

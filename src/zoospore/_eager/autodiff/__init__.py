@@ -1,0 +1,1 @@
+"""Differentiation on the tape. It works alike on real tensors and on traced ones."""

@@ -1,0 +1,1 @@
+"""What each operator means, written once, by family."""

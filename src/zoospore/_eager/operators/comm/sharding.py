@@ -1,0 +1,102 @@
+"""Annotations that say how a value is split among the ranks. The compiler acts on them; no value changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from zoospore._core import checks, context, staging
+from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._distributed import groups, layouts, settings
+from zoospore._distributed.annotations import ANNOTATE
+from zoospore._distributed.layouts import Layout, Spec
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+
+def is_wanted() -> bool:
+    """Whether graphs are split. Otherwise every rank computes everything, as eager code needs it to."""
+    several = groups.place().size > 1 and settings.is_automatic()
+    return (
+        several and (context.graph_mode() or settings.needs_graphs()) and staging.state.falling_back is None
+    )
+
+
+def is_active() -> bool:
+    return staging.state.tracer is not None and is_wanted()
+
+
+def _annotated(value: Any, spec: Spec | None) -> Any:
+    if spec is None or not isinstance(value, Holder):
+        return value
+    layouts.check_fit(value._data.shape, spec)
+    splits = [number for dim, axes in enumerate(spec) for axis in axes for number in (dim, *axis)]
+    return wrap(ANNOTATE(value._data, splits))
+
+
+def reshard(tensor: Tensor, layout: Layout) -> Tensor:
+    """The same tensor, split among the ranks as `layout` says."""
+    unwrap("reshard", tensor, "tensor")
+    if not isinstance(layout, Layout):
+        raise TypeError(f"For 'reshard', 'layout' must be a Layout, but got {type(layout).__name__}.")
+    result: Tensor = _annotated(tensor, layout.spec(groups.place().size)) if is_active() else tensor
+    return result
+
+
+def checked(argument: str, strategy: Any) -> tuple[Any, ...]:
+    if not isinstance(strategy, tuple | None):
+        raise TypeError(f"For 'shard', '{argument}' must be a tuple, but got {strategy!r}.")
+    for entry in strategy or ():
+        if not isinstance(entry, tuple | Layout | None):
+            raise TypeError(f"For 'shard', '{argument}' must hold tuples or Layouts, but got {entry!r}.")
+        if isinstance(entry, tuple):
+            checks.integers("shard", argument, entry, 1)
+    return strategy or ()
+
+
+def _product_labels(operator: Any, strategy: Sequence[Any]) -> list[list[int]] | None:
+    """The device matrix of a product has the batch, then the rows, the terms and the columns."""
+    name = getattr(operator, "name", None)
+    if name not in ("MatMul", "BatchMatMul", "Dense") or not all(isinstance(e, tuple) for e in strategy):
+        return None
+    rows, terms, columns = 0, 1, 2
+    left = [terms, rows] if getattr(operator, "transpose_a", False) else [rows, terms]
+    right = [columns, terms] if getattr(operator, "transpose_b", name == "Dense") else [terms, columns]
+    pairs = zip(strategy, (left, right, [columns]), strict=False)
+    return [[*range(len(last) - len(blocks), 0), *last] for blocks, last in pairs]
+
+
+class Strategy:
+    """How the inputs and outputs of a call are split."""
+
+    def __init__(self, inputs: Any, outputs: Any, operator: Any = None) -> None:
+        self.inputs, self.outputs = checked("in_strategy", inputs), checked("out_strategy", outputs)
+        self._labels = _product_labels(operator, self.inputs)
+
+    def before(self, cell: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not is_active():
+            return args
+        # A list of tensors has one entry of the strategy for each.
+        specs = iter(layouts.specs_of(self.inputs, self._labels))
+
+        def annotate(arg: Any) -> Any:
+            if isinstance(arg, list | tuple) and arg and isinstance(arg[0], Holder):
+                return tuple(map(annotate, arg))
+            return _annotated(arg, next(specs, None)) if isinstance(arg, Holder) else arg
+
+        return tuple(map(annotate, args))
+
+    def after(self, cell: Any, args: tuple[Any, ...], output: Any) -> Any:
+        if not is_active() or not self.outputs:
+            return output
+        specs = iter(layouts.specs_of(self.outputs))
+        if type(output) in (tuple, list):
+            return type(output)(_annotated(each, next(specs, None)) for each in output)
+        return _annotated(output, next(specs))
+
+    def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def sharded(*args: Any, **kwargs: Any) -> Any:
+            return self.after(None, args, staging.callee(function)(*self.before(None, args), **kwargs))
+
+        return sharded

@@ -1,0 +1,1 @@
+"""The operators of networks: layers, losses, attention and images."""

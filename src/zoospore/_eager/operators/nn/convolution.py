@@ -1,0 +1,233 @@
+"""Convolutions and their transposes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.nn import functional
+
+from zoospore._core import autocast, checks, promotion
+from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._eager.operators.math.derivatives import may_need_gradient
+from zoospore._eager.operators.math.elementwise import Kernel
+from zoospore._eager.operators.nn.windows import Sizes, Window, images, padded, sliding, spatial
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+_FORWARD = {1: torch.conv1d, 2: torch.conv2d, 3: torch.conv3d}
+_TRANSPOSED = {1: torch.conv_transpose1d, 2: torch.conv_transpose2d, 3: torch.conv_transpose3d}
+
+
+def _operands(
+    window: Window, input: Tensor, weight: Tensor, bias: Tensor | None
+) -> tuple[Window, torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    """The checked payloads, and the window with the size that the weight has."""
+    operator, rank = window.operator, window.rank
+    x, w = images(operator, input, rank), unwrap(operator, weight, "weight")
+    x, w, b = autocast.lowered((x, w, unwrap_optional(operator, bias, "bias")))
+    if rank == 1 and w.ndim == 4 and w.shape[2] == 1:
+        # The weights of the 1-d layers have a height.
+        w = w.squeeze(2)
+    checks.rank(operator, w, rank + 2)
+    checks.same_dtype(operator, x if x.is_complex() else checks.floating(operator, x), w, b)
+    kernel = tuple(w.shape)[2:]
+    # On a CPU the library misreads some permuted weights that have an axis of one element.
+    return window if kernel == window.kernel else window._replace(kernel=kernel), x, w.contiguous(), b
+
+
+def run(
+    operator: str, kernel: Kernel, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, *settings: Any
+) -> torch.Tensor:
+    """Calls one of torch's convolutions, with sums in float32 or wider in both directions."""
+    # A plain convolution is one matrix product; its gradients and a transposed one add up several.
+    if promotion.is_half_on_cpu(x) and (
+        kernel in _TRANSPOSED.values() or may_need_gradient(x, w, w if b is None else b)
+    ):
+        wide = x.float(), w.float(), None if b is None else b.float()
+        return checks.run(operator, kernel, *wide, *settings).to(x.dtype)
+    return checks.run(operator, kernel, x, w, b, *settings)
+
+
+def _check_channels(window: Window, x: torch.Tensor, expected: int) -> None:
+    if x.shape[-window.rank - 1] != expected:
+        raise checks.OperandError(
+            f"For '{window.operator}', the weight expects {expected} input channels, "
+            f"but the input has shape {tuple(x.shape)}."
+        )
+
+
+def convolve(
+    window: Window, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, fill: str = "zeros"
+) -> Tensor:
+    """Cross-correlation with a weight of shape (out, in / groups, *kernel). `fill` is the padding's kind."""
+    window, x, w, b = _operands(window, input, weight, bias)
+    _check_channels(window, x, w.shape[1] * checks.integer(window.operator, "groups", groups, 1))
+    pads, _ = window.fit(tuple(x.shape)[-window.rank :])
+    before, after = zip(*pads, strict=True)
+    if fill != "zeros":
+        cells = [count for pair in reversed(pads) for count in pair]
+        x, before = checks.run(window.operator, functional.pad, x, cells, fill), (0,) * window.rank
+    elif before != after:
+        x, before = padded(x, pads), (0,) * window.rank
+    kernel: Any = _FORWARD[window.rank]
+    return wrap(run(window.operator, kernel, x, w, b, window.stride, before, window.dilation, groups))
+
+
+def _transposed_sizes(window: Window, sizes: Sequence[int], extra: Sequence[int]) -> list[int]:
+    found = []
+    for size, span, step, pads, more in zip(
+        sizes, window.spans, window.stride, window.pads, extra, strict=True
+    ):
+        overhang = {"same": 0, "valid": max(span - step, 0), "pad": span - step - sum(pads)}[window.mode]
+        found.append(size * step + overhang + more)
+    return found
+
+
+def check_output_padding(window: Window, output_padding: Sizes) -> tuple[int, ...]:
+    extra = spatial(window.operator, "output_padding", output_padding, window.rank, 0)
+    if any(extra) and window.mode != "pad":
+        raise ValueError(f"For '{window.operator}', 'output_padding' needs pad_mode='pad'.")
+    if any(more >= max(pair) for more, *pair in zip(extra, window.stride, window.dilation, strict=True)):
+        raise ValueError(
+            f"For '{window.operator}', 'output_padding' must be less than the stride or the dilation, "
+            f"but got {output_padding}."
+        )
+    return extra
+
+
+def convolve_transposed(
+    window: Window,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    groups: int,
+    output_padding: Sizes = 0,
+    sizes: Sequence[int] | None = None,
+) -> Tensor:
+    """The gradient of `convolve` for an image of `sizes`, by default those that the padding mode gives."""
+    window, x, w, b = _operands(window, input, weight, bias)
+    _check_channels(window, x, w.shape[0])
+    operator, given = window.operator, tuple(x.shape)[-window.rank :]
+    if sizes is None:
+        sizes = _transposed_sizes(window, given, check_output_padding(window, output_padding))
+    elif window.fit(sizes)[1] != given:
+        raise checks.OperandError(
+            f"For '{operator}', convolving an image of {tuple(sizes)} does not give one of {given}."
+        )
+    if min(sizes) < 1:
+        raise ValueError(f"For '{operator}', the padding leaves nothing of an image of {given}.")
+    before = [cells for cells, _ in window.pads_for(sizes)]
+    # The cells that the result has at each end beyond those of torch's, which cuts both ends alike.
+    extra = [
+        size + 2 * cut - (count - 1) * step - span
+        for size, cut, count, step, span in zip(
+            sizes, before, given, window.stride, window.spans, strict=True
+        )
+    ]
+    kernel: Any = _TRANSPOSED[window.rank]
+    if all(0 <= more < step for more, step in zip(extra, window.stride, strict=True)):
+        return wrap(run(operator, kernel, x, w, b, window.stride, before, extra, groups, window.dilation))
+    y = run(operator, kernel, x, w, None, window.stride, 0, 0, groups, window.dilation)
+    y = padded(y, [(-cut, more - cut) for cut, more in zip(before, extra, strict=True)])
+    if b is None:
+        return wrap(y)
+    checks.fits(operator, b.shape, (w.shape[1] * groups,))
+    return wrap(y + b.reshape(-1, *[1] * window.rank))
+
+
+def zero_extended(input: Tensor, cells: Sequence[int]) -> Tensor:
+    """Zeros after each spatial axis."""
+    return wrap(padded(input._data, [(0, count) for count in cells]))
+
+
+def torch_style(operator: str, rank: int, stride: Sizes, padding: Sizes | str, dilation: Sizes) -> Window:
+    """The window for a `padding` that is either a number of cells or the name of a mode."""
+    if not isinstance(padding, str):
+        return sliding(operator, rank, 1, stride, "pad", padding, dilation)
+    mode = checks.one_of(operator, "padding", padding, ("same", "valid"))
+    window = sliding(operator, rank, 1, stride, mode, 0, dilation)
+    if mode == "same" and max(window.stride) > 1:
+        raise ValueError(f"For '{operator}', padding='same' needs a stride of 1, but got {stride}.")
+    return window
+
+
+def depthwise(window: Window, input: Tensor, weight: Tensor) -> Tensor:
+    """Convolves each channel with filters of its own; the weight's shape is (multiplier, in, *kernel)."""
+    w = unwrap(window.operator, weight, "weight")
+    checks.rank(window.operator, w, 4)
+    return convolve(window, input, wrap(w.transpose(0, 1).flatten(0, 1).unsqueeze(1)), None, w.shape[1])
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    pad_mode: str = "valid",
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of sequences."""
+    return convolve(sliding("conv1d", 1, 1, stride, pad_mode, padding, dilation), input, weight, bias, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    pad_mode: str = "valid",
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of NCHW images. 'same' puts an odd cell of padding at the end."""
+    return convolve(sliding("conv2d", 2, 1, stride, pad_mode, padding, dilation), input, weight, bias, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    pad_mode: str = "valid",
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation of NCDHW volumes."""
+    return convolve(sliding("conv3d", 3, 1, stride, pad_mode, padding, dilation), input, weight, bias, groups)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The transpose of `conv2d`, with a weight of shape (in, out / groups, *kernel)."""
+    window = sliding("conv_transpose2d", 2, 1, stride, "pad", padding, dilation)
+    return convolve_transposed(window, input, weight, bias, groups, output_padding)
+
+
+def conv3d_transpose(
+    inputs: Tensor,
+    weight: Tensor,
+    pad_mode: str = "valid",
+    padding: Sizes = 0,
+    stride: Sizes = 1,
+    dilation: Sizes = 1,
+    group: int = 1,
+    output_padding: Sizes = 0,
+) -> Tensor:
+    """The transpose of `conv3d`, with a weight of shape (in, out / group, *kernel)."""
+    window = sliding("conv3d_transpose", 3, 1, stride, pad_mode, padding, dilation)
+    return convolve_transposed(window, inputs, weight, None, group, output_padding)

@@ -1,0 +1,347 @@
+"""The fused attention operators of training, over batches or over packed sequences."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+
+from zoospore._core import checks, infer_boost, promotion, random, staging
+from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._eager.operators.nn import attention
+from zoospore._eager.operators.nn.alignment import lengths_of
+from zoospore._eager.operators.nn.attention import UNLIMITED
+from zoospore._eager.operators.nn.recurrence import applies_fused_kernels
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+    Lengths = Tensor | Sequence[int] | None
+
+#: Ascend repeats each softmax statistic to fill a block of memory.
+_COPIES = 8
+
+
+class _Heads(NamedTuple):
+    q: torch.Tensor
+    k: torch.Tensor
+    v: torch.Tensor
+
+    @property
+    def scores(self) -> tuple[int, ...]:
+        return (*self.q.shape[:3], self.k.shape[2])
+
+    def places(self) -> tuple[torch.Tensor, torch.Tensor]:
+        rows, columns = (torch.arange(size, device=self.q.device) for size in self.scores[2:])
+        return rows[:, None], columns
+
+
+def _spans(operator: str, argument: str, ends: Lengths, total: int) -> list[slice]:
+    bounds = [0, *(() if ends is None else checks.integers(operator, argument, ends))]
+    if bounds != sorted(bounds) or bounds[-1] != total:
+        raise ValueError(
+            f"For '{operator}', layout TND needs '{argument}' to rise to {total}, but got {bounds[1:]}."
+        )
+    return list(itertools.starmap(slice, itertools.pairwise(bounds)))
+
+
+def _split(
+    operator: str, inputs: Sequence[Tensor], heads: int, layout: str, q_ends: Lengths, kv_ends: Lengths
+) -> list[_Heads]:
+    """One problem for the batch or, in layout TND, one for each packed sequence."""
+    checks.one_of(operator, "input_layout", layout, ("BSH", "BNSD", "SBH", "BSND", "TND"))
+    q, k, v = (unwrap(operator, x, "query, key and value") for x in inputs)
+    if packed := layout == "TND":
+        q, k, v, layout = q[None], k[None], v[None], "BSND"
+    q = attention.to_heads(operator, q, layout, checks.integer(operator, "head_num", heads, 1))
+    k = attention.to_heads(operator, k, layout, size=q.shape[3])
+    k, v = attention.for_each_head(operator, q, k, attention.to_heads(operator, v, layout, k.shape[1]))
+    if not packed:
+        if q_ends is not None or kv_ends is not None:
+            raise ValueError(f"For '{operator}', the actual sequence lengths belong to layout TND alone.")
+        return [_Heads(q, k, v)]
+    queries = _spans(operator, "actual_seq_qlen", q_ends, q.shape[2])
+    keys = _spans(operator, "actual_seq_kvlen", kv_ends, k.shape[2])
+    if len(queries) != len(keys):
+        raise ValueError(
+            f"For '{operator}', there are {len(queries)} query sequences but {len(keys)} of keys."
+        )
+    return [_Heads(q[:, :, a], k[:, :, b], v[:, :, b]) for a, b in zip(queries, keys, strict=True)]
+
+
+def _joined(parts: Sequence[torch.Tensor], layout: str) -> Tensor:
+    if layout == "TND":
+        return wrap(torch.cat([part[0].transpose(0, 1) for part in parts]))
+    return wrap(attention.from_heads(parts[0], layout))
+
+
+@dataclass
+class Masking:
+    """Which scores are hidden: those that `mask` marks, and those outside the band of the sparse mode."""
+
+    operator: str
+    mask: Tensor | None
+    padding_mask: Tensor | None
+    sparse_mode: int
+    before: int
+    after: int
+    prefix: Lengths
+    #: Under `infer_boost` the band needs no mask, and a mask may be of floats.
+    boosted: bool = False
+    #: How many keys of each sample are in use.
+    key_lengths: Lengths = None
+
+    def __post_init__(self) -> None:
+        if self.padding_mask is not None:
+            raise NotImplementedError(f"For '{self.operator}', 'padding_mask' is reserved.")
+        checks.one_of(self.operator, "sparse_mode", self.sparse_mode, range(6))
+        if (self.sparse_mode == 5) != (self.prefix is not None):
+            raise ValueError(f"For '{self.operator}', 'prefix' and sparse mode 5 go together.")
+        mask = unwrap_optional(self.operator, self.mask, "mask")
+        if mask is not None and mask.dtype not in (torch.bool, torch.uint8) and not self.boosted:
+            raise TypeError(f"For '{self.operator}', the attention mask must be bool or uint8.")
+
+    def hidden(self, heads: _Heads) -> torch.Tensor | None:
+        """In modes 2 to 4 the mask is a fixed triangle that stands for the pattern, so it is not read."""
+        mask, mode = None, self.sparse_mode
+        if self.mask is not None and mode not in (2, 3, 4):
+            checks.fits(self.operator, self.mask.shape, heads.scores)
+            mask = self.mask._data.bool()
+        if self.key_lengths is not None:
+            used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, len(heads.q), heads.q)
+            unused = heads.places()[1] >= used.reshape(-1, 1, 1, 1)
+            mask = unused if mask is None else mask | unused
+        banded = (mask is not None or self.boosted) and min(self.before, self.after) < UNLIMITED
+        if mode == 1 or (mode == 0 and not banded):
+            return mask
+        (rows, columns), lead = heads.places(), heads.scores[3] - heads.scores[2]
+        hidden = attention.outside_band(rows, columns, mode, lead, self.before, self.after)
+        if mode == 5:
+            seen = lengths_of(self.operator, "prefix", self.prefix, len(heads.q), heads.q)
+            hidden = hidden & (columns >= seen.reshape(-1, 1, 1, 1))
+        return hidden if mask is None else hidden | mask
+
+
+class Shift(NamedTuple):
+    """A position bias. `kind` is the `pse_type` of `speed_fusion_attention`."""
+
+    given: Tensor | None
+    kind: int
+    #: How far the first query lies after the first key, for ALiBi.
+    offset: int = 0
+
+    def bias(self, operator: str, heads: _Heads, scale: float, sequence: int | None) -> torch.Tensor | None:
+        """What is added to the scaled scores of a batch, or of one of the packed sequences."""
+        if self.given is None:
+            return None
+        given = promotion.widened(unwrap(operator, self.given, "the position bias"))
+        if self.kind >= 2:
+            slopes = given[sequence] if sequence is not None and given.ndim == 2 else given
+            checks.fits(operator, slopes.shape, heads.scores[:2])
+            rows, columns = heads.places()
+            distance = (rows + self.offset - columns).abs().to(slopes.dtype)
+            return -slopes[..., None, None] * (distance.sqrt() if self.kind == 3 else distance)
+        if sequence is not None or (given.ndim == 4 and given.shape[2] == 1024 < heads.scores[2]):
+            raise NotImplementedError(f"For '{operator}', a position bias cut to 1024 rows is not supported.")
+        checks.fits(operator, given.shape, heads.scores)
+        return given * scale if self.kind == 1 else given
+
+
+def _kept(
+    operator: str, problems: Sequence[_Heads], keep_prob: float, bits: torch.Tensor | None
+) -> list[torch.Tensor | None]:
+    """What dropout multiplies each problem's shares by. `bits` has one for each, lowest bit first."""
+    if checks.number_in(operator, "keep_prob", keep_prob, 0, 1) == 0 or (keep_prob == 1 and bits is not None):
+        raise ValueError(
+            f"For '{operator}', 'keep_prob' must be above 0, and below 1 if there is a 'drop_mask'."
+        )
+    if keep_prob == 1:
+        return [None] * len(problems)
+    sizes = [math.prod(heads.scores) for heads in problems]
+    if bits is None:
+        kept = random.stream().draw("uniform", (sum(sizes),), torch.float32) < keep_prob
+    elif bits.dtype is not torch.uint8 or bits.numel() * 8 < sum(sizes):
+        raise ValueError(f"For '{operator}', 'drop_mask' must hold {sum(sizes)} bits as uint8.")
+    else:
+        kept = (bits.reshape(-1, 1) >> torch.arange(8, dtype=torch.uint8, device=bits.device)) & 1
+    pieces = (kept.reshape(-1)[: sum(sizes)] / keep_prob).split(sizes)
+    return [piece.reshape(heads.scores) for piece, heads in zip(pieces, problems, strict=True)]
+
+
+def _softmax_statistics(heads: _Heads, scale: float, bias: torch.Tensor | None) -> list[torch.Tensor]:
+    scores = staging.detach(attention.scores_of(heads.q, heads.k, scale, bias))
+    peak = scores.amax(3, keepdim=True).clamp(min=torch.finfo(scores.dtype).min)
+    return [x.repeat(1, 1, 1, _COPIES) for x in (peak, (scores - peak).exp().sum(3, keepdim=True))]
+
+
+def fused_attention(
+    operator: str,
+    inputs: Sequence[Tensor],
+    arrangement: tuple[int, str, Lengths, Lengths],
+    masking: Masking,
+    shift: Shift,
+    scale: float,
+    dropout: tuple[float, Tensor | None],
+    with_statistics: bool = False,
+) -> list[Tensor]:
+    """The attention and, `with_statistics`, its softmax's maxima and sums and an empty Tensor.
+
+    `arrangement` is the number of heads, the layout, and where the packed queries and keys end.
+    """
+    head_num, layout, q_ends, kv_ends = arrangement
+    if masking.boosted and layout != "TND":
+        masking, q_ends, kv_ends = replace(masking, key_lengths=kv_ends), None, None
+    problems = _split(operator, inputs, head_num, layout, q_ends, kv_ends)
+    factors = _kept(operator, problems, dropout[0], unwrap_optional(operator, dropout[1], "drop_mask"))
+    outputs, statistics = [], []
+    for at, (heads, kept) in enumerate(zip(problems, factors, strict=True)):
+        bias = shift.bias(operator, heads, scale, at if layout == "TND" else None)
+        causal = masking.sparse_mode == 2 or (masking.sparse_mode == 3 and heads.scores[2] == heads.scores[3])
+        plain = bias is None and kept is None and masking.key_lengths is None and not with_statistics
+        if causal and plain and all(heads.scores) and applies_fused_kernels():
+            # The kernel skips the hidden half, and no mask takes memory.
+            outputs.append(attention.fused(*heads, scale, None, causal=True))
+            continue
+        bias = attention.hiding(masking.hidden(heads), bias)
+        if kept is None:
+            outputs.append(attention.attend(*heads, scale, bias))
+        else:
+            outputs.append(
+                attention.mixed(attention.shares_of(heads.q, heads.k, scale, bias) * kept, heads.v)
+            )
+        if with_statistics:
+            statistics.append(_softmax_statistics(heads, scale, bias))
+    if not with_statistics:
+        return [_joined(outputs, layout)]
+    peaks, sums = (
+        _joined(parts, "TND" if layout == "TND" else "BNSD") for parts in zip(*statistics, strict=True)
+    )
+    return [_joined(outputs, layout), peaks, sums, wrap(outputs[0].new_zeros(0))]
+
+
+def masking_and_shift(
+    operator: str,
+    real_shift: Tensor | None,
+    attn_mask: Tensor | None,
+    padding_mask: Tensor | None,
+    band: tuple[int, int, int],
+    prefix: Lengths,
+) -> tuple[Masking, Shift]:
+    """FlashAttentionScore adds `real_shift` before it scales the scores.
+
+    Under `infer_boost` it adds it afterwards, and in place of `attn_mask`.
+    """
+    if not infer_boost.is_on():
+        return Masking(operator, attn_mask, padding_mask, *band, prefix), Shift(real_shift, 1)
+    mask = attn_mask if real_shift is None else None
+    return Masking(operator, mask, padding_mask, *band, prefix, boosted=True), Shift(real_shift, 0)
+
+
+def flash_attention_score(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    real_shift: Tensor | None = None,
+    drop_mask: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    prefix: Lengths = None,
+    actual_seq_qlen: Lengths = None,
+    actual_seq_kvlen: Lengths = None,
+    keep_prob: float = 1.0,
+    scalar_value: float = 1.0,
+    pre_tokens: int = UNLIMITED,
+    next_tokens: int = UNLIMITED,
+    inner_precise: int = 0,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+) -> Tensor:
+    """`dropout(softmax(scalar_value * (query @ key.T + real_shift))) @ value`; a True mask hides."""
+    name, band = "flash_attention_score", (sparse_mode, pre_tokens, next_tokens)
+    masking, shift = masking_and_shift(name, real_shift, attn_mask, padding_mask, band, prefix)
+    arrangement, dropout = (head_num, input_layout, actual_seq_qlen, actual_seq_kvlen), (keep_prob, drop_mask)
+    return fused_attention(name, (query, key, value), arrangement, masking, shift, scalar_value, dropout)[0]
+
+
+def speed_fusion_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    input_layout: str,
+    *,
+    pse: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    atten_mask: Tensor | None = None,
+    scale: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tokens: int = UNLIMITED,
+    next_tokens: int = UNLIMITED,
+    inner_precise: int = 0,
+    prefix: Lengths = None,
+    actual_seq_qlen: Lengths = None,
+    actual_seq_kvlen: Lengths = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: bool = True,
+    sync: bool = False,
+    pse_type: int = 1,
+    q_start_idx: Sequence[int] | None = None,
+    kv_start_idx: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
+    """Attention, its softmax's maxima and sums, an empty Tensor, and dropout's seed, offset and size.
+
+    `pse` is added after (type 0) or before (1) the scaling, or holds ALiBi's slopes (2, and 3 for the root
+    of the distance).
+    """
+    name = "speed_fusion_attention"
+    masking = Masking(name, atten_mask, padding_mask, sparse_mode, pre_tokens, next_tokens, prefix)
+    offset = (q_start_idx or [0])[0] - (kv_start_idx or [0])[0]
+    shift = Shift(pse, checks.one_of(name, "pse_type", pse_type, range(4)), offset)
+    arrangement = head_num, input_layout, actual_seq_qlen, actual_seq_kvlen
+    record = unwrap(name, query, "query").new_zeros(3, dtype=torch.int64)
+    if keep_prob < 1:
+        record[:2] = random.stream()._data
+        record[2] = sum(math.prod(heads.scores) for heads in _split(name, (query, key, value), *arrangement))
+    results = fused_attention(
+        name, (query, key, value), arrangement, masking, shift, scale, (keep_prob, None), True
+    )
+    return *results, *map(wrap, record.split(1))
+
+
+def ring_attention_update(
+    prev_attn_out: Tensor,
+    prev_softmax_max: Tensor,
+    prev_softmax_sum: Tensor,
+    cur_attn_out: Tensor,
+    cur_softmax_max: Tensor,
+    cur_softmax_sum: Tensor,
+    actual_seq_qlen: Tensor | None = None,
+    layout: str = "SBH",
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Merges the attention over two sets of keys. Each query stands alone, so the lengths do not matter."""
+    name = "ring_attention_update"
+    checks.one_of(name, "layout", layout, ("SBH", "TND"))
+    old, new = (unwrap(name, x, "attn_out") for x in (prev_attn_out, cur_attn_out))
+    statistics = [
+        unwrap(name, x, "softmax_max and softmax_sum")
+        for x in (prev_softmax_max, prev_softmax_sum, cur_softmax_max, cur_softmax_sum)
+    ]
+    old_peak, old_sum, new_peak, new_sum = statistics
+    checks.rank(name, old_peak, 4 if layout == "SBH" else 3)
+    if layout == "SBH":
+        old, new = (attention.to_heads(name, x, layout, old_peak.shape[1]) for x in (old, new))
+    if old.shape != new.shape or any(x.shape != (*old.shape[:-1], _COPIES) for x in statistics):
+        raise ValueError(
+            f"For '{name}', the outputs need one shape, and the statistics {(*old.shape[:-1], _COPIES)}."
+        )
+    peak = torch.maximum(old_peak, new_peak)
+    old_sum, new_sum = old_sum * (old_peak - peak).exp(), new_sum * (new_peak - peak).exp()
+    total = old_sum + new_sum
+    divisor = torch.where(total == 0, 1, total)
+    merged = (old * (old_sum / divisor)[..., :1] + new * (new_sum / divisor)[..., :1]).to(old.dtype)
+    return wrap(attention.from_heads(merged, layout) if layout == "SBH" else merged), wrap(peak), wrap(total)

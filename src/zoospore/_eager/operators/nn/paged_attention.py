@@ -1,0 +1,168 @@
+"""Caches of keys and values in pages of shape (page, slot, head, feature), and attention over them."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch.nn import functional
+
+from zoospore._core import checks, tape
+from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._eager.operators.nn import attention
+from zoospore._eager.operators.nn.alignment import lengths_of
+from zoospore._eager.operators.random.variates import unless
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+_NAME = "PagedAttention"
+
+
+def gather_pages(operator: str, pages: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """The pages that each row of `table` lists, as heads. Negative entries are padding."""
+    checks.rank(operator, pages, 4)
+    checks.rank(operator, table, 2)
+    found = checks.run(
+        operator, torch.index_select, pages, 0, checks.indices(operator, table).clamp(min=0).flatten()
+    )
+    return found.reshape(len(table), table.shape[1] * pages.shape[1], *pages.shape[2:]).transpose(1, 2)
+
+
+def dequantised(
+    operator: str,
+    x: torch.Tensor,
+    scale: torch.Tensor | None,
+    offset: torch.Tensor | None,
+    dtype: torch.dtype,
+    per_token: bool = False,
+) -> torch.Tensor:
+    """`(x + offset) * scale` of heads, with one factor in all, for each feature or for each token."""
+    if scale is None:
+        return x
+
+    def spread(factor: torch.Tensor) -> torch.Tensor:
+        shape = (len(x), 1, -1, 1) if per_token else (1, x.shape[1], 1, x.shape[3])
+        found = checks.run(operator, torch.reshape, factor, shape if factor.numel() > 1 else (1, 1, 1, 1))
+        return checks.floating(operator, found[:, :, : x.shape[2]])
+
+    return ((x.float() if offset is None else x.float() + spread(offset)) * spread(scale)).to(dtype)
+
+
+def _by_token(argument: str, value: Tensor, q: torch.Tensor, keys: int) -> torch.Tensor:
+    """A mask or bias as (token, head, 1, key), cut or padded to the width of the gathered pages.
+
+    It comes as (token, key), (batch, query, key) or (batch, head, query, key).
+    """
+    given = unwrap(_NAME, value, argument)
+    checks.rank(_NAME, given, 2, 3, 4)
+    rows = given.transpose(1, 2).flatten(0, 1) if given.ndim == 4 else given.flatten(0, -2)[:, None]
+    if len(rows) not in (1, len(q)) or rows.shape[1] not in (1, q.shape[1]):
+        raise checks.OperandError(
+            f"For '{_NAME}', '{argument}' needs a row for each of {len(q)} tokens, "
+            f"but has shape {tuple(given.shape)}."
+        )
+    return functional.pad(rows[:, :, None], (0, keys - rows.shape[2]))
+
+
+def _context_lengths(lengths: Tensor | None, table: torch.Tensor, page_size: int) -> torch.Tensor:
+    checks.rank(_NAME, table, 2)
+    seen = lengths_of(_NAME, "context_lens", lengths, len(table), table)
+    listed = ((table < 0).cumsum(1) == 0).sum(1) * page_size
+    message = f"For '{_NAME}', 'context_lens' must be between 0 and the size of the pages in 'block_tables'."
+    return unless(seen, (seen < 0) | (seen > listed), message)
+
+
+def paged_attention(
+    query: Tensor,
+    caches: tuple[Tensor, Tensor | None],
+    block_tables: Tensor | None,
+    context_lens: Tensor | None,
+    heads: tuple[int, int],
+    scale: float,
+    antiquant: tuple[Tensor | None, Tensor | None],
+    alibi_mask: Tensor | None,
+    attn_mask: Tensor | None = None,
+    q_seq_lens: Tensor | None = None,
+    causal: bool = False,
+    value_size: int = 0,
+) -> Tensor:
+    """Attention of each token over its sequence's pages. `heads` are the query's and the cache's.
+
+    A sequence has one token, or the last `q_seq_lens` of its context. With `value_size`, the values are
+    that many leading features of the keys.
+    """
+    name = _NAME
+    given, key_pages = unwrap(name, query, "query"), unwrap(name, caches[0], "key_cache")
+    value_pages = key_pages[..., :value_size] if value_size else unwrap(name, caches[1], "value_cache")
+    table = unwrap(name, block_tables, "block_tables")
+    checks.rank(name, key_pages, 4)
+    checks.one_of(name, "kv_head_num", heads[1], [key_pages.shape[2]])
+    # Four axes are (batch, head, query, feature), unless the heads can only be the third.
+    heads_first = given.ndim == 4 and given.shape[1] == heads[0]
+    given = given.transpose(1, 2) if heads_first else given
+    q = checks.run(name, torch.reshape, given, (-1, heads[0], 1, key_pages.shape[3]))
+    seen, keys = (
+        _context_lengths(context_lens, table, key_pages.shape[1]),
+        table.shape[1] * key_pages.shape[1],
+    )
+    mask = None
+    if q_seq_lens is not None:
+        counts = lengths_of(name, "q_seq_lens", q_seq_lens, len(table), q)
+        message = f"For '{name}', 'q_seq_lens' must add up to the {len(q)} tokens of the query."
+        ends = unless(counts, (counts < 0) | (counts.sum() != len(q)), message).cumsum(0)
+        # Programs pass a placeholder of any shape in a step that has no use for a mask.
+        if attn_mask is not None and (len(q) > len(table) or math.prod(attn_mask.shape[:-1]) == len(q)):
+            mask = (_by_token("attn_mask", attn_mask, q, keys) != 0) & (counts > 1).any()
+        tokens = torch.arange(len(q), device=q.device)
+        owner = (tokens[:, None] >= ends[:-1]).sum(1)
+        table, seen = table[owner], seen[owner] - (ends[owner] - 1 - tokens if causal else 0)
+    unused = torch.arange(keys, device=q.device) >= seen.reshape(-1, 1, 1, 1)
+    factors = [unwrap_optional(name, factor, "antiquant_scale and antiquant_offset") for factor in antiquant]
+    cached = []
+    for at, pages in enumerate((key_pages, value_pages)):
+        times, plus = (None if factor is None else factor[at] for factor in factors)
+        x = dequantised(name, gather_pages(name, pages, table), times, plus, q.dtype)
+        # Slots that were never written may hold anything, NaN included.
+        cached.append(torch.where(unused.transpose(2, 3), 0, x))
+    k, v = attention.for_each_head(name, q, *cached)
+    alibi = None if alibi_mask is None else _by_token("alibi_mask", alibi_mask, q, keys)
+    y = attention.attend(q, k, v, scale, attention.hiding(unused if mask is None else unused | mask, alibi))
+    y = y.reshape(*given.shape[:-1], given.shape[-1] // q.shape[3] * v.shape[3])
+    return wrap(y.transpose(1, 2) if heads_first else y)
+
+
+def _store(tokens: Tensor, cache: Tensor, slots: torch.Tensor) -> None:
+    name = "ReshapeAndCache"
+    pages = cache._data
+    checks.rank(name, pages, 3, 4)
+    rows = checks.run(
+        name, torch.reshape, unwrap(name, tokens, "key and value"), (len(slots), *pages.shape[2:])
+    )
+    checks.same_dtype(name, pages, rows)
+    # To keep shapes fixed, a token without a slot repeats a real write or, if there is none, rewrites slot 0.
+    source = torch.where(slots >= 0, torch.arange(len(slots), device=slots.device), slots.argmax())
+    slots = slots[source]
+    at = slots.clamp(min=0) // pages.shape[1], slots.clamp(min=0) % pages.shape[1]
+    old = checks.run(name, torch.Tensor.__getitem__, pages, at)
+    rows = torch.where((slots >= 0).reshape(-1, *[1] * (rows.ndim - 1)), rows[source], old)
+    tape.write(cache, lambda target: target.index_put_(at, rows))
+
+
+def reshape_and_cache(
+    key: Tensor,
+    value: Tensor | None,
+    key_cache: Tensor | None,
+    value_cache: Tensor | None,
+    slot_mapping: Tensor | None,
+) -> Tensor:
+    """Writes each token's key and value to its slot, unless that is negative, and returns `key`."""
+    name = "ReshapeAndCache"
+    slots = checks.indices(name, unwrap(name, slot_mapping, "slot_mapping")).flatten()
+    if key_cache is None or (value is None) != (value_cache is None):
+        raise TypeError(f"For '{name}', 'key' needs 'key_cache', and 'value' and 'value_cache' go together.")
+    for tokens, cache in ((key, key_cache), (value, value_cache)):
+        if tokens is not None and cache is not None and len(slots):
+            _store(tokens, cache, slots)
+    return key

@@ -1,0 +1,108 @@
+"""Operators on the positions of attention: rotary embeddings, and sampling at predicted places."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+import torch
+
+from zoospore._core import checks, promotion
+from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.shape import lookups
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+
+def _rotated(
+    operator: str, x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, interleaved: bool
+) -> torch.Tensor:
+    if not x.ndim or x.shape[-1] % 2:
+        raise ValueError(f"For '{operator}', the last size must be even, but the shape is {tuple(x.shape)}.")
+    checks.fits(operator, cos.shape, x.shape)
+    checks.fits(operator, sin.shape, x.shape)
+    wide = promotion.widened(checks.floating(operator, x))
+    if interleaved:
+        turned = torch.stack([-wide[..., 1::2], wide[..., ::2]], -1).flatten(-2)
+    else:
+        half = x.shape[-1] // 2
+        turned = torch.cat([-wide[..., half:], wide[..., :half]], -1)
+    return (wide * cos + turned * sin).to(x.dtype)
+
+
+def rotary_position_embedding(x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0) -> Tensor:
+    """Rotates pairs of features: one from each half in mode 0, and neighbours in mode 1."""
+    name = "rotary_position_embedding"
+    interleaved = checks.one_of(name, "mode", mode, (0, 1)) == 1
+    return wrap(
+        _rotated(name, unwrap(name, x, "x"), unwrap(name, cos, "cos"), unwrap(name, sin, "sin"), interleaved)
+    )
+
+
+def apply_rotary_pos_emb(
+    query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, position_ids: Tensor, cos_format: int
+) -> tuple[Tensor, Tensor]:
+    """Rotates every head of a query and a key, each (batch, position, features) or (token, features).
+
+    The tables are indexed by `position_ids` in formats 0 and 1, and have a row for each token in formats
+    2 and 3. The odd formats pair neighbouring features.
+    """
+    name = "ApplyRotaryPosEmb"
+    tables = [unwrap(name, table, "cos and sin") for table in (cos, sin)]
+    tables = [table.reshape(-1, table.shape[-1]) for table in tables]
+    if cos_format < 2:
+        places = checks.indices(name, unwrap(name, position_ids, "position_ids")).flatten()
+        tables = [lookups.entries(name, table, 0, places) for table in tables]
+    count, size = tables[0].shape
+
+    def rotate(given: Tensor) -> Tensor:
+        x = unwrap(name, given, "query and key")
+        checks.rank(name, x, 2, 3)
+        if x.shape[-1] % size or count not in (x.shape[-2], x.shape[:-1].numel()):
+            raise ValueError(f"For '{name}', {count} angles of {size} features do not suit {tuple(x.shape)}.")
+        heads = x.reshape(-1, count, x.shape[-1] // size, size)
+        return wrap(
+            _rotated(name, heads, tables[0][:, None], tables[1][:, None], cos_format % 2 == 1).reshape(
+                x.shape
+            )
+        )
+
+    return rotate(query), rotate(key)
+
+
+def multi_scale_deformable_attn_function(
+    value: Tensor, shape: Tensor, offset: Tensor, locations: Tensor, weight: Tensor
+) -> Tensor:
+    """A weighted sum of bilinear samples, at (x, y) in [0, 1], of the maps at `offset` in `value`."""
+    name = "multi_scale_deformable_attn_function"
+    maps = checks.floating(name, unwrap(name, value, "value"))
+    sizes, starts = (checks.indices(name, unwrap(name, x, "shape and offset")) for x in (shape, offset))
+    places, shares = (promotion.widened(unwrap(name, x, "locations and weight")) for x in (locations, weight))
+    checks.rank(name, maps, 4)
+    checks.rank(name, shares, 5)
+    batch, queries, heads, levels, _ = shares.shape
+    wanted = [(batch, heads), (levels, 2), (levels,), (*shares.shape, 2)]
+    if [maps.shape[::2], sizes.shape, starts.shape, places.shape] != wanted:
+        raise ValueError(
+            f"For '{name}', the other inputs do not suit weights of shape {tuple(shares.shape)}."
+        )
+    height, width = sizes[:, :1], sizes[:, 1:]
+    x, y = places[..., 0] * width - 0.5, places[..., 1] * height - 0.5
+    rows = promotion.widened(maps).transpose(1, 2)
+    total = rows.new_zeros(batch, heads, queries, maps.shape[3])
+    for right, down in itertools.product((0, 1), repeat=2):
+        column, row = x.floor() + right, y.floor() + down
+        inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+        across, along = (
+            part if far else 1 - part for part, far in ((x - x.floor(), right), (y - y.floor(), down))
+        )
+        share = (shares * across * along * inside).transpose(1, 2).flatten(3)
+        at = (
+            torch.where(inside, starts[:, None] + row.long() * width + column.long(), 0)
+            .transpose(1, 2)
+            .flatten(2)
+        )
+        found = checks.run(name, torch.gather, rows, 2, at.unsqueeze(3).expand(*at.shape, maps.shape[3]))
+        total = total + (found.unflatten(2, share.shape[2:]) * share.unsqueeze(4)).sum(3)
+    return wrap(total.transpose(1, 2).flatten(2).to(maps.dtype))

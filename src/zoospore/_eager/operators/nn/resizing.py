@@ -1,0 +1,226 @@
+"""Resizing, under each of MindSpore's rules for where a new cell lies among the old ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from zoospore._core import checks, promotion
+from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.shape import lookups
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+
+Factors = float | Sequence[float] | None
+#: For each new cell along an axis, the old cells that it reads and their weights.
+_Taps = tuple[NDArray[Any], NDArray[Any]]
+
+_RANKS = {
+    "nearest": (3, 4, 5),
+    "nearest-exact": (3, 4, 5),
+    "area": (3, 4, 5),
+    "linear": (3,),
+    "bilinear": (4,),
+    "bicubic": (4,),
+    "trilinear": (5,),
+}
+#: MindSpore looks its cubic weights up in a table of this many steps between two cells.
+_CUBIC_STEPS = 1024
+
+
+def _step(old: int, new: int, align_corners: bool) -> np.float32:
+    """Old cells for each new one. In float32, because its rounding decides which cell is nearest."""
+    return np.float32((old - 1) / (new - 1) if align_corners and new > 1 else old / new)
+
+
+def _positions(count: int, step: np.float32, half_pixel: bool) -> NDArray[Any]:
+    cells = np.arange(count, dtype=np.float32)
+    return (cells + 0.5) * step - 0.5 if half_pixel else cells * step
+
+
+def _linear_taps(positions: NDArray[Any]) -> _Taps:
+    first = np.floor(positions)
+    return first[:, None] + np.arange(2), np.stack([1 - (positions - first), positions - first], 1)
+
+
+def _cubic_taps(positions: NDArray[Any], old: int, half_pixel: bool) -> _Taps:
+    """Keys' kernel. With half-pixel centres it is softer, and leaves out the cells beyond the image."""
+    first, slope = np.floor(positions)[:, None], -0.5 if half_pixel else -0.75
+    fraction = np.rint((positions[:, None] - first) * _CUBIC_STEPS) / _CUBIC_STEPS
+    cells, d = first + np.arange(-1, 3), np.abs(np.arange(-1, 3) - fraction)
+    weights = np.where(d <= 1, ((slope + 2) * d - slope - 3) * d * d + 1, slope * (((d - 5) * d + 8) * d - 4))
+    if half_pixel:
+        weights = weights * ((cells >= 0) & (cells < old))
+    return cells, weights / weights.sum(1, keepdims=True)
+
+
+def _area_taps(count: int, step: float) -> _Taps:
+    starts = np.arange(count)[:, None] * step
+    cells = np.floor(starts) + np.arange(math.ceil(step) + 1)
+    covered = np.minimum(cells + 1, starts + step) - np.maximum(cells, starts)
+    return cells, covered.clip(0) / step if step else np.ones_like(cells)
+
+
+def _pick(x: torch.Tensor, axis: int, cells: NDArray[Any]) -> torch.Tensor:
+    inside = cells.clip(0, x.shape[axis] - 1).astype(np.int64)
+    return lookups.entries("interpolate", x, axis, torch.from_numpy(inside).to(x.device))
+
+
+def _resampled(x: torch.Tensor, sizes: Sequence[int], taps: Callable[[int, int, int], _Taps]) -> torch.Tensor:
+    """Filters the spatial axes in turn, with `taps(axis, old size, new size)`."""
+    y = promotion.widened(x)
+    for axis, size in reversed(list(enumerate(sizes, 2))):
+        cells, weights = taps(axis, x.shape[axis], size)
+        shares = (
+            torch.from_numpy(weights)
+            .to(y.device, y.dtype)
+            .reshape(*weights.shape, *[1] * (x.ndim - axis - 1))
+        )
+        terms = [_pick(y, axis, cells[:, tap]) * shares[:, tap] for tap in range(cells.shape[1])]
+        y = sum(terms[1:], terms[0])
+    return y.to(x.dtype) if x.is_floating_point() else y
+
+
+def check_alignment(operator: str, align_corners: bool, half_pixel_centers: bool) -> None:
+    if not (isinstance(align_corners, bool) and isinstance(half_pixel_centers, bool)):
+        raise TypeError(f"For '{operator}', 'align_corners' and 'half_pixel_centers' must be bools.")
+    if align_corners and half_pixel_centers:
+        raise ValueError(f"For '{operator}', 'align_corners' and 'half_pixel_centers' cannot both be True.")
+
+
+def _operands(operator: str, input: Tensor, size: Any) -> tuple[torch.Tensor, tuple[int, ...]]:
+    x = unwrap(operator, input)
+    checks.rank(operator, x, 4)
+    if 0 in x.shape[1:]:
+        raise ValueError(f"For '{operator}', the images must not be empty, but got shape {tuple(x.shape)}.")
+    return x, checks.per_axis(operator, "size", size, 2)
+
+
+def _nearest(
+    x: torch.Tensor, steps: Sequence[np.float32], sizes: Sequence[int], shift: float, rounding: float
+) -> torch.Tensor:
+    for axis, (step, size) in enumerate(zip(steps, sizes, strict=True), 2):
+        x = _pick(x, axis, np.floor((np.arange(size, dtype=np.float32) + shift) * step + rounding))
+    return x
+
+
+def resize_nearest(operator: str, input: Tensor, size: Any, align_corners: bool, half_pixel: bool) -> Tensor:
+    """Each new cell of NCHW images copies an old one."""
+    x, sizes = _operands(operator, input, size)
+    if x.is_floating_point() and not (align_corners or half_pixel):
+        return wrap(functional.interpolate(x, sizes))
+    steps = [_step(old, new, align_corners) for old, new in zip(x.shape[2:], sizes, strict=True)]
+    return wrap(_nearest(x, steps, sizes, 0.5 * half_pixel, 0.5 * align_corners))
+
+
+def resize_bilinear(operator: str, input: Tensor, size: Any, align_corners: bool, half_pixel: bool) -> Tensor:
+    """With neither flag, the first cells coincide and the last old cell is repeated."""
+    check_alignment(operator, align_corners, half_pixel)
+    x, sizes = _operands(operator, input, size)
+    if align_corners or half_pixel:
+        return wrap(functional.interpolate(promotion.as_float(x), sizes, None, "bilinear", align_corners))
+    return wrap(_resampled(x, sizes, lambda _, old, new: _linear_taps(np.arange(new) * old / new)))
+
+
+def resize_bicubic(
+    operator: str,
+    input: Tensor,
+    size: Any,
+    align_corners: bool,
+    half_pixel: bool,
+    factors: Sequence[float] | None = None,
+) -> Tensor:
+    """Cubic convolution of NCHW images. `factors` replace the ratios of the new sizes to the old."""
+    x, sizes = _operands(operator, input, size)
+
+    def taps(axis: int, old: int, new: int) -> _Taps:
+        step = np.float32(1 / factors[axis - 2]) if factors and half_pixel else _step(old, new, align_corners)
+        return _cubic_taps(_positions(new, step, half_pixel), old, half_pixel)
+
+    return wrap(_resampled(x, sizes, taps))
+
+
+def resize_area(operator: str, input: Tensor, size: Any, align_corners: bool) -> Tensor:
+    """Each new cell of NCHW images is the float32 mean of the area that it covers."""
+    x, sizes = _operands(operator, input, size)
+    wide = promotion.widened(x)
+    return wrap(
+        _resampled(
+            wide, sizes, lambda _, old, new: _area_taps(new, float(_step(old, new, align_corners)))
+        ).float()
+    )
+
+
+def target_size(
+    operator: str, input: Tensor, size: Any, scale_factor: Factors
+) -> tuple[tuple[int, ...], list[float] | None]:
+    """The new spatial sizes, and the factors if they come from those."""
+    old = unwrap(operator, input).shape[2:]
+    if (size is None) == (scale_factor is None):
+        raise ValueError(
+            f"For '{operator}', give either a size or a scale factor, but got {size} and {scale_factor}."
+        )
+    if size is not None:
+        return checks.per_axis(operator, "size", size, len(old)), None
+    given = scale_factor if isinstance(scale_factor, tuple | list) else [scale_factor] * len(old)
+    factors = [checks.number_in(operator, "scale_factor", factor, 0) for factor in given]
+    sizes = tuple([math.floor(count * factor) for count, factor in zip(old, factors, strict=False)])
+    if len(factors) != len(old) or 0 in sizes:
+        raise ValueError(
+            f"For '{operator}', the scale factor {scale_factor} does not suit an image of {tuple(old)}."
+        )
+    return sizes, factors
+
+
+def resize(
+    operator: str,
+    input: Tensor,
+    size: Any,
+    scale_factor: Factors,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None = None,
+    like_torch: bool = False,
+) -> Tensor:
+    """`interpolate`. `like_torch` selects the filters that `mint` shares with PyTorch."""
+    x = unwrap(operator, input)
+    checks.rank(operator, x, *_RANKS[checks.one_of(operator, "mode", mode, _RANKS)])
+    smooth = len(_RANKS[mode]) == 1
+    if align_corners and not smooth:
+        raise ValueError(f"For '{operator}', 'align_corners' cannot be set with the mode {mode!r}.")
+    if recompute_scale_factor and size is not None:
+        raise ValueError(f"For '{operator}', 'recompute_scale_factor' cannot be set together with 'size'.")
+    sizes, factors = target_size(operator, input, size, scale_factor)
+    factors, aligned = None if recompute_scale_factor else factors, bool(align_corners)
+    if mode == "bicubic" and not like_torch:
+        return resize_bicubic(operator, input, sizes, aligned, not aligned, factors)
+    # A sequence that shrinks to one cell keeps its first, not its middle.
+    aligned = aligned or (mode == "linear" and sizes == (1,) and not like_torch)
+    if mode.startswith("nearest") and not x.is_floating_point():
+        ratios = factors or [new / old for old, new in zip(x.shape[2:], sizes, strict=True)]
+        return wrap(_nearest(x, [np.float32(1 / r) for r in ratios], sizes, 0.5 * (mode != "nearest"), 0))
+    target = (None, factors) if factors else (sizes, None)
+    # The gradient of a cell sums those of all the cells that it is spread over.
+    wide = promotion.widened(checks.floating(operator, x))
+    y = checks.run(operator, functional.interpolate, wide, *target, mode, aligned if smooth else None)
+    return wrap(y.to(x.dtype))
+
+
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Factors = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resizes the axes after the batch and the channels, to a size or by a factor."""
+    return resize("interpolate", input, size, scale_factor, mode, align_corners, recompute_scale_factor)

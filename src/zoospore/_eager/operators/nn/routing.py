@@ -1,0 +1,121 @@
+"""Sending tokens to the experts of a mixture, and collecting them again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+
+from zoospore._core import checks, promotion
+from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.shape import lookups
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+
+def _choices(operator: str, tokens: Tensor, experts: Tensor) -> tuple[torch.Tensor, torch.Tensor, int]:
+    """The tokens, their experts in one row, and how many each token has."""
+    x, chosen = (
+        unwrap(operator, tokens, "tokens"),
+        checks.indices(operator, unwrap(operator, experts, "indices")),
+    )
+    checks.rank(operator, x, 2)
+    checks.rank(operator, chosen, 1, 2)
+    if len(x) != len(chosen):
+        raise checks.OperandError(
+            f"For '{operator}', there are {len(x)} tokens but {len(chosen)} rows of experts."
+        )
+    return x, chosen.flatten(), max(chosen.shape[1:].numel(), 1)
+
+
+def _grouped(experts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The choices in the order of their experts, and the place of each choice in that order."""
+    order = experts.argsort(stable=True)
+    return order, torch.zeros_like(order).scatter(0, order, torch.arange(len(order), device=order.device))
+
+
+def _rows_or_zeros(x: torch.Tensor, at: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
+    return torch.where(present.unsqueeze(-1), lookups.rows("moe", x, at * present), 0)
+
+
+def moe_token_permute(
+    tokens: Tensor, indices: Tensor, num_out_tokens: int | None = None, padded_mode: bool = False
+) -> tuple[Tensor, Tensor]:
+    """A copy of each token for each of its experts, sorted by expert; and where each copy went."""
+    name = "moe_token_permute"
+    checks.one_of(name, "padded_mode", padded_mode, [False])
+    x, experts, each = _choices(name, tokens, indices)
+    order, places = _grouped(experts)
+    limit = checks.integer(name, "num_out_tokens", num_out_tokens or 0, 0) or None
+    return wrap(lookups.entries("moe_token_permute", x, 0, order[:limit] // each)), wrap(places.int())
+
+
+def moe_token_unpermute(
+    permuted_tokens: Tensor,
+    sorted_indices: Tensor,
+    probs: Tensor | None = None,
+    padded_mode: bool = False,
+    restore_shape: Sequence[int] | None = None,
+) -> Tensor:
+    """Undoes `moe_token_permute`, with zeros for dropped copies; `probs` merges each token's copies."""
+    name = "moe_token_unpermute"
+    checks.one_of(name, "padded_mode", padded_mode, [False])
+    x, places = (
+        unwrap(name, permuted_tokens),
+        checks.indices(name, unwrap(name, sorted_indices, "sorted_indices")),
+    )
+    checks.rank(name, x, 2)
+    checks.rank(name, places, 1)
+    copies = _rows_or_zeros(x, places, (places >= 0) & (places < len(x)))
+    if probs is None:
+        return wrap(copies)
+    shares = unwrap(name, probs, "probs")
+    if shares.ndim != 2 or shares.numel() != len(places):
+        raise ValueError(
+            f"For '{name}', 'probs' of shape {tuple(shares.shape)} does not suit {len(places)} indices."
+        )
+    return wrap(
+        (promotion.widened(copies).unflatten(0, shares.shape) * shares.unsqueeze(2)).sum(1).to(x.dtype)
+    )
+
+
+def moe_init_routing_v2(
+    x: Tensor,
+    expert_idx: Tensor,
+    active_num: int,
+    expert_capacity: int,
+    expert_num: int,
+    drop_pad_mode: int,
+    expert_tokens_count_or_cumsum_flag: int,
+    expert_tokens_before_capacity_flag: bool,
+) -> tuple[Tensor, ...]:
+    """As `moe_token_permute`, followed by the experts' counts if the flag of the mode asks for them.
+
+    With `drop_pad_mode`, each expert gets exactly `expert_capacity` rows, and a dropped copy the place -1.
+    """
+    name = "moe_init_routing_v2"
+    padded = checks.one_of(name, "drop_pad_mode", drop_pad_mode, (0, 1)) == 1
+    flag = checks.one_of(
+        name, "expert_tokens_count_or_cumsum_flag", expert_tokens_count_or_cumsum_flag, (0, 1, 2)
+    )
+    if not padded and not flag:
+        return moe_token_permute(x, expert_idx, active_num)
+    tokens, experts, each = _choices(name, x, expert_idx)
+    nothing = experts.new_zeros(checks.integer(name, "expert_num", expert_num, 1))
+    counts = checks.run(name, torch.scatter_add, nothing, 0, experts, torch.ones_like(experts))
+    if not padded:
+        return *moe_token_permute(x, expert_idx, active_num), wrap(
+            (counts.cumsum(0) if flag == 1 else counts).int()
+        )
+    (order, places), starts = _grouped(experts), counts.cumsum(0) - counts
+    seats = torch.arange(checks.integer(name, "expert_capacity", expert_capacity, 1), device=experts.device)
+    taken = seats < counts[:, None]
+    expanded = _rows_or_zeros(tokens, order[(starts[:, None] + seats) * taken] // each, taken)
+    seat = places - starts[experts]
+    results = (
+        wrap(expanded),
+        wrap(torch.where(seat < expert_capacity, experts * expert_capacity + seat, -1).int()),
+    )
+    return (*results, wrap(counts.int())) if expert_tokens_before_capacity_flag else results

@@ -1,0 +1,1 @@
+"""Optimizers' update rules, clipping and loss scaling."""

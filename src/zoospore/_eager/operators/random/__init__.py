@@ -1,0 +1,1 @@
+"""Random samples and probability distributions."""

@@ -1,0 +1,1 @@
+"""Making, viewing, indexing and rearranging tensors."""

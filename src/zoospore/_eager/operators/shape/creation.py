@@ -1,0 +1,164 @@
+"""New tensors on the current device, and casts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from zoospore._core import checks, devices, promotion, staging
+from zoospore._core.conversion import to_payload
+from zoospore._core.dtypes import Type, float32, torch_dtype
+from zoospore._core.holder import Holder, WeakScalar, unwrap, wrap
+from zoospore._eager.operators.math.elementwise import Operand
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+_TARGETS = {"cpu": "CPU", "cuda": "GPU", "npu": "Ascend"}
+
+
+def filled(
+    operator: str, size: Any, value: Operand, dtype: torch.dtype, device: torch.device | None = None
+) -> Tensor:
+    """A number or a Tensor, broadcast to `size`, in memory of its own."""
+    shape, place = checks.integers(operator, "shape", size, 0), device or devices.current()
+    # Any other number may be out of the dtype's range, which torch refuses and MindSpore wraps.
+    if type(value) is int and 0 <= value <= 1:
+        return wrap(torch.full(shape, value, dtype=dtype, device=place))
+    fill = to_payload(value, dtype).to(place)
+    fill = fill.reshape(()) if fill.numel() == 1 else fill
+    checks.fits(operator, fill.shape, shape)
+    return wrap(fill.expand(shape).clone(memory_format=torch.contiguous_format))
+
+
+def zeros(size: Any, dtype: Type | None = None) -> Tensor:
+    """Zeros, float32 by default."""
+    return filled("zeros", size, 0, torch_dtype(dtype, torch.float32))
+
+
+def ones(shape: Any, dtype: Type | None = None) -> Tensor:
+    """Ones, float32 by default."""
+    return filled("ones", shape, 1, torch_dtype(dtype, torch.float32))
+
+
+def full(size: Any, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
+    """One value everywhere. As in MindSpore the default dtype is int64, whatever the value."""
+    return filled("full", size, fill_value, torch_dtype(dtype, torch.int64))
+
+
+def full_like(input: Tensor, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
+    """One value everywhere, in the shape and by default the dtype of `input`."""
+    x = unwrap("full_like", input)
+    return filled("full_like", x.shape, fill_value, torch_dtype(dtype, x.dtype), x.device)
+
+
+def zeros_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+    """Zeros in the shape and by default the dtype of `input`."""
+    return full_like(input, 0, dtype=dtype)
+
+
+def ones_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+    """Ones in the shape and by default the dtype of `input`."""
+    return full_like(input, 1, dtype=dtype)
+
+
+def empty(
+    *size: Any, dtype: Type | None = None, device: str | None = None, pin_memory: bool = False
+) -> Tensor:
+    """A tensor to be overwritten. It holds zeros, so that a program that reads it stays repeatable."""
+    place = devices.current() if device is None else devices.resolve(_TARGETS.get(device, device))
+    made = filled("empty", checks.spread(size), 0, torch_dtype(dtype, torch.float32), place)
+    if pin_memory and place.type != "cpu":
+        raise RuntimeError("For 'empty', only a tensor on the CPU can be in pinned memory.")
+    return wrap(made._data.pin_memory()) if pin_memory and torch.cuda.is_available() else made
+
+
+def _known(operator: str, value: Any) -> Any:
+    if isinstance(value, Holder):
+        return staging.concrete(value._data, f"the size of '{operator}' depends on a tensor").item()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def arange(
+    start: Operand = 0, end: Operand | None = None, step: Operand = 1, *, dtype: Type | None = None
+) -> Tensor:
+    """Evenly spaced values in `[start, end)`: int64, or float32 if any argument is a float."""
+    bounds = [_known("arange", v) for v in ((0, start, step) if end is None else (start, end, step))]
+    if bounds[2] == 0:
+        raise ValueError("For 'arange', 'step' must not be zero.")
+    if (bounds[1] - bounds[0]) * bounds[2] < 0:
+        bounds[1] = bounds[0]
+    whole = all(isinstance(bound, int) for bound in bounds)
+    values = torch.arange(*bounds, dtype=torch.int64 if whole else torch.float64, device=devices.current())
+    return wrap(values.to(torch_dtype(dtype, torch.int64 if whole else torch.float32)))
+
+
+def bounded_range(start: Operand, end: Operand, step: Operand, maxlen: int = 1000000) -> Tensor:
+    """`arange` that refuses to make more than `maxlen` values."""
+    first, last, delta = (_known("range", bound) for bound in (start, end, step))
+    if delta and (last - first) / delta > checks.integer("range", "maxlen", maxlen, 1):
+        raise RuntimeError(f"For 'range', the result would have more than maxlen={maxlen} elements.")
+    return arange(first, last, delta)
+
+
+def _spaced(operator: str, start: Operand, end: Operand, steps: int) -> torch.Tensor:
+    """In float64, so that the values are rounded once. Tensors give one row of values for each element."""
+    count, device = checks.integer(operator, "steps", steps, 0), devices.current()
+    if not isinstance(start, Holder) and not isinstance(end, Holder):
+        return torch.linspace(start, end, count, dtype=torch.float64, device=device)
+    first, last = (to_payload(bound, torch.float64).unsqueeze(-1) for bound in (start, end))
+    return torch.lerp(first, last, torch.linspace(0, 1, count, dtype=torch.float64, device=first.device))
+
+
+def linspace(start: Operand, end: Operand, steps: int, *, dtype: Type | None = None) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    usual = promotion.as_float(promotion.operands("linspace", start, end)[0]).dtype
+    return wrap(_spaced("linspace", start, end, steps).to(torch_dtype(dtype, usual)))
+
+
+def logspace(start: Operand, end: Operand, steps: int, base: float = 10, *, dtype: Type = float32) -> Tensor:
+    """`base` raised to `steps` evenly spaced powers from `start` to `end`."""
+    return wrap(torch.pow(base, _spaced("logspace", start, end, steps)).to(torch_dtype(dtype, torch.float32)))
+
+
+def eye(n: int, m: int | None = None, dtype: Type | None = None) -> Tensor:
+    """Ones on the diagonal, float32 by default."""
+    rows, columns = checks.integers("eye", "n", (n, n if m is None else m), 0)
+    return wrap(torch.eye(rows, columns, device=devices.current()).to(torch_dtype(dtype, torch.float32)))
+
+
+def cast(input: Any, dtype: Type) -> Tensor:
+    """A Tensor or number in another dtype. A Tensor that already has it is shared, not copied."""
+    return wrap(to_payload(input, torch_dtype(dtype)))
+
+
+def scalar_to_tensor(input_x: Operand, dtype: Type = float32) -> Tensor:
+    """A number as a 0-d Tensor."""
+    if isinstance(input_x, tuple | list | str):
+        raise TypeError(f"For 'scalar_to_tensor', expected a number, but got {type(input_x).__name__}.")
+    return cast(input_x, dtype)
+
+
+def tuple_to_array(input_x: Sequence[Any]) -> Tensor:
+    """Numbers as a Tensor: int32 if the first one is an int, otherwise float32."""
+    if not isinstance(input_x, tuple | list):
+        raise TypeError(f"For 'tuple_to_array', expected a tuple, but got {type(input_x).__name__}.")
+    first = input_x[0] if input_x else None
+    whole = first.kind is not float if isinstance(first, WeakScalar) else isinstance(first, int | np.integer)
+    return wrap(to_payload(input_x, torch.int32 if whole else torch.float32))
+
+
+def clone(input: Tensor) -> Tensor:
+    """A copy with memory of its own; gradients flow through it."""
+    return wrap(unwrap("clone", input).clone())
+
+
+def stop_gradient(value: Any) -> Any:
+    """The same values, through which no gradient flows. Sequences are handled item by item."""
+    if isinstance(value, tuple | list):
+        return type(value)(map(stop_gradient, value))
+    plain = not isinstance(value, Holder) or isinstance(value, WeakScalar)
+    return value if plain else wrap(staging.detach(value._data))

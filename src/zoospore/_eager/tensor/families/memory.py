@@ -1,0 +1,82 @@
+"""Methods that reach a tensor's memory: its address, its storage, and sharing it with other libraries."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from zoospore._core import devices, staging
+from zoospore._core.conversion import to_payload
+from zoospore._core.dtypes import Type, torch_dtype
+from zoospore._core.holder import Holder, unwrap, wrap
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+
+def _real(tensor: Holder, use: str) -> torch.Tensor:
+    staging.eager_only(f"{use} needs the memory of a tensor")
+    return unwrap(use, tensor, "tensor").detach()
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule over the tensor's memory."""
+    return _real(tensor, "to_dlpack").__dlpack__()
+
+
+def from_dlpack(dlpack: Any) -> Tensor:
+    """A Tensor over the memory of a DLPack capsule, or of any array that offers one."""
+    staging.eager_only("from_dlpack shares memory with another library")
+    return wrap(torch.utils.dlpack.from_dlpack(dlpack))
+
+
+class MemoryMethods(Holder):
+    __slots__ = ()
+
+    to_dlpack = to_dlpack
+    from_dlpack = staticmethod(from_dlpack)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return _real(self, "DLPack").__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[Any, int]:
+        return _real(self, "DLPack").__dlpack_device__()
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return _real(self, "data_ptr").data_ptr()
+
+    def storage_offset(self) -> int:
+        """How many elements of the storage come before this tensor's first."""
+        return int(_real(self, "storage_offset").storage_offset())
+
+    def untyped_storage(self) -> torch.UntypedStorage:
+        """The bytes behind this tensor and its views."""
+        return _real(self, "untyped_storage").untyped_storage()
+
+    storage = untyped_storage
+
+    def pin_memory(self) -> Tensor:
+        """A copy on the host, in page-locked memory if there is a GPU to send it to."""
+        on_host = _real(self, "pin_memory").to("cpu", copy=True)
+        return wrap(on_host.pin_memory() if torch.cuda.is_available() else on_host)
+
+    def is_pinned(self) -> bool:
+        """Whether the memory is page-locked."""
+        return bool(_real(self, "is_pinned").is_pinned())
+
+    def move_to(self, to: str, blocking: bool = True) -> Tensor:
+        """A copy on "CPU" or "GPU"."""
+        return wrap(self._data.to(devices.resolve(to), non_blocking=not blocking, copy=True))
+
+    def assign_value(self: Any, value: Any) -> Tensor:
+        """Takes a copy of `value`, with its shape and dtype. Existing views keep the old values."""
+        self._data = staging.detach(to_payload(value)).to(self._data.device, copy=True)
+        tensor: Tensor = self
+        return tensor
+
+    def set_dtype(self, dtype: Type) -> Type:
+        """Converts this tensor itself."""
+        self._data = self._data.to(torch_dtype(dtype))
+        return dtype

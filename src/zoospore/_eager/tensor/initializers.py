@@ -1,0 +1,331 @@
+"""Initial values for weights. As in MindSpore, they are seeded from NumPy's global generator."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from zoospore._core import checks, dtypes, staging
+from zoospore._core.conversion import MAX_RANK, to_payload
+from zoospore._core.holder import Holder, wrap
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
+
+Array = NDArray[Any]
+_FAN_MODES = ("fan_in", "fan_out")
+
+
+class Initializer:
+    """Fills a NumPy array in place. A subclass defines `_initialize(arr)`."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        self._kwargs = kwargs
+
+    def _initialize(self, arr: Array) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define _initialize(arr).")
+
+    def __call__(self, arr: Array) -> None:
+        self._initialize(arr)
+
+    def make(self, shape: tuple[int, ...], dtype: dtypes.Type) -> torch.Tensor:
+        values: Array = np.zeros(shape, np.float32 if dtype is dtypes.bfloat16 else dtype._numpy)
+        self(values)
+        return to_payload(values, dtype._torch)
+
+
+def _generator() -> np.random.Generator:
+    staging.eager_only("initial weights are drawn from NumPy's random state")
+    return np.random.default_rng(np.random.randint(2**32, size=4, dtype=np.uint32))
+
+
+def _precision(arr: Array) -> Any:
+    return np.float64 if arr.dtype == np.float64 else np.float32
+
+
+def _fill_uniform(arr: Array, bound: float) -> None:
+    arr[...] = (_generator().random(arr.shape, _precision(arr)) * 2 - 1) * bound
+
+
+def _fill_normal(arr: Array, sigma: float, mean: float = 0) -> None:
+    arr[...] = _generator().standard_normal(arr.shape, _precision(arr)) * sigma + mean
+
+
+def fans(shape: Sequence[int]) -> tuple[int, int]:
+    """How many inputs and outputs each unit of a weight has."""
+    if len(shape) < 2:
+        raise ValueError(f"Fan-in and fan-out need two dimensions or more, but the shape is {shape}.")
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def fan(shape: Sequence[int], mode: str) -> int:
+    """The fan-in or the fan-out."""
+    return fans(shape)[checks.one_of("an initializer", "mode", mode.lower(), _FAN_MODES) == "fan_out"]
+
+
+def gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that keeps the variance through a nonlinearity; `param` is a leaky ReLU's slope."""
+    linear = ["linear", "sigmoid", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
+    gains = dict.fromkeys(linear, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2)}
+    gains["leaky_relu"] = math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    return gains[checks.one_of("an initializer", "nonlinearity", nonlinearity, gains)]
+
+
+def assign(arr: Array, values: Any) -> Array:
+    """Fills an array in place."""
+    arr[...] = values
+    return arr
+
+
+class Constant(Initializer):
+    """One value, or an array that broadcasts to the shape."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value=value)
+        self.value = value
+
+    def _initialize(self, arr: Array) -> None:
+        arr[...] = self.value
+
+
+class Zero(Initializer):
+    """Zeros."""
+
+    def _initialize(self, arr: Array) -> None:
+        arr.fill(0)
+
+
+class One(Initializer):
+    """Ones."""
+
+    def _initialize(self, arr: Array) -> None:
+        arr.fill(1)
+
+
+class Uniform(Initializer):
+    """Uniform in `[-scale, scale]`."""
+
+    def __init__(self, scale: float = 0.07) -> None:
+        super().__init__(scale=scale)
+        self.scale = scale
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_uniform(arr, self.scale)
+
+
+class Normal(Initializer):
+    """Normal, with the deviation first."""
+
+    def __init__(self, sigma: float = 0.01, mean: float = 0.0) -> None:
+        super().__init__(sigma=sigma, mean=mean)
+        self.sigma, self.mean = checks.number_in("Normal", "sigma", sigma, 0), mean
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_normal(arr, self.sigma, self.mean)
+
+
+class TruncatedNormal(Initializer):
+    """Normal within `[a, b]`. The limits are values, not multiples of `sigma`."""
+
+    def __init__(self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0) -> None:
+        super().__init__(sigma=sigma, mean=mean, a=a, b=b)
+        if sigma <= 0 or a >= b:
+            raise ValueError(
+                f"For 'TruncatedNormal', expected sigma > 0 and a < b, but got {sigma}, {a}, {b}."
+            )
+        self.sigma, self.mean, self.a, self.b = sigma, mean, a, b
+
+    def _initialize(self, arr: Array) -> None:
+        limits = ((limit - self.mean) / self.sigma for limit in (self.a, self.b))
+        low, high = (math.erfc(-limit / math.sqrt(2)) / 2 for limit in limits)
+        quantiles = torch.from_numpy(np.asarray(_generator().uniform(low, high, arr.shape)))
+        arr[...] = np.clip(torch.special.ndtri(quantiles).numpy() * self.sigma + self.mean, self.a, self.b)
+
+
+class _Xavier(Initializer):
+    def __init__(self, gain: float = 1) -> None:
+        super().__init__(gain=gain)
+        self.gain = gain
+
+    def _sigma(self, arr: Array) -> float:
+        return self.gain * math.sqrt(2 / (sum(fans(arr.shape)) or 1))
+
+
+class XavierUniform(_Xavier):
+    """Uniform with variance `2 * gain**2 / (fan_in + fan_out)`."""
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_uniform(arr, math.sqrt(3) * self._sigma(arr))
+
+
+class XavierNormal(_Xavier):
+    """Normal with variance `2 * gain**2 / (fan_in + fan_out)`."""
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_normal(arr, self._sigma(arr))
+
+
+class _He(Initializer):
+    def __init__(
+        self, negative_slope: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+    ) -> None:
+        super().__init__(negative_slope=negative_slope, mode=mode, nonlinearity=nonlinearity)
+        self.negative_slope, self.nonlinearity = negative_slope, nonlinearity
+        self.mode = checks.one_of(type(self).__name__, "mode", mode.lower(), _FAN_MODES)
+        self._gain = gain(nonlinearity, negative_slope)
+
+    def _sigma(self, arr: Array) -> float:
+        return self._gain / math.sqrt(fan(arr.shape, self.mode) or 1)
+
+
+class HeUniform(_He):
+    """Uniform with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_uniform(arr, math.sqrt(3) * self._sigma(arr))
+
+
+class HeNormal(_He):
+    """Normal with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
+
+    def _initialize(self, arr: Array) -> None:
+        _fill_normal(arr, self._sigma(arr))
+
+
+class VarianceScaling(Initializer):
+    """Zero mean and the variance `scale / fan`."""
+
+    def __init__(
+        self, scale: float = 1.0, mode: str = "fan_in", distribution: str = "truncated_normal"
+    ) -> None:
+        super().__init__(scale=scale, mode=mode, distribution=distribution)
+        shapes = ("uniform", "truncated_normal", "untruncated_normal")
+        self.scale = checks.number_in("VarianceScaling", "scale", scale, math.ulp(0))
+        self.mode = checks.one_of("VarianceScaling", "mode", mode, (*_FAN_MODES, "fan_avg"))
+        self.distribution = checks.one_of("VarianceScaling", "distribution", distribution, shapes)
+
+    def _initialize(self, arr: Array) -> None:
+        units = sum(fans(arr.shape)) / 2 if self.mode == "fan_avg" else fan(arr.shape, self.mode)
+        sigma = math.sqrt(self.scale / max(units, 1))
+        if self.distribution == "uniform":
+            _fill_uniform(arr, math.sqrt(3) * sigma)
+        elif self.distribution == "untruncated_normal":
+            _fill_normal(arr, sigma)
+        else:
+            # Cutting a normal at two deviations leaves it this much of its spread.
+            sigma /= math.sqrt(1 - 4 * math.exp(-2) / (math.sqrt(2 * math.pi) * math.erf(math.sqrt(2))))
+            TruncatedNormal(sigma, 0, -2 * sigma, 2 * sigma)(arr)
+
+
+def _check_rank(initializer: Initializer, arr: Array, ranks: range) -> None:
+    if arr.ndim not in ranks:
+        raise ValueError(f"'{type(initializer).__name__}' cannot fill the shape {arr.shape}.")
+
+
+class Identity(Initializer):
+    """A matrix with ones on its diagonal."""
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, 3))
+        arr[...] = np.eye(*arr.shape)
+
+
+class Dirac(Initializer):
+    """A convolution that passes on as many channels as it can, in each group."""
+
+    def __init__(self, groups: int = 1) -> None:
+        super().__init__(groups=groups)
+        self.groups = checks.integer("Dirac", "groups", groups, 1)
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(3, 6))
+        per_group, left = divmod(len(arr), self.groups)
+        if left:
+            raise ValueError(f"For 'Dirac', {self.groups} groups do not divide {len(arr)} channels.")
+        channels = np.arange(min(per_group, arr.shape[1]))
+        outputs = np.arange(self.groups)[:, None] * per_group + channels
+        arr.fill(0)
+        arr[outputs, channels, *(size // 2 for size in arr.shape[2:])] = 1
+
+
+class Orthogonal(Initializer):
+    """Orthonormal rows or columns, whichever are fewer, times `gain`. Later axes count as one."""
+
+    def __init__(self, gain: float = 1.0) -> None:
+        super().__init__(gain=gain)
+        self.gain = gain
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, MAX_RANK + 1))
+        rows, columns = len(arr), math.prod(arr.shape[1:])
+        q, r = np.linalg.qr(_generator().standard_normal((max(rows, columns), min(rows, columns))))
+        # Without these signs, QR's own convention would bias the draw.
+        q *= np.sign(np.diagonal(r))
+        arr[...] = self.gain * (q.T if rows < columns else q).reshape(arr.shape)
+
+
+class Sparse(Initializer):
+    """A normal matrix in which the share `sparsity` of each column is zero."""
+
+    def __init__(self, sparsity: float, sigma: float = 0.01) -> None:
+        super().__init__(sparsity=sparsity, sigma=sigma)
+        self.sparsity, self.sigma = checks.number_in("Sparse", "sparsity", sparsity, 0, 1), sigma
+
+    def _initialize(self, arr: Array) -> None:
+        _check_rank(self, arr, range(2, 3))
+        _fill_normal(arr, self.sigma)
+        arr[_generator().random(arr.shape).argsort(0) < math.ceil(self.sparsity * len(arr))] = 0
+
+
+@contextmanager
+def no_init_parameters() -> Iterator[None]:
+    """Lets MindSpore skip initial values that a checkpoint will replace. Here they are drawn anyway."""
+    yield
+
+
+_BY_NAME: dict[str, type[Initializer]] = {
+    "zero": Zero,
+    "zeros": Zero,
+    "one": One,
+    "ones": One,
+    "uniform": Uniform,
+    "normal": Normal,
+    "truncatednormal": TruncatedNormal,
+    "xavieruniform": XavierUniform,
+    "xaviernormal": XavierNormal,
+    "heuniform": HeUniform,
+    "henormal": HeNormal,
+    "identity": Identity,
+    "dirac": Dirac,
+    "orthogonal": Orthogonal,
+    "variancescaling": VarianceScaling,
+}
+
+
+def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float32) -> Tensor:
+    """A Tensor filled by an Initializer, its name or a number. A Tensor of that shape is passed through."""
+    sizes = None if shape is None else checks.integers("initializer", "shape", shape, 0)
+    if isinstance(init, Holder):
+        if sizes is not None and sizes != init._data.shape:
+            raise ValueError(
+                f"For 'initializer', the Tensor has shape {tuple(init._data.shape)}, not {sizes}."
+            )
+        return wrap(init._data)
+    if isinstance(init, str):
+        init = _BY_NAME[checks.one_of("initializer", "init", init.lower().replace("_", ""), _BY_NAME)]()
+    elif isinstance(init, Real):
+        init = Constant(init)
+    if not isinstance(init, Initializer) or sizes is None:
+        raise TypeError(
+            "For 'initializer', give a Tensor, or a shape with an Initializer, a name or a number; "
+            f"got {type(init).__name__} and shape {shape}."
+        )
+    return wrap(init.make(sizes, dtypes.as_dtype(dtype)))

@@ -1,0 +1,131 @@
+"""Parameter: a named Tensor that belongs to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from zoospore._core import checks, devices, overlay, staging
+from zoospore._core.conversion import to_payload
+from zoospore._core.custom_gradient import HookHandle
+from zoospore._core.holder import wrap
+from zoospore._eager.tensor.initializers import initializer
+from zoospore._eager.tensor.tensor import Tensor
+
+UNNAMED = "Parameter"
+
+
+def _own_copy(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+    payload = to_payload(data, dtype)
+    if isinstance(data, Tensor):
+        payload = staging.detach(payload).clone(memory_format=torch.contiguous_format)
+    return payload
+
+
+class Parameter(Tensor):
+    """A copy of `default_input` that a Cell registers and an optimizer updates."""
+
+    _is_state = _looks_through = True
+    _data = overlay.LOOKING_THROUGH
+
+    name = UNNAMED
+    requires_grad = True
+    # What programs read and set for MindSpore's parallel modes and embedding cache.
+    layerwise_parallel = parallel_optimizer_comm_recompute = sliced = cache_enable = is_init = False
+    parallel_optimizer = True
+    comm_fusion = 1
+    key = -1
+    cache_shape: tuple[int, ...] = ()
+    inited_param = init_mode = None
+
+    def __init__(
+        self,
+        default_input: Any,
+        name: str | None = None,
+        requires_grad: bool = True,
+        layerwise_parallel: bool = False,
+        parallel_optimizer: bool = True,
+        storage_format: str = "",
+        device: str | None = None,
+    ) -> None:
+        staging.eager_only("a Parameter is created")
+        if name is not None and not isinstance(name, str):
+            raise ValueError(f"For 'Parameter', 'name' must be a str, but got {name!r}.")
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"For 'Parameter', 'requires_grad' must be a bool, but got {requires_grad!r}.")
+        checks.one_of("Parameter", "storage_format", storage_format, ("", "FRACTAL_NZ"))
+        payload = _own_copy(default_input, torch.int32 if type(default_input) is int else None)
+        self._data = payload if device is None else payload.to(devices.resolve(device))
+        self.name = (name or "").strip() or UNNAMED
+        self.requires_grad = requires_grad
+        self.layerwise_parallel = layerwise_parallel
+        self.parallel_optimizer = parallel_optimizer
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
+
+    __str__ = __repr__
+
+    @property
+    def data(self) -> Tensor:
+        """The Parameter itself."""
+        return self
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.set_data(value)
+
+    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
+        """This Parameter: initial values are drawn when it is made."""
+        return super().init_data(layout)
+
+    def register_hook(self, hook_fn: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Calls `hook_fn` on the gradient; what it returns, unless None, replaces the gradient."""
+        return super().register_hook(hook_fn)
+
+    def value(self) -> Tensor:
+        """A copy of the values."""
+        return wrap(self._data.clone())
+
+    def set_data(self, data: Any, slice_shape: bool = False) -> Parameter:
+        """Takes a copy of `data`, of any shape, in the present dtype. Existing views keep the old values."""
+        self._data = _own_copy(data, self._data.dtype).to(self._data.device)
+        return self
+
+    def clone(self, init: Any = "same") -> Parameter:
+        """A Parameter like this one, with these values or with those of an initialiser."""
+        staging.eager_only("a Parameter is created")
+        cloned = object.__new__(type(self))
+        vars(cloned).update(vars(self), _hooks=())
+        same = isinstance(init, str) and init == "same"
+        cloned._data = _own_copy(self if same else initializer(init, self.shape, self.dtype))
+        return cloned
+
+    def copy(self) -> Parameter:
+        """A Parameter like this one, with its own copy of the values."""
+        return self.clone()
+
+
+class ParameterTuple(tuple[Parameter, ...]):
+    """A tuple whose members a Cell registers, each under its own name."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
+        members, names = tuple(iterable), dict[str, Parameter]()
+        for member in members:
+            if not isinstance(member, Parameter):
+                raise TypeError(f"A ParameterTuple holds Parameters, but got {type(member).__name__}.")
+            if member.name != UNNAMED and names.setdefault(member.name, member) is not member:
+                raise ValueError(f"Two Parameters are named {member.name!r}. Give each a name of its own.")
+        return super().__new__(cls, members)
+
+    def clone(self, prefix: str, init: Any = "same") -> ParameterTuple:
+        """Clones of the members, named `prefix.name`."""
+        clones = [member.clone(init) for member in self]
+        for cloned in clones:
+            cloned.name = f"{prefix}.{cloned.name}"
+        return ParameterTuple(clones)

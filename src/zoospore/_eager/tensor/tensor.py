@@ -1,0 +1,297 @@
+"""The Tensor class: construction, properties, and access to its values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoospore._core import checks, devices, dtypes, shadows, staging, tape
+from zoospore._core.conversion import share, to_numpy, to_payload
+from zoospore._core.custom_gradient import HookHandle, hook_integers, run_hook, with_hook
+from zoospore._core.dtypes import FROM_TORCH, Type, torch_dtype
+from zoospore._core.holder import register_tensor_class, wrap
+from zoospore._eager.operators.shape import creation
+from zoospore._eager.tensor.families.arrays import ArrayMethods
+from zoospore._eager.tensor.families.conversions import ConversionMethods
+from zoospore._eager.tensor.families.elementwise import ElementwiseMethods
+from zoospore._eager.tensor.families.images import ImageMethods
+from zoospore._eager.tensor.families.indexing import IndexingMethods
+from zoospore._eager.tensor.families.inplace import InplaceMethods
+from zoospore._eager.tensor.families.linalg import LinalgMethods
+from zoospore._eager.tensor.families.memory import MemoryMethods
+from zoospore._eager.tensor.families.reductions import ReductionMethods
+from zoospore._eager.tensor.families.sampling import SamplingMethods
+from zoospore._eager.tensor.families.search import SearchMethods
+from zoospore._eager.tensor.families.shapes import ShapeMethods
+from zoospore._eager.tensor.families.sparse import SparseMethods
+from zoospore._eager.tensor.families.statistics import StatisticsMethods
+from zoospore._eager.tensor.initializers import Initializer
+from zoospore._eager.tensor.protocols import PythonProtocols, single_value
+
+
+class Symbol:
+    """A size that varies, in the shape of a placeholder. Its limits are hints for MindSpore's compiler."""
+
+    def __init__(
+        self,
+        max: int = 0,
+        min: int = 1,
+        divisor: int = 1,
+        remainder: int = 0,
+        unique: bool = False,
+        **kawgs: Any,
+    ) -> None:
+        self.max, self.min = checks.integer("Symbol", "max", max, 0), checks.integer("Symbol", "min", min, 1)
+        self.divisor, self.unique = checks.integer("Symbol", "divisor", divisor, 1), unique
+        self.remainder = int(checks.number_in("Symbol", "remainder", remainder, 0, divisor - 1))
+
+
+def _is_open(size: Any) -> bool:
+    return size is None or isinstance(size, Symbol)
+
+
+class Tensor(
+    PythonProtocols,
+    ArrayMethods,
+    ShapeMethods,
+    IndexingMethods,
+    ConversionMethods,
+    ElementwiseMethods,
+    ImageMethods,
+    InplaceMethods,
+    LinalgMethods,
+    MemoryMethods,
+    ReductionMethods,
+    SearchMethods,
+    SparseMethods,
+    StatisticsMethods,
+    SamplingMethods,
+):
+    """An n-dimensional array. Python and NumPy data is copied; another Tensor's memory is shared.
+
+    With `shape` and `dtype` in place of data, `init` gives the values (zeros without it). A size of
+    None makes a placeholder that only describes inputs, for `Cell.set_inputs`.
+    """
+
+    #: Applied to this tensor's gradient when a transform differentiates with respect to it.
+    _hooks: tuple[Callable[[Tensor], Tensor | None], ...] = ()
+    #: The shape of a placeholder, with -1 for a size that varies; (-2,) if the rank does.
+    _declared_shape: tuple[int, ...] | None = None
+    #: Whether initial values are still to be drawn. Here they are drawn when a tensor is made.
+    has_init = False
+    init = None
+    const_arg = False
+
+    def __init__(
+        self,
+        input_data: Any = None,
+        dtype: Type | None = None,
+        shape: Any = None,
+        init: Initializer | None = None,
+        const_arg: bool = False,
+        device: str | None = None,
+    ) -> None:
+        if input_data is not None:
+            if init is not None or shape is not None:
+                raise ValueError("For 'Tensor', give either 'input_data' or 'shape' and 'init', not both.")
+            payload = to_payload(input_data, None if dtype is None else torch_dtype(dtype))
+        elif dtype is None or (shape is None and init is not None):
+            raise TypeError("For 'Tensor', give 'input_data', or else 'shape' and 'dtype'.")
+        elif init is not None:
+            payload = init.make(checks.integers("Tensor", "shape", shape, 0), dtypes.as_dtype(dtype))
+        elif shape is None or (isinstance(shape, tuple | list) and any(map(_is_open, shape))):
+            self._declared_shape = (-2,) if shape is None else tuple(-1 if _is_open(s) else s for s in shape)
+            payload = creation.zeros([max(size, 0) for size in self._declared_shape], dtype)._data
+        else:
+            payload = creation.zeros(shape, dtype)._data
+        self._data = payload if device is None else payload.to(devices.resolve(device))
+
+    @staticmethod
+    def from_numpy(array: NDArray[Any]) -> Tensor:
+        """A Tensor over the memory of `array`, if that is contiguous and writable; otherwise a copy."""
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"For 'from_numpy', expected a NumPy array, but got {type(array).__name__}.")
+        if not (array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative):
+            return Tensor(array)
+        payload = share(array).to(devices.current())
+        if (tracer := staging.state.tracer) is not None:
+            tracer.forbid_writes(payload, "a tensor that shares memory with NumPy is written to")
+        return wrap(payload)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (self.__class__,), (self.asnumpy(), vars(self))
+
+    def __setstate__(self, state: tuple[NDArray[Any], dict[str, Any]]) -> None:
+        self._data = to_payload(state[0])
+        vars(self).update(state[1])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        copied = object.__new__(self.__class__)
+        copied._data = self._data.clone()
+        vars(copied).update(vars(self))
+        return copied
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each axis; -1 where a placeholder leaves it open."""
+        return self._declared_shape or tuple(self._data.shape)
+
+    @property
+    def dtype(self) -> Type:
+        """The element type."""
+        return FROM_TORCH[self._data.dtype]
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._data.ndim
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._data.numel()
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self._data.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all elements."""
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in bytes."""
+        return tuple(step * self.itemsize for step in self._data.stride())
+
+    @property
+    def device(self) -> str:
+        """'CPU' or 'GPU'."""
+        return devices.target_of(self._data.device)
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    def stride(self, dim: int | None = None) -> Any:
+        """The step along one axis, or a list of them all, in elements."""
+        steps = list(self._data.stride())
+        return steps if dim is None else steps[checks.axis("stride", dim, self.ndim)]
+
+    def dim(self) -> int:
+        """The number of axes."""
+        return self._data.ndim
+
+    ndimension = dim
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return self._data.numel()
+
+    nelement = numel
+
+    def is_complex(self) -> bool:
+        """Whether the dtype is complex."""
+        return self._data.dtype.is_complex
+
+    def is_signed(self) -> bool:
+        """Whether the dtype has negative numbers."""
+        return self._data.dtype.is_signed
+
+    def value(self) -> Tensor:
+        """This tensor; a Parameter gives a copy."""
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, outside any gradient."""
+        return wrap(staging.detach(self._data))
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.assign_value(value)
+
+    def flush_from_cache(self) -> None:
+        """Nothing is left to write back: there is no embedding cache between a tensor and its memory."""
+
+    def set_const_arg(self, const_arg: bool = True) -> Tensor:
+        """Sets `const_arg`, a hint for MindSpore's compiler."""
+        if not isinstance(const_arg, bool):
+            raise TypeError(f"For 'set_const_arg', 'const_arg' must be a bool, but got {const_arg!r}.")
+        self.const_arg = const_arg
+        return self
+
+    def is_contiguous(self) -> bool:
+        """Whether the elements lie in memory in row-major order."""
+        return self._data.is_contiguous()
+
+    def is_floating_point(self) -> bool:
+        """Whether the dtype is a real float."""
+        return self._data.dtype.is_floating_point
+
+    def asnumpy(self) -> NDArray[Any]:
+        """The values as a NumPy array, which on a CPU shares this tensor's memory."""
+        return to_numpy(self._data)
+
+    numpy = asnumpy
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        return single_value(self, "item()")
+
+    def tolist(self) -> Any:
+        """The values as nested lists."""
+        return to_numpy(self._data, "tolist() needs the values of a tensor").tolist()
+
+    def init_data(self, slice_index: Any = None, shape: Any = None, opt_shard_group: Any = None) -> Tensor:
+        """This tensor: initial values are drawn when it is made."""
+        if (slice_index, shape, opt_shard_group) != (None, None, None):
+            raise NotImplementedError("For 'init_data', zoospore does not offer slices of initial values.")
+        return self
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Calls `hook` on this tensor's gradient; what it returns, unless None, replaces the gradient."""
+        if not callable(hook):
+            raise TypeError(f"For 'register_hook', the hook must be callable, but got {hook!r}.")
+        if self._is_state:
+            # The hook outlasts the transform or the trace that is running.
+            staging.eager_only("a hook is put on a Parameter")
+        elif self._data.requires_grad and tape.state.tape.recording:
+            return HookHandle(self._data.register_hook(lambda gradient: run_hook(hook, gradient)).remove)
+        elif (following := shadows.current()) is not None and following.follows(self._data):
+            return hook_integers(following, self, hook)
+        elif (tracer := staging.state.tracer) is not None:
+            self._data = with_hook(self._data, hook, tracer.sees_every_use(self._data))
+            return HookHandle(lambda: staging.eager_only("a hook is removed"))
+        # One function may be registered twice, and removed once.
+        self._hooks += (entry := partial(hook),)
+        return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not entry)))
+
+
+register_tensor_class(Tensor)
+
+
+def tensor(
+    input_data: Any = None,
+    dtype: Type | None = None,
+    shape: Any = None,
+    init: Initializer | None = None,
+    const_arg: bool = False,
+) -> Tensor:
+    """The same as `Tensor(...)`."""
+    return Tensor(input_data, dtype, shape, init, const_arg)
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether `obj` is a Tensor or a Parameter."""
+    return isinstance(obj, Tensor)
+
+
+from_numpy = Tensor.from_numpy

@@ -1,0 +1,3 @@
+"""Graphs: their operators, the passes over them, and the back ends that run them."""
+
+__opaque__ = True

@@ -1,0 +1,1 @@
+"""What turns a graph's nodes into kernels, for each kind of device."""

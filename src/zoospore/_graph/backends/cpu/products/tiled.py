@@ -1,0 +1,263 @@
+"""The kernel for a contraction with many rows.
+
+For each block of terms, an item's columns of the right factor are packed into the second-level cache. The
+rows then go by a few at a time, and meet each panel while their tile of the result is summed in registers.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.indices import Index, each, setting
+from zoospore._graph.backends.cpu.kernel import Kernel
+from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.products.operands import OUT, START, WORD, A, B, Contraction, joined
+from zoospore._graph.backends.cpu.products.packing import LINE, Panels, Slab, Walk, repeat_last
+from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
+from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
+
+#: Terms this far apart are worth copying, if so many panels meet them.
+_FAR, _LEAST_PANELS = 512, 3
+#: The float32 sums that an item can keep between blocks, for a 16-bit result.
+_MOST_SUMS = 2**17
+#: Where those lie, among a row's addresses.
+_SUMS = 4
+
+
+class _Block(NamedTuple):
+    """Some terms, for the rows and columns of one item."""
+
+    iterations: Index
+    #: Conditions.
+    is_first: str
+    is_last: str
+
+
+class _Generator:
+    def __init__(self, product: Contraction, processor: Processor, threads: int) -> None:
+        self.code = code = Function(3 + (product.start is not None))
+        self.product, self.lanes = product, processor.lanes
+        counts, terms = product.counts, product.terms
+        limit = None if product.out is torch.float32 else _MOST_SUMS
+        self.tiling = tiling = choose_tiling(counts, [loop.size for loop in terms], processor, threads, limit)
+        self.row_count = setting(code, counts[1])
+        # Dividing by a setting is slow, so several loops over the rows keep their sizes in the code.
+        self.rows = product.rows if product.rows[1:] else [self._shared(product.rows[0])]
+        self.batch, self.columns = [*map(self._shared, product.batch)], self._shared(product.columns)
+        self.cut, self.inner = self._shared(terms[tiling.cut]), terms[tiling.cut + 1 :]
+        self.inner_count = math.prod(loop.size for loop in self.inner)
+        self.blocks = [
+            *map(self._shared, [*terms[: tiling.cut], terms[tiling.cut].in_blocks(tiling.iterations)])
+        ]
+        has_blocks = math.prod(loop.size for loop in self.blocks) > 1
+        self.sums = code.scratch(WORD * _MOST_SUMS) if limit and has_blocks else None
+        self.panels = self._panels(processor)
+        self.slab = self._slab(processor)
+
+    def _shared(self, loop: Loop) -> Loop:
+        return self.code.with_settings(loop, (0, 2, WORD))
+
+    def _panels(self, processor: Processor) -> Panels | None:
+        """None if the right factor lies as one panel does."""
+        right, width, step = self.product.right, self.tiling.width, self.columns.steps[B]
+        steps = [loop.steps[B] for loop in self.product.terms]
+        if right.lies_in_words and (self.columns.size, step, steps) == (width, WORD, [width * WORD]):
+            return None
+        size = max(block_bytes(processor), most_terms(processor) * width * WORD)
+        return Panels(self.code, right, step, self.lanes, size)
+
+    def _slab(self, processor: Processor) -> Slab | None:
+        left, tiling, steps = self.product.left, self.tiling, (self.rows[0].steps[A], self.cut.steps[A])
+        is_far = steps[0] == WORD and steps[1] >= _FAR and tiling.iterations >= 48
+        if (
+            self.rows[1:]
+            or self.inner
+            or (left.lies_in_words and not (is_far and tiling.panels >= _LEAST_PANELS))
+        ):
+            return None
+        return Slab(self.code, left, steps, tiling.height, most_terms(processor))
+
+    def _walk(self, block: _Block, tensor: int) -> Walk:
+        return [(block.iterations, self.cut.steps[tensor]), *((x.size, x.steps[tensor]) for x in self.inner)]
+
+    def _add_terms(
+        self, walk: Walk, rows: Sequence[str], packed: str, totals: Sequence[Sequence[str]], width: int
+    ) -> None:
+        code = self.code
+        if not walk:
+            part = width // len(totals[0])
+            rights = [
+                code.load(code.address(packed, n, WORD), torch.float32, part, WORD)
+                for n in range(0, width, part)
+            ]
+            for row, address in zip(totals, rows, strict=True):
+                left = self._left(address).spread(part)
+                for total, right in zip(row, rights, strict=True):
+                    self.product.add_product(total, left, right)
+            return
+        (count, step), rest = walk[0], walk[1:]
+        panel_step = math.prod(size for size, _ in rest if isinstance(size, int)) * width * WORD
+        multiple = count if isinstance(count, int) else math.gcd(self.tiling.iterations, self.cut.size)
+        factor = 1 if rest else next(n for n in (2, 3, 5, 1) if multiple % n == 0)
+        with each(code, 0, count, factor) as index:
+            rows, packed = (
+                [code.address(a, index.name, step) for a in rows],
+                code.address(packed, index.name, panel_step),
+            )
+            for extra in range(factor):
+                moved = [code.address(a, extra, step) for a in rows]
+                self._add_terms(rest, moved, code.address(packed, extra, panel_step), totals, width)
+
+    def _left(self, address: str) -> Vector:
+        if self.slab:
+            return self.code.load(address, torch.float32, 1, 0)
+        return self.product.left.load(self.code, address, 1, 0)
+
+    def _row_addresses(self, at: Sequence[str], first: Index) -> list[list[str]]:
+        """Where a tile's rows lie. Past the last row it repeats that one, and stores the same sums again."""
+        code, height, last = self.code, self.tiling.height, self.rows[-1]
+        sizes, final = [loop.size for loop in self.rows], self.row_count - 1
+
+        def located(row: Index | int) -> list[str]:
+            return code.moved(at, self.rows, code.unravel((first + row).at_most(final).name, sizes))
+
+        if len(sizes) == 1:
+            return [*map(located, range(height))]
+        if last.size % height == 0:
+            at = code.moved(at, self.rows, code.unravel(first.name, sizes))
+            return [code.moved(at, [last], [row]) for row in range(height)]
+        # A loop, since this arithmetic written out for each row would double the compile time.
+        tables = [code.scratch(8 * height) for _ in at]
+        with each(code, 0, height) as row:
+            for table, address in zip(tables, located(row), strict=True):
+                code.keep_address(code.address(table, row.name, 8), address)
+        return [[code.kept_address(code.address(t, n, 8)) for t in tables] for n in range(height)]
+
+    def _tile(
+        self, rows: Sequence[Sequence[str]], column: Index, packed: str, block: _Block, columns: int
+    ) -> None:
+        code, product, width = self.code, self.product, self.lanes * ceiling(columns, self.lanes)
+        steps = [*self.columns.steps, WORD]
+        kinds = {START: product.start or product.out, OUT: product.out, _SUMS: torch.float32}
+
+        def place(row: Sequence[str], tensor: int) -> str:
+            return code.address(row[tensor], column.name, steps[tensor])
+
+        def add(tensor: int) -> None:
+            for total, row in zip(totals, rows, strict=True):
+                earlier = code.load(place(row, tensor), kinds[tensor], columns, steps[tensor]).to(
+                    torch.float32
+                )
+                code.set(total, code.get(total, torch.float32, width) + repeat_last(earlier, width))
+
+        def store(tensor: int) -> None:
+            for total, row in zip(totals, rows, strict=True):
+                sums = code.get(total, torch.float32, width).lanes(range(columns))
+                code.store(place(row, tensor), sums.to(kinds[tensor]), steps[tensor])
+
+        part = self.lanes if product.in_pairs else width
+        sums = [
+            [code.variable(code.constant(0, torch.float32, part)) for _ in range(width // part)] for _ in rows
+        ]
+        for row in rows:
+            for last in range(columns - 1, -1, -LINE // product.out.itemsize):
+                code.prefetch(code.address(place(row, OUT), last, steps[OUT]))
+        walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
+        self._add_terms(walk, [row[A] for row in rows], packed, sums, width)
+        totals = [
+            code.variable(joined([code.get(total, torch.float32, part) for total in row])) for row in sums
+        ]
+        if product.start:
+            with code.when(block.is_first):
+                add(START)
+        if self.sums or product.out is torch.float32:
+            with code.when(code.assign(f"xor i1 {block.is_first}, true")):
+                add(_SUMS if self.sums else OUT)
+        if self.sums:
+            store(_SUMS)
+        with code.when(block.is_last if self.sums else "true"):
+            store(OUT)
+
+    def _pack(self, source: str, block: _Block, whole: Index, has_tail: str) -> None:
+        assert self.panels
+        code, width, tail = self.code, self.tiling.width, self.columns.size % self.tiling.width
+        walk = self._walk(block, B)
+        merged = merge_loops([Loop(loop.size, False, (loop.steps[B],)) for loop in (self.cut, *self.inner)])
+        if len(merged) == 1:
+            walk = [(block.iterations * self.inner_count, merged[0].steps[0])]
+        if self.columns.size >= width:
+            self.panels.pack(source, self.panels.start, walk, whole // width, width, width)
+        if tail:
+            with code.when(has_tail):
+                rest = code.address(source, whole.name, self.columns.steps[B])
+                self.panels.pack(
+                    rest,
+                    self._panel(source, block, whole),
+                    walk,
+                    1,
+                    tail,
+                    self.lanes * ceiling(tail, self.lanes),
+                )
+
+    def _panel(self, source: str, block: _Block, column: Index) -> str:
+        if not self.panels:
+            return source
+        return self.code.address(self.panels.start, (column * block.iterations).name, self.inner_count * WORD)
+
+    def _block(self, at: Sequence[str], block: _Block, rows: tuple[Index, Index], columns: Index) -> None:
+        code, (height, width, *_), tail = self.code, self.tiling, self.columns.size % self.tiling.width
+        whole = columns.rounded_down(width)
+        if self.panels:
+            self._pack(at[B], block, whole, whole < columns)
+        with each(code, *rows, Slab.TILES * height) as start:
+            stop = (start + Slab.TILES * height).at_most(rows[1])
+            if self.slab:
+                source = code.address(at[A], start.name, self.rows[0].steps[A])
+                self.slab.fill(source, stop - start, block.iterations, self.lanes)
+            with each(code, start, stop, height) as first:
+                addresses = self._row_addresses(at, first)
+                for row, copy in zip(
+                    addresses, self.slab.rows_of(first - start) if self.slab else (), strict=False
+                ):
+                    row[A] = copy
+                for n, row in enumerate(addresses if self.sums else ()):
+                    row.append(code.address(self.sums or "", ((first - rows[0] + n) * columns).name, WORD))
+                if self.columns.size >= width:
+                    with each(code, 0, whole, width) as column:
+                        self._tile(addresses, column, self._panel(at[B], block, column), block, width)
+                if tail:
+                    with code.when(whole < columns):
+                        self._tile(addresses, whole, self._panel(at[B], block, whole), block, tail)
+
+    def _span(self, index: str, size: int, total: int | Index) -> tuple[Index, Index]:
+        length = setting(self.code, size)
+        first = Index(self.code, index) * length
+        return first, (first + length).at_most(total)
+
+    def _item(self, at: Sequence[str], rows: tuple[Index, Index], columns: Index) -> None:
+        code, sizes = self.code, [loop.size for loop in self.blocks]
+        count = setting(code, math.prod(sizes))
+        with each(code, 0, count) as number:
+            indices = code.unravel(number.name, sizes)
+            first, stop = self._span(indices[-1], self.tiling.iterations, self.cut.size)
+            block = _Block(stop - first, number < 1, number > count - 2)
+            self._block(code.moved(at, self.blocks, indices), block, rows, columns)
+
+    def generate(self) -> Kernel:
+        code, tiling, counts = self.code, self.tiling, self.product.counts
+        at, span = self.product.addresses(code), tiling.panels * tiling.width
+        parts = [ceiling(counts[1], tiling.rows), ceiling(counts[3], span)]
+        sizes = [*(loop.size for loop in self.batch), *map(code.setting, parts)]
+        with code.loop("%begin", "%end") as item:
+            *indices, down, across = code.unravel(item, sizes)
+            first, stop = self._span(across, span, self.columns.size)
+            at = code.moved(at, [*self.batch, self.columns], [*indices, first.name])
+            self._item(at, self._span(down, tiling.rows, self.row_count), stop - first)
+        return Kernel(code.module(), math.prod(sizes), code.settings, math.prod(counts) // 2)
+
+
+def generate(product: Contraction, processor: Processor, threads: int) -> Kernel:
+    return _Generator(product, processor, threads).generate()

@@ -1,0 +1,94 @@
+"""Cuts a contraction into tiles that fit the registers, and blocks that fit the caches and the threads."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.products.operands import WORD
+from zoospore._graph.ir.loops import ceiling
+
+#: What packing a panel, and fetching a tile's rows, cost beside one tile's products.
+_PACKING, _FETCHING = 3.0, 0.4
+
+
+class Tiling(NamedTuple):
+    #: The tile of the result that stays in registers. A panel is `width` columns of the right operand.
+    height: int
+    width: int
+    #: The rows and the panels in one work item.
+    rows: int
+    panels: int
+    #: Which loop over the terms is cut into blocks, and how many of its iterations make a block.
+    cut: int
+    iterations: int
+
+
+def evened(count: int, most: int) -> int:
+    """The size of the fewest equal parts of `count` that are at most `most`."""
+    return ceiling(count, ceiling(count, max(most, 1)))
+
+
+def register_tile(rows: int, columns: int, processor: Processor) -> tuple[int, int]:
+    vectors = evened(ceiling(columns, processor.lanes), processor.registers // 8)
+    height = evened(rows, 8 if vectors * 10 < processor.registers else 6)
+    # A lower tile is a little slower, which pays if the last one would otherwise be mostly empty.
+    if vectors > 1 and height > 4 and ceiling(rows, 4) * 4 * 1.06 < ceiling(rows, height) * height:
+        height = 4
+    return height, vectors * processor.lanes
+
+
+def block_bytes(processor: Processor) -> int:
+    """The packed panels of an item take half of the second-level cache."""
+    return min(max(processor.cache_bytes // 2, 2**17), 2**19)
+
+
+def most_terms(processor: Processor) -> int:
+    """A block has twice as many terms as columns, since the sums are both read and written for each."""
+    return math.isqrt(2 * block_bytes(processor) // WORD) // 32 * 48
+
+
+def choose_tiling(
+    counts: Sequence[int], terms: Sequence[int], processor: Processor, threads: int, most_sums: int | None
+) -> Tiling:
+    """The order in which terms are added does not depend on `threads`, so neither does the result.
+
+    `most_sums` limits the results of an item that takes several blocks of terms.
+    """
+    batch, rows, all_terms, columns = counts
+    height, width = register_tile(rows, columns, processor)
+    most = most_terms(processor) if all_terms <= most_terms(processor) else most_terms(processor) * 2 // 3
+    cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most)
+    inner = math.prod(terms[cut + 1 :])
+    iterations = evened(terms[cut], most // inner)
+    if inner == 1 and iterations < terms[cut]:
+        iterations = 16 * ceiling(iterations, 16)
+    tiles, panels = ceiling(rows, height), ceiling(columns, width)
+    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * iterations * inner * width), 1))
+
+    def items(size: tuple[int, int]) -> int:
+        return batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
+
+    def time(size: tuple[int, int]) -> float:
+        """Of the busiest thread, in tiles."""
+        down, across = size
+        total = batch * (panels * (tiles + _PACKING * ceiling(tiles, down)))
+        total += batch * _FETCHING * tiles * ceiling(panels, across)
+        return total / items(size) * ceiling(items(size), threads) + (
+            across * down - tiles * panels * batch / items(size)
+        )
+
+    sizes = set[tuple[int, int]]()
+    for across in {ceiling(panels, parts) for parts in range(fewest, fewest + 2 * threads)}:
+        tallest = (
+            most_sums // (across * width * height) if most_sums and iterations * inner < all_terms else tiles
+        )
+        least = ceiling(tiles, tallest)
+        sizes |= {(ceiling(tiles, parts), across) for parts in range(least, least + 8 * threads)}
+    best = min(map(time, sizes))
+    # Where smaller items cost next to nothing, they let a thread that is done help another.
+    down, across = max(
+        (size for size in sorted(sizes) if time(size) <= 1.02 * best),
+        key=lambda size: (min(items(size), 8 * threads if threads > 1 else 1), -time(size)),
+    )
+    return Tiling(height, width, down * height, across, cut, iterations)

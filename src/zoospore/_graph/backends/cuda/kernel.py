@@ -1,0 +1,186 @@
+"""Generates the Triton source for one fused region.
+
+The axes that stay are flattened into `x`, and the reduced ones into `r`. A program takes a block of `x`. It
+holds short rows whole in registers, and sweeps a long one once for each level of reductions.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zoospore._graph.backends.cuda import primitives
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Node, Value
+from zoospore._graph.ir.loops import Loop, ceiling, plan_loops, sweep_levels
+
+_BLOCK, _LONGEST_HELD_ROW, _SWEPT_BLOCK = 1024, 4096, 2048
+#: About two programs for each multiprocessor of a large GPU.
+_ENOUGH_PROGRAMS = 256
+#: Neighbouring rows that one program takes where they are neighbours in memory: a line of the cache.
+_LEAST_SIDE_BY_SIDE = 32
+
+Known = dict[Value, str]
+
+
+class Kernel(NamedTuple):
+    """Its function takes the node's operands, its results, and then `rows`."""
+
+    source: str
+    rows: int
+    programs: int
+    warps: int
+
+
+def _power_above(count: int) -> int:
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def _blocks(rows: int, terms: int, along_rows: bool) -> tuple[int, int]:
+    """How many rows a program takes, and how many terms of each at a time."""
+    if terms == 1:
+        return min(max(_power_above(rows // _ENOUGH_PROGRAMS), _BLOCK // 8), _BLOCK), 1
+    least = 1 if along_rows else min(_power_above(rows), _LEAST_SIDE_BY_SIDE)
+    width = _power_above(terms) if terms * least <= _LONGEST_HELD_ROW else _SWEPT_BLOCK // least
+    return max(min(_BLOCK // width, _power_above(rows // _ENOUGH_PROGRAMS)), least), width
+
+
+def _offset(index: str, loops: Sequence[Loop], position: int, itemsize: int) -> list[str]:
+    """The terms of a tensor's offset. Loops along which it runs on evenly share one, to save divisions."""
+    runs: list[list[int]] = []
+    inner = 1
+    for loop in reversed(loops):
+        step = loop.steps[position] // itemsize
+        if runs and step == runs[-1][1] * runs[-1][2]:
+            runs[-1][1] *= loop.size
+        else:
+            runs.append([inner, loop.size, step])
+        inner *= loop.size
+    return [
+        index
+        + f" // {divisor}" * (divisor > 1)
+        + f" % {size}" * (divisor * size < inner)
+        + f" * {step}" * (step > 1)
+        for divisor, size, step in runs
+        if step
+    ]
+
+
+class _Generator:
+    def __init__(self, node: Node) -> None:
+        self.region, self.shape = node.regions[0], node.kwargs["shape"]
+        self.tensors = [*self.region.inputs, *self.region.outputs]
+        self.position = {value: at for at, value in enumerate(self.tensors)}
+        loops = plan_loops(self.shape, node.kwargs["axes"], [value.type for value in self.tensors])
+        self.kept, self.reduced = ([loop for loop in loops if loop.reduced is each] for each in (False, True))
+        self.rows, self.terms = (math.prod(loop.size for loop in each) for each in (self.kept, self.reduced))
+        self.height, self.width = _blocks(self.rows, self.terms, loops[-1].reduced)
+        largest = max(math.prod(self.shape), *(v.type.span // v.type.dtype.itemsize for v in self.tensors))
+        self.widened = ".to(tl.int64)" * (largest >= 2**30)
+        self.lines: list[str] = []
+        self.indent = ""
+
+    def _line(self, text: str) -> None:
+        self.lines.append(self.indent + text)
+
+    def _assign(self, expression: str) -> str:
+        name = f"v{len(self.lines)}"
+        self._line(f"{name} = {expression}")
+        return name
+
+    def _place(self, value: Value, storing: bool = False) -> tuple[str, str]:
+        """A block of addresses, and the mask of those that exist."""
+        position, itemsize = self.position[value], value.type.dtype.itemsize
+        by_row, by_term = (
+            _offset("x", self.kept, position, itemsize),
+            _offset("r", self.reduced, position, itemsize),
+        )
+        if not by_row and (storing or not by_term):
+            by_row = ["x * 0"]
+        mask = " & ".join(["has_x"] * bool(by_row) + ["has_r"] * bool(by_term))
+        return f"t{position} + ({' + '.join(by_row + by_term)})", mask
+
+    def _compute(self, wanted: Sequence[Value], known: Known) -> list[str]:
+        """Emits what `wanted` needs and `known` lacks, and adds it to `known`."""
+        needed = set(wanted)
+        for member in reversed(self.region.nodes):
+            if any(value in needed and value not in known for value in member.outputs):
+                needed.update(member.operands)
+
+        def read(value: Value) -> str:
+            if value.constant is not None:
+                return self._assign(primitives.literal(value.constant.item(), value.type.dtype))
+            if value not in known:
+                known[value] = self._assign("tl.load({}, {})".format(*self._place(value)))
+            return known[value]
+
+        for member in self.region.nodes:
+            for value in member.outputs:
+                if value in needed and value not in known:
+                    known[value] = self._assign(primitives.pointwise(member, [*map(read, member.args)]))
+        return [*map(read, wanted)]
+
+    def _store(self, stores: Sequence[tuple[Value, Value]], known: Known) -> None:
+        names = self._compute([value for value, _ in stores], known)
+        # Several threads may hold one element. All have to read it before one overwrites it.
+        if any(target.node is None for _, target in stores):
+            self._line("tl.debug_barrier()")
+        for name, (_, target) in zip(names, stores, strict=True):
+            address, mask = self._place(target, storing=True)
+            self._line(f"tl.store({address}, {name}, {mask})")
+
+    def _terms_from(self, start: str) -> None:
+        self._line(f"r = {start}tl.arange(0, {self.width})[None, :]{self.widened}")
+        self._line(f"has_r = r < {self.terms}")
+
+    def _sweep(self, reductions: Sequence[Node], stores: Sequence[tuple[Value, Value]], row: Known) -> None:
+        """One pass over the rows. It adds the results of `reductions` to `row`."""
+        is_held, block = self.terms <= self.width, f"[{self.height}, {self.width}]"
+        kinds = [(str(member.op), member.outputs[0].type.dtype) for member in reductions]
+        neutrals = [self._assign(primitives.literal(ops.neutral(*kind), kind[1])) for kind in kinds]
+        totals = [self._assign(f"tl.broadcast_to({neutral}, {block})") for neutral in neutrals]
+        known = row if is_held else dict(row)
+        if not is_held:
+            self._line(f"for start in range(0, {self.terms}, {self.width}):")
+            self.indent = "    "
+            self._terms_from("start + ")
+        terms = self._compute([member.args[0] for member in reductions], known)
+        for (name, dtype), total, term in zip(kinds, totals, terms, strict=True):
+            joined = term if is_held else primitives.combined(ops.COMBINERS[name], dtype, [total, term])
+            self._line(f"{total} = tl.where(has_r, {joined}, {total})")
+        self._store(stores, known)
+        self.indent = ""
+        for member, kind, total in zip(reductions, kinds, totals, strict=True):
+            row[member.outputs[0]] = self._assign(primitives.reduced(*kind, total))
+
+    def _body(self) -> None:
+        levels, row = sweep_levels(self.region), Known()
+        last = max(levels.values(), default=0)
+        writes = [(member.args[1], member.args[0]) for member in self.region.nodes if member.op is ops.WRITE]
+        stores = [(value, value) for value in self.region.outputs] + writes
+        whole = [store for store in stores if self.reduced and store[1].type.shape == self.shape]
+        if self.reduced and self.terms <= self.width:
+            self._terms_from("")
+        for level in range(last + 1):
+            following = [n for n in self.region.nodes if isinstance(n.op, ops.Reduction)]
+            reductions = [member for member in following if levels[member.outputs[0]] == level + 1]
+            now = [store for store in whole if levels.get(store[1], last) == level]
+            if reductions or now:
+                self._sweep(reductions, now, row)
+        self._store([store for store in stores if store not in whole], row)
+
+    def generate(self) -> Kernel:
+        self._line(
+            f"x = tl.program_id(0){self.widened} * {self.height} + tl.arange(0, {self.height})[:, None]"
+        )
+        self._line("has_x = x < rows")
+        self._body()
+        header = f"def kernel({''.join(f't{at}, ' for at in range(len(self.tensors)))}rows):"
+        source = "\n".join(
+            [primitives.PRELUDE, "@triton.jit", header, *(f"    {line}" for line in self.lines), ""]
+        )
+        warps = min(max(self.height * self.width // 256, 1 if self.reduced else 4), 16)
+        return Kernel(source, self.rows, ceiling(self.rows, self.height), warps)
+
+
+def generate(node: Node) -> Kernel:
+    return _Generator(node).generate()

@@ -1,0 +1,156 @@
+"""Replays a stretch of a program as a CUDA graph, so that its kernels cost one launch and no Python."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Node, Operator, TensorType
+
+Tensors = Sequence[torch.Tensor]
+#: A replay costs about as much as this many launches.
+_LEAST_LAUNCHES = 3
+#: A recording keeps its memory for good, so it may take only this share of what is free.
+_SHARE_OF_MEMORY = 1 / 4
+#: Library operators that never wait for the GPU, which a recording does not allow; element-wise ones aside.
+_NEVER_WAITS = """
+    mm addmm bmm baddbmm mv dot convolution convolution_backward cat stack flip roll repeat tril triu arange
+    constant_pad_nd slice_backward select_backward slice_scatter select_scatter index_select gather embedding
+    embedding_dense_backward sum mean amax amin max min argmax argmin cumsum linalg_vector_norm _to_copy
+    zeros zeros_like new_zeros ones ones_like full full_like _softmax _softmax_backward_data _log_softmax
+    _log_softmax_backward_data max_pool2d_with_indices max_pool2d_with_indices_backward avg_pool2d
+    avg_pool2d_backward _adaptive_avg_pool2d _adaptive_avg_pool2d_backward upsample_nearest2d
+    upsample_nearest2d_backward upsample_bilinear2d upsample_bilinear2d_backward native_group_norm
+    native_group_norm_backward native_layer_norm native_layer_norm_backward native_batch_norm
+    native_batch_norm_backward _native_batch_norm_legit_functional nll_loss_forward nll_loss_backward
+    mse_loss mse_loss_backward
+"""
+
+
+def has_graphs(device: str) -> bool:
+    return device.startswith("cuda")
+
+
+def _can_replay(node: Node) -> bool:
+    kinds = [value.type for value in (*node.operands, *node.outputs) if value.type]
+    if not all(isinstance(kind, TensorType) and not kind.symbol for kind in kinds):
+        return False
+    if len({kind.device for kind in kinds}) != 1 or not has_graphs(kinds[0].device):
+        return False
+    if node.op is ops.SCAN:
+        return all(each.op in ops.VIEWS or _can_replay(each) for each in node.regions[0].nodes)
+    if isinstance(node.op, Operator):
+        return node.op in (ops.FUSED, ops.WRITE) or isinstance(node.op, ops.Pointwise | ops.Reduction)
+    name = node.op.overloadpacket.__name__
+    # With a tensor as its value, `masked_fill` reads that on the host.
+    return name in _NEVER_WAITS.split() or (torch.Tag.pointwise in node.op.tags and name != "masked_fill")
+
+
+def stretches(nodes: Sequence[Node], wanted: bool) -> Iterator[tuple[Sequence[Node], bool]]:
+    """The nodes in order: runs to replay, and each of the others alone."""
+    for fits, group in itertools.groupby(nodes, lambda n: wanted and (n.op in ops.VIEWS or _can_replay(n))):
+        run = list(group)
+        launches = sum(_LEAST_LAUNCHES if n.op is ops.SCAN else n.op not in ops.VIEWS for n in run)
+        if fits and launches >= _LEAST_LAUNCHES:
+            yield run, True
+        else:
+            yield from (([node], False) for node in run)
+
+
+def free_bytes(device: str) -> int:
+    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return int(torch.cuda.mem_get_info(device)[0] + idle)
+
+
+def record(
+    function: Callable[..., Tensors], inputs: Tensors, device: str
+) -> tuple[Callable[[], None], Tensors]:
+    """Notes the launches of `function` without running them. Gives their replay, and its results."""
+    graph = torch.cuda.CUDAGraph()
+    # Other threads, such as those that load data, may go on using the GPU.
+    with (
+        torch.cuda.device(device),
+        torch.cuda.graph(graph, stream=_side_stream(device), capture_error_mode="thread_local"),
+    ):
+        results = function(*inputs)
+    return graph.replay, results
+
+
+@cache
+def _side_stream(device: str) -> torch.cuda.Stream:
+    """The default stream cannot be recorded. There is one other, since cuBLAS keeps memory for each."""
+    return torch.cuda.Stream(device)
+
+
+def _whole(tensor: torch.Tensor) -> torch.Tensor:
+    """All the memory from a tensor's first element to its last, which can be copied whatever its strides."""
+    return tensor.as_strided([TensorType.of(tensor).span // tensor.itemsize], [1])
+
+
+class Replay:
+    """Calls `function` until its inputs have settled, which loads its kernels, and then replays a recording.
+
+    A recording holds addresses. An input that stays where it is, as a Parameter does, is used there. One that
+    has moved twice is copied into a buffer before each replay, and back if it is written.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Tensors],
+        device: str,
+        written: Collection[int],
+        handed_out: Collection[int],
+        held_bytes: int,
+    ) -> None:
+        self._function, self._device, self._held_bytes = function, device, held_bytes
+        self._written, self._handed_out = written, handed_out
+        self._addresses: list[int] | None = None
+        self._moved: set[int] = set()
+        self._buffers: dict[int, torch.Tensor] = {}
+        self._recording: tuple[Callable[[], None], Tensors] | None = None
+        self._is_too_large = False
+
+    def _note_moves(self, inputs: Tensors, addresses: list[int]) -> None:
+        for at, before in enumerate(self._addresses or ()):
+            if addresses[at] != before and at in self._moved:
+                x, addresses[at] = inputs[at], 0
+                self._buffers[at] = torch.empty_like(_whole(x)).as_strided(x.shape, x.stride())
+            elif addresses[at] != before:
+                self._moved.add(at)
+        self._addresses, self._recording = addresses, None
+
+    def _record(self, inputs: Tensors) -> None:
+        self._is_too_large = self._held_bytes > free_bytes(self._device) * _SHARE_OF_MEMORY
+        if not self._is_too_large:
+            placed = [self._buffers.get(at, x) for at, x in enumerate(inputs)]
+            self._recording = record(self._function, placed, self._device)
+
+    def __call__(self, *inputs: torch.Tensor) -> Tensors:
+        if self._is_too_large:
+            return self._function(*inputs)
+        addresses = [x.data_ptr() for x in inputs]
+        for at in self._buffers:
+            addresses[at] = 0
+        if addresses != self._addresses:
+            self._note_moves(inputs, addresses)
+        elif self._recording is None:
+            self._record(inputs)
+        if self._recording is None:
+            return self._function(*inputs)
+        for at, buffer in self._buffers.items():
+            _copy(buffer, inputs[at])
+        replay, results = self._recording
+        replay()
+        for at, buffer in self._buffers.items():
+            if at in self._written:
+                inputs[at].copy_(buffer)
+        return [x.clone() if at in self._handed_out else x for at, x in enumerate(results)]
+
+
+def _copy(buffer: torch.Tensor, x: torch.Tensor) -> None:
+    if x.is_contiguous():
+        buffer.copy_(x)
+    else:
+        _whole(buffer).copy_(_whole(x))

@@ -1,0 +1,81 @@
+"""The reference interpreter: the plainest statement of what a graph means."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.inference import evaluate
+
+Region = Callable[..., Sequence[Any]]
+Step = Callable[[Node, tuple[Any, ...], dict[str, Any]], Any]
+
+
+def run_nodes(
+    graph: Graph, inputs: Sequence[Any], step: Step, lift: Callable[[torch.Tensor], Any]
+) -> list[Any]:
+    """Passes each node to `step` with its operands filled in; `lift` gives those that are constants."""
+    known: dict[Value, Any] = dict(zip(graph.inputs, inputs, strict=True))
+
+    def read(value: Value) -> Any:
+        return known[value] if value.constant is None else lift(value.constant)
+
+    for node in graph.nodes:
+        results = step(node, substitute(node.args, read), substitute(node.kwargs, read))
+        if node.outputs:
+            known.update(
+                zip(node.outputs, results if isinstance(results, list | tuple) else [results], strict=True)
+            )
+    return [read(value) for value in graph.outputs]
+
+
+def _loop_results(
+    node: Node, carries: Sequence[torch.Tensor], rounds: list[Sequence[torch.Tensor]], ran: bool
+) -> list[torch.Tensor]:
+    if ran:
+        return [*carries, *(torch.stack(entries) for entries in zip(*rounds, strict=True))]
+    kinds = [value.type for value in node.outputs[len(carries) :]]
+    stacks = [torch.empty(0, *kind.shape[1:], dtype=kind.dtype, device=kind.device) for kind in kinds]
+    # Results never share memory with operands.
+    return [*(carry.clone() for carry in carries), *stacks]
+
+
+def run_control(node: Node, regions: Sequence[Region], args: Sequence[Any]) -> Sequence[Any]:
+    """Runs a `cond`, `while` or `scan`, given a function for each region."""
+    if node.op is ops.COND:
+        return regions[0 if args[0].item() else 1](*args[1:])
+    count, body = node.kwargs["carries"], regions[0]
+    carries, rest, rounds = args[:count], args[count:], []
+    if node.op is ops.WHILE:
+        ran = carries[0].item()
+        while carries[0].item():
+            results = body(*carries, *rest)
+            carries = results[:count]
+            if len(results) > count:
+                rounds.append(results[count:])
+        return _loop_results(node, carries, rounds, ran)
+    stacks, rest = rest[: node.kwargs["stacks"]], rest[node.kwargs["stacks"] :]
+    direction = -1 if node.kwargs["reverse"] else 1
+    for at in range(len(stacks[0]))[::direction]:
+        results = body(*carries, *(stack[at] for stack in stacks), *rest)
+        carries = results[:count]
+        rounds.append(results[count:])
+    return _loop_results(node, carries, rounds[::direction], bool(rounds))
+
+
+def interpret(graph: Graph, *inputs: Any) -> list[Any]:
+    """The graph's outputs, computed one operator at a time."""
+
+    def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        regions = [lambda *operands, region=region: interpret(region, *operands) for region in node.regions]
+        if node.op is ops.FUSED:
+            return regions[0](*args)
+        if node.op is ops.CUSTOM_GRADIENT:
+            return args[: len(node.outputs)]
+        if node.op is ops.PRINT:
+            return evaluate(node.op, args, kwargs)()
+        return run_control(node, regions, args) if regions else evaluate(node.op, args, kwargs)
+
+    return run_nodes(graph, inputs, step, lambda tensor: tensor)

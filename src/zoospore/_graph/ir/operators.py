@@ -1,0 +1,169 @@
+"""The IR's own operators. Every other node is an ATen operator."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from zoospore._graph.ir.graph import Effect, Operator, ScalarType, TensorType
+
+aten: Any = torch.ops.aten
+
+
+class Abort(Exception):
+    """A compiled call cannot finish. It has changed nothing yet, so it can be run eagerly instead."""
+
+
+#: The reason of a check that fails where the library's operators have to take the place of ours.
+NOT_FINITE = "a convolution or normalisation meets a value that is not finite"
+
+
+def _check(condition: torch.Tensor, *, reason: str) -> None:
+    if not condition.item():
+        raise Abort(reason)
+
+
+def _identity(x: torch.Tensor) -> torch.Tensor:
+    return x
+
+
+def _copy(x: torch.Tensor, *, order: Sequence[int]) -> torch.Tensor:
+    back = [list(order).index(axis) for axis in range(x.ndim)]
+    return x.permute(list(order)).clone(memory_format=torch.contiguous_format).permute(back)
+
+
+def _positions(*, shape: Sequence[int], strides: Sequence[int], offset: int, device: str) -> torch.Tensor:
+    found = torch.full((), offset, device=device)
+    for size, step in zip(shape, strides, strict=True):
+        found = found.unsqueeze(-1) + torch.arange(size, device=device) * step
+    return found
+
+
+def _contract(
+    a: torch.Tensor, b: torch.Tensor, start: torch.Tensor | None = None, *, batch: int, order: Sequence[int]
+) -> torch.Tensor:
+    lead, terms, rows = b.shape[:batch], math.prod(b.shape[batch:-1]), a.shape[batch : len(order) - 1]
+    product = a.reshape(*lead, -1, terms) @ b.reshape(*lead, terms, -1)
+    result = product.reshape(*lead, *rows, -1)
+    return _copy(result if start is None else result + start, order=order)
+
+
+def _assemble(
+    *pieces: torch.Tensor, shape: Sequence[int], order: Sequence[int], corners: Any, steps: Sequence[int]
+) -> torch.Tensor:
+    whole = pieces[0].new_empty(shape)
+    for piece, corner in zip(pieces, corners, strict=True):
+        places = zip(corner, piece.shape, steps, strict=True)
+        whole[tuple(slice(start, start + size * step, step) for start, size, step in places)] = piece
+    return _copy(whole, order=order)
+
+
+def _to_tensor(number: float, *, kind: type, device: str) -> torch.Tensor:
+    return torch.tensor(number, dtype=ScalarType(kind).dtype, device=device)
+
+
+#: `cond(test, *operands)` runs the first of two regions if the test holds, else the second.
+COND = Operator("cond")
+#: `while(*carries, *operands)` repeats its region while the first carry holds. The region gives the next
+#: carries, then values to stack, one entry a round.
+WHILE = Operator("while")
+#: `scan(*carries, *stacks, *operands)` is a loop over the entries of its stacks.
+SCAN = Operator("scan")
+#: A region that becomes one native kernel.
+FUSED = Operator("fused")
+
+#: `write(input, value)` overwrites an input of the graph.
+WRITE = Operator("write", lambda target, value: target.copy_(value), Effect.WRITE)
+#: Ends the call unless the condition holds.
+CHECK = Operator("check", _check, Effect.RAISE)
+#: A `check` that a kernel makes of its operands. An exported model goes without it.
+VALIDATE = Operator("validate", _check)
+#: `render` turns the values into a function that prints them, which is called if the graph finishes.
+PRINT = Operator("print", lambda *values, render: render(*values), Effect.PRINT)
+#: `host(*operands, function, types)` calls the user's own code, which never sees made-up values.
+HOST = Operator("host", lambda *values, function, types: function(*values), Effect.HOST)
+
+STOP_GRADIENT = Operator("stop_gradient", _identity)
+#: `custom_gradient(*outputs, *inputs, *captured)` gives `outputs`; its region is their gradient.
+CUSTOM_GRADIENT = Operator("custom_gradient")
+#: `only_if(x, flag)` gives `x`, whose gradient is absent unless the flag holds.
+ONLY_IF = Operator("only_if", lambda x, flag: x)
+#: An identity that common-code elimination does not look through.
+BARRIER = Operator("barrier", _identity)
+
+TO_TENSOR = Operator("to_tensor", _to_tensor)
+TO_NUMBER = Operator("to_number", lambda x: x.item())
+#: The offset in memory of each element of a strided view.
+POSITIONS = Operator("positions", _positions)
+
+#: `contract(a[batch, rows, terms], b[batch, terms, column], start)` is `start` plus the sum of `a * b` over
+#: the terms. `batch`, `rows` and `terms` are each any number of axes, so with views it is also a convolution.
+CONTRACT = Operator("contract", _contract)
+#: A tensor tiled by its operands, each from its corner and `steps` apart: a concatenation or a padding.
+ASSEMBLE = Operator("assemble", _assemble)
+#: A copy with some axes reversed, or with none: then it is one that is not fused with its neighbours.
+REVERSE = Operator("reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order))
+#: Each of these is generated on its own, and cannot raise.
+GENERATED = (CONTRACT, ASSEMBLE, REVERSE)
+
+PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
+SLICE, SELECT, UNFOLD = aten.slice.Tensor, aten.select.int, aten.unfold.default
+#: The result of these lies in their operand's memory.
+VIEWS = frozenset([PERMUTE, RESHAPE, EXPAND, SLICE, SELECT, UNFOLD, BARRIER])
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise(Operator):
+    """Its operands broadcast and have one dtype, a mask aside."""
+
+    gives_bool: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generated(Operator):
+    """One that has a kernel of its own, and cannot raise. `types` takes the node's arguments."""
+
+    types: Callable[..., list[TensorType]]
+
+
+class Reduction(Operator):
+    """`reduction(x, axes=...)` keeps the dtype and leaves the axes with size one."""
+
+
+def _table(*names: str, gives_bool: bool = False) -> dict[str, Pointwise]:
+    return {name: Pointwise(name, getattr(torch, name), gives_bool=gives_bool) for name in names}
+
+
+def _reduction(name: str, kernel: Callable[..., torch.Tensor]) -> Reduction:
+    return Reduction(name, lambda x, *, axes: kernel(x, axes, True).to(x.dtype))
+
+
+COPY = Pointwise("copy", _copy)
+#: A copy with any strides. As an operand of `assemble` it is written straight into that one's result.
+PLACE = Pointwise("place", lambda x, *, strides: x.clone())
+CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
+POINTWISE = (
+    _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
+    | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "bitwise_right_shift")
+    | _table("sqrt", "floor", "ceil", "trunc", "round")
+    | _table("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
+    | _table("eq", "ne", "lt", "le", "gt", "ge", gives_bool=True)
+)
+REDUCTIONS = {name: _reduction(name, getattr(torch, name)) for name in ("sum", "amax", "amin")}
+#: What joins two partial results of each reduction.
+COMBINERS = {"sum": "add", "amax": "maximum", "amin": "minimum"}
+#: Kernels load, store and cast these, and compute in float32.
+HALVES = (torch.float16, torch.bfloat16)
+
+
+def neutral(reduction: str, dtype: torch.dtype) -> float:
+    """The term that leaves a reduction's result as it is."""
+    if reduction == "sum":
+        return 0
+    if dtype is torch.bool:
+        return reduction == "amin"
+    if dtype.is_floating_point:
+        return math.inf if reduction == "amin" else -math.inf
+    return torch.iinfo(dtype).max if reduction == "amin" else torch.iinfo(dtype).min

@@ -1,0 +1,72 @@
+"""Checks that a graph is well formed. The tests run it after every pass."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.inference import can_view, result_types
+
+
+class InvalidGraph(AssertionError):
+    """A bug in the compiler."""
+
+
+def _require(holds: object, node: Node | None, rule: str) -> None:
+    if not holds:
+        raise InvalidGraph(f"{node.op} from {node.origin}: {rule}" if node else rule)
+
+
+def _kinds(values: Sequence[Value], skip: int = 0) -> list[Any]:
+    return [(value.type.shape[skip:], value.type.dtype) for value in values]
+
+
+def _verify_regions(node: Node) -> None:
+    operands, first = node.operands, node.regions[0]
+    takes, gives = _kinds(operands), _kinds(node.outputs)
+    if node.op is ops.COND:
+        _require(len(node.regions) == 2 and takes.pop(0)[0] == (), node, "needs a 0-d test and two regions")
+    elif node.op in (ops.WHILE, ops.SCAN):
+        count = node.kwargs["carries"]
+        end = count + node.kwargs.get("stacks", 0)
+        _require(_kinds(first.inputs[:count]) == gives[:count], node, "a carry changes its type")
+        _require(
+            node.op is ops.WHILE or len({k[0][0] for k in takes[count:end]}) == 1, node, "unequal stacks"
+        )
+        takes[count:end] = _kinds(operands[count:end], 1)
+        gives[count:] = _kinds(node.outputs[count:], 1)
+    for region in node.regions:
+        verify(region)
+        if node.op is not ops.CUSTOM_GRADIENT:
+            _require(_kinds(region.inputs) == takes, node, "the operands do not match the region's inputs")
+            _require(_kinds(region.outputs) == gives, node, "the results do not match the region's outputs")
+            _require(region.effects in node.effects, node, "an effect of the region is not declared")
+
+
+def verify(graph: Graph) -> None:
+    defined = set(graph.inputs)
+    _require(len(defined) == len(graph.inputs), None, "an input is listed twice")
+    overwritten: set[Value] = set()
+    for node in graph.nodes:
+        for value in node.operands:
+            _require(value in defined or value.constant is not None, node, "an operand is not defined yet")
+            _require(value not in overwritten, node, "an input is read after it was overwritten")
+        _require(defined.isdisjoint(node.outputs), node, "a value is assigned twice")
+        _require(all(value.node is node for value in node.outputs), node, "a result names another node")
+        defined.update(node.outputs)
+        if node.regions:
+            _verify_regions(node)
+        elif node.op is not ops.CUSTOM_GRADIENT:
+            inferred = result_types(node.op, node.args, node.kwargs)
+            stated = [value.type for value in node.outputs]
+            _require(
+                stated == (inferred if isinstance(inferred, list) else [inferred]), node, "wrong result type"
+            )
+        if node.op is ops.RESHAPE:
+            _require(can_view(node.args[0].type, node.args[1]), node, "a reshape is not a view")
+        if node.op is ops.WRITE:
+            _require(node.args[0] in graph.inputs, node, "only an input can be overwritten")
+            overwritten.add(node.args[0])
+    _require(
+        all(v in defined or v.constant is not None for v in graph.outputs), None, "an output is not defined"
+    )

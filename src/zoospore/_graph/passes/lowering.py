@@ -1,0 +1,132 @@
+"""Replaces library operators by primitives that can be fused."""
+
+import itertools
+from collections.abc import Container
+from functools import partial
+from typing import Any
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import Builder, constant
+from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
+from zoospore._graph.passes import (
+    assembly,
+    attention,
+    convolutions,
+    decompositions,
+    normalizations,
+    products,
+    selections,
+)
+from zoospore._graph.passes.expression import Expr
+from zoospore._graph.passes.rewriting import rewrite, use_counts
+from zoospore._graph.passes.targets import BackEnd, back_end_of
+
+_FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSES
+_CONTRACTED = products.RULES | convolutions.RULES
+#: A GPU's libraries keep the products, convolutions and pools.
+_RULES = {
+    BackEnd.LLVM: _FUSED_ANYWHERE | _CONTRACTED | assembly.RULES | selections.POOLS | attention.RULES,
+    BackEnd.TRITON: _FUSED_ANYWHERE,
+}
+#: These read 16-bit floats as they are.
+_MOVES = {"clone", "_to_copy", *assembly.RULES, *attention.RULES, *products.RULES}
+#: The value of each operator that only fills; None where it is the last positional argument.
+_FILLS = {
+    **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
+    **dict.fromkeys(["empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided"], 0),
+    **dict.fromkeys(["ones", "ones_like", "new_ones"], 1),
+    **dict.fromkeys(["full", "full_like", "new_full"]),
+}
+
+
+def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    is_marker = node.op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.CUSTOM_GRADIENT)
+    return list(args[: len(node.outputs)]) if is_marker else None
+
+
+def drop_gradient_markers(graph: Graph) -> Graph:
+    """They matter only while the graph may still be differentiated."""
+    return rewrite(graph, _drop_marker)
+
+
+def _check(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return builder.emit(ops.CHECK, *args, **kwargs) if node.op is ops.VALIDATE else None
+
+
+def check_operands(graph: Graph) -> Graph:
+    """From here on, what a kernel demands of its operands is a check like the program's own."""
+    return rewrite(graph, _check) if any(node.op is ops.VALIDATE for node in graph.walk()) else graph
+
+
+def _decompose(
+    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    if isinstance(node.op, Operator):
+        return None
+    name, results = node.op.overloadpacket.__name__, [value for value in node.outputs if value.type]
+    if not results or (back_end := back_end_of(results[0])) is None:
+        return None
+    out = results[0].type
+    if name in _FILLS:
+        number = args[-1] if _FILLS[name] is None else _FILLS[name]
+        fill = torch.tensor(number, dtype=out.dtype, device=out.device)
+        return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
+    if name == "max_pool2d_with_indices" and results[1] not in used:
+        name = "max_pool2d"
+    if name not in _RULES[back_end] or not all(_is_readable(v, name, out) for v in node.operands):
+        return None
+    # With AVX-512 the library multiplies bfloat16 as it is.
+    if (
+        name in convolutions.RULES
+        and out.dtype is torch.bfloat16
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    ):
+        return None
+    return _lowered(_RULES[back_end][name], name not in _MOVES, builder, node, args, kwargs)
+
+
+def _is_readable(value: Value, name: str, out: TensorType) -> bool:
+    # In evaluation, batch norm passes empty statistics around.
+    if "batch_norm" in name and value.type.shape == (0,):
+        return True
+    is_number = value.constant is not None and not value.type.shape
+    return back_end_of(value) is not None and (value.type.device == out.device or is_number)
+
+
+def _lowered(
+    rule: decompositions.Decomposition, widen: bool, builder: Builder, node: Node, args: Any, kwargs: Any
+) -> Any:
+    """As in the library, 16-bit floats are computed on in float32, and each operator's result is rounded."""
+    out = next(value.type for value in node.outputs if value.type)
+
+    def operand(value: Value) -> Expr:
+        if value.constant is not None and value.type.device != out.device:
+            value = constant(value.constant.to(out.device))
+        x = Expr(builder, value)
+        return x.to(torch.float32) if widen and x.dtype in ops.HALVES else x
+
+    if widen and out.dtype is torch.bool and (half := node.operands[0].type.dtype) in ops.HALVES:
+        # A number is compared as that dtype would hold it.
+        args = [torch.tensor(a, dtype=half).item() if isinstance(a, int | float) else a for a in args]
+    args, kwargs = substitute((args, kwargs), operand)
+    wide = out._replace(dtype=torch.float32) if widen and out.dtype in ops.HALVES else out
+    if (lowered := rule(wide, *args, **kwargs)) is None:
+        return None
+    results = itertools.zip_longest(lowered if isinstance(lowered, list) else [lowered], node.outputs)
+    return [x and (x.to(old.type.dtype) if old.type else x).value for x, old in results]
+
+
+def _without_late_retries(graph: Graph) -> Graph:
+    """A call that has talked to other ranks cannot start again."""
+    late = set(itertools.dropwhile(lambda node: Effect.COLLECTIVE not in node.effects, graph.walk()))
+
+    def drop(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return [] if node in late and node.op is ops.CHECK and kwargs["reason"] == ops.NOT_FINITE else None
+
+    return rewrite(graph, drop) if late else graph
+
+
+def decompose(graph: Graph) -> Graph:
+    return _without_late_retries(rewrite(graph, partial(_decompose, use_counts(graph))))

@@ -1,0 +1,55 @@
+"""The passes, in the order in which they run. Constants are folded whenever a pass rebuilds the graph."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from zoospore._graph.ir.graph import Graph
+from zoospore._graph.ir.verifier import verify
+from zoospore._graph.passes.assembly import place_pieces
+from zoospore._graph.passes.boundary import own_results
+from zoospore._graph.passes.elimination import remove_common, remove_dead
+from zoospore._graph.passes.fusion import fuse
+from zoospore._graph.passes.loops import defer_products, hoist_invariants
+from zoospore._graph.passes.lowering import check_operands, decompose, drop_gradient_markers
+from zoospore._graph.passes.saving import saver
+from zoospore._graph.passes.simplify import (
+    absorb_additions,
+    simplify_views,
+    sink_broadcasts,
+    split_reductions,
+)
+from zoospore._graph.passes.slices import join_slices
+
+
+def optimise(graph: Graph, layouts: Sequence[Any], fusing: bool = True) -> Graph:
+    """`ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step."""
+    fusing &= os.environ.get("ZOOSPORE_FUSE") != "0"
+    prune = partial(remove_dead, keeps_errors=True)
+    passes: list[Callable[[Graph], Graph] | None] = [
+        drop_gradient_markers,
+        check_operands,
+        prune,
+        join_slices,
+        defer_products,
+        decompose if fusing else None,
+        simplify_views,
+        hoist_invariants,
+        split_reductions if fusing else None,
+        sink_broadcasts,
+        remove_common,
+        prune,
+        absorb_additions,
+        partial(own_results, wanted=layouts),
+        place_pieces,
+        fuse if fusing else None,
+    ]
+    save = saver()
+    save("traced", graph)
+    for run in filter(None, passes):
+        graph = run(graph)
+        save(getattr(run, "func", run).__name__, graph)
+        if os.environ.get("ZOOSPORE_VERIFY") == "1":
+            verify(graph)
+    return graph

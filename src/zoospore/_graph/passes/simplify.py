@@ -1,0 +1,161 @@
+"""Local rewrites. Each holds for NaN, infinity, negative zero and empty tensors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import Builder, constant
+from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.inference import can_view
+from zoospore._graph.passes.elimination import remove_dead
+from zoospore._graph.passes.expression import Expr
+from zoospore._graph.passes.rewriting import rewrite, use_counts
+from zoospore._graph.passes.targets import BackEnd, back_end_of, row_limits
+
+_LEAST_CUT, _STRETCH = 2**17, 32
+#: A longer sum loses digits where the vector registers are narrow.
+_LONGEST_STRETCH = 2**12
+
+
+def _made_by(value: Value, *operators: Any) -> Node | None:
+    return value.node if value.node is not None and value.node.op in operators else None
+
+
+def _simplify_view(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if node.op not in ops.VIEWS or node.op is ops.BARRIER:
+        return None
+    source, shape = args[0], node.outputs[0].type.shape
+    if node.op is ops.PERMUTE:
+        order = args[1]
+        if earlier := _made_by(source, ops.PERMUTE):
+            source, order = earlier.args[0], [earlier.args[1][axis] for axis in order]
+        return source if list(order) == sorted(order) else builder.emit(ops.PERMUTE, source, order)
+    if node.op in (ops.RESHAPE, ops.EXPAND) and (earlier := _made_by(source, node.op)):
+        source = earlier.args[0]
+    if source.type.shape == shape:
+        return source
+    return builder.emit(node.op, source, *args[1:])
+
+
+def simplify_views(graph: Graph) -> Graph:
+    """Joins chains of views and drops those that change nothing."""
+    return rewrite(graph, _simplify_view)
+
+
+def _unbroadcast(value: Value) -> Value:
+    """The smallest value that broadcasts to this one."""
+    while (node := _made_by(value, ops.EXPAND)) or (
+        (node := _made_by(value, ops.COPY)) and node.args[0].type.is_broadcast
+    ):
+        value = node.args[0]
+    if value.constant is not None and value.type.shape and value.type.span == value.type.dtype.itemsize:
+        return constant(value.constant.as_strided((), ()))
+    return value
+
+
+def _is_one(value: Value) -> bool:
+    return value.constant is not None and not value.type.shape and value.constant.item() == 1
+
+
+def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not isinstance(node.op, ops.Pointwise) or node.op is ops.COPY:
+        return None
+    # An integer that was widened and is narrowed again is itself.
+    if node.op is ops.CAST and (widened := _made_by(args[0], ops.CAST)):
+        dtypes = widened.args[0].type.dtype, args[0].type.dtype, kwargs["dtype"]
+        if dtypes == (torch.int32, torch.int64, torch.int32):
+            return widened.args[0]
+    name, shape, operands = node.op.name, node.outputs[0].type.shape, [_unbroadcast(value) for value in args]
+    if name in ("mul", "div") and _is_one(operands[1]):
+        result = operands[0]
+    elif (name == "mul" and _is_one(operands[0])) or (name == "where" and operands[1] is operands[2]):
+        result = operands[1]
+    elif operands == list(args):
+        return None
+    else:
+        result = builder.emit(node.op, *operands, **kwargs)
+    return result if result.type.shape == shape else builder.emit(ops.EXPAND, result, list(shape))
+
+
+def sink_broadcasts(graph: Graph) -> Graph:
+    """Computes on values before they are broadcast, and drops products with one."""
+    return rewrite(graph, _simplify_pointwise)
+
+
+def _product_in(value: Value) -> list[Value]:
+    """The value, back through a reshape, to the product without a start that it is; else nothing."""
+    chain = [value, view.args[0]] if (view := _made_by(value, ops.RESHAPE)) else [value]
+    product = _made_by(chain[-1], ops.CONTRACT)
+    return chain if product and len(product.args) == 2 else []
+
+
+def absorb_additions(graph: Graph) -> Graph:
+    """A product that is only added to something starts its sums from that, which saves a pass over it."""
+    uses, sides = use_counts(graph), dict[Node, int]()
+    for node in (node for node in graph.walk() if node.op is ops.POINTWISE["add"]):
+        for side, value in enumerate(node.args):
+            is_whole = value.type.shape == node.outputs[0].type.shape
+            if is_whole and {uses[each] for each in _product_in(value)} == {1}:
+                sides[node] = side
+
+    def absorb(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if node not in sides or not (chain := _product_in(args[sides[node]])):
+            return None
+        shape, product = chain[0].type.shape, cast(Node, chain[-1].node)
+        start = Expr(builder, args[1 - sides[node]]).expand(shape)
+        if not can_view(start.value.type, chain[-1].type.shape):
+            return None
+        total = builder.emit(
+            product.op, *product.args, start.reshape(chain[-1].type.shape).value, **product.kwargs
+        )
+        return builder.emit(ops.RESHAPE, total, list(shape))
+
+    return remove_dead(rewrite(graph, absorb), keeps_errors=True) if sides else graph
+
+
+def _viewed(x: Expr, view: Callable[[Expr], Expr]) -> Expr:
+    """A view of `x`. That of a product is taken of its factors, so that the product need not be stored."""
+    if (product := _made_by(x.value, ops.POINTWISE["mul"])) is None:
+        return view(x)
+    left, right = (view(Expr(x.builder, factor).expand(x.shape)) for factor in product.args)
+    return left * right
+
+
+def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
+    first, rest = x.split_axes(axes)
+    if first:
+        return _in_steps(x.reduce(name, first), name, rest)
+    kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
+    # One long axis is cut into stretches: short ones down wide rows, long ones along a few rows.
+    (enough, longest), along = row_limits(x.value), kind.strides[axis] < 16
+    stretch = min(longest // 2, _LONGEST_STRETCH) if along else _STRETCH
+    if (
+        kind.numel < _LEAST_CUT
+        or x.shape[axis] < 4 * stretch
+        or (along and kind.numel >= enough * x.count(axes))
+    ):
+        return x.reduce(name, axes)
+    parts, left = divmod(x.shape[axis], stretch)
+    shape = [*x.shape[:axis], parts, stretch, *x.shape[axis + 1 :]]
+    body = _viewed(x, lambda each: each.slice(axis, 0, parts * stretch).reshape(shape))
+    total = body.reduce(name, [axis + 1]).without([axis + 1])
+    total = total.reduce(name, axes) if back_end_of(x.value) is BackEnd.LLVM else _in_steps(total, name, axes)
+    if not left:
+        return total
+    return total.apply(
+        ops.COMBINERS[name],
+        _viewed(x, lambda each: each.slice(axis, parts * stretch, left)).reduce(name, axes),
+    )
+
+
+def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not isinstance(node.op, ops.Reduction) or args[0].type.numel < _STRETCH:
+        return None
+    return _in_steps(Expr(builder, args[0]), node.op.name, kwargs["axes"]).value
+
+
+def split_reductions(graph: Graph) -> Graph:
+    """Takes a long reduction in steps, of which the first has work for every thread and reads in order."""
+    return rewrite(graph, _split_reduction)

@@ -1,0 +1,223 @@
+"""Turns the nodes that need no Python into rows of a launch table: kernels, checks, conditions and loops."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from zoospore._graph.backends.cpu import control, kernel, launch, transposition, winograd
+from zoospore._graph.backends.cpu.attention import backward, forward
+from zoospore._graph.backends.cpu.launch import Place
+from zoospore._graph.backends.cpu.machine import host
+from zoospore._graph.backends.cpu.products import choice
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import Builder
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
+from zoospore._graph.ir.inference import signature
+from zoospore._graph.ir.loops import Loop, byte_steps
+from zoospore._graph.passes.attention import ATTEND, ATTEND_BACKWARD
+from zoospore._graph.passes.boundary import base_of
+from zoospore._graph.passes.targets import LEAST_TRANSPOSED, is_native
+from zoospore._graph.runtime.memory import Plan
+
+Locator = Callable[[Value], Place]
+_GENERATORS = {ATTEND: forward.generate, ATTEND_BACKWARD: backward.generate}
+
+
+def runs_natively(node: Node) -> bool:
+    if node.op in (ops.COND, ops.WHILE, ops.SCAN):
+        inside = (each for region in node.regions for each in region.nodes if each.op not in ops.VIEWS)
+        return (
+            (node.op is ops.SCAN or node.args[0].type.dtype is torch.bool)
+            and all(map(is_native, [*node.args, *node.outputs]))
+            and all(map(runs_natively, inside))
+        )
+    if node.op is ops.CHECK:
+        return is_native(node.args[0]) and node.args[0].type.dtype is torch.bool
+    return isinstance(node.op, ops.Generated) or (
+        (node.op is ops.FUSED or node.op in ops.GENERATED) and is_native([*node.args, *node.outputs][0])
+    )
+
+
+def locator(plan: Plan, outside: Locator) -> Locator:
+    """`outside` gives the place of each owner that has no fixed address."""
+
+    def place(value: Value) -> Place:
+        address = plan.address(owner := plan.owner(value))
+        slot, start = outside(owner) if address is None else (0, address)
+        return slot, start + plan.offset(value)
+
+    return place
+
+
+def _structure(node: Node) -> Any:
+    """Equal for two nodes that have the same kernel."""
+    numbers: dict[Value, int] = {}
+
+    def identity(value: Value) -> Any:
+        if value.constant is not None and not value.type.shape:
+            return value.type, repr(value.constant.item())
+        return value.type, numbers.setdefault(value, len(numbers))
+
+    region = node.regions[0] if node.regions else Graph([], [], [])
+    members = [(each.op, each.args, each.kwargs, each.outputs) for each in (node, *region.nodes)]
+    return signature((members, region.inputs, region.outputs), identity)
+
+
+def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
+    if source.dtype.itemsize != 4 or source.numel < LEAST_TRANSPOSED or source.shape != target.shape:
+        return None
+    steps = zip(*(byte_steps(kind, len(kind.shape)) for kind in (source, target)), strict=True)
+    return transposition.generate(
+        [Loop(size, False, each) for size, each in zip(source.shape, steps, strict=True)]
+    )
+
+
+def _backwards(kind: TensorType, place: Place, axes: Sequence[int]) -> tuple[TensorType, Place]:
+    """A view that starts at the far end of the axes, and takes negative steps along them."""
+    strides = tuple(-step if axis in axes else step for axis, step in enumerate(kind.strides))
+    last = sum((kind.shape[axis] - 1) * kind.strides[axis] for axis in axes) * kind.dtype.itemsize
+    return kind._replace(strides=strides), (place[0], place[1] + last)
+
+
+def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
+    """The node's kernel, and perhaps a quicker one that serves as long as the values are finite."""
+    if node.op is ops.FUSED:
+        is_copy = [each.op for each in node.regions[0].nodes] == [ops.COPY] and len(node.args) == 1
+        turned = _transposition(node.args[0].type, node.outputs[0].type) if is_copy else None
+        return turned or kernel.generate(node, host().processor.lanes), None
+    if node.op in _GENERATORS:
+        return _GENERATORS[node.op](node, host().processor), None
+    machine = host().processor, launch.threads()
+    return choice.generate(node, *machine), winograd.generate(node, *machine)
+
+
+def _is_updated_in_place(body: Graph, carry: int) -> bool:
+    """Whether an element-wise kernel makes the next value, and is the last to read the old one."""
+    old, new = body.inputs[carry], body.outputs[carry]
+    maker = new.node
+    if maker is None or maker.op is not ops.FUSED or maker.kwargs["axes"]:
+        return False
+    later = body.nodes[body.nodes.index(maker) + 1 :]
+    readers = [
+        *(value for value in maker.operands if value is not old),
+        *(v for n in later for v in n.operands),
+    ]
+    return all(base_of(value) is not old for value in readers)
+
+
+class Rows:
+    def __init__(self, graph: Graph, taken_slots: int) -> None:
+        loops = [node for node in graph.walk() if node.op in (ops.WHILE, ops.SCAN)]
+        total = taken_slots + sum(len(node.args) + len(node.outputs) for node in loops)
+        self.slots, self._free_slots = (ctypes.c_void_p * total)(), iter(range(taken_slots, total))
+        self.table = launch.Table()
+        #: Memory that the rows point into.
+        self.kept: list[torch.Tensor] = []
+        self._kernels: dict[Any, tuple[kernel.Kernel, kernel.Kernel | None]] = {}
+
+    def take(self) -> Callable[[], None]:
+        """A function that runs the rows so far. Later ones go into a new table."""
+        table, self.table = self.table, launch.Table()
+        return table.runner(self.slots)
+
+    def add(self, node: Node, place: Locator) -> None:
+        if node.op in ops.VIEWS or node.op is ops.ASSEMBLE:
+            return
+        operands, results = [*map(place, node.operands)], [*map(place, node.outputs)]
+        if node.op in (ops.FUSED, ops.CONTRACT, *_GENERATORS):
+            self._launch(node, operands + results)
+        elif node.op is ops.REVERSE:
+            self._reverse(node, operands[0], results[0])
+        elif node.op is ops.CHECK:
+            self.table.either(operands[0], lambda: None, partial(self.table.fail, node.kwargs["reason"]))
+        elif node.op is ops.COND:
+            then, otherwise = (partial(self._region, r, operands[1:], results) for r in node.regions)
+            self.table.either(operands[0], then, otherwise)
+        else:
+            self._loop(node, operands, results)
+
+    def _launch(self, node: Node, places: Sequence[Place]) -> None:
+        # Layers repeat, so each distinct kernel is generated once.
+        if (key := _structure(node)) not in self._kernels:
+            self._kernels[key] = _generate(node)
+        plain, quick = self._kernels[key]
+        if quick is None:
+            return self.table.launch(plain, places)
+        zero, failed = (self._memory(torch.zeros(1, dtype=torch.uint8, device="cpu")) for _ in range(2))
+        self.table.launch(control.copy(1), [zero, failed])
+        self.table.launch(quick, [*places, failed])
+        return self.table.either(failed, partial(self.table.launch, plain, places), lambda: None)
+
+    def _reverse(self, node: Node, source: Place, target: Place) -> None:
+        kind, end = _backwards(node.outputs[0].type, target, node.kwargs["axes"])
+        if turned := _transposition(node.args[0].type, kind):
+            return self.table.launch(turned, [source, end])
+        (kind, end), inner = _backwards(node.args[0].type, source, node.kwargs["axes"]), Builder()
+        copied = inner.copy(inner.input(kind), node.kwargs["order"])
+        settings = {"shape": kind.shape, "axes": ()}
+        fused = Node(ops.FUSED, (), settings, [], node.origin, regions=(inner.finish([copied]),))
+        return self.table.launch(kernel.generate(fused, host().processor.lanes), [end, target])
+
+    def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
+        plan = Plan(graph, runs_natively)
+        self.kept.append(plan.arena)
+        given = dict(zip([*graph.inputs, *map(plan.owner, graph.outputs)], [*inputs, *outputs], strict=True))
+        for node in graph.nodes:
+            self.add(node, locator(plan, given.__getitem__))
+
+    def _memory(self, tensor: torch.Tensor) -> Place:
+        self.kept.append(tensor)
+        return 0, tensor.data_ptr()
+
+    def _copy(self, values: Sequence[Value], sources: Sequence[Place], targets: Sequence[Place]) -> None:
+        for value, source, target in zip(values, sources, targets, strict=False):
+            self.table.launch(control.copy(value.type.span), [source, target])
+
+    def _point(self, cursors: Sequence[Place], places: Sequence[Place]) -> None:
+        if cursors:
+            self.table.launch(control.point([slot for slot, _ in cursors]), places)
+
+    def _loop(self, node: Node, operands: Sequence[Place], results: Sequence[Place]) -> None:
+        """A carry has one buffer, or two that swap after a round. Each stack has a cursor, which moves on."""
+        count = node.kwargs["carries"]
+        end, carries = count + node.kwargs.get("stacks", 0), node.outputs[:count]
+        stacks, starts = (
+            [*node.args[count:end], *node.outputs[count:]],
+            [*operands[count:end], *results[count:]],
+        )
+        swapped = [at for at in range(count) if not _is_updated_in_place(node.regions[0], at)]
+        now, spare, cursors = (
+            [(next(self._free_slots), 0) for _ in each] for each in (carries, swapped, stacks)
+        )
+        then = [spare[swapped.index(at)] if at in swapped else place for at, place in enumerate(now)]
+        steps = [stack.type.span // stack.type.shape[0] for stack in stacks]
+        if node.kwargs.get("reverse"):
+            moves = zip(starts, stacks, steps, strict=True)
+            starts = [(slot, offset + stack.type.span - step) for (slot, offset), stack, step in moves]
+            steps = [-step for step in steps]
+        buffers = [
+            self._memory(torch.empty(v.type.span, dtype=torch.uint8, device="cpu"))
+            for v in [*carries, *(carries[at] for at in swapped)]
+        ]
+        self._point(now + spare + cursors, buffers + starts)
+        self._copy(carries, operands, now)
+        if node.op is ops.SCAN:
+            # The rounds plus one, those that are left, and whether there are any.
+            counter = self._memory(torch.tensor([stacks[0].type.shape[0] + 1, 0, 0], device="cpu"))
+            _, left, test = ((0, counter[1] + 8 * at) for at in range(3))
+            self.table.launch(control.count_down(), [counter, left, test])
+
+        def body() -> None:
+            entries, made = cursors[: end - count], cursors[end - count :]
+            self._region(node.regions[0], [*now, *entries, *operands[end:]], then + made)
+            moved = [(slot, step) for (slot, _), step in zip(cursors, steps, strict=True)]
+            old = [now[at] for at in swapped]
+            self._point(old + spare + cursors, spare + old + moved)
+            if node.op is ops.SCAN:
+                self.table.launch(control.count_down(), [left, left, test])
+
+        self.table.repeat(test if node.op is ops.SCAN else now[0], body)
+        self._copy(carries, now, results)

@@ -1,0 +1,182 @@
+"""Decides what a call made during a trace really calls."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import os
+import sys
+from functools import partial
+from types import FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
+from typing import TYPE_CHECKING, Any, cast
+
+from zoospore._core.holder import Holder
+from zoospore._eager.operators.comm.sharding import Strategy
+from zoospore._jit.frontend import choices, policy, queries
+from zoospore._jit.frontend.builtins import OVERRIDES, SELF_GUARDING, TAKING_CHOICES
+from zoospore._jit.frontend.exposure import Exposure, enter
+from zoospore._jit.frontend.natives import Function, Natives, refuse_impure
+from zoospore._jit.rewrite import is_rewritten, rewrite
+
+if TYPE_CHECKING:
+    from zoospore._jit.frontend.runtime import Runtime
+
+_OVERRIDES = {id(function): override for function, override in OVERRIDES.items()}
+_CACHED = type(functools.cache(id))
+_LOOKUPS = ("get", "__getitem__", "__contains__")
+#: The code of the functions that these decorators give.
+_CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter([None])).__code__
+_DISPATCHER = vars(FunctionType)["__code__"].__get__(functools.singledispatch(id))
+
+
+class Calls:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._watcher = runtime, runtime.session.watcher
+        self._attributes, self._natives = runtime.access, Natives(runtime)
+        self._functions: dict[FunctionType, Function] = {}
+
+    def callee(self, function: Any) -> Any:
+        if override := _OVERRIDES.get(id(function)):
+            run: Function = partial(override, self._runtime)
+            run = run if function in SELF_GUARDING else self._natives.guarded(function, run)
+            return run if function in TAKING_CHOICES else partial(choices.call, self._runtime.session, run)
+        if isinstance(function, FunctionType):
+            if function not in self._functions:
+                self._functions[function] = self._function(function)
+            return self._functions[function]
+        if isinstance(function, MethodType):
+            if function.__self__ is os.environ and function.__name__ in _LOOKUPS:
+                return partial(queries.ask, self._runtime.session, function)
+            return MethodType(self.callee(function.__func__), function.__self__)
+        if isinstance(function, type):
+            if function is super:
+                return function
+            own = policy.is_users(type(function)) and self._attributes.method(function, "__call__")
+            return own or partial(self._instantiate, function)
+        if isinstance(function, _CACHED):
+            is_local = is_rewritten(getattr(function.__wrapped__, "__code__", _DISPATCHER))
+            return function if is_local else partial(queries.ask, self._runtime.session, function)
+        if isinstance(method := policy.member(type(function), "__call__"), FunctionType):
+            bound = self._attributes.method(function, "__call__")
+            # `Primitive.shard` leaves this, since each Primitive has a `__call__` of its own.
+            strategy = getattr(function, "__dict__", {}).get("_strategy")
+            return strategy.around(bound) if bound and isinstance(strategy, Strategy) else bound
+        if isinstance(function, partial):
+            if not self._watcher.is_fresh(function):
+                self._watcher.reach((function.args, function.keywords))
+            return partial(self.callee(function.func), *function.args, **function.keywords)
+        return self._native(function) if callable(function) and method else function
+
+    def _function(self, function: FunctionType) -> Function:
+        if is_rewritten(function.__code__):
+            return function
+        if function is os.getenv:
+            return partial(queries.ask, self._runtime.session, function)
+        if not policy.is_traced(function):
+            return self._as_it_is(function)
+        rewritten = rewrite(function, self._runtime)
+        if rewritten is None:
+            return partial(self._scanned, function)
+        enter(self._watcher, function)
+        return rewritten
+
+    def _as_it_is(self, function: FunctionType) -> Function:
+        if policy.is_opaque(function):
+            hook = self._attribute_hook(function, function.__name__)
+            return hook or partial(choices.call_nested, self._runtime.session, function)
+        if function.__code__ is _CONTEXT_MANAGER:
+            return contextlib.contextmanager(self.callee(vars(function)["__wrapped__"]))
+        if function.__code__ is _DISPATCHER:
+            choose = partial(queries.ask, self._runtime.session, vars(function)["dispatch"])
+            return lambda first, /, *args, **kwargs: self.callee(choose(self.callee(type)(first)))(
+                first, *args, **kwargs
+            )
+        return self._native(function)
+
+    def _scanned(self, function: FunctionType, /, *args: object, **kwargs: object) -> object:
+        Exposure(self._watcher).of([function, *args, *kwargs.values()])
+        return function(*args, **kwargs)
+
+    def _attribute_hook(self, function: Function, name: str) -> Function | None:
+        """What the user's own hooks call in the end, by way of `super()` or `object`."""
+        hooks: dict[str, Function] = {
+            "__getattribute__": self._attributes.get_beneath,
+            "__setattr__": self._attributes.set_beneath,
+            "__delattr__": self._attributes.delete_beneath,
+        }
+        return partial(hooks[name], function) if name in hooks else None
+
+    def _native(self, function: Function) -> Function:
+        owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+        if isinstance(function, MethodWrapperType):
+            return MethodType(self._native(vars(function.__objclass__)[name]), owner)
+        if function is vars(type)["__call__"]:
+            return self._instantiate
+        if isinstance(function, WrapperDescriptorType) and (hook := self._attribute_hook(function, name)):
+            return hook
+        if function is globals:
+            return self._globals
+        if isinstance(owner, str) and id(vars(str).get(name)) in _OVERRIDES:
+            return MethodType(self.callee(vars(str)[name]), owner)
+        if getter := self._runtime.getter(function):
+            return getter
+        refuse_impure(function)
+        if name == "__new__":
+            return partial(self._allocate, function)
+        run = self._natives.guarded(function)
+        return run if function is locals else partial(choices.call, self._runtime.session, run)
+
+    def _globals(self) -> dict[str, object]:
+        namespace = sys._getframe(1).f_globals
+        self._watcher.meet(namespace)
+        return namespace
+
+    def _allocate(self, new: Function, kind: type, /, *args: object, **kwargs: object) -> object:
+        made = self._natives.guarded(new)(kind, *args, **kwargs)
+        if not isinstance(made, Holder):
+            self._watcher.mark_fresh(made)
+        return made
+
+    def _instantiate(self, kind: type, /, *args: object, **kwargs: object) -> object:
+        new, initialise = kind.__new__, policy.member(kind, "__init__")
+        if policy.is_opaque(kind):
+            made = choices.call_nested(self._runtime.session, kind, *args, **kwargs)
+        elif issubclass(kind, tuple) and not policy.is_traced(new):
+            made = cast(Function, kind)(*args, **kwargs)
+        elif policy.is_traced(new) or policy.is_traced(initialise):
+            for name in ("__new__", "__init__") if policy.is_users(kind) else ():
+                self._runtime.get_attribute(kind, name)
+            made = self.callee(new)(kind, *args, **kwargs)
+            if isinstance(made, kind) and policy.is_generated_init(kind):
+                self._set_fields(made, args, kwargs)
+            elif isinstance(made, kind) and initialise is not object.__init__:
+                self.callee(initialise)(made, *args, **kwargs)
+            return made
+        else:
+            base = next(base for base in kind.__mro__ if "__init__" in vars(base) or "__new__" in vars(base))
+            refuse_impure(base)
+            made = (kind if policy.is_ours(base) else self._natives.guarded(base, kind))(*args, **kwargs)
+        if not isinstance(made, Holder):
+            self._watcher.mark_fresh(made)
+        return made
+
+    def _set_fields(self, record: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+        """What the `__init__` of a dataclass does. It has no source, and calls code that has."""
+        signature = inspect.signature(record.__init__)
+        given = signature.bind(*args, **kwargs).arguments
+        fields = {field.name: field for field in dataclasses.fields(record)}
+        is_frozen = record.__dataclass_params__.frozen
+        for name, field in fields.items():
+            if name not in given and field.default_factory is not dataclasses.MISSING:
+                given[name] = self.callee(field.default_factory)()
+            elif name not in given and field.default is not dataclasses.MISSING:
+                self._watcher.reach(given.setdefault(name, field.default))
+            if name in given:
+                (object.__setattr__ if is_frozen else self._attributes.set)(record, name, given[name])
+        if "__post_init__" in record.__init__.__code__.co_names:
+            rest = [
+                given.get(name, p.default) for name, p in signature.parameters.items() if name not in fields
+            ]
+            self.callee(self._attributes.get(record, "__post_init__"))(*rest)

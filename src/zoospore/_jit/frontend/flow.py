@@ -1,0 +1,291 @@
+"""Branches and loops whose test depends on a tensor, recorded as regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import torch
+
+from zoospore._core import nested, tape
+from zoospore._core.conversion import to_payload
+from zoospore._core.holder import Holder, wrap
+from zoospore._core.staging import GraphBreak
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Graph, TensorType
+from zoospore._jit.frontend import forms, numbers
+from zoospore._jit.frontend.forms import ANYTHING, Conflict, Form, Optional, RuntimeChoice, Same
+from zoospore._jit.frontend.locations import Contents, Location, Variable, variables_of
+from zoospore._jit.frontend.numbers import RuntimeNumber, payload_of, require
+from zoospore._jit.frontend.session import Path, Session
+from zoospore._jit.regions import absence, control
+from zoospore._jit.regions.integers import loses_gradient
+from zoospore._jit.rewrite import RETURNED
+from zoospore._jit.tracing.scope import Scope, operands_of
+from zoospore._jit.tracing.traced import Memory, Traced
+
+_MOST_ATTEMPTS = 8
+_RAISES = "an exception is raised under a tensor condition"
+
+
+def joiner(session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = False) -> forms.Joiner:
+    def is_inner(holder: Holder) -> bool:
+        scope: Scope | None = session.recorder.scope
+        while scope is not None and scope is not session.peek(holder).memory.scope:
+            scope = scope.parent
+        return scope is None
+
+    changed = {id(place.owner) for path in paths for place in path.changes if isinstance(place, Contents)}
+    return forms.Joiner(session.peek, is_inner, changed, mixes_tensors)
+
+
+def _put_together(session: Session, form: Form, supply: Callable[[TensorType], torch.Tensor]) -> Any:
+    def made(thing: object) -> None:
+        session.has_choices |= isinstance(thing, RuntimeChoice)
+        session.watcher.mark_fresh(thing)
+
+    return forms.put_together(form, supply, made)
+
+
+def _checked(session: Session, place: Location, form: Form) -> Form:
+    """Only a local variable can hold a placeholder."""
+    name = "the result" if place.name.startswith("_zs_") else str(place)
+    if isinstance(form, Conflict) and " depends on a tensor condition: " not in form.reason:
+        form = Conflict(f"{name} depends on a tensor condition: {form.reason}")
+    if isinstance(form, Conflict | Optional) and (
+        not isinstance(place, Variable) or place in session.watcher.guards
+    ):
+        raise GraphBreak(form.reason if isinstance(form, Conflict) else f"{name} is set on some paths only")
+    return form
+
+
+def _check_operands(graphs: Sequence[Graph], operands: Sequence[torch.Tensor]) -> None:
+    if any(loses_gradient(graph, operands) for graph in graphs):
+        raise GraphBreak("the gradient of an integer tensor passes through a tensor condition or loop")
+
+
+def write_back(targets: Sequence[Traced], values: Sequence[torch.Tensor]) -> None:
+    for target, value in zip(targets, values, strict=True):
+        holder = wrap(target)
+        holder._is_state = target.memory.is_state
+        tape.write(holder, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
+
+
+def _entangle(
+    scope: Scope, inner: Sequence[Traced], results: Sequence[Any], starts: Sequence[tuple[Any, Any]] = ()
+) -> None:
+    """A result may be the very tensor that went in, or the same as another result."""
+    outer: dict[Memory, Memory] = {i.memory: o.memory for o, i, _ in scope.lifted.values()}
+    outer |= {placeholder.memory: start.memory for placeholder, start in starts}
+    for tensor, result in zip(inner, results, strict=False):
+        for memory in tensor.memory.maybe_same:
+            outer.setdefault(memory, result.memory).entangle(result.memory)
+
+
+def _value_on(path: Path, place: Location, dead: Collection[str]) -> Any:
+    if dead and isinstance(place, Variable) and place.name in dead:
+        flags = (value for other, value in path.changes.items() if other.name == RETURNED)
+        if next(flags, False) is True:
+            return ANYTHING
+    return path.changes[place] if place in path.changes else place.get()
+
+
+def branch(
+    session: Session,
+    test: RuntimeNumber,
+    arms: Sequence[Callable[[], Any]],
+    variables: Sequence[Variable] = (),
+    dead: Collection[str] = (),
+    between_options: bool = False,
+) -> Any:
+    """Records both arms, and joins what they return and change. `dead` variables do not outlive a return.
+
+    `between_options`: the arms are one operation, on two options of a choice.
+    """
+    active, holds, paths = session.recorder, test._data, list[Path]()
+    for arm, other in (arms, arms[::-1]):
+        path = session.explore(arm, Scope(active.scope), variables)
+        if path.raised:
+            require(holds if paths else ~holds, _RAISES)
+            return other()
+        paths.append(path)
+    places = list(dict.fromkeys(place for path in paths for place in path.changes))
+    values = [[path.value, *(_value_on(path, place, dead) for place in places)] for path in paths]
+    result_form, *joined = map(joiner(session, paths, between_options).join, map(Same, values[0]), values[1])
+    joined = [
+        result_form,
+        *(_checked(session, place, form) for place, form in zip(places, joined, strict=True)),
+    ]
+    written = list({id(outer): outer for path in paths for outer in path.scope.written()}.values())
+    ends = []
+    for path, each in zip(paths, values, strict=True):
+        with active.inside(path.scope):
+            payloads = [
+                p for form, value in zip(joined, each, strict=True) for p in forms.take_apart(form, value)
+            ]
+            ends.append(([active.lift(p) for p in payloads], active.values([*payloads, *written])))
+        path.scope.written()
+    operands = operands_of(*(path.scope for path in paths))
+    graphs = [path.scope.close(outputs, operands) for path, (_, outputs) in zip(paths, ends, strict=True)]
+    _check_operands(graphs, operands)
+    is_flat = between_options and all(map(control.is_element_wise, graphs))
+    results = (control.select if is_flat else control.cond)(holds, graphs, operands)
+    write_back(written, results[len(results) - len(written) :])
+    for path, (inner, _) in zip(paths, ends, strict=True):
+        _entangle(path.scope, inner, results)
+    supply = forms.supplier(iter(results))
+    value, *changed = (_put_together(session, form, supply) for form in joined)
+    for place, new in zip(places, changed, strict=True):
+        session.apply(place, new)
+    return value
+
+
+def pick(session: Session, test: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if test else otherwise`, for values that are already computed."""
+    if not isinstance(test, RuntimeNumber):
+        return chosen if test else otherwise
+    form = joiner(session).join(Same(chosen), otherwise)
+    if isinstance(form, Conflict):
+        raise GraphBreak(f"a value is chosen by a tensor: {form.reason}")
+    results = []
+    for pair in zip(forms.take_apart(form, chosen), forms.take_apart(form, otherwise), strict=True):
+        results.append(session.recorder.lift(absence.either(test._data, *pair)))
+        for payload in pair:
+            results[-1].memory.entangle(session.recorder.lift(payload).memory)
+    return _put_together(session, form, forms.supplier(iter(results)))
+
+
+class _Loop:
+    """Traces the body again and again, until what a round changes is carried and its forms are stable."""
+
+    def __init__(
+        self, session: Session, one_round: Callable[..., Any], variables: Sequence[Variable]
+    ) -> None:
+        self.session, self.one_round, self.variables = session, one_round, variables
+        self.forms: dict[Location, Form] = {}
+        self.written: list[Traced] = []
+        self.placeholders: list[Traced] = []
+
+    def _attempt(self, leading: Sequence[TensorType], sliced: Sequence[TensorType]) -> Path:
+        session = self.session
+        scope = Scope(session.recorder.scope, {id(outer) for outer in self.written})
+
+        def supply(kind: TensorType) -> Traced:
+            self.placeholders.append(scope.input(kind))
+            return self.placeholders[-1]
+
+        def run() -> Any:
+            for kind in leading:
+                scope.input(kind)
+            self.placeholders = []
+            for place, form in self.forms.items():
+                session.apply(place, _put_together(session, form, supply))
+            return self.one_round(*map(scope.input, sliced))
+
+        return session.explore(run, scope, self.variables)
+
+    def settle(self, leading: Sequence[TensorType], sliced: Sequence[TensorType] = ()) -> Path:
+        for _ in range(_MOST_ATTEMPTS):
+            path = self._attempt(leading, sliced)
+            if path.raised:
+                return path
+            join, stable = joiner(self.session, [path]).join, True
+            for place in {**self.forms, **path.changes}:
+                old = self.forms.get(place) or Same(place.get())
+                new = self.forms[place] = _checked(self.session, place, join(old, _value_on(path, place, ())))
+                stable &= new is old
+            known = {id(outer) for outer in self.written}
+            more = [outer for outer in path.scope.written() if id(outer) not in known]
+            self.written += more
+            if stable and not more:
+                return path
+        raise GraphBreak("the variables of a loop on a tensor do not settle on one type")
+
+    def _carried(self, value_of: Callable[[Location], Any]) -> list[Traced]:
+        payloads = [p for place, form in self.forms.items() for p in forms.take_apart(form, value_of(place))]
+        return [self.session.recorder.lift(payload) for payload in payloads]
+
+    def emit(
+        self,
+        path: Path,
+        go: Sequence[torch.Tensor],
+        stacks: Sequence[torch.Tensor],
+        outputs: Callable[[], Any],
+    ) -> Sequence[torch.Tensor]:
+        """`outputs` gives the next `go`, if there is one, and the payloads to stack. Returns the stacks."""
+        session, scope = self.session, path.scope
+        with session.recorder.inside(scope):
+            ends, given = self._carried(lambda place: _value_on(path, place, ())), outputs()
+            values = session.recorder.values([*given[: len(go)], *ends, *self.written, *given[len(go) :]])
+        scope.written()
+        starts, carried = self._carried(lambda place: place.get()), {id(outer) for outer in self.written}
+        rest = [outer for outer in operands_of(scope) if id(outer) not in carried]
+        self._forbid_aliases(starts, rest)
+        body, own = scope.close(values, [*self.written, *rest]), len(go) + len(starts)
+        count = own + len(self.written)
+        # The slices were made before the written tensors were lifted, but every carry has to come first.
+        body.inputs[own : count + len(stacks)] = [
+            *body.inputs[own + len(stacks) : count + len(stacks)],
+            *body.inputs[own : own + len(stacks)],
+        ]
+        settings = {"carries": count} | ({"stacks": len(stacks), "reverse": False} if stacks else {})
+        operands = [*go, *starts, *self.written, *stacks, *rest]
+        _check_operands([body], operands)
+        results: Any = control.loop(ops.SCAN if stacks else ops.WHILE, body, operands, settings)
+        write_back(self.written, results[own:count])
+        _entangle(scope, ends, results[len(go) :], list(zip(self.placeholders, starts, strict=True)))
+        for start, result in zip(starts, results[len(go) :], strict=False):
+            start.memory.entangle(result.memory)
+        supply = forms.supplier(iter(results[len(go) :]))
+        for place, form in self.forms.items():
+            session.apply(place, _put_together(session, form, supply))
+        stacked: Sequence[torch.Tensor] = results[count:]
+        return stacked
+
+    def _forbid_aliases(self, starts: Sequence[Traced], rest: Sequence[Traced]) -> None:
+        """In the first round, a write to a carried variable is a write to the tensor that it started as."""
+        reason = "a loop on a tensor writes in place to a variable that it also reassigns"
+        for placeholder, start in zip(self.placeholders, starts, strict=True):
+            if placeholder.memory.version:
+                uses = sum(other.memory is start.memory for other in (*starts, *rest, *self.written))
+                if uses > 1 or any(memory.is_input for memory in start.memory.maybe_same):
+                    raise GraphBreak(reason)
+                for memory in start.memory.maybe_same:
+                    memory.unreadable = reason
+
+
+def while_loop(
+    session: Session, go: Any, one_round: Callable[[], Any], variables: Sequence[Variable]
+) -> None:
+    """Repeats `one_round`, which returns whether to go on, from a first test `go`."""
+    loop, first = _Loop(session, one_round, variables), payload_of(go, bool)
+    path = loop.settle([TensorType.of(first)])
+    if path.raised:
+        require(~first, _RAISES)
+    else:
+        loop.emit(path, [first], [], lambda: [payload_of(path.value, bool)])
+
+
+def scan(session: Session, step: Callable[[Any, Any], Any], carry: Any, stacked: Any) -> tuple[Any, Any]:
+    """See `staging.Tracer.scan`."""
+    tensors, structure = nested.flatten(stacked)
+    stacks = [tensor._data for tensor in tensors]
+
+    def one_round(*entries: torch.Tensor) -> Any:
+        nonlocal carry
+        carry, y = session.callee(step)(carry, nested.unflatten(structure, map(wrap, entries)))
+        return nested.flatten(y, forms.parts_beside_choices)
+
+    loop = _Loop(session, one_round, variables_of(lambda: carry))
+    path = loop.settle([], [TensorType.of(stack).contiguous(stack.shape[1:]) for stack in stacks])
+    if path.raised:
+        raise RuntimeError("the body of a scan raises an exception")
+    ys, shape = path.value
+    if any(y is not None and (numbers.kind_of(y) or not isinstance(y, Holder)) for y in ys):
+        raise GraphBreak(
+            "the body of a scan that is not unrolled gives something other than Tensors to stack"
+        )
+    results = iter(loop.emit(path, [], stacks, lambda: [to_payload(y) for y in ys if y is not None]))
+    if isinstance(carry, Conflict):
+        raise GraphBreak(carry.reason)
+    return carry, nested.unflatten(shape, [None if y is None else wrap(next(results)) for y in ys])

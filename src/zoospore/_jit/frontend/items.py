@@ -1,0 +1,122 @@
+"""Subscripts: what `owner[index]` does in a trace."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from zoospore._core.holder import Holder
+from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
+from zoospore._jit.frontend.builtins import as_index
+from zoospore._jit.frontend.forms import RuntimeChoice
+from zoospore._jit.frontend.natives import Function
+from zoospore._jit.frontend.numbers import RuntimeNumber
+
+if TYPE_CHECKING:
+    from zoospore._jit.frontend.runtime import Runtime
+
+
+def _position(index: Any, count: int) -> Any:
+    numbers.require(numbers.payload_of((index >= -count) & (index < count), bool), "an index is out of range")
+    return index % max(count, 1)
+
+
+class Items:
+    """`indexed`: the item is only looked up in, so that a dict needs no guard as a whole."""
+
+    def __init__(self, runtime: Runtime, owner: Any, indexed: bool = False) -> None:
+        self._runtime, self._owner, self._indexed = runtime, owner, indexed
+        self._watcher = runtime.session.watcher
+
+    def _call(self, name: str, native: Function, owner: object, index: object, *value: object) -> Any:
+        runtime = self._runtime
+        if method := runtime.access.method(owner, name):
+            return method(index, *value)
+        runtime.protocols.operands([name], *([] if type(owner) is dict else [owner]))
+        if not isinstance(owner, dict):
+            parts = (index.start, index.stop, index.step) if isinstance(index, slice) else (index,)
+            runtime.protocols.operands(protocols.INDEX, *parts, depth=1)
+        if value and isinstance(owner, list) and isinstance(index, slice):
+            value = (runtime.iterable(*value),)
+        with self._watcher.changing([] if native is operator.getitem else [owner]):
+            return native(owner, index, *value)
+
+    def _missing(self, key: object) -> object:
+        """The entry that a dict makes up."""
+        owner = self._owner
+        if method := self._runtime.access.method(owner, "__missing__"):
+            return method(key)
+        made = self._runtime.callee(self._runtime.get_attribute(owner, "default_factory"))()
+        self[key] = made
+        return made
+
+    def _makes_up(self, key: object) -> bool:
+        owner = self._owner
+        if not isinstance(owner, dict) or type(owner).__getitem__ is not dict.__getitem__:
+            return False
+        is_plain = type(owner) is defaultdict and owner.default_factory is None
+        return hasattr(type(owner), "__missing__") and not is_plain and not dict.__contains__(owner, key)
+
+    def _with_options(self, method: Function, *args: object) -> object:
+        """A container takes a choice as it is, but not as an index."""
+        runtime, owner, indexed = self._runtime, self._owner, self._indexed
+        stored = () if isinstance(owner, Holder | RuntimeChoice) else args[1:]
+
+        def on(option: object) -> object:
+            access = partial(method, Items(runtime, option, indexed))
+            given = args[: len(args) - len(stored)]
+            return choices.call_nested(runtime.session, lambda *parts: access(*parts, *stored), *given)
+
+        return choices.call(runtime.session, on, owner)
+
+    def __getitem__(self, index: object) -> object:
+        return self._with_options(Items._get, index)
+
+    def __setitem__(self, index: object, value: object) -> None:
+        self._with_options(Items._set, index, value)
+
+    def _get(self, index: Any) -> object:
+        runtime, owner = self._runtime, self._owner
+        self._watcher.read_item(owner, index)
+        if self._makes_up(index):
+            return runtime.use(self._missing(index))
+        if isinstance(owner, list | tuple) and isinstance(index, Holder):
+            index = as_index(index)
+            if isinstance(index, RuntimeNumber):
+                return self._chosen_by(index)
+        source, subscript = slices.in_two_steps(owner, index)
+        item = self._call("__getitem__", operator.getitem, source, subscript)
+        parts = index if isinstance(index, tuple) else (index,)
+        if source is not owner or (
+            isinstance(owner, Holder) and any(isinstance(p, RuntimeNumber) for p in parts)
+        ):
+            # With a real int, eager mode gives a view; the graph gives a copy.
+            lift = runtime.session.recorder.lift
+            lift(item._data).memory.may_view(lift(owner._data).memory)
+        if isinstance(index, slice) and isinstance(owner, list):
+            return runtime.made(item)
+        return runtime.use(item, self._indexed)
+
+    def _chosen_by(self, index: RuntimeNumber) -> object:
+        sequence = self._owner
+        chosen, position = sequence[0], _position(index, len(sequence))
+        for at in range(1, len(sequence)):
+            chosen = flow.pick(self._runtime.session, position == at, sequence[at], chosen)
+        return chosen
+
+    def _set(self, index: Any, value: object) -> None:
+        owner = self._owner
+        if (
+            type(owner) is list
+            and isinstance(index, Holder)
+            and isinstance(index := as_index(index), RuntimeNumber)
+        ):
+            position, session = _position(index, len(owner)), self._runtime.session
+            self[:] = [flow.pick(session, position == at, value, old) for at, old in enumerate(owner)]
+        else:
+            self._call("__setitem__", operator.setitem, *slices.in_two_steps(owner, index), value)
+
+    def __delitem__(self, index: object) -> None:
+        self._call("__delitem__", operator.delitem, self._owner, index)

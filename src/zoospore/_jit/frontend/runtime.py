@@ -1,0 +1,413 @@
+"""The object that rewritten code calls. With no traced value involved, each method does what Python would."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import operator
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, cast
+
+from zoospore._core.holder import Holder
+from zoospore._core.staging import GraphBreak
+from zoospore._jit.frontend import choices, flow, forms, numbers, protocols, queries
+from zoospore._jit.frontend.attributes import Attributes
+from zoospore._jit.frontend.builtins import RuntimeRange, as_index
+from zoospore._jit.frontend.calls import Calls
+from zoospore._jit.frontend.exposure import Exposure
+from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
+from zoospore._jit.frontend.items import Items
+from zoospore._jit.frontend.locations import CONTAINERS, Attribute, Global, Variable, variables_of
+from zoospore._jit.frontend.numbers import RuntimeNumber
+from zoospore._jit.frontend.protocols import Protocols
+from zoospore._jit.frontend.session import Session, is_limitation
+from zoospore._jit.frontend.text import RuntimeText, deferred
+
+Thunk = Callable[[], Any]
+
+#: A loop whose test is a constant tensor is unrolled this far, since its counter may index Python lists.
+_MOST_CONSTANT_ROUNDS = 16
+#: After a `break` on a tensor, up to this many rounds of a range are unrolled, each under a condition.
+_MOST_GUARDED_ROUNDS = 32
+_LONGEST_GUARDED_ITERATOR = 4096
+_DEEPEST_REGIONS = 40
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+    -1: lambda v: v,
+    ord("s"): str,
+    ord("r"): repr,
+    ord("a"): ascii,
+}
+
+
+def _attribute_proxy(runtime: Runtime) -> type:
+    class Proxy:
+        """`indexed`: the attribute is only looked up in, so that a dict needs no guard as a whole."""
+
+        __slots__ = ("target",)
+
+        def __init__(self, owner: object, indexed: bool = False) -> None:
+            slot.__set__(self, (owner, indexed))
+
+        def __getattribute__(self, name: str) -> object:
+            owner, indexed = slot.__get__(self)
+            if isinstance(owner, RuntimeChoice):
+                return choices.attribute(runtime.session, owner, name)
+            return runtime.use(runtime.access.get(owner, name), indexed)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            owner = slot.__get__(self)[0]
+            old = inspect.getattr_static(owner, name, None) if isinstance(value, RuntimeChoice) else None
+            if isinstance(old, Holder) and old._is_state:
+                # A Cell's Parameter takes the value in.
+                choices.call(runtime.session, runtime.access.set, owner, name, value)
+            else:
+                runtime.access.set(owner, name, value)
+
+        def __delattr__(self, name: str) -> None:
+            runtime.access.delete(slot.__get__(self)[0], name)
+
+    slot = vars(Proxy)["target"]
+    return Proxy
+
+
+class Runtime:
+    ANYTHING = forms.ANYTHING
+    ERRORS = Exception
+    SLICE = slice
+
+    def __init__(self, session: Session) -> None:
+        self.session, self._watcher = session, session.watcher
+        self.access = Attributes(session)
+        self.protocols = Protocols(self._watcher, self.access)
+        self.callee = session.callee = Calls(self).callee
+        session.rolled_range = lambda start, stop: RuntimeRange(as_index(start), as_index(stop), 1)
+        session.settled = partial(choices.settled, session)
+        session.scan = partial(flow.scan, session)
+        self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
+        self.iterable = self.protocols.iterable
+        self._tensor_tests = 0
+        self._thrown: list[BaseException | None] = []
+
+    # Names, attributes and items
+
+    def use(self, value: Any, indexed: bool = False) -> Any:
+        if isinstance(value, Conflict):
+            raise GraphBreak(value.reason)
+        if isinstance(value, MaybeUnbound):
+            numbers.require(value.is_bound._data, "a variable is used that was not set on the path taken")
+            value = value.value
+        if not indexed:
+            self._watcher.read(value)
+        self._watcher.touch(value)
+        return value
+
+    def made(self, value: Any) -> Any:
+        if isinstance(value, (*CONTAINERS, Iterator)):
+            self._watcher.mark_fresh(value)
+        return value
+
+    def returned(self, value: Any, indexed: bool = False) -> Any:
+        return self.made(value) if isinstance(value, Iterator) else self.use(value, indexed)
+
+    def get_attribute(self, owner: object, name: str) -> Any:
+        return self.use(self.access.get(owner, name))
+
+    def getter(self, function: object) -> Callable[[object], object] | None:
+        """What an `attrgetter`, `itemgetter` or `methodcaller` does, with guards; None for anything else."""
+        if not isinstance(function, operator.attrgetter | operator.itemgetter | operator.methodcaller):
+            return None
+        maker, keys = cast(tuple[object, tuple[Any, ...]], function.__reduce__())
+        if isinstance(maker, partial):
+            keys, kwargs = (*maker.args, *keys), maker.keywords
+        else:
+            kwargs = {}
+        if not self._watcher.is_fresh(function):
+            self._watcher.reach((keys, *kwargs.values()))
+        if isinstance(function, operator.methodcaller):
+            return lambda owner: self.callee(self.get_attribute(owner, keys[0]))(*keys[1:], **kwargs)
+
+        def fetch(owner: object, key: Any) -> object:
+            if isinstance(function, operator.itemgetter):
+                return self.items(owner)[key]
+            return reduce(self.get_attribute, key.split("."), owner)
+
+        return lambda owner: tuple(fetch(owner, key) for key in keys) if keys[1:] else fetch(owner, keys[0])
+
+    def ranking(self, key: object) -> Callable[[object], object]:
+        """The `key` function of a sort."""
+        return lambda item: self.compared(self.callee(key)(item))
+
+    def mapping(self, value: object) -> object:
+        """A dict with the entries of `value`, for `**`."""
+        if type(value) is dict or not hasattr(type(value), "keys"):
+            return value
+        keys = self.iterable(self.callee(self.get_attribute(value, "keys"))())
+        return self.made({key: self.items(value)[key] for key in keys})
+
+    def unpacked(self, value: object, depth: int) -> object:
+        """`value`, which is about to be assigned to targets that are nested `depth` deep."""
+        self.protocols.operands(protocols.ITERATION[:3], value, depth=depth - 1)
+        return value
+
+    def each_unpacked(self, iterable: Iterable[object], depth: int) -> object:
+        return self.made(self.unpacked(item, depth) for item in iterable)
+
+    def tested(self, value: object) -> object:
+        """`value`, whose truth Python is about to ask for itself."""
+        self.protocols.operands(protocols.TRUTH, value)
+        return value
+
+    def manager(self, value: object, depth: int) -> object:
+        return self.protocols.manager(value, partial(self.unpacked, depth=depth))
+
+    def imports(self, module: str, names: tuple[str, ...], level: int) -> None:
+        """Comes before an import statement."""
+        with queries.for_real(self.session):
+            found = __import__(module, sys._getframe(1).f_globals, None, names, level)
+        self._watcher.watch(Global(sys.modules, found.__name__))
+        for name in names:
+            self._watcher.watch(Attribute(found, name))
+
+    def refuse(self, reason: str) -> None:
+        raise GraphBreak(reason)
+
+    def may_set_cells(self, closure: Any) -> None:
+        for variable in variables_of(closure):
+            self._watcher.will_write(variable)
+
+    def owns_cells(self, closure: Any) -> None:
+        for variable in variables_of(closure):
+            self._watcher.mark_fresh(variable.owner)
+
+    def may_set_globals(self, namespace: dict[str, Any], *names: str) -> None:
+        for name in names:
+            self._watcher.will_write(Global(namespace, name))
+
+    # Expressions
+
+    def truth(self, value: Any) -> Any:
+        if isinstance(value, RuntimeChoice):
+            return choices.call(self.session, self.truth, value)
+        if not isinstance(value, Holder):
+            holds = self.protocols.truth(value)
+            return holds if type(holds) is bool else self.truth(holds)
+        self._tensor_tests += 1
+        return numbers.from_tensor(value, bool, "bool()")
+
+    def operate(self, name: str, *operands: object) -> object:
+        """An operator of Python's, by its name in the `operator` module."""
+        if any(isinstance(operand, RuntimeChoice) for operand in operands):
+            return choices.call(self.session, self.operate, name, *operands)
+        plain = name.removeprefix("i") if name not in ("invert", "index") else name
+        methods, depth = [f"__{each}__" for each in (name, plain, f"r{plain}")], 0
+        if plain in _COMPARISONS:
+            methods, depth = [*protocols.COMPARISON], protocols.ALL_THE_WAY
+        elif plain == "mod" and isinstance(operands[0], str | bytes):
+            methods, depth = [*protocols.TEXT, *protocols.NUMBER], protocols.ALL_THE_WAY
+        reached = self.protocols.operands(methods, *operands, depth=depth)
+        if name == plain or not (reached or isinstance(operands[0], CONTAINERS)):
+            return self.made(getattr(operator, f"__{name}__")(*operands))
+        if isinstance(operands[0], list | deque) and name == "iadd":
+            operands = operands[0], self.iterable(operands[1])
+        with self._watcher.changing(reached or operands[:1]):
+            return getattr(operator, f"__{name}__")(*operands)
+
+    def negate(self, holds: Any) -> Any:
+        return holds ^ True
+
+    def choose(self, holds: Any, chosen: Thunk, otherwise: Thunk) -> Any:
+        if not isinstance(holds, RuntimeNumber):
+            return chosen() if holds else otherwise()
+        value = self._branch(holds, chosen, otherwise)
+        if isinstance(value, Conflict):
+            raise GraphBreak(f"an expression depends on a tensor condition: {value.reason}")
+        return value
+
+    def both(self, first: Any, *rest: Thunk) -> Any:
+        return (
+            self.choose(self.truth(first), lambda: self.both(rest[0](), *rest[1:]), lambda: first)
+            if rest
+            else first
+        )
+
+    def either(self, first: Any, *rest: Thunk) -> Any:
+        return (
+            self.choose(self.truth(first), lambda: first, lambda: self.either(rest[0](), *rest[1:]))
+            if rest
+            else first
+        )
+
+    def _identical(self, left: Any, right: Any) -> Any:
+        if any(isinstance(side, RuntimeNumber) for side in (left, right)) and numbers.kind_of(
+            left
+        ) is numbers.kind_of(right):
+            return left == right
+        if self.session.may_be_same(left, right):
+            raise GraphBreak("'is' compares an argument with a Tensor from elsewhere")
+        return left is right
+
+    def _contains(self, item: Any, container: Any) -> Any:
+        if isinstance(container, Holder) and isinstance(item, Holder | int | float):
+            return self.truth(operator.eq(container, item).any())
+        by_value = isinstance(container, list | tuple | range) or (
+            isinstance(item, RuntimeNumber) and isinstance(container, set | frozenset | dict)
+        )
+        if by_value and (
+            isinstance(item, Holder)
+            or (isinstance(container, list | tuple) and any(isinstance(v, Holder) for v in container))
+        ):
+            return self.callee(any)(entry is item or self.operate("eq", entry, item) for entry in container)
+        return self.truth(self.protocols.contains(container, item))
+
+    def relate(self, relation: str, left: object, right: object) -> object:
+        if relation in _COMPARISONS:
+            return self.operate(relation, left, right)
+        test = self._identical if relation.startswith("is") else self._contains
+        result = choices.call(self.session, test, left, right)
+        return self.negate(result) if "not" in relation else result
+
+    def compare(self, left: object, link: tuple[str, Thunk], *links: tuple[str, Thunk]) -> object:
+        result = self.relate(link[0], left, right := link[1]())
+        return self.both(result, lambda: self.compare(right, *links)) if links else result
+
+    def compared(self, value: object) -> object:
+        """`value`, which Python is about to compare itself."""
+        self.protocols.operands(protocols.COMPARISON, value, depth=protocols.ALL_THE_WAY)
+        return value
+
+    def formatted(self, value: Any, conversion: int, spec: Any) -> Any:
+        self.protocols.operands(protocols.TEXT, value, depth=protocols.ALL_THE_WAY)
+        return deferred(lambda value, spec: format(_CONVERSIONS[conversion](value), spec), value, spec)
+
+    def join(self, *parts: Any) -> Any:
+        return deferred(lambda *texts: "".join(texts), *parts)
+
+    # Statements
+
+    def raising(self) -> None:
+        self.session.raising = self._watcher.in_region
+
+    def caught(self) -> None:
+        """A handler must not take the tracer's troubles for the program's."""
+        error, self.session.raising = sys.exception(), False
+        if isinstance(error, GraphBreak):
+            raise error
+        if isinstance(error, RecursionError):
+            raise GraphBreak("a recursion depends on the values of a tensor")
+        if error is not None and is_limitation(error):
+            raise GraphBreak(f"Python needs a value that depends on a tensor ({error})")
+
+    def throw(self) -> int:
+        """Keeps the exception that is being handled, and gives it a number."""
+        self._thrown.append(sys.exception())
+        return len(self._thrown)
+
+    def throws(self) -> int:
+        return len(self._thrown)
+
+    def thrown_since(self, first: int) -> list[tuple[int, BaseException | None]]:
+        return list(enumerate(self._thrown[first:], first + 1))
+
+    def subject(self, value: Any, *named: object) -> Any:
+        """`named` are the classes and values that the patterns mention."""
+        if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice):
+            raise GraphBreak(
+                "a match statement has class or sequence patterns for a value that depends on a tensor"
+            )
+        Exposure(self._watcher).of(whole=[value, *(thing for thing in named if not isinstance(thing, type))])
+        return value
+
+    def _branch(self, holds: RuntimeNumber, *arms: Thunk, variables: Any = (), dead: Any = ()) -> Any:
+        if self._watcher.depth >= _DEEPEST_REGIONS:
+            raise GraphBreak(
+                f"tensor conditions are nested over {_DEEPEST_REGIONS} deep, as in a recursion on a tensor"
+            )
+        return flow.branch(self.session, holds, arms, variables, dead)
+
+    def branch(self, holds: Any, then: Thunk, otherwise: Thunk, closure: Any, dead: tuple[str, ...]) -> None:
+        if isinstance(holds, RuntimeNumber):
+            self._branch(holds, then, otherwise, variables=variables_of(closure), dead=dead)
+        else:
+            (then if holds else otherwise)()
+
+    def while_loop(self, test: Thunk, body: Thunk, closure: Any, stop: str | None) -> None:
+        variables = variables_of(closure)
+        self.repeat(test, body, variables, _flag(variables, stop))
+
+    def repeat(
+        self, test: Thunk, body: Thunk, variables: list[Variable], stopped: Thunk, unroll: bool = True
+    ) -> None:
+        def go_on() -> Any:
+            if not isinstance(halt := stopped(), RuntimeNumber):
+                return not halt and test()
+            return self._branch(halt, lambda: False, test, variables=variables)
+
+        def one_round() -> Any:
+            body()
+            return go_on()
+
+        constant_rounds, tests = 0, self._tensor_tests
+        go = go_on()
+        while go is True and unroll:
+            constant_rounds += self._tensor_tests > tests
+            if constant_rounds > _MOST_CONSTANT_ROUNDS:
+                break
+            body()
+            tests = self._tensor_tests
+            go = go_on()
+        if go is not False:
+            flow.while_loop(self.session, go, one_round, variables)
+
+    def for_loop(self, iterable: Any, body: Callable[[Any], None], closure: Any, stop: str | None) -> None:
+        variables = variables_of(closure)
+        stopped = _flag(variables, stop)
+        if isinstance(iterable, RuntimeRange):
+            return self.count(iterable, body, variables, stopped)
+        iterator = iter(iterable := self.iterable(iterable))
+        for done in itertools.count():
+            if (halt := stopped()) is True:
+                break
+            if (
+                halt is not False
+                and isinstance(iterable, range)
+                and len(rest := iterable[done:]) > _MOST_GUARDED_ROUNDS
+            ):
+                return self.count(RuntimeRange(rest.start, rest.stop, rest.step), body, variables, stopped)
+            if halt is not False and (iterator is iterable and done > _LONGEST_GUARDED_ITERATOR):
+                raise GraphBreak("a long or endless iterator is left on a tensor condition")
+            if (item := next(iterator, _END)) is _END:
+                break
+            if halt is False:
+                body(item)
+            else:
+                self._branch(halt, lambda: None, lambda item=item: body(item), variables=variables)  # type: ignore[misc]
+        return None
+
+    def count(
+        self, span: RuntimeRange, body: Callable[[Any], None], variables: list[Variable], stopped: Thunk
+    ) -> None:
+        """A loop over a range, as a region."""
+        position = span.start
+
+        def test() -> Any:
+            if isinstance(span.step, RuntimeNumber):
+                return ((span.step > 0) & (position < span.stop)) | ((span.step < 0) & (position > span.stop))
+            return position < span.stop if span.step > 0 else position > span.stop
+
+        def one_round() -> None:
+            nonlocal position
+            body(position)
+            position = position + span.step
+
+        self.repeat(test, one_round, [*variables, *variables_of(lambda: position)], stopped, unroll=False)
+
+
+_END = object()
+
+
+def _flag(variables: list[Variable], name: str | None) -> Thunk:
+    return next((variable.get for variable in variables if variable.name == name), lambda: False)

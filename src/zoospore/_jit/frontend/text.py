@@ -1,0 +1,86 @@
+"""Strings that show traced values, and printing them when the graph runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from zoospore._core import nested
+from zoospore._core.holder import Holder, WeakScalar, wrap
+from zoospore._core.staging import GraphBreak
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._graph.ir import operators as ops
+from zoospore._jit.frontend.forms import RuntimeChoice, parts_beside_choices
+from zoospore._jit.tracing import recorder
+
+
+class RuntimeText:
+    """`render` makes the string from the values of `payloads`."""
+
+    def __init__(self, render: Callable[..., str], payloads: Sequence[torch.Tensor]) -> None:
+        self.render, self.payloads = render, payloads
+
+    def __add__(self, other: Any) -> Any:
+        return deferred(lambda *parts: "".join(parts), self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return deferred(lambda *parts: "".join(parts), other, self)
+
+    def _needed(self, *_: Any) -> Any:
+        raise GraphBreak("Python needs a string that shows the value of a tensor")
+
+    __eq__ = __hash__ = __bool__ = __len__ = __str__ = __repr__ = __format__ = __getattr__ = _needed
+
+
+def is_traced(leaf: object) -> bool:
+    # A Parameter's text is its name and shape.
+    return isinstance(leaf, Holder | RuntimeText | RuntimeChoice) and not isinstance(leaf, Parameter)
+
+
+def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
+    if isinstance(leaf, RuntimeText):
+        return leaf.render, leaf.payloads
+    if isinstance(leaf, RuntimeChoice):
+        makers, payloads = zip(*(_part(option.value) for option in leaf.options), strict=True)
+        flags = [option.is_bound._data for option in leaf.options]
+
+        def make(*values: torch.Tensor) -> object:
+            at = next(at for at, holds in enumerate(values) if holds)
+            return makers[at](values[len(flags) + at])
+
+        return make, [*flags, *(payload for (payload,) in payloads)]
+    if not is_traced(leaf):
+        return lambda: leaf, ()
+    # The copy keeps today's values if the tensor is written to before the text is printed.
+    return torch.Tensor.item if isinstance(leaf, WeakScalar) else wrap, [leaf._data.detach().clone()]
+
+
+def deferred(function: Callable[..., str], *args: Any) -> Any:
+    """`function(*args)`: now if no traced value is among the arguments, else when the graph runs."""
+    leaves, structure = nested.flatten(args, parts_beside_choices)
+    if not any(map(is_traced, leaves)):
+        return function(*args)
+    parts = [_part(leaf) for leaf in leaves]
+    counts = [(make, len(payloads)) for make, payloads in parts]
+
+    def render(*values: torch.Tensor) -> str:
+        remaining = iter(values)
+        made = [make(*(next(remaining) for _ in range(count))) for make, count in counts]
+        return function(*nested.unflatten(structure, made))
+
+    return RuntimeText(render, [payload for _, payloads in parts for payload in payloads])
+
+
+def staged_print(
+    *args: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False
+) -> None:
+    texts = [deferred(str, argument) for argument in args]
+    render, payloads = _part(deferred(lambda *parts: (" " if sep is None else sep).join(parts), *texts))
+
+    def printer(*values: torch.Tensor) -> Callable[[], None]:
+        line = render(*values)
+        return lambda: print(line, end=end, file=file, flush=flush)
+
+    recorder.current().emit(ops.PRINT, *payloads, render=printer)

@@ -1,0 +1,213 @@
+"""Traces one call of a Python function."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from zoospore._core import devices
+from zoospore._core.holder import Holder, wrap
+from zoospore._core.notices import is_user_frame, user_location
+from zoospore._core.staging import GraphBreak
+from zoospore._graph.ir.graph import Graph, ScalarType, TensorType
+from zoospore._jit.frontend.arguments import Arguments, containers_in, is_input
+from zoospore._jit.frontend.guards import Guard
+from zoospore._jit.frontend.locations import Contents, Location, same
+from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
+from zoospore._jit.frontend.results import Call, Maker, Results
+from zoospore._jit.frontend.runtime import Runtime
+from zoospore._jit.frontend.session import Session
+from zoospore._jit.frontend.watcher import Changes
+from zoospore._jit.tracing import recorder
+
+
+@dataclass
+class Failure:
+    """Why a call runs eagerly. `raised`: the trace ended in an exception, which may be the program's own."""
+
+    reason: str
+    location: tuple[str, int]
+    raised: bool = False
+
+
+@dataclass
+class Trace:
+    """The graph takes the input arguments and then the captured tensors. It has no writes: after the
+    outputs that `layouts` describes, it gives the new values of the inputs in `written`."""
+
+    graph: Graph
+    #: For each input argument, its position among the leaves and, if it is a number, its type.
+    arguments: list[tuple[int, ScalarType | None]]
+    #: For each captured input, the positions among the guard's holders of all that hold it.
+    captures: list[list[int]]
+    layouts: list[TensorType | None]
+    written: list[int]
+    #: Makes the call's result, and replays its writes to Python's state.
+    finish: Maker
+    #: A location that the function changes after reading it, so that the next call needs a new graph.
+    unsettled: Location | None = None
+    #: Whether the graph is one rank's part, which cannot be differentiated any more.
+    distributed: bool = False
+
+
+@dataclass
+class _Given:
+    """The arguments as the traced function gets them."""
+
+    #: The shapes to trace with, for the leaves that are slices.
+    whole_shapes: Mapping[int, tuple[int, ...]]
+    leaves: list[Any] = field(default_factory=list)
+    inputs: list[tuple[int, ScalarType | None]] = field(default_factory=list)
+    containers: list[Any] = field(default_factory=list)
+    snapshots: list[Any] = field(default_factory=list)
+
+
+def _state_of(container: Any) -> Contents:
+    return Contents(container if isinstance(container, list | dict) else getattr(container, "__dict__", {}))
+
+
+def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
+    made: dict[int, Any] = {}
+    for at, leaf in enumerate(arguments.leaves):
+        if not is_input(leaf):
+            session.watcher.reach(leaf)
+        elif (kind := kind_of(leaf)) is not None:
+            given.inputs.append((at, ScalarType(kind)))
+            leaf = RuntimeNumber(
+                session.input(TensorType((), ScalarType(kind).dtype, (), str(devices.current())))
+            )
+        else:
+            if id(leaf) not in made:
+                given.inputs.append((at, None))
+                own, whole = TensorType.of(session.real_payload(leaf)), given.whole_shapes.get(at)
+                made[id(leaf)] = wrap(session.input(own.contiguous(whole) if whole else own))
+                session.arguments.append(made[id(leaf)])
+            leaf = made[id(leaf)]
+        given.leaves.append(leaf)
+    args, kwargs = arguments.with_leaves(given.leaves)
+    given.containers = containers_in(args, kwargs)
+    for container in given.containers:
+        session.watcher.mark_fresh(container)
+        given.snapshots.append(_state_of(container).get())
+    session.watcher.reach(function)
+    return session.callee(function)(*args, **kwargs)
+
+
+def _set_location(apply: Callable[[Any], None], call: Call, new: Any) -> None:
+    apply(new)
+
+
+def _set_container(at: int, call: Call, new: Any) -> None:
+    _state_of(containers_in(call.arguments.args, call.arguments.kwargs)[at]).set(new)
+
+
+def _set_payload(at: int, call: Call, new: Holder) -> None:
+    call.holders[at]._data = new._data
+
+
+def _finisher(
+    session: Session, results: Results, guard: Guard, result: Any, changes: Changes, given: _Given
+) -> Maker:
+    """Plans the result together with every write, so that they can share tensors."""
+    setters, values = list[Callable[[Call, Any], None]](), list[object]()
+    for place, new in changes.items():
+        apply, value = (
+            place.edit(session.watcher.guards[place], new)
+            if isinstance(place, Contents)
+            else (place.set, new)
+        )
+        setters.append(partial(_set_location, apply))
+        values.append(value)
+    for at, (container, before) in enumerate(zip(given.containers, given.snapshots, strict=True)):
+        if not same(now := _state_of(container).get(), before):
+            setters.append(partial(_set_container, at))
+            values.append(now)
+    for holder, first in session.captures:
+        if not session.peek(holder).same_view(first):
+            setters.append(partial(_set_payload, guard.index(holder)))
+            values.append(wrap(session.peek(holder)))
+    if not setters:
+        return results.plan(result)
+    make = results.plan((result, *values))
+
+    def finish(call: Call) -> Any:
+        made, *news = make(call)
+        for setter, new in zip(setters, news, strict=True):
+            setter(call, new)
+        return made
+
+    return finish
+
+
+def _unsettled(session: Session, changes: Changes) -> Location | None:
+    def outline(value: Any) -> Any:
+        return (
+            tuple(map(outline, value))
+            if isinstance(value, tuple)
+            else Holder
+            if isinstance(value, Holder)
+            else value
+        )
+
+    guards = session.watcher.guards
+    return next(
+        (p for p, new in changes.items() if p in guards and not same(outline(guards[p]), outline(new))), None
+    )
+
+
+def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
+    results = Results(session, guard, given.leaves, given.containers, keeps_views=not given.whole_shapes)
+    finish = _finisher(session, results, guard, result, changes, given)
+    written = [at for at, tensor in enumerate(session.inputs) if tensor.memory.version]
+    graph = session.root.close([*results.outputs, *(session.inputs[at].memory.value for at in written)])
+    captures: list[list[int]] = [[] for _ in session.inputs]
+    for holder, first in session.captures:
+        captures[session.input_position(first.memory)].append(guard.index(holder))
+    return Trace(
+        graph,
+        given.inputs,
+        captures[len(given.inputs) :],
+        results.layouts,
+        written,
+        finish,
+        _unsettled(session, changes),
+    )
+
+
+def _failure(error: BaseException) -> Failure:
+    if isinstance(error, GraphBreak):
+        return Failure(error.reason, error.location)
+    frames = [
+        (f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__) if is_user_frame(f)
+    ]
+    return Failure(
+        f"tracing it raised {type(error).__name__}: {error}", frames[-1] if frames else user_location(), True
+    )
+
+
+def trace_call(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
+) -> tuple[Callable[[], Any], Trace | Failure]:
+    """The guard, and the graph or why there is none. Python's state is as it was before."""
+    outcome: Trace | Failure
+    given = _Given(whole_shapes or {})
+    with recorder.recording() as active:
+        session = Session(active)
+        Runtime(session)
+        with session.active():
+            guard = Guard({})
+            try:
+                try:
+                    result = _call(session, function, arguments, given)
+                finally:
+                    changes = session.watcher.undo()
+                    guard = Guard(session.watcher.guards)
+                outcome = _conclude(session, guard, result, changes, given)
+            except (GraphBreak, Exception) as error:
+                outcome = _failure(error)
+    return guard.compile(), outcome

@@ -1,0 +1,230 @@
+"""Keeps track of the Python state that a trace depends on and changes.
+
+Whatever is read from outside is noted with its first value, and becomes a guard. Whatever is written is
+noted in a journal, so that it can be undone: after each side of a tensor condition, and after the trace.
+Only the trace's own writes are undone, since other threads go on meanwhile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import BuiltinMethodType, MethodType, MethodWrapperType
+from typing import Any
+
+import numpy as np
+
+from zoospore._core.staging import GraphBreak
+from zoospore._jit.frontend import policy
+from zoospore._jit.frontend.locations import (
+    CONTAINERS,
+    VIEWS,
+    Contents,
+    Global,
+    Location,
+    Variable,
+    same,
+)
+
+Changes = dict[Location, Any]
+_UNTIL_THE_END = object()
+
+
+@dataclass
+class _Write:
+    before: Any
+    #: Not known for a location that the trace may write at any time from then on.
+    after: Any = _UNTIL_THE_END
+
+
+def _is_consumed_by_use(value: object) -> bool:
+    return isinstance(value, Iterator) and not hasattr(value, "write")
+
+
+class Watcher:
+    def __init__(self) -> None:
+        #: The first value of each outside location that was read.
+        self.guards: Changes = {}
+        #: The outside locations that may have been written, and the attributes that surely were.
+        self._writes: dict[Location, list[_Write]] = {}
+        self._assigned: set[Location] = set()
+        self._journals: list[Changes] = []
+        #: Objects made during the trace, with the journals that were open then; and those from outside.
+        self._fresh: dict[int, tuple[object, Changes | None]] = {}
+        self._outside: dict[int, object] = {}
+        #: The outside containers at whose contents the trace has not looked yet, and the arrays that it has.
+        self._unread: set[int] = set()
+        self._arrays: list[np.ndarray] = []
+
+    @property
+    def in_region(self) -> bool:
+        return bool(self._journals)
+
+    @property
+    def depth(self) -> int:
+        return len(self._journals)
+
+    @property
+    def _innermost(self) -> Changes | None:
+        return self._journals[-1] if self._journals else None
+
+    def mark_fresh(self, thing: object) -> None:
+        if id(thing) not in self._outside:
+            self._fresh.setdefault(id(thing), (thing, self._innermost))
+
+    def is_fresh(self, thing: object) -> bool:
+        return id(thing) in self._fresh
+
+    def is_outside(self, thing: object) -> bool:
+        return id(thing) in self._outside
+
+    def is_shared(self, variable: Variable) -> bool:
+        """Whether more than one function may set it."""
+        return variable in self.guards or variable in self._writes or self.is_fresh(variable.owner)
+
+    def is_local(self, thing: object) -> bool:
+        """Whether it was made in the innermost region."""
+        return id(thing) in self._fresh and self._fresh[id(thing)][1] is self._innermost
+
+    # Reads
+
+    def watch(self, location: Location) -> None:
+        """The graph depends on what this location holds now."""
+        if location in self.guards or location in self._writes or self.is_fresh(location.owner):
+            return
+        value = self.guards[location] = location.get()
+        if isinstance(location, Contents):
+            for item in value:
+                self.reach(item)
+        else:
+            self.meet(value)
+
+    def meet(self, value: object) -> None:
+        """`value` comes from outside the trace. If it is a container, nothing has looked into it yet."""
+        if not isinstance(value, CONTAINERS):
+            self.reach(value)
+        elif id(value) not in self._outside and id(value) not in self._fresh:
+            self._outside[id(value)] = value
+            self._unread.add(id(value))
+
+    def reach(self, value: object) -> None:
+        """`value` comes from outside the trace, and the containers in it may be looked into."""
+        if id(value) in self._outside:
+            self.read(value)
+        if id(value) in self._outside or id(value) in self._fresh or policy.is_constant(value):
+            return
+        self._outside[id(value)] = value
+        if isinstance(value, tuple | frozenset):
+            for item in value:
+                self.reach(item)
+        elif isinstance(value, (*CONTAINERS, *VIEWS)):
+            self._unread.add(id(value))
+            self.read(value)
+        elif _is_consumed_by_use(value):
+            raise GraphBreak("an iterator from outside the compiled function is used")
+        elif isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
+            self.reach(value.__self__)
+
+    def read(self, value: object) -> None:
+        """If `value` is an outside container, the graph depends on all that it holds."""
+        if id(value) in self._unread:
+            self._unread.remove(id(value))
+            self.watch(Contents(value))
+            if isinstance(value, np.ndarray):
+                self._arrays.append(value)
+
+    def read_item(self, container: object, key: object) -> None:
+        """Of a dict, the graph depends on this entry alone."""
+        if id(container) in self._unread and type(container) is dict and type(key) is str:
+            self.watch(Global(container, key))
+        else:
+            self.read(container)
+
+    # Writes
+
+    def will_write(self, location: Location, surely: bool = False) -> None:
+        """`surely`: it is about to be overwritten, so its old value may not matter."""
+        if self._journals and not self.is_local(location.owner):
+            self._journals[-1].setdefault(location, location.get())
+        if self.is_fresh(location.owner):
+            return
+        if surely and not self._journals:
+            self._assigned.add(location)
+        else:
+            self.watch(location)
+        writes = self._writes.setdefault(location, [])
+        if not writes or writes[-1].after is not _UNTIL_THE_END:
+            writes.append(_Write(location.get()))
+
+    @contextmanager
+    def changing(self, things: Iterable[object]) -> Iterator[None]:
+        """What happens to the containers among `things` during the block is the trace's doing."""
+        containers = [thing for thing in things if isinstance(thing, CONTAINERS)]
+        for container in containers:
+            self.read(container)
+            self.touch(container)
+        arrays = [container for container in containers if isinstance(container, np.ndarray)]
+        containers += [a for a in self._arrays if any(np.may_share_memory(a, given) for given in arrays)]
+        places = (Contents(container) for container in containers if self.is_outside(container))
+        before = {place: place.get() for place in places}
+        try:
+            yield
+        finally:
+            for place, old in before.items():
+                if not same(new := place.get(), old):
+                    self._log(place, old, new)
+                    if self._journals:
+                        self._journals[-1].setdefault(place, old)
+
+    def _log(self, place: Contents, before: object, after: object) -> None:
+        writes = self._writes.setdefault(place, [])
+        if writes and same(writes[-1].after, before):
+            writes[-1].after = after
+        elif not writes or writes[-1].after is not _UNTIL_THE_END:
+            writes.append(_Write(before, after))
+
+    def touch(self, value: object) -> None:
+        """A region has its hands on `value`, and might change it in any way."""
+        if not self._journals or self.is_local(value) or self.is_outside(value):
+            return
+        if isinstance(value, CONTAINERS):
+            if (location := Contents(value)) not in self._journals[-1]:
+                self._journals[-1][location] = location.get()
+        elif _is_consumed_by_use(value):
+            raise GraphBreak("an iterator is advanced under a tensor condition")
+
+    def note(self, location: Location) -> None:
+        """Journals a location that needs no guard."""
+        if self._journals:
+            self._journals[-1].setdefault(location, location.get())
+
+    @contextmanager
+    def region(self, variables: list[Variable]) -> Iterator[Changes]:
+        """Undoes what the block changes, and leaves those changes in the dict that it yields."""
+        changes: Changes = {}
+        self._journals.append({variable: variable.get() for variable in variables})
+        try:
+            yield changes
+        finally:
+            journal = self._journals.pop()
+            changes |= {place: now for place, old in journal.items() if not same(now := place.get(), old)}
+            for place in reversed(changes):
+                place.set(journal[place])
+                if isinstance(place, Contents) and self.is_outside(place.owner):
+                    self._log(place, changes[place], journal[place])
+
+    def undo(self) -> Changes:
+        """Puts the outside state back as it was, and gives what the trace had made of it."""
+        now = {place: place.get() for place in self._writes}
+        changed = [place for place, writes in self._writes.items() if not same(now[place], writes[0].before)]
+        for place in reversed(changed):
+            for write in reversed(self._writes[place]):
+                if isinstance(place, Contents):
+                    after = now[place] if write.after is _UNTIL_THE_END else write.after
+                    apply, values = place.edit(after, write.before)
+                    apply(values)
+                elif not same(place.get(), write.before):
+                    place.set(write.before)
+        kept = self._assigned.union(changed)
+        return {place: value for place, value in now.items() if place in kept}

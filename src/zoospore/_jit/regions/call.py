@@ -1,0 +1,102 @@
+"""A compiled function as one step of the eager tape, for `grad` around `jit`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from zoospore._core.dtypes import is_integral
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.raising import may_raise
+from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
+
+
+class _Halves(NamedTuple):
+    """`forward` also gives what `backward` takes after the inputs and before the cotangents."""
+
+    forward: Graph
+    backward: Graph
+    pull: Pullback
+
+
+def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Value]) -> list[Node]:
+    live, kept = set(outputs) - known, []
+    for node in reversed(nodes):
+        has_to_run = node.effects.is_observable or may_raise(node)
+        if not live.isdisjoint(node.outputs) or (has_to_run and known.isdisjoint(node.outputs)):
+            kept.append(node)
+            live.update(value for value in node.operands if value not in known)
+    return kept[::-1]
+
+
+def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
+    key = "halves", wanted, given
+    if key not in graph.derived:
+        pull = pullback_of(graph, wanted, given, with_outputs=True)
+        joint = pull.with_flags(pull.uncertain)
+        inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
+        outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
+        later, early = set(cotangents), []
+        for node in joint.nodes:
+            if later.isdisjoint(node.operands):
+                early.append(node)
+            else:
+                later.update(node.outputs)
+        early = _needed_for(outputs, early, set())
+        # Views cost nothing to make again, whereas handing one over would copy it.
+        free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
+        made = {value for node in early if node.op not in free for value in node.outputs}
+        done = {node for node in early if node.op not in free}
+        late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
+        kept = [
+            v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made
+        ]
+        halves = (
+            Graph(inputs, early, [*outputs, *kept]),
+            Graph([*inputs, *kept, *cotangents], late, gradients),
+        )
+        graph.derived[key] = _Halves(*halves, pull)
+    result: _Halves = graph.derived[key]
+    return result
+
+
+def _run(graph: Graph, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    if "program" not in graph.derived:
+        graph.derived["program"] = compile_graph(graph)
+    program: Program = graph.derived["program"]
+    return program.logged(
+        [conform(tensor.detach(), value.type) for tensor, value in zip(tensors, graph.inputs, strict=True)]
+    )
+
+
+class _Call(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, graph: Graph, *inputs: torch.Tensor) -> Any:
+        ctx.graph, ctx.count = graph, len(inputs)
+        ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
+        results = _run(_halves(graph, ctx.needs_input_grad[1:], ctx.given).forward, inputs)
+        return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        wanted, saved = ctx.needs_input_grad[1:], ctx.saved_tensors
+        given, seeds = present(cotangents)
+        if given == ctx.given and not torch.is_grad_enabled():
+            _, backward, pull = _halves(ctx.graph, wanted, given)
+            found = _run(backward, [*saved, *seeds])
+        else:
+            # What the forward half kept is not on the tape, and suits other cotangents; so start afresh.
+            pull = pullback_of(ctx.graph, wanted, given)
+            found = call_on_tape(pull.with_flags(pull.uncertain), [*saved[: ctx.count], *seeds])
+        flags = scattered(found[sum(wanted) :], pull.uncertain)
+        each = zip(scattered(found, wanted), pull.certain, flags, strict=True)
+        return None, *(gradient if certain or flag else None for gradient, certain, flag in each)
+
+
+def call_on_tape(graph: Graph, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """Runs a graph that has no writes."""
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
+        return list(_Call.apply(graph, *inputs))
+    return _run(graph, inputs)

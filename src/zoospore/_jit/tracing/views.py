@@ -1,0 +1,64 @@
+"""Records ATen's view operators, of which there are dozens, as five."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from zoospore._core.staging import GraphBreak
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.inference import view_of
+from zoospore._jit.tracing.traced import Step, Traced, strided_steps
+
+_RESHAPES = ("view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze")
+_SPLITS = ("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes")
+#: Their schemas do not say that they are views.
+UNDECLARED = ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes")
+
+
+def _axis(args: tuple[Any, ...], at: int, rank: int) -> int:
+    return int(args[at] if len(args) > at else 0) % max(rank, 1)
+
+
+def _steps(name: str, op: Any, source: TensorType, args: Any, results: list[TensorType]) -> Iterator[Step]:
+    """One step for each result."""
+    rank, shape = len(source.shape), list(results[0].shape) if results else []
+    if name in _SPLITS:
+        axis, start = _axis(args, 1, rank), 0
+        for result in results:
+            yield Step(ops.SLICE, (axis, start, start := start + result.shape[axis]))
+    elif name == "unbind":
+        yield from (Step(ops.SELECT, (_axis(args, 0, rank), at)) for at in range(len(results)))
+    elif name in ("t", "transpose", "permute"):
+        order = [axis % rank for axis in args[0]] if name == "permute" else list(range(rank))
+        if name != "permute" and rank > 1:
+            first, second = args or (0, 1)
+            order[first], order[second] = order[second], order[first]
+        yield Step(ops.PERMUTE, (order,))
+    elif (name in _RESHAPES or name == "expand") and results[0].dtype is source.dtype:
+        yield Step(ops.RESHAPE if results[0].numel == source.numel else ops.EXPAND, (shape,))
+    elif op in (ops.SLICE, ops.SELECT):
+        yield Step(op, args)
+    elif (copying := getattr(ops.aten, f"{name}_copy", None)) is not None and len(results) == 1:
+        yield Step(getattr(copying, op.__name__.partition(".")[2]), args)
+    else:
+        raise GraphBreak(f"the view {op} cannot be traced")
+
+
+def record_view(
+    op: Any, name: str, source: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Traced]:
+    memory, layout, start = source.memory, source.kind, int(source.storage_offset())
+    if name in ("detach", "alias"):
+        return [Traced.make(memory, layout, start, source.steps)]
+    if layout.symbol:
+        raise GraphBreak(f"{op} is applied to the rounds of a loop, whose number varies")
+    if name == "as_strided":
+        layout = layout._replace(shape=tuple(args[0]), strides=tuple(args[1]))
+        start = start if len(args) < 3 or args[2] is None else args[2]
+        return [Traced.make(memory, layout, start, strided_steps(memory, layout, start))]
+    views = view_of(op, layout, args, kwargs)
+    steps = _steps(name, op, layout, args, [kind for kind, _ in views])
+    return [
+        Traced.make(memory, kind, start + offset, (*source.steps, step))
+        for (kind, offset), step in zip(views, steps, strict=True)
+    ]

@@ -1,0 +1,148 @@
+"""One traced graph of a function, ready to be called."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from zoospore._core import operator_log, overlay, shadows, tape
+from zoospore._core.forks import cached_property
+from zoospore._core.holder import Holder, wrap
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import Builder
+from zoospore._graph.ir.graph import Graph, TensorType
+from zoospore._graph.passes.rewriting import inline
+from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.results import Call
+from zoospore._jit.frontend.tracer import Trace
+from zoospore._jit.regions.call import call_on_tape
+from zoospore._jit.regions.integers import loses_gradient
+
+_OVERLAP = "the function writes to a tensor that shares memory with another of its inputs"
+
+
+class Variant:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self._types: list[TensorType] = [value.type for value in trace.graph.inputs]
+        self._spans = [kind.span for kind in self._types]
+        self._count = len(trace.arguments)
+        self._first_holders = [group[0] for group in trace.captures]
+        self._other_holders = [(at, other) for at, group in enumerate(trace.captures) for other in group[1:]]
+        self._writes_argument = any(at < self._count for at in trace.written)
+        #: The captured payloads that were last found to fit, and the bytes that the graph writes among them.
+        self._checked: tuple[list[torch.Tensor], list[tuple[int, int]] | None] = [], None
+
+    def _with_boundary(self) -> Graph:
+        """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
+        trace, builder = self.trace, Builder()
+        numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
+        inputs = [builder.input(number or kind) for number, kind in zip(numbers, self._types, strict=True)]
+        tensors = [
+            builder.emit(ops.TO_TENSOR, value, kind=number.kind, device=kind.device) if number else value
+            for value, number, kind in zip(inputs, numbers, self._types, strict=True)
+        ]
+        values = inline(builder, trace.graph, tensors)
+        pairs = zip(values, trace.layouts, strict=False)
+        outputs = [value if layout else builder.emit(ops.TO_NUMBER, value) for value, layout in pairs]
+        for at, value in zip(trace.written, values[len(outputs) :], strict=True):
+            builder.origin = value.node.origin if value.node else builder.origin
+            builder.emit(ops.WRITE, inputs[at], value)
+        return builder.finish(outputs)
+
+    @cached_property
+    def program(self) -> Program:
+        return compile_graph(self._with_boundary(), self.trace.layouts)
+
+    def captured(self, holders: Sequence[Holder]) -> list[torch.Tensor] | None:
+        """The captured payloads; None if they are not of the types that were traced."""
+        if not self._first_holders:
+            return []
+        if overlay.opened:
+            payloads = [holders[at]._data for at in self._first_holders]
+        else:
+            payloads = [holders[at]._stored for at in self._first_holders]
+        if self._other_holders and any(
+            holders[other]._data is not payloads[at] for at, other in self._other_holders
+        ):
+            return None
+        if self._checked[0] and all(map(operator.is_, payloads, self._checked[0])):
+            return payloads
+        if list(map(TensorType.of, payloads)) != self._types[self._count :]:
+            return None
+        self._checked = payloads, None
+        return payloads
+
+    def _extent(self, inputs: Sequence[Any], at: int) -> tuple[int, int]:
+        start = inputs[at].data_ptr() if isinstance(inputs[at], torch.Tensor) else 0
+        return start, start + self._spans[at] * bool(start)
+
+    def _check_overlap(self, inputs: Sequence[Any]) -> None:
+        """The graph assumes that what it writes is no other input. Parameters are checked only once."""
+        payloads, written = self._checked
+        others: Any = range(self._count)
+        if written is None or self._writes_argument:
+            written = sorted(self._extent(inputs, at) for at in self.trace.written)
+            if any(first[1] > second[0] for first, second in itertools.pairwise(written)):
+                raise ops.Abort(_OVERLAP)
+            others = set(range(len(inputs))).difference(self.trace.written)
+        for at in others:
+            start, end = self._extent(inputs, at)
+            before = bisect.bisect(written, (end, 0)) - 1
+            if before >= 0 and written[before][1] > start and end > start:
+                raise ops.Abort(_OVERLAP)
+        self._checked = payloads, written
+
+    @cached_property
+    def _untraceable(self) -> str | None:
+        """Why the graph cannot be differentiated, if it cannot."""
+        return next(filter(None, (node.kwargs.get("untraceable") for node in self.trace.graph.walk())), None)
+
+    def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder]) -> list[Any]:
+        trace = self.trace
+        if trace.distributed:
+            raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
+        if loses_gradient(trace.graph, inputs):
+            raise ops.Abort("a compiled function is differentiated by an integer tensor")
+        if self._untraceable:
+            raise ops.Abort(self._untraceable)
+        tensors = [
+            value
+            if isinstance(value, torch.Tensor)
+            else torch.tensor(value, dtype=kind.dtype, device=kind.device)
+            for value, kind in zip(inputs, self._types, strict=True)
+        ]
+        values = call_on_tape(trace.graph, tensors)
+        for at, value in zip(trace.written, values[len(trace.layouts) :], strict=True):
+            target = wrap(inputs[at]) if at < self._count else holders[self._first_holders[at - self._count]]
+            tape.write(target, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
+        return [
+            value.item() if layout is None else conform(value, layout) if layout.is_dense else value
+            for value, layout in zip(values, trace.layouts, strict=False)
+        ]
+
+    def run(self, arguments: Arguments, holders: Sequence[Holder], captured: list[torch.Tensor]) -> Any:
+        """Raises `Abort`, with nothing changed, if this call has to run eagerly."""
+        trace, leaves, state = self.trace, arguments.leaves, tape.state.tape
+        inputs = [leaves[at] if number else leaves[at]._data for at, number in trace.arguments] + captured
+        if trace.written:
+            self._check_overlap(inputs)
+        if state.depth and (
+            operator_log.is_recording()
+            or state.repeating
+            or shadows.current() is not None
+            or any(getattr(payload, "requires_grad", False) for payload in inputs)
+        ):
+            outputs = self._run_on_tape(inputs, holders)
+        else:
+            if trace.written and state.holds_tensors:
+                for at in trace.written:
+                    state.before_write(inputs[at])
+            outputs = self.program(inputs)
+        return trace.finish(Call(arguments, holders, inputs, outputs))

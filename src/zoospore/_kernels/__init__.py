@@ -1,3 +1,0 @@
-"""What each operator means, written once, by family."""
-
-__opaque__ = True

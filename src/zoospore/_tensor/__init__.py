@@ -1,3 +1,0 @@
-"""Tensor, Parameter and their initial values."""
-
-__opaque__ = True

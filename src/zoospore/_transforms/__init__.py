@@ -1,3 +1,0 @@
-"""Differentiation on the tape. It works alike on real tensors and on traced ones."""
-
-__opaque__ = True
