@@ -19,6 +19,8 @@ from zoospore._core.holder import PAYLOAD_SLOT, Holder
 from zoospore._core.torch_private import standard_gamma, without_dispatch_modes
 
 _MASK = 2**64 - 1
+#: From one key of a stream to the next: odd, and such that nearby seeds do not meet (the golden ratio).
+_KEY_STEP = 0x9E3779B97F4A7C15 - 2**64
 _SAMPLERS: dict[str, Callable[..., torch.Tensor]] = {
     "uniform": torch.Tensor.uniform_,
     "normal": torch.Tensor.normal_,
@@ -90,6 +92,14 @@ class Stream(Holder):
         """The seed, and the number of draws so far."""
         seed, offset = self._data.tolist()
         return seed, offset
+
+    def next_key(self) -> torch.Tensor:
+        """The key of one draw, a 0-d int64 on the current device."""
+        state = self._data
+        seed, offset = state.unbind()
+        key = torch.add(seed, offset, alpha=_KEY_STEP)
+        state.add_(torch.arange(2, device=state.device))
+        return key.to(devices.current())
 
     def draw(
         self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()

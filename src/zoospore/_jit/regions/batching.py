@@ -14,6 +14,7 @@ import torch
 
 from zoospore._core.random import DRAW
 from zoospore._core.staging import GraphBreak
+from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Symbol, TensorType
 from zoospore._graph.ir.inference import evaluate
@@ -180,11 +181,13 @@ class Batch:
         )
         return [Item(result, True) for result in made]
 
-    def _draw(self, node: Node, key: Item, kind: str, *settings: Any) -> Any:
+    def _draw(self, node: Node, key: Item, kind: Any, *settings: Any) -> Any:
         """Every sample gets numbers of its own."""
         if key.batched:
             raise GraphBreak("under vmap, a random draw depends on a condition that differs between samples")
         draw: Any = node.op
+        if draw is RANDOM_BITS:
+            return draw(key.tensor, [self.size, *kind])
         if draw is not DRAW:
             return draw(key.tensor, kind, self.spread(*settings))
         bounds, shape, *rest = settings

@@ -6,12 +6,11 @@ A seed argument selects a stream of its own, which set_seed restarts too.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, random, staging
+from zoospore._core import checks, random, staging, threefry
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
 
 #: A packed mask is a whole number of blocks of this many bits.
 _MASK_BLOCK = 128
-_LEAST_HASHED = 2**15
-#: The shifts and factors of MurmurHash3's last step.
-_MIXING_ROUNDS = (16, 0x85EBCA6B - 2**32), (13, 0xC2B2AE35 - 2**32)
 
 
 def floats(operator: str, kind: str, size: Any, dtype: torch.dtype, seed: Seed) -> torch.Tensor:
@@ -87,31 +83,14 @@ def randint_like(
     return wrap(integers("randint_like", low, high, x.shape, torch_dtype(dtype, x.dtype), seed))
 
 
-def _random_words(shape: Sequence[int], seed: Seed) -> torch.Tensor:
-    """Hashes of the positions under a random key, as int32 whose upper bits are uniform.
-
-    The library's generator for the CPU gives one number at a time. This runs on all threads, and fuses.
-    """
-    start, step = random.stream(seed).draw("integers", [2], torch.int32, [-(2**31), 2**31]).unbind()
-    step, width = step | 1, shape[-1]
-    rows, columns = (torch.arange(n, dtype=torch.int32, device="cpu") for n in (math.prod(shape[:-1]), width))
-    words = (rows * (step * width) + start).view(*shape[:-1], 1) + columns * step
-    for bits, factor in _MIXING_ROUNDS:
-        upper = torch.bitwise_right_shift(words, bits).bitwise_and_(2 ** (32 - bits) - 1)
-        words = upper.bitwise_xor_(words).mul_(factor)
-    return words
-
-
 def _drop(
     operator: str, x: torch.Tensor, p: float, seed: Seed = None, shared_axes: int = 0
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Dropout and what it kept. The last `shared_axes` axes are kept or dropped as one."""
     shape = (*x.shape[:-shared_axes], *[1] * shared_axes) if shared_axes else x.shape
-    if x.is_cpu and math.prod(shape) >= _LEAST_HASHED and p < 1:
-        kept = _random_words(shape, seed) >= int(p * 2**32) - 2**31
-    else:
-        kept = random.stream(seed).draw("uniform", shape, torch.float32) >= p
-    return checks.floating(operator, x) * kept.to(x.dtype) * (1 / (1 - p) if p < 1 else 0), kept
+    bits = threefry.RANDOM_BITS(random.stream(seed).next_key(), shape)
+    kept = bits >= threefry.threshold(p) if p < 1 else torch.zeros_like(bits, dtype=torch.bool)
+    return checks.floating(operator, x) * kept * (1 / (1 - p) if p < 1 else 0), kept
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, seed: Seed = None) -> Tensor:
