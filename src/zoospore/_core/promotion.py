@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from zoospore._core import staging
 from zoospore._core.conversion import OF_PYTHON, to_payload
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, WeakScalar
@@ -96,6 +97,19 @@ def as_float(payload: torch.Tensor) -> torch.Tensor:
 def widened(payload: torch.Tensor) -> torch.Tensor:
     """Integers, bools and 16-bit floats as float32: for sums, and for kernels that lack those dtypes."""
     return payload.to(torch.float32) if payload.dtype.itemsize < 4 else as_float(payload)
+
+
+def _unless_differentiated(payload: torch.Tensor, *others: torch.Tensor | None) -> torch.Tensor | None:
+    return None if any(x is not None and x.requires_grad for x in (payload, *others)) else payload
+
+
+@staging.with_eager_form(_unless_differentiated)
+def widened_for_gradient(payload: torch.Tensor, *others: torch.Tensor | None) -> torch.Tensor:
+    """For a kernel of these operands that sums in 16 bits only in its gradient: widened if it may get one.
+
+    A graph always may, since it can be differentiated after it was traced.
+    """
+    return widened(payload)
 
 
 def is_half_on_cpu(payload: torch.Tensor) -> bool:

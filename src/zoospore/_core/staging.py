@@ -4,7 +4,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Protocol, TypeVar, cast
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast
 
 import torch
 
@@ -13,6 +13,8 @@ from zoospore._core.tape import Saved
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _Note = TypeVar("_Note")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 Backward = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], Sequence[torch.Tensor | None]]
 
@@ -120,6 +122,25 @@ def guarded(function: _F) -> _F:
 
     vars(function)["_opaque"] = False
     return cast(_F, opaque(call))
+
+
+def with_eager_form(quicker: Callable[_P, _R | None]) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """Decorates the plain form of a computation, which is the one that a graph records.
+
+    Eager mode tries `quicker` first. That has the same meaning, but may read values, see which operands need
+    a gradient, or call what cannot be traced. It gives None to leave a call to the plain form.
+    """
+
+    def decorate(plain: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(plain)
+        def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+            if state.tracer is None and (result := quicker(*args, **kwargs)) is not None:
+                return result
+            return plain(*args, **kwargs)
+
+        return call
+
+    return decorate
 
 
 def in_graph_mode() -> bool:

@@ -40,14 +40,19 @@ class _Started(CommHandle):
         self.wait()
 
 
-@staging.opaque
-def launched(async_op: bool, exchange: Callable[[], _T]) -> tuple[_T, CommHandle | None]:
-    """What `exchange` gives, and with `async_op` a handle. A trace and the tape need it finished at once."""
-    if not async_op or staging.state.tracer is not None or tape.state.tape.depth:
-        return exchange(), CommHandle() if async_op else None
+def _started(async_op: bool, exchange: Callable[[], _T]) -> tuple[_T, CommHandle | None] | None:
+    if not async_op or tape.state.tape.depth:
+        return None
     handle = _Started()
     with transport.postponing(handle._steps):
         return exchange(), handle
+
+
+@staging.opaque
+@staging.with_eager_form(_started)
+def launched(async_op: bool, exchange: Callable[[], _T]) -> tuple[_T, CommHandle | None]:
+    """What `exchange` gives, and with `async_op` a handle. A trace and the tape need it finished at once."""
+    return exchange(), CommHandle() if async_op else None
 
 
 def blank(shape: Any, dtype: Type | None, anchor: Tensor | None = None) -> Tensor:

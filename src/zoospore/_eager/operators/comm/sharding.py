@@ -24,7 +24,7 @@ def is_wanted() -> bool:
 
 
 def is_active() -> bool:
-    return staging.state.tracer is not None and is_wanted()
+    return staging.in_graph_mode() and is_wanted()
 
 
 def _annotated(value: Any, spec: Spec | None) -> Any:

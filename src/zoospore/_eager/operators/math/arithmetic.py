@@ -179,10 +179,13 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     return wrap(checks.run("clamp", torch.clamp, x, low, high))
 
 
+def _clamp_off_tape(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor | None:
+    return None if tape.state.tape.recording else clamp(input, low, high)
+
+
+@staging.with_eager_form(_clamp_off_tape)
 def clip(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     """`clamp` as a maximum and a minimum, so that a value at a limit gets half of the gradient."""
-    if staging.state.tracer is None and not tape.state.tape.recording:
-        return clamp(input, low, high)
     return _between(input, low, high)
 
 

@@ -47,11 +47,20 @@ def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tenso
         return keys.argsort(dim=-1, descending=largest, stable=True)[..., :count]
     if count == 1 and largest:
         return keys.argmax(-1, True)
-    if keys.is_cpu and staging.state.tracer is None:
-        # Here it costs nothing to look at the values, and mostly there are no ties.
-        values, found = keys.topk(count + 1, -1, largest)
-        if (torch.gt if largest else torch.lt)(values[..., :-1], values[..., 1:]).all():
-            return found[..., :count]
+    return _top_among_ties(keys, count, largest)
+
+
+def _top_without_ties(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor | None:
+    """On a CPU it costs nothing to look at the values, and mostly there are no ties."""
+    if not keys.is_cpu:
+        return None
+    values, found = keys.topk(count + 1, -1, largest)
+    is_strict = (torch.gt if largest else torch.lt)(values[..., :-1], values[..., 1:]).all()
+    return found[..., :count] if is_strict else None
+
+
+@staging.with_eager_form(_top_without_ties)
+def _top_among_ties(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor:
     # torch.topk breaks ties at will. Those with the last value are replaced by its first occurrences.
     values, found = keys.topk(count, -1, largest)
     last = values[..., -1:]

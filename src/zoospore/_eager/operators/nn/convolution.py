@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 from zoospore._eager.operators.math.elementwise import Kernel
 from zoospore._eager.operators.nn.windows import Sizes, Window, images, padded, sliding, spatial
 
@@ -43,11 +42,10 @@ def run(
 ) -> torch.Tensor:
     """Calls one of torch's convolutions, with sums in float32 or wider in both directions."""
     # A plain convolution is one matrix product; its gradients and a transposed one add up several.
-    if promotion.is_half_on_cpu(x) and (
-        kernel in _TRANSPOSED.values() or may_need_gradient(x, w, w if b is None else b)
-    ):
-        wide = x.float(), w.float(), None if b is None else b.float()
-        return checks.run(operator, kernel, *wide, *settings).to(x.dtype)
+    if promotion.is_half_on_cpu(x):
+        wide = x.float() if kernel in _TRANSPOSED.values() else promotion.widened_for_gradient(x, w, b)
+        w, b = w.to(wide.dtype), None if b is None else b.to(wide.dtype)
+        return checks.run(operator, kernel, wide, w, b, *settings).to(x.dtype)
     return checks.run(operator, kernel, x, w, b, *settings)
 
 

@@ -15,7 +15,6 @@ from torch.nn import functional
 from zoospore._core import autocast, checks, promotion, random, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 from zoospore._eager.operators.nn.losses import REDUCTIONS, reduce_loss, weighted, widened_pair
 
 if TYPE_CHECKING:
@@ -76,7 +75,7 @@ def cross_entropy(
     else:
         y = class_labels(name, x, target)
     scale = class_weights(name, x, weight)
-    if scale is None or not may_need_gradient(scale):
+    if scale is None:
         settings = scale, None, ignore_index, None, reduction, smoothing
         return wrap(checks.run(name, functional.cross_entropy, x, y, *settings).to(dtype))
     # torch's kernels have no gradient for the weights.
@@ -104,7 +103,7 @@ def _of_labels(
     reduction: str,
     smoothing: float,
 ) -> torch.Tensor:
-    if not smoothing and (scale is None or not may_need_gradient(scale)):
+    if not smoothing and scale is None:
         return checks.run(
             operator, functional.nll_loss, logs, labels, scale, None, ignore_index, None, reduction
         )

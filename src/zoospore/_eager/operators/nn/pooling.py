@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 from zoospore._eager.operators.nn.windows import (
     REMEMBERED,
     Pads,
@@ -65,10 +64,10 @@ def _sums_in_16_bits(window: Window, x: torch.Tensor) -> bool:
 def _maxima(window: Window, x: torch.Tensor, ceil_mode: bool, indexed: bool) -> list[torch.Tensor]:
     if window.rank == 1:
         return [each.squeeze(-2) for each in _maxima(_as_rows(window), x.unsqueeze(-2), ceil_mode, indexed)]
-    if (_sums_in_16_bits(window, x) and may_need_gradient(x)) or (x.is_cuda and not x.is_floating_point()):
-        values, *rest = _maxima(
-            window, x.float() if x.is_floating_point() else x.double(), ceil_mode, indexed
-        )
+    wide = promotion.widened_for_gradient(x) if _sums_in_16_bits(window, x) else x
+    wide = x.double() if x.is_cuda and not x.is_floating_point() else wide
+    if wide is not x:
+        values, *rest = _maxima(window, wide, ceil_mode, indexed)
         return [values.to(x.dtype), *rest]
     sizes = tuple(x.shape)[-window.rank :]
     pads, counts = window.fit(sizes, ceil_mode)

@@ -10,7 +10,6 @@ import torch
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 from zoospore._eager.operators.math.elementwise import Kernel
 from zoospore._eager.operators.shape import lookups, shapes
 from zoospore._eager.operators.shape.moves import moved
@@ -85,7 +84,7 @@ def repeat_interleave(
     else:
         listed = checks.integers(name, "repeats", repeats, 0)
         counts = listed[0] if len(listed) == 1 else to_payload(listed, torch.int64).to(x.device)
-    if x.dtype in promotion.HALVES and isinstance(counts, torch.Tensor) and may_need_gradient(x):
+    if x.dtype in promotion.HALVES and isinstance(counts, torch.Tensor):
         # The gradient sums an entry's copies in the dtype that is repeated.
         result = checks.run(name, torch.repeat_interleave, x.float(), counts, along).to(x.dtype)
     else:

@@ -11,7 +11,6 @@ import torch
 from zoospore._core import checks
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.promotion import HALVES
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 from zoospore._eager.operators.shape.moves import moved
 
 _aten: Any = torch.ops.aten
@@ -24,8 +23,6 @@ def _summing_in_float32(
 
     Widening `x` instead would make each lookup cost as much as the whole table.
     """
-    if not may_need_gradient(found):
-        return found
     count, dtype = len(indices), x.dtype
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:

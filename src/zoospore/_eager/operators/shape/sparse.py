@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -151,6 +151,14 @@ def _large_product(
     return torch.sparse_coo_tensor(at, values, (height, len(dense)), check_invariants=True) @ dense
 
 
+@staging.with_eager_form(lambda is_fixed, *_: [None] if is_fixed else None)
+def _values_gradient(
+    is_fixed: bool, parts: Iterable[Sequence[torch.Tensor]], cotangent: torch.Tensor, dense: torch.Tensor
+) -> list[torch.Tensor | None]:
+    """A graph drops it by itself if nothing reads it."""
+    return [torch.cat([(cotangent[r] * dense[c].conj()).sum(1) for r, c in parts])]
+
+
 def _product(
     rows: torch.Tensor,
     columns: torch.Tensor,
@@ -167,15 +175,13 @@ def _product(
         for r, c, v in zip(rows.split(step), columns.split(step), values.split(step), strict=True):
             total = total.index_add(0, r, v[:, None] * dense.index_select(0, c))
         return total
-    fixed_values = staging.state.tracer is None and not values.requires_grad
+    is_fixed = not values.requires_grad
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
         (rows, columns, values, dense, _), (cotangent,) = saved, cotangents
         of_dense = _product(columns, rows, values.conj(), cotangent, len(dense), derivative + 1)
-        if fixed_values:
-            return None, None, None, of_dense
         parts = zip(rows.split(step), columns.split(step), strict=True)
-        return None, None, torch.cat([(cotangent[r] * dense[c].conj()).sum(1) for r, c in parts]), of_dense
+        return None, None, *_values_gradient(is_fixed, parts, cotangent, dense), of_dense
 
     result = _large_product(rows, columns, values.detach(), dense.detach(), height)
     return with_gradient([result], [rows, columns, values, dense], backward)[0]
