@@ -16,7 +16,7 @@ from zoospore import Tensor, nn, ops
 from zoospore._graph.backends.cpu import cache, kernel, launch
 from zoospore._graph.ir import operators
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Effect, ScalarType, Symbol, TensorType
+from zoospore._graph.ir.graph import Effect, Symbol, TensorType, number_type
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.verifier import InvalidGraph, verify
 from zoospore._graph.runtime.program import compile_graph
@@ -140,7 +140,7 @@ def test_the_ir_has_regions_effects_scalars_and_symbols(capsys):
     nodes = list(program.graph.walk())
     assert {operators.COND, operators.WHILE, operators.SCAN} <= {node.op for node in nodes}
     assert Effect.PRINT | Effect.RANDOM | Effect.WRITE in program.graph.effects
-    assert program.graph.inputs[1].type == program.graph.outputs[1].type == ScalarType(int)
+    assert program.graph.inputs[1].type == program.graph.outputs[1].type == number_type(int)
     assert any(getattr(value.type, "symbol", None) for node in nodes for value in node.outputs)
     inputs = [torch.tensor([1.0, 2.0]), 1, torch.tensor([0, 0])]
     assert_close(interpret(program.graph, *inputs), program(inputs))

@@ -26,9 +26,8 @@ _MOST_BYTES_RUN, _MOST_ROUNDS = 2**31, 4
 
 def _correct_type(general: Value, found: Value, point: Point) -> None:
     sizes = zip(general.type.shape, found.type.shape, strict=True)
-    general.type = general.type._replace(
-        shape=tuple(a if at_point(a, point) == b else None for a, b in sizes)
-    )
+    shape: tuple[Any, ...] = tuple(a if at_point(a, point) == b else None for a, b in sizes)
+    general.type = general.type._replace(shape=shape)
 
 
 def _correct_reshape(node: Node, source: TensorType, point: Point, direct: Graph) -> None:

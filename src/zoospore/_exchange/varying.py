@@ -71,7 +71,8 @@ class _Merger:
         if not _same([(len(kind.shape), kind.dtype) for kind in kinds]):
             raise Unsupported("a rank or a dtype changes with the size")
         columns = zip(*(kind.shape for kind in kinds), strict=True)
-        return kinds[0]._replace(shape=tuple(c[0] if _same(c) else fit(c, self._points) for c in columns))
+        shape: tuple[Any, ...] = tuple(c[0] if _same(c) else fit(c, self._points) for c in columns)
+        return kinds[0]._replace(shape=shape)
 
     def _new(self, values: tuple[Value, ...]) -> Value:
         self._merged[values] = Value(self._type([value.type for value in values]))
@@ -104,7 +105,7 @@ class _Merger:
 
     def _arguments(self, nodes: Sequence[Node]) -> tuple[Any, ...]:
         if nodes[0].op is ops.RESHAPE:
-            shape = list(self._type([node.outputs[0].type for node in nodes]).shape)
+            shape: list[object] = list(self._type([node.outputs[0].type for node in nodes]).shape)
             if shape.count(None) == 1:
                 shape[shape.index(None)] = -1
                 return self._argument([node.args[0] for node in nodes]), shape

@@ -15,7 +15,7 @@ from zoospore._core.forks import cached_property
 from zoospore._core.holder import Holder, wrap
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, TensorType
+from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.program import Program, compile_graph, conform
 from zoospore._jit.frontend.arguments import Arguments
@@ -43,9 +43,12 @@ class Variant:
         """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
         trace, builder = self.trace, Builder()
         numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
-        inputs = [builder.input(number or kind) for number, kind in zip(numbers, self._types, strict=True)]
+        inputs = [
+            builder.input(number_type(number) if number else kind)
+            for number, kind in zip(numbers, self._types, strict=True)
+        ]
         tensors = [
-            builder.emit(ops.TO_TENSOR, value, kind=number.kind, device=kind.device) if number else value
+            builder.emit(ops.TO_TENSOR, value, kind=number, device=kind.device) if number else value
             for value, number, kind in zip(inputs, numbers, self._types, strict=True)
         ]
         values = inline(builder, trace.graph, tensors)

@@ -52,7 +52,7 @@ class Builder:
         self.nodes: list[Node] = []
         self.origin = Origin()
 
-    def input(self, kind: Any) -> Value:
+    def input(self, kind: TensorType) -> Value:
         self.inputs.append(Value(kind))
         return self.inputs[-1]
 
@@ -64,7 +64,7 @@ class Builder:
         op: Op,
         args: Sequence[Any],
         kwargs: dict[str, Any],
-        types: Sequence[Any],
+        types: Sequence[TensorType],
         regions: Sequence[Graph] = (),
     ) -> list[Value]:
         """Adds a node whose result types are known."""
@@ -99,7 +99,7 @@ class Builder:
         return [value if value.type else None for value in outputs] if isinstance(types, list) else outputs[0]
 
     @staticmethod
-    def _can_fold(op: Op, operands: list[Value], types: list[Any]) -> bool:
+    def _can_fold(op: Op, operands: list[Value], types: list[TensorType]) -> bool:
         if not types or op in _UNFOLDED or op in COLLECTIVES or any(v.constant is None for v in operands):
             return False
         held = sum(value.type.span // value.type.dtype.itemsize for value in operands)
@@ -122,8 +122,8 @@ class Builder:
         types = [value.type.contiguous() for value in regions[0].outputs]
         if op is not ops.COND:
             carries = kwargs["carries"]
-            rounds = Symbol() if op is ops.WHILE else args[carries].type.shape[0]
-            types[carries:] = [kind.contiguous((rounds, *kind.shape)) for kind in types[carries:]]
+            count = Symbol() if op is ops.WHILE else args[carries].type.shape[0]
+            types[carries:] = [kind.stacked(count) for kind in types[carries:]]
         return self.append(op, [self.contiguous(value) for value in args], kwargs, types, regions)
 
     def repeat(self, node: Node, args: Any, kwargs: dict[str, Any], regions: Sequence[Graph]) -> list[Any]:

@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.torch_private import OpOverload
+
+#: The device of a Python number.
+_PYTHON = "python"
+_NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 
 
 class Effect(enum.Flag):
@@ -37,10 +41,10 @@ class Effect(enum.Flag):
 
 
 class Symbol:
-    """A size known only at run time, such as the number of rounds of a loop."""
+    """A size known only at run time, such as the number of iterations of a loop."""
 
 
-def dense_strides(shape: Sequence[Any], order: Sequence[int] | None = None) -> tuple[int, ...]:
+def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:
     """Strides without gaps; `order` lists the axes from outermost to innermost."""
     strides, step = [0] * len(shape), 1
     for axis in reversed(range(len(shape)) if order is None else order):
@@ -50,9 +54,9 @@ def dense_strides(shape: Sequence[Any], order: Sequence[int] | None = None) -> t
 
 
 class TensorType(NamedTuple):
-    """Only the first size may be a Symbol, so the strides are always numbers."""
+    """A Symbol may stand in for the first size only, so the strides are always numbers. ABSENT is false."""
 
-    shape: tuple[Any, ...]
+    shape: tuple[int, ...]
     dtype: torch.dtype
     strides: tuple[int, ...]
     device: str = "cpu"
@@ -61,13 +65,22 @@ class TensorType(NamedTuple):
     def of(cls, tensor: torch.Tensor) -> TensorType:
         return cls(tuple(tensor.shape), tensor.dtype, tensor.stride(), str(tensor.device))
 
+    def __bool__(self) -> bool:
+        return self.device != ABSENT.device
+
+    @property
+    def is_number(self) -> bool:
+        """Whether this is a Python number, which only enters and leaves a graph."""
+        return self.device == _PYTHON
+
     @property
     def symbol(self) -> Symbol | None:
-        return self.shape[0] if self.shape and isinstance(self.shape[0], Symbol) else None
+        first: object = self.shape[0] if self.shape else None
+        return first if isinstance(first, Symbol) else None
 
     @property
     def numel(self) -> int:
-        return int(math.prod(self.shape))
+        return math.prod(self.shape)
 
     @property
     def order(self) -> list[int]:
@@ -78,7 +91,7 @@ class TensorType(NamedTuple):
     def span(self) -> int:
         """The bytes from the first element to the end of the last."""
         last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
-        return int(last + 1) * self.dtype.itemsize if self.numel else 0
+        return (last + 1) * self.dtype.itemsize if self.numel else 0
 
     def laid_out_as(self, strides: Sequence[int]) -> bool:
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, strides, strict=True))
@@ -91,34 +104,37 @@ class TensorType(NamedTuple):
     def is_broadcast(self) -> bool:
         return any(step == 0 and size != 1 for size, step in zip(self.shape, self.strides, strict=True))
 
-    def contiguous(self, shape: Sequence[Any] | None = None) -> TensorType:
+    def contiguous(self, shape: Sequence[int] | None = None) -> TensorType:
         shape = self.shape if shape is None else tuple(shape)
         return TensorType(shape, self.dtype, dense_strides(shape), self.device)
 
+    def stacked(self, count: int | Symbol) -> TensorType:
+        """Row-major, with a new first axis."""
+        return self.contiguous((cast(int, count), *self.shape))
+
     def __str__(self) -> str:
+        if not self:
+            return "None"
+        if self.is_number:
+            return next(kind.__name__ for kind, dtype in _NUMBER_DTYPES.items() if dtype is self.dtype)
         sizes = ", ".join("?" if isinstance(size, Symbol) else str(size) for size in self.shape)
         return f"{FROM_TORCH.get(self.dtype, self.dtype)}[{sizes}]"
 
 
-class ScalarType(NamedTuple):
-    """A Python number known only at run time. It is weakly typed: it never decides a tensor's dtype."""
+#: The type of a result that an operator leaves out, such as a gradient that nobody asked for.
+ABSENT = TensorType((0,), torch.uint8, (1,), "nowhere")
 
-    kind: type
 
-    @property
-    def dtype(self) -> torch.dtype:
-        """The dtype that holds any number of this kind."""
-        return {bool: torch.bool, int: torch.int64, float: torch.float64}[self.kind]
-
-    def __str__(self) -> str:
-        return self.kind.__name__
+def number_type(kind: type) -> TensorType:
+    """That of a Python number known only at run time, in the dtype that holds any of its kind."""
+    return TensorType((), _NUMBER_DTYPES[kind], (), _PYTHON)
 
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """An input, a constant, or a result of `node`. The type is a TensorType or a ScalarType."""
+    """An input, a constant, or a result of `node`."""
 
-    type: Any
+    type: TensorType
     node: Node | None = None
     constant: torch.Tensor | None = None
 
@@ -147,7 +163,7 @@ class Operator:
 Op = Operator | OpOverload
 
 
-def values_in(arguments: Any) -> Iterator[Value]:
+def values_in(arguments: Iterable[object]) -> Iterator[Value]:
     for argument in arguments:
         if isinstance(argument, Value):
             yield argument
@@ -187,7 +203,7 @@ class Graph:
     nodes: list[Node]
     outputs: list[Value]
     #: Graphs made from this one, such as its gradient, so that nested regions are derived only once.
-    derived: dict[Any, Any] = field(default_factory=dict)
+    derived: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def effects(self) -> Effect:

@@ -16,12 +16,13 @@ from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import schema_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
+    ABSENT,
     Op,
     Operator,
-    ScalarType,
     TensorType,
     Value,
     dense_strides,
+    number_type,
     substitute,
     values_in,
 )
@@ -58,7 +59,7 @@ def _zeros(kind: TensorType, device: str | None = None) -> torch.Tensor:
 def _types_of(result: Any) -> Any:
     if isinstance(result, list | tuple):
         return [_types_of(item) for item in result]
-    return TensorType.of(result) if isinstance(result, torch.Tensor) else None
+    return TensorType.of(result) if isinstance(result, torch.Tensor) else ABSENT
 
 
 def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -170,20 +171,15 @@ def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
     if isinstance(op, ops.Pointwise | ops.Reduction):
         return _of_primitive(op, operands, kwargs)
     if isinstance(op, ops.Generated):
+        args, kwargs = substitute((args, kwargs), lambda value: value.type)
         return op.types(*args, **kwargs)
-    if op in ops.GENERATED:
-        first, order = operands[0].type, kwargs["order"]
-        shape = kwargs.get("shape", first.shape)
-        if op is ops.CONTRACT:
-            shape = (*shape[: len(order) - 1], operands[1].type.shape[-1])
-        return first._replace(shape=shape, strides=dense_strides(shape, order))
     if op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.BARRIER):
         return operands[0].type
     if op is ops.TO_TENSOR:
         return TensorType((), operands[0].type.dtype, (), kwargs["device"])
     if op is ops.TO_NUMBER:
         dtype = operands[0].type.dtype
-        return ScalarType(bool if dtype is torch.bool else float if dtype.is_floating_point else int)
+        return number_type(bool if dtype is torch.bool else float if dtype.is_floating_point else int)
     if op is ops.VALIDATE or (isinstance(op, Operator) and op.effects.is_observable):
         return []
     if operands and torch.Tag.pointwise in getattr(op, "tags", ()):
@@ -200,7 +196,7 @@ def _selects_by_constant(value: Value) -> bool:
 
 
 def result_types(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
-    """One type, or a list of them in which None stands for a result that is left out."""
+    """One type, or a list of them in which ABSENT stands for a result that is left out."""
     if op in COLLECTIVES:
         # It must not talk to anyone now. Nor is its answer kept: a group's name may get other members.
         described = evaluate(op, *substitute((args, kwargs), lambda value: _zeros(value.type, "meta")))

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zoospore._graph.ir.graph import Effect, Operator, ScalarType, TensorType
+from zoospore._graph.ir.graph import Effect, Operator, TensorType, dense_strides, number_type
 
 aten: Any = torch.ops.aten
 
@@ -51,7 +51,11 @@ def _contract(
 
 
 def _assemble(
-    *pieces: torch.Tensor, shape: Sequence[int], order: Sequence[int], corners: Any, steps: Sequence[int]
+    *pieces: torch.Tensor,
+    shape: Sequence[int],
+    order: Sequence[int],
+    corners: Sequence[Sequence[int]],
+    steps: Sequence[int],
 ) -> torch.Tensor:
     whole = pieces[0].new_empty(shape)
     for piece, corner in zip(pieces, corners, strict=True):
@@ -61,13 +65,36 @@ def _assemble(
 
 
 def _to_tensor(number: float, *, kind: type, device: str) -> torch.Tensor:
-    return torch.tensor(number, dtype=ScalarType(kind).dtype, device=device)
+    return torch.tensor(number, dtype=number_type(kind).dtype, device=device)
+
+
+def _contract_type(
+    a: TensorType, b: TensorType, *_: TensorType, batch: int, order: Sequence[int]
+) -> TensorType:
+    return _ordered_type(a, shape=(*a.shape[: len(order) - 1], b.shape[-1]), order=order)
+
+
+def _ordered_type(
+    x: TensorType, *_: TensorType, order: Sequence[int], shape: tuple[int, ...] | None = None, **__: object
+) -> TensorType:
+    shape = x.shape if shape is None else shape
+    return x._replace(shape=shape, strides=dense_strides(shape, order))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generated(Operator):
+    """One that has a kernel of its own, and cannot raise.
+
+    `types` takes the node's arguments, with its type in the place of each value.
+    """
+
+    types: Callable[..., TensorType | list[TensorType]]
 
 
 #: `cond(test, *operands)` runs the first of two regions if the test holds, else the second.
 COND = Operator("cond")
 #: `while(*carries, *operands)` repeats its region while the first carry holds. The region gives the next
-#: carries, then values to stack, one entry a round.
+#: carries, then values to stack, one entry an iteration.
 WHILE = Operator("while")
 #: `scan(*carries, *stacks, *operands)` is a loop over the entries of its stacks.
 SCAN = Operator("scan")
@@ -100,13 +127,13 @@ POSITIONS = Operator("positions", _positions)
 
 #: `contract(a[batch, rows, terms], b[batch, terms, column], start)` is `start` plus the sum of `a * b` over
 #: the terms. `batch`, `rows` and `terms` are each any number of axes, so with views it is also a convolution.
-CONTRACT = Operator("contract", _contract)
+CONTRACT = Generated("contract", _contract, types=_contract_type)
 #: A tensor tiled by its operands, each from its corner and `steps` apart: a concatenation or a padding.
-ASSEMBLE = Operator("assemble", _assemble)
+ASSEMBLE = Generated("assemble", _assemble, types=_ordered_type)
 #: A copy with some axes reversed, or with none: then it is one that is not fused with its neighbours.
-REVERSE = Operator("reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order))
-#: Each of these is generated on its own, and cannot raise.
-GENERATED = (CONTRACT, ASSEMBLE, REVERSE)
+REVERSE = Generated(
+    "reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order), types=_ordered_type
+)
 
 PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
 SLICE, SELECT, UNFOLD = aten.slice.Tensor, aten.select.int, aten.unfold.default
@@ -119,13 +146,6 @@ class Pointwise(Operator):
     """Its operands broadcast and have one dtype, a mask aside."""
 
     gives_bool: bool = False
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Generated(Operator):
-    """One that has a kernel of its own, and cannot raise. `types` takes the node's arguments."""
-
-    types: Callable[..., list[TensorType]]
 
 
 class Reduction(Operator):

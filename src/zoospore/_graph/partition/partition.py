@@ -115,7 +115,7 @@ class _Partition:
             )
         results = args[:1] if node.op is ANNOTATE else self.builder.repeat(node, args, kwargs, node.regions)
         for value, labels, part in zip(node.outputs, rule.results, results, strict=True):
-            if value.type is not None:
+            if value.type:
                 summed = tuple(axis for label, axes in choice.items() if label not in labels for axis in axes)
                 self.specs[value] = spec_for(labels, choice)
                 if summed:

@@ -72,6 +72,6 @@ def plan_inputs(graph: Graph, fixed: Mapping[Value, Spec], free: Collection[Valu
             for operand, labels in zip(node.operands, rule.operands, strict=True):
                 ask(operand, spec_for(labels, choice))
             for result, labels in zip(node.outputs, rule.results, strict=True):
-                if result.type is not None and any(spec := spec_for(labels, choice)):
+                if result.type and any(spec := spec_for(labels, choice)):
                     specs[result] = spec
     return planned

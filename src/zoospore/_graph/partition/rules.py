@@ -12,7 +12,7 @@ import torch
 
 from zoospore._distributed.annotations import ANNOTATE
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Node, Operator, TensorType, Value
+from zoospore._graph.ir.graph import Node, Operator, Value
 
 Labels = Sequence[Any]
 #: How ATen's losses name their reductions.
@@ -29,7 +29,7 @@ class Rule(NamedTuple):
 
 
 def shape_of(value: Value) -> tuple[int, ...]:
-    return value.type.shape if isinstance(value.type, TensorType) else ()
+    return value.type.shape if value.type else ()
 
 
 def _broadcast(value: Value, labels: Labels, shape: Sequence[int]) -> Labels:
@@ -198,8 +198,8 @@ _RULES: dict[str, Callable[[Node], Rule | None]] = {
 
 
 def rule_of(node: Node) -> Rule | None:
-    kinds = [value.type for value in (*node.operands, *node.outputs) if value.type is not None]
-    if not node.operands or not all(isinstance(k, TensorType) and not k.symbol and k.numel for k in kinds):
+    kinds = [value.type for value in (*node.operands, *node.outputs) if value.type]
+    if not node.operands or not all(not (k.is_number or k.symbol) and k.numel for k in kinds):
         return None
     if isinstance(node.op, ops.Pointwise) or node.op in _ELEMENTWISE:
         return None if node.op is ops.PLACE else _along(node)

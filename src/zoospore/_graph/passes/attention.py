@@ -7,7 +7,7 @@ import torch
 from zoospore._core.composites import attention
 from zoospore._core.composites.attention import Keywords, Optional, Settings
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import TensorType, Value, dense_strides
+from zoospore._graph.ir.graph import TensorType, dense_strides
 from zoospore._graph.passes.decompositions import Decomposition
 from zoospore._graph.passes.expression import Expr
 
@@ -21,14 +21,16 @@ def _heads_like(model: TensorType, shape: tuple[int, ...], dtype: torch.dtype) -
     return TensorType(shape, dtype, dense_strides(shape, order), model.device)
 
 
-def _forward_types(q: Value, k: Value, v: Value, *_: Value | None, **__: object) -> list[TensorType]:
-    rows = q.type.shape[:3]
-    statistics = q.type.contiguous((*rows, 2))._replace(dtype=torch.float32)
-    return [_heads_like(q.type, (*rows, v.type.shape[3]), q.type.dtype), statistics]
+def _forward_types(
+    q: TensorType, k: TensorType, v: TensorType, *_: TensorType | None, **__: object
+) -> list[TensorType]:
+    rows = q.shape[:3]
+    statistics = q.contiguous((*rows, 2))._replace(dtype=torch.float32)
+    return [_heads_like(q, (*rows, v.shape[3]), q.dtype), statistics]
 
 
-def _backward_types(*operands: Value, **_: object) -> list[TensorType]:
-    kinds = [value.type for value in operands[3:6]]
+def _backward_types(*operands: TensorType, **_: object) -> list[TensorType]:
+    kinds = operands[3:6]
     return [_heads_like(kind, (*kinds[0].shape[:2], *kind.shape[2:]), torch.float32) for kind in kinds]
 
 

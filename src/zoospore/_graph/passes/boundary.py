@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, ScalarType, TensorType, Value, dense_strides
+from zoospore._graph.ir.graph import Graph, TensorType, Value, dense_strides
 
 
 def base_of(value: Value) -> Value:
@@ -28,7 +28,7 @@ def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph
     for node in builder.nodes:
         node.regions = tuple(_own_results(region, [None] * len(region.outputs)) for region in node.regions)
     for value, layout in zip(graph.outputs, layouts, strict=True):
-        if not isinstance(value.type, ScalarType):
+        if not value.type.is_number:
             base, order = base_of(value), range(len(value.type.shape)) if layout is None else layout
             shared = base.node is None or base in taken
             whole = value is base or value.type.span == base.type.span
@@ -44,10 +44,10 @@ def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph
     return builder.finish(outputs)
 
 
-def own_results(graph: Graph, wanted: Sequence[TensorType | ScalarType | None]) -> Graph:
+def own_results(graph: Graph, wanted: Sequence[TensorType | None]) -> Graph:
     """Copies any result that is an input, a constant, a repeat or a part, or lacks the `wanted` layout.
 
     The writes go last, and none reads what another overwrites. Consumes `graph`.
     """
-    dense = [kind.order if isinstance(kind, TensorType) and kind.is_dense else None for kind in wanted]
+    dense = [kind.order if kind and kind.is_dense else None for kind in wanted]
     return _own_results(graph, dense)

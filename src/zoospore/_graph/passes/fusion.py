@@ -86,7 +86,7 @@ class _Grouping:
                 self._apart[node] = [reader for reader, direct in readers[node.args[0]] if not direct]
             elif (
                 self.of[node].domain is None
-                and node.op not in (*ops.VIEWS, *ops.GENERATED)
+                and node.op not in ops.VIEWS
                 and not isinstance(node.op, ops.Generated)
             ):
                 last_library_call = [node]

@@ -74,7 +74,7 @@ def defer_products(graph: Graph) -> Graph:
 
 def _cannot_raise(node: Node) -> bool:
     """A loop may have no round at all, so nothing else may go before it."""
-    return isinstance(node.op, ops.Pointwise | ops.Reduction) or node.op in (*ops.VIEWS, *ops.GENERATED)
+    return isinstance(node.op, ops.Pointwise | ops.Reduction | ops.Generated) or node.op in ops.VIEWS
 
 
 def _invariants(body: Graph, given: Sequence[Value]) -> set[Value]:

@@ -8,7 +8,7 @@ import torch
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
+from zoospore._graph.ir.graph import Graph, Node, Operator, Value, substitute
 
 #: Gives a node's results from its new operands, or None to leave the node as it is.
 Rule = Callable[[Builder, Node, tuple[Any, ...], dict[str, Any]], Any]
@@ -59,7 +59,7 @@ def _takes_any_layout(node: Node) -> bool:
 def _as_before(builder: Builder, old: Value, new: Value) -> Value:
     """Some library kernels rely on a layout that their caller arranged, and do not check it."""
     before = old.type
-    if not isinstance(before, TensorType) or before.symbol or before.shape != new.type.shape:
+    if before.symbol or before.shape != new.type.shape:
         return new
     changed = before.numel and before.is_dense and not new.type.laid_out_as(before.strides)
     return builder.copy(new, before.order) if changed else new

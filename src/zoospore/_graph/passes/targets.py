@@ -10,7 +10,7 @@ from functools import cache
 import torch
 
 from zoospore._core.notices import warn_once
-from zoospore._graph.ir.graph import TensorType, Value
+from zoospore._graph.ir.graph import Value
 
 _DTYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _DTYPES |= {torch.bfloat16, torch.float32, torch.float64}
@@ -48,7 +48,7 @@ def back_end_for(device: str) -> BackEnd | None:
 
 def back_end_of(value: Value) -> BackEnd | None:
     kind = value.type
-    if not isinstance(kind, TensorType) or kind.symbol or not kind.numel:
+    if kind.symbol or not kind.numel:
         return None
     if kind.dtype in _DTYPES or (
         kind.dtype is torch.float16 and (_CPU_CONVERTS_FLOAT16 or kind.device != "cpu")

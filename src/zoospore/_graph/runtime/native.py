@@ -36,9 +36,8 @@ def runs_natively(node: Node) -> bool:
         )
     if node.op is ops.CHECK:
         return is_native(node.args[0]) and node.args[0].type.dtype is torch.bool
-    return isinstance(node.op, ops.Generated) or (
-        (node.op is ops.FUSED or node.op in ops.GENERATED) and is_native([*node.args, *node.outputs][0])
-    )
+    is_kernel = node.op is ops.FUSED or isinstance(node.op, ops.Generated)
+    return is_kernel and is_native([*node.operands, *node.outputs][0])
 
 
 def locator(plan: Plan, outside: Locator) -> Locator:

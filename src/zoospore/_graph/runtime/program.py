@@ -146,7 +146,7 @@ class _Writer:
         self.lines.append(f"{', '.join(map(self.name, node.outputs))}{',' * bool(several)} = {call}")
         for value in node.outputs:
             kind, name = value.type, self.names[value]
-            if isinstance(kind, TensorType) and not kind.symbol and kind.shape:
+            if kind and not kind.symbol and kind.shape:
                 self.lines.append(
                     f"if {name}.stride() != {kind.strides}: {name} = conform({name}, {self.refer(kind)})"
                 )
@@ -308,7 +308,7 @@ def compile_graph(
         optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing)
         # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
         kinds = (value.type for node in optimised.nodes for value in node.outputs)
-        if sum(k.span for k in kinds if isinstance(k, TensorType) and not k.symbol) >= _WORTH_TRIMMING_BYTES:
+        if sum(k.span for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
         program = Program(optimised)
     if any(node.kwargs.get("reason") == ops.NOT_FINITE for node in optimised.walk()):

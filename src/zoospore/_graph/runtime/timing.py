@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Effect, Node, TensorType
+from zoospore._graph.ir.graph import Effect, Node
 
 
 class Listener(Protocol):
@@ -41,7 +41,7 @@ def noter(node: Node) -> Callable[[int], None]:
         name = str(node.op)
     elif Effect.COLLECTIVE in node.effects:
         category = "collective"
-    kinds = [value.type for value in node.outputs if isinstance(value.type, TensorType)]
+    kinds = [value.type for value in node.outputs]
     details = {"cell": origin.cell, "line": f"{origin.file}:{origin.line}"}
     sizes = {"bytes": sum(kind.span for kind in kinds if not kind.symbol)}
     return lambda start: listener.note(name, category, start, details | sizes) if listener else None

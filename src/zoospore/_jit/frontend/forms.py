@@ -18,7 +18,7 @@ from zoospore._core import devices, nested
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, wrap
 from zoospore._core.staging import GraphBreak
-from zoospore._graph.ir.graph import ScalarType, TensorType
+from zoospore._graph.ir.graph import TensorType, number_type
 from zoospore._jit.frontend.locations import UNBOUND, same
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
 
@@ -95,7 +95,7 @@ Form = Same | Slot | Tree | Optional | Union | Conflict
 
 
 def _number_slot(kind: type) -> Slot:
-    return Slot(TensorType((), ScalarType(kind).dtype, (), str(devices.current())), True)
+    return Slot(TensorType((), number_type(kind).dtype, (), str(devices.current())), True)
 
 
 def _slot_of(value: object, peek: Callable[[Holder], torch.Tensor]) -> Slot | None:

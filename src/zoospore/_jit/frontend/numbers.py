@@ -14,7 +14,7 @@ from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import ScalarType
+from zoospore._graph.ir.graph import number_type
 from zoospore._jit.tracing import recorder
 
 KINDS = (bool, int, float)
@@ -40,7 +40,7 @@ def widest(*kinds: Any) -> type:
 
 
 def payload_of(value: Any, kind: type) -> torch.Tensor:
-    return to_payload(value, ScalarType(kind).dtype)
+    return to_payload(value, number_type(kind).dtype)
 
 
 def number(payload: torch.Tensor) -> Any:
@@ -78,7 +78,7 @@ def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
         require(payload.double().abs() < _LARGEST, "a float is not finite, or too large for an int64")
     elif kind in (int, None) and payload.dtype is torch.int64 and not isinstance(tensor, WeakScalar):
         _require_small(payload.double())
-    return number(payload.to(ScalarType(kind or kind_of_dtype(payload.dtype)).dtype, copy=True))
+    return number(payload.to(number_type(kind or kind_of_dtype(payload.dtype)).dtype, copy=True))
 
 
 Method = Callable[..., Any]

@@ -12,7 +12,7 @@ from zoospore._core import devices
 from zoospore._core.holder import Holder, wrap
 from zoospore._core.notices import is_user_frame, user_location
 from zoospore._core.staging import GraphBreak
-from zoospore._graph.ir.graph import Graph, ScalarType, TensorType
+from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._jit.frontend.arguments import Arguments, containers_in, is_input
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.locations import Contents, Location, same
@@ -40,7 +40,7 @@ class Trace:
 
     graph: Graph
     #: For each input argument, its position among the leaves and, if it is a number, its type.
-    arguments: list[tuple[int, ScalarType | None]]
+    arguments: list[tuple[int, type | None]]
     #: For each captured input, the positions among the guard's holders of all that hold it.
     captures: list[list[int]]
     layouts: list[TensorType | None]
@@ -60,7 +60,7 @@ class _Given:
     #: The shapes to trace with, for the leaves that are slices.
     whole_shapes: Mapping[int, tuple[int, ...]]
     leaves: list[Any] = field(default_factory=list)
-    inputs: list[tuple[int, ScalarType | None]] = field(default_factory=list)
+    inputs: list[tuple[int, type | None]] = field(default_factory=list)
     containers: list[Any] = field(default_factory=list)
     snapshots: list[Any] = field(default_factory=list)
 
@@ -75,9 +75,9 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
         if not is_input(leaf):
             session.watcher.reach(leaf)
         elif (kind := kind_of(leaf)) is not None:
-            given.inputs.append((at, ScalarType(kind)))
+            given.inputs.append((at, kind))
             leaf = RuntimeNumber(
-                session.input(TensorType((), ScalarType(kind).dtype, (), str(devices.current())))
+                session.input(TensorType((), number_type(kind).dtype, (), str(devices.current())))
             )
         else:
             if id(leaf) not in made:

@@ -80,7 +80,7 @@ class Batch:
     def __init__(self, size: int, has_paths: bool, active: torch.Tensor | None = None) -> None:
         self.size, self.has_paths, self.active = size, has_paths, active
         #: For the stacks of a `while` whose samples stop at different times: who ran in each round.
-        self._ran: dict[Symbol, torch.Tensor] = {}
+        self._ran: dict[Symbol | None, torch.Tensor] = {}
 
     def spread(self, item: Item) -> torch.Tensor:
         return item.tensor if item.batched else item.tensor.expand(self.size, *item.tensor.shape)
@@ -196,7 +196,7 @@ class Batch:
     def _library(
         self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any], batched: list[Item]
     ) -> list[Item]:
-        wanted = [value.type is not None for value in node.outputs]
+        wanted = [bool(value.type) for value in node.outputs]
 
         def one_sample(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
             given = dict(zip(batched, tensors, strict=True))
@@ -268,7 +268,7 @@ class Batch:
     def _loop(self, node: Node, operands: Sequence[Item]) -> list[Item]:
         body, count, stacks = node.regions[0], node.kwargs["carries"], node.kwargs.get("stacks", 0)
         is_while, end, starts = node.op is ops.WHILE, count + stacks, list(operands[:count])
-        ran = None if is_while else self._ran.get(_kind(operands[count]).shape[0])
+        ran = None if is_while else self._ran.get(_kind(operands[count]).symbol)
         rest = [
             Item(item.tensor.transpose(0, 1), True)
             if at < stacks and item.batched and not _kind(item).symbol
@@ -324,7 +324,7 @@ class Batch:
         results = list(map(Item, control.loop(node.op, traced.graph, tensors, settings), traced.batched))
         if extra:
             who = results.pop()
-            self._ran[_kind(who).shape[0]] = who.tensor
+            self._ran[_kind(who).symbol] = who.tensor
         return [
             Item(item.tensor.transpose(0, 1), True)
             if at >= count and item.batched and not _kind(item).symbol
