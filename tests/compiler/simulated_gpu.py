@@ -8,8 +8,9 @@ import numpy as np
 import scipy.special
 import torch
 
+from zoospore._graph.backends import base
 from zoospore._graph.backends.cuda import launch, replay
-from zoospore._graph.passes import targets
+from zoospore._graph.backends.cuda.backend import Cuda
 
 _POINTERS = {"bool": "u1", "uint8": "u8", "int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64"}
 _POINTERS |= {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64"}
@@ -31,6 +32,10 @@ class Recording:
             result.copy_(new)
 
 
+def _stand_in(monkeypatch, backend):
+    monkeypatch.setitem(base._finders, "cpu", lambda device: backend)
+
+
 def with_graphs(monkeypatch):
     """Gives the list that the recordings will be added to."""
     made = []
@@ -39,8 +44,8 @@ def with_graphs(monkeypatch):
         made.append(Recording(lambda: function(*inputs), inputs))
         return made[-1].replay, made[-1].results
 
-    if targets.back_end_for("cpu") is targets.BackEnd.LLVM:
-        monkeypatch.setattr(targets, "back_end_for", lambda device: None)
+    if not isinstance(base.backend_for("cpu"), Cuda):
+        _stand_in(monkeypatch, Cuda(has_triton=False))
     monkeypatch.setenv("ZOOSPORE_FUSE", "0")
     monkeypatch.setattr(replay, "has_graphs", lambda device: True)
     monkeypatch.setattr(replay, "free_bytes", lambda device: 2**30)
@@ -81,7 +86,7 @@ def with_triton(monkeypatch):
 
             return run
 
-    monkeypatch.setattr(targets, "back_end_for", lambda device: targets.BackEnd.TRITON)
+    _stand_in(monkeypatch, Cuda(has_triton=True))
     monkeypatch.setattr(launch, "function_of", Interpreted)
     return launched
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from zoospore._graph.backends.base import backend_running, library
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.printer import as_python
-from zoospore._graph.runtime.native import runs_natively
 from zoospore._jit import fallback
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.frontend.arguments import Arguments
@@ -29,7 +29,10 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
     calls = Counter(
         str(node.op).split(".")[:2][-1]
         for node in program.graph.walk()
-        if node not in fused and node.op not in ops.VIEWS and not node.regions and not runs_natively(node)
+        if node not in fused
+        and node.op not in ops.VIEWS
+        and not node.regions
+        and backend_running(node) is library()
     )
     listed = ", ".join(f"{count} {call}" for call, count in calls.most_common())
     return "\n".join(

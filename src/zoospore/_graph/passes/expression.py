@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
+from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Value, dense_strides
-from zoospore._graph.passes.targets import is_native, row_limits
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
@@ -103,7 +103,7 @@ class Expr:
         kind, count = self.value.type, self.count(axes)
         inward = [axis for axis in reversed(kind.order) if self.shape[axis] > 1]
         by_rows = not inward or inward[0] in axes
-        enough, longest = row_limits(self.value)
+        enough, longest = backend_of(self.value).row_limits
         is_shared = kind.numel // count >= enough or count <= longest // 8
         if kind.numel < _LEAST_SPLIT or (is_shared if by_rows else count <= _MOST_IN_STEP):
             return [], list(axes)
@@ -158,6 +158,6 @@ class Expr:
 
 def require_finite(x: Expr) -> None:
     """Leaves the whole call to the library's operators otherwise. A GPU would have to wait for the test."""
-    if is_native(x.value):
+    if backend_of(x.value).has_cheap_checks:
         holds = (x - x).reduce("sum", x.axes(None)).apply("eq", 0)
         x.builder.emit(ops.CHECK, holds.reshape([]).value, reason=ops.NOT_FINITE)

@@ -12,11 +12,11 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.passes.targets import back_end_of
 
 _MOST_NODES = 256
 _MOST_REDUCTIONS = 6
@@ -30,7 +30,7 @@ def row_shape(domain: Domain) -> tuple[int, ...]:
 
 def _domain(node: Node) -> Domain | None:
     primitive = isinstance(node.op, ops.Pointwise | ops.Reduction) or node.op is ops.WRITE
-    if not primitive or not all(map(back_end_of, [*node.operands, *node.outputs])):
+    if not primitive or not all(backend_of(value).fuses for value in (*node.operands, *node.outputs)):
         return None
     if len({value.type.device for value in (*node.operands, *node.outputs)}) > 1:
         return None

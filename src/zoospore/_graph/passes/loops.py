@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, dense_strides
 from zoospore._graph.passes.expression import Expr
-from zoospore._graph.passes.products import in_panels
 from zoospore._graph.passes.rewriting import inline, rewrite, use_counts
 
 aten = ops.aten
@@ -91,7 +91,7 @@ def _with_panels(body: Graph, first: int) -> Graph:
     def arrange(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if node.op is not ops.CONTRACT or node.args[1] not in invariant or node.args[0] in invariant:
             return None
-        product = in_panels(*(Expr(builder, value) for value in args), **kwargs)
+        product = backend_of(args[1]).with_packed_factor(*(Expr(builder, value) for value in args), **kwargs)
         return product and product.value
 
     return rewrite(body, arrange)

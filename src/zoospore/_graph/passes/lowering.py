@@ -7,31 +7,17 @@ from typing import Any
 
 import torch
 
+from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
-from zoospore._graph.passes import (
-    assembly,
-    attention,
-    convolutions,
-    decompositions,
-    normalizations,
-    products,
-    selections,
-)
+from zoospore._graph.passes import decompositions, normalizations, selections
 from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
-from zoospore._graph.passes.targets import BackEnd, back_end_of
 
 _FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSES
-_CONTRACTED = products.RULES | convolutions.RULES
-#: A GPU's libraries keep the products, convolutions and pools.
-_RULES = {
-    BackEnd.LLVM: _FUSED_ANYWHERE | _CONTRACTED | assembly.RULES | selections.POOLS | attention.RULES,
-    BackEnd.TRITON: _FUSED_ANYWHERE,
-}
 #: These read 16-bit floats as they are.
-_MOVES = {"clone", "_to_copy", *assembly.RULES, *attention.RULES, *products.RULES}
+_MOVES = {"clone", "_to_copy"}
 #: The value of each operator that only fills; None where it is the last positional argument.
 _FILLS = {
     **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
@@ -66,7 +52,7 @@ def _decompose(
     if isinstance(node.op, Operator):
         return None
     name, results = node.op.overloadpacket.__name__, [value for value in node.outputs if value.type]
-    if not results or (back_end := back_end_of(results[0])) is None:
+    if not results or not (backend := backend_of(results[0])).fuses:
         return None
     out = results[0].type
     if name in _FILLS:
@@ -75,16 +61,11 @@ def _decompose(
         return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
-    if name not in _RULES[back_end] or not all(_is_readable(v, name, out) for v in node.operands):
+    rule = backend.lowering(name, out) or _FUSED_ANYWHERE.get(name)
+    if rule is None or not all(_is_readable(v, name, out) for v in node.operands):
         return None
-    # With AVX-512 the library multiplies bfloat16 as it is.
-    if (
-        name in convolutions.RULES
-        and out.dtype is torch.bfloat16
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    ):
-        return None
-    return _lowered(_RULES[back_end][name], name not in _MOVES, builder, node, args, kwargs)
+    widen = name not in _MOVES and name not in backend.reads_halves
+    return _lowered(rule, widen, builder, node, args, kwargs)
 
 
 def _is_readable(value: Value, name: str, out: TensorType) -> bool:
@@ -92,7 +73,7 @@ def _is_readable(value: Value, name: str, out: TensorType) -> bool:
     if "batch_norm" in name and value.type.shape == (0,):
         return True
     is_number = value.constant is not None and not value.type.shape
-    return back_end_of(value) is not None and (value.type.device == out.device or is_number)
+    return backend_of(value).fuses and (value.type.device == out.device or is_number)
 
 
 def _lowered(

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import torch
 
+from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Graph, Node, Value
@@ -12,7 +13,6 @@ from zoospore._graph.ir.inference import can_view
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
-from zoospore._graph.passes.targets import BackEnd, back_end_of, row_limits
 
 _LEAST_CUT, _STRETCH = 2**17, 32
 #: A longer sum loses digits where the vector registers are narrow.
@@ -129,7 +129,8 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
         return _in_steps(x.reduce(name, first), name, rest)
     kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
     # One long axis is cut into stretches: short ones down wide rows, long ones along a few rows.
-    (enough, longest), along = row_limits(x.value), kind.strides[axis] < 16
+    backend = backend_of(x.value)
+    (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
     stretch = min(longest // 2, _LONGEST_STRETCH) if along else _STRETCH
     if (
         kind.numel < _LEAST_CUT
@@ -141,7 +142,7 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     shape = [*x.shape[:axis], parts, stretch, *x.shape[axis + 1 :]]
     body = _viewed(x, lambda each: each.slice(axis, 0, parts * stretch).reshape(shape))
     total = body.reduce(name, [axis + 1]).without([axis + 1])
-    total = total.reduce(name, axes) if back_end_of(x.value) is BackEnd.LLVM else _in_steps(total, name, axes)
+    total = _in_steps(total, name, axes) if backend.splits_partial_results else total.reduce(name, axes)
     if not left:
         return total
     return total.apply(

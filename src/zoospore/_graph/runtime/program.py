@@ -15,6 +15,8 @@ import torch
 from zoospore._core import forks, heap, operator_log
 from zoospore._core.collector import collector_paused
 from zoospore._core.torch_private import direct_binding, set_grad_enabled, without_dispatch_modes
+from zoospore._graph.backends.base import backend_running
+from zoospore._graph.backends.cpu.native import Rows, locator
 from zoospore._graph.backends.cuda import replay
 from zoospore._graph.backends.cuda.launch import launcher
 from zoospore._graph.ir import operators as ops
@@ -23,10 +25,8 @@ from zoospore._graph.ir.inference import result_types
 from zoospore._graph.ir.interpreter import run_control
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.pipeline import optimise
-from zoospore._graph.passes.targets import is_native
 from zoospore._graph.runtime import timing
-from zoospore._graph.runtime.memory import Plan, allocator
-from zoospore._graph.runtime.native import Rows, locator, runs_natively
+from zoospore._graph.schedule.memory import Plan, allocator
 
 aten = ops.aten
 #: These can write their result into the arena.
@@ -54,7 +54,11 @@ def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
 
 
 def _writes_into(node: Node) -> bool:
-    return runs_natively(node) or (node.op in _PRODUCTS and is_native(node.outputs[0]))
+    return backend_running(node).writes_into(node)
+
+
+def _runs_natively(node: Node) -> bool:
+    return backend_running(node).plans_memory
 
 
 class _Writer:
@@ -63,7 +67,7 @@ class _Writer:
     def __init__(self, graph: Graph, timed: bool, replays: bool) -> None:
         self.graph, self.plan, self.timed = graph, Plan(graph, _writes_into), timed
         self.replays = replays and not timed
-        self.offsets, self.native = self.plan.offsets, set(filter(runs_natively, graph.nodes))
+        self.offsets, self.native = self.plan.offsets, set(filter(_runs_natively, graph.nodes))
         touched = [v for node in graph.nodes if node in self.native for v in (*node.operands, *node.outputs)]
         moving = [o for o in dict.fromkeys(map(self.plan.owner, touched)) if self.plan.address(o) is None]
         self.slot_of = {owner: at + 1 for at, owner in enumerate(moving)}

@@ -10,6 +10,9 @@ from zoospore._graph.backends.cpu.assembler import Function
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
 
+#: From this many elements on, a copy into another order of the axes goes a square at a time.
+LEAST_TRANSPOSED = 4096
+
 _SOURCE, _TARGET = range(2)
 _FLOAT, _POINTER, _BLOCK = 4, 8, 64
 #: The elements that are read side by side, and those that are written so.

@@ -9,10 +9,10 @@ import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
 from zoospore._graph.backends.cpu.kernel import Kernel
+from zoospore._graph.backends.cpu.lowering.convolutions import suits_winograd
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
-from zoospore._graph.passes.convolutions import suits_winograd
 
 DTYPE, FLOAT, _LINE = torch.float32, 4, 64
 #: Channels and outputs go in blocks of at most this many, so that all planes fit the second-level cache.

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from zoospore._graph.backends.cpu.lowering.products import contract
+from zoospore._graph.backends.cpu.transposition import LEAST_TRANSPOSED
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.loops import ceiling
 from zoospore._graph.passes.assembly import Piece, assemble, padded
 from zoospore._graph.passes.decompositions import Decomposition
 from zoospore._graph.passes.expression import Expr, require_finite
-from zoospore._graph.passes.products import contract
-from zoospore._graph.passes.targets import LEAST_TRANSPOSED
 
 #: The input's gradient takes one contraction for each position within a stride.
 _MOST_PHASES = 16

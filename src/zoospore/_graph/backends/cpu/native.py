@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 
+from zoospore._graph.backends.base import backend_of, backend_running
 from zoospore._graph.backends.cpu import control, kernel, launch, transposition, winograd
 from zoospore._graph.backends.cpu.attention import backward, forward
 from zoospore._graph.backends.cpu.launch import Place
+from zoospore._graph.backends.cpu.lowering.attention import ATTEND, ATTEND_BACKWARD
 from zoospore._graph.backends.cpu.machine import host
 from zoospore._graph.backends.cpu.products import choice
 from zoospore._graph.ir import operators as ops
@@ -17,27 +19,22 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.ir.loops import Loop, byte_steps
-from zoospore._graph.passes.attention import ATTEND, ATTEND_BACKWARD
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.passes.targets import LEAST_TRANSPOSED, is_native
-from zoospore._graph.runtime.memory import Plan
+from zoospore._graph.schedule.memory import Plan
 
 Locator = Callable[[Value], Place]
 _GENERATORS = {ATTEND: forward.generate, ATTEND_BACKWARD: backward.generate}
 
 
 def runs_natively(node: Node) -> bool:
+    """For a node whose first value is of the CPU's back end."""
     if node.op in (ops.COND, ops.WHILE, ops.SCAN):
         inside = (each for region in node.regions for each in region.nodes if each.op not in ops.VIEWS)
-        return (
-            (node.op is ops.SCAN or node.args[0].type.dtype is torch.bool)
-            and all(map(is_native, [*node.args, *node.outputs]))
-            and all(map(runs_natively, inside))
-        )
+        backends = {*map(backend_of, [*node.args, *node.outputs]), *map(backend_running, inside)}
+        return len(backends) == 1 and (node.op is ops.SCAN or node.args[0].type.dtype is torch.bool)
     if node.op is ops.CHECK:
-        return is_native(node.args[0]) and node.args[0].type.dtype is torch.bool
-    is_kernel = node.op is ops.FUSED or isinstance(node.op, ops.Generated)
-    return is_kernel and is_native([*node.operands, *node.outputs][0])
+        return node.args[0].type.dtype is torch.bool
+    return node.op is ops.FUSED or isinstance(node.op, ops.Generated)
 
 
 def locator(plan: Plan, outside: Locator) -> Locator:
@@ -66,7 +63,11 @@ def _structure(node: Node) -> Any:
 
 
 def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
-    if source.dtype.itemsize != 4 or source.numel < LEAST_TRANSPOSED or source.shape != target.shape:
+    if (
+        source.dtype.itemsize != 4
+        or source.numel < transposition.LEAST_TRANSPOSED
+        or source.shape != target.shape
+    ):
         return None
     steps = zip(*(byte_steps(kind, len(kind.shape)) for kind in (source, target)), strict=True)
     return transposition.generate(

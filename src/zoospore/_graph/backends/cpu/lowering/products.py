@@ -8,8 +8,9 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.passes.decompositions import Decomposition
 from zoospore._graph.passes.expression import Expr
-from zoospore._graph.passes.targets import PANEL_WIDTH
 
+#: The columns of a product's right operand that its kernel takes at a time.
+PANEL_WIDTH = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
 #: A matrix of this many elements times a vector is bound by memory, and gains nothing from fusion.

@@ -1,0 +1,92 @@
+"""What the passes and the run time know of a target. `_graph/__init__.py` registers the back ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import torch
+
+from zoospore._graph.ir.graph import Node, TensorType, Value
+
+if TYPE_CHECKING:
+    from zoospore._graph.passes.decompositions import Decomposition
+    from zoospore._graph.passes.expression import Expr
+
+#: The dtypes that a code generator is expected to have.
+DTYPES = frozenset([torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]) | frozenset(
+    [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+)
+
+
+class Backend:
+    """A target's abilities and its work. The defaults are those of a target with no code generator."""
+
+    #: The dtypes whose pointwise operators and reductions it fuses into kernels.
+    dtypes: Collection[torch.dtype] = ()
+    #: The names among its lowerings that take 16-bit floats as they are, not widened to float32.
+    reads_halves: Collection[str] = ()
+    #: How many rows to reduce keep the device busy; and, where there are fewer, the longest for one step.
+    row_limits: tuple[int, int] = 512, 2**13
+    #: Whether the partial results of a long reduction are again too many for one step.
+    splits_partial_results = True
+    #: Whether a `check` costs no wait for the device.
+    has_cheap_checks = False
+    #: Whether its temporaries lie in a planned arena.
+    plans_memory = False
+
+    @property
+    def fuses(self) -> bool:
+        return bool(self.dtypes)
+
+    def lowering(self, name: str, out: TensorType) -> Decomposition | None:
+        """Its own rule for a library operator or a composite. The rule may still decline, by giving None."""
+        return None
+
+    def with_packed_factor(
+        self, a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]
+    ) -> Expr | None:
+        """A `contract` with `b` copied into the layout that its kernel reads, for a `b` that is reused."""
+        return None
+
+    def generates(self, node: Node) -> bool:
+        """Whether the node becomes code of this back end's, as opposed to a call of the library."""
+        return False
+
+    def writes_into(self, node: Node) -> bool:
+        """Whether the node can put its results into memory that it is given, so that they can be planned."""
+        return False
+
+
+_finders: dict[str, Callable[[str], Backend]] = {}
+
+
+def register(kind: str, find: Callable[[str], Backend]) -> None:
+    """`find` gives the back end for a device of this kind. The kind "library" serves all other devices."""
+    _finders[kind] = cache(find)
+
+
+def backend_for(device: str) -> Backend:
+    return _finders.get(device.partition(":")[0], _finders["library"])(device)
+
+
+def library() -> Backend:
+    return _finders["library"]("")
+
+
+def backend_of(value: Value) -> Backend:
+    """The back end whose kernels can read and write this value, or else the library."""
+    kind = value.type
+    if not kind.symbol and kind.numel:
+        backend = backend_for(kind.device)
+        if kind.dtype in backend.dtypes:
+            return backend
+    return library()
+
+
+def backend_running(node: Node) -> Backend:
+    """The back end that generates this node, or else the library."""
+    values = node.operands or node.outputs
+    backend = backend_of(values[0]) if values else library()
+    return backend if backend.generates(node) else library()

@@ -1,0 +1,45 @@
+"""The CPU: kernels from LLVM, which a launch table runs."""
+
+import platform
+from collections.abc import Sequence
+
+import torch
+
+from zoospore._graph.backends.base import DTYPES, Backend
+from zoospore._graph.backends.cpu import native
+from zoospore._graph.backends.cpu.lowering import attention, convolutions, pools, products
+from zoospore._graph.ir.graph import Node, TensorType
+from zoospore._graph.passes import assembly
+from zoospore._graph.passes.decompositions import Decomposition
+from zoospore._graph.passes.expression import Expr
+
+_CAPABILITY = torch.backends.cpu.get_cpu_capability()
+#: Elsewhere LLVM would convert float16 through a runtime library, which need not be loaded.
+_CONVERTS_FLOAT16 = _CAPABILITY.startswith("AVX") or platform.machine() in ("aarch64", "arm64")
+_LOWERINGS = products.RULES | convolutions.RULES | assembly.RULES | pools.RULES | attention.RULES
+
+
+class Cpu(Backend):
+    dtypes = DTYPES if _CONVERTS_FLOAT16 else DTYPES - {torch.float16}
+    reads_halves = frozenset([*assembly.RULES, *attention.RULES, *products.RULES])
+    row_limits = 8, 2**15
+    splits_partial_results = False
+    has_cheap_checks = True
+    plans_memory = True
+
+    def lowering(self, name: str, out: TensorType) -> Decomposition | None:
+        # With AVX-512 the library multiplies bfloat16 as it is.
+        if name in convolutions.RULES and out.dtype is torch.bfloat16 and _CAPABILITY == "AVX512":
+            return None
+        return _LOWERINGS.get(name)
+
+    def with_packed_factor(
+        self, a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]
+    ) -> Expr | None:
+        return products.in_panels(a, b, start, batch=batch, order=order)
+
+    def generates(self, node: Node) -> bool:
+        return native.runs_natively(node)
+
+    def writes_into(self, node: Node) -> bool:
+        return True

@@ -1,0 +1,1 @@
+"""Library operators as the nodes that the CPU has kernels for."""
