@@ -155,12 +155,12 @@ class _Generator:
             body(self._advance(at, loop, whole), loop.size - whole)
         return None
 
-    def _prefetch(self, at: Addresses) -> None:
+    def _prefetch(self, at: Addresses, distance: int | None) -> None:
         """Without this, a row's first sweep waits for memory and its last one leaves memory idle."""
         for value, address, step in zip(self.tensors, at, self.inner.steps, strict=False):
             if step == value.type.dtype.itemsize and value.type.span >= _LEAST_PREFETCHED_BYTES:
                 for line in range(0, step * self.width, _CACHE_LINE):
-                    self.code.prefetch(self.code.address(address, _PREFETCH_DISTANCE + line, 1))
+                    self.code.prefetch(self.code.address(address, (distance or step * self.width) + line, 1))
 
     def _sweep(
         self,
@@ -188,6 +188,8 @@ class _Generator:
                 start = self.code.constant(ops.neutral(str(member.op), dtype), dtype, lanes)
                 totals[member, lanes] = self.code.variable(start), dtype
 
+        first = [member for member in self.region.nodes if isinstance(member.op, ops.Reduction)]
+
         def body(here: Addresses, lanes: int) -> None:
             known = dict(row)
             terms = self._compute([member.args[0] for member in reductions], here, lanes, known, stored)
@@ -197,7 +199,10 @@ class _Generator:
                 self.code.set(total, combine(self.code.get(total, dtype, lanes), term.to(dtype)))
             self._store(stores, here, lanes, known, stored)
             if stores and self.inner.reduced and lanes == self.width:
-                self._prefetch(here)
+                self._prefetch(here, _PREFETCH_DISTANCE)
+            elif not self.inner.reduced and self.inner.size > self.width and reductions[:1] == first[:1]:
+                # Down the columns, the next item's elements lie beside these.
+                self._prefetch(here, None)
 
         self._over_row(at, width, body)
         for member in reductions:

@@ -19,7 +19,7 @@ from zoospore._graph.backends.cpu.products.packing import LINE, Panels, Slab, Wa
 from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
 
-#: Terms this far apart are worth copying, if so many panels meet them.
+#: Terms this far apart are worth copying, if they come from memory or so many panels meet them.
 _FAR, _LEAST_PANELS = 512, 3
 #: The float32 sums that an item can keep between blocks, for a 16-bit result.
 _MOST_SUMS = 2**17
@@ -54,6 +54,8 @@ class _Generator:
         ]
         has_blocks = math.prod(loop.size for loop in self.blocks) > 1
         self.sums = code.scratch(WORD * _MOST_SUMS) if limit and has_blocks else None
+        self.is_turned = self.rows[-1].steps[A] == product.left.dtype.itemsize
+        self.is_large = counts[0] * counts[1] * counts[2] * WORD > processor.cache_bytes
         self.panels = self._panels(processor)
         self.slab = self._slab(processor)
 
@@ -75,7 +77,7 @@ class _Generator:
         if (
             self.rows[1:]
             or self.inner
-            or (left.lies_in_words and not (is_far and tiling.panels >= _LEAST_PANELS))
+            or (left.lies_in_words and not (is_far and (self.is_large or tiling.panels >= _LEAST_PANELS)))
         ):
             return None
         return Slab(self.code, left, steps, tiling.height, most_terms(processor))
@@ -84,7 +86,13 @@ class _Generator:
         return [(block.iterations, self.cut.steps[tensor]), *((x.size, x.steps[tensor]) for x in self.inner)]
 
     def _add_terms(
-        self, walk: Walk, rows: Sequence[str], packed: str, totals: Sequence[Sequence[str]], width: int
+        self,
+        walk: Walk,
+        rows: Sequence[str],
+        packed: str,
+        totals: Sequence[Sequence[str]],
+        width: int,
+        ahead: str | None = None,
     ) -> None:
         code = self.code
         if not walk:
@@ -107,9 +115,37 @@ class _Generator:
                 [code.address(a, index.name, step) for a in rows],
                 code.address(packed, index.name, panel_step),
             )
+            if ahead:
+                self._fetch(ahead, index, factor)
             for extra in range(factor):
                 moved = [code.address(a, extra, step) for a in rows]
                 self._add_terms(rest, moved, code.address(packed, extra, panel_step), totals, width)
+
+    def _ahead(self, a: str, first: Index, rows: tuple[Index, Index], block: _Block) -> str | None:
+        """Where the rows lie that a tile asks for while it computes, so that memory keeps busy."""
+        code, height, by_row, by_term = (
+            self.code,
+            self.tiling.height,
+            self.rows[0].steps[A],
+            self.cut.steps[A],
+        )
+        if self.inner or not self.is_large or (self.rows[1:] and self.is_turned):
+            return None
+        if not self.is_turned:
+            return code.address(a, height * (Slab.TILES if self.slab else 1), self.rows[-1].steps[A])
+        # Several tiles share a line, and each asks for other terms. The last slab asks for the next block's.
+        distance, halves = Slab.TILES * height, 1 + self.product.in_pairs
+        wraps = first + distance > rows[1] - 1
+        back = (first - rows[0]).rounded_down(distance)
+        a = code.address(a, (back * -1).unless(code.assign(f"xor i1 {wraps}, true"), distance).name, by_row)
+        a = code.address(a, (back * 0).unless(wraps, block.iterations).name, by_term)
+        return code.address(a, (first // height % (2 * halves)).name, self.product.left.second or by_term)
+
+    def _fetch(self, ahead: str, term: Index, factor: int) -> None:
+        ahead = self.code.address(ahead, term.name, self.cut.steps[A])
+        if not self.is_turned:
+            ahead = self.code.address(ahead, (term // factor % 8).name, self.rows[-1].steps[A])
+        self.code.prefetch(ahead)
 
     def _left(self, address: str) -> Vector:
         if self.slab:
@@ -137,7 +173,13 @@ class _Generator:
         return [[code.kept_address(code.address(t, n, 8)) for t in tables] for n in range(height)]
 
     def _tile(
-        self, rows: Sequence[Sequence[str]], column: Index, packed: str, block: _Block, columns: int
+        self,
+        rows: Sequence[Sequence[str]],
+        column: Index,
+        packed: str,
+        block: _Block,
+        columns: int,
+        ahead: str | None,
     ) -> None:
         code, product, width = self.code, self.product, self.lanes * ceiling(columns, self.lanes)
         steps = [*self.columns.steps, WORD]
@@ -166,7 +208,7 @@ class _Generator:
             for last in range(columns - 1, -1, -LINE // product.out.itemsize):
                 code.prefetch(code.address(place(row, OUT), last, steps[OUT]))
         walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
-        self._add_terms(walk, [row[A] for row in rows], packed, sums, width)
+        self._add_terms(walk, [row[A] for row in rows], packed, sums, width, ahead)
         totals = [
             code.variable(joined([code.get(total, torch.float32, part) for total in row])) for row in sums
         ]
@@ -219,6 +261,7 @@ class _Generator:
                 self.slab.fill(source, stop - start, block.iterations, self.lanes)
             with each(code, start, stop, height) as first:
                 addresses = self._row_addresses(at, first)
+                ahead = self._ahead(addresses[0][A], first, rows, block)
                 for row, copy in zip(
                     addresses, self.slab.rows_of(first - start) if self.slab else (), strict=False
                 ):
@@ -227,10 +270,10 @@ class _Generator:
                     row.append(code.address(self.sums or "", ((first - rows[0] + n) * columns).name, WORD))
                 if self.columns.size >= width:
                     with each(code, 0, whole, width) as column:
-                        self._tile(addresses, column, self._panel(at[B], block, column), block, width)
+                        self._tile(addresses, column, self._panel(at[B], block, column), block, width, ahead)
                 if tail:
                     with code.when(whole < columns):
-                        self._tile(addresses, whole, self._panel(at[B], block, whole), block, tail)
+                        self._tile(addresses, whole, self._panel(at[B], block, whole), block, tail, ahead)
 
     def _span(self, index: str, size: int, total: int | Index) -> tuple[Index, Index]:
         length = setting(self.code, size)
