@@ -114,7 +114,7 @@ def multi_head_attention_forward(
         projected = project(query, key, value, *weights, *_thirds(in_proj_bias))
     else:
         projected = project_packed(query, key, value, in_proj_weight, in_proj_bias, k_is_v, q_is_k)
-    y, shares = attention.multi_head_attention(
+    y, probabilities = attention.multi_head_attention(
         projected,
         num_heads,
         batch_first=False,
@@ -124,4 +124,4 @@ def multi_head_attention_forward(
         need_weights=True,
         average=average_attn_weights,
     )
-    return linear(y, out_proj_weight, out_proj_bias), shares
+    return linear(y, out_proj_weight, out_proj_bias), probabilities

@@ -16,7 +16,7 @@ from zoospore._exchange.refusal import Unsupported, describe
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
-from zoospore._jit import fallback
+from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.choices import as_tensors
 from zoospore._jit.frontend.tracer import Failure, trace_call
@@ -106,4 +106,4 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) ->
         raise Unsupported("the network returns nothing.")
     graph = drop_gradient_markers(Graph(graph.inputs, graph.nodes, graph.outputs[:count]))
     weights = [(each.name if isinstance(each, Parameter) else None, each._data.detach()) for each in held]
-    return Model(remove_dead(remove_common(graph)), weights, nesting)
+    return Model(remove_dead(remove_common(composites.expand(graph))), weights, nesting)

@@ -7,7 +7,7 @@ from typing import Any
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.passes.elimination import remove_common, remove_dead
-from zoospore._jit import fallback
+from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.tracer import Failure, trace_call
 
@@ -39,4 +39,4 @@ def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:
     _, traced = trace_call(function, Arguments(tuple(args), {}))
     if isinstance(traced, Failure):
         raise RuntimeError(f"Only a graph can be counted, but {fallback.describe('the step', traced)}")
-    return sum(map(_flops, remove_dead(remove_common(traced.graph)).nodes))
+    return sum(map(_flops, remove_dead(remove_common(composites.expand(traced.graph))).nodes))

@@ -18,6 +18,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._jit import composites
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.results import Call
 from zoospore._jit.frontend.tracer import Trace
@@ -51,7 +52,7 @@ class Variant:
             builder.emit(ops.TO_TENSOR, value, kind=number, device=kind.device) if number else value
             for value, number, kind in zip(inputs, numbers, self._types, strict=True)
         ]
-        values = inline(builder, trace.graph, tensors)
+        values = inline(builder, composites.expand_unsupported(trace.graph), tensors)
         pairs = zip(values, trace.layouts, strict=False)
         outputs = [value if layout else builder.emit(ops.TO_NUMBER, value) for value, layout in pairs]
         for at, value in zip(trace.written, values[len(outputs) :], strict=True):

@@ -17,6 +17,7 @@ from zoospore._eager.autodiff.gradients import check_positions, jvp, split_aux, 
 from zoospore._eager.operators.shape import creation, shapes
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import TensorType
+from zoospore._jit import composites
 from zoospore._jit.frontend import choices, flow
 from zoospore._jit.jit import CompiledFunction
 from zoospore._jit.regions.batching import Batch, Item, has_paths
@@ -108,7 +109,7 @@ class _Mapped:
         with active.inside(scope):
             updates = active.values([*(sample for _, sample in own), *captured])
         operands = operands_of(scope)
-        graph = scope.close([*values, *updates], operands)
+        graph = composites.expand(scope.close([*values, *updates], operands))
         if loses_gradient(graph, [*stacks, *operands]):
             return self._looped(call, stacks, size)
         batch = Batch(size, has_paths(graph))

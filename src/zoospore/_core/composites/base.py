@@ -4,20 +4,21 @@ The reference serves second derivatives, `vmap`, sharding, export, and any back 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Generic, ParamSpec, Protocol, TypeVar, cast
 
 import torch
 
 from zoospore._core import library, staging, tape
-from zoospore._core.torch_private import OpOverload, materialised, run_backward
+from zoospore._core.torch_private import materialised, run_backward
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 Results = torch.Tensor | Sequence[torch.Tensor]
 Gradients = Sequence[torch.Tensor | None]
 
-#: The reference of each composite's operator.
-REFERENCES: dict[OpOverload, Callable[..., Results]] = {}
+#: By the operator of its node.
+COMPOSITES: dict[object, "Composite[..., Results]"] = {}
 
 
 class Call(Protocol):
@@ -28,13 +29,14 @@ class Call(Protocol):
     settings: dict[str, object]
 
     def save_for_backward(self, *tensors: torch.Tensor | None) -> None: ...
+    def set_materialize_grads(self, value: bool) -> None: ...
 
 
-#: From the call and the results' cotangents to the operands' gradients.
-Gradient = Callable[[Call, Sequence[torch.Tensor]], Gradients]
+#: From the call and the first result's cotangent to the operands' gradients. None leaves it to the reference.
+Gradient = Callable[[Call, torch.Tensor], Gradients | None]
 
 
-def _listed(results: Results) -> Sequence[torch.Tensor]:
+def listed(results: Results) -> Sequence[torch.Tensor]:
     return [results] if isinstance(results, torch.Tensor) else results
 
 
@@ -42,7 +44,7 @@ def pull_back(
     function: Callable[..., Results],
     operands: Sequence[torch.Tensor | None],
     wanted: Sequence[bool],
-    cotangents: Sequence[torch.Tensor],
+    cotangents: Gradients,
 ) -> Gradients:
     """The gradients of the wanted operands, from a new run of the function."""
     differentiable = torch.is_grad_enabled()
@@ -53,8 +55,9 @@ def pull_back(
             for at, x in enumerate(operands)
             if x is not None and wanted[at]
         }
-        results = _listed(function(*(points.get(at, x) for at, x in enumerate(operands))))
-    live = [(y, materialised(g)) for y, g in zip(results, cotangents, strict=False) if y.requires_grad]
+        results = listed(function(*(points.get(at, x) for at, x in enumerate(operands))))
+    pairs = zip(results, cotangents, strict=False)
+    live = [(y, materialised(g)) for y, g in pairs if g is not None and y.requires_grad]
     if not live:
         return [None] * len(operands)
     ends, seeds = zip(*live, strict=True)
@@ -65,16 +68,11 @@ def pull_back(
     return [by_position.get(at) for at in range(len(operands))]
 
 
-def by_reference(
-    reference: Callable[..., Results], call: Call, cotangents: Sequence[torch.Tensor]
-) -> Gradients:
-    operands = call.saved_tensors[: len(call.needs_input_grad)]
-    return pull_back(lambda *xs: reference(*xs, **call.settings), operands, call.needs_input_grad, cotangents)
-
-
 class Composite(Generic[_P, _R]):
-    """`fused` has to be differentiable once. A back end with nothing better runs `kernel`, or that.
+    """The operands are tensors or None, and the settings are keywords.
 
+    `fused` is what eager mode runs, and has to be differentiable once. A back end with nothing better runs
+    `kernel`, or that; but where `suits_library` denies a node's arguments, it compiles the reference.
     `gradient` finds the results after the operands among the saved tensors.
     """
 
@@ -85,27 +83,39 @@ class Composite(Generic[_P, _R]):
         fused: Callable[_P, _R] | None = None,
         gradient: Gradient | None = None,
         kernel: Callable[_P, _R] | None = None,
+        suits_library: Callable[..., bool] = lambda *_, **__: True,
     ) -> None:
-        self.reference, self.fused = reference, fused or reference
+        self.reference, self.fused, self.suits_library = reference, fused or reference, suits_library
+        self._gradient: Gradient = gradient or (lambda *_: None)
+        self._saves_results = gradient is not None
+        self.name = schema.partition("(")[0]
         self.operator = library.define(schema)(kernel or self.fused)
-        REFERENCES[self.operator] = plain = cast(Callable[..., Results], reference)
+        COMPOSITES[self.operator] = cast("Composite[..., Results]", self)
+        torch.library.register_autograd(self.operator, self._backward, setup_context=self._remember)
 
-        def remember(
-            ctx: Call,
-            inputs: Sequence[torch.Tensor | None],
-            output: Results,
-            keyword_only_inputs: object = None,
-        ) -> None:
-            ctx.settings = cast(dict[str, object], keyword_only_inputs or {})
-            ctx.save_for_backward(*inputs, *(_listed(output) if gradient else ()))
+    def _remember(
+        self, ctx: Call, inputs: Gradients, output: Results, keyword_only_inputs: object = None
+    ) -> None:
+        ctx.settings = cast(dict[str, object], keyword_only_inputs or {})
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*inputs, *(listed(output) if self._saves_results else ()))
 
-        def backward(call: Call, *cotangents: torch.Tensor) -> Gradients:
-            return tuple(gradient(call, cotangents) if gradient else by_reference(plain, call, cotangents))
-
-        torch.library.register_autograd(self.operator, backward, setup_context=remember)
+    def _backward(self, call: Call, *cotangents: torch.Tensor | None) -> Gradients:
+        first, *others = cotangents
+        is_alone = all(other is None for other in others)
+        if first is not None and is_alone and (found := self._gradient(call, materialised(first))):
+            return tuple(found)
+        reference = partial(COMPOSITES[self.operator].reference, **call.settings)
+        operands = call.saved_tensors[: len(call.needs_input_grad)]
+        return tuple(pull_back(reference, operands, call.needs_input_grad, cotangents))
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         if staging.state.tracer is not None:
             result: _R = self.operator(*args, **kwargs)
             return result
-        return (self.fused if tape.state.tape.depth < 2 else self.reference)(*args, **kwargs)
+        return (self.fused if is_first_order() else self.reference)(*args, **kwargs)
+
+
+def is_first_order() -> bool:
+    """Whether a kernel will do that can be differentiated only once."""
+    return tape.state.tape.depth < 2

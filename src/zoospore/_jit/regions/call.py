@@ -10,6 +10,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._jit import composites
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 
 
@@ -64,7 +65,7 @@ def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
 
 def _run(graph: Graph, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     if "program" not in graph.derived:
-        graph.derived["program"] = compile_graph(graph)
+        graph.derived["program"] = compile_graph(composites.expand_unsupported(graph))
     program: Program = graph.derived["program"]
     return program.logged(
         [conform(tensor.detach(), value.type) for tensor, value in zip(tensors, graph.inputs, strict=True)]

@@ -13,6 +13,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node
 from zoospore._graph.ir.interpreter import run_nodes
+from zoospore._jit import composites
 from zoospore._jit.regions.control import Mask, replay_node
 from zoospore._jit.tracing import recorder
 
@@ -30,7 +31,7 @@ def loses_gradient(graph: Graph, operands: Sequence[object]) -> bool:
         return False
     key = "integers", followed
     if key not in graph.derived:
-        graph.derived[key] = _reaches_an_output(graph, followed)
+        graph.derived[key] = _reaches_an_output(composites.expand(graph), followed)
     return bool(graph.derived[key])
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from zoospore._core import checks
+from zoospore._core.composites.attention import UNLIMITED
 from zoospore._eager.operators.nn import flash_attention, paged_attention, positions
-from zoospore._eager.operators.nn.attention import UNLIMITED
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 

@@ -8,18 +8,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion
+from zoospore._core import checks, random
+from zoospore._core.composites.attention import UNLIMITED, Settings, attend, attend_with_probabilities
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import unwrap, wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
-from zoospore._eager.operators.nn.recurrence import applies_fused_kernels
-from zoospore._eager.operators.random import sampling
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
-
-#: The default of `pre_tokens` and `next_tokens`.
-UNLIMITED = 2**31 - 1
 
 
 def to_heads(
@@ -44,8 +39,8 @@ def from_heads(y: torch.Tensor, layout: str) -> torch.Tensor:
     return y.flatten(2) if layout[-1] == "H" else y
 
 
-def for_each_head(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> list[torch.Tensor]:
-    """Checks the three, and repeats the keys and values that a group of query heads shares."""
+def check_heads(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
+    """A group of query heads may share one head of keys and values."""
     checks.same_dtype(operator, checks.floating(operator, q), k, v)
     if (
         k.shape[:3] != v.shape[:3]
@@ -56,63 +51,21 @@ def for_each_head(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tens
         raise checks.OperandError(
             f"For '{operator}', query, key and value do not match. As heads they are {shapes}."
         )
-    group = q.shape[1] // k.shape[1]
-    return [x.repeat_interleave(group, 1) if group > 1 else x for x in (k, v)]
 
 
-def hiding(hidden: torch.Tensor | None, bias: torch.Tensor | None) -> torch.Tensor | None:
-    """`bias`, with minus infinity at the hidden scores."""
-    return bias if hidden is None else torch.where(hidden, -torch.inf, 0.0 if bias is None else bias)
+def band_of(sparse_mode: int, lead: int, before: int, after: int) -> tuple[int, int]:
+    """How far back and ahead a query sees. Modes from 3 on move the diagonal right by `lead`."""
+    if sparse_mode not in (0, 4):
+        before, after = UNLIMITED, UNLIMITED if sparse_mode == 1 else 0
+    lead = lead if sparse_mode >= 3 else 0
+    return (
+        UNLIMITED if before >= UNLIMITED else before - lead,
+        UNLIMITED if after >= UNLIMITED else after + lead,
+    )
 
 
-def outside_band(
-    rows: torch.Tensor, columns: torch.Tensor, sparse_mode: int, lead: Any, before: int, after: int
-) -> torch.Tensor:
-    """The scores that a sparse mode hides. Modes from 3 on move the diagonal right by `lead`."""
-    distance = columns - (rows + lead if sparse_mode >= 3 else rows)
-    return (distance > after) | (distance < -before) if sparse_mode in (0, 4) else distance > 0
-
-
-def scores_of(q: torch.Tensor, k: torch.Tensor, scale: float, bias: torch.Tensor | None) -> torch.Tensor:
-    scores = (promotion.widened(q) * scale) @ promotion.widened(k).transpose(2, 3)
-    return scores if bias is None else scores + bias.to(scores.dtype)
-
-
-def shares_of(q: torch.Tensor, k: torch.Tensor, scale: float, bias: torch.Tensor | None) -> torch.Tensor:
-    """The softmax of the scores, in float32 or wider. A query that sees no key gets zeros."""
-    if bias is None:
-        return scores_of(q, k, scale, None).softmax(3)
-    blind = (bias == -torch.inf).all(-1, keepdim=True)
-    return torch.where(blind, 0, scores_of(q, k, scale, torch.where(blind, 0, bias)).softmax(3))
-
-
-def mixed(shares: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
-    return (shares @ promotion.widened(v)).to(v.dtype)
-
-
-def attend(
-    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, scale: float, bias: torch.Tensor | None
-) -> torch.Tensor:
-    """`softmax(scale * q @ k.T + bias) @ v`."""
-    if not (applies_fused_kernels() and q.numel() and k.numel()):
-        return mixed(shares_of(q, k, scale, bias), v)
-    return fused(q, k, v, scale, bias)
-
-
-def fused(
-    q: torch.Tensor,
-    k: torch.Tensor,
-    v: torch.Tensor,
-    scale: float,
-    bias: torch.Tensor | None,
-    causal: bool = False,
-) -> torch.Tensor:
-    """`attend` by torch's kernel, which keeps no scores."""
-    if promotion.is_half_on_cpu(q) and may_need_gradient(q, k, v):
-        return fused(q.float(), k.float(), v.float(), scale, bias, causal).to(q.dtype)
-    if bias is not None:
-        bias = bias.to(q.dtype).expand(*q.shape[:3], k.shape[2])
-    return functional.scaled_dot_product_attention(q, k, v, bias, is_causal=causal, scale=scale)
+def dropout_key(probability: float) -> torch.Tensor | None:
+    return random.stream().next_key() if probability else None
 
 
 def _additive(mask: Any, argument: str, shapes: Sequence[tuple[int, ...]]) -> torch.Tensor:
@@ -158,7 +111,7 @@ def multi_head_attention(
     name, batched = "MultiheadAttention", projected[0].ndim != 2
     layout = "BSH" if batch_first or not batched else "SBH"
     q, k, v = (to_heads(name, x._data if batched else x._data[None], layout, heads) for x in projected)
-    k, v = for_each_head(name, q, k, v)
+    check_heads(name, q, k, v)
     bias = _mask_bias((*q.shape[:3], k.shape[2]), *masks)
     for pair in extras:
         rows = [q.new_zeros(()) if x is None else x._data.to(q.dtype).reshape(heads, 1, -1) for x in pair]
@@ -167,14 +120,15 @@ def multi_head_attention(
             for x, row in zip((k, v), rows, strict=True)
         )
         bias = None if bias is None else functional.pad(bias, (0, 1))
-    weights, scale = None, q.shape[3] ** -0.5
-    if need_weights or dropout:
-        shares = sampling.dropout(wrap(shares_of(q, k, scale, bias)), dropout)._data
-        y = mixed(shares, v)
-        if need_weights:
-            shares = (shares.mean(1) if average else shares).to(q.dtype)
-            weights = wrap(shares if batched else shares[0])
+    is_all_dropped = checks.number_in(name, "dropout", dropout, 0, 1) == 1
+    settings, weights = Settings(q.shape[3] ** -0.5, dropout=0.0 if is_all_dropped else dropout), None
+    key, v = dropout_key(settings.dropout), v * 0 if is_all_dropped else v
+    if need_weights:
+        y, each = attend_with_probabilities(q, k, v, settings, bias, key)
+        each = each * 0 if is_all_dropped else each
+        each = (each.mean(1) if average else each).to(q.dtype)
+        weights = wrap(each if batched else each[0])
     else:
-        y = attend(q, k, v, scale, bias)
+        y = attend(q, k, v, settings, bias, key=key)
     y = from_heads(y, layout)
     return wrap(y if batched else y[0]), weights

@@ -11,11 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 
 from zoospore._core import checks, infer_boost, promotion, random, staging
+from zoospore._core.composites.attention import (
+    SOFTMAX_STATISTICS,
+    UNLIMITED,
+    Settings,
+    attend,
+    probabilities_of,
+    weighted_values,
+)
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._eager.operators.nn import attention
 from zoospore._eager.operators.nn.alignment import lengths_of
-from zoospore._eager.operators.nn.attention import UNLIMITED
-from zoospore._eager.operators.nn.recurrence import applies_fused_kernels
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
@@ -59,7 +65,8 @@ def _split(
         q, k, v, layout = q[None], k[None], v[None], "BSND"
     q = attention.to_heads(operator, q, layout, checks.integer(operator, "head_num", heads, 1))
     k = attention.to_heads(operator, k, layout, size=q.shape[3])
-    k, v = attention.for_each_head(operator, q, k, attention.to_heads(operator, v, layout, k.shape[1]))
+    v = attention.to_heads(operator, v, layout, k.shape[1])
+    attention.check_heads(operator, q, k, v)
     if not packed:
         if q_ends is not None or kv_ends is not None:
             raise ValueError(f"For '{operator}', the actual sequence lengths belong to layout TND alone.")
@@ -105,8 +112,8 @@ class Masking:
         if mask is not None and mask.dtype not in (torch.bool, torch.uint8) and not self.boosted:
             raise TypeError(f"For '{self.operator}', the attention mask must be bool or uint8.")
 
-    def hidden(self, heads: _Heads) -> torch.Tensor | None:
-        """In modes 2 to 4 the mask is a fixed triangle that stands for the pattern, so it is not read."""
+    def of(self, heads: _Heads) -> tuple[torch.Tensor | None, tuple[int, int]]:
+        """What is hidden, and the band. In modes 2 to 4 the mask stands for the band, and is not read."""
         mask, mode = None, self.sparse_mode
         if self.mask is not None and mode not in (2, 3, 4):
             checks.fits(self.operator, self.mask.shape, heads.scores)
@@ -115,15 +122,15 @@ class Masking:
             used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, len(heads.q), heads.q)
             unused = heads.places()[1] >= used.reshape(-1, 1, 1, 1)
             mask = unused if mask is None else mask | unused
-        banded = (mask is not None or self.boosted) and min(self.before, self.after) < UNLIMITED
-        if mode == 1 or (mode == 0 and not banded):
-            return mask
-        (rows, columns), lead = heads.places(), heads.scores[3] - heads.scores[2]
-        hidden = attention.outside_band(rows, columns, mode, lead, self.before, self.after)
+        lead = heads.scores[3] - heads.scores[2]
         if mode == 5:
+            rows, columns = heads.places()
             seen = lengths_of(self.operator, "prefix", self.prefix, len(heads.q), heads.q)
-            hidden = hidden & (columns >= seen.reshape(-1, 1, 1, 1))
-        return hidden if mask is None else hidden | mask
+            hidden = (columns > rows + lead) & (columns >= seen.reshape(-1, 1, 1, 1))
+            return hidden if mask is None else hidden | mask, (UNLIMITED, UNLIMITED)
+        if mode == 0 and mask is None and not self.boosted:
+            return None, (UNLIMITED, UNLIMITED)
+        return mask, attention.band_of(mode, lead, self.before, self.after)
 
 
 class Shift(NamedTuple):
@@ -154,28 +161,30 @@ class Shift(NamedTuple):
 def _kept(
     operator: str, problems: Sequence[_Heads], keep_prob: float, bits: torch.Tensor | None
 ) -> list[torch.Tensor | None]:
-    """What dropout multiplies each problem's shares by. `bits` has one for each, lowest bit first."""
+    """What dropout multiplies each problem's probabilities by, if `bits` has one for each, lowest first."""
     if checks.number_in(operator, "keep_prob", keep_prob, 0, 1) == 0 or (keep_prob == 1 and bits is not None):
         raise ValueError(
             f"For '{operator}', 'keep_prob' must be above 0, and below 1 if there is a 'drop_mask'."
         )
-    if keep_prob == 1:
+    if bits is None:
         return [None] * len(problems)
     sizes = [math.prod(heads.scores) for heads in problems]
-    if bits is None:
-        kept = random.stream().draw("uniform", (sum(sizes),), torch.float32) < keep_prob
-    elif bits.dtype is not torch.uint8 or bits.numel() * 8 < sum(sizes):
+    if bits.dtype is not torch.uint8 or bits.numel() * 8 < sum(sizes):
         raise ValueError(f"For '{operator}', 'drop_mask' must hold {sum(sizes)} bits as uint8.")
-    else:
-        kept = (bits.reshape(-1, 1) >> torch.arange(8, dtype=torch.uint8, device=bits.device)) & 1
+    kept = (bits.reshape(-1, 1) >> torch.arange(8, dtype=torch.uint8, device=bits.device)) & 1
     pieces = (kept.reshape(-1)[: sum(sizes)] / keep_prob).split(sizes)
     return [piece.reshape(heads.scores) for piece, heads in zip(pieces, problems, strict=True)]
 
 
-def _softmax_statistics(heads: _Heads, scale: float, bias: torch.Tensor | None) -> list[torch.Tensor]:
-    scores = staging.detach(attention.scores_of(heads.q, heads.k, scale, bias))
-    peak = scores.amax(3, keepdim=True).clamp(min=torch.finfo(scores.dtype).min)
-    return [x.repeat(1, 1, 1, _COPIES) for x in (peak, (scores - peak).exp().sum(3, keepdim=True))]
+def _softmax_statistics(
+    heads: _Heads, settings: Settings, bias: torch.Tensor | None, hidden: torch.Tensor | None
+) -> list[torch.Tensor]:
+    q, k, bias = (
+        staging.detach(heads.q),
+        staging.detach(heads.k),
+        bias if bias is None else staging.detach(bias),
+    )
+    return [x.repeat(1, 1, 1, _COPIES) for x in SOFTMAX_STATISTICS(q, k, bias, hidden, **settings.keywords())]
 
 
 def fused_attention(
@@ -200,21 +209,15 @@ def fused_attention(
     outputs, statistics = [], []
     for at, (heads, kept) in enumerate(zip(problems, factors, strict=True)):
         bias = shift.bias(operator, heads, scale, at if layout == "TND" else None)
-        causal = masking.sparse_mode == 2 or (masking.sparse_mode == 3 and heads.scores[2] == heads.scores[3])
-        plain = bias is None and kept is None and masking.key_lengths is None and not with_statistics
-        if causal and plain and all(heads.scores) and applies_fused_kernels():
-            # The kernel skips the hidden half, and no mask takes memory.
-            outputs.append(attention.fused(*heads, scale, None, causal=True))
-            continue
-        bias = attention.hiding(masking.hidden(heads), bias)
+        hidden, band = masking.of(heads)
+        settings = Settings(scale, *band, dropout=1 - dropout[0] if kept is None else 0.0)
         if kept is None:
-            outputs.append(attention.attend(*heads, scale, bias))
+            outputs.append(attend(*heads, settings, bias, hidden, attention.dropout_key(settings.dropout)))
         else:
-            outputs.append(
-                attention.mixed(attention.shares_of(heads.q, heads.k, scale, bias) * kept, heads.v)
-            )
+            probabilities = probabilities_of(heads.q, heads.k, bias, hidden, settings)
+            outputs.append(weighted_values(probabilities * kept, heads.v))
         if with_statistics:
-            statistics.append(_softmax_statistics(heads, scale, bias))
+            statistics.append(_softmax_statistics(heads, settings, bias, hidden))
     if not with_statistics:
         return [_joined(outputs, layout)]
     peaks, sums = (

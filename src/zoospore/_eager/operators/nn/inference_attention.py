@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch.nn import functional
 
 from zoospore._core import checks, promotion
+from zoospore._core.composites.attention import SOFTMAX_STATISTICS, UNLIMITED, Settings, attend
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn import attention
-from zoospore._eager.operators.nn.attention import UNLIMITED
 from zoospore._eager.operators.nn.paged_attention import dequantised, gather_pages
 from zoospore._eager.operators.random.variates import unless
 
@@ -43,23 +44,43 @@ def _cached_heads(
     return checks.run(_NAME, torch.cat, padded), lengths
 
 
-def _places(x: torch.Tensor, lengths: Lengths, padding: Tensor | None) -> tuple[torch.Tensor, Any]:
-    """Each position's place in its sample, and the sample's length, both to be broadcast over scores.
+class _Places(NamedTuple):
+    """Each position's place in its sample, and the sample's length, both to be broadcast over scores."""
 
-    With `padding`, the samples end that far from the right edge instead of starting at the left one.
-    """
+    places: torch.Tensor
+    length: torch.Tensor | int
+
+    @property
+    def unused(self) -> torch.Tensor | None:
+        return None if isinstance(self.length, int) else (self.places < 0) | (self.places >= self.length)
+
+
+def _places(x: torch.Tensor, lengths: Lengths, padding: Tensor | None) -> _Places:
+    """With `padding`, the samples end that far from the right edge instead of starting at the left one."""
     places = torch.arange(x.shape[2], device=x.device).reshape(1, 1, 1, -1)
     if lengths is None:
-        return places, x.shape[2]
+        return _Places(places, x.shape[2])
     counts = checks.indices(_NAME, to_payload(lengths)).to(x.device).reshape(-1, 1, 1, 1)
     if len(counts) not in (1, len(x)):
         raise ValueError(f"For '{_NAME}', expected 1 or {len(x)} sequence lengths, but got {len(counts)}.")
     if padding is None:
         message = f"For '{_NAME}', an actual sequence length must be in [0, {x.shape[2]}]."
-        return places, unless(counts, (counts < 0) | (counts > x.shape[2]), message)
+        return _Places(places, unless(counts, (counts < 0) | (counts > x.shape[2]), message))
     start = x.shape[2] - unwrap(_NAME, padding, "padding_size").clamp(min=0) - counts
     # A sample that would start before the left edge gives zeros.
-    return places - start, torch.where(start < 0, 0, counts)
+    return _Places(places - start, torch.where(start < 0, 0, counts))
+
+
+def _band(
+    queries: _Places, keys: _Places, sparse_mode: int, reach: tuple[int, int], is_left_padded: bool
+) -> tuple[torch.Tensor | None, tuple[int, int]]:
+    """The band of a sparse mode; or, if it lies otherwise in each sample, a mask in its place."""
+    lead = keys.length - queries.length if sparse_mode >= 3 else 0
+    if isinstance(lead, int) and not is_left_padded:
+        return None, attention.band_of(sparse_mode, lead, *reach)
+    before, after = attention.band_of(sparse_mode, 0, *reach)
+    distance = keys.places - queries.places.transpose(2, 3) - lead
+    return (distance > after) | (distance < -before), (UNLIMITED, UNLIMITED)
 
 
 def _over_scores(given: torch.Tensor, scores: Sequence[int]) -> torch.Tensor:
@@ -155,37 +176,40 @@ def fused_infer_attention_score(
                 _NAME, x, *factors, q.dtype, per_token=bool(antiquant_mode if times is None else mode)
             )
         )
-    k, v = attention.for_each_head(_NAME, q, *cached)
+    k, v = cached
+    attention.check_heads(_NAME, q, k, v)
     scores, stepping = (*q.shape[:3], k.shape[2]), q.shape[2] == 1
 
-    rows, queries = _places(q, None if stepping else actual_seq_lengths, query_padding_size)
-    columns, keys = _places(
+    queries = _places(q, None if stepping else actual_seq_lengths, query_padding_size)
+    keys = _places(
         k, own_lengths if actual_seq_lengths_kv is None else actual_seq_lengths_kv, kv_padding_size
     )
-    rows, unused = rows.transpose(2, 3), (columns < 0) | (columns >= keys)
-    # What lies beyond a sample's length may be anything, NaN included.
-    k, v = (torch.where(unused.transpose(2, 3), 0, x) for x in (k, v))
-    hidden = unused | (rows < 0) | (rows >= queries)
+    masks, band = [unused := keys.unused], (UNLIMITED, UNLIMITED)
+    if unused is not None:
+        # What lies beyond a sample's length may be anything, NaN included.
+        k, v = (torch.where(unused.transpose(2, 3), 0, x) for x in (k, v))
     if atten_mask is not None and (stepping or sparse_mode < 2):
-        hidden = hidden | (_over_scores(unwrap(_NAME, atten_mask, "atten_mask"), scores) != 0)
+        masks.append(_over_scores(unwrap(_NAME, atten_mask, "atten_mask"), scores) != 0)
     left_padded = query_padding_size is not None or kv_padding_size is not None
     if not stepping and (
         sparse_mode > 1 or (sparse_mode == 0 and atten_mask is not None and not left_padded)
     ):
-        hidden = hidden | attention.outside_band(
-            rows, columns, sparse_mode, keys - queries, pre_tokens, next_tokens
-        )
-    bias = attention.hiding(
-        hidden, None if pse_shift is None else _over_scores(unwrap(_NAME, pse_shift, "pse_shift"), scores)
-    )
+        outside, band = _band(queries, keys, sparse_mode, (pre_tokens, next_tokens), left_padded)
+        masks.append(outside)
+    given_masks = [mask for mask in masks if mask is not None]
+    hidden = reduce(torch.bitwise_or, given_masks) if given_masks else None
+    bias = None if pse_shift is None else _over_scores(unwrap(_NAME, pse_shift, "pse_shift"), scores)
+    settings, idle = Settings(scale, *band), queries.unused
 
-    y = attention.attend(q, k, v, scale, bias)
+    def unless_idle(x: torch.Tensor, fill: float) -> torch.Tensor:
+        return x if idle is None else torch.where(idle.transpose(2, 3), fill, x)
+
+    y = unless_idle(attend(q, k, v, settings, bias, hidden), 0)
     y = y if quant_scale2 is None else _quantised(y, quant_scale2, quant_offset2)
-    total = (
-        attention.scores_of(q, k, scale, bias).logsumexp(3, True)
-        if softmax_lse_flag
-        else q.new_zeros(1, dtype=torch.float32)
-    )
+    total = q.new_zeros(1, dtype=torch.float32)
+    if softmax_lse_flag:
+        peaks, sums = SOFTMAX_STATISTICS(q, k, bias, hidden, **settings.keywords())
+        total = unless_idle(peaks + sums.log(), -torch.inf)
     return wrap(attention.from_heads(y, layouts[-1])), wrap(total)
 
 

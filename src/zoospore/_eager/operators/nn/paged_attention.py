@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from zoospore._core import checks, tape
+from zoospore._core.composites.attention import Settings, attend
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._eager.operators.nn import attention
 from zoospore._eager.operators.nn.alignment import lengths_of
@@ -42,12 +43,12 @@ def dequantised(
     if scale is None:
         return x
 
-    def spread(factor: torch.Tensor) -> torch.Tensor:
+    def broadcast(factor: torch.Tensor) -> torch.Tensor:
         shape = (len(x), 1, -1, 1) if per_token else (1, x.shape[1], 1, x.shape[3])
         found = checks.run(operator, torch.reshape, factor, shape if factor.numel() > 1 else (1, 1, 1, 1))
         return checks.floating(operator, found[:, :, : x.shape[2]])
 
-    return ((x.float() if offset is None else x.float() + spread(offset)) * spread(scale)).to(dtype)
+    return ((x.float() if offset is None else x.float() + broadcast(offset)) * broadcast(scale)).to(dtype)
 
 
 def _by_token(argument: str, value: Tensor, q: torch.Tensor, keys: int) -> torch.Tensor:
@@ -126,9 +127,10 @@ def paged_attention(
         x = dequantised(name, gather_pages(name, pages, table), times, plus, q.dtype)
         # Slots that were never written may hold anything, NaN included.
         cached.append(torch.where(unused.transpose(2, 3), 0, x))
-    k, v = attention.for_each_head(name, q, *cached)
+    k, v = cached
+    attention.check_heads(name, q, k, v)
     alibi = None if alibi_mask is None else _by_token("alibi_mask", alibi_mask, q, keys)
-    y = attention.attend(q, k, v, scale, attention.hiding(unused if mask is None else unused | mask, alibi))
+    y = attend(q, k, v, Settings(scale), alibi, unused if mask is None else unused | mask)
     y = y.reshape(*given.shape[:-1], given.shape[-1] // q.shape[3] * v.shape[3])
     return wrap(y.transpose(1, 2) if heads_first else y)
 

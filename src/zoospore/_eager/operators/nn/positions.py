@@ -78,14 +78,16 @@ def multi_scale_deformable_attn_function(
     name = "multi_scale_deformable_attn_function"
     maps = checks.floating(name, unwrap(name, value, "value"))
     sizes, starts = (checks.indices(name, unwrap(name, x, "shape and offset")) for x in (shape, offset))
-    places, shares = (promotion.widened(unwrap(name, x, "locations and weight")) for x in (locations, weight))
+    places, weights = (
+        promotion.widened(unwrap(name, x, "locations and weight")) for x in (locations, weight)
+    )
     checks.rank(name, maps, 4)
-    checks.rank(name, shares, 5)
-    batch, queries, heads, levels, _ = shares.shape
-    wanted = [(batch, heads), (levels, 2), (levels,), (*shares.shape, 2)]
+    checks.rank(name, weights, 5)
+    batch, queries, heads, levels, _ = weights.shape
+    wanted = [(batch, heads), (levels, 2), (levels,), (*weights.shape, 2)]
     if [maps.shape[::2], sizes.shape, starts.shape, places.shape] != wanted:
         raise ValueError(
-            f"For '{name}', the other inputs do not suit weights of shape {tuple(shares.shape)}."
+            f"For '{name}', the other inputs do not suit weights of shape {tuple(weights.shape)}."
         )
     height, width = sizes[:, :1], sizes[:, 1:]
     x, y = places[..., 0] * width - 0.5, places[..., 1] * height - 0.5
@@ -97,12 +99,12 @@ def multi_scale_deformable_attn_function(
         across, along = (
             part if far else 1 - part for part, far in ((x - x.floor(), right), (y - y.floor(), down))
         )
-        share = (shares * across * along * inside).transpose(1, 2).flatten(3)
+        factor = (weights * across * along * inside).transpose(1, 2).flatten(3)
         at = (
             torch.where(inside, starts[:, None] + row.long() * width + column.long(), 0)
             .transpose(1, 2)
             .flatten(2)
         )
         found = checks.run(name, torch.gather, rows, 2, at.unsqueeze(3).expand(*at.shape, maps.shape[3]))
-        total = total + (found.unflatten(2, share.shape[2:]) * share.unsqueeze(4)).sum(3)
+        total = total + (found.unflatten(2, factor.shape[2:]) * factor.unsqueeze(4)).sum(3)
     return wrap(total.transpose(1, 2).flatten(2).to(maps.dtype))
