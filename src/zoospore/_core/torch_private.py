@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -170,12 +171,31 @@ def standard_gamma(concentration: torch.Tensor, generator: torch.Generator) -> t
     return torch._standard_gamma(concentration, generator)
 
 
+@cache
+def cpu_multiplies_in(dtype: torch.dtype) -> bool:
+    """Whether torch's products of this 16-bit float run on instructions made for it."""
+    if dtype is torch.float16:
+        return bool(torch.ops.mkldnn._is_mkldnn_fp16_supported())
+    # oneDNN also claims the first AVX-512 processors, on which it emulates them.
+    return bool(torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 _LATE_STEP = torch.tensor(1e30, device="cpu")
 
 
 def adam_in_one_pass(
-    w: torch.Tensor, g: torch.Tensor, m: torch.Tensor, v: torch.Tensor, rate: float, betas: Any, eps: float
+    w: torch.Tensor,
+    g: torch.Tensor,
+    m: torch.Tensor,
+    v: torch.Tensor,
+    rate: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decay: float,
 ) -> None:
-    """Adam on contiguous CPU tensors, at a step so late that torch's own bias correction is none."""
-    settings = {"lr": rate, "beta1": betas[0], "beta2": betas[1], "weight_decay": 0.0, "eps": eps}
-    torch._fused_adam_([w], [g], [m], [v], [], [_LATE_STEP], amsgrad=False, maximize=False, **settings)
+    """AdamW on contiguous CPU tensors, at a step so late that torch's own bias correction is none."""
+    torch._fused_adamw_(
+        [w], [g], [m], [v], [], [_LATE_STEP],
+        lr=rate, beta1=beta1, beta2=beta2, weight_decay=decay, eps=eps, amsgrad=False, maximize=False,
+    )  # fmt: skip

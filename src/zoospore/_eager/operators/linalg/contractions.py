@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,6 +12,7 @@ import torch
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.linalg import halves
 from zoospore._eager.operators.linalg.products import matrices, of_rank, product
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ def _contract(
             f"the axes {of_y} of shape {tuple(y.shape)}."
         )
     x, y = autocast.lowered((x, y))
-    return wrap(product(operator, lambda x, y: torch.tensordot(x, y, [list(of_x), list(of_y)]), x, y))
+    kernel, in_blocks = (partial(form, dims=[of_x, of_y]) for form in (torch.tensordot, halves.tensordot))
+    return wrap(product(operator, kernel, x, y, in_blocks=in_blocks))
 
 
 def tensor_dot(x1: Tensor, x2: Tensor, axes: Any) -> Tensor:
@@ -73,9 +76,8 @@ def batch_dot(x1: Tensor, x2: Tensor, axes: int | Sequence[int] | None = None) -
     x, y = x.movedim(first, -1), y.movedim(second, 1)
     (count, *rows, size), columns = x.shape, y.shape[2:]
     x, y = x.reshape(count, math.prod(rows), size), y.reshape(count, size, math.prod(columns))
-    return wrap(
-        product("batch_dot", torch.bmm, *autocast.lowered((x, y))).reshape(count, *([*rows, *columns] or [1]))
-    )
+    found = product("batch_dot", torch.bmm, *autocast.lowered((x, y)), in_blocks=halves.matmul)
+    return wrap(found.reshape(count, *([*rows, *columns] or [1])))
 
 
 def _promoted(operator: str, input: Tensor, other: Tensor) -> tuple[torch.Tensor, torch.Tensor]:

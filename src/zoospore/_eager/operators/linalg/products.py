@@ -12,25 +12,51 @@ from torch.nn import functional
 
 from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
+from zoospore._core.torch_private import cpu_multiplies_in
+from zoospore._eager.operators.linalg import halves
 from zoospore._eager.operators.math.elementwise import Operand
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 _Kernel = Callable[..., torch.Tensor]
+#: A kernel's form in `halves`. It may give None for factors that it does not take.
+_InBlocks = Callable[..., torch.Tensor | None]
 _NATIVE = {torch.float32, torch.float64, torch.complex64, torch.complex128}
 
 
-def product(operator: str, kernel: _Kernel, *factors: torch.Tensor) -> torch.Tensor:
+def _halves_on_cpu(
+    operator: str, kernel: _Kernel, factors: Sequence[torch.Tensor], in_blocks: _InBlocks | None
+) -> torch.Tensor | None:
+    first = factors[0]
+    if not first.is_cpu:
+        return None
+    if in_blocks is not None and first.dtype in promotion.HALVES:
+        if cpu_multiplies_in(first.dtype):
+            return None
+        if (result := checks.run(operator, in_blocks, *factors)) is not None:
+            return result
+    return checks.run(operator, kernel, *map(promotion.widened, factors)).to(first.dtype)
+
+
+@staging.with_eager_form(_halves_on_cpu)
+def _of_narrow_floats(
+    operator: str, kernel: _Kernel, factors: Sequence[torch.Tensor], in_blocks: _InBlocks | None
+) -> torch.Tensor:
+    return checks.run(operator, kernel, *factors)
+
+
+def product(
+    operator: str, kernel: _Kernel, *factors: torch.Tensor, in_blocks: _InBlocks | None = None
+) -> torch.Tensor:
     """Runs a sum of products on factors of one dtype, whether or not the device can multiply in it."""
     checks.same_dtype(operator, *factors)
     first = factors[0]
     dtype = first.dtype
-    if dtype in _NATIVE or (dtype.is_floating_point and (first.is_cuda or staging.state.tracer)):
+    if dtype in _NATIVE:
         return checks.run(operator, kernel, *factors)
     if dtype.is_floating_point:
-        # Most CPUs emulate 16-bit products, far more slowly than they convert.
-        return checks.run(operator, kernel, *map(promotion.widened, factors)).to(dtype)
+        return _of_narrow_floats(operator, kernel, factors, in_blocks)
     # CUDA has no integer products, and floats would not be exact.
     exact = dtype if dtype.is_signed else torch.int64
     result = checks.run(operator, kernel, *[factor.to("cpu", exact) for factor in factors])
@@ -42,7 +68,7 @@ def _matmul(operator: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     try:
         if x.dtype is y.dtype and x.dtype in _NATIVE:
             return torch.matmul(x, y)
-        return product(operator, torch.matmul, x, y)
+        return product(operator, torch.matmul, x, y, in_blocks=halves.matmul)
     except RuntimeError:
         _check_sizes(operator, x, y)
         raise
@@ -147,7 +173,8 @@ def _add_matmul(
     _check_sizes(operator, x, y)
     are_numbers = type(beta) in (int, float) and type(alpha) in (int, float)
     if are_numbers and addend.dtype is x.dtype and x.dtype.is_floating_point:
-        return wrap(product(operator, partial(fused, beta=beta, alpha=alpha), *terms))
+        kernel, in_blocks = (partial(form, beta=beta, alpha=alpha) for form in (fused, halves.addmm))
+        return wrap(product(operator, kernel, *terms, in_blocks=in_blocks))
     return _add_product(operator, addend, _wide_matmul(operator, x, y), x.dtype, beta, alpha)
 
 
@@ -196,10 +223,10 @@ def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"For 'dense', input shape {tuple(x.shape)} does not suit weight shape {tuple(w.shape)}."
         )
     if bias is None:
-        return wrap(product("dense", functional.linear, *autocast.lowered((x, w))))
+        return wrap(product("dense", functional.linear, *autocast.lowered((x, w)), in_blocks=halves.linear))
     x, w, b = autocast.lowered((x, w, unwrap("dense", bias, "bias")))
     if b.ndim == 1 and w.ndim == 2:
-        return wrap(product("dense", functional.linear, x, w, b))
+        return wrap(product("dense", functional.linear, x, w, b, in_blocks=halves.linear))
     return wrap(product("dense", lambda x, w, b: functional.linear(x, w) + b, x, w, b))
 
 
@@ -230,7 +257,8 @@ def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
     if not operands:
         raise ValueError("For 'einsum', at least one operand is needed.")
     payloads = autocast.lowered([unwrap("einsum", operand, "operands") for operand in operands])
-    return wrap(product("einsum", lambda *factors: torch.einsum(equation, *factors), *payloads))
+    in_blocks = partial(halves.einsum, equation) if len(payloads) == 2 else None
+    return wrap(product("einsum", partial(torch.einsum, equation), *payloads, in_blocks=in_blocks))
 
 
 def _spelled(*arguments: Any) -> tuple[str, tuple[Any, ...]]:

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch.nn import functional
 
-from zoospore._core import autocast, checks, promotion
+from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._core.torch_private import cpu_multiplies_in
 from zoospore._eager.operators.math.elementwise import Kernel
+from zoospore._eager.operators.nn import half_convolution
+from zoospore._eager.operators.nn.half_convolution import Settings
 from zoospore._eager.operators.nn.windows import Sizes, Window, images, padded, sliding, spatial
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
-_FORWARD = {1: torch.conv1d, 2: torch.conv2d, 3: torch.conv3d}
-_TRANSPOSED = {1: torch.conv_transpose1d, 2: torch.conv_transpose2d, 3: torch.conv_transpose3d}
+_FORWARD: dict[int, Kernel] = {1: torch.conv1d, 2: torch.conv2d, 3: torch.conv3d}
+_TRANSPOSED: dict[int, Kernel] = {
+    1: torch.conv_transpose1d,
+    2: torch.conv_transpose2d,
+    3: torch.conv_transpose3d,
+}
 
 
 def _operands(
@@ -37,16 +44,36 @@ def _operands(
     return window if kernel == window.kernel else window._replace(kernel=kernel), x, w.contiguous(), b
 
 
-def run(
-    operator: str, kernel: Kernel, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, *settings: Any
+def _library(x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, settings: Settings) -> torch.Tensor:
+    stride, padding, dilation, transposed, output_padding, groups = settings
+    if transposed:
+        return _TRANSPOSED[w.ndim - 2](x, w, b, stride, padding, output_padding, groups, dilation)
+    return _FORWARD[w.ndim - 2](x, w, b, stride, padding, dilation, groups)
+
+
+def _without_widening(
+    x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, settings: Settings
 ) -> torch.Tensor:
-    """Calls one of torch's convolutions, with sums in float32 or wider in both directions."""
-    # A plain convolution is one matrix product; its gradients and a transposed one add up several.
-    if promotion.is_half_on_cpu(x):
-        wide = x.float() if kernel in _TRANSPOSED.values() else promotion.widened_for_gradient(x, w, b)
-        w, b = w.to(wide.dtype), None if b is None else b.to(wide.dtype)
-        return checks.run(operator, kernel, wide, w, b, *settings).to(x.dtype)
-    return checks.run(operator, kernel, x, w, b, *settings)
+    # oneDNN sums in float32. Of the 16-bit floats, it has quick gradients for bfloat16 alone.
+    is_native = x.dtype is torch.bfloat16 and cpu_multiplies_in(x.dtype) and torch.backends.mkldnn.enabled
+    return (_library if is_native else half_convolution.convolve)(x, w, b, settings)
+
+
+@staging.with_eager_form(_without_widening)
+def _halves_on_cpu(
+    x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, settings: Settings
+) -> torch.Tensor:
+    # torch's own kernels for the gradients and for a transposed convolution add up 16-bit products.
+    return _library(x.float(), w.float(), None if b is None else b.float(), settings).to(x.dtype)
+
+
+def run(
+    operator: str, x: torch.Tensor, w: torch.Tensor, b: torch.Tensor | None, settings: Settings
+) -> torch.Tensor:
+    """A convolution with sums in float32 or wider, in both directions."""
+    return checks.run(
+        operator, _halves_on_cpu if promotion.is_half_on_cpu(x) else _library, x, w, b, settings
+    )
 
 
 def _check_channels(window: Window, x: torch.Tensor, expected: int) -> None:
@@ -70,8 +97,8 @@ def convolve(
         x, before = checks.run(window.operator, functional.pad, x, cells, fill), (0,) * window.rank
     elif before != after:
         x, before = padded(x, pads), (0,) * window.rank
-    kernel: Any = _FORWARD[window.rank]
-    return wrap(run(window.operator, kernel, x, w, b, window.stride, before, window.dilation, groups))
+    settings = Settings(window.stride, before, window.dilation, False, (0,) * window.rank, groups)
+    return wrap(run(window.operator, x, w, b, settings))
 
 
 def _transposed_sizes(window: Window, sizes: Sequence[int], extra: Sequence[int]) -> list[int]:
@@ -125,10 +152,10 @@ def convolve_transposed(
             sizes, before, given, window.stride, window.spans, strict=True
         )
     ]
-    kernel: Any = _TRANSPOSED[window.rank]
+    settings, none = Settings(window.stride, before, window.dilation, True, extra, groups), (0,) * window.rank
     if all(0 <= more < step for more, step in zip(extra, window.stride, strict=True)):
-        return wrap(run(operator, kernel, x, w, b, window.stride, before, extra, groups, window.dilation))
-    y = run(operator, kernel, x, w, None, window.stride, 0, 0, groups, window.dilation)
+        return wrap(run(operator, x, w, b, settings))
+    y = run(operator, x, w, None, settings._replace(padding=none, output_padding=none))
     y = padded(y, [(-cut, more - cut) for cut, more in zip(before, extra, strict=True)])
     if b is None:
         return wrap(y)

@@ -13,6 +13,7 @@ from torch.nn import functional
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._eager.operators.nn import convolution, windows
+from zoospore._eager.operators.nn.half_convolution import Settings
 from zoospore._eager.operators.nn.windows import Sizes, Window, sliding
 
 if TYPE_CHECKING:
@@ -150,11 +151,8 @@ def deformable_conv2d(
     checks.same_dtype(name, cells, w, b)
     if w.shape[2:] != window.kernel:
         raise ValueError(f"For '{name}', expected filters of {window.kernel}, but got {tuple(w.shape)}.")
-    return wrap(
-        convolution.run(
-            name, torch.conv2d, cells.flatten(1, 3), w.flatten(1)[..., None, None], b, 1, 0, 1, groups
-        )
-    )
+    settings = Settings((1, 1), (0, 0), (1, 1), False, (0, 0), groups)
+    return wrap(convolution.run(name, cells.flatten(1, 3), w.flatten(1)[..., None, None], b, settings))
 
 
 def deformable_offsets(x: Tensor, offsets: Tensor, window: Window, groups: int, modulated: bool) -> Tensor:

@@ -56,11 +56,9 @@ def adam(
     nesterov: bool = False,
 ) -> None:
     """`step_size` includes the bias correction, so `eps` is added before it. A `peak` means AMSGrad."""
-    if isinstance(step_size, float) and isinstance(eps, float) and peak is None and not nesterov:
-        eager = staging.state.tracer is None and all(x.is_cpu and x.is_contiguous() for x in (w, g, m, v))
-        if eager and max(beta1, beta2) < 1:
-            torch_private.adam_in_one_pass(w, g, m, v, step_size, (beta1, beta2), eps)
-            return
+    if peak is None and not nesterov:
+        adam_weight_decay(w, g, m, v, step_size, beta1, beta2, eps, 0.0)
+        return
     average(m, g, beta1)
     divisor = _largest(peak, average_square(v, g, beta2)).sqrt().add_(eps)
     descend(w, average(m.clone(), g, beta1) if nesterov else m, step_size, divisor)
@@ -107,6 +105,27 @@ def _unbiasing(beta: Setting, step: Setting) -> Any:
     return 1 - beta ** (step.double() if isinstance(step, Payload) else step)
 
 
+def _in_one_pass(
+    w: Payload,
+    g: Payload,
+    m: Payload,
+    v: Payload,
+    rate: Setting,
+    beta1: Setting,
+    beta2: Setting,
+    eps: Setting,
+    decay: Setting,
+) -> Payload | None:
+    numbers = [x for x in (rate, beta1, beta2, eps, decay) if not isinstance(x, Payload)]
+    if len(numbers) < 5 or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
+        return None
+    if not all(x.is_cpu and x.is_contiguous() for x in (w, m, v)):
+        return None
+    torch_private.adam_in_one_pass(w, g.contiguous(), m, v, *numbers)
+    return w
+
+
+@staging.with_eager_form(_in_one_pass)
 def adam_weight_decay(
     w: Payload,
     g: Payload,
@@ -117,12 +136,14 @@ def adam_weight_decay(
     beta2: Setting,
     eps: Setting,
     decay: Setting,
-) -> None:
+) -> Payload:
     """Decoupled decay, and no bias correction."""
-    direction = average(m, g, beta1) / average_square(v, g, beta2).sqrt().add_(eps)
+    mean, divisor = average(m, g, beta1), average_square(v, g, beta2).sqrt().add_(eps)
     if isinstance(decay, Payload) or decay:
-        add_scaled(direction, w, decay)
-    descend(w, direction, rate)
+        descend(w, add_scaled(mean / divisor, w, decay), rate)
+    else:
+        descend(w, mean, rate, divisor)
+    return w
 
 
 def adamax(

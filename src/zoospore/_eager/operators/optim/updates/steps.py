@@ -18,6 +18,16 @@ Setting = float | torch.Tensor
 Rule = Callable[..., object]
 
 
+def _as_number(payload: torch.Tensor) -> Setting | None:
+    """Where reading is free, a number saves torch a temporary of the weight's size."""
+    return payload.item() if payload.is_cpu else None
+
+
+@staging.with_eager_form(_as_number)
+def _as_setting(payload: torch.Tensor) -> Setting:
+    return (payload.detach() if payload.requires_grad else payload).reshape(())
+
+
 def setting(operator: str, value: Any) -> Any:
     """A one-element Tensor as a `Setting`; anything else as it is."""
     if not isinstance(value, Holder):
@@ -25,10 +35,7 @@ def setting(operator: str, value: Any) -> Any:
     payload = value._data
     if payload.numel() != 1:
         raise ValueError(f"For '{operator}', expected a scalar, but got shape {tuple(payload.shape)}.")
-    # Where reading is free, a number saves torch a temporary of the weight's size.
-    if staging.state.tracer is None and payload.is_cpu:
-        return payload.item()
-    return (payload.detach() if payload.requires_grad else payload).reshape(())
+    return _as_setting(payload)
 
 
 def _checked(operator: str, value: Tensor, shape: Sequence[int]) -> torch.Tensor:
@@ -133,10 +140,13 @@ def add_scaled(x: torch.Tensor, y: torch.Tensor, scale: Setting) -> torch.Tensor
     return x.add_(y * scale) if isinstance(scale, torch.Tensor) else x.add_(y, alpha=scale)
 
 
+def _accumulate_in_one_pass(total: torch.Tensor, value: torch.Tensor, decay: Setting) -> torch.Tensor | None:
+    return None if isinstance(decay, torch.Tensor) else torch.add(value, total, alpha=decay, out=total)
+
+
+@staging.with_eager_form(_accumulate_in_one_pass)
 def accumulate(total: torch.Tensor, value: torch.Tensor, decay: Setting) -> torch.Tensor:
-    """`total = decay * total + value`: in one pass, which a graph gets by fusion."""
-    if staging.state.tracer is None and not isinstance(decay, torch.Tensor):
-        return torch.add(value, total, alpha=decay, out=total)
+    """`total = decay * total + value`."""
     return total.mul_(decay).add_(value)
 
 
