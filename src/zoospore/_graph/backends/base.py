@@ -33,6 +33,12 @@ class Backend:
     splits_partial_results = True
     #: Whether a `check` costs no wait for the device.
     has_cheap_checks = False
+    #: Whether it has kernels for `take` and `put`.
+    indexes = False
+    #: About how many element-wise instructions, on one element, take as long as reading a byte of memory.
+    instructions_per_byte = 4
+    #: Whether a kernel's result may take the place of an operand that it reads element by element.
+    overwrites_operands = False
     #: Whether its temporaries lie in a planned arena.
     plans_memory = False
 

@@ -101,7 +101,7 @@ SCAN = Operator("scan")
 #: A region that becomes one native kernel.
 FUSED = Operator("fused")
 
-#: `write(input, value)` overwrites an input of the graph.
+#: `write(input, value)` overwrites an input of the graph, or a view of one.
 WRITE = Operator("write", lambda target, value: target.copy_(value), Effect.WRITE)
 #: Ends the call unless the condition holds.
 CHECK = Operator("check", _check, Effect.RAISE)

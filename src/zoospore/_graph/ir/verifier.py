@@ -65,8 +65,11 @@ def verify(graph: Graph) -> None:
         if node.op is ops.RESHAPE:
             _require(can_view(node.args[0].type, node.args[1]), node, "a reshape is not a view")
         if node.op is ops.WRITE:
-            _require(node.args[0] in graph.inputs, node, "only an input can be overwritten")
-            overwritten.add(node.args[0])
+            target = node.args[0]
+            overwritten.add(target)
+            while target.node is not None and target.node.op in ops.VIEWS:
+                target = target.node.args[0]
+            _require(target in graph.inputs, node, "only an input can be overwritten")
     _require(
         all(v in defined or v.constant is not None for v in graph.outputs), None, "an output is not defined"
     )

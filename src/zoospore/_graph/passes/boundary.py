@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, TensorType, Value, dense_strides
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, dense_strides
 
 
 def base_of(value: Value) -> Value:
@@ -15,10 +15,14 @@ def base_of(value: Value) -> Value:
     return value
 
 
+def _writes_whole(node: Node) -> bool:
+    return node.op is ops.WRITE and node.args[0].node is None
+
+
 def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph:
     builder, taken, outputs = Builder(), set(), []
-    writes = [node for node in graph.nodes if node.op is ops.WRITE]
-    builder.inputs, builder.nodes = graph.inputs, [node for node in graph.nodes if node.op is not ops.WRITE]
+    writes = [node for node in graph.nodes if _writes_whole(node)]
+    builder.inputs, builder.nodes = graph.inputs, [node for node in graph.nodes if not _writes_whole(node)]
 
     def copied(value: Value, order: Sequence[int]) -> Value:
         kind = value.type._replace(strides=dense_strides(value.type.shape, order))
@@ -47,7 +51,7 @@ def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph
 def own_results(graph: Graph, wanted: Sequence[TensorType | None]) -> Graph:
     """Copies any result that is an input, a constant, a repeat or a part, or lacks the `wanted` layout.
 
-    The writes go last, and none reads what another overwrites. Consumes `graph`.
+    The writes of whole inputs go last, and none reads what another overwrites. Consumes `graph`.
     """
     dense = [kind.order if kind and kind.is_dense else None for kind in wanted]
     return _own_results(graph, dense)

@@ -11,18 +11,25 @@ from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.rewriting import rewrite
 
 
-def _identity(value: Value) -> Any:
-    if value.constant is not None and not value.type.shape:
-        return value.type, repr(value.constant.item())
+def _identity(value: Value) -> object:
+    """Constants that hold one number are equal if their types and numbers are."""
+    if value.constant is not None and value.type.span == value.type.dtype.itemsize:
+        return value.type, repr(value.constant.as_strided((), ()).item())
     return value
 
 
 def remove_common(graph: Graph) -> Graph:
-    """Computes each distinct pure node once."""
-    seen: dict[Any, list[Value]] = {}
+    """Computes each distinct pure node once, and makes each check once."""
+    seen: dict[object, list[Value]] = {}
 
     def share(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if node.regions or node.effects.is_observable or node.op is ops.BARRIER:
+        if node.op is ops.CHECK and args[0].constant is not None and args[0].constant.item():
+            return []
+        if (
+            node.regions
+            or (node.effects.is_observable and node.op is not ops.CHECK)
+            or node.op is ops.BARRIER
+        ):
             return None
         # Each user widens a 16-bit tensor itself, so that no float32 copy is stored.
         if node.op is ops.CAST and args[0].type.dtype in ops.HALVES:

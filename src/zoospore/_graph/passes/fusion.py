@@ -16,9 +16,9 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
-from zoospore._graph.passes.boundary import base_of
+from zoospore._graph.passes.effects import Hazards
 
-_MOST_NODES = 256
+MOST_NODES = 256
 _MOST_REDUCTIONS = 6
 #: An iteration shape and its reduced axes.
 Domain = tuple[tuple[int, ...], tuple[int, ...]]
@@ -76,29 +76,20 @@ class _Grouping:
                 self._merge(self.of[producer], self.of[node])
 
     def _link(self, graph: Graph) -> None:
-        readers: dict[Value, list[tuple[Node, bool]]] = defaultdict(list)
-        last_library_call: list[Node] = []
+        hazards = Hazards()
         for node in graph.nodes:
             earlier = [value.node for value in node.operands if value.node is not None]
-            if node.op is ops.WRITE:
-                # A write waits for every reader of its target, and for everything that might raise.
-                earlier += [reader for reader, _ in readers[node.args[0]]] + last_library_call
-                self._apart[node] = [reader for reader, direct in readers[node.args[0]] if not direct]
-            elif (
-                self.of[node].domain is None
-                and node.op not in ops.VIEWS
-                and not isinstance(node.op, ops.Generated)
-            ):
-                last_library_call = [node]
-            for value in node.operands:
-                readers[base := base_of(value)].append((node, base is value))
+            for other, may_share in hazards.of(node):
+                earlier.append(other)
+                if not may_share:
+                    self._apart[node].append(other)
             for other in earlier:
                 self.of[node].before.add(self.of[other])
                 self.of[other].after.add(self.of[node])
 
     def _merge(self, first: _Group, second: _Group, late: bool = False) -> None:
         domain, members = _joint_domain(first.domain, second.domain), first.members + second.members
-        if first is second or domain is None or len(members) > _MOST_NODES:
+        if first is second or domain is None or len(members) > MOST_NODES:
             return
         if domain[1] and sum(isinstance(node.op, ops.Reduction) for node in members) > _MOST_REDUCTIONS:
             return

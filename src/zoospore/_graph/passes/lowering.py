@@ -12,6 +12,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
 from zoospore._graph.passes import decompositions, normalizations, selections
+from zoospore._graph.passes.effects import sparing_updates
 from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
 
@@ -110,4 +111,5 @@ def _without_late_retries(graph: Graph) -> Graph:
 
 
 def decompose(graph: Graph) -> Graph:
-    return _without_late_retries(rewrite(graph, partial(_decompose, use_counts(graph))))
+    lower = sparing_updates(graph, partial(_decompose, use_counts(graph)))
+    return _without_late_retries(rewrite(graph, lower))

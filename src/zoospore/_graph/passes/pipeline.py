@@ -3,14 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
-from zoospore._graph.ir.graph import Graph
+from zoospore._graph.ir.graph import Graph, TensorType
 from zoospore._graph.ir.verifier import verify
 from zoospore._graph.passes.assembly import place_pieces
 from zoospore._graph.passes.boundary import own_results
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.fusion import fuse
+from zoospore._graph.passes.in_place import write_in_place
+from zoospore._graph.passes.indexing import lower_indexing
 from zoospore._graph.passes.loops import defer_products, hoist_invariants
 from zoospore._graph.passes.lowering import check_operands, decompose, drop_gradient_markers
 from zoospore._graph.passes.saving import saver
@@ -22,17 +23,25 @@ from zoospore._graph.passes.simplify import (
 )
 from zoospore._graph.passes.slices import join_slices
 
+Pass = Callable[[Graph], Graph]
 
-def optimise(graph: Graph, layouts: Sequence[Any], fusing: bool = True) -> Graph:
-    """`ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step."""
+
+def optimise(
+    graph: Graph, layouts: Sequence[TensorType | None], fusing: bool = True, schedule: Sequence[Pass] = ()
+) -> Graph:
+    """`schedule` holds the steps that follow fusion.
+
+    `ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step.
+    """
     fusing &= os.environ.get("ZOOSPORE_FUSE") != "0"
     prune = partial(remove_dead, keeps_errors=True)
-    passes: list[Callable[[Graph], Graph] | None] = [
+    passes: list[Pass | None] = [
         drop_gradient_markers,
         check_operands,
         prune,
         join_slices,
         defer_products,
+        lower_indexing if fusing else None,
         decompose if fusing else None,
         simplify_views,
         hoist_invariants,
@@ -41,9 +50,10 @@ def optimise(graph: Graph, layouts: Sequence[Any], fusing: bool = True) -> Graph
         remove_common,
         prune,
         absorb_additions,
+        write_in_place if fusing else None,
         partial(own_results, wanted=layouts),
         place_pieces,
-        fuse if fusing else None,
+        *([fuse, *schedule] if fusing else []),
     ]
     save = saver()
     save("traced", graph)

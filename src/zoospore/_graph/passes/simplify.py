@@ -14,16 +14,31 @@ from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
 
-_LEAST_CUT, _STRETCH = 2**17, 32
+_LEAST_CUT, _SEGMENT = 2**17, 32
 #: A longer sum loses digits where the vector registers are narrow.
-_LONGEST_STRETCH = 2**12
+_LONGEST_SEGMENT = 2**12
 
 
 def _made_by(value: Value, *operators: Any) -> Node | None:
     return value.node if value.node is not None and value.node.op in operators else None
 
 
+def _narrowed_first(builder: Builder, value: Value, dtype: torch.dtype) -> Value | None:
+    """A cast to fewer bytes goes before a reshape, where it can join the kernel that makes its operand."""
+    view = _made_by(value, ops.RESHAPE, ops.PERMUTE)
+    if view is None or dtype.itemsize >= value.type.dtype.itemsize:
+        return None
+    if (maker := view.args[0].node) is None or not isinstance(maker.op, ops.Pointwise):
+        return None
+    narrowed: Value = builder.emit(view.op, builder.emit(ops.CAST, view.args[0], dtype=dtype), *view.args[1:])
+    return narrowed
+
+
 def _simplify_view(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if node.op is ops.aten.slice_scatter.default and args[0].type[:2] == args[1].type[:2]:
+        return args[1]
+    if node.op is ops.CAST:
+        return _narrowed_first(builder, args[0], kwargs["dtype"])
     if node.op not in ops.VIEWS or node.op is ops.BARRIER:
         return None
     source, shape = args[0], node.outputs[0].type.shape
@@ -128,31 +143,31 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     if first:
         return _in_steps(x.reduce(name, first), name, rest)
     kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
-    # One long axis is cut into stretches: short ones down wide rows, long ones along a few rows.
+    # One long axis is cut into segments: short ones down wide rows, long ones along a few rows.
     backend = backend_of(x.value)
     (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
-    stretch = min(longest // 2, _LONGEST_STRETCH) if along else _STRETCH
+    segment = min(longest // 2, _LONGEST_SEGMENT) if along else _SEGMENT
     if (
         kind.numel < _LEAST_CUT
-        or x.shape[axis] < 4 * stretch
+        or x.shape[axis] < 4 * segment
         or (along and kind.numel >= enough * x.count(axes))
     ):
         return x.reduce(name, axes)
-    parts, left = divmod(x.shape[axis], stretch)
-    shape = [*x.shape[:axis], parts, stretch, *x.shape[axis + 1 :]]
-    body = _viewed(x, lambda each: each.slice(axis, 0, parts * stretch).reshape(shape))
+    parts, left = divmod(x.shape[axis], segment)
+    shape = [*x.shape[:axis], parts, segment, *x.shape[axis + 1 :]]
+    body = _viewed(x, lambda each: each.slice(axis, 0, parts * segment).reshape(shape))
     total = body.reduce(name, [axis + 1]).without([axis + 1])
     total = _in_steps(total, name, axes) if backend.splits_partial_results else total.reduce(name, axes)
     if not left:
         return total
     return total.apply(
         ops.COMBINERS[name],
-        _viewed(x, lambda each: each.slice(axis, parts * stretch, left)).reduce(name, axes),
+        _viewed(x, lambda each: each.slice(axis, parts * segment, left)).reduce(name, axes),
     )
 
 
 def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not isinstance(node.op, ops.Reduction) or args[0].type.numel < _STRETCH:
+    if not isinstance(node.op, ops.Reduction) or args[0].type.numel < _SEGMENT:
         return None
     return _in_steps(Expr(builder, args[0]), node.op.name, kwargs["axes"]).value
 

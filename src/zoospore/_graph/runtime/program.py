@@ -24,9 +24,11 @@ from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, 
 from zoospore._graph.ir.inference import result_types
 from zoospore._graph.ir.interpreter import run_control
 from zoospore._graph.passes.boundary import base_of
+from zoospore._graph.passes.effects import written_by
 from zoospore._graph.passes.pipeline import optimise
 from zoospore._graph.runtime import timing
 from zoospore._graph.schedule.memory import Plan, allocator
+from zoospore._graph.schedule.pipeline import SCHEDULE
 
 aten = ops.aten
 #: These can write their result into the arena.
@@ -186,7 +188,7 @@ class _Writer:
         exec(
             compile(f"def stretch({taken}printouts=None):\n{body}", "<zoospore stretch>", "exec"), self.scope
         )
-        written = {inputs.index(node.args[0]) for node in work if node.op is ops.WRITE}
+        written = {inputs.index(base_of(target)) for node in work for target in written_by(node)}
         handed_out = set(map(base_of, self.graph.outputs))
         run = replay.Replay(
             self.scope.pop("stretch"),
@@ -309,7 +311,7 @@ def compile_graph(
 ) -> Program:
     """`layouts` are those wanted for the outputs; by default the ones that they have."""
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
-        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing)
+        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
         # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
         kinds = (value.type for node in optimised.nodes for value in node.outputs)
         if sum(k.span for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:

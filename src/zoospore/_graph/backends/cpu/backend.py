@@ -25,6 +25,9 @@ class Cpu(Backend):
     row_limits = 8, 2**15
     splits_partial_results = False
     has_cheap_checks = True
+    indexes = True
+    instructions_per_byte = 2
+    overwrites_operands = True
     plans_memory = True
 
     def lowering(self, name: str, out: TensorType) -> Decomposition | None:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from zoospore._graph.backends.base import backend_of, backend_running
-from zoospore._graph.backends.cpu import control, kernel, launch, transposition, winograd
+from zoospore._graph.backends.cpu import control, indexing, kernel, launch, transposition, winograd
 from zoospore._graph.backends.cpu.attention import backward, forward
 from zoospore._graph.backends.cpu.launch import Place
 from zoospore._graph.backends.cpu.lowering.attention import ATTEND, ATTEND_BACKWARD
@@ -20,10 +20,17 @@ from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.ir.loops import Loop, byte_steps
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.schedule.memory import Plan
+from zoospore._graph.passes.indexing import PUT, TAKE, WRITE_AT
+from zoospore._graph.schedule.memory import Plan, overwritable
 
 Locator = Callable[[Value], Place]
-_GENERATORS = {ATTEND: forward.generate, ATTEND_BACKWARD: backward.generate}
+_GENERATORS = {
+    ATTEND: forward.generate,
+    ATTEND_BACKWARD: backward.generate,
+    TAKE: indexing.take,
+    PUT: indexing.put,
+    WRITE_AT: indexing.put,
+}
 
 
 def runs_natively(node: Node) -> bool:
@@ -34,7 +41,7 @@ def runs_natively(node: Node) -> bool:
         return len(backends) == 1 and (node.op is ops.SCAN or node.args[0].type.dtype is torch.bool)
     if node.op is ops.CHECK:
         return node.args[0].type.dtype is torch.bool
-    return node.op is ops.FUSED or isinstance(node.op, ops.Generated)
+    return node.op in (ops.FUSED, WRITE_AT) or isinstance(node.op, ops.Generated)
 
 
 def locator(plan: Plan, outside: Locator) -> Locator:
@@ -95,17 +102,15 @@ def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
 
 
 def _is_updated_in_place(body: Graph, carry: int) -> bool:
-    """Whether an element-wise kernel makes the next value, and is the last to read the old one."""
+    """Whether the kernel that makes the next value can put it over the old one, which no later one reads."""
     old, new = body.inputs[carry], body.outputs[carry]
     maker = new.node
-    if maker is None or maker.op is not ops.FUSED or maker.kwargs["axes"]:
+    if maker is None or maker.op not in (ops.FUSED, PUT):
+        return False
+    if old in map(base_of, maker.operands) and old not in overwritable(maker, new):
         return False
     later = body.nodes[body.nodes.index(maker) + 1 :]
-    readers = [
-        *(value for value in maker.operands if value is not old),
-        *(v for n in later for v in n.operands),
-    ]
-    return all(base_of(value) is not old for value in readers)
+    return all(base_of(value) is not old for node in later for value in node.operands)
 
 
 class Rows:
@@ -127,7 +132,11 @@ class Rows:
         if node.op in ops.VIEWS or node.op is ops.ASSEMBLE:
             return
         operands, results = [*map(place, node.operands)], [*map(place, node.outputs)]
-        if node.op in (ops.FUSED, ops.CONTRACT, *_GENERATORS):
+        if node.op is PUT:
+            if operands[0] != results[0]:
+                self._copy_strided(node.args[0].type, operands[0], node.outputs[0].type, results[0])
+            self._launch(node, results + operands[1:])
+        elif node.op in (ops.FUSED, ops.CONTRACT, *_GENERATORS):
             self._launch(node, operands + results)
         elif node.op is ops.REVERSE:
             self._reverse(node, operands[0], results[0])
@@ -155,11 +164,16 @@ class Rows:
         kind, end = _backwards(node.outputs[0].type, target, node.kwargs["axes"])
         if turned := _transposition(node.args[0].type, kind):
             return self.table.launch(turned, [source, end])
-        (kind, end), inner = _backwards(node.args[0].type, source, node.kwargs["axes"]), Builder()
-        copied = inner.copy(inner.input(kind), node.kwargs["order"])
+        return self._copy_strided(
+            *_backwards(node.args[0].type, source, node.kwargs["axes"]), node.outputs[0].type, target
+        )
+
+    def _copy_strided(self, kind: TensorType, source: Place, result: TensorType, target: Place) -> None:
+        inner = Builder()
+        copied = inner.copy(inner.input(kind), result.order)
         settings = {"shape": kind.shape, "axes": ()}
-        fused = Node(ops.FUSED, (), settings, [], node.origin, regions=(inner.finish([copied]),))
-        return self.table.launch(kernel.generate(fused, host().processor.lanes), [end, target])
+        fused = Node(ops.FUSED, (), settings, [], inner.origin, regions=(inner.finish([copied]),))
+        self.table.launch(kernel.generate(fused, host().processor.lanes), [source, target])
 
     def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
         plan = Plan(graph, runs_natively)

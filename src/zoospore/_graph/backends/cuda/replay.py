@@ -8,6 +8,7 @@ import torch
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Operator, TensorType
+from zoospore._graph.passes.indexing import WRITE_AT
 
 Tensors = Sequence[torch.Tensor]
 #: A replay costs about as much as this many launches.
@@ -42,7 +43,9 @@ def _can_replay(node: Node) -> bool:
     if node.op is ops.SCAN:
         return all(each.op in ops.VIEWS or _can_replay(each) for each in node.regions[0].nodes)
     if isinstance(node.op, Operator):
-        return node.op in (ops.FUSED, ops.WRITE) or isinstance(node.op, ops.Pointwise | ops.Reduction)
+        return node.op in (ops.FUSED, ops.WRITE, WRITE_AT) or isinstance(
+            node.op, ops.Pointwise | ops.Reduction
+        )
     name = node.op.overloadpacket.__name__
     # With a tensor as its value, `masked_fill` reads that on the host.
     return name in _NEVER_WAITS.split() or (torch.Tag.pointwise in node.op.tags and name != "masked_fill")

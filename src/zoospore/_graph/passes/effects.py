@@ -1,0 +1,93 @@
+"""What ties a node to its place, once a graph writes: the memory that it changes, and whether it may fail."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import Builder
+from zoospore._graph.ir.graph import Effect, Graph, Node, Value
+from zoospore._graph.ir.raising import may_raise
+from zoospore._graph.passes.boundary import base_of
+from zoospore._graph.passes.rewriting import Rule
+
+_NOT_UNDONE = Effect.RAISE | Effect.HOST | Effect.COLLECTIVE | Effect.PRINT
+#: How the names of the library operators begin that a GPU answers with the end of the process, not an error.
+_ASSERTING = ("index", "gather", "scatter", "embedding", "nll_loss")
+
+
+def holds_writes_back(node: Node) -> bool:
+    """Whether the call may still end here, to be run eagerly. It must not have written anything by then."""
+    if node.op is ops.FUSED:
+        return False
+    if node.regions:
+        return any(holds_writes_back(each) for region in node.regions for each in region.nodes)
+    if node.effects & _NOT_UNDONE or node.op is ops.TO_TENSOR:
+        return True
+    if not may_raise(node):
+        return False
+    asserts = str(node.op).removeprefix("aten.").startswith(_ASSERTING)
+    return not (asserts and all(value.type.device.startswith("cuda") for value in node.operands))
+
+
+def with_ancestors(nodes: Sequence[Node], is_root: Callable[[Node], bool]) -> set[Node]:
+    """The roots among the nodes, and all that they depend on."""
+    found = set[Node]()
+    for node in reversed(nodes):
+        if node in found or is_root(node):
+            found.update([node], (value.node for value in node.operands if value.node))
+    return found
+
+
+def sparing_updates(graph: Graph, lower: Rule) -> Rule:
+    """`lower`, without its checks of a convolution's gradient on the way to an update.
+
+    They would hold every update back, only to say which elements of a ruined filter are NaN.
+    """
+    updating = with_ancestors(graph.nodes, lambda node: node.op is ops.WRITE)
+
+    def lower_unchecked(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        start, results = len(builder.nodes), lower(builder, node, args, kwargs)
+        if node.op is ops.aten.convolution_backward.default and node in updating:
+            builder.nodes[start:] = [each for each in builder.nodes[start:] if each.op is not ops.CHECK]
+        return results
+
+    return lower_unchecked
+
+
+def written_by(node: Node) -> list[Value]:
+    """The operands that the node overwrites: inputs of the graph, or views of them."""
+    if Effect.WRITE not in node.effects:
+        return []
+    if node.op is not ops.FUSED:
+        return [node.args[0]]
+    outer = dict(zip(node.regions[0].inputs, node.args, strict=True))
+    return [outer[target] for member in node.regions[0].nodes for target in written_by(member)]
+
+
+class Hazards:
+    """Goes through a graph's nodes in order, and says which earlier ones each must follow, values aside."""
+
+    def __init__(self) -> None:
+        self._readers: dict[Value, list[tuple[Node, Value]]] = defaultdict(list)
+        self._last_write: dict[Value, Node] = {}
+        self._last_holder: list[Node] = []
+
+    def of(self, node: Node) -> list[tuple[Node, bool]]:
+        """Each comes with whether one kernel may hold both: it reads an element, then writes that one."""
+        found = [
+            (self._last_write[base], False)
+            for base in map(base_of, node.operands)
+            if base in self._last_write
+        ]
+        targets = written_by(node)
+        for target in targets:
+            found += [(reader, value is target) for reader, value in self._readers.pop(base_of(target), ())]
+            found += [(holder, False) for holder in self._last_holder]
+        for value in () if node.op in ops.VIEWS else node.operands:
+            if (base := base_of(value)).node is None:
+                self._readers[base].append((node, value))
+        self._last_write.update(dict.fromkeys(map(base_of, targets), node))
+        if holds_writes_back(node):
+            self._last_holder = [node]
+        return found
