@@ -61,12 +61,22 @@ def test_a_child_computes_on_threads_after_its_parent_has():
 
 
 def test_a_child_calls_a_function_that_another_thread_was_running():
-    x, compiled = normal(3, 3), ms.jit(layer)
-    for _ in range(20):
-        compiled(x)
-    [[(_, variant)]] = compiled._entries.values()
-    with variant.program.lock:
-        assert_a_child_works(lambda: assert_close(compiled(x), layer(x)))
+    inside, forked, parent = threading.Event(), threading.Event(), os.getpid()
+
+    def pause(array):
+        if os.getpid() == parent:
+            inside.set()
+            forked.wait(PATIENCE)
+        return array
+
+    operator = ops.Custom(pause, lambda shape: shape, lambda dtype: dtype, "pyfunc")
+    x, compiled = normal(3, 3), ms.jit(lambda v: operator(layer(v)) + layer(-v), fullgraph=True)
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(compiled, x)
+        assert inside.wait(PATIENCE)
+        assert_a_child_works(lambda: assert_close(compiled(x), x * 0))
+        forked.set()
+        assert_close(result.result(), x * 0)
 
 
 def test_a_child_compiles_though_another_thread_was_compiling(monkeypatch):

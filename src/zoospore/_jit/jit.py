@@ -5,26 +5,26 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import MethodType, TracebackType
 from typing import Any
 
-from zoospore._core import checks, context, infer_boost, library, staging, tape
+from zoospore._core import checks, context, infer_boost, staging
 from zoospore._core.notices import PACKAGE_FOLDER, user_location
-from zoospore._graph.ir.operators import Abort
+from zoospore._graph.runtime.program import Arenas
 from zoospore._jit import fallback
 from zoospore._jit.distribution import refuse_eager, trace_for_this_rank
+from zoospore._jit.entry import FILE, UNSUITED, Entry, Miss, entry_of
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.tracer import Failure
-from zoospore._jit.shortcut import MISSED, Shortcut, no_shortcut, shortcut
 from zoospore._jit.variant import Variant
 
 #: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
 MOST_GRAPHS = 32
 #: The same for graphs that spoil their own guards, as one that counts its calls in an attribute does.
 _MOST_UNSETTLED = 4
-_STREAK_FOR_A_SHORTCUT = 16
-_COMPILER_FOLDERS = tuple(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph"))
+_COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
 _traces = 0
 
 
@@ -59,7 +59,7 @@ def wants_graphs() -> bool:
 def _without_compiler_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith(_COMPILER_FOLDERS):
+        if not traceback.tb_frame.f_code.co_filename.startswith(_COMPILER_FILES):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):
@@ -76,13 +76,13 @@ class CompiledFunction:
         functools.update_wrapper(self, function, updated=())
         self.function, self.fullgraph = function, fullgraph
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
-        self._entries: dict[Any, list[tuple[Callable[[], Any], Variant | Failure]]] = {}
+        self._entries: dict[Hashable, list[tuple[Check, Entry | Failure]]] = {}
         self._traced = self._unsettled = 0
         self._given_up: Failure | None = None
         self._said: set[object] = set()
-        self._shortcut: Shortcut = no_shortcut
-        #: The graph that ran last, and how often in a row.
-        self._streak: tuple[Variant | None, int] = None, 0
+        #: That of the graph that ran last, which a call tries before it looks any up.
+        self._recent: Entry = lambda args, kwargs: UNSUITED
+        self._arenas: Arenas = []
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
@@ -104,17 +104,19 @@ class CompiledFunction:
         state = staging.state
         if state.tracer is not None or state.falling_back == "eager":
             return staging.callee(self.function, mixed=True)(*args, **kwargs)
-        if not kwargs and (result := self._shortcut(*args)) is not MISSED:
-            return result
         try:
-            return self._call(Arguments(args, kwargs))
+            result = (tried := self._recent)(args, kwargs)
+            if type(result) is not Miss:
+                return result
+            arguments = Arguments(args, kwargs)
+            return self._look_up(arguments, tried) if result is UNSUITED else self._settle(arguments, result)
         except Exception as error:
             error.__traceback__ = _without_compiler_frames(error.__traceback__)
             raise
 
     @property
     def has_graphs(self) -> bool:
-        return any(isinstance(outcome, Variant) for row in self._entries.values() for _, outcome in row)
+        return any(callable(outcome) for row in self._entries.values() for _, outcome in row)
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Traces the graph for these arguments and runs nothing. A call reports what cannot be compiled."""
@@ -124,19 +126,18 @@ class CompiledFunction:
             _traces += 1
             check, traced = trace_for_this_rank(self.name, self.function, arguments)
             if not isinstance(traced, Failure):
-                self._remember(arguments, check, Variant(traced))
+                self._remember(arguments, check, entry_of(arguments, check, Variant(traced, self._arenas)))
 
-    def _call(self, arguments: Arguments) -> Any:
+    def _look_up(self, arguments: Arguments, tried: Entry) -> Any:
         for check, outcome in self._entries.get(arguments.key, ()):
-            holders = check()
-            if holders is not None:
-                if isinstance(outcome, Failure):
+            if isinstance(outcome, Failure):
+                if check() is not None:
                     return self._fall_back(arguments, outcome)
-                if (captured := outcome.captured(holders)) is not None:
-                    self._streak = outcome, self._streak[1] + 1 if self._streak[0] is outcome else 1
-                    if self._streak[1] == _STREAK_FOR_A_SHORTCUT and not tape.state.tape.depth:
-                        self._shortcut = shortcut(arguments, check, outcome)
-                    return self._run(outcome, arguments, holders, captured)
+            elif (
+                outcome is not tried and (result := outcome(arguments.args, arguments.kwargs)) is not UNSUITED
+            ):
+                self._recent = outcome
+                return self._settle(arguments, result)
         return self._first_call(arguments)
 
     def _first_call(self, arguments: Arguments) -> Any:
@@ -154,15 +155,17 @@ class CompiledFunction:
         if isinstance(traced, Failure):
             self._remember(arguments, check, traced)
             return self._fall_back(arguments, traced)
-        holders, variant = check(), Variant(traced)
-        if holders is None or (captured := variant.captured(holders)) is None:
-            # The graph may mix older values with newer ones, so it is not kept.
-            reason = "what it reads is another object each time, or changed while it was traced"
-            return self._fall_back(arguments, self._unsettle(reason))
-        self._remember(arguments, check, variant)
-        if traced.unsettled is not None:
-            self._unsettle(f"each call changes {traced.unsettled}, which it also reads")
-        return self._run(variant, arguments, holders, captured)
+        holders, variant = check(), Variant(traced, self._arenas)
+        # A graph that does not suit the call that made it may mix older values with newer ones.
+        if holders is not None and variant.captured(holders) is not None:
+            self._recent = enter = entry_of(arguments, check, variant)
+            self._remember(arguments, check, enter)
+            if traced.unsettled is not None:
+                self._unsettle(f"each call changes {traced.unsettled}, which it also reads")
+            if (result := enter(arguments.args, arguments.kwargs)) is not UNSUITED:
+                return self._settle(arguments, result)
+        reason = "what it reads is another object each time, or changed while it was traced"
+        return self._fall_back(arguments, self._unsettle(reason))
 
     def _unsettle(self, reason: str) -> Failure:
         failure = Failure(reason, user_location())
@@ -171,24 +174,21 @@ class CompiledFunction:
             self._given_up = failure
         return failure
 
-    def _remember(self, arguments: Arguments, check: Callable[[], Any], outcome: Variant | Failure) -> None:
+    def _remember(self, arguments: Arguments, check: Check, outcome: Entry | Failure) -> None:
         self._entries.setdefault(arguments.key, []).insert(0, (check, outcome))
         self._traced += 1
         if self._traced >= MOST_GRAPHS:
             reason = f"it has been compiled for {MOST_GRAPHS} different shapes or Python values already"
             self._given_up = Failure(reason, user_location())
 
-    def _run(self, variant: Variant, arguments: Arguments, holders: Any, captured: Any) -> Any:
-        exchanges = library.state.exchanges
-        try:
-            return variant.run(arguments, holders, captured)
-        except Abort as abort:
-            if library.state.exchanges != exchanges:
-                # Running it again would repeat an exchange on this rank alone.
-                raise RuntimeError(
-                    f"{self.name} failed after it had talked to other ranks: {abort}"
-                ) from None
-            failure = Failure(str(abort), user_location())
+    def _settle(self, arguments: Arguments, result: Any) -> Any:
+        """The result of a graph that suited the call, or that of eager mode if the graph could not finish."""
+        if type(result) is not Miss:
+            return result
+        if result.has_communicated:
+            # Running it again would repeat an exchange on this rank alone.
+            raise RuntimeError(f"{self.name} failed after it had talked to other ranks: {result.reason}")
+        failure = Failure(str(result.reason), user_location())
         # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
         result = self._eagerly(arguments, failure)
         fallback.report(self.name, failure, self.fullgraph, self._said)

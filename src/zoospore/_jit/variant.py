@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -13,15 +11,15 @@ import torch
 from zoospore._core import operator_log, overlay, shadows, tape
 from zoospore._core.forks import cached_property
 from zoospore._core.holder import Holder, wrap
+from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
-from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._graph.runtime.program import Arenas, Program, compile_graph
 from zoospore._jit import composites
-from zoospore._jit.frontend.arguments import Arguments
-from zoospore._jit.frontend.results import Call
 from zoospore._jit.frontend.tracer import Trace
+from zoospore._jit.overlap import Overlap
 from zoospore._jit.regions.call import call_on_tape
 from zoospore._jit.regions.integers import loses_gradient
 
@@ -29,16 +27,18 @@ _OVERLAP = "the function writes to a tensor that shares memory with another of i
 
 
 class Variant:
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+    def __init__(self, trace: Trace, arenas: Arenas | None = None) -> None:
+        """`arenas` are those of the function's other graphs."""
+        self.trace, self._arenas = trace, [] if arenas is None else arenas
         self._types: list[TensorType] = [value.type for value in trace.graph.inputs]
-        self._spans = [kind.span for kind in self._types]
         self._count = len(trace.arguments)
         self._first_holders = [group[0] for group in trace.captures]
         self._other_holders = [(at, other) for at, group in enumerate(trace.captures) for other in group[1:]]
-        self._writes_argument = any(at < self._count for at in trace.written)
-        #: The captured payloads that were last found to fit, and the bytes that the graph writes among them.
-        self._checked: tuple[list[torch.Tensor], list[tuple[int, int]] | None] = [], None
+        numbers = {at for at, (_, number) in enumerate(trace.arguments) if number}
+        tensors = [None if at in numbers else kind for at, kind in enumerate(self._types)]
+        self._overlap = Overlap(tensors, self._count, set(trace.written))
+        #: The captured payloads that were last found to fit.
+        self._checked: list[torch.Tensor] = []
 
     def _with_boundary(self) -> Graph:
         """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
@@ -62,10 +62,10 @@ class Variant:
 
     @cached_property
     def program(self) -> Program:
-        return compile_graph(self._with_boundary(), self.trace.layouts)
+        return compile_graph(self._with_boundary(), self.trace.layouts, arenas=self._arenas)
 
     def captured(self, holders: Sequence[Holder]) -> list[torch.Tensor] | None:
-        """The captured payloads; None if they are not of the types that were traced."""
+        """The captured payloads, as one list while they stay the same; None if their types are new."""
         if not self._first_holders:
             return []
         if overlay.opened:
@@ -76,32 +76,12 @@ class Variant:
             holders[other]._data is not payloads[at] for at, other in self._other_holders
         ):
             return None
-        if self._checked[0] and all(map(operator.is_, payloads, self._checked[0])):
-            return payloads
+        if (checked := self._checked) and all(map(operator.is_, payloads, checked)):
+            return checked
         if list(map(TensorType.of, payloads)) != self._types[self._count :]:
             return None
-        self._checked = payloads, None
+        self._checked = payloads
         return payloads
-
-    def _extent(self, inputs: Sequence[Any], at: int) -> tuple[int, int]:
-        start = inputs[at].data_ptr() if isinstance(inputs[at], torch.Tensor) else 0
-        return start, start + self._spans[at] * bool(start)
-
-    def _check_overlap(self, inputs: Sequence[Any]) -> None:
-        """The graph assumes that what it writes is no other input. Parameters are checked only once."""
-        payloads, written = self._checked
-        others: Any = range(self._count)
-        if written is None or self._writes_argument:
-            written = sorted(self._extent(inputs, at) for at in self.trace.written)
-            if any(first[1] > second[0] for first, second in itertools.pairwise(written)):
-                raise ops.Abort(_OVERLAP)
-            others = set(range(len(inputs))).difference(self.trace.written)
-        for at in others:
-            start, end = self._extent(inputs, at)
-            before = bisect.bisect(written, (end, 0)) - 1
-            if before >= 0 and written[before][1] > start and end > start:
-                raise ops.Abort(_OVERLAP)
-        self._checked = payloads, written
 
     @cached_property
     def _untraceable(self) -> str | None:
@@ -122,7 +102,7 @@ class Variant:
             else torch.tensor(value, dtype=kind.dtype, device=kind.device)
             for value, kind in zip(inputs, self._types, strict=True)
         ]
-        values = call_on_tape(trace.graph, tensors)
+        values = call_on_tape(trace.graph, self._arenas, tensors)
         for at, value in zip(trace.written, values[len(trace.layouts) :], strict=True):
             target = wrap(inputs[at]) if at < self._count else holders[self._first_holders[at - self._count]]
             tape.write(target, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
@@ -131,22 +111,21 @@ class Variant:
             for value, layout in zip(values, trace.layouts, strict=False)
         ]
 
-    def run(self, arguments: Arguments, holders: Sequence[Holder], captured: list[torch.Tensor]) -> Any:
-        """Raises `Abort`, with nothing changed, if this call has to run eagerly."""
-        trace, leaves, state = self.trace, arguments.leaves, tape.state.tape
-        inputs = [leaves[at] if number else leaves[at]._data for at, number in trace.arguments] + captured
-        if trace.written:
-            self._check_overlap(inputs)
+    def run(
+        self, inputs: list[Any], holders: Sequence[Holder], captured: Sequence[torch.Tensor]
+    ) -> list[Any]:
+        """The graph's outputs. Raises `Abort`, with nothing changed, if this call has to run eagerly."""
+        written, state = self.trace.written, tape.state.tape
+        if written and self._overlap.is_found(inputs, captured):
+            raise ops.Abort(_OVERLAP)
         if state.depth and (
             operator_log.is_recording()
             or state.repeating
             or shadows.current() is not None
             or any(getattr(payload, "requires_grad", False) for payload in inputs)
         ):
-            outputs = self._run_on_tape(inputs, holders)
-        else:
-            if trace.written and state.holds_tensors:
-                for at in trace.written:
-                    state.before_write(inputs[at])
-            outputs = self.program(inputs)
-        return trace.finish(Call(arguments, holders, inputs, outputs))
+            return self._run_on_tape(inputs, holders)
+        if written and state.holds_tensors:
+            for at in written:
+                state.before_write(inputs[at])
+        return self.program(inputs)

@@ -15,7 +15,7 @@ from zoospore._core import devices
 from zoospore._core.holder import Holder
 from zoospore._core.notices import warn_once
 from zoospore._core.torch_private import differentiated_tape_position, next_tape_position
-from zoospore._graph.runtime import timing
+from zoospore._graph.backends import timing
 from zoospore.profiler._frames import BACKWARD, Kind, is_public, kind_of, public_name
 from zoospore.profiler._options import _ExperimentalConfig
 

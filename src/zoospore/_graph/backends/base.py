@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,16 +12,16 @@ import torch
 from zoospore._graph.ir.graph import Node, TensorType, Value
 
 if TYPE_CHECKING:
+    from zoospore._graph.backends.listing import Listing, Writer
     from zoospore._graph.passes.decompositions import Decomposition
     from zoospore._graph.passes.expression import Expr
 
 #: The dtypes that a code generator is expected to have.
-DTYPES = frozenset([torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]) | frozenset(
-    [torch.float16, torch.bfloat16, torch.float32, torch.float64]
-)
+DTYPES = frozenset([torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64])
+DTYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 
 
-class Backend:
+class Backend(ABC):
     """A target's abilities and its work. The defaults are those of a target with no code generator."""
 
     #: The dtypes whose pointwise operators and reductions it fuses into kernels.
@@ -63,6 +64,18 @@ class Backend:
     def writes_into(self, node: Node) -> bool:
         """Whether the node can put its results into memory that it is given, so that they can be planned."""
         return False
+
+    def runs(self, node: Node) -> bool:
+        """Whether its writer takes this node of its device. The library's takes the others."""
+        return True
+
+    def allocate(self, size: int) -> torch.Tensor:
+        """An arena of this many bytes."""
+        raise NotImplementedError(f"The back end {type(self).__name__} plans no memory.")
+
+    @abstractmethod
+    def writer(self, listing: Listing) -> Writer:
+        """A function that turns consecutive nodes into kernels, and adds the lines that run them."""
 
 
 _finders: dict[str, Callable[[str], Backend]] = {}

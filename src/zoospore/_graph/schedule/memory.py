@@ -3,18 +3,15 @@
 import bisect
 import heapq
 import operator
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-import torch
 
-from zoospore._core.torch_private import storage_users
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
+from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.inference import view_of
 from zoospore._graph.ir.loops import sweep_levels
 from zoospore._graph.passes.boundary import base_of
@@ -23,30 +20,6 @@ from zoospore._graph.passes.indexing import PUT
 _ALIGNMENT = 64
 #: Packing by size takes quadratic time, so it is for a large arena of not too many buffers.
 _WORTH_PACKING_BYTES, _MOST_PACKED = 2**24, 8192
-#: From this size on, the C library may return freed memory to the system, and then each page faults again.
-_LEAST_RECYCLED_BYTES = 2**17
-
-
-def allocator(kind: TensorType) -> Callable[[], torch.Tensor]:
-    """Makes memory for a result. A large one gets that of an earlier result that nobody holds any more."""
-    fresh = partial(torch.empty_strided, kind.shape, kind.strides, dtype=kind.dtype, device="cpu")
-    # Two, since a caller's variable holds the last result until the next has been made.
-    recent: deque[torch.UntypedStorage] = deque(maxlen=2)
-
-    def recycled() -> torch.Tensor:
-        for storage in recent:
-            if storage_users(storage) == 1:
-                return torch.empty(0, dtype=kind.dtype, device="cpu").set_(
-                    storage, 0, kind.shape, kind.strides
-                )
-        result = fresh()
-        recent.append(result.untyped_storage())
-        return result
-
-    if kind.span >= _LEAST_RECYCLED_BYTES:
-        return recycled
-    # Half the cost of passing the sizes each time.
-    return partial(torch.empty_like, fresh()) if kind.is_dense else fresh
 
 
 def _room(value: Value) -> int:
@@ -171,10 +144,9 @@ class Plan:
         self.released = self._last_uses(graph)
         buffers = self._buffers(graph, writes_into)
         distinct = list(dict.fromkeys(buffers.values()))
-        size, offsets = _packed(distinct)
+        self.size, offsets = _packed(distinct)
         offset_of = dict(zip(distinct, offsets, strict=True))
         self.offsets = {value: offset_of[buffer] for value, buffer in buffers.items()}
-        self.arena = torch.empty(size, dtype=torch.uint8, device="cpu")
 
     def _buffers(self, graph: Graph, writes_into: Callable[[Node], bool]) -> dict[Value, _Buffer]:
         """A result shares the buffer of an operand that ends as it begins, which spares the cache a line."""
@@ -195,12 +167,6 @@ class Plan:
     def offset(self, value: Value) -> int:
         """In bytes, from the start of its owner."""
         return self._corners[value] if value in self._corners else view_offset(value)
-
-    def address(self, owner: Value) -> int | None:
-        """Where a constant or a value in the arena lies; None for any other."""
-        if owner.constant is not None:
-            return owner.constant.data_ptr()
-        return self.arena.data_ptr() + self.offsets[owner] if owner in self.offsets else None
 
     def _last_uses(self, graph: Graph) -> dict[Node, list[Value]]:
         last: dict[Value, Node] = {}

@@ -29,7 +29,7 @@ def is_input(leaf: Any) -> bool:
     return (type(leaf) is Tensor and not leaf.__dict__) or isinstance(leaf, MutableInt | MutableFloat)
 
 
-def _key(leaf: Any) -> Any:
+def key_of(leaf: Any) -> Any:
     if type(leaf) is Tensor and not leaf.__dict__:
         payload = leaf._data
         return payload.shape, payload.stride(), payload.dtype, payload.is_cpu or payload.device
@@ -55,7 +55,7 @@ class Arguments:
             repeats = tuple(
                 first.setdefault(id(v), at) for at, v in enumerate(self.leaves) if isinstance(v, Tensor)
             )
-        self.key = (self.structure, repeats, devices.current(), *map(_key, self.leaves))
+        self.key = (self.structure, repeats, devices.current(), *map(key_of, self.leaves))
 
     def with_leaves(self, leaves: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         rebuilt: tuple[tuple[Any, ...], dict[str, Any]] = (

@@ -17,7 +17,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import Value
 from zoospore._jit.frontend import policy
-from zoospore._jit.frontend.arguments import Arguments, containers_in
+from zoospore._jit.frontend.arguments import containers_in
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.numbers import RuntimeNumber
@@ -31,7 +31,9 @@ from zoospore._jit.tracing.traced import Memory, Traced
 class Call(NamedTuple):
     """One run of a graph."""
 
-    arguments: Arguments
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    leaves: Sequence[Any]
     holders: Sequence[Holder]
     inputs: Sequence[Any]
     outputs: Sequence[Any]
@@ -79,6 +81,8 @@ class Results:
             return makers[0]
         positions = {key: at for at, key in enumerate(distinct)}
         order = [positions[id(leaf)] for leaf in leaves]
+        if len(makers) == len(leaves) and structure == (tuple, None, (None,) * len(leaves)):
+            return lambda call: tuple([maker(call) for maker in makers])
 
         def make(call: Call) -> Any:
             made = [maker(call) for maker in makers]
@@ -129,9 +133,9 @@ class Results:
 
     def _leaf(self, leaf: Any, shared: set[Memory]) -> Maker:
         if (at := self._arguments.get(id(leaf))) is not None:
-            return lambda call: call.arguments.leaves[at]
+            return lambda call: call.leaves[at]
         if (nth := self._containers.get(id(leaf))) is not None:
-            return lambda call: containers_in(call.arguments.args, call.arguments.kwargs)[nth]
+            return lambda call: containers_in(call.args, call.kwargs)[nth]
         if isinstance(leaf, RuntimeNumber):
             output = self._whole(leaf._data, is_number=True)
             return lambda call: call.outputs[output]

@@ -101,7 +101,7 @@ def _set_location(apply: Callable[[Any], None], call: Call, new: Any) -> None:
 
 
 def _set_container(at: int, call: Call, new: Any) -> None:
-    _state_of(containers_in(call.arguments.args, call.arguments.kwargs)[at]).set(new)
+    _state_of(containers_in(call.args, call.kwargs)[at]).set(new)
 
 
 def _set_payload(at: int, call: Call, new: Holder) -> None:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import torch
 
 from zoospore._core.dtypes import is_integral
+from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.raising import may_raise
-from zoospore._graph.runtime.program import Program, compile_graph, conform
+from zoospore._graph.runtime.program import Arenas, Program, compile_graph
 from zoospore._jit import composites
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 
@@ -63,9 +64,9 @@ def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     return result
 
 
-def _run(graph: Graph, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def _run(graph: Graph, arenas: Arenas, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     if "program" not in graph.derived:
-        graph.derived["program"] = compile_graph(composites.expand_unsupported(graph))
+        graph.derived["program"] = compile_graph(composites.expand_unsupported(graph), arenas=arenas)
     program: Program = graph.derived["program"]
     return program.logged(
         [conform(tensor.detach(), value.type) for tensor, value in zip(tensors, graph.inputs, strict=True)]
@@ -74,30 +75,30 @@ def _run(graph: Graph, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 class _Call(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, graph: Graph, *inputs: torch.Tensor) -> Any:
-        ctx.graph, ctx.count = graph, len(inputs)
+    def forward(ctx: Any, graph: Graph, arenas: Arenas, *inputs: torch.Tensor) -> Any:
+        ctx.graph, ctx.arenas, ctx.count = graph, arenas, len(inputs)
         ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
-        results = _run(_halves(graph, ctx.needs_input_grad[1:], ctx.given).forward, inputs)
+        results = _run(_halves(graph, ctx.needs_input_grad[2:], ctx.given).forward, arenas, inputs)
         return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        wanted, saved = ctx.needs_input_grad[1:], ctx.saved_tensors
+        wanted, saved = ctx.needs_input_grad[2:], ctx.saved_tensors
         given, seeds = present(cotangents)
         if given == ctx.given and not torch.is_grad_enabled():
             _, backward, pull = _halves(ctx.graph, wanted, given)
-            found = _run(backward, [*saved, *seeds])
+            found = _run(backward, ctx.arenas, [*saved, *seeds])
         else:
             # What the forward half kept is not on the tape, and suits other cotangents; so start afresh.
             pull = pullback_of(ctx.graph, wanted, given)
-            found = call_on_tape(pull.with_flags(pull.uncertain), [*saved[: ctx.count], *seeds])
+            found = call_on_tape(pull.with_flags(pull.uncertain), ctx.arenas, [*saved[: ctx.count], *seeds])
         flags = scattered(found[sum(wanted) :], pull.uncertain)
         each = zip(scattered(found, wanted), pull.certain, flags, strict=True)
-        return None, *(gradient if certain or flag else None for gradient, certain, flag in each)
+        return None, None, *(gradient if certain or flag else None for gradient, certain, flag in each)
 
 
-def call_on_tape(graph: Graph, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def call_on_tape(graph: Graph, arenas: Arenas, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     """Runs a graph that has no writes."""
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
-        return list(_Call.apply(graph, *inputs))
-    return _run(graph, inputs)
+        return list(_Call.apply(graph, arenas, *inputs))
+    return _run(graph, arenas, inputs)

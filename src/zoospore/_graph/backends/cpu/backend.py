@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import torch
 
-from zoospore._graph.backends.base import DTYPES, Backend
+from zoospore._graph.backends.base import DTYPES, Backend, backend_running
 from zoospore._graph.backends.cpu import native
 from zoospore._graph.backends.cpu.lowering import attention, convolutions, pools, products
+from zoospore._graph.backends.cpu.writer import NativeWriter
+from zoospore._graph.backends.listing import Listing, Writer
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.passes import assembly
 from zoospore._graph.passes.decompositions import Decomposition
@@ -46,3 +48,12 @@ class Cpu(Backend):
 
     def writes_into(self, node: Node) -> bool:
         return True
+
+    def runs(self, node: Node) -> bool:
+        return backend_running(node) is self
+
+    def allocate(self, size: int) -> torch.Tensor:
+        return torch.empty(size, dtype=torch.uint8, device="cpu")
+
+    def writer(self, listing: Listing) -> Writer:
+        return NativeWriter(self, listing)

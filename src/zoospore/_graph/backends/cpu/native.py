@@ -1,9 +1,7 @@
 """Turns the nodes that need no Python into rows of a launch table: kernels, checks, conditions and loops."""
 
-import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -18,12 +16,15 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
 from zoospore._graph.ir.inference import signature
-from zoospore._graph.ir.loops import Loop, byte_steps
+from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.indexing import PUT, TAKE, WRITE_AT
 from zoospore._graph.schedule.memory import Plan, overwritable
 
 Locator = Callable[[Value], Place]
+#: The slot that holds the arena's address.
+ARENA_SLOT = 1
+_ALIGNMENT = 64
 _GENERATORS = {
     ATTEND: forward.generate,
     ATTEND_BACKWARD: backward.generate,
@@ -44,29 +45,34 @@ def runs_natively(node: Node) -> bool:
     return node.op in (ops.FUSED, WRITE_AT) or isinstance(node.op, ops.Generated)
 
 
-def locator(plan: Plan, outside: Locator) -> Locator:
-    """`outside` gives the place of each owner that has no fixed address."""
+def locator(plan: Plan, start: int, outside: Locator) -> Locator:
+    """The plan begins at `start` in the arena. `outside` gives the place of an input or a result."""
 
     def place(value: Value) -> Place:
-        address = plan.address(owner := plan.owner(value))
-        slot, start = outside(owner) if address is None else (0, address)
-        return slot, start + plan.offset(value)
+        if (owner := plan.owner(value)).constant is not None:
+            slot, offset = 0, owner.constant.data_ptr()
+        else:
+            slot, offset = (
+                (ARENA_SLOT, start + plan.offsets[owner]) if owner in plan.offsets else outside(owner)
+            )
+        return slot, offset + plan.offset(value)
 
     return place
 
 
-def _structure(node: Node) -> Any:
+def _structure(node: Node) -> Hashable:
     """Equal for two nodes that have the same kernel."""
     numbers: dict[Value, int] = {}
 
-    def identity(value: Value) -> Any:
+    def identity(value: Value) -> Hashable:
         if value.constant is not None and not value.type.shape:
             return value.type, repr(value.constant.item())
         return value.type, numbers.setdefault(value, len(numbers))
 
     region = node.regions[0] if node.regions else Graph([], [], [])
     members = [(each.op, each.args, each.kwargs, each.outputs) for each in (node, *region.nodes)]
-    return signature((members, region.inputs, region.outputs), identity)
+    key: Hashable = signature((members, region.inputs, region.outputs), identity)
+    return key
 
 
 def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
@@ -114,23 +120,31 @@ def _is_updated_in_place(body: Graph, carry: int) -> bool:
 
 
 class Rows:
-    def __init__(self, graph: Graph, taken_slots: int) -> None:
-        loops = [node for node in graph.walk() if node.op in (ops.WHILE, ops.SCAN)]
-        total = taken_slots + sum(len(node.args) + len(node.outputs) for node in loops)
-        self.slots, self._free_slots = (ctypes.c_void_p * total)(), iter(range(taken_slots, total))
-        self.table = launch.Table()
-        #: Memory that the rows point into.
-        self.kept: list[torch.Tensor] = []
-        self._kernels: dict[Any, tuple[kernel.Kernel, kernel.Kernel | None]] = {}
+    """The rows hold no address that a call writes to, so any number of calls can run them at once."""
 
-    def take(self) -> Callable[[], None]:
-        """A function that runs the rows so far. Later ones go into a new table."""
+    def __init__(self, start: int) -> None:
+        """From `start` on, the arena is free for what a node needs while it runs."""
+        self.table, self.slot_count = launch.Table(), ARENA_SLOT + 1
+        self.size = self._top = start
+        self._constants: list[torch.Tensor] = []
+        self._kernels: dict[Hashable, tuple[kernel.Kernel, kernel.Kernel | None]] = {}
+
+    def new_slot(self) -> Place:
+        self.slot_count += 1
+        return self.slot_count - 1, 0
+
+    def take(self) -> launch.Table:
+        """The rows so far. Later ones go into a new table."""
         table, self.table = self.table, launch.Table()
-        return table.runner(self.slots)
+        return table
 
     def add(self, node: Node, place: Locator) -> None:
-        if node.op in ops.VIEWS or node.op is ops.ASSEMBLE:
-            return
+        if node.op not in ops.VIEWS and node.op is not ops.ASSEMBLE:
+            top = self._top
+            self._add(node, place)
+            self._top = top
+
+    def _add(self, node: Node, place: Locator) -> None:
         operands, results = [*map(place, node.operands)], [*map(place, node.outputs)]
         if node.op is PUT:
             if operands[0] != results[0]:
@@ -155,7 +169,7 @@ class Rows:
         plain, quick = self._kernels[key]
         if quick is None:
             return self.table.launch(plain, places)
-        zero, failed = (self._memory(torch.zeros(1, dtype=torch.uint8, device="cpu")) for _ in range(2))
+        zero, failed = self._constant(0), self._scratch(1)
         self.table.launch(control.copy(1), [zero, failed])
         self.table.launch(quick, [*places, failed])
         return self.table.either(failed, partial(self.table.launch, plain, places), lambda: None)
@@ -177,14 +191,22 @@ class Rows:
 
     def _region(self, graph: Graph, inputs: Sequence[Place], outputs: Sequence[Place]) -> None:
         plan = Plan(graph, runs_natively)
-        self.kept.append(plan.arena)
+        _, start = self._scratch(plan.size)
         given = dict(zip([*graph.inputs, *map(plan.owner, graph.outputs)], [*inputs, *outputs], strict=True))
         for node in graph.nodes:
-            self.add(node, locator(plan, given.__getitem__))
+            self.add(node, locator(plan, start, given.__getitem__))
+        self._top = start
 
-    def _memory(self, tensor: torch.Tensor) -> Place:
-        self.kept.append(tensor)
-        return 0, tensor.data_ptr()
+    def _scratch(self, size: int) -> Place:
+        """Room in the arena until the node ends."""
+        start = self._top
+        self._top += ceiling(size, _ALIGNMENT) * _ALIGNMENT
+        self.size = max(self.size, self._top)
+        return ARENA_SLOT, start
+
+    def _constant(self, number: int) -> Place:
+        self._constants.append(torch.tensor(number, device="cpu"))
+        return 0, self._constants[-1].data_ptr()
 
     def _copy(self, values: Sequence[Value], sources: Sequence[Place], targets: Sequence[Place]) -> None:
         for value, source, target in zip(values, sources, targets, strict=False):
@@ -195,7 +217,7 @@ class Rows:
             self.table.launch(control.point([slot for slot, _ in cursors]), places)
 
     def _loop(self, node: Node, operands: Sequence[Place], results: Sequence[Place]) -> None:
-        """A carry has one buffer, or two that swap after a round. Each stack has a cursor, which moves on."""
+        """A carry has one buffer, or two that swap after each iteration. Each stack has a moving cursor."""
         count = node.kwargs["carries"]
         end, carries = count + node.kwargs.get("stacks", 0), node.outputs[:count]
         stacks, starts = (
@@ -203,26 +225,20 @@ class Rows:
             [*operands[count:end], *results[count:]],
         )
         swapped = [at for at in range(count) if not _is_updated_in_place(node.regions[0], at)]
-        now, spare, cursors = (
-            [(next(self._free_slots), 0) for _ in each] for each in (carries, swapped, stacks)
-        )
+        now, spare, cursors = ([self.new_slot() for _ in each] for each in (carries, swapped, stacks))
         then = [spare[swapped.index(at)] if at in swapped else place for at, place in enumerate(now)]
         steps = [stack.type.span // stack.type.shape[0] for stack in stacks]
         if node.kwargs.get("reverse"):
             moves = zip(starts, stacks, steps, strict=True)
             starts = [(slot, offset + stack.type.span - step) for (slot, offset), stack, step in moves]
             steps = [-step for step in steps]
-        buffers = [
-            self._memory(torch.empty(v.type.span, dtype=torch.uint8, device="cpu"))
-            for v in [*carries, *(carries[at] for at in swapped)]
-        ]
+        buffers = [self._scratch(v.type.span) for v in [*carries, *(carries[at] for at in swapped)]]
         self._point(now + spare + cursors, buffers + starts)
         self._copy(carries, operands, now)
         if node.op is ops.SCAN:
-            # The rounds plus one, those that are left, and whether there are any.
-            counter = self._memory(torch.tensor([stacks[0].type.shape[0] + 1, 0, 0], device="cpu"))
-            _, left, test = ((0, counter[1] + 8 * at) for at in range(3))
-            self.table.launch(control.count_down(), [counter, left, test])
+            # The iterations that are left, and whether there are any.
+            left, test = self._scratch(8), self._scratch(1)
+            self.table.launch(control.count_down(), [self._constant(stacks[0].type.shape[0] + 1), left, test])
 
         def body() -> None:
             entries, made = cursors[: end - count], cursors[end - count :]

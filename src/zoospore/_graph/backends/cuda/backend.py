@@ -3,21 +3,65 @@
 import importlib.util
 import os
 import shutil
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 
 from zoospore._core.notices import warn_once
-from zoospore._graph.backends.base import DTYPES, Backend
+from zoospore._graph.backends.base import DTYPES
+from zoospore._graph.backends.cuda import replay
+from zoospore._graph.backends.cuda.launch import launcher
+from zoospore._graph.backends.library import Library
+from zoospore._graph.backends.listing import Listing, indented
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
+from zoospore._graph.passes.effects import written_by
 
 
-class Cuda(Backend):
+class Cuda(Library):
     def __init__(self, has_triton: bool) -> None:
         self.dtypes = DTYPES if has_triton else ()
 
     def generates(self, node: Node) -> bool:
         return node.op is ops.FUSED
+
+    def call(self, listing: Listing, node: Node) -> str:
+        if node.op is ops.FUSED:
+            return f"{listing.refer(launcher(node))}({', '.join(map(listing.text, node.args))})"
+        return super().call(listing, node)
+
+    def write(self, listing: Listing, nodes: Sequence[Node]) -> None:
+        for segment, is_replayed in replay.segments(nodes, listing.replays):
+            if is_replayed:
+                self._write_replayed(listing, segment)
+            else:
+                super().write(listing, segment)
+
+    def _write_replayed(self, listing: Listing, nodes: Sequence[Node]) -> None:
+        """The nodes become a function of their own, from the values before them to those needed after."""
+        plan, before = listing.plan, set(listing.names)
+        work = [node for node in nodes if node.op not in ops.VIEWS]
+        inputs = [v for v in dict.fromkeys(plan.owner(v) for n in work for v in n.operands) if v in before]
+        released = {value for node in nodes for value in plan.released.get(node, ())}
+        made = [value for node in work for value in node.outputs if value.type]
+        results = [value for value in made if value not in released]
+        listing.begin(nodes)
+        outer, listing.lines, listing.replays = listing.lines, [], False
+        super().write(listing, nodes)
+        body, listing.lines, listing.replays = listing.lines, outer, True
+        taken, given = ("".join(f"{listing.names[value]}, " for value in each) for each in (inputs, results))
+        listing.preamble += [f"def segment({taken}printouts=None):", *indented([*body, f"return [{given}]"])]
+        handed_out = set(map(plan.owner, listing.graph.outputs))
+        replayed = partial(
+            replay.Replay,
+            device=[*inputs, *made][0].type.device,
+            written={inputs.index(plan.owner(target)) for node in work for target in written_by(node)},
+            handed_out={at for at, value in enumerate(results) if value in handed_out},
+            held_bytes=sum(value.type.span for value in made),
+        )
+        listing.lines.append(f"[{given}] = {listing.for_each_arena(replayed, 'segment')}({taken})")
+        listing.release(nodes, among=before.__contains__)
 
 
 def find(device: str) -> Cuda:

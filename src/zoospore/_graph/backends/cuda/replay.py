@@ -1,6 +1,7 @@
-"""Replays a stretch of a program as a CUDA graph, so that its kernels cost one launch and no Python."""
+"""Replays a segment of a program as a CUDA graph, so that its kernels cost one launch and no Python."""
 
 import itertools
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
@@ -11,10 +12,12 @@ from zoospore._graph.ir.graph import Node, Operator, TensorType
 from zoospore._graph.passes.indexing import WRITE_AT
 
 Tensors = Sequence[torch.Tensor]
+#: Recordings use one stream, so they are made one at a time.
+_recording = threading.Lock()
 #: A replay costs about as much as this many launches.
 _LEAST_LAUNCHES = 3
-#: A recording keeps its memory for good, so it may take only this share of what is free.
-_SHARE_OF_MEMORY = 1 / 4
+#: A recording keeps its memory for good, so it may take only this fraction of what is free.
+_FRACTION_OF_MEMORY = 1 / 4
 #: Library operators that never wait for the GPU, which a recording does not allow; element-wise ones aside.
 _NEVER_WAITS = """
     mm addmm bmm baddbmm mv dot convolution convolution_backward cat stack flip roll repeat tril triu arange
@@ -51,7 +54,7 @@ def _can_replay(node: Node) -> bool:
     return name in _NEVER_WAITS.split() or (torch.Tag.pointwise in node.op.tags and name != "masked_fill")
 
 
-def stretches(nodes: Sequence[Node], wanted: bool) -> Iterator[tuple[Sequence[Node], bool]]:
+def segments(nodes: Sequence[Node], wanted: bool) -> Iterator[tuple[Sequence[Node], bool]]:
     """The nodes in order: runs to replay, and each of the others alone."""
     for fits, group in itertools.groupby(nodes, lambda n: wanted and (n.op in ops.VIEWS or _can_replay(n))):
         run = list(group)
@@ -74,6 +77,7 @@ def record(
     graph = torch.cuda.CUDAGraph()
     # Other threads, such as those that load data, may go on using the GPU.
     with (
+        _recording,
         torch.cuda.device(device),
         torch.cuda.graph(graph, stream=_side_stream(device), capture_error_mode="thread_local"),
     ):
@@ -125,7 +129,7 @@ class Replay:
         self._addresses, self._recording = addresses, None
 
     def _record(self, inputs: Tensors) -> None:
-        self._is_too_large = self._held_bytes > free_bytes(self._device) * _SHARE_OF_MEMORY
+        self._is_too_large = self._held_bytes > free_bytes(self._device) * _FRACTION_OF_MEMORY
         if not self._is_too_large:
             placed = [self._buffers.get(at, x) for at, x in enumerate(inputs)]
             self._recording = record(self._function, placed, self._device)
