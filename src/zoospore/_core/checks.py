@@ -81,6 +81,12 @@ def integer(operator: str, argument: str, value: Any, least: int | None = None) 
 
 def integers(operator: str, argument: str, value: Any, least: int | None = None) -> tuple[int, ...]:
     """An int, a sequence of ints or a Tensor of them, as a tuple."""
+    if type(value) is tuple:
+        for item in value:
+            if type(item) is not int or (least is not None and item < least):
+                break
+        else:
+            return value
     if isinstance(value, Holder):
         value = staging.concrete(value._data, f"a tensor is used as '{argument}'").tolist()
     if isinstance(value, tuple | list | range) or (isinstance(value, np.ndarray) and value.ndim):
@@ -124,7 +130,7 @@ def one_of(operator: str, argument: str, value: _T, choices: Collection[Any]) ->
 
 def axis(operator: str, value: Any, rank: int) -> int:
     """A non-negative axis. A 0-d tensor has the axes -1 and 0."""
-    index, count = integer(operator, "axis", value), rank or 1
+    index, count = value if type(value) is int else integer(operator, "axis", value), rank or 1
     if not -count <= index < count:
         raise ValueError(f"For '{operator}', the axis must be in [{-count}, {count}), but got {index}.")
     return index % count
@@ -181,5 +187,9 @@ def broadcast(operator: str, *shapes: Sequence[int]) -> tuple[int, ...]:
 
 def fits(operator: str, shape: Sequence[int], target: Sequence[int]) -> None:
     """Checks that a value of `shape` can be broadcast into `target`."""
-    if shape != target and broadcast(operator, shape, target) != tuple(target):
-        raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")
+    if len(shape) <= len(target) and all(
+        n in (1, m) for n, m in zip(shape[::-1], target[::-1], strict=False)
+    ):
+        return
+    broadcast(operator, shape, target)
+    raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")

@@ -81,7 +81,7 @@ def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
         return data._data.to(dtype or OF_PYTHON[data.kind], copy=True)
     if isinstance(data, Holder):
         payload = data._data
-        return payload.to(dtype or payload.dtype)
+        return payload if dtype is None or dtype is payload.dtype else payload.to(dtype=dtype)
     if isinstance(data, np.ndarray | np.generic):
         payload = share(np.array(data, data.dtype.newbyteorder("="), order="C"))
         return payload.to(devices.current(), dtype or payload.dtype)

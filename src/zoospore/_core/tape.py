@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import torch
 
 from zoospore._core.holder import Holder
-from zoospore._core.torch_private import storage_key, view_base
+from zoospore._core.torch_private import set_grad_enabled, storage_key, view_base
 
 
 class Saved:
@@ -133,8 +133,12 @@ def write(target: Holder, change: Callable[[torch.Tensor], object]) -> None:
         tape.before_write(payload)
     base = view_base(payload)
     if not tape.recording or target._is_state or (base.requires_grad and base.is_leaf):
-        with torch.no_grad():
+        was_enabled = torch.is_grad_enabled()
+        set_grad_enabled(False)
+        try:
             change(payload.detach() if payload.requires_grad else payload)
+        finally:
+            set_grad_enabled(was_enabled)
     else:
         # The backward pass replays how a written view was made, which it cannot do for a piece of a split.
         if base is not payload and base.requires_grad and base.dtype is payload.dtype:

@@ -32,7 +32,9 @@ def moved(operator: str, kernel: Kernel, x: torch.Tensor, *arguments: Any) -> to
 
 def source_for(target: torch.Tensor, value: Any) -> torch.Tensor:
     """`value` as a payload that `write` can put into `target`, even if the two shared memory."""
-    source = to_payload(value, target.dtype).to(target.device, _carrier(target.dtype))
+    source = to_payload(value, target.dtype)
+    if source.device != target.device or source.dtype in promotion.WIDE_UNSIGNED:
+        source = source.to(target.device, _carrier(target.dtype))
     return source.clone() if storage_key(source) == storage_key(target) else source
 
 

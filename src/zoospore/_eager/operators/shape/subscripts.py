@@ -55,8 +55,26 @@ def _entries(x: torch.Tensor, index: Any) -> list[Any]:
     return entries
 
 
+def _as_lookup(x: torch.Tensor, index: object) -> list[torch.Tensor | None] | None:
+    """The indices of a subscript with nothing but colons and int64 Tensors, which needs no view."""
+    items = index if type(index) is tuple else (index,)
+    indices: list[torch.Tensor | None] = []
+    has_tensor = False
+    for item in items:
+        if isinstance(item, Holder) and (payload := item._data).dtype is torch.int64:
+            indices.append(payload)
+            has_tensor = True
+        elif type(item) is slice and item.start is None and item.stop is None and item.step is None:
+            indices.append(None)
+        else:
+            return None
+    return indices if has_tensor and len(items) <= x.ndim else None
+
+
 def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list[torch.Tensor | None]]:
     """A subscript as a view of `x`, the axes of it to reverse, and the tensor indices to apply then."""
+    if (lookup := _as_lookup(x, index)) is not None:
+        return x, [], lookup
     entries = _entries(x, index)
     advanced = any(isinstance(entry, torch.Tensor) for entry in entries)
     basic: list[Any] = []
