@@ -15,6 +15,10 @@ from operators.test_records import assert_graph_is_eager
 
 import zoospore as ms
 from zoospore import Tensor, nn, ops
+from zoospore._core import threefry
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.runtime.program import compile_graph
+from zoospore._jit.tracing import recorder
 
 
 @pytest.fixture
@@ -60,6 +64,17 @@ def test_replays_take_new_batches_and_hand_out_results_of_their_own(recordings, 
     batches = [normal(4, 5, seed=at) for at in range(12)]
     assert_close(trained(ms.jit, batches, dropout), trained(lambda f: f, batches, dropout), 1e-4)
     assert recordings and max(each.replays for each in recordings) >= 7
+
+
+def test_draws_do_not_end_a_recording(recordings):
+    def noisy(x):
+        return ops.dropout(ops.dropout(x) + ops.randn_like(x)) * ops.randint_like(x, 1, 1000)
+
+    x, compiled = normal(4, 5), ms.jit(noisy, fullgraph=True)
+    expected = [noisy(x) for _ in range(4)]
+    ms.set_seed(0)
+    assert_close([compiled(x) for _ in range(4)], expected)
+    assert [each.replays for each in recordings] == [3]
 
 
 def test_a_parameter_that_moves_is_followed(recordings):
@@ -120,6 +135,16 @@ def test_long_reductions(kernels, shape, axes, dtype):
     x = Tensor((normal(*shape)._data.abs() * 3).to(dtype).numpy())
     assert_close(ms.jit(reduce, fullgraph=True)(x), reduce(x), 1e-4)
     assert kernels
+
+
+@pytest.mark.triton
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 5, 70), (70_001,)])
+def test_random_bits(kernels, shape):
+    key = torch.tensor(-0x123456789ABCDEF)
+    graph = recorder.trace(lambda key: [threefry.RANDOM_BITS(key, shape)], [TensorType.of(key)])
+    for bits in (threefry.RANDOM_BITS(key, shape), *compile_graph(graph)([key])):
+        assert torch.equal(bits, threefry.portable_bits(key, shape))
+    assert len(kernels) == 2 * (0 not in shape)
 
 
 @pytest.mark.triton

@@ -139,7 +139,7 @@ def test_the_ir_has_regions_effects_scalars_and_symbols(capsys):
     program = variant_of(ms.value_and_grad(eventful), floats(1, 2), ms.mutable(1)).program
     nodes = list(program.graph.walk())
     assert {operators.COND, operators.WHILE, operators.SCAN} <= {node.op for node in nodes}
-    assert Effect.PRINT | Effect.RANDOM | Effect.WRITE in program.graph.effects
+    assert Effect.PRINT | Effect.WRITE in program.graph.effects
     assert program.graph.inputs[1].type == program.graph.outputs[1].type == number_type(int)
     assert any(getattr(value.type, "symbol", None) for node in nodes for value in node.outputs)
     inputs = [torch.tensor([1.0, 2.0]), 1, torch.tensor([0, 0])]

@@ -10,7 +10,7 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 
-from zoospore._core import devices
+from zoospore._core import devices, random
 from zoospore._core.torch_private import DispatchMode
 
 aten = torch.ops.aten
@@ -122,6 +122,8 @@ def on_the_meta_device():
     with (
         mock.patch.object(devices, "_current", META),
         mock.patch.object(torch, "Generator", lambda device=CPU: generator()),
+        # The streams outlive the twins.
+        mock.patch.object(random.Stream, "follow_device", lambda self: None),
         Literals(),
         Twins(),
     ):

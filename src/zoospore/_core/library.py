@@ -36,6 +36,12 @@ def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
     return register
 
 
+def set_kernel(operator: Any, kernel: Callable[..., Any]) -> None:
+    """A quicker function with the same results, for operands on a CPU or a GPU."""
+    for device in ("CPU", "CUDA"):
+        _library.impl(operator, kernel, device)
+
+
 def set_gradient(operator: Any, gradient: Callable[..., Any], saves: bool = False) -> None:
     """For an operator whose first argument alone holds tensors; a graph then differentiates it at any order.
 

@@ -1,11 +1,12 @@
 """Seeds, and random draws as pure functions of a key.
 
-A stream is a tensor `[seed, offset]`. A draw takes the pair as its operand and adds one to the offset.
+A stream is a tensor `[seed, offset]`. A draw takes its key from the pair and adds one to the offset.
 So a graph treats the stream like any other state, and both modes see the same numbers.
 """
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -14,51 +15,23 @@ from weakref import WeakValueDictionary
 import numpy as np
 import torch
 
-from zoospore._core import devices, library, staging, tape
+from zoospore._core import devices, library, samplers, staging, tape
 from zoospore._core.holder import PAYLOAD_SLOT, Holder
 from zoospore._core.torch_private import standard_gamma, without_dispatch_modes
 
 _MASK = 2**64 - 1
 #: From one key of a stream to the next: odd, and such that nearby seeds do not meet (the golden ratio).
 _KEY_STEP = 0x9E3779B97F4A7C15 - 2**64
-_SAMPLERS: dict[str, Callable[..., torch.Tensor]] = {
-    "uniform": torch.Tensor.uniform_,
-    "normal": torch.Tensor.normal_,
-    "integers": torch.Tensor.random_,
-    "exponential": torch.Tensor.exponential_,
-    "cauchy": torch.Tensor.cauchy_,
-}
 _FAMILIES: dict[str, Callable[..., torch.Tensor]] = {"gamma": standard_gamma, "poisson": torch.poisson}
-
-
-def _generator_seed(seed: int, offset: int) -> int:
-    # The CPU generator reads 32 bits. An odd step keeps 2**32 offsets of one seed apart.
-    scrambled = (seed ^ seed >> 31) * 0xD1342543DE82EF95 & _MASK
-    return (scrambled >> 32 ^ scrambled) + offset * 0x9E3779B1 & _MASK
-
-
-def _torch_generator(key: torch.Tensor, device: torch.device) -> torch.Generator:
-    return torch.Generator(device).manual_seed(_generator_seed(*key.tolist()))
-
-
-@library.define(
-    "draw(Tensor key, str kind, int[] bounds, int[] shape, ScalarType dtype, Device on) -> Tensor"
-)
-def DRAW(
-    key: torch.Tensor,
-    kind: str,
-    bounds: list[int],
-    shape: list[int],
-    dtype: torch.dtype,
-    device: torch.device,
-) -> torch.Tensor:
-    generator = _torch_generator(key, device)
-    return _SAMPLERS[kind](torch.empty(shape, dtype=dtype, device=device), *bounds, generator=generator)
 
 
 @library.define("draw_each(Tensor key, str kind, Tensor parameters) -> Tensor")
 def DRAW_EACH(key: torch.Tensor, kind: str, parameters: torch.Tensor) -> torch.Tensor:
-    return _FAMILIES[kind](parameters.contiguous(), _torch_generator(key, parameters.device))
+    """A rejection sampler needs an unknown amount of bits, so it has a generator of torch's."""
+    scrambled = int(key) * 0xD1342543DE82EF95 & _MASK
+    # The CPU's generator reads the low word alone, and only the high one depends on the whole key.
+    generator = torch.Generator(parameters.device).manual_seed((scrambled >> 32 | scrambled << 32) & _MASK)
+    return _FAMILIES[kind](parameters.contiguous(), generator)
 
 
 _live_streams: WeakValueDictionary[int, Stream] = WeakValueDictionary()
@@ -82,8 +55,18 @@ class Stream(Holder):
     def at(cls, seed: int, offset: int) -> Self:
         """A stream for one use. It is no state, so a graph starts from the same place on every call."""
         made = object.__new__(cls)
-        made._data = torch.tensor([seed, offset], device="cpu")
+        made._data = torch.tensor([seed, offset], device=devices.current())
         return made
+
+    def __getstate__(self) -> tuple[None, dict[str, torch.Tensor]]:
+        """A pickle must open where there is no GPU."""
+        return None, {"_data": self._data.cpu()}
+
+    def follow_device(self) -> None:
+        """Moves the state to the current device. That waits for a draw, since a rank learns its GPU late."""
+        if (state := PAYLOAD_SLOT.__get__(self)).device != devices.current():
+            with without_dispatch_modes():
+                PAYLOAD_SLOT.__set__(self, state.to(devices.current()))
 
     def restart(self, seed: int, offset: int = 0) -> None:
         tape.for_update(self).copy_(torch.tensor([seed, offset], device="cpu"))
@@ -95,28 +78,43 @@ class Stream(Holder):
 
     def next_key(self) -> torch.Tensor:
         """The key of one draw, a 0-d int64 on the current device."""
+        self.follow_device()
         state = self._data
         seed, offset = state.unbind()
         key = torch.add(seed, offset, alpha=_KEY_STEP)
         state.add_(torch.arange(2, device=state.device))
         return key.to(devices.current())
 
-    def draw(
-        self, kind: str, shape: Sequence[int], dtype: torch.dtype, bounds: Sequence[int] = ()
-    ) -> torch.Tensor:
-        """Independent samples of one of `_SAMPLERS`."""
-        return self._advance(DRAW, kind, bounds, shape, dtype, devices.current())
+    def draw(self, kind: str, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+        """Independent samples of one of `samplers.FORMULAS`."""
+        return samplers.sample(self.next_key(), kind, shape, dtype, ())
 
     def draw_each(self, kind: str, parameters: torch.Tensor) -> torch.Tensor:
         """One sample of one of `_FAMILIES` for each parameter, with no gradient."""
-        return self._advance(DRAW_EACH, kind, staging.detach(parameters))
+        samples: torch.Tensor = DRAW_EACH(self.next_key(), kind, staging.detach(parameters))
+        return samples
 
-    def _advance(self, operator: Callable[..., torch.Tensor], *arguments: object) -> torch.Tensor:
-        key = self._data
-        sample = operator(key, *arguments)
-        key.add_(torch.arange(2, device="cpu"))
-        return sample
 
+#: A forked child cannot read a GPU, so it gets copies of the states that lie on one.
+_copies_for_child: list[tuple[Stream, torch.Tensor, torch.Tensor]] = []
+
+
+def _before_fork() -> None:
+    states = [(each, PAYLOAD_SLOT.__get__(each)) for each in streams()]
+    with without_dispatch_modes():
+        _copies_for_child[:] = [(each, state, state.cpu()) for each, state in states if not state.is_cpu]
+
+
+def _after_fork() -> None:
+    # The list keeps the originals, which the child must not free either.
+    for each, _, copy in _copies_for_child:
+        PAYLOAD_SLOT.__set__(each, copy)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_copies_for_child.clear, after_in_child=_after_fork
+    )
 
 #: An operator's `seed` argument, or the stream of a Primitive or Generator in its place.
 Seed = int | Stream | None

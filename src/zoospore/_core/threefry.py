@@ -38,17 +38,20 @@ def _rotated(x: torch.Tensor, bits: int) -> torch.Tensor:
     return torch.bitwise_or(x << bits, (x >> (32 - bits)) & (2**bits - 1))
 
 
-def of_words(*words: torch.Tensor) -> torch.Tensor:
-    """Of the low and high words of a key, and those of a position, in int32."""
+def at_positions(key: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+    """An int32 for each position, under an int64 key. Each of the two is a low word and then a high one."""
+    words = [(x.long() >> bits).int() for x in (key, positions) for bits in (0, 32)]
     bits: torch.Tensor = encrypt((words[0], words[1]), (words[2], words[3]), _rotated)
     return bits
 
 
-@library.define("random_bits(Tensor key, int[] shape) -> Tensor")
-def RANDOM_BITS(key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """An int32 for each position in row-major order, under an int64 key."""
-    positions = torch.arange(math.prod(shape), device=key.device).view(shape)
-    return of_words(*((x >> bits).to(torch.int32) for x in (key, positions) for bits in (0, 32)))
+def portable_bits(key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """The bits of each position in row-major order."""
+    return at_positions(key, torch.arange(math.prod(shape), device=key.device).view(shape))
+
+
+#: The back ends give it kernels of their own.
+RANDOM_BITS = library.define("random_bits(Tensor key, int[] shape) -> Tensor")(portable_bits)
 
 
 def threshold(probability: float) -> int:

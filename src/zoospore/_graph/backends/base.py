@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from zoospore._core.samplers import by_operators
+from zoospore._core.threefry import portable_bits
 from zoospore._graph.ir.graph import Node, TensorType, Value
 
 if TYPE_CHECKING:
@@ -56,6 +58,21 @@ class Backend(ABC):
     ) -> Expr | None:
         """A `contract` with `b` copied into the layout that its kernel reads, for a `b` that is reused."""
         return None
+
+    def random_bits(self, key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        """The kernel of `RANDOM_BITS` where nothing fuses it, as in eager mode."""
+        return portable_bits(key, shape)
+
+    def sample(
+        self,
+        key: torch.Tensor,
+        kind: str,
+        shape: Sequence[int],
+        dtype: torch.dtype,
+        parameters: Sequence[int],
+    ) -> torch.Tensor:
+        """The kernel of `SAMPLE`, which eager mode alone calls."""
+        return by_operators(key, kind, shape, dtype, parameters)
 
     def generates(self, node: Node) -> bool:
         """Whether the node becomes code of this back end's, as opposed to a call of the library."""

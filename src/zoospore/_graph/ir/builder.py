@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from zoospore._core.library import COLLECTIVES
-from zoospore._core.random import DRAW, DRAW_EACH
+from zoospore._core.random import DRAW_EACH
 from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
@@ -68,7 +68,7 @@ class Builder:
         regions: Sequence[Graph] = (),
     ) -> list[Value]:
         """Adds a node whose result types are known."""
-        is_draw = op in (RANDOM_BITS, DRAW, DRAW_EACH)
+        is_draw = op in (RANDOM_BITS, DRAW_EACH)
         effects = op.effects if isinstance(op, Operator) else Effect.RANDOM if is_draw else Effect.NONE
         if op in COLLECTIVES:
             effects = Effect.COLLECTIVE

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from zoospore._core.threefry import at_positions
 from zoospore._graph.ir.graph import Effect, Operator, TensorType, dense_strides, number_type
 
 aten: Any = torch.ops.aten
@@ -164,6 +165,8 @@ COPY = Pointwise("copy", _copy)
 #: A copy with any strides. As an operand of `assemble` it is written straight into that one's result.
 PLACE = Pointwise("place", lambda x, *, strides: x.clone())
 CAST = Pointwise("cast", lambda x, *, dtype: x.to(dtype, copy=True))
+#: `threefry(key, starts, offsets)` is an int32 of random bits for the position `starts + offsets`.
+THREEFRY = Pointwise("threefry", lambda key, starts, offsets, *, dtype: at_positions(key, starts + offsets))
 POINTWISE = (
     _table("add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "where")
     | _table("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "bitwise_right_shift")

@@ -2,7 +2,6 @@
 
 import torch
 
-from zoospore._core.random import DRAW
 from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Operator
@@ -42,7 +41,7 @@ def may_raise(node: Node) -> bool:
         return node.op is ops.VALIDATE or any(may_raise(each) for region in runs for each in region.nodes)
     name = str(node.op.overloadpacket.__name__)
     if node.op.namespace != "aten":
-        return node.op not in (RANDOM_BITS, DRAW)
+        return node.op is not RANDOM_BITS
     if name in DIVIDING:
         divisor = getattr(node.args[1], "constant", node.args[1])
         return _is_whole(node.outputs[0].type.dtype) and not (isinstance(divisor, int) and divisor)

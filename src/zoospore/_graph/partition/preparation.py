@@ -4,12 +4,15 @@ from typing import Any
 
 import torch
 
+from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node
 from zoospore._graph.partition.rules import rule_of
 from zoospore._graph.partition.sums import as_sums
+from zoospore._graph.passes import draws
 from zoospore._graph.passes.elimination import remove_dead
+from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.lowering import drop_gradient_markers
 from zoospore._graph.passes.rewriting import inline, rewrite
 
@@ -30,6 +33,8 @@ def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict
         # It reads nothing of its operand, which would be gathered for it.
         kind = node.outputs[0].type
         return builder.emit(aten.zeros.default, args[1], dtype=kind.dtype, device=torch.device(kind.device))
+    if node.op is RANDOM_BITS:
+        return draws.random_bits(node.outputs[0].type, Expr(builder, args[0]), args[1]).value
     return as_sums(builder, node, args, kwargs)
 
 

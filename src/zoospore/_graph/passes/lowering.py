@@ -11,12 +11,12 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
-from zoospore._graph.passes import decompositions, normalizations, selections
+from zoospore._graph.passes import decompositions, draws, normalizations, selections
 from zoospore._graph.passes.effects import sparing_updates
 from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
 
-_FUSED_ANYWHERE = decompositions.RULES | normalizations.RULES | selections.LOSSES
+_FUSED_ANYWHERE = decompositions.RULES | draws.RULES | normalizations.RULES | selections.LOSSES
 #: These read 16-bit floats as they are.
 _MOVES = {"clone", "_to_copy"}
 #: The value of each operator that only fills; None where it is the last positional argument.

@@ -15,6 +15,7 @@ from zoospore._core import overlay, staging
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
+from zoospore._core.random import Stream
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._distributed.layouts import split_of
@@ -143,6 +144,8 @@ class Session:
 
     def peek(self, holder: Holder) -> Traced:
         """The payload, in whichever scope made it. That of an outside holder becomes an input."""
+        if isinstance(holder, Stream) and id(holder) not in self._held and self.is_outside(holder):
+            holder.follow_device()
         payload = overlay.visible(holder)
         if isinstance(payload, Traced):
             return payload

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from zoospore._core.random import DRAW
+from zoospore._core.random import DRAW_EACH
 from zoospore._core.staging import GraphBreak
 from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
@@ -181,17 +181,13 @@ class Batch:
         )
         return [Item(result, True) for result in made]
 
-    def _draw(self, node: Node, key: Item, kind: Any, *settings: Any) -> Any:
+    def _draw(self, node: Node, key: Item, *settings: Any) -> Any:
         """Every sample gets numbers of its own."""
         if key.batched:
             raise GraphBreak("under vmap, a random draw depends on a condition that differs between samples")
-        draw: Any = node.op
-        if draw is RANDOM_BITS:
-            return draw(key.tensor, [self.size, *kind])
-        if draw is not DRAW:
-            return draw(key.tensor, kind, self.spread(*settings))
-        bounds, shape, *rest = settings
-        return draw(key.tensor, kind, bounds, [self.size, *shape], *rest)
+        if node.op is DRAW_EACH:
+            return evaluate(node.op, (key.tensor, settings[0], self.spread(settings[1])), {})
+        return RANDOM_BITS(key.tensor, [self.size, *settings[0]])
 
     def _library(
         self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any], batched: list[Item]

@@ -28,7 +28,7 @@ def permutation(operator: str, n: Any, seed: Seed) -> torch.Tensor:
     count = checks.integers(operator, "n", n, 0)
     if len(count) != 1:
         raise ValueError(f"For '{operator}', 'n' must be one number, but got {count}.")
-    return random.stream(seed).draw("integers", count, torch.int64).argsort()
+    return random.stream(seed).draw("bits", count, torch.int64).argsort()
 
 
 def randperm(n: Any, seed: int = 0, offset: int = 0, dtype: Type = dtypes.int64) -> Tensor:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, random, staging, threefry
+from zoospore._core import checks, random, samplers, staging, threefry
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
@@ -34,11 +34,13 @@ def floats(operator: str, kind: str, size: Any, dtype: torch.dtype, seed: Seed) 
 
 def integers(operator: str, low: Any, high: Any, size: Any, dtype: torch.dtype, seed: Seed) -> torch.Tensor:
     """Whole numbers in `[low, high)`, in any dtype."""
-    bounds = checks.integers(operator, "low and high", (low, high))
-    if bounds[0] >= bounds[1]:
-        raise checks.OperandError(f"For '{operator}', expected low < high, but got {bounds}.")
+    start, end = checks.integers(operator, "low and high", (low, high))
+    if start >= end:
+        raise checks.OperandError(f"For '{operator}', expected low < high, but got {start, end}.")
+    if start < -(2**63) or end > 2**63:
+        raise checks.OperandError(f"For '{operator}', the range must lie within int64, but got {start, end}.")
     shape = checks.integers(operator, "size", size, 0)
-    return random.stream(seed).draw("integers", shape, torch.int64, bounds).to(dtype)
+    return samplers.integers(random.stream(seed).next_key(), shape, dtype, start, end)
 
 
 def rand(*size: Any, dtype: Type | None = None, seed: Seed = None) -> Tensor:

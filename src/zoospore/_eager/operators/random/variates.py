@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, dtypes, library, random, staging
+from zoospore._core import checks, dtypes, library, random, samplers, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.generator import Generator, stream_of
@@ -69,8 +69,7 @@ def uniform(shape: Any, minval: Any, maxval: Any, seed: Seed = None, dtype: Type
         return wrap((random.stream(seed).draw("uniform", sizes, result) * (high - low) + low).to(result))
     low, high = to_payload(minval, torch.int64), to_payload(maxval, torch.int64)
     count = unless(high - low, high <= low, "For 'uniform', 'minval' must be less than 'maxval'.")
-    # With 63 random bits, the remainder's bias is below 2**-31 for any range of int32.
-    return wrap((random.stream(seed).draw("integers", sizes, torch.int64) % count + low).to(result))
+    return wrap(samplers.integers_from(random.stream(seed).next_key(), sizes, result, low, count))
 
 
 def _each(operator: str, kind: str, parameter: torch.Tensor, shape: Any, seed: Seed) -> torch.Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from zoospore._graph.backends.base import DTYPES, Backend, backend_running
-from zoospore._graph.backends.cpu import native
+from zoospore._graph.backends.cpu import native, sampling
 from zoospore._graph.backends.cpu.lowering import attention, convolutions, pools, products
 from zoospore._graph.backends.cpu.writer import NativeWriter
 from zoospore._graph.backends.listing import Listing, Writer
@@ -42,6 +42,20 @@ class Cpu(Backend):
         self, a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]
     ) -> Expr | None:
         return products.in_panels(a, b, start, batch=batch, order=order)
+
+    def random_bits(self, key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        return sampling.sample(key, "bits", shape, torch.int32, ())
+
+    def sample(
+        self,
+        key: torch.Tensor,
+        kind: str,
+        shape: Sequence[int],
+        dtype: torch.dtype,
+        parameters: Sequence[int],
+    ) -> torch.Tensor:
+        run = sampling.sample if dtype in self.dtypes else super().sample
+        return run(key, kind, shape, dtype, parameters)
 
     def generates(self, node: Node) -> bool:
         return native.runs_natively(node)

@@ -87,6 +87,20 @@ def threefry(*words: Vector) -> Vector:
     return encrypt((words[0], words[1]), (words[2], words[3]), lambda x, bits: x.intrinsic("fshl", x, bits))
 
 
+def _words(x: Vector) -> list[Vector]:
+    """The low and the high half of an int64, or of an int32 that is not negative."""
+    return [x.to(torch.int32), x.like(0) if x.dtype is torch.int32 else x.binary("lshr", 32).to(torch.int32)]
+
+
+def key_words(key: Vector, width: int) -> list[Vector]:
+    """A key is the same in all lanes, so it is taken apart in one."""
+    return [word.spread(width) for word in _words(key.lanes([0]))]
+
+
+def _random_bits(key: Vector, starts: Vector, offsets: Vector, dtype: torch.dtype) -> Vector:
+    return threefry(*key_words(key, starts.width), *_words(starts + offsets))
+
+
 def sigmoid(x: Vector) -> Vector:
     # Above 20 it is one. Below -88.4, where it is subnormal, the scale is infinite and so it is zero.
     n, r = _reduced(-_at_most((x < -89.0).select(x.like(-89.0), x), 20.0), 127)
@@ -205,6 +219,7 @@ EMITTERS: dict[str, Callable[..., Vector]] = {
     "bitwise_not": lambda x: x ^ -1,
     "bitwise_right_shift": lambda x, bits: x.binary("ashr" if x.dtype.is_signed else "lshr", bits),
     "round": _intrinsic("roundeven"),
+    "threefry": _random_bits,
     "exp": exp,
     "log": log,
     "sigmoid": sigmoid,
@@ -226,4 +241,5 @@ COSTS = {
     "erf": 40,
     "sin": 24,
     "cos": 24,
+    "threefry": 45,
 }

@@ -10,7 +10,7 @@ import torch
 
 from zoospore._core.notices import warn_once
 from zoospore._graph.backends.base import DTYPES
-from zoospore._graph.backends.cuda import replay
+from zoospore._graph.backends.cuda import random_bits, replay
 from zoospore._graph.backends.cuda.launch import launcher
 from zoospore._graph.backends.library import Library
 from zoospore._graph.backends.listing import Listing, indented
@@ -22,6 +22,9 @@ from zoospore._graph.passes.effects import written_by
 class Cuda(Library):
     def __init__(self, has_triton: bool) -> None:
         self.dtypes = DTYPES if has_triton else ()
+
+    def random_bits(self, key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        return random_bits.run(key, shape) if self.fuses else super().random_bits(key, shape)
 
     def generates(self, node: Node) -> bool:
         return node.op is ops.FUSED
@@ -73,5 +76,5 @@ def find(device: str) -> Cuda:
         and torch.cuda.get_device_capability(device)[0] >= 8
     ):
         return Cuda(has_triton=True)
-    warn_once("Graphs run unfused on this GPU: fusion needs Triton, a C compiler and compute capability 8.0.")
+    warn_once("Nothing is fused on this GPU: fusion needs Triton, a C compiler and compute capability 8.0.")
     return Cuda(has_triton=False)

@@ -1,14 +1,48 @@
 """Each primitive as a Triton expression. They round, and treat NaN and signed zeros, as the library does."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 
+from zoospore._core.threefry import encrypt
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
 
+
+class _Word:
+    """A uint32 in a function that is being written."""
+
+    def __init__(self, lines: list[str], expression: str) -> None:
+        self._lines, self._name = lines, f"w{len(lines)}"
+        lines.append(f"{self} = {expression}")
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __add__(self, other: Self | int) -> Self:
+        return type(self)(self._lines, f"{self} + {other}")
+
+    def __xor__(self, other: Self | int) -> Self:
+        return type(self)(self._lines, f"{self} ^ {other}")
+
+    def rotated(self, bits: int) -> Self:
+        return type(self)(self._lines, f"({self} << {bits}) | ({self} >> {32 - bits})")
+
+
+def _threefry_source() -> str:
+    lines = ["def threefry(key, position):"]
+    key, position = (
+        (_Word(lines, f"{x}.to(tl.uint32)"), _Word(lines, f"({x}.to(tl.int64) >> 32).to(tl.uint32)"))
+        for x in ("key", "position")
+    )
+    bits = encrypt(key, position, _Word.rotated)
+    return "\n@triton.jit\n" + "\n    ".join([*lines, f"return {bits}.to(tl.int32)\n"])
+
+
+THREEFRY = _threefry_source()
 #: What the expressions below call. Triton's own maximum and minimum drop NaN.
-PRELUDE = """
+PRELUDE = f"""{THREEFRY}
 @triton.jit
 def maximum(a, b):
     return tl.where((a > b) | (a != a), a, b)
@@ -32,6 +66,7 @@ _FORMS = {
     "maximum": "maximum({0}, {1})",
     "minimum": "minimum({0}, {1})",
     "where": "tl.where({0}, {1}, {2})",
+    "threefry": "threefry({0}, {1} + {2})",
 }
 #: Triton negates by subtracting from zero, and divides and takes roots approximately in float32.
 _FORMS_BY_DTYPE = {

@@ -29,7 +29,7 @@ _NEVER_WAITS = """
     upsample_nearest2d_backward upsample_bilinear2d upsample_bilinear2d_backward native_group_norm
     native_group_norm_backward native_layer_norm native_layer_norm_backward native_batch_norm
     native_batch_norm_backward _native_batch_norm_legit_functional nll_loss_forward nll_loss_backward
-    mse_loss mse_loss_backward
+    mse_loss mse_loss_backward random_bits
 """
 
 

@@ -1,0 +1,39 @@
+"""Random bits as an element-wise primitive, which fuses and of which a rank can compute its own part."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.builder import constant
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.passes.expression import Expr
+
+#: The two tables of positions may have this many entries, or this part of the result's elements.
+_SMALL_TABLES, _TABLE_FRACTION = 2**16, 1 / 8
+#: The row that an axis is cut into if it is too long for that.
+_ROW = 4096
+
+
+def _by_rows(key: Expr, shape: Sequence[int], cut: int) -> Expr:
+    """A position is the sum of one for the axes before `cut` and one for the others."""
+    outer, inner, device = shape[:cut], shape[cut:], key.value.type.device
+    dtype = torch.int32 if math.prod(shape) <= 2**31 else torch.int64
+    rows, width = math.prod(outer), math.prod(inner)
+    starts = (torch.arange(rows, device=device) * width).to(dtype).view((*outer, *[1] * len(inner)))
+    offsets = torch.arange(width, dtype=dtype, device=device).view(tuple(inner))
+    bits = key.builder.emit(ops.THREEFRY, key.value, constant(starts), constant(offsets), dtype=torch.int32)
+    return Expr(key.builder, bits)
+
+
+def random_bits(out: TensorType, key: Expr, shape: Sequence[int]) -> Expr:
+    count = math.prod(shape)
+    entries, cut = min((math.prod(shape[:at]) + math.prod(shape[at:]), at) for at in range(len(shape) + 1))
+    if entries <= max(_SMALL_TABLES, count * _TABLE_FRACTION):
+        return _by_rows(key, shape, cut)
+    rows = math.ceil(count / _ROW)
+    return _by_rows(key, [rows, _ROW], 1).reshape([rows * _ROW]).slice(0, 0, count).reshape(shape)
+
+
+RULES = {"random_bits": random_bits}
