@@ -16,13 +16,13 @@ from zoospore._graph.backends.cpu.machine import host
 
 def random_case(seed):
     draw, generator = random.Random(seed), torch.Generator().manual_seed(seed)
-    dtype = draw.choice([torch.float32] * 3 + [torch.bfloat16, torch.float16])
+    dtype = draw.choice([torch.float32, torch.bfloat16] * 2 + [torch.float16])
     batch, groups, group = draw.choice([1, 2]), draw.choice([1, 2]), draw.choice([1, 3])
     queries, keys = draw.choice([1, 5, 48, 61, 300]), draw.choice([1, 7, 64, 150, 333])
     depth = draw.choice([3, 16, 40, 64])
 
     def heads(count, length, features):
-        order = draw.choice([(0, 1, 2, 3), (0, 2, 1, 3), (2, 0, 1, 3), (0, 1, 3, 2)])
+        order = draw.choice([(0, 1, 2, 3), (0, 2, 1, 3), (2, 0, 1, 3)] * 3 + [(0, 1, 3, 2)])
         stored = torch.randn([(batch, count, length, features)[at] for at in order], generator=generator)
         return stored.to(dtype).permute([order.index(at) for at in range(4)])
 
@@ -63,5 +63,7 @@ def test_values_and_gradients(seed, monkeypatch):
     for way in (ms.jit(both, fullgraph=True), both):
         for got, expected in zip(way(*given), wanted, strict=True):
             limit = 30 * torch.finfo(cotangent.dtype).eps ** (0.9 if cotangent.itemsize == 4 else 1.4)
-            assert (got._data - expected).abs().max() <= limit * (1 + expected.abs().max())
+            # A key's gradient adds up the rounding of every query's result.
+            size = 1 + expected.abs().max() + out.shape[2] ** 0.5 / 8
+            assert (got._data - expected).abs().max() <= limit * size
     assert "Library calls: 0" in ms.explain(both, *given)

@@ -6,7 +6,7 @@ import itertools
 import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -52,6 +52,8 @@ class Vector:
     name: str
     dtype: torch.dtype
     width: int
+    #: Of a bfloat16 that was just rounded: the same number as float32, which saves narrowing and widening it.
+    wide: Vector | None = None
 
     @property
     def type(self) -> str:
@@ -74,6 +76,11 @@ class Vector:
         return self._result(f"{instruction} {self}, {self.like(other).name}")
 
     def intrinsic(self, name: str, *others: Any) -> Vector:
+        if self.width & (self.width - 1):
+            # At some other widths LLVM would call it once for each lane.
+            picked = [min(lane, self.width - 1) for lane in range(2 ** self.width.bit_length())]
+            first, *rest = (self.like(x).lanes(picked) for x in (self, *others))
+            return first.intrinsic(name, *rest).lanes(range(self.width))
         element = (
             f"{'f' if self.is_float else 'i'}{1 if self.dtype is torch.bool else 8 * self.dtype.itemsize}"
         )
@@ -125,7 +132,9 @@ class Vector:
 
     def _from_half(self) -> Vector:
         if self.dtype is torch.bfloat16:
-            return self.convert("zext", torch.int32).binary("shl", 16).convert("bitcast", torch.float32)
+            return self.wide or self.convert("zext", torch.int32).binary("shl", 16).convert(
+                "bitcast", torch.float32
+            )
         kind = f"<{self.width} x half>"
         half = self.code.assign(f"bitcast {self} to {kind}")
         return self._result(f"fpext {kind} {half} to {vector_type(torch.float32, self.width)}", torch.float32)
@@ -134,8 +143,11 @@ class Vector:
         """Rounds to the nearest, and a tie to the even one."""
         if dtype is torch.bfloat16:
             bits = self.convert("bitcast", torch.int32)
-            rounded = (bits + 0x7FFF + (bits.binary("lshr", 16) & 1)).binary("lshr", 16)
-            return self.compare("eq", self).select(rounded, 0x7FC0).convert("trunc", dtype)
+            rounded = self.compare("eq", self).select(
+                bits + 0x7FFF + (bits.binary("lshr", 16) & 1), 0x7FC00000
+            )
+            narrow = rounded.binary("lshr", 16).convert("trunc", dtype)
+            return replace(narrow, wide=(rounded & -0x10000).convert("bitcast", torch.float32))
         kind = f"<{self.width} x half>"
         half = self.code.assign(f"fptrunc {self} to {kind}")
         return self._result(f"bitcast {kind} {half} to {vector_type(dtype, self.width)}", dtype)
@@ -324,11 +336,6 @@ class Function:
             pairs = (zip(x, y, strict=True) for x, y in zip(groups[::2], groups[1::2], strict=True))
             quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
         return _transposed([quad.to(torch.float32) for quad in quads])
-
-    def add_product(self, total: str, address: str, vector: Vector) -> None:
-        """Adds `vector` times the number at `address` to a variable, with one rounding where possible."""
-        factor = self.load(address, vector.dtype, vector.width, 0)
-        self.set(total, factor.intrinsic("fmuladd", vector, self.get(total, vector.dtype, vector.width)))
 
     def store(self, address: str, value: Vector, step: int) -> None:
         value = value.to(torch.uint8) if value.dtype is torch.bool else value

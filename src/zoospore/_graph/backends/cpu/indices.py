@@ -150,14 +150,11 @@ def along(code: Function, count: Index | int, lanes: int, body: Callable[[Index 
         body(whole, count % lanes)
 
 
-def copy_block(
-    source: Matrix, target: Matrix, rows: Index, columns: Index | int, lanes: int, factor: float = 1
-) -> None:
+def copy_block(source: Matrix, target: Matrix, rows: Index, columns: Index | int, lanes: int) -> None:
     """Converts to the target's dtype on the way."""
 
     def copy(column: Index | int, width: int) -> None:
-        value = source.at(row, column).load(width)
-        target.at(row, column).store(value if factor == 1 else value.to(torch.float32) * factor)
+        target.at(row, column).store(source.at(row, column).load(width))
 
     with each(source.code, 0, rows) as row:
         along(source.code, columns, lanes, copy)

@@ -2,8 +2,9 @@
 
 import torch
 
-from zoospore._graph.backends.cpu.attention.blocks import ROWS, Attention, Block, finite_peak, multiply
-from zoospore._graph.backends.cpu.indices import Index, Matrix, along, copy_block, each, transpose_block
+from zoospore._graph.backends.cpu.attention.blocks import ROWS, Attention, Block, finite_peak
+from zoospore._graph.backends.cpu.attention.products import as_words
+from zoospore._graph.backends.cpu.indices import Index, Matrix, along, copy_block, each
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.vector_math import exp_below_zero
@@ -19,11 +20,12 @@ class _Backward(Attention):
         self.cotangent, self.statistics, self.delta = node.args[:3]
         self.results = node.outputs
         widths = self.padded(self.depth), self.padded(self.value_depth)
-        self.query_block, self.cotangent_block = (Matrix.scratch(code, ROWS, width) for width in widths)
-        self.keys_across, self.values_across = (
-            Matrix.scratch(code, depth, columns) for depth in (self.depth, self.value_depth)
-        )
-        self.key_block = Matrix.scratch(code, columns, widths[0])
+        products = self.products
+        #: The queries and the cotangent as left factors, and as right ones.
+        self.lefts = [Matrix.scratch(code, ROWS, width, products.dtype) for width in widths]
+        self.rights = [products.room(ROWS, width) for width in widths] if products.in_pairs else self.lefts
+        self.across = [products.room(depth, columns) for depth in (self.depth, self.value_depth)]
+        self.key_block = products.room(columns, widths[0])
         # A tile may reach past the last key, by less than a block's rows.
         self.of_keys, self.of_values = (Matrix.scratch(code, columns + ROWS, width) for width in widths)
         self.of_scores = Matrix.scratch(code, ROWS + 1, columns)
@@ -40,7 +42,7 @@ class _Backward(Attention):
             gradient = probabilities * ((gradient * factor if factor else gradient) - mean)
             if hidden := self.is_hidden(row, column):
                 gradient = hidden.select(gradient.like(0), gradient)
-            self.of_scores.at(row, column).store(gradient)
+            self.of_scores.at(row, column).store(gradient * self.settings.scale)
             self.scores.at(row, column).store(probabilities * factor if factor else probabilities)
 
     def _block(self, block: Block) -> None:
@@ -49,22 +51,25 @@ class _Backward(Attention):
             self.matrix(x, block.batch, block.head).at(block.first_query)
             for x in (self.q, self.cotangent, self.statistics, self.delta, self.results[0])
         )
-        copy_block(q, self.query_block, rows, self.depth, lanes, self.settings.scale)
-        copy_block(cotangent, self.cotangent_block, rows, self.value_depth, lanes)
-        for target, left, right, depth in (
-            (self.scores, self.query_block, self.keys_across, self.depth),
-            (self.of_scores, self.cotangent_block, self.values_across, self.value_depth),
-        ):
-            multiply(target, left, right, self.score_tile, rows, span, (0, depth))
+        products, depths = self.products, (self.depth, self.value_depth)
+        for at, (source, target) in enumerate([(q, self.scores), (cotangent, self.of_scores)]):
+            copy_block(source, self.lefts[at], rows, depths[at], lanes)
+            if products.in_pairs:
+                products.copy(self.lefts[at], self.rights[at], rows, depths[at])
+            left, terms = as_words(self.lefts[at]), (0, depths[at])
+            products.multiply(target, left, self.across[at], self.score_tile, rows, span, terms)
         with each(code, 0, rows) as row:
             self._softmax_gradient(block, row, statistics, delta)
-        for target, left, right, depth in (
-            (self.of_keys, self.of_scores, self.query_block, self.depth),
-            (self.of_values, self.scores, self.cotangent_block, self.value_depth),
+        for at, (target, source) in enumerate(
+            [(self.of_keys, self.of_scores), (self.of_values, self.scores)]
         ):
-            self._add_by_key(block, target, left.transposed, right, depth)
-        tile = self.tile_over(self.depth)
-        multiply(self.of_queries, self.of_scores, self.key_block, tile, rows, (0, self.depth), span)
+            left = products.scores_by_column(source, self.rounded, rows, span)
+            self._add_by_key(block, target, left, self.rights[at], depths[at])
+        left, tile = (
+            products.scores_by_row(self.of_scores, self.rounded, rows, span),
+            self.tile_over(self.depth),
+        )
+        products.multiply(self.of_queries, left, self.key_block, tile, rows, (0, self.depth), span)
 
         def add(feature: Index | int, width: int) -> None:
             place = of_q.at(row, feature)
@@ -79,7 +84,7 @@ class _Backward(Attention):
         beyond, spare = keys.rounded_up(tile.height) - keys, target.at(self.columns + ROWS // 2)
         copy_block(target.at(block.stop), spare, beyond, depth, self.lanes)
         target, terms = target.at(block.start), (0, block.queries)
-        multiply(target, left.at(block.start), right, tile, keys, (0, depth), terms, True)
+        self.products.multiply(target, left.at(block.start), right, tile, keys, (0, depth), terms, True)
         copy_block(spare, target.at(keys), beyond, depth, self.lanes)
 
     def _clear(self, target: Matrix, rows: Index, depth: int) -> None:
@@ -92,9 +97,9 @@ class _Backward(Attention):
     def _key_block(self, batch: Index, head: Index, first_key: Index) -> None:
         code, lanes, count = self.code, self.lanes, (self.keys - first_key).at_most(self.columns)
         k, v = (self.matrix(x, batch, head // self.group).at(first_key) for x in (self.k, self.v))
-        transpose_block(k, self.keys_across, count, self.depth, lanes)
-        transpose_block(v, self.values_across, count, self.value_depth, lanes)
-        copy_block(k, self.key_block, count, self.depth, lanes, self.settings.scale)
+        self.products.turn(k, self.across[0], count, self.depth)
+        self.products.turn(v, self.across[1], count, self.value_depth)
+        self.products.copy(k, self.key_block, count, self.depth)
         sums = (self.of_keys, self.depth), (self.of_values, self.value_depth)
         for total, depth in sums:
             self._clear(total, count, depth)

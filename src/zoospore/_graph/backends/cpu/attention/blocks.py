@@ -1,7 +1,6 @@
-"""What both passes of attention share: the operands, small products, and the masking of a block of scores.
+"""What both passes of attention share: the operands, and the masking of a block of scores.
 
-The keys lie along the lanes. Blocks of the operands are copied to the stack as float32, whatever their dtypes
-and strides, so the products read only dense memory.
+The keys lie along the lanes.
 """
 
 from __future__ import annotations
@@ -15,6 +14,7 @@ from zoospore._core.composites.attention import Settings
 from zoospore._core.threefry import threshold
 from zoospore._graph.backends.cpu import vector_math
 from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.attention.products import Products, Tile
 from zoospore._graph.backends.cpu.indices import Counter, Index, Matrix, copy_block, each, setting
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.ir.graph import Node, Value, values_in
@@ -22,52 +22,8 @@ from zoospore._graph.ir.loops import byte_steps, ceiling
 
 #: The queries of a block of scores. It is a multiple of every tile's height.
 ROWS = 48
-_HEIGHTS = (12, 8, 6, 4)
 #: What a mask adds to a score to rule it out, and the most that it may subtract from one that surely counts.
 _RULED_OUT, _COUNTING = -1e9, -1e8
-
-
-@dataclass(frozen=True)
-class Tile:
-    """The part of a product that stays in registers."""
-
-    height: int
-    width: int
-
-    @classmethod
-    def dividing(cls, vectors: int, processor: Processor) -> Tile:
-        """The best one for rows of so many vectors."""
-        options = [
-            (height, wide)
-            for wide in range(1, vectors + 1)
-            for height in _HEIGHTS
-            if vectors % wide == 0 and (height + 1) * wide < processor.registers
-        ]
-        height, wide = max(options, key=lambda tile: (math.prod(tile) / sum(tile), tile[1]))
-        return cls(height, wide * processor.lanes)
-
-
-def multiply(
-    target: Matrix,
-    a: Matrix,
-    b: Matrix,
-    tile: Tile,
-    rows: Index,
-    columns: tuple[Index | int, Index | int],
-    terms: tuple[Index | int, Index | int],
-    add: bool = False,
-) -> None:
-    """`target = a @ b`, or `+=`, in whole tiles."""
-    code, zero = target.code, target.code.constant(0, torch.float32, tile.width)
-    with each(code, *columns, tile.width) as column, each(code, 0, rows, tile.height) as row:
-        left, right, corner = a.at(row), b.at(0, column), target.at(row, column)
-        totals = [code.variable(corner.at(n).load(tile.width) if add else zero) for n in range(tile.height)]
-        with each(code, *terms) as term:
-            factors, vector = left.at(0, term), right.at(term).load(tile.width)
-            for n, total in enumerate(totals):
-                code.add_product(total, factors.at(n).address, vector)
-        for n, total in enumerate(totals):
-            corner.at(n).store(code.get(total, torch.float32, tile.width))
 
 
 @dataclass(frozen=True)
@@ -105,6 +61,13 @@ class Attention:
         #: The keys of a block: as many as keep a copy of them within `block_bytes`.
         self.columns = 64 * min(max(block_bytes // (4 * 64 * max(self.depth, self.value_depth)), 1), 4)
         self.scores = Matrix.scratch(code, ROWS, self.columns)
+        in_pairs = processor.multiplies_bfloat16 and all(
+            kind.dtype is torch.bfloat16 and kind.strides[3] == 1 and kind.shape[3] % 2 == 0
+            for kind in (self.q.type, self.k.type, self.v.type)
+        )
+        self.products = Products(code, processor, in_pairs)
+        #: Where a block of scores goes when it has to be rounded for a product.
+        self.rounded = Matrix.scratch(code, ROWS + 1, self.columns) if in_pairs else self.scores
         self._bias = self.bias and Matrix.scratch(code, ROWS, self.columns)
         self._hidden = self.hidden and Matrix.scratch(code, ROWS, self.columns, torch.bool)
         self._words = self.key and self._key_words()
@@ -180,7 +143,9 @@ class Attention:
         return ((columns < low) | (columns > high)).select(scores.like(-math.inf), scores)
 
     def masked_scores(self, block: Block, row: Index, column: Index) -> Vector:
-        return self._masked(block, row, column, self.scores.at(row, column).load(self.lanes))
+        return self._masked(
+            block, row, column, self.scores.at(row, column).load(self.lanes) * self.settings.scale
+        )
 
     def dropout(self, block: Block, row: Index, column: Index) -> Vector | None:
         """What multiplies the probabilities."""

@@ -5,7 +5,8 @@ import math
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Vector
-from zoospore._graph.backends.cpu.attention.blocks import ROWS, Attention, Block, finite_peak, multiply
+from zoospore._graph.backends.cpu.attention.blocks import ROWS, Attention, Block, finite_peak
+from zoospore._graph.backends.cpu.attention.products import as_words
 from zoospore._graph.backends.cpu.indices import (
     Counter,
     Index,
@@ -14,7 +15,6 @@ from zoospore._graph.backends.cpu.indices import (
     copy_block,
     each,
     setting,
-    transpose_block,
 )
 from zoospore._graph.backends.cpu.kernel import Kernel, fold
 from zoospore._graph.backends.cpu.machine import Processor
@@ -41,9 +41,9 @@ class _Forward(Attention):
         queries = self.q.type.shape[2]
         self.length = ROWS * evened(ceiling(queries, ROWS), _MOST_QUERIES // ROWS)
         room = ROWS if queries <= ROWS else _MOST_QUERIES
-        self.query_block = Matrix.scratch(code, room, self.depth)
-        self.key_block = Matrix.scratch(code, self.depth, self.columns)
-        self.value_block = Matrix.scratch(code, self.columns, wide)
+        self.query_block = Matrix.scratch(code, room, self.depth, self.products.dtype)
+        self.key_block = self.products.room(self.depth, self.columns)
+        self.value_block = self.products.room(self.columns, wide)
         #: For each query: the weighted sum of the values, the largest score, and the powers' sum by lane.
         self.totals, self.peaks, self.sums = (Matrix.scratch(code, room, n) for n in (wide, 1, self.lanes))
 
@@ -70,7 +70,7 @@ class _Forward(Attention):
             place.store(place.load(lanes) * shrink)
 
     def _attend(self, block: Block, query: Index, copied: Counter) -> None:
-        code, lanes, span = self.code, self.lanes, (block.start, block.stop)
+        code, lanes, products, span = self.code, self.lanes, self.products, (block.start, block.stop)
         # Keys that no query of the item sees are never read, as those past the end of a cache.
         done, wanted = copied.get(), block.stop.rounded_up(lanes).at_most(self.keys - block.first_key)
         with code.when(done < wanted):
@@ -78,17 +78,16 @@ class _Forward(Attention):
                 self.matrix(x, block.batch, block.head // self.group).at(block.first_key + done)
                 for x in (self.k, self.v)
             )
-            transpose_block(k, self.key_block.at(0, done), wanted - done, self.depth, lanes)
-            copy_block(v, self.value_block.at(done), wanted - done, self.value_depth, lanes)
+            products.turn(k, self.key_block.at(0, done), wanted - done, self.depth)
+            products.copy(v, self.value_block.at(products.words(done)), wanted - done, self.value_depth)
             copied.set(wanted)
-        queries = self.query_block.at(query)
-        multiply(self.scores, queries, self.key_block, self.score_tile, block.queries, span, (0, self.depth))
-        with each(code, 0, block.queries) as row:
+        queries, rows = as_words(self.query_block.at(query)), block.queries
+        products.multiply(self.scores, queries, self.key_block, self.score_tile, rows, span, (0, self.depth))
+        with each(code, 0, rows) as row:
             self._softmax(block, row, query + row)
+        powers = products.scores_by_row(self.scores, self.rounded, rows, span)
         tile, features = self.tile_over(self.value_depth), (0, self.value_depth)
-        multiply(
-            self.totals.at(query), self.scores, self.value_block, tile, block.queries, features, span, True
-        )
+        products.multiply(self.totals.at(query), powers, self.value_block, tile, rows, features, span, True)
 
     def _finish(self, row: Index, out: Matrix, statistics: Matrix) -> None:
         total = fold(Vector.__add__, self.sums.at(row).load(self.lanes))
@@ -105,7 +104,7 @@ class _Forward(Attention):
     def _item(self, batch: Index, head: Index, first: Index, count: Index) -> None:
         code, lanes, zero = self.code, self.lanes, self.code.constant(0, torch.float32, self.lanes)
         source = self.matrix(self.q, batch, head).at(first)
-        copy_block(source, self.query_block, count, self.depth, lanes, self.settings.scale)
+        copy_block(source, self.query_block, count, self.depth, lanes)
         with each(code, 0, count) as row:
             self.peaks.at(row).store(code.constant(-math.inf, torch.float32, 1))
             self.sums.at(row).store(zero)

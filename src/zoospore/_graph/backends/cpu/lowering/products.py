@@ -28,7 +28,8 @@ def contract(
     # Terms that lie far apart are a batch's samples, which each thread has in its own cache.
     largest = _LARGEST_SPLIT_RESULT // (16 if a.value.type.strides[-1] == 1 else 1)
     small = a.count(range(rank - 1)) * b.shape[-1] <= min(largest, 8 * terms)
-    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small and a.dtype is torch.float32:
+    is_thin = a.count(range(batch, rank - 1)) == 1
+    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small and not is_thin and a.dtype is torch.float32:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
         return total if start is None else total + start

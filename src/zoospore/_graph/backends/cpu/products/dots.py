@@ -12,8 +12,9 @@ from zoospore._graph.backends.cpu.assembler import Function, Vector
 from zoospore._graph.backends.cpu.indices import Index, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel, fold
 from zoospore._graph.backends.cpu.machine import Processor
-from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction, joined
+from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
 from zoospore._graph.backends.cpu.products.packing import LINE
+from zoospore._graph.backends.cpu.products.registers import add_product, joined
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.loops import ceiling
 
@@ -57,7 +58,7 @@ class _Generator:
             for at, column in enumerate(columns):
                 right = words(B, column)
                 for left, total in zip(lefts, (row[at] for row in totals), strict=True):
-                    product.add_product(total, left, right)
+                    add_product(total, left, right, product.in_pairs)
 
         # Each column is too short a stream for the processor to fetch ahead by itself.
         in_a_line, whole = max(LINE // terms.steps[B], lanes), terms.size - terms.size % lanes

@@ -12,10 +12,10 @@ import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
 from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.products.registers import WORD, paired
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, merge_loops
 
-WORD = 4
 #: The tensors, as positions in each Loop's steps.
 A, B, START, OUT = range(4)
 
@@ -37,11 +37,8 @@ class Factor(NamedTuple):
     def load(self, code: Function, address: str, width: int, step: int) -> Vector:
         if self.lies_in_words or self.second is None:
             return code.load(address, self.as_read, width, step).to(torch.float32)
-        low, high = (
-            code.load(place, torch.int16, width, step).convert("zext", torch.int32)
-            for place in (address, code.address(address, 1, self.second))
-        )
-        return (low | high.binary("shl", 16)).convert("bitcast", torch.float32)
+        places = address, code.address(address, 1, self.second)
+        return paired(*(code.load(place, self.dtype, width, step) for place in places))
 
     @property
     def as_read(self) -> torch.dtype:
@@ -102,28 +99,3 @@ class Contraction(NamedTuple):
         """Of the four tensors."""
         has_start = self.start is not None
         return [code.operand(position) for position in (0, 1, 2, 2 + has_start)]
-
-    def add_product(self, total: str, left: Vector, right: Vector) -> None:
-        """To a variable. Pairs go one register at a time."""
-        earlier = right.code.get(total, torch.float32, right.width)
-        right.code.set(
-            total,
-            _add_pairs(earlier, left, right) if self.in_pairs else left.intrinsic("fmuladd", right, earlier),
-        )
-
-
-def _add_pairs(total: Vector, left: Vector, right: Vector) -> Vector:
-    code, pairs = total.code, f"<{2 * total.width} x bfloat>"
-    function = f"{total.type} @llvm.x86.avx512bf16.dpbf16ps.{32 * total.width}"
-    code.declare(f"{function}({total.type}, {pairs}, {pairs})")
-    factors = ", ".join(f"{pairs} {code.assign(f'bitcast {x} to {pairs}')}" for x in (left, right))
-    return Vector(code, code.assign(f"call {function}({total}, {factors})"), total.dtype, total.width)
-
-
-def joined(parts: Sequence[Vector]) -> Vector:
-    """One vector with the lanes of all, which are equally wide."""
-    whole = parts[0]
-    for part in parts[1:]:
-        padded = part.lanes([min(lane, part.width - 1) for lane in range(whole.width)])
-        whole = whole.lanes(range(whole.width + part.width), padded)
-    return whole

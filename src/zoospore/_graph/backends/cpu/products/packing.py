@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
 from zoospore._graph.backends.cpu.indices import Index, along, each
-from zoospore._graph.backends.cpu.products.operands import WORD, Factor
+from zoospore._graph.backends.cpu.products.operands import Factor
+from zoospore._graph.backends.cpu.products.registers import WORD
 
 LINE = 64
 #: How often a loop goes round, and how far an address moves each time.

@@ -5,17 +5,18 @@ rows then go by a few at a time, and meet each panel while their tile of the res
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 
-from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.assembler import Function
 from zoospore._graph.backends.cpu.indices import Index, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
-from zoospore._graph.backends.cpu.products.operands import OUT, START, WORD, A, B, Contraction, joined
+from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
 from zoospore._graph.backends.cpu.products.packing import LINE, Panels, Slab, Walk, repeat_last
+from zoospore._graph.backends.cpu.products.registers import WORD, Sums
 from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
 
@@ -58,6 +59,7 @@ class _Generator:
         self.is_large = counts[0] * counts[1] * counts[2] * WORD > processor.cache_bytes
         self.panels = self._panels(processor)
         self.slab = self._slab(processor)
+        assert self.slab or product.left.lies_in_words, "a 16-bit left factor has to be a matrix"
 
     def _shared(self, loop: Loop) -> Loop:
         return self.code.with_settings(loop, (0, 2, WORD))
@@ -90,21 +92,13 @@ class _Generator:
         walk: Walk,
         rows: Sequence[str],
         packed: str,
-        totals: Sequence[Sequence[str]],
+        totals: Sums,
         width: int,
         ahead: str | None = None,
     ) -> None:
         code = self.code
         if not walk:
-            part = width // len(totals[0])
-            rights = [
-                code.load(code.address(packed, n, WORD), torch.float32, part, WORD)
-                for n in range(0, width, part)
-            ]
-            for row, address in zip(totals, rows, strict=True):
-                left = self._left(address).spread(part)
-                for total, right in zip(row, rights, strict=True):
-                    self.product.add_product(total, left, right)
+            totals.add_term(rows, packed)
             return
         (count, step), rest = walk[0], walk[1:]
         panel_step = math.prod(size for size, _ in rest if isinstance(size, int)) * width * WORD
@@ -147,11 +141,6 @@ class _Generator:
             ahead = self.code.address(ahead, (term // factor % 8).name, self.rows[-1].steps[A])
         self.code.prefetch(ahead)
 
-    def _left(self, address: str) -> Vector:
-        if self.slab:
-            return self.code.load(address, torch.float32, 1, 0)
-        return self.product.left.load(self.code, address, 1, 0)
-
     def _row_addresses(self, at: Sequence[str], first: Index) -> list[list[str]]:
         """Where a tile's rows lie. Past the last row it repeats that one, and stores the same sums again."""
         code, height, last = self.code, self.tiling.height, self.rows[-1]
@@ -185,33 +174,31 @@ class _Generator:
         steps = [*self.columns.steps, WORD]
         kinds = {START: product.start or product.out, OUT: product.out, _SUMS: torch.float32}
 
-        def place(row: Sequence[str], tensor: int) -> str:
-            return code.address(row[tensor], column.name, steps[tensor])
+        parts = [(first, min(self.lanes, columns - first)) for first in range(0, columns, self.lanes)]
+
+        def places(tensor: int) -> Iterator[tuple[str, str, int]]:
+            """Each register's variable, its address in a tensor, and the lanes that count."""
+            for row, variables in zip(rows, sums.variables, strict=True):
+                start = code.address(row[tensor], column.name, steps[tensor])
+                for total, (first, count) in zip(variables, parts, strict=True):
+                    yield total, code.address(start, first, steps[tensor]), count
 
         def add(tensor: int) -> None:
-            for total, row in zip(totals, rows, strict=True):
-                earlier = code.load(place(row, tensor), kinds[tensor], columns, steps[tensor]).to(
-                    torch.float32
-                )
-                code.set(total, code.get(total, torch.float32, width) + repeat_last(earlier, width))
+            for total, place, count in places(tensor):
+                earlier = code.load(place, kinds[tensor], count, steps[tensor]).to(torch.float32)
+                code.set(total, code.get(total, torch.float32, self.lanes) + repeat_last(earlier, self.lanes))
 
         def store(tensor: int) -> None:
-            for total, row in zip(totals, rows, strict=True):
-                sums = code.get(total, torch.float32, width).lanes(range(columns))
-                code.store(place(row, tensor), sums.to(kinds[tensor]), steps[tensor])
+            for total, place, count in places(tensor):
+                narrowed = code.get(total, torch.float32, self.lanes).to(kinds[tensor])
+                code.store(place, narrowed.lanes(range(count)), steps[tensor])
 
-        part = self.lanes if product.in_pairs else width
-        sums = [
-            [code.variable(code.constant(0, torch.float32, part)) for _ in range(width // part)] for _ in rows
-        ]
+        sums = Sums(code, len(rows), width, self.lanes, product.in_pairs)
         for row in rows:
             for last in range(columns - 1, -1, -LINE // product.out.itemsize):
-                code.prefetch(code.address(place(row, OUT), last, steps[OUT]))
+                code.prefetch(code.address(row[OUT], (column + last).name, steps[OUT]))
         walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
         self._add_terms(walk, [row[A] for row in rows], packed, sums, width, ahead)
-        totals = [
-            code.variable(joined([code.get(total, torch.float32, part) for total in row])) for row in sums
-        ]
         if product.start:
             with code.when(block.is_first):
                 add(START)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from zoospore._graph.backends.cpu.machine import Processor
-from zoospore._graph.backends.cpu.products.operands import WORD
+from zoospore._graph.backends.cpu.products.registers import WORD
 from zoospore._graph.ir.loops import ceiling
 
 #: What packing a panel, and fetching a tile's rows, cost beside one tile's products.

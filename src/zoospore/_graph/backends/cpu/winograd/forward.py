@@ -106,8 +106,7 @@ class Forward(Generator):
             rows = [code.address(left, row, self.image.pitch) for row in range(self.height)]
             right = self.weights.at(plane, 0, output)
             totals = self._product(rows, FLOAT, right, self.weights.pitch, channels, self.width, unroll)
-            for row, total in enumerate(totals):
-                code.store(code.address(target, row, self.sums.pitch), total, FLOAT)
+            totals.store([code.address(target, row, self.sums.pitch) for row in range(self.height)])
 
     def _write(self, at: Sequence[str], further: Sequence[str], row: str, outputs: str, later: str) -> None:
         """`later` holds for every block of channels but the first, when there are sums to go on from."""

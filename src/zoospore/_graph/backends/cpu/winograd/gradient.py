@@ -86,9 +86,7 @@ class WeightGradient(Generator):
             rows = [code.address(left, row, FLOAT) for row in range(self.height)]
             right, unroll = self.side.at(plane, 0, output), math.gcd(self.tiles, 4)
             totals = self._product(rows, self.image.pitch, right, self.side.pitch, tiles, self.width, unroll)
-            for row, total in enumerate(totals):
-                address = code.address(target, row, self.sums.pitch)
-                code.store(address, code.load(address, DTYPE, self.width, FLOAT) + total, FLOAT)
+            totals.store([code.address(target, row, self.sums.pitch) for row in range(self.height)], add=True)
 
     def _write(self, at: str, channels: str, outputs: str) -> None:
         code, step = self.code, self.outputs.steps[TAPS]

@@ -10,6 +10,7 @@ import torch
 from zoospore._graph.backends.cpu.assembler import Function, Vector
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.lowering.convolutions import suits_winograd
+from zoospore._graph.backends.cpu.products.registers import Sums
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
@@ -184,18 +185,17 @@ class Generator:
         terms: str,
         width: int,
         unroll: int,
-    ) -> list[Vector]:
-        """A tile of a matrix product, with one vector for each address in `left`."""
+    ) -> Sums:
+        """A tile of a matrix product, with one row for each address in `left`."""
         code = self.code
-        totals = [code.variable(code.constant(0, DTYPE, width)) for _ in left]
+        sums = Sums(code, len(left), width, self.lanes)
         with code.loop(0, terms, unroll) as first:
             rows = [code.address(a, first, left_step) for a in left]
             panel = code.address(right, first, right_step)
             for term in range(unroll):
-                vector = code.load(code.address(panel, term, right_step), DTYPE, width, FLOAT)
-                for total, row in zip(totals, rows, strict=True):
-                    code.add_product(total, code.address(row, term, left_step), vector)
-        return [code.get(total, DTYPE, width) for total in totals]
+                words = [code.address(row, term, left_step) for row in rows]
+                sums.add_term(words, code.address(panel, term, right_step))
+        return sums
 
     def _watch(self, square: Sequence[Sequence[Vector]]) -> None:
         first, *rest = itertools.chain(*square)
