@@ -17,8 +17,8 @@ from zoospore._core import devices, random, samplers, threefry
 from zoospore._graph.ir import operators
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.passes import draws
-from zoospore._graph.passes.expression import Expr
+from zoospore._graph.ir.records import record_of
+from zoospore._graph.rules.expression import Expr
 from zoospore._graph.runtime.program import compile_graph
 from zoospore._jit.tracing import recorder
 
@@ -61,7 +61,7 @@ def test_all_forms_give_the_same_bits(shape):
 def test_positions_beyond_int32_are_64_bit_and_take_little_memory():
     builder, shape = Builder(), (2**17, 2**16)
     key = Expr(builder, builder.input(TensorType.of(KEY)))
-    bits = draws.random_bits(TensorType(shape, torch.int32, (2**16, 1)), key, shape)
+    bits = record_of(threefry.RANDOM_BITS).decompose(TensorType(shape, torch.int32, (2**16, 1)), key, shape)
     starts, offsets = (value.constant for value in bits.value.node.args[1:])
     assert starts.max() + offsets.max() == 2**33 - 1 and starts.nbytes + offsets.nbytes < 2**21
 

@@ -11,13 +11,13 @@ from typing import Any
 import torch
 
 from zoospore._exchange.capture import Model
-from zoospore._exchange.refusal import Unsupported
-from zoospore._exchange.sizes import Point, at_point
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import evaluate, signature
 from zoospore._graph.ir.interpreter import run_control, run_nodes
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.sizes import Point, at_point
 
 #: These change no element, if they change neither the shape nor the dtype.
 _IDLE = (ops.COPY, ops.SLICE, ops.RESHAPE, ops.EXPAND, ops.aten.clone.default, ops.aten._to_copy.default)

@@ -12,10 +12,10 @@ from zoospore._core import nested, staging
 from zoospore._core.holder import Holder, wrap
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._exchange.refusal import Unsupported, describe
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
+from zoospore._graph.rules.refusal import Unsupported, describe
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.choices import as_tensors

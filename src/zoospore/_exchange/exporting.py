@@ -17,11 +17,11 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange.capture import Model, Untraceable, capture, evaluating, tensors_in
 from zoospore._exchange.constants import constants_of
 from zoospore._exchange.loading import FileName, path_to_write, write_message
-from zoospore._exchange.refusal import Unsupported
 from zoospore._exchange.to_mindir import to_mindir
 from zoospore._exchange.translation import check_covered
 from zoospore._exchange.varying import Pattern, generalise
 from zoospore._formats.mindir import MOST_BYTES
+from zoospore._graph.rules.refusal import Unsupported
 
 Axes = Mapping[int, str]
 #: `enc_mode` means nothing without a key, and `incremental` only saves time.

@@ -11,14 +11,13 @@ from zoospore._core import nested
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._exchange.capture import Model
-from zoospore._exchange.refusal import Unsupported
-from zoospore._exchange.rules.arrangement import known
-from zoospore._exchange.sizes import Size, fixed
 from zoospore._exchange.translation import translate
-from zoospore._exchange.writer import Ints, Region, Sizes, Term, Window, Writer
 from zoospore._formats import mindir
 from zoospore._formats.mindir import Call, Declared, Program
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.sizes import Size, fixed
+from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer, known
 
 #: The element-wise primitives whose names are not the function's with a capital.
 _POINTWISE = {

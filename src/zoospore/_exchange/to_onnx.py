@@ -10,11 +10,11 @@ from onnx import helper, numpy_helper
 
 from zoospore._core.conversion import to_numpy
 from zoospore._exchange.capture import Model
-from zoospore._exchange.refusal import Unsupported
-from zoospore._exchange.sizes import Size
 from zoospore._exchange.translation import translate
-from zoospore._exchange.writer import Ints, Region, Sizes, Term, Window, Writer
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.sizes import Size
+from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer
 
 _OPSET, _IR_VERSION = 18, 8
 _END = 2**63 - 1
@@ -104,7 +104,8 @@ class _Onnx(Writer):
 
     def size(self, size: Size) -> Term:
         found, *others = self._factors(size)
-        for factor in [*others, size.factor]:
+        factors: list[Term | int] = [*others, size.factor]
+        for factor in factors:
             found = found if factor == 1 else found * factor
         return found + size.offset if size.offset else found
 

@@ -3,14 +3,13 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from zoospore._exchange.capture import Model
-from zoospore._exchange.refusal import Unsupported, describe, operator_of
-from zoospore._exchange.rules import RULES
-from zoospore._exchange.writer import Region, Term, Writer
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.records import record_of
+from zoospore._graph.rules.refusal import Unsupported, describe
+from zoospore._graph.rules.writer import Region, Term, Writer
 
 #: These say where a result lies, or repeat its type.
 _PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")
@@ -27,14 +26,13 @@ class Uncovered(Unsupported):
     """An operator has no rule, so no other sizes would help."""
 
 
-def _rule(node: Node) -> Callable[..., Any] | None:
-    name = operator_of(node)
-    return RULES.get(name) or RULES.get(name.partition(".")[0])
-
-
 def check_covered(graph: Graph) -> None:
     """Names all that has no rule at once, so that the user does not meet it piece by piece."""
-    missing = {node.op: node for node in graph.walk() if node.op not in _CONTROL and _rule(node) is None}
+    missing = {
+        node.op: node
+        for node in graph.walk()
+        if node.op not in _CONTROL and record_of(node.op).export is None
+    }
     lines = [f"\n  {f'{_EFFECTS[op]}: ' if op in _EFFECTS else ''}{describe(n)}" for op, n in missing.items()]
     if lines:
         more = f"\n  and {len(lines) - _MOST_LISTED} more" if len(lines) > _MOST_LISTED else ""
@@ -58,7 +56,7 @@ def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]
 
 def _node(writer: Writer, node: Node, read: Callable[[Value], Term]) -> list[Term]:
     args = substitute(node.args, read)
-    if (rule := _rule(node)) is None:
+    if (rule := record_of(node.op).export) is None:
         return _control(writer, node, args)
     options = {key: substitute(value, read) for key, value in node.kwargs.items() if key not in _PLACEMENT}
     if any(value.type and value.type.dtype.is_complex for value in [*node.operands, *node.outputs]):

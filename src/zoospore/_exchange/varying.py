@@ -17,12 +17,12 @@ import torch
 
 from zoospore._exchange.agreement import agrees
 from zoospore._exchange.capture import Model, Shapes, Untraceable
-from zoospore._exchange.refusal import Unsupported, describe
-from zoospore._exchange.sizes import Point, at_point, fit
 from zoospore._exchange.translation import Uncovered, check_covered
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import sizes_unfolded
 from zoospore._graph.ir.graph import Graph, Node, Origin, TensorType, Value
+from zoospore._graph.rules.refusal import Unsupported, describe
+from zoospore._graph.rules.sizes import Point, at_point, fit
 
 #: The shapes of the inputs, with a name for each size that varies.
 Pattern = list[list[int | str]]

@@ -3,11 +3,13 @@
 from zoospore._core.library import set_kernel
 from zoospore._core.samplers import SAMPLE
 from zoospore._core.threefry import RANDOM_BITS
+from zoospore._graph import operators
 from zoospore._graph.backends import base
 from zoospore._graph.backends.cpu.backend import Cpu
 from zoospore._graph.backends.cuda import backend as cuda
 from zoospore._graph.backends.library import Library
 
+__all__ = ["operators"]
 __opaque__ = True
 
 base.register("cpu", lambda device: Cpu())

@@ -1,37 +1,24 @@
-"""Counts the multiplications and additions of a call's matrix products and convolutions."""
+"""Counts the multiplications and additions of a call's matrix products, convolutions and attention."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
+from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.tracer import Failure, trace_call
 
-#: The position of the left factor.
-_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
-
-
-def _convolution(image: Any, weight: Any, result: Any, transposed: bool) -> int:
-    return int(2 * (image if transposed else result).type.numel * math.prod(weight.type.shape[1:]))
-
 
 def _flops(node: Node) -> int:
-    name, args = str(node.op).split(".")[:2][-1], node.args
     if node.regions and node.op is not ops.CUSTOM_GRADIENT:
-        rounds = args[node.kwargs["carries"]].type.shape[0] if node.op is ops.SCAN else 1
+        stack = node.operands[node.kwargs["carries"]].type if node.op is ops.SCAN else None
         inside = sum(_flops(each) for region in node.regions for each in region.nodes)
-        return inside * (rounds if isinstance(rounds, int) else 1)
-    if name in _PRODUCTS:
-        return int(2 * node.outputs[0].type.numel * args[_PRODUCTS[name]].type.shape[-1])
-    if name == "convolution":
-        return _convolution(args[0], args[1], node.outputs[0], args[6])
-    if name == "convolution_backward":
-        return _convolution(args[1], args[2], args[0], args[7]) * int(sum(args[10][:2]))
-    return 0
+        return inside * (stack.shape[0] if stack and not stack.symbol else 1)
+    count = record_of(node.op).flops
+    return count(node) if count else 0
 
 
 def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:

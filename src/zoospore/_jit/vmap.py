@@ -119,8 +119,8 @@ class _Mapped:
         if any(item.batched for item in shared):
             raise GraphBreak("under vmap, every sample writes to the same outer tensor")
         targets = [*(active.lift(stack) for stack, _ in own), *captured]
-        flow.write_back(targets, [*map(batch.spread, news), *(item.tensor for item in shared)])
-        placers = iter([_placer(batch.spread(item), item.batched) for item in items[: len(values)]])
+        flow.write_back(targets, [*map(batch.broadcast, news), *(item.tensor for item in shared)])
+        placers = iter([_placer(batch.broadcast(item), item.batched) for item in items[: len(values)]])
         return example, [None if leaf is None else next(placers) for leaf in nested.flatten(example)[0]]
 
 

@@ -15,8 +15,7 @@ from zoospore._graph.ir.graph import Node, TensorType, Value
 
 if TYPE_CHECKING:
     from zoospore._graph.backends.listing import Listing, Writer
-    from zoospore._graph.passes.decompositions import Decomposition
-    from zoospore._graph.passes.expression import Expr
+    from zoospore._graph.rules.expression import Decomposition, Expr
 
 #: The dtypes that a code generator is expected to have.
 DTYPES = frozenset([torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64])

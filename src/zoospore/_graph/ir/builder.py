@@ -8,15 +8,11 @@ from typing import Any
 import torch
 
 from zoospore._core.library import COLLECTIVES
-from zoospore._core.random import DRAW_EACH
-from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
-    Effect,
     Graph,
     Node,
     Op,
-    Operator,
     Origin,
     Symbol,
     TensorType,
@@ -26,6 +22,7 @@ from zoospore._graph.ir.graph import (
     values_in,
 )
 from zoospore._graph.ir.inference import can_view, evaluate, result_types
+from zoospore._graph.ir.records import record_of
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
 _largest_made_constant = ContextVar("largest_made_constant", default=4096)
@@ -68,10 +65,7 @@ class Builder:
         regions: Sequence[Graph] = (),
     ) -> list[Value]:
         """Adds a node whose result types are known."""
-        is_draw = op in (RANDOM_BITS, DRAW_EACH)
-        effects = op.effects if isinstance(op, Operator) else Effect.RANDOM if is_draw else Effect.NONE
-        if op in COLLECTIVES:
-            effects = Effect.COLLECTIVE
+        effects = record_of(op).effects
         # The region of a custom gradient does not run with the node.
         for region in () if op is ops.CUSTOM_GRADIENT else regions:
             effects |= region.effects

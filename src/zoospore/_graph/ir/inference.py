@@ -1,41 +1,49 @@
-"""The types of an operator's results.
+"""The types of an operator's results, found without any tensor of the operands' size.
 
-For a library operator we run the real kernel once on zeros and remember the answer. That gives the exact
-strides and the errors of eager mode, whereas torch's shape-only kernels import Dynamo and SymPy, which
-takes longer than compiling a whole model.
+An operator's record has a rule. Without one, torch's meta kernel answers, unless the operands are so small
+that a run on zeros is quicker: the first meta kernel imports Dynamo and SymPy, which takes seconds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 
-from zoospore._core.library import COLLECTIVES
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import schema_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
     ABSENT,
+    Effect,
     Op,
     Operator,
     TensorType,
     Value,
     dense_strides,
-    number_type,
     substitute,
     values_in,
 )
-from zoospore._graph.ir.raising import DIVIDING
+from zoospore._graph.ir.records import Declined, Types, record_of
+
+Arguments = Sequence[object]
+Keywords = Mapping[str, object]
 
 _REMEMBERED = 50_000
+#: Up to this many bytes of operands, running a kernel takes milliseconds.
+MOST_BYTES_RUN = 2**24
+#: The library's kernels differ in which of the other dtypes they take, so no rule speaks for them.
+_RULED_DTYPES = frozenset(
+    [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+) | frozenset([*ops.HALVES, torch.float32, torch.float64])
 _INDEX_ARGUMENTS = frozenset(
     ["index", "indices", "mask", "condition", "target", "repeats", "offsets", "sorter"]
 )
-_known: dict[Any, Any] = {}
+_known: dict[Hashable, Types] = {}
 
 
-def signature(argument: Any, of_value: Any) -> Any:
+def signature(argument: object, of_value: Callable[[Value], Hashable]) -> Hashable:
     """A hashable form of an argument, in which 1, 1.0 and True, or 0.0 and -0.0, differ."""
     if isinstance(argument, Value):
         return of_value(argument)
@@ -46,79 +54,81 @@ def signature(argument: Any, of_value: Any) -> Any:
     return repr(argument) if isinstance(argument, float | bool | complex) else argument
 
 
-def evaluate(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
-    run: Any = op.run if isinstance(op, Operator) else op
+def evaluate(op: Op, args: Arguments, kwargs: Keywords) -> Any:
+    run = op.run if isinstance(op, Operator) else op
+    assert run is not None, "an operator with regions is run by its interpreter"
     return run(*args, **kwargs)
 
 
-def _zeros(kind: TensorType, device: str | None = None) -> torch.Tensor:
-    flat = torch.zeros(kind.span // kind.dtype.itemsize, dtype=kind.dtype, device=device or kind.device)
+def _filled(kind: TensorType, number: int = 0, device: str | None = None) -> torch.Tensor:
+    size = kind.span // kind.dtype.itemsize
+    flat = torch.full([size], number, dtype=kind.dtype, device=device or kind.device)
     return flat.as_strided(kind.shape, kind.strides)
 
 
-def _types_of(result: Any) -> Any:
-    if isinstance(result, list | tuple):
-        return [_types_of(item) for item in result]
+def _type_of(result: object) -> TensorType:
     return TensorType.of(result) if isinstance(result, torch.Tensor) else ABSENT
 
 
-def _probe(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
-    divides = not isinstance(op, Operator) and op.overloadpacket.__name__ in DIVIDING
+def _run(op: Op, args: Arguments, kwargs: Keywords, stand_in: Callable[[Value], torch.Tensor]) -> Types:
+    results = evaluate(op, *substitute((args, kwargs), stand_in))
+    return [*map(_type_of, results)] if isinstance(results, list | tuple) else _type_of(results)
 
-    def stand_in(value: Value) -> torch.Tensor:
-        if value.constant is not None:
-            return value.constant
-        return _zeros(value.type).fill_(1) if divides else _zeros(value.type)
 
+def types_on_zeros(op: Op, args: Arguments, kwargs: Keywords) -> Types:
+    """What the library's kernel gives. The verifier holds the rules to it."""
+    return _run(op, args, kwargs, lambda v: _filled(v.type) if v.constant is None else v.constant)
+
+
+def _types_on_meta(op: Op, args: Arguments, kwargs: Keywords) -> Types:
+    types = _run(op, args, kwargs, lambda value: _filled(value.type, device="meta"))
+    device = next(values_in(args)).type.device
+    if isinstance(types, list):
+        return [kind and kind._replace(device=device) for kind in types]
+    return types._replace(device=device)
+
+
+def _probe(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     try:
-        return _types_of(evaluate(op, *substitute((args, kwargs), stand_in)))
+        return types_on_zeros(op, args, kwargs)
     except NotImplementedError:
         raise
-    except (RuntimeError, IndexError) as error:
-        if _indexes_by_floats(op, args):
-            raise
+    except (RuntimeError, IndexError):
         # Zeros do not suit every operator: a mask must match its values, a matrix have an inverse.
-        try:
-            shapes = _types_of(evaluate(op, *substitute((args, kwargs), lambda v: _zeros(v.type, "meta"))))
-        except Exception:
-            raise error from None
-    return _placed_beside(args, shapes)
+        if not _indexes_by_floats(op, args):
+            with suppress(Exception):
+                return _types_on_meta(op, args, kwargs)
+        raise
 
 
-def _indexes_by_floats(op: Op, args: Sequence[object]) -> bool:
-    """Several shape-only kernels overlook this."""
+def _indexes_by_floats(op: Op, args: Arguments) -> bool:
+    """Several meta kernels overlook this."""
     names = [] if isinstance(op, Operator) else [argument.name for argument in schema_of(op).arguments]
     indices = [given for name, given in zip(names, args, strict=False) if name in _INDEX_ARGUMENTS]
     return any(value.type.dtype.is_floating_point for value in values_in(indices))
 
 
-def _placed_beside(args: Any, shapes: Any) -> Any:
-    device = next(values_in(args)).type.device
-    if isinstance(shapes, list):
-        return [kind and kind._replace(device=device) for kind in shapes]
-    return shapes._replace(device=device)
-
-
-def _probe_pointwise(op: Op, args: Any, kwargs: dict[str, Any], operands: list[Value]) -> Any:
-    """Two elements an axis are enough to learn the dtype and the order of the axes."""
-    symbols = {value.type.symbol for value in operands} - {None}
-    if symbols and len({value.type.shape for value in operands if value.type.shape}) > 1:
-        raise GraphBreak("the rounds of a loop are combined with a tensor of another shape")
+def _of_elementwise(op: Op, args: Arguments, kwargs: Keywords, operands: list[Value]) -> Types:
+    """Two elements an axis are enough to learn the dtype and the order of the axes. Ones can divide."""
+    stacks = [value.type for value in operands if value.type.symbol]
+    if stacks and len({value.type.shape for value in operands if value.type.shape}) > 1:
+        raise GraphBreak("the iterations of a loop are combined with a tensor of another shape")
     try:
-        shape = next(v.type.shape for v in operands if v.type.symbol) if symbols else _broadcast(operands)
+        shape = stacks[0].shape if stacks else _broadcast(operands)
     except ValueError as error:
         raise RuntimeError(str(error)) from None
 
-    def shrunk(value: Value) -> Value:
+    def shrunk(value: Value) -> torch.Tensor:
         kind = value.type
         sizes = tuple(min(size, 2) if isinstance(size, int) else 2 for size in kind.shape)
         steps = zip(dense_strides(sizes, kind.order), kind.strides, strict=True)
-        return Value(kind._replace(shape=sizes, strides=tuple(new if old else 0 for new, old in steps)))
+        return _filled(kind._replace(shape=sizes, strides=tuple(new if old else 0 for new, old in steps)), 1)
 
-    small = _probe(op, *substitute((args, kwargs), shrunk))
-    if not isinstance(small, TensorType):
-        return _probe(op, args, kwargs)
-    return small._replace(shape=shape, strides=dense_strides(shape, None if symbols else _layout(small)))
+    def enlarged(small: TensorType) -> TensorType:
+        return small._replace(shape=shape, strides=dense_strides(shape, None if stacks else _layout(small)))
+
+    small = _run(op, args, kwargs, shrunk)
+    return [*map(enlarged, small)] if isinstance(small, list) else enlarged(small)
 
 
 def _layout(kind: TensorType) -> list[int] | None:
@@ -131,8 +141,8 @@ def _broadcast(operands: list[Value]) -> tuple[int, ...]:
     return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 
-def _of_primitive(op: Op, operands: list[Value], kwargs: dict[str, Any]) -> TensorType:
-    last: TensorType = operands[-1].type
+def _of_primitive(op: Op, operands: list[Value], kwargs: Mapping[str, Any]) -> TensorType:
+    last = operands[-1].type
     if isinstance(op, ops.Reduction):
         shape = tuple(1 if axis in kwargs["axes"] else size for axis, size in enumerate(last.shape))
         return last._replace(
@@ -147,18 +157,17 @@ def _of_primitive(op: Op, operands: list[Value], kwargs: dict[str, Any]) -> Tens
     return last._replace(shape=shape, dtype=dtype, strides=dense_strides(shape, order))
 
 
-def view_of(op: Any, kind: TensorType, args: Any, kwargs: dict[str, Any]) -> list[tuple[TensorType, int]]:
+def view_of(op: Op, kind: TensorType, args: Arguments, kwargs: Keywords) -> list[tuple[TensorType, int]]:
     """The type of each view that an ATen view operator gives, with its offset in elements."""
-    views = op(
-        torch.empty_strided(kind.shape, kind.strides, dtype=kind.dtype, device="meta"), *args, **kwargs
-    )
+    base = torch.empty_strided(kind.shape, kind.strides, dtype=kind.dtype, device="meta")
+    views = evaluate(op, (base, *args), kwargs)
     return [
         (TensorType(tuple(view.shape), view.dtype, view.stride(), kind.device), int(view.storage_offset()))
         for view in (views if isinstance(views, list | tuple) else [views])
     ]
 
 
-def can_view(kind: TensorType, shape: Any) -> bool:
+def can_view(kind: TensorType, shape: Sequence[int]) -> bool:
     try:
         view_of(ops.aten.view.default, kind, [shape], {})
     except RuntimeError:
@@ -166,50 +175,58 @@ def can_view(kind: TensorType, shape: Any) -> bool:
     return True
 
 
-def _infer(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
-    operands = [*values_in(args), *values_in(kwargs.values())]
-    if isinstance(op, ops.Pointwise | ops.Reduction):
-        return _of_primitive(op, operands, kwargs)
-    if isinstance(op, ops.Generated):
-        args, kwargs = substitute((args, kwargs), lambda value: value.type)
-        return op.types(*args, **kwargs)
-    if op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.BARRIER):
-        return operands[0].type
-    if op is ops.TO_TENSOR:
-        return TensorType((), operands[0].type.dtype, (), kwargs["device"])
-    if op is ops.TO_NUMBER:
-        dtype = operands[0].type.dtype
-        return number_type(bool if dtype is torch.bool else float if dtype.is_floating_point else int)
-    if op is ops.VALIDATE or (isinstance(op, Operator) and op.effects.is_observable):
-        return []
-    if operands and torch.Tag.pointwise in getattr(op, "tags", ()):
-        return _probe_pointwise(op, args, kwargs, operands)
-    if any(value.type.symbol for value in operands):
-        raise GraphBreak(f"{op} is applied to the rounds of a loop, whose number varies")
-    if op in ops.VIEWS:
-        return view_of(op, args[0].type, args[1:], kwargs)[0][0]
+def _by_rule(op: Op, args: Arguments, kwargs: Keywords) -> Types:
+    if (rule := record_of(op).types) is None:
+        raise Declined
+    types, keywords = substitute((args, kwargs), lambda value: value.type)
+    return rule(*types, **keywords)
+
+
+def _of_library_call(op: Op, args: Arguments, kwargs: Keywords, operands: list[Value]) -> Types:
+    kinds = [value.type for value in operands]
+    if record_of(op).types is not None:
+        if len({kind.device for kind in kinds}) < 2 and all(kind.dtype in _RULED_DTYPES for kind in kinds):
+            with suppress(Declined):
+                return _by_rule(op, args, kwargs)
+    elif sum(kind.span for kind in kinds) > MOST_BYTES_RUN and not _indexes_by_floats(op, args):
+        with suppress(Exception):
+            types = _types_on_meta(op, args, kwargs)
+            # What ATen's kernels save for their gradients depends on the device, which meta does not know.
+            if not (isinstance(types, list) and str(op).startswith("aten.")):
+                return types
     return _probe(op, args, kwargs)
 
 
-def _selects_by_constant(value: Value) -> bool:
-    return value.constant is not None and value.type.dtype is torch.bool
+def _infer(op: Op, args: Arguments, kwargs: Keywords) -> Types:
+    operands, record = [*values_in(args), *values_in(kwargs.values())], record_of(op)
+    if isinstance(op, Operator):
+        if record.types is None and isinstance(op, ops.Pointwise | ops.Reduction):
+            return _of_primitive(op, operands, kwargs)
+        return _by_rule(op, args, kwargs)
+    if operands and record.is_elementwise:
+        return _of_elementwise(op, args, kwargs, operands)
+    if any(value.type.symbol for value in operands):
+        raise GraphBreak(f"{op} is applied to the iterations of a loop, whose number varies")
+    if op in ops.VIEWS:
+        return view_of(op, operands[0].type, args[1:], kwargs)[0][0]
+    return _of_library_call(op, args, kwargs, operands)
 
 
-def result_types(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
+def selects_by_mask(op: Op, args: Arguments) -> bool:
+    """The shape of such a result depends on the mask's values, so only a constant mask gets here."""
+    return op is ops.aten.index.Tensor and any(v.type.dtype is torch.bool for v in values_in(args[1:]))
+
+
+def result_types(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     """One type, or a list of them in which ABSENT stands for a result that is left out."""
-    if op in COLLECTIVES:
+    if record_of(op).effects is Effect.COLLECTIVE:
         # It must not talk to anyone now. Nor is its answer kept: a group's name may get other members.
-        described = evaluate(op, *substitute((args, kwargs), lambda value: _zeros(value.type, "meta")))
-        return _placed_beside(args, _types_of(described))
-    if op is ops.HOST:
-        return list(kwargs["types"])
-    key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
-    if op is ops.PRINT or (
-        op is ops.aten.index.Tensor and any(map(_selects_by_constant, values_in(args[1])))
-    ):
+        return _types_on_meta(op, args, kwargs)
+    if op is ops.HOST or op is ops.PRINT or selects_by_mask(op, args):
         return _infer(op, args, kwargs)
-    if key not in _known:
+    key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
+    if (types := _known.get(key)) is None:
         if len(_known) >= _REMEMBERED:
             _known.clear()
-        _known[key] = _infer(op, args, kwargs)
-    return _known[key]
+        types = _known[key] = _infer(op, args, kwargs)
+    return types

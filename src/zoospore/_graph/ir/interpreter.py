@@ -32,10 +32,10 @@ def run_nodes(
 
 
 def _loop_results(
-    node: Node, carries: Sequence[torch.Tensor], rounds: list[Sequence[torch.Tensor]], ran: bool
+    node: Node, carries: Sequence[torch.Tensor], iterations: list[Sequence[torch.Tensor]], ran: bool
 ) -> list[torch.Tensor]:
     if ran:
-        return [*carries, *(torch.stack(entries) for entries in zip(*rounds, strict=True))]
+        return [*carries, *(torch.stack(entries) for entries in zip(*iterations, strict=True))]
     kinds = [value.type for value in node.outputs[len(carries) :]]
     stacks = [torch.empty(0, *kind.shape[1:], dtype=kind.dtype, device=kind.device) for kind in kinds]
     # Results never share memory with operands.
@@ -47,22 +47,22 @@ def run_control(node: Node, regions: Sequence[Region], args: Sequence[Any]) -> S
     if node.op is ops.COND:
         return regions[0 if args[0].item() else 1](*args[1:])
     count, body = node.kwargs["carries"], regions[0]
-    carries, rest, rounds = args[:count], args[count:], []
+    carries, rest, iterations = args[:count], args[count:], []
     if node.op is ops.WHILE:
         ran = carries[0].item()
         while carries[0].item():
             results = body(*carries, *rest)
             carries = results[:count]
             if len(results) > count:
-                rounds.append(results[count:])
-        return _loop_results(node, carries, rounds, ran)
+                iterations.append(results[count:])
+        return _loop_results(node, carries, iterations, ran)
     stacks, rest = rest[: node.kwargs["stacks"]], rest[node.kwargs["stacks"] :]
     direction = -1 if node.kwargs["reverse"] else 1
     for at in range(len(stacks[0]))[::direction]:
         results = body(*carries, *(stack[at] for stack in stacks), *rest)
         carries = results[:count]
-        rounds.append(results[count:])
-    return _loop_results(node, carries, rounds[::direction], bool(rounds))
+        iterations.append(results[count:])
+    return _loop_results(node, carries, iterations[::direction], bool(iterations))
 
 
 def interpret(graph: Graph, *inputs: Any) -> list[Any]:

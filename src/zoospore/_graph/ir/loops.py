@@ -14,12 +14,14 @@ def ceiling(count: int, size: int) -> int:
 class Loop(NamedTuple):
     size: int
     reduced: bool
-    #: How far each operand's address moves in one round, in bytes.
+    #: How far each operand's address moves in one iteration, in bytes.
     steps: tuple[int, ...]
 
-    def in_blocks(self, rounds: int) -> "Loop":
-        """The loop over blocks of this many rounds, of which the last may be short."""
-        return Loop(ceiling(self.size, rounds), self.reduced, tuple(step * rounds for step in self.steps))
+    def in_blocks(self, iterations: int) -> "Loop":
+        """The loop over blocks of this many iterations, of which the last may be short."""
+        return Loop(
+            ceiling(self.size, iterations), self.reduced, tuple(step * iterations for step in self.steps)
+        )
 
 
 def byte_steps(kind: TensorType, rank: int) -> list[int]:

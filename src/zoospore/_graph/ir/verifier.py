@@ -1,11 +1,22 @@
 """Checks that a graph is well formed. The tests run it after every pass."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+
+import torch
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, Value
-from zoospore._graph.ir.inference import can_view, result_types
+from zoospore._graph.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
+from zoospore._graph.ir.inference import (
+    MOST_BYTES_RUN,
+    can_view,
+    result_types,
+    selects_by_mask,
+    signature,
+    types_on_zeros,
+)
+from zoospore._graph.ir.records import record_of
+
+_compared: set[Hashable] = set()
 
 
 class InvalidGraph(AssertionError):
@@ -17,7 +28,7 @@ def _require(holds: object, node: Node | None, rule: str) -> None:
         raise InvalidGraph(f"{node.op} from {node.origin}: {rule}" if node else rule)
 
 
-def _kinds(values: Sequence[Value], skip: int = 0) -> list[Any]:
+def _kinds(values: Sequence[Value], skip: int = 0) -> list[tuple[tuple[int, ...], torch.dtype]]:
     return [(value.type.shape[skip:], value.type.dtype) for value in values]
 
 
@@ -43,6 +54,31 @@ def _verify_regions(node: Node) -> None:
             _require(region.effects in node.effects, node, "an effect of the region is not declared")
 
 
+def agrees(ruled: TensorType, real: TensorType) -> bool:
+    """Whether a rule's type is the kernel's. A kernel may give a gradient that nobody asked for."""
+    if not ruled or (ruled[:2], ruled.device) != (real[:2], real.device):
+        return not ruled
+    return not real.numel or real.device != "cpu" or ruled.laid_out_as(real.strides)
+
+
+def _verify_rule(node: Node) -> None:
+    """Holds an ATen operator's type rule to a run of its kernel on zeros, if that is quick."""
+    op, kinds = node.op, [value.type for value in (*node.operands, *node.outputs)]
+    if isinstance(op, Operator) or op.namespace != "aten" or record_of(op).types is None:
+        return
+    key = op, signature((node.args, node.kwargs), lambda value: value.type)
+    if (
+        key in _compared
+        or selects_by_mask(op, node.args)
+        or sum(kind.span for kind in kinds) > MOST_BYTES_RUN
+    ):
+        return
+    real = types_on_zeros(op, *substitute((node.args, node.kwargs), lambda value: Value(value.type)))
+    for value, kind in zip(node.outputs, real if isinstance(real, list) else [real], strict=True):
+        _require(agrees(value.type, kind), node, f"its rule gives {value.type!r}, and its kernel {kind!r}")
+    _compared.add(key)
+
+
 def verify(graph: Graph) -> None:
     defined = set(graph.inputs)
     _require(len(defined) == len(graph.inputs), None, "an input is listed twice")
@@ -62,6 +98,7 @@ def verify(graph: Graph) -> None:
             _require(
                 stated == (inferred if isinstance(inferred, list) else [inferred]), node, "wrong result type"
             )
+            _verify_rule(node)
         if node.op is ops.RESHAPE:
             _require(can_view(node.args[0].type, node.args[1]), node, "a reshape is not a view")
         if node.op is ops.WRITE:

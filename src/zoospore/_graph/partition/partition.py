@@ -11,8 +11,10 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.partition.propagation import choose, spec_for, whole
-from zoospore._graph.partition.rules import rule_of, shape_of, unsplit
+from zoospore._graph.partition.rules import rule_of, unsplit
 from zoospore._graph.partition.updates import Updates
+from zoospore._graph.rules.expression import Expr
+from zoospore._graph.rules.sharding import shape_of
 
 aten = ops.aten
 
@@ -113,7 +115,13 @@ class _Partition:
             args[rule.shape_at] = list(
                 local_shape(shape_of(node.outputs[0]), spec_for(rule.results[0], choice))
             )
-        results = args[:1] if node.op is ANNOTATE else self.builder.repeat(node, args, kwargs, node.regions)
+        if isinstance(node.op, ops.Reduction):
+            # A slice may have a single term left.
+            results = [Expr(self.builder, args[0]).reduce(node.op.name, kwargs["axes"]).value]
+        else:
+            results = (
+                args[:1] if node.op is ANNOTATE else self.builder.repeat(node, args, kwargs, node.regions)
+            )
         for value, labels, part in zip(node.outputs, rule.results, results, strict=True):
             if value.type:
                 summed = tuple(axis for label, axes in choice.items() if label not in labels for axis in axes)

@@ -4,16 +4,13 @@ from typing import Any
 
 import torch
 
-from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node
+from zoospore._graph.ir.records import record_of
 from zoospore._graph.partition.rules import rule_of
-from zoospore._graph.partition.sums import as_sums
-from zoospore._graph.passes import draws
 from zoospore._graph.passes.elimination import remove_dead
-from zoospore._graph.passes.expression import Expr
-from zoospore._graph.passes.lowering import drop_gradient_markers
+from zoospore._graph.passes.lowering import drop_gradient_markers, lowered
 from zoospore._graph.passes.rewriting import inline, rewrite
 
 aten = ops.aten
@@ -33,16 +30,17 @@ def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict
         # It reads nothing of its operand, which would be gathered for it.
         kind = node.outputs[0].type
         return builder.emit(aten.zeros.default, args[1], dtype=kind.dtype, device=torch.device(kind.device))
-    if node.op is RANDOM_BITS:
-        return draws.random_bits(node.outputs[0].type, Expr(builder, args[0]), args[1]).value
-    return as_sums(builder, node, args, kwargs)
+    for_sharding = record_of(node.op).for_sharding
+    if for_sharding is None or any(value.type.symbol for value in node.operands):
+        return None
+    return lowered(for_sharding, False, builder, node, args, kwargs)
 
 
 def _is_plain_arithmetic(node: Node) -> bool:
     """Whether it is cheap and cannot raise, whatever its operands hold."""
     if node.op in _SAFE_ON_INTEGERS or node.op in ops.VIEWS or not (node.operands or node.effects):
         return True
-    is_heavy = node.op in (aten.mm.default, aten.bmm.default, aten.convolution.default)
+    is_heavy = record_of(node.op).flops is not None
     return bool(rule_of(node)) and not is_heavy and not any(v.type.dtype in _INTEGERS for v in node.operands)
 
 

@@ -1,15 +1,15 @@
 """Decides how each value is split: forwards from the annotations, and back from there to the weights."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Hashable, Mapping
 
 from zoospore._distributed.annotations import ANNOTATE, annotated_spec
 from zoospore._distributed.layouts import Axes, Spec, count
 from zoospore._graph.ir.graph import Graph, Node, Value
-from zoospore._graph.partition.rules import Labels, Rule, rule_of, shape_of
+from zoospore._graph.partition.rules import rule_of
+from zoospore._graph.rules.sharding import Labels, Sharding, shape_of
 
 #: The axes that split each label of a rule.
-Choice = dict[Any, Axes]
+Choice = dict[Hashable, Axes]
 
 
 def whole(value: Value) -> Spec:
@@ -20,7 +20,7 @@ def spec_for(labels: Labels, choice: Choice) -> Spec:
     return tuple(choice.get(label, ()) for label in labels)
 
 
-def _choose(node: Node, rule: Rule, offers: list[tuple[Labels, Spec]]) -> Choice:
+def _choose(node: Node, rule: Sharding, offers: list[tuple[Labels, Spec]]) -> Choice:
     """Takes each offered split that divides its dimensions and agrees with those taken before."""
     choice: Choice = {}
     labelled = zip([*rule.operands, *rule.results], [*node.operands, *node.outputs], strict=True)
@@ -35,12 +35,12 @@ def _choose(node: Node, rule: Rule, offers: list[tuple[Labels, Spec]]) -> Choice
     return choice
 
 
-def choice_giving(node: Node, rule: Rule, result: Value, wanted: Spec) -> Choice:
+def choice_giving(node: Node, rule: Sharding, result: Value, wanted: Spec) -> Choice:
     """The splits that bring one result closest to `wanted`."""
     return _choose(node, rule, [(rule.results[node.outputs.index(result)], wanted)])
 
 
-def choose(node: Node, rule: Rule, specs: Mapping[Value, Spec]) -> Choice:
+def choose(node: Node, rule: Sharding, specs: Mapping[Value, Spec]) -> Choice:
     """The operands stay as they are where they can; the largest comes first."""
     if node.op is ANNOTATE:
         return dict(enumerate(annotated_spec(node.args[1], len(rule.results[0]))))

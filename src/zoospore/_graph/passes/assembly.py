@@ -7,9 +7,8 @@ from typing import Any
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite
+from zoospore._graph.rules.expression import Decomposition, Expr
 
 #: Each piece is a launch; beyond this many, the library's one call compiles quicker.
 _MOST_PIECES = 64

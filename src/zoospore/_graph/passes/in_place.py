@@ -22,7 +22,7 @@ class _Window(NamedTuple):
     kind: TensorType
     offset: int = 0
 
-    def viewed(self, op: Op, args: Sequence[object]) -> "_Window | None":
+    def viewed(self, op: Op, args: Sequence[Any]) -> "_Window | None":
         """None if the view cannot be written through."""
         if op not in (ops.PERMUTE, ops.RESHAPE, ops.SLICE, ops.SELECT):
             return None

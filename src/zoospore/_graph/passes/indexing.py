@@ -23,8 +23,8 @@ from zoospore._graph.ir.graph import (
     dense_strides,
     substitute,
 )
-from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite
+from zoospore._graph.rules.expression import Expr
 
 aten = ops.aten
 

@@ -7,8 +7,8 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, dense_strides
-from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import inline, rewrite, use_counts
+from zoospore._graph.rules.expression import Expr
 
 aten = ops.aten
 

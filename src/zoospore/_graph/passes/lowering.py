@@ -1,7 +1,7 @@
 """Replaces library operators by primitives that can be fused."""
 
 import itertools
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,21 +11,10 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
-from zoospore._graph.passes import decompositions, draws, normalizations, selections
+from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.effects import sparing_updates
-from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
-
-_FUSED_ANYWHERE = decompositions.RULES | draws.RULES | normalizations.RULES | selections.LOSSES
-#: These read 16-bit floats as they are.
-_MOVES = {"clone", "_to_copy"}
-#: The value of each operator that only fills; None where it is the last positional argument.
-_FILLS = {
-    **dict.fromkeys(["zeros", "zeros_like", "new_zeros"], 0),
-    **dict.fromkeys(["empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided"], 0),
-    **dict.fromkeys(["ones", "ones_like", "new_ones"], 1),
-    **dict.fromkeys(["full", "full_like", "new_full"]),
-}
+from zoospore._graph.rules.expression import Decomposition, Expr
 
 
 def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -55,18 +44,17 @@ def _decompose(
     name, results = node.op.overloadpacket.__name__, [value for value in node.outputs if value.type]
     if not results or not (backend := backend_of(results[0])).fuses:
         return None
-    out = results[0].type
-    if name in _FILLS:
-        number = args[-1] if _FILLS[name] is None else _FILLS[name]
-        fill = torch.tensor(number, dtype=out.dtype, device=out.device)
+    out, record = results[0].type, record_of(node.op)
+    if record.fill is not None:
+        fill = torch.tensor(record.fill(args), dtype=out.dtype, device=out.device)
         return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
-    rule = backend.lowering(name, out) or _FUSED_ANYWHERE.get(name)
+    rule = backend.lowering(name, out) or record.decompose
     if rule is None or not all(_is_readable(v, name, out) for v in node.operands):
         return None
-    widen = name not in _MOVES and name not in backend.reads_halves
-    return _lowered(rule, widen, builder, node, args, kwargs)
+    widen = not record.reads_halves and name not in backend.reads_halves
+    return lowered(rule, widen, builder, node, args, kwargs)
 
 
 def _is_readable(value: Value, name: str, out: TensorType) -> bool:
@@ -77,9 +65,14 @@ def _is_readable(value: Value, name: str, out: TensorType) -> bool:
     return backend_of(value).fuses and (value.type.device == out.device or is_number)
 
 
-def _lowered(
-    rule: decompositions.Decomposition, widen: bool, builder: Builder, node: Node, args: Any, kwargs: Any
-) -> Any:
+def lowered(
+    rule: Decomposition,
+    widen: bool,
+    builder: Builder,
+    node: Node,
+    args: Sequence[object],
+    kwargs: dict[str, Any],
+) -> list[Value | None] | None:
     """As in the library, 16-bit floats are computed on in float32, and each operator's result is rounded."""
     out = next(value.type for value in node.outputs if value.type)
 
@@ -94,10 +87,10 @@ def _lowered(
         args = [torch.tensor(a, dtype=half).item() if isinstance(a, int | float) else a for a in args]
     args, kwargs = substitute((args, kwargs), operand)
     wide = out._replace(dtype=torch.float32) if widen and out.dtype in ops.HALVES else out
-    if (lowered := rule(wide, *args, **kwargs)) is None:
+    if (made := rule(wide, *args, **kwargs)) is None:
         return None
-    results = itertools.zip_longest(lowered if isinstance(lowered, list) else [lowered], node.outputs)
-    return [x and (x.to(old.type.dtype) if old.type else x).value for x, old in results]
+    results = itertools.zip_longest([made] if isinstance(made, Expr) else made, node.outputs)
+    return [x.to(old.type.dtype).value if x and old.type else None for x, old in results]
 
 
 def _without_late_retries(graph: Graph) -> Graph:

@@ -4,27 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
-from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, Node, Operator, Value, substitute
+from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.records import record_of
 
 #: Gives a node's results from its new operands, or None to leave the node as it is.
 Rule = Callable[[Builder, Node, tuple[Any, ...], dict[str, Any]], Any]
-#: How the names of the library operators begin that read each operand by its strides.
-_TOLERANT = (
-    "addmm",
-    "bmm",
-    "mm",
-    "convolution",
-    "max_pool2d",
-    "avg_pool2d",
-    "upsample_",
-    "cat",
-    "sum",
-    "index",
-)
 
 
 def unchanged(*_: Any) -> None:
@@ -47,13 +32,6 @@ def _keeps_its_types(node: Node, read: Callable[[Value], Value]) -> bool:
     return not node.regions and all(
         old is new or (old.type == new.type and new.constant is None) for old, new in pairs
     )
-
-
-def _takes_any_layout(node: Node) -> bool:
-    op = node.op
-    if isinstance(op, Operator) or op in ops.VIEWS or torch.Tag.pointwise in op.tags:
-        return True
-    return str(op.overloadpacket.__name__).startswith(_TOLERANT)
 
 
 def _as_before(builder: Builder, old: Value, new: Value) -> Value:
@@ -85,7 +63,7 @@ def inline(builder: Builder, graph: Graph, inputs: Sequence[Value], rule: Rule =
         if results is None and _keeps_its_types(node, read):
             results = builder.append(node.op, args, kwargs, [value.type for value in node.outputs])
         elif results is None:
-            if not _takes_any_layout(node):
+            if not record_of(node.op).takes_any_layout:
                 args, kwargs = substitute(
                     (node.args, node.kwargs), lambda old: _as_before(builder, old, read(old))
                 )

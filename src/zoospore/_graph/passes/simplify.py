@@ -11,8 +11,8 @@ from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.inference import can_view
 from zoospore._graph.passes.elimination import remove_dead
-from zoospore._graph.passes.expression import Expr
 from zoospore._graph.passes.rewriting import rewrite, use_counts
+from zoospore._graph.rules.expression import Expr
 
 _LEAST_CUT, _SEGMENT = 2**17, 32
 #: A longer sum loses digits where the vector registers are narrow.

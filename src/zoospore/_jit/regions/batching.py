@@ -12,17 +12,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from zoospore._core.random import DRAW_EACH
 from zoospore._core.staging import GraphBreak
-from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Symbol, TensorType
 from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.interpreter import run_nodes
+from zoospore._graph.ir.records import record_of
 from zoospore._jit.regions import absence, control
 from zoospore._jit.tracing import recorder
-
-_SCATTERS = (ops.aten.select_scatter.default, ops.aten.slice_scatter.default)
 
 
 class Item:
@@ -79,24 +76,24 @@ class Batch:
 
     def __init__(self, size: int, has_paths: bool, active: torch.Tensor | None = None) -> None:
         self.size, self.has_paths, self.active = size, has_paths, active
-        #: For the stacks of a `while` whose samples stop at different times: who ran in each round.
+        #: For the stacks of a `while` whose samples stop at different times: who ran in each iteration.
         self._ran: dict[Symbol | None, torch.Tensor] = {}
 
-    def spread(self, item: Item) -> torch.Tensor:
+    def broadcast(self, item: Item) -> torch.Tensor:
         return item.tensor if item.batched else item.tensor.expand(self.size, *item.tensor.shape)
 
     def _only_if(self, test: torch.Tensor, item: Item) -> Item:
         """The samples that fail `test` give it no gradient."""
         if not item.tensor.dtype.is_floating_point or _is_constant(item) or _kind(item).symbol:
             return item
-        return Item(absence.only_if(test, self.spread(item)), True)
+        return Item(absence.only_if(test, self.broadcast(item)), True)
 
     def _by_sample(self, node: Node, argument: Any) -> Any:
         """Marks an operand, so that each sample that does not use the result gives it no gradient."""
         if not isinstance(argument, Item) or not node.outputs[0].type:
             return argument
-        # A shared operand is spread only where that costs nothing.
-        is_free = torch.Tag.pointwise in getattr(node.op, "tags", ())
+        # A shared operand is broadcast only where that costs nothing.
+        is_free = record_of(node.op).is_elementwise
         if argument.batched or (is_free and argument.tensor.dtype is node.outputs[0].type.dtype):
             return self._only_if(_always(argument.tensor, self.size), argument)
         return argument
@@ -135,7 +132,7 @@ class Batch:
         if node.op is ops.HOST:
             return self._host(args, **kwargs)
         if Effect.RANDOM in node.effects and not node.regions:
-            return [Item(self._draw(node, *args), True)]
+            return [self._by_rule(node, args, kwargs)]
         if node.op is ops.COND:
             return self._cond(node, args[0], args[1:])
         if node.op in (ops.WHILE, ops.SCAN):
@@ -144,17 +141,12 @@ class Batch:
         if batched and node.op is ops.CUSTOM_GRADIENT:
             return self._custom_gradient(node, args)
         if batched and node.op is ops.ONLY_IF:
-            return [Item(absence.only_if(self.spread(args[1]), self.spread(args[0])), True)]
-        if batched and node.op in _SCATTERS:
-            # torch's rule for `select_scatter` repeats an index, and so counts gradients several times.
-            whole, part, axis, *rest = args
-            axis = axis + 1 if axis >= 0 else axis
-            return [
-                Item(evaluate(node.op, (self.spread(whole), self.spread(part), axis, *rest), kwargs), True)
-            ]
+            return [Item(absence.only_if(self.broadcast(args[1]), self.broadcast(args[0])), True)]
+        if batched and record_of(node.op).batch:
+            return [self._by_rule(node, args, kwargs)]
         stacked = any(value.type.symbol for value in node.operands)
         if stacked and len({item.batched for item in items}) > 1:
-            raise GraphBreak("under vmap, the rounds of a batched loop are combined with unbatched ones")
+            raise GraphBreak("under vmap, the iterations of a batched loop are combined with unbatched ones")
         if batched and not stacked and node.op not in (ops.STOP_GRADIENT, ops.BARRIER):
             return self._library(node, args, kwargs, [item for item in dict.fromkeys(items) if item.batched])
         results = control.replay_node(
@@ -177,17 +169,17 @@ class Batch:
 
         count, masks = len(items), [] if self.active is None else [self.active]
         made = recorder.current().emit(
-            ops.HOST, *map(self.spread, items), *masks, function=each, types=stacked
+            ops.HOST, *map(self.broadcast, items), *masks, function=each, types=stacked
         )
         return [Item(result, True) for result in made]
 
-    def _draw(self, node: Node, key: Item, *settings: Any) -> Any:
-        """Every sample gets numbers of its own."""
-        if key.batched:
+    def _by_rule(self, node: Node, args: Sequence[object], kwargs: dict[str, Any]) -> Item:
+        """For an operator whose record has a rule. A draw's key is shared by all samples."""
+        rule, key = record_of(node.op).batch, args[0] if Effect.RANDOM in node.effects else None
+        if rule is None or (isinstance(key, Item) and key.batched):
             raise GraphBreak("under vmap, a random draw depends on a condition that differs between samples")
-        if node.op is DRAW_EACH:
-            return evaluate(node.op, (key.tensor, settings[0], self.spread(settings[1])), {})
-        return RANDOM_BITS(key.tensor, [self.size, *settings[0]])
+        tensors = {item: self.broadcast(item) for item in _items(args) if item is not key}
+        return Item(evaluate(node.op, rule(self.size, *_with_tensors(args, tensors)), kwargs), True)
 
     def _library(
         self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any], batched: list[Item]
@@ -224,7 +216,7 @@ class Batch:
             results = run(inner, list(map(Item, tensors, flags)))
             batched.extend(item.batched or forced for item, forced in zip(results, force, strict=True))
             return [
-                inner.spread(item) if flag else item.tensor
+                inner.broadcast(item) if flag else item.tensor
                 for item, flag in zip(results, batched, strict=True)
             ]
 
@@ -242,7 +234,7 @@ class Batch:
                 for t, g in zip((test.tensor, ~test.tensor), node.regions, strict=True)
             ]
             return [
-                Item(_select(test.tensor, self.spread(a), self.spread(b)), True)
+                Item(_select(test.tensor, self.broadcast(a), self.broadcast(b)), True)
                 for a, b in zip(*sides, strict=True)
             ]
         kinds, flags, force = (
@@ -274,7 +266,7 @@ class Batch:
         while True:
             ragged = starts[0].batched if is_while else ran is not None
             if ragged:
-                starts = [Item(self.spread(item), True) for item in starts]
+                starts = [Item(self.broadcast(item), True) for item in starts]
             # A ragged `while` gets a new first carry, "anyone left?"; a ragged `scan` a stack of who ran.
             inputs = [
                 *starts,
@@ -288,14 +280,14 @@ class Batch:
             extra = int(ragged and is_while)
             first_stack, last_stack = count + extra, end + extra + (ran is not None)
 
-            def one_round(batch: Batch, items: list[Item], ragged: bool = ragged) -> list[Item]:
+            def one_iteration(batch: Batch, items: list[Item], ragged: bool = ragged) -> list[Item]:
                 if not ragged:
                     return batch.run(body, items)
                 going = items[1].tensor if is_while else items.pop(end).tensor
                 items = items[1:] if is_while else items
                 results = batch._only(going, body, items)
                 held = [
-                    _select(going, batch.spread(new), old.tensor)
+                    _select(going, batch.broadcast(new), old.tensor)
                     for new, old in zip(results[:count], items, strict=False)
                 ]
                 results[:count] = [Item(tensor, True) for tensor in held]
@@ -304,11 +296,11 @@ class Batch:
             kinds = [_kind(item, int(first_stack <= at < last_stack)) for at, item in enumerate(inputs)]
             flags = [item.batched for item in inputs]
             force = [*flags[:first_stack], *[ragged] * (len(node.outputs) - count + extra)]
-            traced = self._trace(one_round, kinds, flags, force)
+            traced = self._trace(one_iteration, kinds, flags, force)
             if traced.batched[:first_stack] == flags[:first_stack]:
                 break
             starts = [
-                Item(self.spread(i), True) if b else i
+                Item(self.broadcast(i), True) if b else i
                 for i, b in zip(starts, traced.batched[extra:], strict=False)
             ]
         settings = (
@@ -330,7 +322,7 @@ class Batch:
 
     def _custom_gradient(self, node: Node, operands: Sequence[Item]) -> list[Item]:
         count, end = node.kwargs["outputs"], node.kwargs["outputs"] + node.kwargs["inputs"]
-        full = [*(Item(self.spread(item), True) for item in operands[:end]), *operands[end:]]
+        full = [*(Item(self.broadcast(item), True) for item in operands[:end]), *operands[end:]]
         takes = [*full[count:end], *full[:count], *full[:count], *full[end:]]
         regions = tuple(
             Batch(self.size, self.has_paths)

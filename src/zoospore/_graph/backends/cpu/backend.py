@@ -12,8 +12,7 @@ from zoospore._graph.backends.cpu.writer import NativeWriter
 from zoospore._graph.backends.listing import Listing, Writer
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.passes import assembly
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr
+from zoospore._graph.rules.expression import Decomposition, Expr
 
 _CAPABILITY = torch.backends.cpu.get_cpu_capability()
 #: Elsewhere LLVM would convert float16 through a runtime library, which need not be loaded.

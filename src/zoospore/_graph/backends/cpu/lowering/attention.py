@@ -7,31 +7,17 @@ import torch
 from zoospore._core.composites import attention
 from zoospore._core.composites.attention import Keywords, Optional, Settings
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import TensorType, dense_strides
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.operators.attention import attention_types, heads_like
+from zoospore._graph.rules.expression import Decomposition, Expr
 
 #: Blocks of heads with more features than this would not fit a thread's stack.
 _DEEPEST = 1024
 
 
-def _heads_like(model: TensorType, shape: tuple[int, ...], dtype: torch.dtype) -> TensorType:
-    """With the first three axes in the model's order, so that joining the heads again is a view."""
-    order = [*(axis for axis in model.order if axis != 3), 3] if not model.is_broadcast else None
-    return TensorType(shape, dtype, dense_strides(shape, order), model.device)
-
-
-def _forward_types(
-    q: TensorType, k: TensorType, v: TensorType, *_: TensorType | None, **__: object
-) -> list[TensorType]:
-    rows = q.shape[:3]
-    statistics = q.contiguous((*rows, 2))._replace(dtype=torch.float32)
-    return [_heads_like(q, (*rows, v.shape[3]), q.dtype), statistics]
-
-
 def _backward_types(*operands: TensorType, **_: object) -> list[TensorType]:
     kinds = operands[3:6]
-    return [_heads_like(kind, (*kinds[0].shape[:2], *kind.shape[2:]), torch.float32) for kind in kinds]
+    return [heads_like(kind, (*kinds[0].shape[:2], *kind.shape[2:]), torch.float32) for kind in kinds]
 
 
 def _by_query_head(
@@ -52,7 +38,7 @@ def _by_query_head(
     ]
 
 
-ATTEND = ops.Generated("attend", attention.ATTENTION.operator, types=_forward_types)
+ATTEND = ops.Generated("attend", attention.ATTENTION.operator, types=attention_types)
 #: Gives float32 gradients for each head of the queries. `delta` is the sum of `cotangent * out` in each row.
 ATTEND_BACKWARD = ops.Generated("attend_backward", _by_query_head, types=_backward_types)
 

@@ -18,8 +18,7 @@ from zoospore._graph.backends.cpu.transposition import LEAST_TRANSPOSED
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.loops import ceiling
 from zoospore._graph.passes.assembly import Piece, assemble, padded
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr, require_finite
+from zoospore._graph.rules.expression import Decomposition, Expr, require_finite
 
 #: The input's gradient takes one contraction for each position within a stride.
 _MOST_PHASES = 16

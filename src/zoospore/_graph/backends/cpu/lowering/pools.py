@@ -9,9 +9,7 @@ import torch
 from zoospore._graph.backends.cpu.lowering.convolutions import channels_last
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.passes.assembly import padded
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr
-from zoospore._graph.passes.selections import positions
+from zoospore._graph.rules.expression import Decomposition, Expr, positions
 
 _TAPS = (4, 5)
 

@@ -6,8 +6,7 @@ import torch
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.passes.decompositions import Decomposition
-from zoospore._graph.passes.expression import Expr
+from zoospore._graph.rules.expression import Decomposition, Expr
 
 #: The columns of a product's right operand that its kernel takes at a time.
 PANEL_WIDTH = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16

@@ -1,14 +1,23 @@
-"""Random bits as an element-wise primitive, which fuses and of which a rank can compute its own part."""
+"""Random draws. Under `vmap`, every sample gets numbers of its own.
+
+Random bits become an element-wise primitive, which fuses and of which a rank can compute its own part.
+"""
 
 import math
 from collections.abc import Sequence
 
 import torch
 
+from zoospore._core.random import DRAW_EACH
+from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
-from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.passes.expression import Expr
+from zoospore._graph.ir.graph import Effect, TensorType
+from zoospore._graph.ir.records import Record, always, define
+from zoospore._graph.rules.expression import Expr
+from zoospore._graph.rules.shapes import (
+    row_major,
+)
 
 #: The two tables of positions may have this many entries, or this part of the result's elements.
 _SMALL_TABLES, _TABLE_FRACTION = 2**16, 1 / 8
@@ -27,7 +36,7 @@ def _by_rows(key: Expr, shape: Sequence[int], cut: int) -> Expr:
     return Expr(key.builder, bits)
 
 
-def random_bits(out: TensorType, key: Expr, shape: Sequence[int]) -> Expr:
+def _random_bits(out: TensorType, key: Expr, shape: Sequence[int]) -> Expr:
     count = math.prod(shape)
     entries, cut = min((math.prod(shape[:at]) + math.prod(shape[at:]), at) for at in range(len(shape) + 1))
     if entries <= max(_SMALL_TABLES, count * _TABLE_FRACTION):
@@ -36,4 +45,22 @@ def random_bits(out: TensorType, key: Expr, shape: Sequence[int]) -> Expr:
     return _by_rows(key, [rows, _ROW], 1).reshape([rows * _ROW]).slice(0, 0, count).reshape(shape)
 
 
-RULES = {"random_bits": random_bits}
+define(
+    RANDOM_BITS,
+    Record(
+        types=lambda key, shape: row_major(key, shape, torch.int32),
+        effects=Effect.RANDOM,
+        decompose=_random_bits,
+        batch=lambda samples, key, shape: (key, [samples, *shape]),
+        for_sharding=_random_bits,
+    ),
+)
+define(
+    DRAW_EACH,
+    Record(
+        types=lambda key, kind, parameters: row_major(parameters),
+        effects=Effect.RANDOM,
+        may_raise=always,
+        batch=lambda samples, *args: args,
+    ),
+)

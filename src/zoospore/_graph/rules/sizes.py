@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from zoospore._exchange.refusal import Unsupported
+from zoospore._graph.rules.refusal import Unsupported
 
 #: A size for each varying axis, by its name.
 Point = Mapping[str, int]

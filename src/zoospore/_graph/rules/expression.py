@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
-from zoospore._graph.ir.graph import Value, dense_strides
+from zoospore._graph.ir.graph import Op, Value, dense_strides
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
@@ -26,10 +25,18 @@ class Expr:
         self.shape: tuple[int, ...] = value.type.shape
         self.dtype: torch.dtype = value.type.dtype
 
-    def _emit(self, op: Any, *args: Any, **kwargs: Any) -> Expr:
+    def _emit(self, op: Op, *args: object, **kwargs: object) -> Expr:
         return Expr(self.builder, self.builder.emit(op, *args, **kwargs))
 
-    def like(self, other: Any, dtype: torch.dtype | None = None) -> Expr:
+    def call(self, op: Op, *others: object) -> Expr:
+        """Any operator, with this as its first operand."""
+        return self._emit(op, self.value, *_values(others))
+
+    def call_for_all(self, op: Op, *others: object) -> list[Expr]:
+        """`call`, for an operator with several results."""
+        return [Expr(self.builder, value) for value in self.builder.emit(op, self.value, *_values(others))]
+
+    def like(self, other: Number, dtype: torch.dtype | None = None) -> Expr:
         """An Expr or a number, in `dtype` or else in the dtype of this one."""
         if isinstance(other, Expr):
             return other.to(dtype or self.dtype)
@@ -39,12 +46,12 @@ class Expr:
     def to(self, dtype: torch.dtype) -> Expr:
         return self if dtype is self.dtype else self._emit(ops.CAST, self.value, dtype=dtype)
 
-    def apply(self, name: str, *others: Any) -> Expr:
+    def apply(self, name: str, *others: Number) -> Expr:
         if name in _APPROXIMATED and self.dtype is not torch.float32:
             return self._emit(getattr(ops.aten, name).default, self.value)
         return self._emit(ops.POINTWISE[name], self.value, *(self.like(other).value for other in others))
 
-    def select(self, chosen: Expr, otherwise: Any) -> Expr:
+    def select(self, chosen: Expr, otherwise: Number) -> Expr:
         return self._emit(ops.POINTWISE["where"], self.value, chosen.value, chosen.like(otherwise).value)
 
     def reshape(self, shape: Sequence[int]) -> Expr:
@@ -119,41 +126,70 @@ class Expr:
     def without(self, axes: Sequence[int]) -> Expr:
         return self.reshape([size for axis, size in enumerate(self.shape) if axis not in axes])
 
-    def __add__(self, other: Any) -> Expr:
+    def __add__(self, other: Number) -> Expr:
         return self.apply("bitwise_or" if self.dtype is torch.bool else "add", other)
 
-    def __mul__(self, other: Any) -> Expr:
+    def __mul__(self, other: Number) -> Expr:
         return self.apply("bitwise_and" if self.dtype is torch.bool else "mul", other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __sub__(self, other: Any) -> Expr:
+    def __sub__(self, other: Number) -> Expr:
         return self.apply("sub", other)
 
-    def __rsub__(self, other: Any) -> Expr:
+    def __rsub__(self, other: Number) -> Expr:
         return self.like(other) - self
 
-    def __truediv__(self, other: Any) -> Expr:
+    def __truediv__(self, other: Number) -> Expr:
         return self.apply("div", other)
 
-    def __rtruediv__(self, other: Any) -> Expr:
+    def __rtruediv__(self, other: Number) -> Expr:
         return self.like(other) / self
 
     def __neg__(self) -> Expr:
         return self.apply("neg")
 
-    def __lt__(self, other: Any) -> Expr:
+    def __lt__(self, other: Number) -> Expr:
         return self.apply("lt", other)
 
-    def __le__(self, other: Any) -> Expr:
+    def __le__(self, other: Number) -> Expr:
         return self.apply("le", other)
 
-    def __gt__(self, other: Any) -> Expr:
+    def __gt__(self, other: Number) -> Expr:
         return self.apply("gt", other)
 
-    def __ge__(self, other: Any) -> Expr:
+    def __ge__(self, other: Number) -> Expr:
         return self.apply("ge", other)
+
+
+Number = Expr | float
+Decomposed = Expr | Sequence[Expr | None] | None
+#: Takes the type of the first result and the operator's arguments, and gives None to leave the operator to
+#: the library. It has to hold for NaN and infinity.
+Decomposition = Callable[..., Decomposed]
+
+
+def _values(arguments: Sequence[object]) -> list[object]:
+    return [argument.value if isinstance(argument, Expr) else argument for argument in arguments]
+
+
+def in_dtype(dtype: torch.dtype, *operands: Number) -> list[Expr]:
+    anchor = next(operand for operand in operands if isinstance(operand, Expr))
+    return [anchor.like(operand, dtype) for operand in operands]
+
+
+def in_result_dtype(formula: Callable[..., Expr]) -> Decomposition:
+    return lambda out, *operands: formula(*in_dtype(out.dtype, *operands))
+
+
+def primitive(name: str) -> Decomposition:
+    return in_result_dtype(lambda x, *others: x.apply(name, *others))
+
+
+def positions(like: Expr, *shape: int, dtype: torch.dtype = torch.int32) -> Expr:
+    flat = torch.arange(math.prod(shape), dtype=dtype, device=like.value.type.device)
+    return Expr(like.builder, constant(flat.view(shape)))
 
 
 def require_finite(x: Expr) -> None:

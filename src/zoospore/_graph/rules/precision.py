@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import torch
 
-from zoospore._exchange.writer import Term, Writer
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.rules.writer import Term, Writer
 
 Rule = Callable[..., Term]
 _NARROW = (torch.float16, torch.bfloat16)

@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
-from zoospore._exchange.sizes import Size
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.sizes import Size, fixed
 
 #: Each is an int or a `Size`.
 Sizes = Sequence[Any]
@@ -35,24 +36,46 @@ class Term:
     def to(self, dtype: torch.dtype) -> Term:
         return self if dtype is self.dtype else self.writer.cast(self, dtype)
 
-    def apply(self, function: str, *others: Any) -> Term:
+    def apply(self, function: str, *others: Operand) -> Term:
         """An element-wise function of this term and others, which take its dtype."""
         operands = [self, *(self.writer.term(other, self.dtype) for other in others)]
         return self.writer.pointwise(
             function, operands, torch.bool if function in COMPARISONS else self.dtype
         )
 
-    def __add__(self, other: Any) -> Term:
+    def __add__(self, other: Operand) -> Term:
         return self.apply("add", other)
 
-    def __sub__(self, other: Any) -> Term:
+    def __sub__(self, other: Operand) -> Term:
         return self.apply("sub", other)
 
-    def __mul__(self, other: Any) -> Term:
+    def __mul__(self, other: Operand) -> Term:
         return self.apply("mul", other)
 
-    def __truediv__(self, other: Any) -> Term:
+    def __truediv__(self, other: Operand) -> Term:
         return self.apply("div", other)
+
+    def __rtruediv__(self, other: float) -> Term:
+        return self.writer.term(other, self.dtype) / self
+
+
+Operand = Term | Size | float
+#: Takes the writer, the type of the first result and the operator's arguments. Gives the leading results.
+ExportRule = Callable[..., Term | list[Term]]
+
+
+def known(shape: Sizes) -> Sizes:
+    if not all(isinstance(size, int | Size) for size in shape):
+        raise Unsupported("it needs a size that is not a multiple of a varying size plus a constant")
+    return shape
+
+
+def fixed_per_axis(values: Ints, count: int) -> list[int]:
+    return [fixed(value) for value in values] * (count // len(values))
+
+
+def per_channel(values: Term, rank: int) -> Term:
+    return values.writer.reshape(values, [-1, *[1] * (rank - 2)])
 
 
 @dataclass(frozen=True)
@@ -102,7 +125,7 @@ class Writer(ABC):
     def _factors(self, size: Size) -> list[Term]:
         return [self._axes.get(name) or self._length(*self._unknown[name]) for name in size.names]
 
-    def term(self, value: Any, dtype: torch.dtype) -> Term:
+    def term(self, value: Operand, dtype: torch.dtype) -> Term:
         """A term, a number or a `Size` as a term of this dtype."""
         if isinstance(value, Term):
             return value.to(dtype)
@@ -113,7 +136,7 @@ class Writer(ABC):
             self._scalars[key] = self.constant(exact.to(dtype))
         return self._scalars[key]
 
-    def where(self, test: Term, yes: Any, no: Any, dtype: torch.dtype) -> Term:
+    def where(self, test: Term, yes: Operand, no: Operand, dtype: torch.dtype) -> Term:
         yes, no = self.term(yes, dtype), self.term(no, dtype)
         if dtype is torch.bool:
             return test.apply("and", yes).apply("or", test.apply("not").apply("and", no))

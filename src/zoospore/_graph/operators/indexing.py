@@ -1,0 +1,239 @@
+"""Reading and writing at positions that a tensor gives."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Node, TensorType, Value
+from zoospore._graph.ir.inference import view_of
+from zoospore._graph.ir.operators import aten
+from zoospore._graph.ir.records import Record, define
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.shapes import (
+    Ints,
+    axis_of,
+    broadcast,
+    following,
+    preserved,
+    require,
+    resized,
+    row_major,
+)
+from zoospore._graph.rules.sharding import Sharding, along, shape_of
+from zoospore._graph.rules.writer import (
+    Term,
+    Writer,
+)
+
+
+def has_bad_index(node: Node) -> bool:
+    """Whether an index or a label may be out of range, where nothing more is known of the operator."""
+    if "backward" in str(node.op):
+        return False
+    return any(not (v.type.dtype.is_floating_point or v.type.dtype.is_complex) for v in node.operands)
+
+
+def _may_be_outside(index: Value, start: int, stop: int) -> bool:
+    return index.constant is None or not bool(((index.constant >= start) & (index.constant < stop)).all())
+
+
+def _outside_axis(node: Node) -> bool:
+    """For `operator(x, axis, index, ...)`."""
+    x, axis, index = node.args[:3]
+    return _may_be_outside(index, 0, (x.type.shape or [1])[axis])
+
+
+def _require_indices(*indices: TensorType) -> None:
+    require(*(index.dtype in (torch.int32, torch.int64) for index in indices))
+
+
+define("_index_put* _unsafe_index* scatter* take* put* masked_scatter*", Record(may_raise=has_bad_index))
+define("embedding* _embedding_bag* max_unpool* searchsorted", Record(may_raise=has_bad_index))
+define("index*", Record(may_raise=has_bad_index, takes_any_layout=True))
+
+
+def _embedding_type(table: TensorType, indices: TensorType, *_of_gradient: object) -> TensorType:
+    _require_indices(indices)
+    require(len(table.shape) == 2, table.numel)
+    return row_major(table, (*indices.shape, table.shape[1]))
+
+
+def _embedding_sharding(node: Node) -> Sharding:
+    picks = range(len(shape_of(node.args[1])))
+    return Sharding([[None, "column"], picks], [[*picks, "column"]])
+
+
+def _embedding_backward_sharding(node: Node) -> Sharding | None:
+    picks, by_frequency = range(len(shape_of(node.args[1]))), node.args[4]
+    return None if by_frequency else Sharding([[*picks, "column"], picks], [[None, "column"]])
+
+
+def _export_look_up(w: Writer, out: TensorType, table: Term, indices: Term, *_of_gradient: object) -> Term:
+    return w.take(table, indices, 0)
+
+
+define(
+    "embedding",
+    Record(
+        types=_embedding_type,
+        may_raise=lambda node: _may_be_outside(node.args[1], 0, node.args[0].type.shape[0]),
+        shard=_embedding_sharding,
+        export=_export_look_up,
+    ),
+)
+define(
+    "embedding_dense_backward",
+    Record(
+        types=lambda g, indices, rows, *_: row_major(g, (rows, g.shape[-1])),
+        shard=_embedding_backward_sharding,
+    ),
+)
+
+
+def _index_select_type(x: TensorType, dim: int, index: TensorType) -> TensorType:
+    _require_indices(index)
+    require(len(index.shape) < 2, x.numel)
+    return row_major(x, resized(x.shape, axis_of(dim, len(x.shape)), index.numel))
+
+
+def _index_select_sharding(node: Node) -> Sharding | None:
+    axes, axis = range(len(shape_of(node.args[0]))), node.args[1]
+    if not axes or not shape_of(node.args[2]):
+        return None
+    return Sharding([[None if at == axes[axis] else at for at in axes], [axes[axis]]], [axes])
+
+
+def _index_update_type(
+    x: TensorType, dim: int, index: TensorType, source: TensorType, alpha: float = 1
+) -> TensorType:
+    require(index.dtype is torch.int64, _index_select_type(x, dim, index)[:2] == source[:2], alpha == 1)
+    return row_major(x)
+
+
+def _export_take(w: Writer, out: TensorType, x: Term, axis: int, indices: Term) -> Term:
+    if not x.rank:
+        return x
+    return w.take(x, indices if indices.rank else w.unsqueeze(indices, 0), axis % x.rank)
+
+
+define(
+    "index_select",
+    Record(
+        types=_index_select_type,
+        may_raise=_outside_axis,
+        takes_any_layout=True,
+        shard=_index_select_sharding,
+        export=_export_take,
+    ),
+)
+define(
+    "index_add index_copy", Record(types=_index_update_type, may_raise=_outside_axis, takes_any_layout=True)
+)
+
+
+def _gather_type(x: TensorType, dim: int, index: TensorType, sparse_grad: bool = False) -> TensorType:
+    _require_indices(index)
+    require(len(index.shape) == len(x.shape), x.numel)
+    axis = axis_of(dim, len(x.shape))
+    require(*(a <= b for a, b in zip(resized(index.shape, axis), resized(x.shape, axis), strict=True)))
+    return row_major(x, index.shape)
+
+
+def _scatter_type(x: TensorType, dim: int, index: TensorType, source: TensorType | float) -> TensorType:
+    _gather_type(x, dim, index)
+    if isinstance(source, TensorType):
+        require(source.dtype is x.dtype, len(source.shape) == len(x.shape))
+        require(*(a <= b for a, b in zip(index.shape, source.shape, strict=True)))
+    return row_major(x)
+
+
+def _gather_sharding(node: Node) -> Sharding | None:
+    """An index that is narrower than the tensor would not line up with its slices."""
+    dim, shapes = node.args[1], [shape_of(value) for value in node.operands]
+    others = {(*shape[:dim], *shape[dim:][1:]) for shape in shapes}
+    return along(node, dim) if len(others) == 1 and len(set(map(len, shapes))) == 1 else None
+
+
+def _export_take_along(w: Writer, out: TensorType, x: Term, axis: int, indices: Term) -> Term:
+    return w.take_along(x, indices, axis % x.rank) if x.rank else x
+
+
+define(
+    "gather",
+    Record(types=_gather_type, may_raise=_outside_axis, shard=_gather_sharding, export=_export_take_along),
+)
+define("scatter_add", Record(types=_scatter_type, may_raise=_outside_axis, shard=_gather_sharding))
+define("scatter.src scatter.value", Record(types=_scatter_type, may_raise=_outside_axis))
+
+
+def _index_type(x: TensorType, indices: Sequence[TensorType | None]) -> TensorType:
+    """The indexed axes become those of the indices. If they are not neighbours, those go first."""
+    given = {axis: index for axis, index in enumerate(indices) if index}
+    require(given, len(indices) <= len(x.shape), x.numel)
+    _require_indices(*given.values())
+    picks = broadcast(*(index.shape for index in given.values()))
+    first = min(given) if max(given) - min(given) < len(given) else 0
+    others = [axis for axis in range(len(x.shape)) if axis not in given]
+
+    def around(outer: Ints, inner: Ints) -> list[int]:
+        return [*(outer[axis] for axis in others[:first]), *inner, *(outer[axis] for axis in others[first:])]
+
+    shape = around(x.shape, picks)
+
+    def steps(index: TensorType) -> list[int]:
+        expanded = view_of(ops.EXPAND, index, [picks], {})[0][0]
+        lined_up = view_of(aten.view.default, expanded, [around([1] * len(x.shape), picks)], {})[0][0]
+        return [step * (a == b) for step, a, b in zip(lined_up.strides, lined_up.shape, shape, strict=True)]
+
+    return following(x, shape, around(x.strides, [0] * len(picks)), *map(steps, given.values()))
+
+
+def _index_put_type(
+    x: TensorType, indices: Sequence[TensorType | None], new: TensorType, accumulate: bool = False
+) -> TensorType:
+    require(new.dtype is x.dtype)
+    if len(indices) == 1 and indices[0] and indices[0].dtype is torch.bool and not new.shape:
+        require(indices[0].shape == x.shape[: len(indices[0].shape)])
+    else:
+        shape = _index_type(x, indices).shape
+        require(broadcast(new.shape, shape) == shape)
+    return preserved(x)
+
+
+def _outside_axes(node: Node) -> bool:
+    x, indices = node.args[:2]
+    if any(index and index.type.dtype in (torch.bool, torch.uint8) for index in indices):
+        return any(index and index.constant is None for index in indices)
+    return any(
+        index and _may_be_outside(index, -size, size)
+        for index, size in zip(indices, x.type.shape, strict=False)
+    )
+
+
+def _export_index(w: Writer, out: TensorType, x: Term, indices: Sequence[Term | None]) -> Term:
+    """The indexed axes become one. If they are not neighbours, it goes first, as in NumPy."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
+        raise Unsupported("it is not covered for masks")
+    flat = None
+    for axis, index in given.items():
+        size, index = x.shape[axis], index.to(torch.int64)
+        index = w.where(index.apply("lt", 0), index + size, index, torch.int64)
+        flat = index if flat is None else flat * size + index
+    assert flat is not None
+    first, others = min(given), [axis for axis in range(x.rank) if axis not in given]
+    if len(given) > 1:
+        rest, sizes = [x.shape[axis] for axis in others], [x.shape[axis] for axis in given]
+        joined = math.prod(sizes) if all(isinstance(size, int) for size in sizes) else -1
+        if max(given) - first >= len(given):
+            x, first = w.permute(x, [*given, *others]), 0
+        x = w.reshape(x, [*rest[:first], joined, *rest[first:]])
+    return w.take(x, flat, first)
+
+
+define(
+    "index", Record(types=_index_type, may_raise=_outside_axes, takes_any_layout=True, export=_export_index)
+)
+define("index_put", Record(types=_index_put_type, may_raise=_outside_axes, takes_any_layout=True))

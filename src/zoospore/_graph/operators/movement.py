@@ -1,0 +1,308 @@
+"""Views, and the operators that move elements to places which do not depend on values."""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+import torch
+
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Node, Op, TensorType
+from zoospore._graph.ir.inference import view_of
+from zoospore._graph.ir.operators import aten
+from zoospore._graph.ir.records import Record, define
+from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.shapes import (
+    Ints,
+    axes_of,
+    axis_of,
+    image,
+    is_channels_last,
+    preserved,
+    require,
+    resized,
+    row_major,
+)
+from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
+from zoospore._graph.rules.sizes import fixed
+from zoospore._graph.rules.writer import (
+    Sizes,
+    Term,
+    Writer,
+    known,
+)
+
+#: ATen's end of a slice that has none.
+_OPEN = 2**62
+
+
+def _reshape_sharding(node: Node) -> Sharding:
+    """Of each run of axes that is merged or divided, the outermost may be split."""
+    before, after = shape_of(node.args[0]), shape_of(node.outputs[0])
+
+    def labels(shape: Sequence[int]) -> Labels:
+        return [math.prod(shape[:dim]) if size > 1 else None for dim, size in enumerate(shape)]
+
+    shared = set(labels(before)) & set(labels(after))
+    old, new = ([label if label in shared else None for label in labels(shape)] for shape in (before, after))
+    return Sharding([old], [new], shape_at=1)
+
+
+def _permute_sharding(node: Node) -> Sharding:
+    rank = len(node.args[1])
+    return Sharding([range(rank)], [[dim % rank for dim in node.args[1]]])
+
+
+def _select_sharding(node: Node) -> Sharding:
+    rank = len(shape_of(node.args[0]))
+    kept = [dim for dim in range(rank) if dim != node.args[1] % rank]
+    return Sharding([[dim if dim in kept else None for dim in range(rank)]], [kept])
+
+
+def _along_dim(node: Node) -> Sharding:
+    return along(node, argument_of(node, 1, "dim", 0))
+
+
+def _export_reshape(w: Writer, out: TensorType, x: Term, shape: Sizes) -> Term:
+    return w.reshape(x, shape)
+
+
+def _export_expand(w: Writer, out: TensorType, x: Term, shape: Sizes) -> Term:
+    return w.expand(x, known(out.shape))
+
+
+def _export_permute(w: Writer, out: TensorType, x: Term, order: Ints) -> Term:
+    return x if list(order) == sorted(order) else w.permute(x, order)
+
+
+def _export_slice(
+    w: Writer, out: TensorType, x: Term, axis: int = 0, start: Any = None, stop: Any = None, step: int = 1
+) -> Term:
+    stop = None if isinstance(stop, int) and stop >= _OPEN else stop
+    return w.slice(x, axis % x.rank, start or 0, stop, fixed(step))
+
+
+def _from_start(index: Any, size: Any) -> Any:
+    return size + index if isinstance(index, int) and index < 0 else index
+
+
+def _export_select(w: Writer, out: TensorType, x: Term, axis: int, index: Any) -> Term:
+    return w.take(x, w.term(_from_start(index, x.shape[axis]), torch.int64), axis % x.rank)
+
+
+define("reshape", Record(takes_any_layout=True, shard=_reshape_sharding, export=_export_reshape))
+define(
+    "expand",
+    Record(takes_any_layout=True, shard=lambda node: along(node)._replace(shape_at=1), export=_export_expand),
+)
+define("permute", Record(takes_any_layout=True, shard=_permute_sharding, export=_export_permute))
+define("slice", Record(takes_any_layout=True, shard=_along_dim, export=_export_slice))
+define("select", Record(takes_any_layout=True, shard=_select_sharding, export=_export_select))
+define("unfold", Record(takes_any_layout=True))
+
+
+def _gradient_of_view(g: TensorType, sizes: Ints, *_: int) -> TensorType:
+    return row_major(g, sizes)
+
+
+def _inserting(node: Node, at: int) -> Sharding:
+    """The result has one more dimension than the operands."""
+    labels: list[int | None] = list(range(len(shape_of(node.outputs[0]))))
+    labels[at] = None
+    return Sharding([[label for label in labels if label is not None]] * len(node.operands), [labels])
+
+
+define(
+    "slice_backward",
+    Record(types=_gradient_of_view, shard=lambda node: along(node, node.args[2])._replace(shape_at=1)),
+)
+define(
+    "select_backward",
+    Record(types=_gradient_of_view, shard=lambda node: _inserting(node, node.args[2])._replace(shape_at=1)),
+)
+
+
+def _scatter_type(view: Op, x: TensorType, new: TensorType, *place: int | None) -> TensorType:
+    require(view_of(view, x, place, {})[0][0].shape == new.shape)
+    return preserved(x) if x.is_broadcast else x
+
+
+def _batch_scatter(
+    samples: int, whole: torch.Tensor, part: torch.Tensor, axis: int = 0, *place: object
+) -> Sequence[object]:
+    """torch's rule for `select_scatter` repeats an index, and so counts gradients several times."""
+    return whole, part, axis + 1 if axis >= 0 else axis, *place
+
+
+def _export_replace_slice(
+    w: Writer,
+    out: TensorType,
+    x: Term,
+    new: Term,
+    axis: int = 0,
+    start: Any = None,
+    stop: Any = None,
+    step: int = 1,
+) -> Term:
+    axis, size = axis % x.rank, x.shape[axis]
+    if step != 1 or isinstance(size, int):
+        chosen = range(fixed(size))[start and fixed(start) : stop and fixed(stop) : step]
+        start, stop = chosen.start, max(chosen.start, chosen.stop)
+    if step != 1:
+        sources = torch.arange(size)
+        sources[start:stop:step] = size + torch.arange(len(chosen))
+        return w.take(w.concatenate([x, new], axis), w.constant(sources), axis)
+    reaches_end = stop in (None, size) or (isinstance(stop, int) and stop >= _OPEN)
+    before = [w.slice(x, axis, 0, start)] if start else []
+    if reaches_end:
+        return w.concatenate([*before, new], axis)
+    if start and not isinstance(size, int):
+        # In a short tensor, the stop may lie before the start.
+        x, stop = w.slice(x, axis, start, None), new.shape[axis]
+    return w.concatenate([*before, new, w.slice(x, axis, stop, None)], axis)
+
+
+def _export_replace_entry(w: Writer, out: TensorType, x: Term, new: Term, axis: int, index: Any) -> Term:
+    index = _from_start(index, x.shape[axis])
+    return _export_replace_slice(w, out, x, w.unsqueeze(new, axis % x.rank), axis, index, index + 1)
+
+
+define(
+    "slice_scatter",
+    Record(types=partial(_scatter_type, ops.SLICE), batch=_batch_scatter, export=_export_replace_slice),
+)
+define(
+    "select_scatter",
+    Record(types=partial(_scatter_type, ops.SELECT), batch=_batch_scatter, export=_export_replace_entry),
+)
+
+
+def _cat_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
+    require(len({len(part.shape) for part in parts}) == 1)
+    first, axis = parts[0], axis_of(dim, len(parts[0].shape))
+    require(len({resized(part.shape, axis) for part in parts}) == 1)
+    shape = resized(first.shape, axis, sum(part.shape[axis] for part in parts))
+    dtype = reduce(torch.promote_types, {part.dtype for part in parts})
+    return image(first._replace(dtype=dtype), shape, all(map(is_channels_last, parts)))
+
+
+def _stack_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
+    require(len({part.shape for part in parts}) == 1)
+    shape = parts[0].shape
+    if (axis := axis_of(dim, len(shape) + 1)) == len(shape):
+        return _cat_type(
+            [part._replace(shape=(*shape, 1), strides=(*part.strides, 1)) for part in parts], axis
+        )
+    stacked = (*shape[:axis], len(parts), *shape[axis:])
+    return view_of(aten.view.default, _cat_type(parts, axis), [stacked], {})[0][0]
+
+
+def _export_concatenate(w: Writer, out: TensorType, parts: Sequence[Term], axis: int = 0) -> Term:
+    kept = [part.to(out.dtype) for part in parts if part.rank == len(out.shape)]
+    return w.concatenate(kept, axis % len(out.shape))
+
+
+def _export_stack(w: Writer, out: TensorType, parts: Sequence[Term], axis: int = 0) -> Term:
+    axis %= len(out.shape)
+    return w.concatenate([w.unsqueeze(part.to(out.dtype), axis) for part in parts], axis)
+
+
+define("cat", Record(types=_cat_type, takes_any_layout=True, shard=_along_dim, export=_export_concatenate))
+define(
+    "stack",
+    Record(
+        types=_stack_type,
+        shard=lambda node: _inserting(node, argument_of(node, 1, "dim", 0)),
+        export=_export_stack,
+    ),
+)
+
+
+def _repeat_type(x: TensorType, repeats: Ints) -> TensorType:
+    require(len(repeats) >= len(x.shape), min(repeats, default=0) >= 0)
+    sizes = [1] * (len(repeats) - len(x.shape)) + list(x.shape)
+    return row_major(x, [size * count for size, count in zip(sizes, repeats, strict=True)])
+
+
+def _flip_type(x: TensorType, dims: Ints) -> TensorType:
+    axes_of(dims, len(x.shape))
+    return preserved(x)
+
+
+def _roll_type(x: TensorType, shifts: Ints, dims: Ints = ()) -> TensorType:
+    require(len(shifts) == len(dims) == len(axes_of(dims, len(x.shape))) > 0)
+    require(x.numel, len(x.shape) < 4 or x == row_major(x))
+    return row_major(x)
+
+
+def _export_repeat(w: Writer, out: TensorType, x: Term, repeats: Sizes) -> Term:
+    for _ in range(len(repeats) - x.rank):
+        x = w.unsqueeze(x, 0)
+    return w.tile(x, repeats)
+
+
+def _export_flip(w: Writer, out: TensorType, x: Term, axes: Ints) -> Term:
+    for axis in axes if out.shape else ():
+        x = w.flip(x, axis % len(out.shape))
+    return x
+
+
+def _export_roll(w: Writer, out: TensorType, x: Term, shifts: Ints, axes: Ints = ()) -> Term:
+    if not axes:
+        raise Unsupported("it is covered only along given axes")
+    for shift, axis in zip(shifts, [axis % x.rank for axis in axes], strict=True):
+        if cut := -fixed(shift) % max(fixed(out.shape[axis]), 1):
+            x = w.concatenate([w.slice(x, axis, cut, None), w.slice(x, axis, 0, cut)], axis)
+    return x
+
+
+def _export_pixel_shuffle(w: Writer, out: TensorType, x: Term, factor: int) -> Term:
+    blocks = w.reshape(x, [-1, factor, factor, *x.shape[-2:]])
+    return w.reshape(w.permute(blocks, [0, 3, 1, 4, 2]), known(out.shape))
+
+
+define("repeat", Record(types=_repeat_type, export=_export_repeat))
+define("flip", Record(types=_flip_type, shard=lambda node: along(node, *node.args[1]), export=_export_flip))
+define("roll", Record(types=_roll_type, export=_export_roll))
+define("pixel_shuffle", Record(export=_export_pixel_shuffle))
+
+
+def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
+    """ATen lists pairs from the last axis on."""
+    whole = [*map(fixed, padding), *[0] * (2 * rank - len(padding))]
+    return whole[-2::-2], whole[::-2]
+
+
+def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
+    require(len(padding) % 2 == 0, 0 < len(padding) <= 2 * len(x.shape))
+    require(min(padding) >= 0, max(padding) > 0, value == 0 or x.dtype is torch.float32)
+    return image(x, [sum(sizes) for sizes in zip(x.shape, *_amounts(padding, len(x.shape)), strict=True)])
+
+
+def _pad_sharding(node: Node) -> Sharding:
+    return along(node, *(-1 - at // 2 for at, width in enumerate(node.args[1]) if width))
+
+
+def _export_pad(w: Writer, out: TensorType, x: Term, padding: Ints, value: float = 0) -> Term:
+    before, after = _amounts(padding, x.rank)
+    if max(padding, default=0) > 0:
+        x = w.pad(x, [max(amount, 0) for amount in before], [max(amount, 0) for amount in after], value)
+    for axis, (first, last) in enumerate(zip(before, after, strict=True)):
+        if min(first, last) < 0:
+            x = w.slice(x, axis, max(-first, 0), last if last < 0 else None)
+    return x
+
+
+def _export_pad_with_own(reflect: bool, w: Writer, out: TensorType, x: Term, padding: Ints) -> Term:
+    for axis, (size, first, last) in enumerate(zip(x.shape, *_amounts(padding, x.rank), strict=True)):
+        if first or last:
+            end, at = fixed(size) - 1, torch.arange(-first, size + last)
+            x = w.take(x, w.constant(end - (end - at.abs()).abs() if reflect else at.clamp(0, end)), axis)
+    return x
+
+
+define("constant_pad_nd", Record(types=_pad_type, shard=_pad_sharding, export=_export_pad))
+for _rank in (1, 2, 3):
+    define(f"reflection_pad{_rank}d", Record(export=partial(_export_pad_with_own, True)))
+    define(f"replication_pad{_rank}d", Record(export=partial(_export_pad_with_own, False)))

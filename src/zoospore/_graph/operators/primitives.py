@@ -1,0 +1,57 @@
+"""The IR's own operators, and the annotation that sharding reads."""
+
+import torch
+
+from zoospore._distributed.annotations import ANNOTATE
+from zoospore._graph.ir import operators as ops
+from zoospore._graph.ir.graph import Node, TensorType, dense_strides, number_type
+from zoospore._graph.ir.records import Record, always, define
+from zoospore._graph.rules.shapes import (
+    Ints,
+    preserved,
+)
+from zoospore._graph.rules.sharding import Sharding, along, shape_of
+from zoospore._graph.rules.writer import (
+    Term,
+    Writer,
+)
+
+
+def _first(x: TensorType, *_: object) -> TensorType:
+    return x
+
+
+def _no_result(*_: object, **__: object) -> list[TensorType]:
+    return []
+
+
+def _number_type(x: TensorType) -> TensorType:
+    return number_type(bool if x.dtype is torch.bool else float if x.dtype.is_floating_point else int)
+
+
+def _positions_type(*, shape: Ints, device: str, **_: object) -> TensorType:
+    return TensorType(tuple(shape), torch.int64, dense_strides(shape), device)
+
+
+def _export_identity(w: Writer, out: TensorType, x: Term) -> Term:
+    return x
+
+
+def _sum_sharding(node: Node) -> Sharding:
+    axes = range(len(shape_of(node.args[0])))
+    return Sharding([axes], [[None if axis in node.kwargs["axes"] else axis for axis in axes]])
+
+
+define([ops.WRITE, ops.CHECK, ops.PRINT], Record(types=_no_result))
+define(ops.VALIDATE, Record(types=_no_result, may_raise=always))
+define(ops.HOST, Record(types=lambda *_, function, types: list(types)))
+define(ops.STOP_GRADIENT, Record(types=_first, export=_export_identity))
+define(ops.ONLY_IF, Record(types=_first))
+define(ops.BARRIER, Record(types=_first, shard=along, export=_export_identity))
+define(ops.TO_TENSOR, Record(types=lambda number, *, kind, device: number._replace(device=device)))
+define(ops.TO_NUMBER, Record(types=_number_type))
+define(ops.POSITIONS, Record(types=_positions_type))
+define(ops.COPY, Record(export=_export_identity))
+define(ops.PLACE, Record(shard=lambda node: None))
+define(ops.REDUCTIONS["sum"], Record(shard=_sum_sharding))
+define(ANNOTATE, Record(types=lambda x, splits: preserved(x), shard=along))
