@@ -33,8 +33,8 @@ class Block(nn.Cell):
         batch, length, _ = x.shape
         heads = self.to_heads(x).reshape(batch, length, 3, self.heads, -1).transpose(2, 0, 3, 1, 4)
         query, key, value = ops.unstack(heads)
-        shares = ops.softmax(ops.matmul(query, key.swapaxes(2, 3)) * self.scale + self.future)
-        return self.from_heads(ops.matmul(shares, value).swapaxes(1, 2).reshape(x.shape))
+        probabilities = ops.softmax(ops.matmul(query, key.swapaxes(2, 3)) * self.scale + self.future)
+        return self.from_heads(ops.matmul(probabilities, value).swapaxes(1, 2).reshape(x.shape))
 
     def construct(self, x):
         x = x + self.attend(self.attention_norm(x))

@@ -144,7 +144,7 @@ def test_random_bits(kernels, shape):
     graph = recorder.trace(lambda key: [threefry.RANDOM_BITS(key, shape)], [TensorType.of(key)])
     for bits in (threefry.RANDOM_BITS(key, shape), *compile_graph(graph)([key])):
         assert torch.equal(bits, threefry.portable_bits(key, shape))
-    assert len(kernels) == 2 * (0 not in shape)
+    assert sum("threefry(" in source.partition("def kernel")[2] for source, *_ in kernels) == 2 * all(shape)
 
 
 @pytest.mark.triton

@@ -221,7 +221,7 @@ def test_the_old_or_the_new_content_is_whole(name, seed, monkeypatch):
         pytest.importorskip("onnx")
     if name == "onnx_with_weights_beside":
         monkeypatch.setattr(exporting, "_MOST_INLINE_BYTES", 0)
-    (write, read, append, has_old), chance = FORMATS[name], random.Random(f"{name}{seed}")
+    (write, read, append, has_old), generator = FORMATS[name], random.Random(f"{name}{seed}")
     change, old = append or write, list(OLD) if has_old else []
     os.mkdir("old")
     with chdir("old"):
@@ -232,9 +232,9 @@ def test_the_old_or_the_new_content_is_whole(name, seed, monkeypatch):
         assert (new := read()) == [*(old if append else []), *NEW]
     # Most is at stake near the end, where the old content goes.
     points = [
-        (chance.randrange(count), None),
-        (chance.randrange(count * 3 // 4, count), None),
-        (chance.randrange(count), round(2 ** chance.uniform(3, 15))),
+        (generator.randrange(count), None),
+        (generator.randrange(count * 3 // 4, count), None),
+        (generator.randrange(count), round(2 ** generator.uniform(3, 15))),
     ]
     for at, (operation, most_bytes) in enumerate(points):
         with chdir(shutil.copytree("old", f"killed_{at}")):

@@ -20,7 +20,7 @@ def _ints(*values):
 
 
 X, Y, Z = (_real(4, 3, seed=seed) for seed in range(3))
-CHANCES, LABELS, SIGNS = 1 / (1 + np.exp(Y)), _ints(2, 0, 1, 2), np.sign(Z)
+PROBABILITIES, LABELS, SIGNS = 1 / (1 + np.exp(Y)), _ints(2, 0, 1, 2), np.sign(Z)
 WEIGHT, STEPS, TOKENS, MEMORY = np.float32([1, 2, 0.5]), _real(3, 2, 3), _real(3, 2, 4), _real(5, 2, 4)
 STATE, LENGTHS, IDS = _real(4, 2, 2), _ints(3, 1), _ints([0, 2, 1], [3, 3, 0])
 CAUSAL, PADDING = np.triu(np.ones((3, 3), bool), 1), np.arange(5) >= _ints([5], [3])
@@ -51,23 +51,23 @@ CASES = [
     ("MAELoss", ("none",), (X, Y)),
     ("SmoothL1Loss", (0.5,), (X, Y)),
     ("HuberLoss", ("sum", 0.5), (X, Y)),
-    ("GaussianNLLLoss", (), (X, Y, CHANCES)),
-    ("PoissonNLLLoss", (False, True), (CHANCES, 3 * abs(X))),
-    ("DiceLoss", (0.5,), (X, CHANCES)),
-    ("MultiClassDiceLoss", (abs(Z.T), 1), (X, CHANCES)),
+    ("GaussianNLLLoss", (), (X, Y, PROBABILITIES)),
+    ("PoissonNLLLoss", (False, True), (PROBABILITIES, 3 * abs(X))),
+    ("DiceLoss", (0.5,), (X, PROBABILITIES)),
+    ("MultiClassDiceLoss", (abs(Z.T), 1), (X, PROBABILITIES)),
     ("CrossEntropyLoss", (WEIGHT, 1, "mean", 0.1), (X, LABELS)),
-    ("CrossEntropyLoss", (WEIGHT,), (X, CHANCES)),
+    ("CrossEntropyLoss", (WEIGHT,), (X, PROBABILITIES)),
     ("SoftmaxCrossEntropyWithLogits", (True, "mean"), (X, LABELS)),
     ("SoftmaxCrossEntropyWithLogits", (False, "sum"), (X, np.eye(3, dtype=np.float32)[LABELS])),
     ("NLLLoss", (WEIGHT, 0), (X, LABELS)),
-    ("BCELoss", (abs(Z),), (CHANCES, (SIGNS + 1) / 2)),
-    ("BCEWithLogitsLoss", ("sum", WEIGHT, abs(Z)), (X, CHANCES)),
-    ("KLDivLoss", ("batchmean",), (X, CHANCES)),
+    ("BCELoss", (abs(Z),), (PROBABILITIES, (SIGNS + 1) / 2)),
+    ("BCEWithLogitsLoss", ("sum", WEIGHT, abs(Z)), (X, PROBABILITIES)),
+    ("KLDivLoss", ("batchmean",), (X, PROBABILITIES)),
     ("FocalLoss", (WEIGHT,), (X, LABELS[:, None])),
     ("FocalLoss", (WEIGHT, 1.5, "none"), (_real(2, 3, 2), abs(_real(2, 3, 2, seed=1)))),
     ("SampledSoftmaxLoss", (2, 4, 1, SAMPLED, False), (X, Y[:, 0], LABELS[:, None], Z)),
     ("CTCLoss", (), (STEPS, _ints([1, 2], [2, 0]), _ints(3, 2), _ints(2, 1))),
-    ("MultiLabelSoftMarginLoss", (WEIGHT,), (X, CHANCES)),
+    ("MultiLabelSoftMarginLoss", (WEIGHT,), (X, PROBABILITIES)),
     ("HingeEmbeddingLoss", (0.5,), (X, SIGNS)),
     ("MarginRankingLoss", (0.5,), (X, Y, SIGNS)),
     ("CosineEmbeddingLoss", (0.1,), (X, Y, _ints(1, -1, -1, 1))),

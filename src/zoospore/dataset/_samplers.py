@@ -247,7 +247,7 @@ class SubsetRandomSampler(SubsetSampler):
 
 
 class WeightedRandomSampler(Sampler):
-    """Draws each index with a chance in proportion to its weight, at most as often as there are rows."""
+    """Draws each index with a probability in proportion to its weight, at most as often as there are rows."""
 
     def __init__(
         self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True

@@ -26,7 +26,7 @@ def against_constants(names, reference, *settings, **fields):
     return Op(names, lambda x, tenths: reference(x, tenths / 10), (real(4, 3), TENTHS), call, **fields)
 
 
-def chances(*shape):
+def probabilities(*shape):
     return uniform(0.1, 0.9, *shape)
 
 
@@ -112,7 +112,7 @@ RECORDS = [
     Op(
         "ops.cross_entropy",
         lambda x, y: -(y * special.log_softmax(x, 1)).sum(1).mean(),
-        (real(2, 3, 2), chances(2, 3, 2)),
+        (real(2, 3, 2), probabilities(2, 3, 2)),
     ),
     classes("ops.nll_loss", smoothed, lambda op, *inputs: op(*inputs, 0, "mean", 0.2)),
     classes(
@@ -145,21 +145,21 @@ RECORDS = [
     Op(
         f"ops.binary_cross_entropy {F}.binary_cross_entropy ops.BinaryCrossEntropy",
         lambda *inputs: binary(*inputs).mean(),
-        (chances(4, 3), chances(4, 3), TENTHS),
+        (probabilities(4, 3), probabilities(4, 3), TENTHS),
         lambda op, p, y, weight: op(p, y, weight.astype(p.dtype)),
         misuse=(lambda op, p, y, weight: op(p + 1, y), RuntimeError),
     ),
     Op(
         "ops.binary_cross_entropy_with_logits ops.BCEWithLogitsLoss",
         lambda *inputs: of_logits(*inputs).mean(),
-        (real(4, 3), chances(4, 3), TENTHS[:, :1], TENTHS[0]),
+        (real(4, 3), probabilities(4, 3), TENTHS[:, :1], TENTHS[0]),
         lambda op, x, y, *weights: op(x, y, *(weight.astype(x.dtype) for weight in weights)),
         misuse=(lambda op, x, y, *weights: op(x, y[0]), ValueError),
     ),
     Op(
         f"{F}.binary_cross_entropy_with_logits",
         of_logits,
-        (real(4, 3), chances(4, 3), TENTHS[:, :1], TENTHS[0]),
+        (real(4, 3), probabilities(4, 3), TENTHS[:, :1], TENTHS[0]),
         lambda op, x, y, weight, pos_weight: op(
             x, y, weight.astype(x.dtype), "none", pos_weight.astype(x.dtype)
         ),
@@ -175,7 +175,7 @@ RECORDS = [
     Op(
         "ops.multilabel_soft_margin_loss",
         lambda *inputs: of_logits(*inputs).mean(1),
-        (real(4, 3), chances(4, 3), positive(3)),
+        (real(4, 3), probabilities(4, 3), positive(3)),
         lambda op, *inputs: op(*inputs, "none"),
     ),
     Op(

@@ -10,7 +10,7 @@ BLANK = np.zeros(SIZE, np.float32)
 WEIGHTS = np.array([1, 3, 0, 4], np.float32)
 ROWS = np.tile(WEIGHTS, (N, 1))
 CLASSES = np.array([[1, 3], [0, 3]])
-#: A right sampler fails with this chance, and the seed is fixed.
+#: A right sampler fails with this probability, and the seed is fixed.
 RARE = 1e-4
 
 
@@ -20,12 +20,12 @@ def follows(distribution):
 
 def in_proportion(weights, first=0):
     def check(sample):
-        shares = np.asarray(weights, float) / np.sum(weights, dtype=float)
-        counts = np.bincount(sample.astype(int).ravel() - first, minlength=len(shares))
-        possible = shares > 0
+        probabilities = np.asarray(weights, float) / np.sum(weights, dtype=float)
+        counts = np.bincount(sample.astype(int).ravel() - first, minlength=len(probabilities))
+        possible = probabilities > 0
         return (
             not counts[~possible].any()
-            and stats.chisquare(counts[possible], shares[possible] * sample.size).pvalue > RARE
+            and stats.chisquare(counts[possible], probabilities[possible] * sample.size).pvalue > RARE
         )
 
     return check
@@ -92,12 +92,12 @@ def masked_channels(name, rank):
     )
 
 
-def candidates(names, call, chances, **fields):
+def candidates(names, call, probabilities, **fields):
     def check(drawn, of_true, of_drawn):
         return (
-            in_proportion(chances)(drawn)
-            and np.allclose(of_true, N * chances[CLASSES])
-            and np.allclose(of_drawn, N * chances[drawn])
+            in_proportion(probabilities)(drawn)
+            and np.allclose(of_true, N * probabilities[CLASSES])
+            and np.allclose(of_drawn, N * probabilities[drawn])
         )
 
     return Op(
@@ -200,7 +200,10 @@ RECORDS = [
         number([2, 1]),
         number([-1.5, 12]),
         number([1, 13]),
-        misuse=(lambda op, mean, spread, low, high: op(SIZE[::-1], mean, spread, high, low), ValueError),
+        misuse=(
+            lambda op, mean, deviation, low, high: op(SIZE[::-1], mean, deviation, high, low),
+            ValueError,
+        ),
     ),
     draw(
         "ops.gamma ops.Gamma",

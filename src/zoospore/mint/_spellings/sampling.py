@@ -92,8 +92,8 @@ def multinomial(
 
 def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, generator: Generator | None = None) -> Tensor:
     """Normal samples with no gradient, in the shape to which `mean`, `std` and `size` broadcast."""
-    centre, spread = map(as_float, tensor_operands("normal", mean, std))
+    centre, deviation = map(as_float, tensor_operands("normal", mean, std))
     sizes = () if size is None else checks.integers("normal", "size", size, 0)
-    spread = variates.unless(spread, spread < 0, "For 'normal', 'std' cannot be negative.")
-    shape = checks.broadcast("normal", sizes, centre.shape, spread.shape)
-    return wrap(stream_of(generator).draw("normal", shape, centre.dtype) * spread + staging.detach(centre))
+    deviation = variates.unless(deviation, deviation < 0, "For 'normal', 'std' cannot be negative.")
+    shape = checks.broadcast("normal", sizes, centre.shape, deviation.shape)
+    return wrap(stream_of(generator).draw("normal", shape, centre.dtype) * deviation + staging.detach(centre))

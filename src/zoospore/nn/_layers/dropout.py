@@ -8,7 +8,7 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 class Dropout(Cell):
-    """Drops with probability `p` in training. The first positional argument is the chance to *keep*.
+    """Drops with probability `p` in training. The first positional argument is the probability to *keep*.
 
     The result has the input's dtype, whatever `dtype` says, as in MindSpore.
     """

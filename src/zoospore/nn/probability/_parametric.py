@@ -1,4 +1,4 @@
-"""Distributions whose formulas are those of a law."""
+"""Distributions that belong to a parametric family."""
 
 from typing import Any, ClassVar
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
-from zoospore._eager.operators.random.distributions import base as laws
+from zoospore._eager.operators.random.distributions import base as distributions
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn.probability._base import Distribution
 
@@ -17,13 +17,13 @@ def stored_parameter(position: int) -> property:
 
 
 class Parametric(Distribution):
-    """A distribution whose formulas are those of a law."""
+    """A distribution whose formulas are those of its family."""
 
-    _law: ClassVar[type[laws.Law]]
+    _family: ClassVar[type[distributions.Distribution]]
     _is_discrete: ClassVar[bool] = False
 
     def __init__(self, seed: int | None, dtype: Type, name: str, *values: Any) -> None:
-        self.parameter_names = self._law.names()
+        self.parameter_names = self._family.names()
         super().__init__(seed, dtype, name, dict(zip(self.parameter_names, values, strict=True)))
         if not self._is_discrete and not dtypes.torch_dtype(dtype).is_floating_point:
             raise TypeError(f"For '{name}', 'dtype' must be a float type, but got {dtype}.")
@@ -38,7 +38,7 @@ class Parametric(Distribution):
             for value in values
         ]
         if all(value is not None for value in values):
-            self.batch_shape = laws.validate(self._law, self._get_dist_args())
+            self.batch_shape = distributions.validate(self._family, self._get_dist_args())
 
     def extend_repr(self) -> str:
         if self.batch_shape:
@@ -47,13 +47,15 @@ class Parametric(Distribution):
         return ", ".join(f"{name} = {value}" for name, value in pairs)
 
     def _get_dist_type(self) -> str:
-        return self._law.__name__
+        return self._family.__name__
 
     def _get_dist_args(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
-        return tuple(laws.bind(self._law, [*self.default_parameters], args, kwargs, self.parameter_type))
+        return tuple(
+            distributions.bind(self._family, [*self.default_parameters], args, kwargs, self.parameter_type)
+        )
 
     def _evaluate(self, quantity: str, args: Any, kwargs: Any, *values: Tensor) -> Tensor:
-        return laws.evaluate(self._law, quantity, self._get_dist_args(*args, **kwargs), *values)
+        return distributions.evaluate(self._family, quantity, self._get_dist_args(*args, **kwargs), *values)
 
     def _prob(self, value: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return self._evaluate("prob", args, kwargs, value)
@@ -90,20 +92,22 @@ class Parametric(Distribution):
         return mode.astype(self.dtype) if self._is_discrete else mode
 
     def _sample(self, shape: Any = (), *args: Any, **kwargs: Any) -> Tensor:
-        return laws.sample(self._law, self._get_dist_args(*args, **kwargs), shape, self.seed, self.dtype)
+        return distributions.sample(
+            self._family, self._get_dist_args(*args, **kwargs), shape, self.seed, self.dtype
+        )
 
     def _both(self, dist: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
         """The parameters of this distribution and of the other, which come first or end in `_b`."""
-        checks.one_of(self.name, "dist", dist, [self._law.__name__])
+        checks.one_of(self.name, "dist", dist, [self._family.__name__])
         count = len(self.parameter_names)
         named = {key.removesuffix("_b"): value for key, value in kwargs.items() if key.endswith("_b")}
         own = {key: value for key, value in kwargs.items() if not key.endswith("_b")}
-        others = laws.bind(self._law, [None] * count, args[:count], named, self.parameter_type)
+        others = distributions.bind(self._family, [None] * count, args[:count], named, self.parameter_type)
         return self._get_dist_args(*args[count:], **own), others
 
     def _kl_loss(self, dist: str, *args: Any, **kwargs: Any) -> Tensor:
-        return laws.divergence(self._law, *self._both(dist, args, kwargs))
+        return distributions.divergence(self._family, *self._both(dist, args, kwargs))
 
     def _cross_entropy(self, dist: str, *args: Any, **kwargs: Any) -> Tensor:
         own, others = self._both(dist, args, kwargs)
-        return self._entropy(*own) + laws.divergence(self._law, own, others)
+        return self._entropy(*own) + distributions.divergence(self._family, own, others)

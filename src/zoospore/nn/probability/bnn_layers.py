@@ -53,8 +53,8 @@ class NormalPosterior(Cell):
     ) -> None:
         super().__init__()
         self.mean = Parameter(variates.normal(shape, loc_mean, loc_std).astype(dtype), f"{name}_mean")
-        spread = variates.normal(shape, untransformed_scale_mean, untransformed_scale_std)
-        self.untransformed_std = Parameter(spread.astype(dtype), f"{name}_untransformed_std")
+        raw_scale = variates.normal(shape, untransformed_scale_mean, untransformed_scale_std)
+        self.untransformed_std = Parameter(raw_scale.astype(dtype), f"{name}_untransformed_std")
         self.normal = Normal(dtype=dtype)
 
     def construct(self, *inputs: Any) -> Any:

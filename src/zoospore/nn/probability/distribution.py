@@ -18,7 +18,7 @@ __all__ = [
 class Bernoulli(Parametric):
     """One with probability `probs`, else zero."""
 
-    _law = discrete.Bernoulli
+    _family = discrete.Bernoulli
     _is_discrete = True
     probs = stored_parameter(0)
 
@@ -31,7 +31,7 @@ class Bernoulli(Parametric):
 class Categorical(Parametric):
     """A class index, drawn with the probabilities along the last axis of `probs`."""
 
-    _law = discrete.Categorical
+    _family = discrete.Categorical
     _is_discrete = True
     probs = stored_parameter(0)
 
@@ -44,7 +44,7 @@ class Categorical(Parametric):
 class Geometric(Parametric):
     """The number of failures before the first success."""
 
-    _law = discrete.Geometric
+    _family = discrete.Geometric
     _is_discrete = True
     probs = stored_parameter(0)
 
@@ -57,7 +57,7 @@ class Geometric(Parametric):
 class Poisson(Parametric):
     """The number of events that come at a constant rate."""
 
-    _law = discrete.Poisson
+    _family = discrete.Poisson
     _is_discrete = True
     rate = stored_parameter(0)
 
@@ -70,7 +70,7 @@ class Poisson(Parametric):
 class Uniform(Parametric):
     """Constant density between two bounds."""
 
-    _law = bounded.Uniform
+    _family = bounded.Uniform
     low = stored_parameter(0)
     high = stored_parameter(1)
 
@@ -88,7 +88,7 @@ class Uniform(Parametric):
 class Exponential(Parametric):
     """The wait for an event that comes at a constant rate."""
 
-    _law = bounded.Exponential
+    _family = bounded.Exponential
     rate = stored_parameter(0)
 
     def __init__(
@@ -100,7 +100,7 @@ class Exponential(Parametric):
 class Gamma(Parametric):
     """The wait for `concentration` events that come at a constant rate."""
 
-    _law = bounded.Gamma
+    _family = bounded.Gamma
     concentration = stored_parameter(0)
     rate = stored_parameter(1)
 
@@ -118,7 +118,7 @@ class Gamma(Parametric):
 class Beta(Parametric):
     """A density on [0, 1] that `concentration1` pulls up and `concentration0` down."""
 
-    _law = bounded.Beta
+    _family = bounded.Beta
     concentration1 = stored_parameter(0)
     concentration0 = stored_parameter(1)
 
@@ -136,7 +136,7 @@ class Beta(Parametric):
 class Normal(Parametric):
     """The Gaussian distribution."""
 
-    _law = shifted.Normal
+    _family = shifted.Normal
 
     def __init__(
         self,
@@ -152,7 +152,7 @@ class Normal(Parametric):
 class HalfNormal(Parametric):
     """The part of a Gaussian distribution above its mean."""
 
-    _law = shifted.HalfNormal
+    _family = shifted.HalfNormal
 
     def __init__(
         self,
@@ -168,7 +168,7 @@ class HalfNormal(Parametric):
 class LogNormal(Parametric):
     """The exponential of a Gaussian variable."""
 
-    _law = shifted.LogNormal
+    _family = shifted.LogNormal
     loc = stored_parameter(0)
     scale = stored_parameter(1)
 
@@ -186,7 +186,7 @@ class LogNormal(Parametric):
 class Laplace(Parametric):
     """Exponential tails on both sides of `mean`, with the scale `sd`."""
 
-    _law = shifted.Laplace
+    _family = shifted.Laplace
 
     def __init__(
         self,
@@ -202,7 +202,7 @@ class Laplace(Parametric):
 class Cauchy(Parametric):
     """Tails so heavy that there is no mean."""
 
-    _law = shifted.Cauchy
+    _family = shifted.Cauchy
     loc = stored_parameter(0)
     scale = stored_parameter(1)
 
@@ -220,7 +220,7 @@ class Cauchy(Parametric):
 class Logistic(Parametric):
     """The distribution whose `cdf` is a sigmoid."""
 
-    _law = shifted.Logistic
+    _family = shifted.Logistic
     loc = stored_parameter(0)
     scale = stored_parameter(1)
 
@@ -238,7 +238,7 @@ class Logistic(Parametric):
 class Gumbel(Parametric):
     """The limiting distribution of maxima."""
 
-    _law = shifted.Gumbel
+    _family = shifted.Gumbel
     loc = stored_parameter(0)
     scale = stored_parameter(1)
 
@@ -251,7 +251,7 @@ class Gumbel(Parametric):
 class StudentT(Parametric):
     """Student's t with `df` degrees of freedom and the scale `sd`."""
 
-    _law = shifted.StudentT
+    _family = shifted.StudentT
     df = stored_parameter(0)
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Dropout in class form, which takes the chance to keep and also gives the mask."""
+"""Dropout in class form, which takes the probability to keep and also gives the mask."""
 
 from typing import Any
 

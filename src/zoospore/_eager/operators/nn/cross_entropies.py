@@ -245,8 +245,8 @@ def focal_loss(logits: Tensor, labels: Tensor, weight: Tensor | None, gamma: flo
 def uniform_candidates(count: int, classes: int, seed: int | None) -> tuple[Tensor, Tensor, Tensor]:
     """Distinct classes drawn uniformly, and the expected counts of a true and of a drawn class."""
     keys = random.stream(seed).draw("uniform", (classes,), torch.float32)
-    chance = wrap(keys.new_full((), count / classes))
-    return wrap(keys.topk(count).indices), chance, chance
+    probability = wrap(keys.new_full((), count / classes))
+    return wrap(keys.topk(count).indices), probability, probability
 
 
 def sampled_softmax_loss(

@@ -128,11 +128,11 @@ def _true_classes(operator: str, true_classes: Tensor, num_true: int) -> torch.T
 
 
 def _distinct(
-    chances: torch.Tensor, weights: torch.Tensor, count: int, stream: Stream
+    probabilities: torch.Tensor, weights: torch.Tensor, count: int, stream: Stream
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Distinct classes, and how many draws with replacement it would have taken to find them."""
     times, drawn = _arrivals(weights, stream).topk(count, largest=False)
-    repeats = (chances[drawn] * (times[-1] - times)).nan_to_num(0, 0).sum()
+    repeats = (probabilities[drawn] * (times[-1] - times)).nan_to_num(0, 0).sum()
     return drawn, count + stream.draw_each("poisson", repeats)
 
 
@@ -153,26 +153,28 @@ def candidates(
     count = checks.integer(operator, "num_sampled", num_sampled, 1)
     size = checks.integer(operator, "range_max", range_max, count if unique else 1)
     ranks = torch.arange(1, size + 1, dtype=torch.float64, device=classes.device)
-    chances = (1 / ranks).log1p() / math.log1p(size) if logarithmic else torch.full_like(ranks, 1 / size)
+    probabilities = (
+        (1 / ranks).log1p() / math.log1p(size) if logarithmic else torch.full_like(ranks, 1 / size)
+    )
     # MindSpore accepts true classes beyond the range, and extends the formula to them.
     of_true = (
         (1 / (classes.double() + 1)).log1p() / math.log1p(size)
         if logarithmic
-        else chances[0].expand(classes.shape)
+        else probabilities[0].expand(classes.shape)
     )
-    weights = chances
+    weights = probabilities
     if avoid_true:
         inside = torch.where((classes >= 0) & (classes < size), classes, size).flatten()
-        weights = torch.cat([chances, chances[:1]]).index_fill(0, inside, 0)[:size]
+        weights = torch.cat([probabilities, probabilities[:1]]).index_fill(0, inside, 0)[:size]
     if unique:
-        drawn, tries = _distinct(chances, weights, count, stream)
+        drawn, tries = _distinct(probabilities, weights, count, stream)
         expected = [
             torch.where(tries == count, p * count, -(tries * (-p).log1p()).expm1())
-            for p in (of_true, chances[drawn])
+            for p in (of_true, probabilities[drawn])
         ]
     else:
         drawn = _with_replacement(weights, count, stream)
-        expected = [of_true * count, chances[drawn] * count]
+        expected = [of_true * count, probabilities[drawn] * count]
     return wrap(drawn.to(true_classes._data.dtype)), wrap(expected[0].float()), wrap(expected[1].float())
 
 

@@ -160,8 +160,8 @@ def _bit_values(device: torch.device) -> torch.Tensor:
 def packed_mask(shape: Any, keep_prob: Any, seed: Seed = None) -> Tensor:
     """A dropout mask for `shape`, with eight elements to a byte."""
     blocks = -(-math.prod(checks.integers("DropoutGenMask", "shape", shape, 0)) // _MASK_BLOCK)
-    chances = random.stream(seed).draw("uniform", (blocks * _MASK_BLOCK // 8, 8), torch.float32)
-    kept = chances < to_payload(keep_prob, torch.float32)
+    uniforms = random.stream(seed).draw("uniform", (blocks * _MASK_BLOCK // 8, 8), torch.float32)
+    kept = uniforms < to_payload(keep_prob, torch.float32)
     return wrap((kept * _bit_values(kept.device)).sum(1).to(torch.uint8))
 
 
@@ -171,8 +171,8 @@ def apply_packed_mask(input: Tensor, mask: Tensor, keep_prob: Any) -> Tensor:
     if packed.dtype is not torch.uint8 or packed.numel() * 8 < x.numel():
         raise ValueError(f"For 'DropoutDoMask', the mask must be uint8, with at least {x.numel()} bits.")
     kept = (packed.reshape(-1, 1) & _bit_values(x.device)).flatten()[: x.numel()].reshape(x.shape) != 0
-    share = to_payload(keep_prob, widened(x).dtype).reshape(())
-    return wrap((x * torch.where(kept, 1 / staging.detach(share), 0)).to(x.dtype))
+    probability = to_payload(keep_prob, widened(x).dtype).reshape(())
+    return wrap((x * torch.where(kept, 1 / staging.detach(probability), 0)).to(x.dtype))
 
 
 def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:

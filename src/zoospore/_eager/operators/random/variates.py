@@ -43,8 +43,8 @@ def _parameters(operator: str, shape: Any, *values: Any) -> tuple[tuple[int, ...
 
 def normal(shape: Any, mean: Any, stddev: Any, seed: Seed = None) -> Tensor:
     """Normal, in the shape to which all three broadcast. The parameters get gradients."""
-    sizes, (centre, spread) = _parameters("normal", shape, mean, stddev)
-    return wrap(random.stream(seed).draw("normal", sizes, torch.float32) * spread + centre)
+    sizes, (centre, deviation) = _parameters("normal", shape, mean, stddev)
+    return wrap(random.stream(seed).draw("normal", sizes, torch.float32) * deviation + centre)
 
 
 def standard_laplace(shape: Any, seed: Seed = None) -> Tensor:
@@ -110,18 +110,18 @@ def truncated_normal(
     """Normal within `[low, high]`. Each parameter is one number, or one for each row of the result."""
     sizes = checks.integers(operator, "shape", shape, 0)
     given = [to_payload(value, torch.float64) for value in (mean, stddev, low, high)]
-    centre, spread, least, most = by_row = [
+    centre, deviation, least, most = by_row = [
         value.reshape(-1, *[1] * (len(sizes) - 1)) if value.ndim else value for value in given
     ]
     for value in by_row:
         checks.fits(operator, value.shape, sizes)
     message = f"For '{operator}', expected a positive deviation, and a lower bound below the upper one."
-    spread = unless(spread, (spread <= 0) | (least >= most), message)
+    deviation = unless(deviation, (deviation <= 0) | (least >= most), message)
     # The distribution function is precise in the left tail alone, so an interval to the right is mirrored.
-    spread = torch.where(least - centre > centre - most, -spread, spread)
-    start, end = (torch.erfc((centre - bound) / spread * math.sqrt(0.5)) / 2 for bound in (least, most))
-    shares = start + (end - start) * random.stream(seed).draw("uniform", sizes, torch.float64)
-    samples = torch.where(shares > 0, torch.special.ndtri(shares), 0) * spread + centre
+    deviation = torch.where(least - centre > centre - most, -deviation, deviation)
+    start, end = (torch.erfc((centre - bound) / deviation * math.sqrt(0.5)) / 2 for bound in (least, most))
+    quantile_levels = start + (end - start) * random.stream(seed).draw("uniform", sizes, torch.float64)
+    samples = torch.where(quantile_levels > 0, torch.special.ndtri(quantile_levels), 0) * deviation + centre
     return wrap(staging.detach(samples.clamp(least, most)).to(torch_dtype(dtype)))
 
 
@@ -139,22 +139,24 @@ def _like(operator: str, kind: str, input: Tensor, seed: Seed) -> torch.Tensor:
 
 def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0) -> Tensor:
     """Samples whose logarithm is normal, in the shape and dtype of `input`."""
-    spread = checks.number_in("log_normal", "std", std, 0)
-    return wrap((_like("log_normal", "normal", input, None) * spread + mean).exp().to(input._data.dtype))
+    deviation = checks.number_in("log_normal", "std", std, 0)
+    return wrap((_like("log_normal", "normal", input, None) * deviation + mean).exp().to(input._data.dtype))
 
 
 def bernoulli(input: Tensor, p: Any = 0.5, seed: Seed = None) -> Tensor:
     """Ones with probability `p` and otherwise zeros, in the shape and dtype of `input`."""
     x = unwrap("bernoulli", input)
-    chance: Any
+    probability: Any
     if isinstance(p, Holder):
-        chance = widened(p._data)
-        checks.fits("bernoulli", chance.shape, x.shape)
-        chance = unless(chance, ~((chance >= 0) & (chance <= 1)), "For 'bernoulli', 'p' must be in [0, 1].")
+        probability = widened(p._data)
+        checks.fits("bernoulli", probability.shape, x.shape)
+        probability = unless(
+            probability, ~((probability >= 0) & (probability <= 1)), "For 'bernoulli', 'p' must be in [0, 1]."
+        )
     else:
-        chance = checks.number_in("bernoulli", "p", p, 0, 1)
+        probability = checks.number_in("bernoulli", "p", p, 0, 1)
     stream = random.stream(None if seed == -1 else seed)
-    return wrap((stream.draw("uniform", x.shape, torch.float32) < chance).to(x.dtype))
+    return wrap((stream.draw("uniform", x.shape, torch.float32) < probability).to(x.dtype))
 
 
 def bernoulli_ext(input: Tensor, *, generator: Generator | None = None) -> Tensor:

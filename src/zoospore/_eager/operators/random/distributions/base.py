@@ -1,4 +1,4 @@
-"""What a law is, and how one is made from the arguments of a call."""
+"""What a distribution is, and how one is made from the arguments of a call."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ Shape = tuple[int, ...]
 
 
 @dataclass
-class Law:
-    """A distribution. The fields of a subclass are its parameters, under their keywords in MindSpore."""
+class Distribution:
+    """The fields of a subclass are its parameters, under their keywords in MindSpore."""
 
     @classmethod
     def names(cls) -> list[str]:
@@ -92,59 +92,65 @@ def open_uniform(stream: random.Stream, shape: Shape, dtype: torch.dtype) -> Arr
 
 
 def bind(
-    law: type[Law], defaults: Sequence[Any], args: Sequence[Any], kwargs: Mapping[str, Any], dtype: Type
+    family: type[Distribution],
+    defaults: Sequence[Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    dtype: Type,
 ) -> list[Tensor]:
     """The parameters for one call: those that it passes, and the defaults for the rest."""
-    names = law.names()
+    names = family.names()
     given = dict(zip(names, args, strict=False))
     # Bernoulli's and Geometric's methods call `probs` so.
     given |= {key.replace("probs1", "probs"): value for key, value in kwargs.items()}
     if len(given) < len(args) + len(kwargs) or not given.keys() <= set(names):
-        raise TypeError(f"For '{law.__name__}', the parameters are {names}, each given at most once.")
+        raise TypeError(f"For '{family.__name__}', the parameters are {names}, each given at most once.")
     bound = []
     for name, default in zip(names, defaults, strict=True):
         value = default if given.get(name) is None else given[name]
         if value is None:
-            raise TypeError(f"For '{law.__name__}', '{name}' must be given, here or to the constructor.")
+            raise TypeError(f"For '{family.__name__}', '{name}' must be given, here or to the constructor.")
         bound.append(wrap(to_payload(value, torch_dtype(dtype))))
     return bound
 
 
-def make(law: type[Law], parameters: Sequence[Tensor]) -> Law:
-    """The law with these parameters, in at least float32 and broadcast against each other."""
+def make(family: type[Distribution], parameters: Sequence[Tensor]) -> Distribution:
+    """The distribution with these parameters, in at least float32 and broadcast against each other."""
     payloads = [promotion.widened(parameter._data) for parameter in parameters]
-    shape = checks.broadcast(law.__name__, *(payload.shape for payload in payloads))
-    return law(*(payload.expand(shape) for payload in payloads))
+    shape = checks.broadcast(family.__name__, *(payload.shape for payload in payloads))
+    return family(*(payload.expand(shape) for payload in payloads))
 
 
-def validate(law: type[Law], parameters: Sequence[Tensor]) -> Shape:
+def validate(family: type[Distribution], parameters: Sequence[Tensor]) -> Shape:
     """Checks the values of the parameters, and gives their batch shape."""
-    made = make(law, parameters)
+    made = make(family, parameters)
     for rule, holds in made.conditions().items():
         if checks.violated(~holds):
-            raise ValueError(f"For '{law.__name__}', {rule}.")
+            raise ValueError(f"For '{family.__name__}', {rule}.")
     return made.batch_shape
 
 
-def evaluate(law: type[Law], quantity: str, parameters: Sequence[Tensor], *values: Any) -> Tensor:
-    """One of the law's methods, at a value if it takes one, in the dtype of the parameters."""
-    made, like = make(law, parameters), parameters[0]._data
+def evaluate(family: type[Distribution], quantity: str, parameters: Sequence[Tensor], *values: Any) -> Tensor:
+    """One of a distribution's methods, at a value if it takes one, in the dtype of the parameters."""
+    made, like = make(family, parameters), parameters[0]._data
     points = [promotion.widened(to_payload(value, like.dtype)) for value in values]
     for point in points:
-        checks.broadcast(law.__name__, point.shape, made.batch_shape)
+        checks.broadcast(family.__name__, point.shape, made.batch_shape)
     return wrap(getattr(made, quantity)(*points).to(like.dtype).contiguous())
 
 
-def divergence(law: type[Law], parameters: Sequence[Tensor], others: Sequence[Tensor]) -> Tensor:
+def divergence(family: type[Distribution], parameters: Sequence[Tensor], others: Sequence[Tensor]) -> Tensor:
     """The Kullback-Leibler divergence between two members of one family."""
-    first, second = make(law, parameters), make(law, others)
-    checks.broadcast(law.__name__, first.batch_shape, second.batch_shape)
+    first, second = make(family, parameters), make(family, others)
+    checks.broadcast(family.__name__, first.batch_shape, second.batch_shape)
     return wrap(first.divergence(second).to(parameters[0]._data.dtype))
 
 
-def sample(law: type[Law], parameters: Sequence[Tensor], shape: Any, seed: int | None, dtype: Type) -> Tensor:
+def sample(
+    family: type[Distribution], parameters: Sequence[Tensor], shape: Any, seed: int | None, dtype: Type
+) -> Tensor:
     """`shape` draws for each member of the batch. A seed of zero is no seed."""
-    made = make(law, parameters)
+    made = make(family, parameters)
     sizes = (*checks.integers("sample", "shape", shape, 0), *made.batch_shape)
     working = torch.promote_types(parameters[0]._data.dtype, torch.float32)
     return wrap(made.sample(random.stream(seed or None), sizes, working).to(torch_dtype(dtype)))

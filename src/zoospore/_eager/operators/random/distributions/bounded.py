@@ -1,4 +1,4 @@
-"""Continuous laws on an interval or on the positive numbers."""
+"""Continuous distributions on an interval or on the positive numbers."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import torch
 from zoospore._core.holder import wrap
 from zoospore._core.random import Stream
 from zoospore._eager.operators.math import special
-from zoospore._eager.operators.random.distributions.base import Array, Law, Shape, times_log
+from zoospore._eager.operators.random.distributions.base import Array, Distribution, Shape, times_log
 
 
 @dataclass
-class Uniform(Law):
+class Uniform(Distribution):
     low: Array
     high: Array
 
@@ -45,7 +45,7 @@ class Uniform(Law):
 
 
 @dataclass
-class Exponential(Law):
+class Exponential(Distribution):
     rate: Array
 
     def conditions(self) -> dict[str, Array]:
@@ -84,7 +84,7 @@ class Exponential(Law):
 
 
 @dataclass
-class Gamma(Law):
+class Gamma(Distribution):
     concentration: Array
     rate: Array
 
@@ -126,7 +126,7 @@ class Gamma(Law):
 
 
 @dataclass
-class Beta(Law):
+class Beta(Distribution):
     concentration1: Array
     concentration0: Array
 

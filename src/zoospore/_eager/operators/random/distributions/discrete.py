@@ -1,4 +1,4 @@
-"""Laws on the integers."""
+"""Distributions on the integers."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,17 @@ import torch
 from zoospore._core.holder import wrap
 from zoospore._core.random import Stream
 from zoospore._eager.operators.math import special
-from zoospore._eager.operators.random.distributions.base import Array, Law, Shape, open_uniform, times_log
+from zoospore._eager.operators.random.distributions.base import (
+    Array,
+    Distribution,
+    Shape,
+    open_uniform,
+    times_log,
+)
 
 
 @dataclass
-class _ByProbability(Law):
+class _ByProbability(Distribution):
     probs: Array
 
     def conditions(self) -> dict[str, Array]:
@@ -84,7 +90,7 @@ class Geometric(_ByProbability):
 
 
 @dataclass
-class Poisson(Law):
+class Poisson(Distribution):
     rate: Array
 
     def conditions(self) -> dict[str, Array]:
@@ -114,7 +120,7 @@ class Poisson(Law):
 
 
 @dataclass
-class Categorical(Law):
+class Categorical(Distribution):
     """The classes are along the last axis of `probs`, which the mean and the variance keep, with size 1."""
 
     probs: Array
@@ -163,7 +169,7 @@ class Categorical(Law):
         return -times_log(self.probs, self.probs).sum(-1)
 
     def divergence(self, other: Self) -> Array:
-        p, q = (law.probs / law.probs.sum(-1, keepdim=True) for law in (self, other))
+        p, q = (each.probs / each.probs.sum(-1, keepdim=True) for each in (self, other))
         return (times_log(p, p) - times_log(p, q)).sum(-1)
 
     def sample(self, stream: Stream, shape: Shape, dtype: torch.dtype) -> Array:

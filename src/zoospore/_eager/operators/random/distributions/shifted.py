@@ -1,4 +1,4 @@
-"""Laws that are a standard shape, moved and stretched."""
+"""Location-scale families: a standard distribution, shifted and scaled."""
 
 import math
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from torch.nn.functional import logsigmoid
 from zoospore._core.holder import wrap
 from zoospore._core.random import Stream
 from zoospore._eager.operators.math import special
-from zoospore._eager.operators.random.distributions.base import Array, Law, Shape, open_uniform
+from zoospore._eager.operators.random.distributions.base import Array, Distribution, Shape, open_uniform
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 @dataclass
-class _ByMean(Law):
+class _ByMean(Distribution):
     mean: Array
     sd: Array
 
@@ -35,7 +35,7 @@ class _ByMean(Law):
 
 
 @dataclass
-class _ByLocation(Law):
+class _ByLocation(Distribution):
     loc: Array
     scale: Array
 
@@ -179,8 +179,8 @@ class Cauchy(_ByLocation):
         return (4 * math.pi * self.scale).log()
 
     def divergence(self, other: Self) -> Array:
-        spread = (self.scale + other.scale).square() + (self.loc - other.loc).square()
-        return (spread / (4 * self.scale * other.scale)).log()
+        distance = (self.scale + other.scale).square() + (self.loc - other.loc).square()
+        return (distance / (4 * self.scale * other.scale)).log()
 
     def sample(self, stream: Stream, shape: Shape, dtype: torch.dtype) -> Array:
         return self.loc + self.scale * stream.draw("cauchy", shape, dtype)
@@ -246,7 +246,7 @@ class Gumbel(_ByLocation):
 
 
 @dataclass
-class StudentT(Law):
+class StudentT(Distribution):
     """`sd` is the scale, which is smaller than the standard deviation."""
 
     df: Array
