@@ -99,7 +99,7 @@ class Generator:
             self.emit(indent, f"while {counter} < 3 and {self.test()}:")
             self.emit(indent + 1, f"{counter} += 1")
         else:
-            self.emit(indent, f"for {counter} in range({self.random.choice(['2', 'rounds', 'n % 3'])}):")
+            self.emit(indent, f"for {counter} in range({self.random.choice(['2', 'iterations', 'n % 3'])}):")
         self.block(indent + 1, True)
         if self.random.random() < 0.2:
             self.emit(indent, "else:")
@@ -112,7 +112,7 @@ def source_of(seed):
     generator.block(1, False)
     start = [
         "from zoospore import ops",
-        "def program(a, w, rounds):",
+        "def program(a, w, iterations):",
         "    b, c, n, kept = a * w, a - w, 0, a * 1",
     ]
     return "\n".join([*start, *generator.lines, "    return a + b * c + kept + n", ""])

@@ -27,14 +27,14 @@ def two_conditions(x, n):
     return (root * square if n > 0 else square * x).sum()
 
 
-def no_round(x, n):
+def no_iteration(x, n):
     root, y = x.sqrt(), x**3
     for _ in range(n):
         y = y + root
     return y.sum()
 
 
-def last_round(x, n):
+def last_iteration(x, n):
     y, ahead = x**3, x + 1
     for _ in range(n + 1):
         y, ahead = y + ahead * ahead, x.sqrt()
@@ -57,7 +57,7 @@ def hooked(x, n):
     return (y if n > 0 else x**3).sum()
 
 
-PROGRAMS = [early_return, nested, two_conditions, no_round, last_round, overwritten, chosen, hooked]
+PROGRAMS = [early_return, nested, two_conditions, no_iteration, last_iteration, overwritten, chosen, hooked]
 CALLS = [(floats(0, 2), Tensor(0)), (floats(1, 4), Tensor(1))]
 
 
@@ -89,7 +89,7 @@ def quick_and_slow(*quick):
     return [p if p in quick else pytest.param(p, marks=pytest.mark.slow) for p in PROGRAMS]
 
 
-@pytest.mark.parametrize("program", quick_and_slow(no_round)[:-1])
+@pytest.mark.parametrize("program", quick_and_slow(no_iteration)[:-1])
 def test_second_derivatives(program):
     second = ms.grad(ms.grad(program))
     assert_finite_and_eager(ms.jit(second, fullgraph=True), second)

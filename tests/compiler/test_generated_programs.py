@@ -17,7 +17,8 @@ def check_program(seed, tmp_path):
     compiled, rng = ms.jit(both, fullgraph=True), np.random.default_rng(seed)
     # In float64, no rounding moves a value across a branch's threshold.
     calls = [
-        (Tensor(rng.normal(size=3)), Tensor(rng.normal(size=3)), Tensor(rounds)) for rounds in (0, 1, 3, 2)
+        (Tensor(rng.normal(size=3)), Tensor(rng.normal(size=3)), Tensor(iterations))
+        for iterations in (0, 1, 3, 2)
     ]
     expected, before = [both(*arguments) for arguments in calls], ms.compile_count()
     assert_close([compiled(*arguments) for arguments in calls], expected, 1e-9)
@@ -159,7 +160,7 @@ def check_aliasing(seed):
     def function(x):
         values = [x, x * 2]
         for step, first, second in steps:
-            a, b = (values[int(share * len(values))] for share in (first, second))
+            a, b = (values[int(fraction * len(values))] for fraction in (first, second))
             values.append(step(a)) if step in VIEWS else step(a, b)
         return values
 

@@ -149,10 +149,10 @@ def test_python_writes_are_replayed_without_recompiling():
     cell = Recurrent()
     cell(X, [], {})
     before = ms.compile_count()
-    for round_ in range(1, 6):
+    for call in range(1, 6):
         log, table, cell.seen = [], {}, None
-        assert_close(cell(X, log, table), X * round_)
-        assert_close([log, table, cell.seen, LAST], [[X * round_], {"sum": 3}, [X * 2, "text"], X * 3])
+        assert_close(cell(X, log, table), X * call)
+        assert_close([log, table, cell.seen, LAST], [[X * call], {"sum": 3}, [X * 2, "text"], X * 3])
     assert cell.weight.item() == 6 and isinstance(cell.weight, Parameter)
     assert ms.compile_count() <= before + 1
 

@@ -36,14 +36,17 @@ def test_second_derivatives_pass_through_the_kept_products():
     assert_close(ms.jit(second, fullgraph=True)(*arguments), second(*arguments), 2e-3)
 
 
-@pytest.mark.parametrize("rounds", [0, 3])
-def test_a_while_loop_with_a_weight(rounds):
-    def power(x, weight, rounds):
-        while rounds > 0:
-            x, rounds = (x @ weight.exp().T).tanh(), rounds - 1
+@pytest.mark.parametrize("iterations", [0, 3])
+def test_a_while_loop_with_a_weight(iterations):
+    def power(x, weight, iterations):
+        while iterations > 0:
+            x, iterations = (x @ weight.exp().T).tanh(), iterations - 1
         return x
 
-    both, arguments = ms.value_and_grad(power, (0, 1)), (normal(3, 64), normal(64, 64) - 4, Tensor(rounds))
+    both, arguments = (
+        ms.value_and_grad(power, (0, 1)),
+        (normal(3, 64), normal(64, 64) - 4, Tensor(iterations)),
+    )
     assert_close(ms.jit(both, fullgraph=True)(*arguments), both(*arguments), 1e-4)
     inside = [line for line in ms.explain(power, *arguments).splitlines() if line.startswith(" " * 12)]
     assert inside and not any("exp(" in line for line in inside)

@@ -115,12 +115,14 @@ def test_constants_repeats_and_dead_code_go():
 
 
 def test_memory_is_reused():
-    def chain(x, rounds):
-        for _ in range(rounds):
+    def chain(x, iterations):
+        for _ in range(iterations):
             x = (x @ x).tanh()
         return x
 
-    assert [variant_of(chain, normal(16, 16), rounds).program.arena_bytes for rounds in (3, 30)] == [2048] * 2
+    assert [variant_of(chain, normal(16, 16), iterations).program.arena_bytes for iterations in (3, 30)] == [
+        2048
+    ] * 2
 
 
 def test_the_backward_pass_keeps_one_tensor_for_each_activation():

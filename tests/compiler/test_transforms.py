@@ -155,8 +155,8 @@ def test_weights_get_gradients_through_regions_and_draws(mode):
             super().__init__()
             self.dense, self.norm, self.drop = nn.Dense(3, 3), nn.BatchNorm1d(3), nn.Dropout(p=0.3)
 
-        def construct(self, x, rounds):
-            for _ in range(rounds):
+        def construct(self, x, iterations):
+            for _ in range(iterations):
                 x = self.drop(self.norm(self.dense(x))).tanh()
             return (x * x).sum()
 
@@ -164,7 +164,7 @@ def test_weights_get_gradients_through_regions_and_draws(mode):
         ms.set_seed(1)
         net = Recurrent().set_train()
         step = wrap(ms.value_and_grad(net, 0, net.trainable_params()))
-        return [step(normal(5, 3), Tensor(rounds)) for rounds in (3, 0, 2)], net.norm.moving_mean
+        return [step(normal(5, 3), Tensor(iterations)) for iterations in (3, 0, 2)], net.norm.moving_mean
 
     assert_close(run(mode), run(lambda f: f), 1e-4)
 

@@ -1,4 +1,4 @@
-"""Layouts, and how they spread through a graph; none of which needs a second process."""
+"""Layouts, and how they propagate through a graph; none of which needs a second process."""
 
 import numpy as np
 import pytest

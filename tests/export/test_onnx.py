@@ -101,13 +101,13 @@ class Growing(nn.Cell):
         self.step = nn.Dense(3, 3)
 
     def construct(self, x):
-        rounds = 0
+        iterations = 0
         while x.abs().sum() < 100:
             x = x * 2 + ops.tanh(self.step(x)) / x.shape[0]
-            rounds += 1
+            iterations += 1
             if x.mean() > 0:
                 x = x.reshape(-1).flip((0,)).reshape(x.shape)
-        return x, rounds
+        return x, iterations
 
 
 def test_control_flow():

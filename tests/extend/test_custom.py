@@ -59,9 +59,9 @@ def test_several_outputs_and_python_arguments(mode):
 def test_the_gradient_passes_through_jit_loops_and_vmap():
     operator, x = cube(), floats(0.5, -1, 2)
 
-    def looped(x, rounds):
-        while rounds > 0:
-            x, rounds = operator(x), rounds - 1
+    def looped(x, iterations):
+        while iterations > 0:
+            x, iterations = operator(x), iterations - 1
         return x
 
     compiled = ms.jit(looped, fullgraph=True)

@@ -155,7 +155,7 @@ def test_a_unified_folder_is_loaded_and_cut():
         ms.load_distributed_checkpoint(net, **options)
 
 
-def test_unifying_in_shares_from_files_without_copies():
+def test_unifying_in_partitions_from_files_without_copies():
     save([{"a": W, "c": W}, {"b": -W}], "safetensors")
     old = strategy("s.json", **dict.fromkeys("abc", layout([2], [-1, -1])))
     options = {"choice_func": {"a": True, "b": "z", "c": False}.get, "merge_with_redundancy": False}

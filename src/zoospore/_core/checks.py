@@ -102,7 +102,7 @@ def per_axis(operator: str, argument: str, value: Any, count: int, least: int = 
     return values * (count // len(values))
 
 
-def spread(values: tuple[Any, ...]) -> Any:
+def varargs(values: tuple[Any, ...]) -> Any:
     """The arguments of a method that takes both `f(1, 2)` and `f((1, 2))`."""
     return values[0] if len(values) == 1 else values
 

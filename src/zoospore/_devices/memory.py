@@ -128,8 +128,8 @@ def set_memory(
         max_device_memory=max_size, mempool_block_size=increase_size, memory_optimize_level=level
     )
     if (pool := pool_of(None)) is not None:
-        share = most / torch.cuda.get_device_properties(pool).total_memory
-        torch.cuda.set_per_process_memory_fraction(min(share, 1.0), pool)
+        fraction = most / torch.cuda.get_device_properties(pool).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(fraction, 1.0), pool)
 
 
 def _require_gpu(operator: str) -> None:

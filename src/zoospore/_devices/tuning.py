@@ -39,12 +39,12 @@ def set_cpu_affinity(
     affinity_cpu_list: Sequence[str] | None = None,
     module_to_cpu_dict: Mapping[str, Sequence[int]] | None = None,
 ) -> None:
-    """Binds this process to the listed cores, by default to its share among the ranks of the machine."""
+    """Binds this process to the listed cores, by default to its partition among the ranks of the machine."""
     if not _flag("set_cpu_affinity", enable_affinity) or not hasattr(os, "sched_setaffinity"):
         return
     allowed, place = sorted(os.sched_getaffinity(0)), launched_place()
-    share = max(1, len(allowed) // place.local_size)
-    cores = allowed[place.local_rank * share % len(allowed) :][:share]
+    count = max(1, len(allowed) // place.local_size)
+    cores = allowed[place.local_rank * count % len(allowed) :][:count]
     if affinity_cpu_list:
         cores = [core for span in affinity_cpu_list for core in _cores(span) if core in allowed]
     if not cores:

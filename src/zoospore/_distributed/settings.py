@@ -245,7 +245,7 @@ def dataset_strategy() -> Any:
 
 
 class OptimizerSharding(NamedTuple):
-    """Parameters of at least so many bytes are spread over groups of this size; -1 is as large as can be."""
+    """Parameters of at least so many bytes are sharded over groups of this size; -1 is as large as can be."""
 
     least_bytes: int
     group_size: int

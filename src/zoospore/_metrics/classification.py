@@ -51,7 +51,7 @@ class _Classifying(Metric):
 
 
 class Accuracy(_Classifying, Average):
-    """The share of samples whose best score is at the label, or whose flags are all right."""
+    """The fraction of samples whose best score is at the label, or whose flags are all right."""
 
     def __init__(self, eval_type: str = "classification") -> None:
         self._choose(eval_type)
@@ -69,7 +69,7 @@ class Accuracy(_Classifying, Average):
 
 
 class TopKCategoricalAccuracy(Average, _Classifying):
-    """The share of samples whose label is among the `k` best scores. Of equal scores the first wins."""
+    """The fraction of samples whose label is among the `k` best scores. Of equal scores the first wins."""
 
     def __init__(self, k: int) -> None:
         super().__init__()
@@ -85,14 +85,14 @@ class TopKCategoricalAccuracy(Average, _Classifying):
 
 
 class Top1CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The share of samples whose best score is at the label."""
+    """The fraction of samples whose best score is at the label."""
 
     def __init__(self) -> None:
         super().__init__(1)
 
 
 class Top5CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The share of samples whose label is among the five best scores."""
+    """The fraction of samples whose label is among the five best scores."""
 
     def __init__(self) -> None:
         super().__init__(5)
@@ -139,14 +139,14 @@ class _Retrieval(_Classifying):
 
 
 class Precision(_Retrieval):
-    """The share of the predictions that are right."""
+    """The fraction of the predictions that are right."""
 
     def eval(self, average: bool = False) -> Any:
         return self._ratio(1, 0, average)
 
 
 class Recall(_Retrieval):
-    """The share of the labels that are found."""
+    """The fraction of the labels that are found."""
 
     def eval(self, average: bool = False) -> Any:
         return self._ratio(0, 1, average)

@@ -40,10 +40,10 @@ class ConfusionMatrix(Metric):
     def eval(self) -> Array:
         self._require_samples(self.confusion_matrix.any())
         if axes := _NORMALISED_AXES[self.normalize]:
-            shares: Array = self.confusion_matrix / np.maximum(
+            fractions: Array = self.confusion_matrix / np.maximum(
                 self.confusion_matrix.sum(axes, keepdims=True), 1
             )
-            return shares
+            return fractions
         return self.confusion_matrix.copy()
 
 

@@ -12,7 +12,7 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 def gradient_accumulation_op(accumulation_step: int, cumulative_grad: Tensor, grad: Tensor) -> Tensor:
-    """Adds one step's share of the mean gradient."""
+    """Adds one step's part of the mean gradient."""
     return writes.assign_add(cumulative_grad, grad / accumulation_step)
 
 

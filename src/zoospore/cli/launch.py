@@ -1,4 +1,4 @@
-"""One machine's share of a job: torch elastic starts and stops the ranks, and this watches them."""
+"""One machine's part of a job: torch elastic starts and stops the ranks, and this watches them."""
 
 import contextlib
 import logging

@@ -42,7 +42,7 @@ def all_gather_into_tensor(tensor: Tensor, group: str = WORLD, async_op: bool = 
 def reduce_scatter_tensor(
     tensor: Tensor, op: str = "sum", group: str = WORLD, async_op: bool = False
 ) -> Result:
-    """This rank's share of the rows of the reduction."""
+    """This rank's shard of the rows of the reduction."""
     return launched(async_op, partial(collectives.reduce_scatter, tensor, op, group))
 
 
@@ -62,7 +62,7 @@ def gather_into_tensor(tensor: Tensor, dst: int = 0, group: str = WORLD) -> Tens
 
 
 def scatter_tensor(tensor: Tensor, src: int = 0, group: str = WORLD) -> Tensor:
-    """This rank's share of the rows of the tensor of `src`."""
+    """This rank's shard of the rows of the tensor of `src`."""
     return collectives.scatter(tensor, groups.position("scatter_tensor", group, src), group)
 
 

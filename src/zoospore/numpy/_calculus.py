@@ -101,8 +101,8 @@ def interp(
     lower, upper = (above - 1).clamp_min(0), above.clamp_max(len(knots) - 1)
     # Beyond the knots both ends are the same one, and the line is level.
     level, start, base = lower == upper, knots[lower], heights[lower]
-    share = (flat - start).masked_fill(level, 0) / (knots[upper] - start).masked_fill(level, 1)
-    line = torch.where(flat.isnan(), flat, base + share * (heights[upper] - base))
+    fraction = (flat - start).masked_fill(level, 0) / (knots[upper] - start).masked_fill(level, 1)
+    line = torch.where(flat.isnan(), flat, base + fraction * (heights[upper] - base))
     if left is not None:
         line = torch.where(flat < knots[0], payload(left, line.dtype), line)
     if right is not None:

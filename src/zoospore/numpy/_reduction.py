@@ -46,19 +46,19 @@ def mean(a: ArrayLike, axis: Axes = None, keepdims: bool = False, dtype: DType =
 
 def average(x: ArrayLike, axis: Axes = None, weights: ArrayLike | None = None, returned: bool = False) -> Any:
     """The weighted mean; if `returned`, also the sums of the weights."""
-    values, shares = common(x, True if weights is None else weights)
+    values, factors = common(x, True if weights is None else weights)
     axes = checks.axes("average", axis, values.ndim)
-    if weights is not None and shares.shape != values.shape:
-        if axis is None or len(axes) != 1 or shares.shape != (values.shape[axes[0]],):
+    if weights is not None and factors.shape != values.shape:
+        if axis is None or len(axes) != 1 or factors.shape != (values.shape[axes[0]],):
             raise ValueError(
                 f"For 'average', the weights must have the shape {tuple(values.shape)} or be a vector along "
-                f"'axis', but have the shape {tuple(shares.shape)}."
+                f"'axis', but have the shape {tuple(factors.shape)}."
             )
-        shares = shares.reshape(-1, *[1] * (values.ndim - axes[0] - 1))
+        factors = factors.reshape(-1, *[1] * (values.ndim - axes[0] - 1))
     dtype = torch.float32 if values.dtype is torch.bool else values.dtype
-    shares = reduction.accumulator(shares).expand(values.shape)
-    total = shares.sum(axes)
-    weighted = (reduction.accumulator(values) * shares).sum(axes)
+    factors = reduction.accumulator(factors).expand(values.shape)
+    total = factors.sum(axes)
+    weighted = (reduction.accumulator(values) * factors).sum(axes)
     result = wrap(((weighted.double() if is_integral(dtype) else weighted) / total).to(dtype))
     return (result, wrap(total.to(dtype))) if returned else result
 

@@ -46,7 +46,7 @@ class AutoParallel(Cell):
         )
 
     def hsdp(self, shard_size: int = -1, threshold: int = 64, optimizer_level: str = "level1") -> None:
-        """Spreads weights and optimizer state of at least `threshold` KiB over `shard_size` ranks."""
+        """Shards weights and optimizer state of at least `threshold` KiB over `shard_size` ranks."""
         set_auto_parallel_context(
             enable_parallel_optimizer=True,
             parallel_optimizer_config={

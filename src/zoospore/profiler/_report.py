@@ -74,8 +74,8 @@ def table(events: Sequence[Event]) -> str:
             lines.append(
                 f"{name:{_NAME_WIDTH}.{_NAME_WIDTH}} {category:12} {row['calls']:6} {times} {size}".rstrip()
             )
-    shares = sorted(by_kind.items(), key=lambda item: -item[1])
-    lines.append("By kind: " + ", ".join(f"{kind} {spent / 1000:.1f} ms" for kind, spent in shares))
+    ranked = sorted(by_kind.items(), key=lambda item: -item[1])
+    lines.append("By kind: " + ", ".join(f"{kind} {spent / 1000:.1f} ms" for kind, spent in ranked))
     if used := [event["args"]["MiB"] for event in events if event["ph"] == "C"]:
         lines.append(f"Memory in use: {used[0]:.1f} MiB at first, {max(used):.1f} MiB at most")
     return "\n".join(lines)

@@ -180,9 +180,9 @@ def line_search(
     failed, status = slope is None, 1 if step is None else 3 if slope is None else 0
     step = 1.0 if step is None else float(step)
     value, gradient = objective(start + step * direction)
-    rounds, count = len(reaches) - 1, objective.evaluations
+    iterations, count = len(reaches) - 1, objective.evaluations
     return LineSearchResults(
-        failed, rounds, count, count, rounds + 1, step, value, objective.tensor(gradient), status
+        failed, iterations, count, count, iterations + 1, step, value, objective.tensor(gradient), status
     )
 
 

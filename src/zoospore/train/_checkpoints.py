@@ -65,7 +65,7 @@ def _gathered(value: Any) -> Any:
     return value if split is None else wrap(split.gathered(value._data))
 
 
-def _share_of(parameter: Parameter, value: Any) -> Any:
+def _shard_of(parameter: Parameter, value: Any) -> Any:
     """This rank's slice of a whole value, if the Parameter is split."""
     split = split_of(parameter, parameter._data)
     if split is None or getattr(value, "shape", None) != split.shape:
@@ -305,7 +305,7 @@ def load_param_into_net(
     )
     if not strict_load:
         sources |= by_prefix(names - set(sources), spare)
-    pairs = [(p, _share_of(p, parameter_dict[sources[p.name]])) for p in parameters if p.name in sources]
+    pairs = [(p, _shard_of(p, parameter_dict[sources[p.name]])) for p in parameters if p.name in sources]
     for parameter, value in pairs:
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:

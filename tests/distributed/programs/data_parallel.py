@@ -1,4 +1,4 @@
-"""Training on a share of each batch gives the numbers of one process that sees all of it."""
+"""Training on a shard of each batch gives the numbers of one process that sees all of it."""
 
 import mindspore as ms
 import numpy as np

@@ -15,7 +15,7 @@ COUNTS = np.arange(SIZE * SIZE).reshape(SIZE, SIZE) % 3
 NOTHING = np.zeros(1)
 
 
-def share(whole, rank):
+def shard(whole, rank):
     return np.split(whole, SIZE)[rank]
 
 
@@ -45,13 +45,13 @@ EXCHANGES = [
         lambda x: ops.AllGatherV()(x[: UNEVEN[RANK]], UNEVEN),
         lambda xs, r: np.concatenate([x[:n] for x, n in zip(xs, UNEVEN, strict=True)]),
     ),
-    (ops.ReduceScatter("min"), lambda xs, r: share(xs.min(0), r)),
+    (ops.ReduceScatter("min"), lambda xs, r: shard(xs.min(0), r)),
     (lambda x: ops.ReduceScatterV()(x, UNEVEN), lambda xs, r: np.split(xs.sum(0), np.cumsum(UNEVEN))[r]),
     (lambda x: ops.Broadcast(LAST)((x,))[0], lambda xs, r: xs[LAST]),
     (ops.Reduce(LAST), lambda xs, r: xs.sum(0) if r == LAST else NOTHING),
     (ops.CollectiveGather(LAST), lambda xs, r: np.concatenate(xs) if r == LAST else NOTHING),
-    (ops.CollectiveScatter(LAST), lambda xs, r: share(xs[LAST], r)),
-    (ops.AlltoAll(SIZE, 0, 1), lambda xs, r: np.concatenate([share(x, r) for x in xs], 1)),
+    (ops.CollectiveScatter(LAST), lambda xs, r: shard(xs[LAST], r)),
+    (ops.AlltoAll(SIZE, 0, 1), lambda xs, r: np.concatenate([shard(x, r) for x in xs], 1)),
     (lambda x: ops.AlltoAllV()(sent_part(x), COUNTS[RANK].tolist(), COUNTS[:, RANK].tolist()), counted),
     (lambda x: ops.AlltoAllVC()(sent_part(x), COUNTS.ravel().tolist()), counted),
     (
@@ -72,7 +72,7 @@ EXCHANGES = [
     ),
     (
         lambda x: ops.matmul_reduce_scatter(x, x.T, "hccl_world_group", SIZE),
-        lambda xs, r: share(sum(x @ x.T for x in xs), r),
+        lambda xs, r: shard(sum(x @ x.T for x in xs), r),
     ),
 ]
 
@@ -159,7 +159,7 @@ def check_an_asynchronous_collective_returns_before_the_others_have_joined():
         dist.send(token, peer)
     for handle in reversed(handles):
         handle.wait()
-    close(scattered, share(ALL.sum(0), RANK))
+    close(scattered, shard(ALL.sum(0), RANK))
     close(ops.stack([total, peak, sent, *gathered]), [ALL.sum(0), ALL.max(0), ALL[1], *ALL])
     close(half, ALL.sum(0), 1e-2)
     dist.all_reduce(sent, async_op=True)
@@ -172,14 +172,14 @@ def check_functions_that_return():
     handle.wait()
     close(total, ALL.sum(0))
     close(comm_func.all_gather_into_tensor(x)[0], np.concatenate(ALL))
-    close(comm_func.reduce_scatter_tensor(x)[0], share(ALL.sum(0), RANK))
+    close(comm_func.reduce_scatter_tensor(x)[0], shard(ALL.sum(0), RANK))
     close(comm_func.broadcast(x, 1), ALL[1])
     close(comm_func.reduce(x, 1), ALL.sum(0) if RANK == 1 else NOTHING)
     close(comm_func.gather_into_tensor(x, 1), np.concatenate(ALL) if RANK == 1 else NOTHING)
-    close(comm_func.scatter_tensor(x, 1), share(ALL[1], RANK))
+    close(comm_func.scatter_tensor(x, 1), shard(ALL[1], RANK))
     close(
         comm_func.all_to_all_single_with_output_shape(x.shape, x)[0],
-        np.concatenate([share(a, RANK) for a in ALL]),
+        np.concatenate([shard(a, RANK) for a in ALL]),
     )
     close(
         ops.stack(comm_func.all_to_all_with_output_shape([(SIZE,)] * SIZE, list(x[:SIZE]))[0]), ALL[:, RANK]
@@ -220,9 +220,9 @@ def check_functions_that_write():
     close(filled(dist.all_gather_into_tensor_uneven, x.shape, x[: UNEVEN[RANK]], UNEVEN), uneven)
     close(filled(dist.all_gather_into_tensor, ALL.shape, x), ALL)
     close(filled(lambda out: dist.gather(x[0], out, 1), rows), ALL[:, 0].ravel() * (RANK == 1))
-    close(filled(dist.scatter, part, list(x.split(2)), 1), share(ALL[1], RANK))
-    close(filled(dist.reduce_scatter, part, list(x.split(2))), share(ALL.sum(0), RANK))
-    close(filled(dist.reduce_scatter_tensor, part, x), share(ALL.sum(0), RANK))
+    close(filled(dist.scatter, part, list(x.split(2)), 1), shard(ALL[1], RANK))
+    close(filled(dist.reduce_scatter, part, list(x.split(2))), shard(ALL.sum(0), RANK))
+    close(filled(dist.reduce_scatter_tensor, part, x), shard(ALL.sum(0), RANK))
     close(filled(dist.all_to_all, rows, list(x[:SIZE])), ALL[:, RANK].ravel())
     close(filled(dist.all_to_all_single, (SIZE, SIZE), x[:SIZE]), ALL[:, RANK])
     close(filled(ops.all_to_all_v_c, int(COUNTS[:, RANK].sum()), sent_part(x), COUNTS), counted(ALL, RANK))

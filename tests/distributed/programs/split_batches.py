@@ -173,7 +173,7 @@ def check_optimizers():
             assert ms.explain(step, mine(X), mine(Y)).count("all_gather(") == 4
 
 
-def check_which_weights_are_spread():
+def check_which_weights_are_sharded():
     configure(threshold=1, size=2)
     shapes = {"large": (ROWS, 256), "odd": (3, 256), "small": (ROWS, 2), "kept": (ROWS, 256)}
     weights = [
@@ -200,14 +200,14 @@ def check_a_model_in_the_wrapper():
         model.train(3, ms.dataset.NumpySlicesDataset((x[None], y[None]), shuffle=False))
         return model.predict(Tensor(x)), net
 
-    def spread(net):
+    def sharded(net):
         wrapped = AutoParallel(net)
         wrapped.hsdp(threshold=0)
         return wrapped
 
     ms.reset_auto_parallel_context()
     expected, _ = eagerly(fitted, lambda net: net, images, Y)
-    actual, net = fitted(spread, mine(images).asnumpy(), mine(Y).asnumpy())
+    actual, net = fitted(sharded, mine(images).asnumpy(), mine(Y).asnumpy())
     close(actual, mine(expected).asnumpy(), 1e-4)
     assert net[0].weight.shape == (2, 2, 3, 3) and net[1].moving_mean.shape == (ROWS,)
 

@@ -47,7 +47,7 @@ def losses(step, count, rows=slice(None)):
     return np.array([step(*map(Tensor, BATCH[:, rows])).asnumpy() for _ in range(count)])
 
 
-def share(index, count):
+def shard(index, count):
     return slice(index * 8 // count, (index + 1) * 8 // count)
 
 
@@ -77,13 +77,16 @@ def mesh(*sizes):
 
 
 EXPECTED, WHOLE = eagerly(losses, trainer(), 12), bytes_held(trainer().weights)
-SPREAD = {"enable_parallel_optimizer": True, "parallel_optimizer_config": {"parallel_optimizer_threshold": 0}}
+SHARDED_OPTIMIZER = {
+    "enable_parallel_optimizer": True,
+    "parallel_optimizer_config": {"parallel_optimizer_threshold": 0},
+}
 
 
 def train_on_four():
     configure("data_parallel", gradients_mean=True, parameter_broadcast=True)
     step = trainer(seed=RANK)
-    close(ops.AllReduce()(Tensor(losses(step, 10, share(RANK, 4)))) / 4, EXPECTED[:10], 1e-4)
+    close(ops.AllReduce()(Tensor(losses(step, 10, shard(RANK, 4)))) / 4, EXPECTED[:10], 1e-4)
     assert_holds(step, 1, 1)
 
     configure(full_batch=True)
@@ -91,16 +94,16 @@ def train_on_four():
     close(losses(step, 10), EXPECTED[:10], 1e-4)
     assert_holds(step, 4, 1)
 
-    configure(dataset_strategy=(mesh(2, 2)("dp", "None"),) * 2, **SPREAD)
+    configure(dataset_strategy=(mesh(2, 2)("dp", "None"),) * 2, **SHARDED_OPTIMIZER)
     step = trainer(mesh(2, 2), seed=RANK)
-    close(losses(step, 10, share(RANK // 2, 2)), EXPECTED[:10], 1e-4)
+    close(losses(step, 10, shard(RANK // 2, 2)), EXPECTED[:10], 1e-4)
     assert_holds(step, 4, 4)
     ms.save_checkpoint(step, f"by_{RANK}.ckpt")
 
 
 def resume_on_two():
-    configure(**SPREAD)
-    step, rows = trainer(seed=7), share(RANK, 2)
+    configure(**SHARDED_OPTIMIZER)
+    step, rows = trainer(seed=7), shard(RANK, 2)
     # Into whole Parameters, and then into their slices.
     for _ in range(2):
         ms.load_checkpoint("by_3.ckpt", step)

@@ -6,7 +6,7 @@ from operators.record import Op, binary, positive, unary, uniform
 from scipy import special
 
 
-def spread(*shape):
+def positives(*shape):
     return uniform(0.2, 7, *shape)
 
 
@@ -14,7 +14,7 @@ def both_signs(*shape):
     return uniform(-4, 4, *shape)
 
 
-def share(*shape):
+def fractions(*shape):
     return uniform(0.05, 0.95, *shape)
 
 
@@ -32,13 +32,13 @@ RECORDS = [
     unary(f"{everywhere('erfinv')} ops.Erfinv", special.erfinv, within_one),
     inplace("Tensor.erfinv_ ops.erfinv_", special.erfinv, make=within_one),
     unary(f"{everywhere('sinc')} mint.special.sinc ops.Sinc", np.sinc),
-    unary("ops.logit Tensor.logit ops.Logit", special.logit, share),
-    unary("Tensor.logit ops.logit", limited_logit, share, call=lambda op, x: op(x, 0.2)),
-    unary("ops.Logit", limited_logit, share, attributes=(0.2,)),
-    unary("ops.lgamma Tensor.lgamma ops.Lgamma", special.gammaln, spread),
-    unary("ops.digamma Tensor.digamma ops.Digamma", special.digamma, spread),
+    unary("ops.logit Tensor.logit ops.Logit", special.logit, fractions),
+    unary("Tensor.logit ops.logit", limited_logit, fractions, call=lambda op, x: op(x, 0.2)),
+    unary("ops.Logit", limited_logit, fractions, attributes=(0.2,)),
+    unary("ops.lgamma Tensor.lgamma ops.Lgamma", special.gammaln, positives),
+    unary("ops.digamma Tensor.digamma ops.Digamma", special.digamma, positives),
     *(
-        Op("ops.polygamma ops.Polygamma", special.polygamma, (np.array(order), spread(5)))
+        Op("ops.polygamma ops.Polygamma", special.polygamma, (np.array(order), positives(5)))
         for order in (0, 1, 2)
     ),
     unary(
@@ -54,15 +54,15 @@ RECORDS = [
         (uniform(1.5, 4, 6), positive(6)),
         differs="It has no gradient for the exponent.",
     ),
-    binary("ops.igamma Tensor.igamma ops.Igamma", special.gammainc, spread),
-    binary("ops.igammac Tensor.igammac ops.Igammac", special.gammaincc, spread),
+    binary("ops.igamma Tensor.igamma ops.Igamma", special.gammainc, positives),
+    binary("ops.igammac Tensor.igammac ops.Igammac", special.gammaincc, positives),
     Op(
         "ops.Betainc",
         special.betainc,
-        (spread(6), spread(6), share(6)),
+        (positives(6), positives(6), fractions(6)),
         differs="It has no gradient for the shapes.",
     ),
     unary("ops.i0 Tensor.i0", special.i0),
     *(bessel(name, both_signs) for name in ("i0", "i0e", "i1", "i1e", "j0", "j1")),
-    *(bessel(name, spread) for name in ("k0", "k0e", "k1", "k1e", "y0", "y1")),
+    *(bessel(name, positives) for name in ("k0", "k0e", "k1", "k1e", "y0", "y1")),
 ]

@@ -220,7 +220,7 @@ class VarianceScaling(Initializer):
         elif self.distribution == "untruncated_normal":
             _fill_normal(arr, sigma)
         else:
-            # Cutting a normal at two deviations leaves it this much of its spread.
+            # Cutting a normal at two deviations leaves it this much of its deviation.
             sigma /= math.sqrt(1 - 4 * math.exp(-2) / (math.sqrt(2 * math.pi) * math.erf(math.sqrt(2))))
             TruncatedNormal(sigma, 0, -2 * sigma, 2 * sigma)(arr)
 
@@ -273,7 +273,7 @@ class Orthogonal(Initializer):
 
 
 class Sparse(Initializer):
-    """A normal matrix in which the share `sparsity` of each column is zero."""
+    """A normal matrix in which the fraction `sparsity` of each column is zero."""
 
     def __init__(self, sparsity: float, sigma: float = 0.01) -> None:
         super().__init__(sparsity=sparsity, sigma=sigma)

@@ -38,4 +38,4 @@ def resolve(
 
 def given(positional: tuple[Any, ...], keyword: Any) -> Any:
     """Sizes or axes that came one by one, as one sequence, or by keyword."""
-    return checks.spread(positional) if keyword is None else keyword
+    return checks.varargs(positional) if keyword is None else keyword

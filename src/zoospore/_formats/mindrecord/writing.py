@@ -332,7 +332,7 @@ class FileWriter:
         return rows
 
     def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> Status:
-        """Shares the rows out among the files: all of them, or none if it raises."""
+        """Partitions the rows among the files: all of them, or none if it raises."""
         if not isinstance(raw_data, list | tuple) or not all(isinstance(row, Mapping) for row in raw_data):
             raise TypeError("For 'write_raw_data', 'raw_data' must be a list of dicts.")
         self._opened()

@@ -78,7 +78,7 @@ def _prune_control(node: Node, live: set[Value], keeps_errors: bool) -> Node:
     while True:
         pruned = [_prune(region, sorted(results), keeps_errors) for region in node.regions]
         read = {position for _, positions in pruned for position in positions}
-        # A carry that the body reads has to be computed for the next round.
+        # A carry that the body reads has to be computed for the next iteration.
         if not (carried := {position for position in read if position < count} - results):
             break
         results |= carried

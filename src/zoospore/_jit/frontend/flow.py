@@ -156,12 +156,12 @@ def pick(session: Session, test: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 class _Loop:
-    """Traces the body again and again, until what a round changes is carried and its forms are stable."""
+    """Traces the body repeatedly, until what an iteration changes is carried and its forms are stable."""
 
     def __init__(
-        self, session: Session, one_round: Callable[..., Any], variables: Sequence[Variable]
+        self, session: Session, one_iteration: Callable[..., Any], variables: Sequence[Variable]
     ) -> None:
-        self.session, self.one_round, self.variables = session, one_round, variables
+        self.session, self.one_iteration, self.variables = session, one_iteration, variables
         self.forms: dict[Location, Form] = {}
         self.written: list[Traced] = []
         self.placeholders: list[Traced] = []
@@ -180,7 +180,7 @@ class _Loop:
             self.placeholders = []
             for place, form in self.forms.items():
                 session.apply(place, _put_together(session, form, supply))
-            return self.one_round(*map(scope.input, sliced))
+            return self.one_iteration(*map(scope.input, sliced))
 
         return session.explore(run, scope, self.variables)
 
@@ -243,7 +243,7 @@ class _Loop:
         return stacked
 
     def _forbid_aliases(self, starts: Sequence[Traced], rest: Sequence[Traced]) -> None:
-        """In the first round, a write to a carried variable is a write to the tensor that it started as."""
+        """In the first iteration, a write to a carried variable is one to the tensor that it started as."""
         reason = "a loop on a tensor writes in place to a variable that it also reassigns"
         for placeholder, start in zip(self.placeholders, starts, strict=True):
             if placeholder.memory.version:
@@ -255,10 +255,10 @@ class _Loop:
 
 
 def while_loop(
-    session: Session, go: Any, one_round: Callable[[], Any], variables: Sequence[Variable]
+    session: Session, go: Any, one_iteration: Callable[[], Any], variables: Sequence[Variable]
 ) -> None:
-    """Repeats `one_round`, which returns whether to go on, from a first test `go`."""
-    loop, first = _Loop(session, one_round, variables), payload_of(go, bool)
+    """Repeats `one_iteration`, which returns whether to go on, from a first test `go`."""
+    loop, first = _Loop(session, one_iteration, variables), payload_of(go, bool)
     path = loop.settle([TensorType.of(first)])
     if path.raised:
         require(~first, _RAISES)
@@ -271,12 +271,12 @@ def scan(session: Session, step: Callable[[Any, Any], Any], carry: Any, stacked:
     tensors, structure = nested.flatten(stacked)
     stacks = [tensor._data for tensor in tensors]
 
-    def one_round(*entries: torch.Tensor) -> Any:
+    def one_iteration(*entries: torch.Tensor) -> Any:
         nonlocal carry
         carry, y = session.callee(step)(carry, nested.unflatten(structure, map(wrap, entries)))
         return nested.flatten(y, forms.parts_beside_choices)
 
-    loop = _Loop(session, one_round, variables_of(lambda: carry))
+    loop = _Loop(session, one_iteration, variables_of(lambda: carry))
     path = loop.settle([], [TensorType.of(stack).contiguous(stack.shape[1:]) for stack in stacks])
     if path.raised:
         raise RuntimeError("the body of a scan raises an exception")

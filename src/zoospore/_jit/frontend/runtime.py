@@ -29,9 +29,9 @@ from zoospore._jit.frontend.text import RuntimeText, deferred
 Thunk = Callable[[], Any]
 
 #: A loop whose test is a constant tensor is unrolled this far, since its counter may index Python lists.
-_MOST_CONSTANT_ROUNDS = 16
-#: After a `break` on a tensor, up to this many rounds of a range are unrolled, each under a condition.
-_MOST_GUARDED_ROUNDS = 32
+_MOST_CONSTANT_ITERATIONS = 16
+#: After a `break` on a tensor, up to this many iterations of a range are unrolled, each under a condition.
+_MOST_GUARDED_ITERATIONS = 32
 _LONGEST_GUARDED_ITERATOR = 4096
 _DEEPEST_REGIONS = 40
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -346,21 +346,21 @@ class Runtime:
                 return not halt and test()
             return self._branch(halt, lambda: False, test, variables=variables)
 
-        def one_round() -> Any:
+        def one_iteration() -> Any:
             body()
             return go_on()
 
-        constant_rounds, tests = 0, self._tensor_tests
+        constant_iterations, tests = 0, self._tensor_tests
         go = go_on()
         while go is True and unroll:
-            constant_rounds += self._tensor_tests > tests
-            if constant_rounds > _MOST_CONSTANT_ROUNDS:
+            constant_iterations += self._tensor_tests > tests
+            if constant_iterations > _MOST_CONSTANT_ITERATIONS:
                 break
             body()
             tests = self._tensor_tests
             go = go_on()
         if go is not False:
-            flow.while_loop(self.session, go, one_round, variables)
+            flow.while_loop(self.session, go, one_iteration, variables)
 
     def for_loop(self, iterable: Any, body: Callable[[Any], None], closure: Any, stop: str | None) -> None:
         variables = variables_of(closure)
@@ -374,7 +374,7 @@ class Runtime:
             if (
                 halt is not False
                 and isinstance(iterable, range)
-                and len(rest := iterable[done:]) > _MOST_GUARDED_ROUNDS
+                and len(rest := iterable[done:]) > _MOST_GUARDED_ITERATIONS
             ):
                 return self.count(RuntimeRange(rest.start, rest.stop, rest.step), body, variables, stopped)
             if halt is not False and (iterator is iterable and done > _LONGEST_GUARDED_ITERATOR):
@@ -398,12 +398,12 @@ class Runtime:
                 return ((span.step > 0) & (position < span.stop)) | ((span.step < 0) & (position > span.stop))
             return position < span.stop if span.step > 0 else position > span.stop
 
-        def one_round() -> None:
+        def one_iteration() -> None:
             nonlocal position
             body(position)
             position = position + span.step
 
-        self.repeat(test, one_round, [*variables, *variables_of(lambda: position)], stopped, unroll=False)
+        self.repeat(test, one_iteration, [*variables, *variables_of(lambda: position)], stopped, unroll=False)
 
 
 _END = object()

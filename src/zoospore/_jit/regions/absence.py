@@ -65,7 +65,7 @@ def widest(*shapes: Shape) -> Shape:
     return max(shapes, key=len, default=())
 
 
-def spread(flag: torch.Tensor, shape: Shape) -> torch.Tensor:
+def broadcast(flag: torch.Tensor, shape: Shape) -> torch.Tensor:
     return flag if flag.shape == shape else _with_rank(flag, len(shape)).expand(shape)
 
 

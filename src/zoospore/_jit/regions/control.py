@@ -1,7 +1,7 @@
 """`cond`, `while` and `scan` on the tape, and running a graph again on traced tensors.
 
 The gradient of each is the same kind of node over the differentiated region, so any order works. A loop
-also returns the carries and products of every round; its gradient is a scan over them in reverse.
+also returns the carries and products of every iteration; its gradient is a scan over them in reverse.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from zoospore._jit.tracing import recorder
 
 Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
-#: A loop keeps these from every round; its gradient computes everything else again.
+#: A loop keeps these from every iteration; its gradient computes everything else again.
 _KEPT_PRODUCTS = (ops.aten.mm.default, ops.aten.addmm.default, ops.aten.bmm.default)
 _COPIES = (*ops.VIEWS, ops.COPY, ops.STOP_GRADIENT, ops.ONLY_IF, ops.aten._to_copy.default)
 
@@ -153,7 +153,7 @@ def _flag(flag: absence.Flag, is_present: bool, like: Value, shape: absence.Shap
     """`flag` as a tensor of this shape, even where there is none."""
     if flag is None:
         return torch.full(shape, is_present, device=like.type.device)
-    return absence.spread(flag, shape)
+    return absence.broadcast(flag, shape)
 
 
 def _flag_types(values: Sequence[Value], shape: absence.Shape) -> list[TensorType]:
@@ -257,7 +257,7 @@ class _Cond(torch.autograd.Function):
             some and not (a and b) for some, a, b in zip(reached, first.certain, second.certain, strict=True)
         )
         graphs = [first.with_flags(uncertain), second.with_flags(uncertain)]
-        results = cond(test, graphs, [*operands, *seeds, *(absence.spread(flag, shape) for flag in flags)])
+        results = cond(test, graphs, [*operands, *seeds, *(absence.broadcast(flag, shape) for flag in flags)])
         gradients = scattered(_chosen(scattered(results, wanted), reached), reached)
         presences = scattered(results[sum(wanted) :], uncertain)
         absence.hand_on(absence.earlier_steps(ctx)[1:], gradients, presences)
@@ -308,7 +308,7 @@ class _Reversal:
         given, (flagged, _, shape) = present(cotangents)[0], _flags_of(cotangents)
         self.body, self.count, self.end = body, count, count + stacks
         self.wanted = (*(not is_integral(value.type.dtype) for value in body.inputs[:count]), *needed[count:])
-        # A carry needs a cotangent as soon as one reaches it in any round, and a flag if it ever lacks one.
+        # A carry needs a cotangent as soon as one reaches it in any iteration, and a flag if it may lack one.
         while True:
             self.pull = pull = pullback_of(body, self.wanted, given, flagged, shape)
             flows = [given[at] or pull.reached[at] for at in range(count)]
@@ -320,10 +320,10 @@ class _Reversal:
                 break
             given, flagged, shape = widened
         self.given, self.flagged = given, flagged
-        #: The operands for which a flag is carried: a carry's own, or whether any round has reached it.
+        #: The operands for which a flag is carried: a carry's own, or whether any iteration has reached it.
         self.tracked = (*flagged[:count], *pull.reached[count:])
 
-    def _round(self) -> Graph:
+    def _iteration(self) -> Graph:
         count, end, wanted, tracked = self.count, self.end, self.wanted, self.tracked
         with recorder.current().building():
             pull = _given_products(self.pull.with_flags(tracked), len(_products(self.body)))
@@ -381,17 +381,17 @@ class _Reversal:
             *carries,
             *over,
             *saved[end:],
-            *(absence.spread(flag, shape) for flag in present(flags[count:])[1]),
+            *(absence.broadcast(flag, shape) for flag in present(flags[count:])[1]),
         ]
-        results = loop(ops.SCAN, self._round(), operands, settings)
+        results = loop(ops.SCAN, self._iteration(), operands, settings)
         gradients = [
             *scattered(results[:flowing], self.given[:count]),
             *scattered(results[len(carries) :], wanted[count:end]),
             *scattered(results[flowing:values], wanted[end:]),
         ]
-        has_rounds = not recorder.current().lift(saved[0]).kind.symbol
+        has_iterations = not recorder.current().lift(saved[0]).kind.symbol
         presences = zip(scattered(results[values:], self.tracked), self.pull.certain, strict=True)
-        return gradients, [None if certain and has_rounds else flag for flag, certain in presences]
+        return gradients, [None if certain and has_iterations else flag for flag, certain in presences]
 
 
 class _Loop(torch.autograd.Function):

@@ -17,7 +17,7 @@ RETURNED, RESULT = f"{RUNTIME}returned", f"{RUNTIME}result"
 class _Frame(NamedTuple):
     """A loop, or the body of a `try`."""
 
-    #: Set by any jump, to skip the rest of the round or the body.
+    #: Set by any jump, to skip the rest of the iteration or the body.
     skip: str
     #: For a loop: set by whatever leaves it.
     stop: str | None = None

@@ -34,7 +34,7 @@ class Shuffled(Passing):
 
 
 class Repeat(Passing):
-    """Without end for `times=None`, when its size is that of one round."""
+    """Without end for `times=None`, when its size is that of one iteration."""
 
     def __init__(self, source: Step, times: int | None) -> None:
         super().__init__(source)

@@ -51,7 +51,7 @@ class Step(ABC):
         self.runs_users_code: bool = place != Place.ANYWHERE or any(step.runs_users_code for step in inputs)
         #: Whether rows depend on what the reader did with earlier ones, so that none may be made ahead.
         self.in_lockstep: bool = any(step.in_lockstep for step in inputs)
-        #: Whether a pass never ends. `size` is then that of one round.
+        #: Whether a pass never ends. `size` is then that of one iteration.
         self.is_endless: bool = any(step.is_endless for step in inputs)
         self.place: Place = max([place, *(step.place for step in inputs)])
         self.workers: int = max([workers, *(step.workers for step in inputs)])

@@ -54,7 +54,7 @@ class TypeCast(TensorOperation):
 
 
 class OneHot(TensorOperation):
-    """Labels as rows of zeros with a single one; with `smoothing_rate`, that share is spread evenly."""
+    """Labels as rows of zeros with a single one; with `smoothing_rate`, that fraction is uniform."""
 
     def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:
         self.num_classes = self._integer("num_classes", num_classes, 1)

@@ -28,7 +28,7 @@ class _Limits:
     degrees: float = 30
     enhancement: float = 0.9
     dropped_bits: int = 4
-    #: Without it, a shift is a share of the image's side.
+    #: Without it, a shift is a fraction of the image's side.
     pixels: float | None = None
 
 

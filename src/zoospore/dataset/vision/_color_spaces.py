@@ -71,14 +71,14 @@ class RgbToHsv(_ThreeChannels):
 
     def _converted(self, first: Array, second: Array, third: Array) -> tuple[Array, ...]:
         red, green, blue = channels = np.array([first, second, third], np.float64)
-        value, spread = channels.max(0), np.ptp(channels, 0)
-        divisor = np.where(spread == 0, 1, spread)
+        value, chroma = channels.max(0), np.ptp(channels, 0)
+        divisor = np.where(chroma == 0, 1, chroma)
         sixths = np.select(
             [red == value, green == value],
             [(green - blue) / divisor, 2 + (blue - red) / divisor],
             4 + (red - green) / divisor,
         )
-        return sixths / 6 % 1, spread / np.where(value == 0, 1, value), value
+        return sixths / 6 % 1, chroma / np.where(value == 0, 1, value), value
 
 
 class HsvToRgb(_ThreeChannels):

@@ -66,7 +66,7 @@ def saturation(image: Picture, factor: float) -> Any:
 
 
 def hue(image: Picture, turn: float) -> Any:
-    """Turns the colour wheel by a share of the full circle."""
+    """Turns the colour wheel by a fraction of the full circle."""
     if channel_count(image) == 1:
         return image.copy()
     steps = int(turn * 255) % 256
@@ -140,7 +140,7 @@ class AdjustSaturation(_ColorTransform):
 
 
 class AdjustHue(_ColorTransform):
-    """Turns the colour wheel by a share of the full circle, from -0.5 to 0.5."""
+    """Turns the colour wheel by a fraction of the full circle, from -0.5 to 0.5."""
 
     def __init__(self, hue_factor: float) -> None:
         self.hue_factor = self._number("hue_factor", hue_factor, -0.5, 0.5)

@@ -12,10 +12,10 @@ from zoospore.dataset.vision._images import ImageTensorOperation, cast
 from zoospore.dataset.vision._options import ImageBatchFormat
 
 
-def _mixed(first: Array, second: Array, share: Any) -> Array:
-    """`share` of the first and the rest of the second. It is one number, or one for each sample."""
-    shares = np.reshape(share, (-1,) + (1,) * (first.ndim - 1))
-    return np.asarray(shares * first + (1 - shares) * second)
+def _mixed(first: Array, second: Array, fraction: Any) -> Array:
+    """`fraction` of the first and the rest of the second. It is one number, or one for each sample."""
+    fractions = np.reshape(fraction, (-1,) + (1,) * (first.ndim - 1))
+    return np.asarray(fractions * first + (1 - fractions) * second)
 
 
 class _Mixing(ImageTensorOperation):
@@ -33,16 +33,16 @@ class _Mixing(ImageTensorOperation):
 
 
 class MixUpBatch(_Mixing):
-    """Blends each image with another of the batch, by one share drawn from Beta(alpha, alpha)."""
+    """Blends each image with another of the batch, by one fraction drawn from Beta(alpha, alpha)."""
 
     def __init__(self, alpha: float = 1.0) -> None:
         super().__init__(alpha)
 
     def __call__(self, image: Any, label: Any) -> tuple[Array, Array]:
         images, labels = self._batch(image, label)
-        share, partners = generator().beta(self.alpha, self.alpha), generator().permutation(len(images))
-        blended = _mixed(images, images[partners], share)
-        return cast(blended, images.dtype), _mixed(labels, labels[partners], share).astype(np.float32)
+        fraction, partners = generator().beta(self.alpha, self.alpha), generator().permutation(len(images))
+        blended = _mixed(images, images[partners], fraction)
+        return cast(blended, images.dtype), _mixed(labels, labels[partners], fraction).astype(np.float32)
 
 
 class CutMixBatch(_Mixing):
@@ -88,11 +88,11 @@ class MixUp(_Mixing):
             images, labels = np.stack([images] * self.batch_size), np.vstack([labels] * self.batch_size)
         if len(images) != len(labels):
             raise self._refused(f"there are {len(labels)} labels for images of shape {images.shape}")
-        shares = generator().beta(self.alpha, self.alpha, len(images))
+        fractions = generator().beta(self.alpha, self.alpha, len(images))
         if self._previous is None or len(self._previous[0]) < len(images):
             others = np.roll(images, -1, 0), np.roll(labels, -1, 0)
         else:
             others = self._previous[0][: len(images)], self._previous[1][: len(images)]
-        result = _mixed(images, others[0], shares), _mixed(labels, others[1], shares)
+        result = _mixed(images, others[0], fractions), _mixed(labels, others[1], fractions)
         self._previous = None if self.is_single else (result[0].copy(), result[1].copy())
         return result

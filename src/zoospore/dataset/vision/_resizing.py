@@ -92,7 +92,7 @@ class ResizedCrop(ImageTensorOperation):
 
 
 class RandomResizedCrop(ImageTensorOperation):
-    """Cuts out a share `scale` of the area with a width over height in `ratio`, and resizes it to `size`."""
+    """Cuts out a fraction `scale` of the area with an aspect ratio in `ratio`, and resizes it to `size`."""
 
     def __init__(
         self,

@@ -168,7 +168,7 @@ class RandomRotation(_Rotation):
 
 
 class Affine(_Warp):
-    """Shears, scales and turns about the middle, then shifts by shares of the width and the height."""
+    """Shears, scales and turns about the middle, then shifts by fractions of the width and the height."""
 
     def __init__(
         self,
@@ -189,7 +189,7 @@ class Affine(_Warp):
 
     def __call__(self, image: Any) -> Any:
         array = self._array(image)
-        shift = [share * side for share, side in zip(self.translate, extent(array)[::-1], strict=True)]
+        shift = [fraction * side for fraction, side in zip(self.translate, extent(array)[::-1], strict=True)]
         return affine(array, self.degrees, shift, self.scale, self.shear, self.resample, self.fill_value)
 
 
@@ -219,8 +219,8 @@ class RandomAffine(_Warp):
             # Here MindSpore reads the first two numbers as the largest shifts along x and along y.
             reaches = abs(self.translate[0] * width), abs(self.translate[1] * height)
             return [round(uniform((-reach, reach))) for reach in reaches]
-        shares = (*self.translate, 0, 0)
-        return [uniform(sorted(shares[:2])) * width, uniform(sorted(shares[2:4])) * height]
+        fractions = (*self.translate, 0, 0)
+        return [uniform(sorted(fractions[:2])) * width, uniform(sorted(fractions[2:4])) * height]
 
     def __call__(self, image: Any) -> Any:
         picture, shear = self._picture(image), [uniform(interval) for interval in self.shear]

@@ -83,7 +83,7 @@ class LRScheduler(RateKeeper):
 
 class _Scaling(LRScheduler):
     def _factor(self, epoch: Tensor) -> Any:
-        """The rate of an epoch, as a share of the first."""
+        """The rate of an epoch, as a fraction of the first."""
         raise NotImplementedError
 
     def get_lr(self) -> list[Any]:
@@ -174,7 +174,7 @@ class LinearLR(_Scaling):
 
 
 class PolynomialLR(_Scaling):
-    """Multiplies by a power of the share of `total_iters` that is left."""
+    """Multiplies by a power of the fraction of `total_iters` that is left."""
 
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1

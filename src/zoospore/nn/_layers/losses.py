@@ -134,5 +134,5 @@ class MultiClassDiceLoss(LossBase):
         )
 
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
-        shares = logits if self.activation is None else self.activation(logits)
-        return losses.multi_class_dice_loss(shares, label, self.weights, self.ignore_indiex)
+        probabilities = logits if self.activation is None else self.activation(logits)
+        return losses.multi_class_dice_loss(probabilities, label, self.weights, self.ignore_indiex)

@@ -107,16 +107,16 @@ def polynomial_decay_lr(
     power: float,
     update_decay_epoch: bool = False,
 ) -> list[float]:
-    """A power of the share of `decay_epoch` that is left. With `update_decay_epoch`, the end keeps moving."""
+    """A power of the fraction of `decay_epoch` that is left. With `update_decay_epoch`, the end moves on."""
     name = "polynomial_decay_lr"
     end = checks.number_in(name, "end_learning_rate", end_learning_rate, 0)
     height = checks.positive(name, "learning_rate", learning_rate) - end
     checks.positive(name, "power", power)
-    shares = [
+    fractions = [
         done / max(math.ceil(done), 1) if update_decay_epoch else min(done, 1)
         for done in _periods(name, total_step, step_per_epoch, decay_epoch)
     ]
-    return [height * (1 - share) ** power + end for share in shares]
+    return [height * (1 - fraction) ** power + end for fraction in fractions]
 
 
 def warmup_lr(learning_rate: float, total_step: int, step_per_epoch: int, warmup_epoch: int) -> list[float]:

@@ -80,7 +80,7 @@ class CosineDecayLR(LearningRateSchedule):
 
 
 class PolynomialDecayLR(LearningRateSchedule):
-    """A power of the share of `decay_steps` that is left. With `update_decay_steps`, the end keeps moving."""
+    """A power of the fraction of `decay_steps` that is left. With `update_decay_steps`, the end moves on."""
 
     def __init__(
         self,

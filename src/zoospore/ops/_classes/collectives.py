@@ -53,7 +53,7 @@ class Reduce(_Reducing):
 
 
 class ReduceScatter(_Reducing):
-    """Gives each rank an equal share of the rows of the reduction."""
+    """Gives each rank an equal shard of the rows of the reduction."""
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return collectives.reduce_scatter(input_x, self.op, self.group)
@@ -144,7 +144,7 @@ class CollectiveGather(_InGroup):
 
 
 class CollectiveScatter(_InGroup):
-    """Gives each rank an equal share of the rows of one world rank's tensor."""
+    """Gives each rank an equal shard of the rows of one world rank's tensor."""
 
     def __init__(self, src_rank: int = 0, group: str = WORLD) -> None:
         super().__init__(group)

@@ -176,7 +176,7 @@ def reduce_scatter(
 def reduce_scatter_tensor(
     output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> Handle:
-    """Fills the output with this rank's share of the rows of the reduction."""
+    """Fills the output with this rank's shard of the rows of the reduction."""
     return reduce_scatter_tensor_uneven(output, input, None, op, group, async_op)
 
 

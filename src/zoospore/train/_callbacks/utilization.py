@@ -8,7 +8,7 @@ from zoospore.train._callbacks.base import Callback, RunContext
 
 
 class FlopsUtilizationCollector(Callback):
-    """Prints a step's flops once, then every `data_size` steps their rate as a share of `computility`.
+    """Prints a step's flops once, then every `data_size` steps their rate as a fraction of `computility`.
 
     It counts matrix products and convolutions, forward and backward, for the shapes of the first batch.
     Recomputed ones count too, so the model's and the hardware's figures are the same.
@@ -52,7 +52,8 @@ class FlopsUtilizationCollector(Callback):
         self._last_step = state.cur_step_num
         if self._steps >= self.data_size:
             seconds, self._spent, self._steps = self._spent / self._steps, 0.0, 0
-            share = self.flops / seconds / self.computility
+            fraction = self.flops / seconds / self.computility
             print(
-                f"Train per step time: {seconds * 1000:5.3f} ms mfu:{share:.2%} hfu:{share:.2%}", flush=True
+                f"Train per step time: {seconds * 1000:5.3f} ms mfu:{fraction:.2%} hfu:{fraction:.2%}",
+                flush=True,
             )

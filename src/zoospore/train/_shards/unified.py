@@ -43,14 +43,16 @@ def unified_safetensors(
     """Merges the ranks' safetensors into at most `max_process_num` files, one after another.
 
     Each slice is taken from any rank that has it, so `merge_with_redundancy` need not be told.
-    `split_dst_file=(k, n)` writes only the k-th of n shares of the files, counted from 1.
+    `split_dst_file=(k, n)` writes only the k-th of n partitions of the files, counted from 1.
     """
     operator = "unified_safetensors"
     folder, destination = as_folder(operator, "src_dir", src_dir), as_path(operator, "dst_dir", dst_dir)
     most = checks.integer(operator, "max_process_num", max_process_num, 1)
-    share = checks.integers(operator, "split_dst_file", split_dst_file or (1, 1), 1)
-    if len(share) != 2 or share[0] > share[1]:
-        raise ValueError(f"For '{operator}', 'split_dst_file' must be (k, n) with k <= n, but got {share}.")
+    partition = checks.integers(operator, "split_dst_file", split_dst_file or (1, 1), 1)
+    if len(partition) != 2 or partition[0] > partition[1]:
+        raise ValueError(
+            f"For '{operator}', 'split_dst_file' must be (k, n) with k <= n, but got {partition}."
+        )
     strategy = Strategy.read(operator, "src_strategy_file", src_strategy_file)
     shards = Shards.in_folder(operator, strategy, folder, file_suffix or "", ("safetensors",))
     whole = shards.for_rank(Strategy(operator, {}), 0)
@@ -58,7 +60,7 @@ def unified_safetensors(
     kept = renamed(operator, whole, lambda name: name in unlisted or choice_func is None or choice_func(name))
     listed = sorted(kept.keys() - unlisted)
     parts = {f"part{at}.safetensors": listed[at::most] for at in range(min(most, len(listed)))}
-    files = list(parts.items())[share[0] - 1 :: share[1]] + (
+    files = list(parts.items())[partition[0] - 1 :: partition[1]] + (
         [(_UNLISTED, list(unlisted))] if unlisted else []
     )
     drafts = (

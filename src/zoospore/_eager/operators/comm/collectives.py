@@ -88,7 +88,7 @@ def all_gather_uneven(tensor: Tensor, sizes: Any, group: str | None) -> Tensor:
 
 
 def reduce_scatter(tensor: Tensor, op: str, group: str | None, sizes: Any = None) -> Tensor:
-    """This rank's share of the rows of the reduction."""
+    """This rank's shard of the rows of the reduction."""
     x, found = _operands("reduce_scatter", tensor, group)
     x, op = _rows(x), reduction("reduce_scatter", op)
     counts = split_sizes("reduce_scatter", sizes, len(x), found)
@@ -124,7 +124,7 @@ def reduce(tensor: Tensor, root: int, op: str, group: str | None) -> Tensor:
 
 
 def scatter(tensor: Tensor, root: int, group: str | None) -> Tensor:
-    """This rank's share of the rows of the root's tensor. The others' tensors give only the shape."""
+    """This rank's shard of the rows of the root's tensor. The others' tensors give only the shape."""
     x, found = _operands("scatter", tensor, group)
     x, root = _rows(x), found.position("scatter", root)
     counts = split_sizes("scatter", None, len(x), found)

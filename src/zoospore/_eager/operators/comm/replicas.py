@@ -87,10 +87,10 @@ def sync_batch_norm(
     means, squares, counts = transport.all_gather(mine, found.name).unbind(1)
     total = counts.sum(0)
     centre = (counts * means).sum(0) / total.clamp(min=1)
-    spread = (squares + counts * (means - centre).square()).sum(0)
+    squared_deviations = (squares + counts * (means - centre).square()).sum(0)
     if running is not None:
-        share = momentum if isinstance(momentum, int | float) else momentum._data
-        normalization.move_towards(running[0], centre, share)
-        normalization.move_towards(running[1], spread / (total - 1).clamp(min=1), share)
-    inverse = (spread / total.clamp(min=1) + eps).rsqrt()
+        factor = momentum if isinstance(momentum, int | float) else momentum._data
+        normalization.move_towards(running[0], centre, factor)
+        normalization.move_towards(running[1], squared_deviations / (total - 1).clamp(min=1), factor)
+    inverse = (squared_deviations / total.clamp(min=1) + eps).rsqrt()
     return normalization.batch_norm_elemt(input, *weights, wrap(centre), wrap(inverse))

@@ -23,8 +23,8 @@ def lerp(input: Tensor, end: Operand, weight: Operand) -> Tensor:
     if type(weight) is float:
         start, stop = map(promotion.as_float, promoted("lerp", input, end))
         return wrap(torch.lerp(start, stop, weight))
-    start, stop, share = map(promotion.as_float, promoted("lerp", input, end, weight))
-    return wrap(torch.lerp(start, stop, share))
+    start, stop, fraction = map(promotion.as_float, promoted("lerp", input, end, weight))
+    return wrap(torch.lerp(start, stop, fraction))
 
 
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1) -> Tensor:

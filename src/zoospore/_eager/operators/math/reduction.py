@@ -109,7 +109,7 @@ def count_nonzero(x: Tensor, axis: Axes = (), keep_dims: bool = False, dtype: Ty
 
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undoes a broadcast from the shape `size` by summing."""
-    x, shape = unwrap("sum_to_size", input), checks.integers("sum_to_size", "size", checks.spread(size), 0)
+    x, shape = unwrap("sum_to_size", input), checks.integers("sum_to_size", "size", checks.varargs(size), 0)
     checks.fits("sum_to_size", shape, x.shape)
     return wrap(x.sum_to_size(shape))
 
@@ -200,11 +200,13 @@ def any(input: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     return wrap(torch.any(x.to(torch.bool), axes, keep_dims))
 
 
-def _spread(operator: str, kernel: Kernel, input: Tensor, axis: Axes, ddof: int, keepdims: bool) -> Tensor:
+def _dispersion(
+    operator: str, kernel: Kernel, input: Tensor, axis: Axes, ddof: int, keepdims: bool
+) -> Tensor:
     x, axes = _prepare(operator, input, axis)
     if x.dtype in promotion.HALVES:
         # On the way to the gradient, torch divides by the count in the operand's dtype.
-        return wrap(_spread(operator, kernel, wrap(x.float()), axes, ddof, keepdims)._data.to(x.dtype))
+        return wrap(_dispersion(operator, kernel, wrap(x.float()), axes, ddof, keepdims)._data.to(x.dtype))
     x = promotion.as_float(x)
     count = math.prod(x.shape[a] for a in axes)
     if count > ddof and x.numel():
@@ -216,12 +218,12 @@ def _spread(operator: str, kernel: Kernel, input: Tensor, axis: Axes, ddof: int,
 
 def var(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The variance, dividing by `n - ddof`."""
-    return _spread("var", torch.var, autocast.full(input), axis, ddof, keepdims)
+    return _dispersion("var", torch.var, autocast.full(input), axis, ddof, keepdims)
 
 
 def std(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The standard deviation, dividing by `n - ddof`."""
-    return _spread("std", torch.std, input, axis, ddof, keepdims)
+    return _dispersion("std", torch.std, input, axis, ddof, keepdims)
 
 
 def var_mean(

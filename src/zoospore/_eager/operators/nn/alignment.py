@@ -236,7 +236,7 @@ def _TRANSDUCER(
     )
     losses, *taken = _lattice(stay, advance, steps + counts, counts)
     moves = (torch.arange(time, device=logs.device)[:, None] + places).expand(batch, time, width)
-    stayed, advanced = (share.transpose(0, 1).gather(1, moves).unsqueeze(3) for share in taken)
+    stayed, advanced = (posterior.transpose(0, 1).gather(1, moves).unsqueeze(3) for posterior in taken)
     slopes = (logs.exp() * (stayed + advanced)).scatter_add(3, picks, -advanced)
     slopes[..., blank] -= stayed[..., 0]
     return losses, slopes

@@ -202,8 +202,8 @@ def distorted_box(
         min=0
     )
     covered = shared.prod(2) / (high - low).prod(1) >= _scalar(name, min_object_covered, torch.float32)
-    share = sizes.prod(1) / image.prod()
-    suits = covered.any(1) & (share >= areas[0]) & (share <= areas[1])
+    fraction = sizes.prod(1) / image.prod()
+    suits = covered.any(1) & (fraction >= areas[0]) & (fraction <= areas[1])
     first = torch.cat([suits, suits.new_ones(1)]).int().argmax(0, keepdim=True)
     start = torch.cat([starts, torch.zeros_like(image)[None]])[first][0]
     size = torch.cat([sizes, image[None]])[first][0]

@@ -32,11 +32,11 @@ def _amount(operator: str, value: Tensor | float, dtype: torch.dtype) -> torch.T
 def _to_hsv(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     x = promotion.widened(x)
     (red, green, blue), value = x.unbind(-1), x.amax(-1)
-    spread = value - x.amin(-1)
-    divisor, dark = spread.masked_fill(spread == 0, 1), value <= 0
+    chroma = value - x.amin(-1)
+    divisor, dark = chroma.masked_fill(chroma == 0, 1), value <= 0
     sixths = torch.where(green == value, (blue - red) / divisor + 2, (red - green) / divisor + 4)
     sixths = torch.where(red == value, (green - blue) / divisor, sixths)
-    return sixths / 6 % 1, (spread / value.masked_fill(dark, 1)).masked_fill(dark, 0), value
+    return sixths / 6 % 1, (chroma / value.masked_fill(dark, 1)).masked_fill(dark, 0), value
 
 
 def _to_rgb(hue: torch.Tensor, chroma: torch.Tensor, value: torch.Tensor) -> torch.Tensor:

@@ -236,10 +236,10 @@ def focal_loss(logits: Tensor, labels: Tensor, weight: Tensor | None, gamma: flo
     if y.shape[1] == 1:
         classes = torch.where(y < 0, y + x.shape[1], y).long()
         logs = checks.run(name, torch.gather, logs, 1, classes)[:, 0]
-        share = 1 if scale is None else scale.take(classes[:, 0])
+        coefficient = 1 if scale is None else scale.take(classes[:, 0])
     else:
-        share = y if scale is None else y * scale[:, None]
-    return reduce_loss(name, -((-logs.expm1()) ** gamma * logs * share).mean(-1), reduction, dtype)
+        coefficient = y if scale is None else y * scale[:, None]
+    return reduce_loss(name, -((-logs.expm1()) ** gamma * logs * coefficient).mean(-1), reduction, dtype)
 
 
 def uniform_candidates(count: int, classes: int, seed: int | None) -> tuple[Tensor, Tensor, Tensor]:

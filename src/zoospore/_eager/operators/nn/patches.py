@@ -105,13 +105,13 @@ def _bilinear(x: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> tor
     """Images (..., channel, height, width) at the points (..., 1, point), with zeros around them."""
     height, width = x.shape[-2:]
     top, left, flat = rows.detach().floor(), columns.detach().floor(), x.flatten(-2)
-    shares = (top + 1 - rows, rows - top), (left + 1 - columns, columns - left)
+    weights = (top + 1 - rows, rows - top), (left + 1 - columns, columns - left)
     terms = []
     for down, right in product((0, 1), repeat=2):
         row, column = top.long() + down, left.long() + right
         inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
         cells = flat.gather(-1, ((row * width + column) * inside).expand(*flat.shape[:-1], -1))
-        terms.append(cells.masked_fill(~inside, 0) * (shares[0][down] * shares[1][right]))
+        terms.append(cells.masked_fill(~inside, 0) * (weights[0][down] * weights[1][right]))
     return sum(terms[1:], terms[0])
 
 

@@ -58,9 +58,9 @@ def _crop_axis(
 ) -> tuple[list[_Tap], torch.Tensor]:
     """The taps between two fractions of an axis, and which new cells lie inside the image."""
     turns = torch.arange(count, dtype=low.dtype, device=low.device)
-    share = turns / (count - 1) if count > 1 else turns + 0.5
+    fraction = turns / (count - 1) if count > 1 else turns + 0.5
     # `lerp` is exact at both ends, so a box that ends with the image stays inside it.
-    positions = torch.lerp(low, high, share) * (size - 1)
+    positions = torch.lerp(low, high, fraction) * (size - 1)
     inside = (positions >= 0) & (positions <= size - 1)
     if method == "nearest":
         return [((positions + 0.5).long().clamp(0, size - 1), torch.ones_like(positions))], inside
@@ -109,8 +109,8 @@ def _bin_taps(start: torch.Tensor, extent: torch.Tensor, size: int, bins: int, s
     edges, taps = start + torch.arange(bins, device=start.device) * width, []
     for sample in range(samples):
         positions = edges + (sample + 0.5) * width / counts
-        share = ((positions >= -1) & (positions <= size) & (sample < counts)) / counts
-        taps += [(cells, weights * share) for cells, weights in _neighbours(positions, size)]
+        fraction = ((positions >= -1) & (positions <= size) & (sample < counts)) / counts
+        taps += [(cells, weights * fraction) for cells, weights in _neighbours(positions, size)]
     return taps
 
 

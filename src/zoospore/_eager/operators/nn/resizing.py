@@ -79,12 +79,12 @@ def _resampled(x: torch.Tensor, sizes: Sequence[int], taps: Callable[[int, int, 
     y = promotion.widened(x)
     for axis, size in reversed(list(enumerate(sizes, 2))):
         cells, weights = taps(axis, x.shape[axis], size)
-        shares = (
+        coefficients = (
             torch.from_numpy(weights)
             .to(y.device, y.dtype)
             .reshape(*weights.shape, *[1] * (x.ndim - axis - 1))
         )
-        terms = [_pick(y, axis, cells[:, tap]) * shares[:, tap] for tap in range(cells.shape[1])]
+        terms = [_pick(y, axis, cells[:, tap]) * coefficients[:, tap] for tap in range(cells.shape[1])]
         y = sum(terms[1:], terms[0])
     return y.to(x.dtype) if x.is_floating_point() else y
 
@@ -208,7 +208,7 @@ def resize(
         ratios = factors or [new / old for old, new in zip(x.shape[2:], sizes, strict=True)]
         return wrap(_nearest(x, [np.float32(1 / r) for r in ratios], sizes, 0.5 * (mode != "nearest"), 0))
     target = (None, factors) if factors else (sizes, None)
-    # The gradient of a cell sums those of all the cells that it is spread over.
+    # The gradient of a cell sums those of all the cells that it is copied to.
     wide = promotion.widened(checks.floating(operator, x))
     y = checks.run(operator, functional.interpolate, wide, *target, mode, aligned if smooth else None)
     return wrap(y.to(x.dtype))

@@ -71,13 +71,16 @@ def moe_token_unpermute(
     copies = _rows_or_zeros(x, places, (places >= 0) & (places < len(x)))
     if probs is None:
         return wrap(copies)
-    shares = unwrap(name, probs, "probs")
-    if shares.ndim != 2 or shares.numel() != len(places):
+    probabilities = unwrap(name, probs, "probs")
+    if probabilities.ndim != 2 or probabilities.numel() != len(places):
         raise ValueError(
-            f"For '{name}', 'probs' of shape {tuple(shares.shape)} does not suit {len(places)} indices."
+            f"For '{name}', 'probs' of shape {tuple(probabilities.shape)} "
+            f"does not suit {len(places)} indices."
         )
     return wrap(
-        (promotion.widened(copies).unflatten(0, shares.shape) * shares.unsqueeze(2)).sum(1).to(x.dtype)
+        (promotion.widened(copies).unflatten(0, probabilities.shape) * probabilities.unsqueeze(2))
+        .sum(1)
+        .to(x.dtype)
     )
 
 

@@ -45,12 +45,12 @@ def integers(operator: str, low: Any, high: Any, size: Any, dtype: torch.dtype, 
 
 def rand(*size: Any, dtype: Type | None = None, seed: Seed = None) -> Tensor:
     """Uniform in [0, 1)."""
-    return wrap(floats("rand", "uniform", checks.spread(size), torch_dtype(dtype, torch.float32), seed))
+    return wrap(floats("rand", "uniform", checks.varargs(size), torch_dtype(dtype, torch.float32), seed))
 
 
 def randn(*size: Any, dtype: Type | None = None, seed: Seed = None) -> Tensor:
     """Standard normal."""
-    return wrap(floats("randn", "normal", checks.spread(size), torch_dtype(dtype, torch.float32), seed))
+    return wrap(floats("randn", "normal", checks.varargs(size), torch_dtype(dtype, torch.float32), seed))
 
 
 def standard_normal(shape: Any, seed: Seed = None) -> Tensor:

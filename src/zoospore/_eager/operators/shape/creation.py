@@ -70,7 +70,7 @@ def empty(
 ) -> Tensor:
     """A tensor to be overwritten. It holds zeros, so that a program that reads it stays repeatable."""
     place = devices.current() if device is None else devices.resolve(_TARGETS.get(device, device))
-    made = filled("empty", checks.spread(size), 0, torch_dtype(dtype, torch.float32), place)
+    made = filled("empty", checks.varargs(size), 0, torch_dtype(dtype, torch.float32), place)
     if pin_memory and place.type != "cpu":
         raise RuntimeError("For 'empty', only a tensor on the CPU can be in pinned memory.")
     return wrap(made._data.pin_memory()) if pin_memory and torch.cuda.is_available() else made

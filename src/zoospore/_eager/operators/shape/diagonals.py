@@ -157,10 +157,10 @@ def _with_band(operator: str, x: torch.Tensor, table: torch.Tensor, k: Any, alig
     offsets = column - row
     inside = (offsets >= band.low) & (offsets <= band.high)
     slots = (band.high - offsets) * band.width + torch.minimum(row, column) + band.indents(offsets)
-    spread = moves.moved(
+    gathered = moves.moved(
         operator, torch.index_select, table.flatten(x.ndim - 2), -1, (slots * inside).flatten()
     )
-    return wrap(torch.where(inside, spread.reshape(x.shape), x))
+    return wrap(torch.where(inside, gathered.reshape(x.shape), x))
 
 
 def matrix_set_diag(x: Tensor, diagonal: Tensor, k: Any = 0, align: str = "RIGHT_LEFT") -> Tensor:

@@ -196,10 +196,10 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     checks.fits(name, chosen.shape, x.shape)
     # Counting, where torch's kernel selects, keeps the gradient's shapes independent of the mask.
     counts = chosen.expand(x.shape).reshape(-1).cumsum(0)
-    spread = moves.moved(
+    gathered = moves.moved(
         name, torch.index_select, torch.constant_pad_nd(values.reshape(-1), (1, 0)), 0, counts
     )
-    return wrap(torch.where(chosen, spread.reshape(x.shape), x))
+    return wrap(torch.where(chosen, gathered.reshape(x.shape), x))
 
 
 def _with_part(operator: str, input: Tensor, part: Callable[[Tensor], Tensor], src: Tensor) -> Tensor:

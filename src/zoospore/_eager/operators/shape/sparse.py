@@ -67,11 +67,11 @@ def to_dense(operator: str, indices: Tensor, values: Tensor, sparse_shape: Any) 
 def add_to_dense(indices: Tensor, values: Tensor, sparse_shape: Any, dense: Tensor) -> Tensor:
     """The sum of a sparse tensor and a dense one of its shape."""
     name = "SparseTensorDenseAdd"
-    x, spread = unwrap(name, dense, "x2"), to_dense(name, indices, values, sparse_shape)._data
-    checks.same_dtype(name, spread, x)
-    if x.shape != spread.shape:
-        raise ValueError(f"For '{name}', the shapes {tuple(spread.shape)} and {tuple(x.shape)} differ.")
-    return wrap(x + spread)
+    x, densified = unwrap(name, dense, "x2"), to_dense(name, indices, values, sparse_shape)._data
+    checks.same_dtype(name, densified, x)
+    if x.shape != densified.shape:
+        raise ValueError(f"For '{name}', the shapes {tuple(densified.shape)} and {tuple(x.shape)} differ.")
+    return wrap(x + densified)
 
 
 def sample(operator: str, dense: object, at: Coordinates, shape: Sequence[int]) -> Tensor:

@@ -32,7 +32,7 @@ class ShapeMethods(Holder):
 
     def resize(self: Any, *new_shape: Any) -> Tensor:
         """A copy in any shape: the elements in order, cut short or followed by zeros."""
-        return shapes.resize(self, checks.spread(new_shape) if new_shape else self.shape)
+        return shapes.resize(self, checks.varargs(new_shape) if new_shape else self.shape)
 
     @overload
     def flatten(self: Any, start_dim: int = 0, end_dim: int = -1) -> Tensor: ...
@@ -82,7 +82,7 @@ class ShapeMethods(Holder):
         """Two ints swap those axes; a sequence or more ints give a new order; nothing reverses the order."""
         if kwargs or len(args) == 2:
             return resolve("transpose", args, kwargs, lambda dim0, dim1: shapes.swapaxes(self, dim0, dim1))
-        order = checks.spread(args)
+        order = checks.varargs(args)
         return shapes.transpose(self, order if args and order is not None else range(self.ndim)[::-1])
 
     def permute(self: Any, *axes: Any, dims: Any = None) -> Tensor:

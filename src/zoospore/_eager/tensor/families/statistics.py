@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
-def _spread(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
+def _dispersion(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
     def like_torch(dim: Axes = None, *, correction: int = 1, keepdim: bool = False) -> Tensor:
         return kernel(self, dim, correction, keepdim)
 
@@ -33,7 +33,7 @@ def std(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) 
 def std(self: Tensor, dim: Axes = None, *, correction: int = 1, keepdim: bool = False) -> Tensor: ...
 def std(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The standard deviation. By default it divides by n, but by n - 1 in the form with `dim=`."""
-    return _spread(reduction.std, self, args, kwargs)
+    return _dispersion(reduction.std, self, args, kwargs)
 
 
 @overload
@@ -42,7 +42,7 @@ def var(self: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) 
 def var(self: Tensor, dim: Axes = None, *, correction: int = 1, keepdim: bool = False) -> Tensor: ...
 def var(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The variance. By default it divides by n, but by n - 1 in the form with `dim=`."""
-    return _spread(reduction.var, self, args, kwargs)
+    return _dispersion(reduction.var, self, args, kwargs)
 
 
 @overload

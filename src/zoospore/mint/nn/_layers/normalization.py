@@ -88,8 +88,8 @@ class SyncBatchNorm(_BatchNorm):
         if mean is None or variance is None or batches is None or not self.track_running_stats:
             return replicas.sync_batch_norm(input, None, weights, 0.0, self.eps, group)
         writes.assign_add(batches, 1)
-        share = 1 / batches if self.momentum is None else self.momentum
-        return replicas.sync_batch_norm(input, (mean, variance), weights, share, self.eps, group)
+        momentum = 1 / batches if self.momentum is None else self.momentum
+        return replicas.sync_batch_norm(input, (mean, variance), weights, momentum, self.eps, group)
 
 
 class BatchNorm1d(_BatchNorm):

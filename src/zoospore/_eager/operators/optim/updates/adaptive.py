@@ -30,7 +30,7 @@ def adadelta(
     descend(w, move, rate)
 
 
-def _spread(g: Payload, squares: Payload, mean: Payload | None, decay: Setting) -> Payload:
+def _second_moment(g: Payload, squares: Payload, mean: Payload | None, decay: Setting) -> Payload:
     """The running mean square or, with a `mean`, variance."""
     average_square(squares, g, decay)
     return squares if mean is None else squares - average(mean, g, decay).square()
@@ -47,8 +47,8 @@ def rms_prop(
     friction: Setting,
     eps: Setting,
 ) -> None:
-    """Divides by the root of the gradients' spread. `eps` is under the root, and the rate in the velocity."""
-    w.sub_(velocity.mul_(friction).addcdiv_(g * rate, (_spread(g, squares, mean, decay) + eps).sqrt()))
+    """Divides by the root of the second moment. `eps` is under the root, and the rate in the velocity."""
+    w.sub_(velocity.mul_(friction).addcdiv_(g * rate, (_second_moment(g, squares, mean, decay) + eps).sqrt()))
 
 
 def rms_prop_outside(
@@ -63,7 +63,7 @@ def rms_prop_outside(
     eps: Setting,
 ) -> None:
     """`rms_prop` as PyTorch has it, with `eps` outside the root and the rate outside the velocity."""
-    scaled = g / (_spread(g, squares, mean, decay).sqrt() + eps)
+    scaled = g / (_second_moment(g, squares, mean, decay).sqrt() + eps)
     descend(w, velocity.mul_(friction).add_(scaled) if friction else scaled, rate)
 
 

@@ -145,10 +145,14 @@ def power_sign(
 
 def with_decay(operator: str, gradient: Tensor, weight: Tensor, decay: Any) -> Tensor:
     """`gradient + decay * weight`."""
-    g, w, share = unwrap(operator, gradient, "gradient"), unwrap(operator, weight), setting(operator, decay)
+    g, w, coefficient = (
+        unwrap(operator, gradient, "gradient"),
+        unwrap(operator, weight),
+        setting(operator, decay),
+    )
     if g.shape != w.shape:
         raise ValueError(f"For '{operator}', the gradient has shape {tuple(g.shape)}, not {tuple(w.shape)}.")
-    return wrap(g + w * share if isinstance(share, Payload) else g.add(w, alpha=share))
+    return wrap(g + w * coefficient if isinstance(coefficient, Payload) else g.add(w, alpha=coefficient))
 
 
 def unscaled(gradient: Tensor, reciprocal_scale: Any) -> Tensor:
