@@ -24,8 +24,9 @@ state = _State()
 def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
     """Makes a function of payloads one operator, so it may read their values and still be compiled.
 
-    It must be pure, accept zeros (a trace learns its result's types from them) and return fresh tensors
-    whose shapes do not depend on values. It has no gradient until `with_gradient` gives it one.
+    It must be pure, and return fresh tensors whose shapes do not depend on values. Unless its record in
+    `_graph/operators` has a type rule, it must accept zeros, from which a trace learns its result's types.
+    It has no gradient until `set_gradient` gives it one.
     """
 
     def register(function: Callable[..., Any]) -> Any:

@@ -6,17 +6,9 @@ from collections.abc import Callable
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.operators.arithmetic import export_clamp, export_log1p
-from zoospore._graph.rules.expression import (
-    Expr,
-    in_result_dtype,
-)
+from zoospore._graph.rules.expression import Expr, in_result_dtype
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
-from zoospore._graph.rules.writer import (
-    ExportRule,
-    Operand,
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import ExportRule, Operand, Term, Writer
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR

@@ -8,23 +8,11 @@ import torch
 
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.expression import (
-    Decomposition,
-    Expr,
-    Number,
-    in_dtype,
-    in_result_dtype,
-    primitive,
-)
+from zoospore._graph.rules.expression import Decomposition, Expr, Number, in_dtype, in_result_dtype, primitive
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.sizes import Size
-from zoospore._graph.rules.writer import (
-    COMPARISONS,
-    Operand,
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import COMPARISONS, Operand, Term, Writer
 
 _ON_BOOLS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 

@@ -5,12 +5,7 @@ import torch
 from zoospore._core.composites.attention import ATTENTION, ATTENTION_BACKWARD, SOFTMAX_STATISTICS
 from zoospore._graph.ir.graph import TensorType, dense_strides
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.shapes import (
-    broadcast,
-    require,
-    require_floats,
-    row_major,
-)
+from zoospore._graph.rules.shapes import broadcast, require, require_floats, row_major
 
 
 def heads_like(model: TensorType, shape: tuple[int, ...], dtype: torch.dtype) -> TensorType:

@@ -8,20 +8,10 @@ import torch
 
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, TypeRule, define
-from zoospore._graph.rules.shapes import (
-    Ints,
-    preserved,
-    require,
-    row_major,
-)
+from zoospore._graph.rules.shapes import Ints, preserved, require, row_major
 from zoospore._graph.rules.sharding import Sharding, along
 from zoospore._graph.rules.sizes import Size
-from zoospore._graph.rules.writer import (
-    Operand,
-    Term,
-    Writer,
-    known,
-)
+from zoospore._graph.rules.writer import Operand, Term, Writer, known
 
 #: From an operator's positional arguments to the number that it fills with.
 Fill = Callable[[Sequence[float]], float]

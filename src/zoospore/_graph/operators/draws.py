@@ -15,9 +15,7 @@ from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Effect, TensorType
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.rules.expression import Expr
-from zoospore._graph.rules.shapes import (
-    row_major,
-)
+from zoospore._graph.rules.shapes import row_major
 
 #: The two tables of positions may have this many entries, or this part of the result's elements.
 _SMALL_TABLES, _TABLE_FRACTION = 2**16, 1 / 8

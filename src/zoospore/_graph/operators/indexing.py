@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType, Value
 from zoospore._graph.ir.inference import view_of
@@ -22,10 +23,7 @@ from zoospore._graph.rules.shapes import (
     row_major,
 )
 from zoospore._graph.rules.sharding import Sharding, along, shape_of
-from zoospore._graph.rules.writer import (
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import Term, Writer
 
 
 def has_bad_index(node: Node) -> bool:
@@ -36,7 +34,10 @@ def has_bad_index(node: Node) -> bool:
 
 
 def _may_be_outside(index: Value, start: int, stop: int) -> bool:
-    return index.constant is None or not bool(((index.constant >= start) & (index.constant < stop)).all())
+    if index.constant is None:
+        return True
+    with without_dispatch_modes():
+        return bool(((index.constant.long() < start) | (index.constant.long() >= stop)).any())
 
 
 def _outside_axis(node: Node) -> bool:

@@ -9,16 +9,8 @@ from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.operators.indexing import has_bad_index
-from zoospore._graph.rules.expression import (
-    Expr,
-    positions,
-)
-from zoospore._graph.rules.shapes import (
-    require,
-    require_floats,
-    resized,
-    row_major,
-)
+from zoospore._graph.rules.expression import Expr, positions
+from zoospore._graph.rules.shapes import require, require_floats, resized, row_major
 from zoospore._graph.rules.sharding import Sharding, labelled, shape_of
 
 #: How ATen's losses name their reductions.

@@ -26,12 +26,7 @@ from zoospore._graph.rules.shapes import (
 )
 from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
 from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import (
-    Sizes,
-    Term,
-    Writer,
-    known,
-)
+from zoospore._graph.rules.writer import Sizes, Term, Writer, known
 
 #: ATen's end of a slice that has none.
 _OPEN = 2**62

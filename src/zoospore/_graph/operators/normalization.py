@@ -13,12 +13,7 @@ import torch
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import ABSENT, Node, TensorType
 from zoospore._graph.ir.records import Record, TypeRule, define
-from zoospore._graph.rules.expression import (
-    Decomposed,
-    Decomposition,
-    Expr,
-    require_finite,
-)
+from zoospore._graph.rules.expression import Decomposed, Decomposition, Expr, require_finite
 from zoospore._graph.rules.shapes import (
     Ints,
     image,
@@ -30,12 +25,7 @@ from zoospore._graph.rules.shapes import (
     row_major,
 )
 from zoospore._graph.rules.sharding import Sharding, labelled, shape_of
-from zoospore._graph.rules.writer import (
-    ExportRule,
-    Term,
-    Writer,
-    per_channel,
-)
+from zoospore._graph.rules.writer import ExportRule, Term, Writer, per_channel
 
 #: The formulas serve kernels, sharding and export alike.
 _X = TypeVar("_X", Expr, Term)

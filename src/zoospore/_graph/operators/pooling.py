@@ -9,21 +9,10 @@ import torch
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.shapes import (
-    Ints,
-    image,
-    per_axis,
-    require,
-    require_floats,
-)
+from zoospore._graph.rules.shapes import Ints, image, per_axis, require, require_floats
 from zoospore._graph.rules.sharding import by_sample
 from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import (
-    Term,
-    Window,
-    Writer,
-    fixed_per_axis,
-)
+from zoospore._graph.rules.writer import Term, Window, Writer, fixed_per_axis
 
 
 def _pooled(x: TensorType, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool) -> TensorType:

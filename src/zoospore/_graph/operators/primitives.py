@@ -6,15 +6,9 @@ from zoospore._distributed.annotations import ANNOTATE
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType, dense_strides, number_type
 from zoospore._graph.ir.records import Record, always, define
-from zoospore._graph.rules.shapes import (
-    Ints,
-    preserved,
-)
+from zoospore._graph.rules.shapes import Ints, preserved
 from zoospore._graph.rules.sharding import Sharding, along, shape_of
-from zoospore._graph.rules.writer import (
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import Term, Writer
 
 
 def _first(x: TensorType, *_: object) -> TensorType:

@@ -8,21 +8,11 @@ import torch
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
-from zoospore._graph.rules.expression import (
-    Expr,
-)
+from zoospore._graph.rules.expression import Expr
 from zoospore._graph.rules.precision import in_float32
-from zoospore._graph.rules.shapes import (
-    broadcast,
-    require,
-    row_major,
-)
+from zoospore._graph.rules.shapes import broadcast, require, row_major
 from zoospore._graph.rules.sharding import Sharding
-from zoospore._graph.rules.writer import (
-    ExportRule,
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import ExportRule, Term, Writer
 
 
 def _product_type(ranks: tuple[int, int], a: TensorType, b: TensorType) -> TensorType:

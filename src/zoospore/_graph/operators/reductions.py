@@ -9,10 +9,7 @@ import torch
 
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.expression import (
-    Decomposition,
-    Expr,
-)
+from zoospore._graph.rules.expression import Decomposition, Expr
 from zoospore._graph.rules.precision import in_float32
 from zoospore._graph.rules.shapes import (
     Axes,
@@ -26,10 +23,7 @@ from zoospore._graph.rules.shapes import (
     row_major,
 )
 from zoospore._graph.rules.sharding import Sharding, along, argument_of, shape_of
-from zoospore._graph.rules.writer import (
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import Term, Writer
 
 
 def _reduced(

@@ -10,19 +10,9 @@ from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.precision import in_float32
 from zoospore._graph.rules.refusal import Unsupported
-from zoospore._graph.rules.shapes import (
-    Ints,
-    image,
-    is_channels_last,
-    require,
-    require_floats,
-)
+from zoospore._graph.rules.shapes import Ints, image, is_channels_last, require, require_floats
 from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import (
-    ExportRule,
-    Term,
-    Writer,
-)
+from zoospore._graph.rules.writer import ExportRule, Term, Writer
 
 
 def _resized_type(count: int, x: TensorType, sizes: Ints, *_: object) -> TensorType:

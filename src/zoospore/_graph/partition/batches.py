@@ -1,4 +1,4 @@
-"""When each rank loads a slice of the batch: the whole that is traced, and its share of the results."""
+"""When each rank loads a slice of the batch: the whole that is traced, and its part of the results."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
