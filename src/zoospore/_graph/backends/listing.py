@@ -78,6 +78,8 @@ class Listing:
         self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
         self.preamble: list[str] = []
         self.lines: list[str] = []
+        #: What the back ends have put off until all the nodes are known.
+        self.on_finish: list[Callable[[], None]] = []
         #: Whether it calls operators that the tape would record.
         self.calls_library = False
         self._timed, self._numbers = timed, itertools.count()
@@ -153,6 +155,8 @@ class Listing:
                 self._write_timed(write, nodes)
             else:
                 write(nodes)
+        for work in self.on_finish:
+            work()
         commit = len(self.lines) if self._commit is None else self._commit
         body = [
             "try:",

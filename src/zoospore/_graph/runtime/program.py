@@ -23,7 +23,7 @@ from zoospore._graph.schedule.pipeline import SCHEDULE
 
 _WORTH_TRIMMING_BYTES = 2**20
 
-#: LLVM is for one thread at a time, and must be at rest when the process forks.
+#: The compiler's caches are for one thread at a time, and must be at rest when the process forks.
 _compiling = forks.awaited_lock()
 
 #: The idle arenas of one function. A call that finds none makes another, so no call waits for another: not

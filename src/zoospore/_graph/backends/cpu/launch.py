@@ -229,13 +229,15 @@ class Table:
     def __init__(self) -> None:
         self.cells: list[int] = []
         self._failures: dict[int, str] = {}
+        #: For each launch, the source of the kernel whose address its first cell is to hold.
+        self.sources: dict[int, str] = {}
         self._work, self._is_threaded = 0, False
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [*(number for place in places for number in place), *kernel.settings]
         sharing = kernel.threaded * (_HELPING if kernel.work >= _LEAST_HELPED_WORK * threads() else _FIXED)
-        header = [host().address_of(kernel.source), kernel.items, sharing, _HEADER + len(operands)]
-        self.cells += header + operands
+        self.sources[len(self.cells)] = kernel.source
+        self.cells += [_STOP, kernel.items, sharing, _HEADER + len(operands), *operands]
         self._is_threaded |= kernel.threaded
         self._work += kernel.work + _LAUNCH_WORK
 
@@ -268,6 +270,8 @@ class Table:
 
     def runner(self, slots: Any) -> Callable[[], None]:
         table, end = (ctypes.c_int64 * (len(self.cells) + 1))(*self.cells), len(self.cells)
+        for row, source in self.sources.items():
+            table[row] = host().address_of(source)
         native, failures, is_threaded = _openmp_runner() or _run_portably, self._failures, self._is_threaded
 
         def run() -> None:
@@ -277,3 +281,8 @@ class Table:
                     raise Abort(failures[row])
 
         return run
+
+
+def prepare(tables: Sequence[Table]) -> None:
+    """Compiles all their kernels at once, which lets threads divide the work."""
+    host().prepare([_RUNNER_SOURCE, *(source for table in tables for source in table.sources.values())])

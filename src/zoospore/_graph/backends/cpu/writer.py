@@ -7,7 +7,7 @@ from functools import partial
 
 from zoospore._graph.backends.arena import Arena
 from zoospore._graph.backends.base import Backend
-from zoospore._graph.backends.cpu.launch import Place
+from zoospore._graph.backends.cpu.launch import Place, Table, prepare
 from zoospore._graph.backends.cpu.native import ARENA_SLOT, Rows, locator
 from zoospore._graph.backends.listing import Listing
 from zoospore._graph.ir import operators as ops
@@ -28,6 +28,8 @@ class NativeWriter:
         self._places: dict[Value, Place] = {}
         self._place = locator(listing.plan, listing.start, self._places.__getitem__)
         self._slots = listing.for_each_arena(partial(_slots, self._rows))
+        self._tables: list[Table] = []
+        listing.on_finish.append(partial(prepare, self._tables))
 
     def __call__(self, nodes: Sequence[Node]) -> None:
         listing, work = self._listing, [node for node in nodes if node.op not in ops.VIEWS]
@@ -43,6 +45,7 @@ class NativeWriter:
             self._rows.add(node, self._place)
         listing.begin(work)
         if (table := self._rows.take()).cells:
+            self._tables.append(table)
             listing.lines.append(f"{listing.for_each_arena(table.runner, self._slots)}()")
         listing.reserve(self._backend, self._rows.size)
         listing.release(nodes)
