@@ -200,9 +200,12 @@ def _of_library_call(op: Op, args: Arguments, kwargs: Keywords, operands: list[V
 def _infer(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     operands, record = [*values_in(args), *values_in(kwargs.values())], record_of(op)
     if isinstance(op, Operator):
-        if record.types is None and isinstance(op, ops.Pointwise | ops.Reduction):
+        if record.types is not None:
+            return _by_rule(op, args, kwargs)
+        if isinstance(op, ops.Pointwise | ops.Reduction):
             return _of_primitive(op, operands, kwargs)
-        return _by_rule(op, args, kwargs)
+        if op.effects.is_observable:
+            return []
     if operands and record.is_elementwise:
         return _of_elementwise(op, args, kwargs, operands)
     if any(value.type.symbol for value in operands):

@@ -70,13 +70,13 @@ class Record:
 _records: dict[Op | str, Record] = {}
 
 
-def define(operators: str | Op | Sequence[Op], record: Record) -> None:
+def define(operators: str | Op, record: Record) -> None:
     """A string lists ATen's operators: `max` for every overload, `max.dim` for one, `max_*` for a prefix.
 
     The most specific record counts, alone.
     """
-    listed = operators.split() if isinstance(operators, str) else operators
-    for key in listed if isinstance(listed, Sequence) else [listed]:
+    keys: Sequence[Op | str] = operators.split() if isinstance(operators, str) else [operators]
+    for key in keys:
         if _records.setdefault(key, record) is not record:
             raise ValueError(f"The operator {key} has two records.")
     record_of.cache_clear()

@@ -15,10 +15,6 @@ def _first(x: TensorType, *_: object) -> TensorType:
     return x
 
 
-def _no_result(*_: object, **__: object) -> list[TensorType]:
-    return []
-
-
 def _number_type(x: TensorType) -> TensorType:
     return number_type(bool if x.dtype is torch.bool else float if x.dtype.is_floating_point else int)
 
@@ -36,8 +32,7 @@ def _sum_sharding(node: Node) -> Sharding:
     return Sharding([axes], [[None if axis in node.kwargs["axes"] else axis for axis in axes]])
 
 
-define([ops.WRITE, ops.CHECK, ops.PRINT], Record(types=_no_result))
-define(ops.VALIDATE, Record(types=_no_result, may_raise=always))
+define(ops.VALIDATE, Record(types=lambda condition, *, reason: [], may_raise=always))
 define(ops.HOST, Record(types=lambda *_, function, types: list(types)))
 define(ops.STOP_GRADIENT, Record(types=_first, export=_export_identity))
 define(ops.ONLY_IF, Record(types=_first))
