@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 import torch
 from compiler import simulated_gpu
+from export.running import exported, results
 from helpers import assert_close, normal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import zoospore as ms
-from zoospore import Tensor, nn, ops
+from zoospore import Tensor, mint, nn, ops
 from zoospore._core.composites import attention
 from zoospore._jit.flops import count_flops
 
 Q, K, V = normal(2, 4, 5, 6), normal(2, 2, 7, 6, seed=1), normal(2, 2, 7, 6, seed=2)
+COS, SIN = normal(5, 6, seed=3), normal(5, 6, seed=4)
 
 
 def flash(q, k=K, v=V, **settings):
@@ -28,8 +30,26 @@ def attention_by_hand(q):
     return ops.softmax((q @ k.swapaxes(2, 3) * 0.5).masked_fill(hidden, -np.inf), -1) @ v
 
 
+def rms_norm_by_hand(x, gamma):
+    inverse = ((x * x).mean(-1, True) + 1e-6).rsqrt()
+    return x * inverse * gamma, inverse
+
+
+def rms_norm(x, form):
+    """With a gain that has a gradient, and once with one for the statistics too."""
+    y, inverse = form(form(x, x[0, 0, 0])[0] + 1, COS[0])
+    return y + inverse
+
+
 #: Each operator, and the same in plain ones.
-PAIRS = {"attention": (flash, attention_by_hand)}
+PAIRS = {
+    "attention": (flash, attention_by_hand),
+    "rms_norm": (lambda x: rms_norm(x, ops.rms_norm), lambda x: rms_norm(x, rms_norm_by_hand)),
+    "rotary": (
+        lambda x: ops.rotary_position_embedding(x * x, COS, SIN),
+        lambda x: x * x * COS + ops.cat([-(x * x)[..., 3:], (x * x)[..., :3]], -1) * SIN,
+    ),
+}
 
 
 def slope(function):
@@ -51,10 +71,20 @@ def test_transforms(name, transform, mode, monkeypatch):
     assert_close(mode(lambda: TRANSFORMS[transform](function))(), TRANSFORMS[transform](by_hand), 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAIRS)
 def test_a_compiled_gradient_is_differentiated_later(name):
     function, by_hand = PAIRS[name]
     assert_close(slope(ms.jit(slope(function), fullgraph=True))(Q), slope(slope(by_hand))(Q), 1e-4)
+
+
+@pytest.mark.parametrize("file_format", ["MINDIR", pytest.param("ONNX", marks=pytest.mark.slow)])
+def test_export(file_format):
+    def block(x):
+        x = ops.rotary_position_embedding(ops.rms_norm(x, COS[0])[0], COS, SIN)
+        return flash(x), mint.nn.functional.layer_norm(x.half(), (6,), SIN[0].half()).float()
+
+    assert_close(results(exported(file_format, block, Q), Q), results(block, Q), 2e-3)
 
 
 def test_the_products_of_attention_are_counted():
@@ -102,23 +132,23 @@ def test_eager_bands_and_statistics_go_by_blocks(band, keys, monkeypatch):
         2, sparse_mode=band[0], pre_tokens=band[1], next_tokens=band[2], input_layout="BNSD"
     )
 
-    def results():
+    def outputs():
         return operator(q, k, k, shift, None, None, shift > 1)
 
-    whole = results()
+    whole = outputs()
     monkeypatch.setattr(attention, "_BAND_ROWS", 16)
     monkeypatch.setattr(attention, "_MOST_SCORES", 0)
     with Largest() as largest:
-        assert_close(results(), whole)
+        assert_close(outputs(), whole)
     assert largest.size < 150 * keys * 4 / 2
 
 
-@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize("need_weights", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_dropout_is_the_same_in_both_modes_and_makes_no_scores(need_weights):
     layer, x = nn.MultiheadAttention(8, 2, dropout=0.4, batch_first=True).set_train(), normal(2, 9, 8)
     gradient = slope(lambda x: layer(x, x, x, need_weights=need_weights)[0])
-    results = [(ms.set_seed(1), way(x))[1] for way in (gradient, ms.jit(gradient, fullgraph=True))]
-    assert_close(*results, 1e-4)
+    found = [(ms.set_seed(1), way(x))[1] for way in (gradient, ms.jit(gradient, fullgraph=True))]
+    assert_close(*found, 1e-4)
     assert "9, 9]" not in ms.explain(gradient, x)
 
 
@@ -126,3 +156,35 @@ def test_a_gpu_compiles_the_reference_of_what_its_library_cannot_do(monkeypatch)
     simulated_gpu.with_graphs(monkeypatch)
     assert "1 attention_backward" in ms.explain(slope(flash), Q)
     assert "attention" not in ms.explain(slope(lambda q: flash(q, keep_prob=0.5)), Q).partition("def ")[0]
+
+
+def kernels_and_planned_bytes(function, *arguments):
+    """Of a function with its pullback to the first argument."""
+
+    def both(cotangent, x, *others):
+        y, pull = ms.vjp(lambda x: function(x, *others), x)
+        return y, pull(cotangent)
+
+    text = ms.explain(both, arguments[0] + 1, *arguments)
+    assert "Library calls: 0" in text
+    return [int(re.search(rf"{label}: (\d+)", text)[1]) for label in ("Fused kernels", "Planned memory")]
+
+
+def test_a_norm_keeps_only_its_input_and_statistics():
+    x, gamma = normal(64, 128).astype(ms.bfloat16), normal(128)
+    kernels, planned = kernels_and_planned_bytes(lambda *xs: ops.rms_norm(*xs)[0], x, gamma)
+    assert kernels <= 2 and planned < x.nbytes / 8
+    _, planned = kernels_and_planned_bytes(nn.LayerNorm((128,), dtype=ms.bfloat16), x)
+    assert planned < x.nbytes / 4
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_is_one_pass_each_way_in_the_order_of_its_heads(interleaved):
+    def rotated(x, cos, sin):
+        heads = x.reshape(2, 5, 4, 6).swapaxes(1, 2)
+        return ops.rotary_position_embedding(heads, cos, sin, interleaved).swapaxes(1, 2).reshape(x.shape)
+
+    arguments = normal(2, 5, 24), COS, SIN
+    assert kernels_and_planned_bytes(rotated, *(x.astype(ms.bfloat16) for x in arguments)) == [2, 0]
+    gradient = ms.value_and_grad(lambda *xs: rotated(*xs).sin().sum())
+    assert_close(ms.jit(gradient, fullgraph=True)(*arguments), gradient(*arguments))

@@ -20,6 +20,8 @@ disabled_torch_function: Any = torch._C._disabled_torch_function_impl
 #: A tenth of the cost of `torch.no_grad()`.
 set_grad_enabled = torch._C._set_grad_enabled
 _autograd: Any = torch._C._autograd
+#: `torch.rms_norm`, and each row's inverse root mean square.
+rms_norm_with_statistics = torch._fused_rms_norm
 _engine: Any = torch.autograd.Variable._execution_engine
 
 

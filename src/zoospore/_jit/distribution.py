@@ -21,6 +21,7 @@ from zoospore._graph.partition import batches, updates
 from zoospore._graph.partition.partition import Plan, partition
 from zoospore._graph.partition.preparation import prepared
 from zoospore._graph.partition.propagation import plan_inputs, whole
+from zoospore._graph.partition.rules import rule_of
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments, is_input
 from zoospore._jit.frontend.tracer import Failure, Trace, trace_call
@@ -112,7 +113,8 @@ def _part_of(
     if not (given or spreads or any(fixed) or _is_annotated(trace.graph)):
         return trace
     with without_dispatch_modes(), torch.no_grad():
-        graph, count = prepared(composites.expand(trace.graph), len(trace.written)), len(trace.layouts)
+        graph = composites.expand(trace.graph, lambda node: rule_of(node) is None)
+        graph, count = prepared(graph, len(trace.written)), len(trace.layouts)
         held, written = _held(trace, graph, holders), [graph.inputs[at] for at in trace.written]
         sliced = {
             v: given[at] for v, (at, _) in zip(graph.inputs, trace.arguments, strict=False) if at in given

@@ -70,6 +70,23 @@ def check_that_every_split_gives_the_same_values():
             close(actual, wanted.asnumpy())
 
 
+def check_composites_on_slices():
+    """Two heads of keys are split with the queries' four, and one is shared."""
+
+    def attended(x, gamma, key_heads):
+        x = ops.reshard(x, MESH("dp", "mp", "None", "None"))
+        q = ops.rotary_position_embedding(ops.rms_norm(x, gamma)[0], gamma.cos(), gamma.sin())
+        k = ops.sin(x[:, :key_heads])
+        return ops.flash_attention_score(q, k, k, 4, input_layout="BNSD", sparse_mode=2).sin().sum()
+
+    x, gamma = (Tensor(rng.standard_normal(shape, np.float32)) for shape in [(2, 4, 3, 6), (6,)])
+    gradients = ms.value_and_grad(lambda *xs: attended(*xs, 1) + attended(*xs, 2), (0, 1))
+    (loss, found), (wanted_loss, wanted) = ms.jit(gradients)(x, gamma), eagerly(gradients, x, gamma)
+    for actual, expected in zip((loss, *found), (wanted_loss, *wanted), strict=True):
+        close(actual, expected.asnumpy(), 1e-4)
+    assert f"[{4 // SIZE}, 2, 3, 2]" in ms.explain(gradients, x, gamma), "the statistics of a slice"
+
+
 def check_the_wrapper_and_a_branch_with_dropout():
     def gated(x):
         x = ops.reshard(x, MESH("dp", "mp"))

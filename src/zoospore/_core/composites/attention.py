@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from zoospore._core import promotion, staging, threefry
 from zoospore._core.composites.base import Call, Composite, Gradients, pull_back
-from zoospore._core.torch_private import with_tape
+from zoospore._core.torch_private import cpu_multiplies_in, with_tape
 
 Optional = torch.Tensor | None
 #: A reach of the band that hides nothing.
@@ -23,7 +23,8 @@ UNLIMITED = 2**31 - 1
 _BAND_ROWS = 512
 #: How many scores are held at a time for their statistics.
 _MOST_SCORES = 2**21
-_CPU_MULTIPLIES_BFLOAT16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+#: With so few queries the time goes into reading the keys and values, on any CPU.
+_FEW_QUERIES = 8
 #: The CPU's kernel rounds a key's gradient after every few hundred queries, which shows beyond this many.
 _MOST_NARROW_QUERIES = 2**14
 #: With fewer keys the products are too small to gain from bfloat16.
@@ -191,12 +192,13 @@ def _node_suits_library(*operands: object, **keywords: Unpack[Keywords]) -> bool
 
 def _stays_narrow(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> bool:
     """Whether the CPU's kernel is quicker in the 16 bits of these than in float32, and accurate."""
-    if not (q.dtype is torch.bfloat16 and _CPU_MULTIPLIES_BFLOAT16):
+    if q.dtype is not torch.bfloat16:
         return False
+    queries = q.shape[2]
     if q.requires_grad or k.requires_grad or v.requires_grad:
-        queries = q.shape[2] * q.shape[1] // k.shape[1]
-        return queries <= _MOST_NARROW_QUERIES and k.shape[2] >= _LEAST_NARROW_KEYS
-    return q.shape[2] > 1
+        is_accurate = queries * q.shape[1] // k.shape[1] <= _MOST_NARROW_QUERIES
+        return is_accurate and k.shape[2] >= _LEAST_NARROW_KEYS and cpu_multiplies_in(q.dtype)
+    return queries > 1 and (queries <= _FEW_QUERIES or cpu_multiplies_in(q.dtype))
 
 
 def _by_library(block: _Block) -> torch.Tensor:

@@ -71,9 +71,10 @@ def pull_back(
 class Composite(Generic[_P, _R]):
     """The operands are tensors or None, and the settings are keywords.
 
-    `fused` is what eager mode runs, and has to be differentiable once. A back end with nothing better runs
-    `kernel`, or that; but where `suits_library` denies a node's arguments, it compiles the reference.
-    `gradient` finds the results after the operands among the saved tensors.
+    `kernel` runs the node where a back end has nothing better; but if `suits_library` denies the node's
+    arguments, the back end compiles the reference. Eager mode runs `fused`, which the tape can differentiate
+    once, or else the kernel with `gradient`. That finds the operands and then the results among the saved
+    tensors, or what `saves` makes of them.
     """
 
     def __init__(
@@ -84,12 +85,14 @@ class Composite(Generic[_P, _R]):
         gradient: Gradient | None = None,
         kernel: Callable[_P, _R] | None = None,
         suits_library: Callable[..., bool] = lambda *_, **__: True,
+        saves: Callable[..., Gradients] = lambda *tensors: tensors,
     ) -> None:
-        self.reference, self.fused, self.suits_library = reference, fused or reference, suits_library
+        self.reference, self.suits_library, self._saves = reference, suits_library, saves
+        self._fused, self._kernel = fused, kernel or fused or reference
         self._gradient: Gradient = gradient or (lambda *_: None)
         self._saves_results = gradient is not None
         self.name = schema.partition("(")[0]
-        self.operator = library.define(schema)(kernel or self.fused)
+        self.operator = library.define(schema)(self._kernel)
         COMPOSITES[self.operator] = cast("Composite[..., Results]", self)
         torch.library.register_autograd(self.operator, self._backward, setup_context=self._remember)
 
@@ -98,11 +101,13 @@ class Composite(Generic[_P, _R]):
     ) -> None:
         ctx.settings = cast(dict[str, object], keyword_only_inputs or {})
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*inputs, *(listed(output) if self._saves_results else ()))
+        ctx.save_for_backward(*self._saves(*inputs, *(listed(output) if self._saves_results else ())))
 
     def _backward(self, call: Call, *cotangents: torch.Tensor | None) -> Gradients:
         first, *others = cotangents
         is_alone = all(other is None for other in others)
+        if first is None and is_alone:
+            return (None,) * len(call.needs_input_grad)
         if first is not None and is_alone and (found := self._gradient(call, materialised(first))):
             return tuple(found)
         reference = partial(COMPOSITES[self.operator].reference, **call.settings)
@@ -110,10 +115,13 @@ class Composite(Generic[_P, _R]):
         return tuple(pull_back(reference, operands, call.needs_input_grad, cotangents))
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if staging.state.tracer is not None:
-            result: _R = self.operator(*args, **kwargs)
-            return result
-        return (self.fused if is_first_order() else self.reference)(*args, **kwargs)
+        if staging.state.tracer is None:
+            if self._fused is not None:
+                return (self._fused if is_first_order() else self.reference)(*args, **kwargs)
+            if not (torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in args)):
+                return self._kernel(*args, **kwargs)
+        result: _R = self.operator(*args, **kwargs)
+        return result
 
 
 def is_first_order() -> bool:

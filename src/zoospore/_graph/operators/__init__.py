@@ -16,6 +16,8 @@ from zoospore._graph.operators import (
     products,
     reductions,
     resizing,
+    rms_normalization,
+    rotary,
 )
 
 __all__ = [
@@ -34,4 +36,6 @@ __all__ = [
     "products",
     "reductions",
     "resizing",
+    "rms_normalization",
+    "rotary",
 ]

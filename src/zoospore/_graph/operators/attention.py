@@ -3,9 +3,10 @@
 import torch
 
 from zoospore._core.composites.attention import ATTENTION, ATTENTION_BACKWARD, SOFTMAX_STATISTICS
-from zoospore._graph.ir.graph import TensorType, dense_strides
+from zoospore._graph.ir.graph import Node, TensorType, Value, dense_strides
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.shapes import broadcast, require, require_floats, row_major
+from zoospore._graph.rules.sharding import Sharding, labelled
 
 
 def heads_like(model: TensorType, shape: tuple[int, ...], dtype: torch.dtype) -> TensorType:
@@ -46,6 +47,19 @@ def _statistics_types(q: TensorType, *_: TensorType | None, **__: object) -> lis
     return [row_major(q, (*q.shape[:3], 1), torch.promote_types(q.dtype, torch.float32))] * 2
 
 
-define(ATTENTION.operator, Record(types=_checked_types))
-define(ATTENTION_BACKWARD.operator, Record(types=_backward_types))
-define(SOFTMAX_STATISTICS.operator, Record(types=_statistics_types))
+def _by_sample_and_head(node: Node) -> Sharding | None:
+    """An axis of one element is shared. There is no rule with dropout, whose bits go by position."""
+    if node.kwargs["dropout"]:
+        return None
+
+    def labels(value: Value) -> list[int | None]:
+        shape = value.type.shape
+        axes = zip(range(4 - len(shape), 4), shape, strict=True)
+        return [axis if axis < 2 and size > 1 else None for axis, size in axes]
+
+    return labelled(node, labels)
+
+
+define(ATTENTION.operator, Record(types=_checked_types, shard=_by_sample_and_head))
+define(ATTENTION_BACKWARD.operator, Record(types=_backward_types, shard=_by_sample_and_head))
+define(SOFTMAX_STATISTICS.operator, Record(types=_statistics_types, shard=_by_sample_and_head))

@@ -5,14 +5,9 @@ from typing import Any
 
 import torch
 
-from zoospore._core import library, staging
+from zoospore._core import library
 
 _Function = Callable[..., torch.Tensor]
-
-
-def may_need_gradient(*payloads: torch.Tensor) -> bool:
-    """Whether a gradient may reach any of them. A graph can be differentiated after it was traced."""
-    return staging.state.tracer is not None or any(x.requires_grad for x in payloads)
 
 
 def differentiable(

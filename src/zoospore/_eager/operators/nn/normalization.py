@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 from zoospore._core import autocast, checks, promotion, staging, tape
+from zoospore._core.composites.normalization import RMS_NORM
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
-from zoospore._eager.operators.math.derivatives import may_need_gradient
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
@@ -46,9 +46,9 @@ def _moments(x: torch.Tensor, axes: Sequence[int], keepdim: bool = True) -> tupl
     return mean.reshape(variance.shape), variance
 
 
-def move_towards(running: Tensor, observed: torch.Tensor, share: float | torch.Tensor) -> None:
+def move_towards(running: Tensor, observed: torch.Tensor, momentum: float | torch.Tensor) -> None:
     target = tape.for_update(running)
-    target.copy_((1 - share) * promotion.widened(target) + share * observed.detach())
+    target.copy_((1 - momentum) * promotion.widened(target) + momentum * observed.detach())
 
 
 def batch_norm(
@@ -170,6 +170,36 @@ def _affine(x: torch.Tensor, scale: torch.Tensor | None, shift: torch.Tensor | N
     return x if shift is None else x + shift
 
 
+def _widened_layer_norm(
+    x: torch.Tensor, shape: Sequence[int], scale: torch.Tensor | None, shift: torch.Tensor | None, eps: float
+) -> torch.Tensor:
+    wide = promotion.widened(x)
+    scale, shift = (None if vector is None else vector.to(wide.dtype) for vector in (scale, shift))
+    return torch.layer_norm(wide, shape, scale, shift, eps).to(x.dtype)
+
+
+def _library_layer_norm(
+    x: torch.Tensor, shape: Sequence[int], scale: torch.Tensor | None, shift: torch.Tensor | None, eps: float
+) -> torch.Tensor:
+    """The CUDA kernel takes one dtype, and the CPU's sums the weights' gradients in that of `x`."""
+    is_narrow = promotion.is_half_on_cpu(x)
+    for vector in (scale, shift):
+        if vector is not None and (vector.dtype is not x.dtype or (is_narrow and vector.requires_grad)):
+            return _widened_layer_norm(x, shape, scale, shift, eps)
+    return torch.layer_norm(x, shape, scale, shift, eps)
+
+
+@staging.with_eager_form(_library_layer_norm)
+def _layer_norm(
+    x: torch.Tensor, shape: Sequence[int], scale: torch.Tensor | None, shift: torch.Tensor | None, eps: float
+) -> torch.Tensor:
+    """One node that keeps `x` in 16 bits. On a CPU, float32 weights give it float32 statistics."""
+    if not promotion.is_half_on_cpu(x):
+        return _library_layer_norm(x, shape, scale, shift, eps)
+    scale = x.new_ones(shape, dtype=torch.float32) if scale is None else scale.float()
+    return torch.layer_norm(x, shape, scale, None if shift is None else shift.float(), eps)
+
+
 def layer_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -185,13 +215,7 @@ def layer_norm(
     given = [vector for vector in (scale, shift) if vector is not None]
     if not shape or x.shape[-len(shape) :] != shape or any(vector.shape != shape for vector in given):
         raise ValueError(f"For 'layer_norm', shape {tuple(x.shape)} and the weights must end in {shape}.")
-    narrow_sums = promotion.is_half_on_cpu(x) and may_need_gradient(*given)
-    if all(vector.dtype is x.dtype for vector in given) and not narrow_sums:
-        return wrap(torch.layer_norm(x, shape, scale, shift, eps))
-    # The CUDA kernel takes one dtype, and the CPU's sums the weights' gradients in theirs.
-    wide = promotion.widened(x)
-    scale, shift = (None if vector is None else vector.to(wide.dtype) for vector in (scale, shift))
-    return wrap(torch.layer_norm(wide, shape, scale, shift, eps).to(x.dtype))
+    return wrap(_layer_norm(x, shape, scale, shift, eps))
 
 
 def layer_norm_from(
@@ -253,9 +277,8 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, T
         raise ValueError(
             f"For 'rms_norm', shape {tuple(values.shape)} must end in that of 'gamma', {tuple(scale.shape)}."
         )
-    wide = promotion.widened(values)
-    inverse = ((wide * wide).mean(tuple(range(-scale.ndim, 0)), True) + epsilon).rsqrt()
-    return wrap((wide * inverse * scale).to(values.dtype)), wrap(inverse)
+    y, inverse = RMS_NORM(values, promotion.as_float(scale), epsilon=epsilon)
+    return wrap(y), wrap(inverse)
 
 
 def add_rms_norm(
@@ -288,13 +311,13 @@ def group_norm(
     )
 
 
-def track_instances(input: Tensor, running_mean: Tensor, running_var: Tensor, share: float) -> None:
+def track_instances(input: Tensor, running_mean: Tensor, running_var: Tensor, momentum: float) -> None:
     """Moves running statistics towards the average of those of each sample's channels."""
     x = promotion.widened(input._data.detach()).flatten(2)
     if x.numel():
         (mean, variance), count = _moments(x, [2], keepdim=False), x.shape[2]
-        move_towards(running_mean, mean.mean(0), share)
-        move_towards(running_var, variance.mean(0) * (count / max(count - 1, 1)), share)
+        move_towards(running_mean, mean.mean(0), momentum)
+        move_towards(running_var, variance.mean(0) * (count / max(count - 1, 1)), momentum)
 
 
 def lrn(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from zoospore._core import checks, promotion
+from zoospore._core.composites.rotary import ROTARY
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.shape import lookups
 
@@ -15,20 +16,22 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
+def _table(operator: str, table: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    """With a float for each feature."""
+    shape, features = table.shape, x.shape[-1]
+    checks.fits(operator, shape, x.shape)
+    return promotion.as_float(
+        table if shape and shape[-1] == features else table.expand(*shape[:-1], features)
+    )
+
+
 def _rotated(
     operator: str, x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, interleaved: bool
 ) -> torch.Tensor:
     if not x.ndim or x.shape[-1] % 2:
         raise ValueError(f"For '{operator}', the last size must be even, but the shape is {tuple(x.shape)}.")
-    checks.fits(operator, cos.shape, x.shape)
-    checks.fits(operator, sin.shape, x.shape)
-    wide = promotion.widened(checks.floating(operator, x))
-    if interleaved:
-        turned = torch.stack([-wide[..., 1::2], wide[..., ::2]], -1).flatten(-2)
-    else:
-        half = x.shape[-1] // 2
-        turned = torch.cat([-wide[..., half:], wide[..., :half]], -1)
-    return (wide * cos + turned * sin).to(x.dtype)
+    tables = _table(operator, cos, x), _table(operator, sin, x)
+    return ROTARY(checks.floating(operator, x), *tables, interleaved=interleaved, transposed=False)
 
 
 def rotary_position_embedding(x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0) -> Tensor:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import torch
 
 from zoospore._core import checks, promotion
+from zoospore._core.composites.recurrence import Payloads, Weights, unroll
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn.alignment import lengths_of
-from zoospore._eager.operators.nn.recurrence import Payloads, Weights, run_layers, sequence_of, shaped, unroll
+from zoospore._eager.operators.nn.recurrence import run_layers, sequence_of, shaped
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
