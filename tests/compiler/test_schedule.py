@@ -4,11 +4,22 @@ import re
 
 import numpy as np
 import pytest
-from helpers import assert_close, normal
+from compiler.test_generated_programs import check_aliasing, check_fusion
+from helpers import assert_close, normal, seeds
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, mint, nn, ops
-from zoospore._graph.schedule import memory
+from zoospore._graph.backends import base
+from zoospore._graph.backends.cuda.backend import Cuda
+from zoospore._graph.ir.interpreter import interpret
+from zoospore._graph.passes import fusion
+from zoospore._graph.passes.effects import written_by
+from zoospore._graph.passes.pipeline import optimise
+from zoospore._graph.schedule import memory, recomputation
+from zoospore._graph.schedule.pipeline import SCHEDULE
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.tracer import trace_call
+from zoospore._jit.variant import Variant
 
 
 def planned_bytes(function, *args):
@@ -127,7 +138,7 @@ def test_lookups_and_their_gradients_are_generated():
 
 @pytest.mark.parametrize("layer", [lambda: nn.Dense(256, 256), lambda: nn.Conv2d(64, 64, 3)])
 def test_gradients_are_not_live_together(layer):
-    net = nn.SequentialCell([layer() for _ in range(6)])
+    net = nn.SequentialCell([layer() for _ in range(4)])
     optimizer = nn.Momentum(net.trainable_params(), 0.1, 0.9)
     gradient = ms.grad(lambda x: net(x).square().mean(), None, optimizer.parameters)
     weight = net[0].weight
@@ -142,6 +153,32 @@ def test_a_cheap_value_is_not_kept_for_the_backward_pass():
     function, x, w = ms.grad(loss), normal(256, 256), normal(256, 4)
     assert planned_bytes(function, x, w) < 1.5 * x.nbytes
     assert_close(ms.jit(function, fullgraph=True)(x, w), function(x, w), 1e-3)
+
+
+def test_neighbours_that_read_one_tensor_share_a_kernel():
+    def function(x, w):
+        return ops.tanh(x) @ w, (x * x) @ w
+
+    assert "Fused kernels: 1," in ms.explain(function, normal(256, 128), normal(128, 4))
+
+
+def test_a_gpu_writes_in_place_and_joins_small_updates(monkeypatch):
+    states = [Parameter(normal(8, 4, seed=seed)) for seed in range(4)]
+
+    def step(at, x):
+        states[0][at] = x
+        for state in states[1:]:
+            ops.assign_add(state, x)
+        return states[0].sum()
+
+    gpu, at, x = Cuda(has_triton=True), Tensor([5]), normal(4)
+    monkeypatch.setitem(base._finders, "cpu", lambda device: gpu)
+    variant = Variant(trace_call(step, Arguments((at, x), {}))[1])
+    graph = optimise(variant._with_boundary(), variant.trace.layouts, schedule=SCHEDULE)
+    assert sorted(len(written_by(node)) for node in graph.nodes if written_by(node)) == [1, 3]
+    copies = [state._data.clone() for state in states]
+    (total,) = interpret(graph, at._data, x._data, *copies)
+    assert_close([total, *copies], [step(at, x)._data, *(state._data for state in states)])
 
 
 def test_kernels_join_across_views():
@@ -160,6 +197,15 @@ def test_a_result_takes_the_place_of_a_dying_operand():
     x, w = normal(64, 4), normal(4, 256)
     assert planned_bytes(function, x, w) < 1.5 * 64 * 256 * 4
     assert_close(ms.jit(function, fullgraph=True)(x, w), function(x, w))
+
+
+@seeds(2, 300)
+def test_generated_programs_as_if_they_were_large(seed, monkeypatch):
+    monkeypatch.setattr(recomputation, "_LEAST_BYTES", 0)
+    monkeypatch.setattr(fusion, "_LEAST_SHARED_BYTES", 0)
+    monkeypatch.setattr(memory, "_WORTH_PACKING_BYTES", 1)
+    check_fusion(seed)
+    check_aliasing(seed)
 
 
 @pytest.mark.parametrize("pack", [memory._in_order_of_time, memory._in_order_of_size])

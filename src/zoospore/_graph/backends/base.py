@@ -37,6 +37,8 @@ class Backend(ABC):
     has_cheap_checks = False
     #: Whether it has kernels for `take` and `put`.
     indexes = False
+    #: About how many bytes it moves in the time that a launch takes.
+    launch_bytes = 2**16
     #: About how many element-wise instructions, on one element, take as long as reading a byte of memory.
     instructions_per_byte = 4
     #: Whether a kernel's result may take the place of an operand that it reads element by element.

@@ -6,8 +6,9 @@ from typing import Any
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Effect, Graph, Node, Value
+from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Value
 from zoospore._graph.ir.raising import may_raise
+from zoospore._graph.ir.records import Record, record_of
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.rewriting import Rule
 
@@ -25,7 +26,9 @@ def holds_writes_back(node: Node) -> bool:
     if node.effects & _NOT_UNDONE or node.op is ops.TO_TENSOR:
         return True
     if not may_raise(node):
-        return False
+        # Nothing is known of a library operator without a record, but a gradient takes what its forward took.
+        is_unknown = not isinstance(node.op, Operator) and record_of(node.op) == Record()
+        return is_unknown and "backward" not in str(node.op)
     asserts = str(node.op).removeprefix("aten.").startswith(_ASSERTING)
     return not (asserts and all(value.type.device.startswith("cuda") for value in node.operands))
 

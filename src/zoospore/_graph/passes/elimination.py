@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value
@@ -31,8 +33,8 @@ def remove_common(graph: Graph) -> Graph:
             or node.op is ops.BARRIER
         ):
             return None
-        # Each user widens a 16-bit tensor itself, so that no float32 copy is stored.
-        if node.op is ops.CAST and args[0].type.dtype in ops.HALVES:
+        # Each user widens a mask or a 16-bit tensor itself, so that no float32 copy is stored.
+        if node.op is ops.CAST and args[0].type.dtype in (torch.bool, *ops.HALVES):
             return None
         key = builder, node.op, signature((args, kwargs), _identity)
         if key not in seen:
@@ -42,7 +44,7 @@ def remove_common(graph: Graph) -> Graph:
     return rewrite(graph, share)
 
 
-def _picked(items: Sequence[Any], positions: Sequence[int]) -> list[Any]:
+def _picked(items: Sequence[Value], positions: Sequence[int]) -> list[Value]:
     return [items[position] for position in positions]
 
 

@@ -15,11 +15,13 @@ from dataclasses import dataclass, field
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.passes.effects import Hazards
 
 MOST_NODES = 256
 _MOST_REDUCTIONS = 6
+#: Two readers of a tensor of this size share a kernel, if at most so many unfused nodes lie between.
+_LEAST_SHARED_BYTES, _NEAR = 2**17, 3
 #: An iteration shape and its reduced axes.
 Domain = tuple[tuple[int, ...], tuple[int, ...]]
 
@@ -74,6 +76,36 @@ class _Grouping:
             producers = [value.node for value in node.operands if value.node is not None]
             for producer in sorted(producers, key=lambda other: -self.of[other].position):
                 self._merge(self.of[producer], self.of[node])
+        self._join_readers(graph)
+        self._join_updates(graph)
+
+    def _join_readers(self, graph: Graph) -> None:
+        """Neighbouring kernels that read the same large tensor read it once."""
+        last: dict[Value, tuple[Node, int]] = {}
+        unfused = 0
+        for node in graph.nodes:
+            if (domain := self.of[node].domain) is None:
+                unfused += node.op not in ops.VIEWS
+                continue
+            for value in node.operands:
+                if value.type.shape == domain[0] and value.type.span >= _LEAST_SHARED_BYTES:
+                    other, then = last.get(value, (node, unfused))
+                    last[value], first, second = (node, unfused), self.of[other], self.of[node]
+                    if first is not second and unfused - then <= _NEAR and _run_alike(first, second):
+                        self._join(first, second)
+
+    def _join_updates(self, graph: Graph) -> None:
+        """Small tensors of one shape are written by one kernel, where a launch costs more than they do."""
+        last: dict[Domain, Node] = {}
+        for node in graph.nodes:
+            if node.op is ops.WRITE and (domain := (group := self.of[node]).domain):
+                if node.args[0].type.span <= backend_of(node.args[0]).launch_bytes and domain in last:
+                    self._join(self.of[last[domain]], group)
+                last[domain] = node
+
+    def _join(self, one: _Group, other: _Group) -> None:
+        first, second = (one, other) if one.position < other.position else (other, one)
+        self._merge(first, second)
 
     def _link(self, graph: Graph) -> None:
         hazards = Hazards()
@@ -114,6 +146,20 @@ class _Grouping:
             (kept.before | gone.before) - {kept, gone},
             (kept.after | gone.after) - {kept, gone},
         )
+
+
+def innermost_axis(kind: TensorType) -> int | None:
+    """The one along which the elements lie closest together."""
+    return next((axis for axis in reversed(kind.order) if kind.shape[axis] > 1 and kind.strides[axis]), None)
+
+
+def _run_alike(first: _Group, second: _Group) -> bool:
+    """Whether the two go through memory in the same order. One that writes is left free to run early."""
+    members = first.members + second.members
+    if first.domain is None or first.domain != second.domain or any(n.op is ops.WRITE for n in members):
+        return False
+    kinds = {value.type for node in members for value in (*node.operands, *node.outputs)}
+    return len({innermost_axis(k) for k in kinds if k.shape == first.domain[0] and not k.is_broadcast}) == 1
 
 
 def _swap(groups: set[_Group], gone: _Group, kept: _Group) -> None:

@@ -1,4 +1,4 @@
-"""Moves work out of loops: what is the same in every round, and products that are only added up."""
+"""Moves work out of loops: what is the same in every iteration, and products that are only added up."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ def _untransposed(value: Value) -> tuple[Value, bool]:
 
 
 def _summed_product(body: Graph, carry: int, uses: dict[Value, int]) -> tuple[Node, bool] | None:
-    """The product that each round adds to this carry, if nothing else touches the carry."""
+    """The product that each iteration adds to this carry, if nothing else touches the carry."""
     total, result = body.inputs[carry], body.outputs[carry]
     node = result.node
     if node is None or node.op is not aten.add.Tensor or node.kwargs or node.args[0] is not total:
@@ -47,33 +47,33 @@ def _defer(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str
         if found := _summed_product(body, carry, uses):
             factors = dict.fromkeys(_untransposed(factor)[0] for factor in found[0].args)
             new = [factor for factor in factors if factor not in stacks and factor not in outputs[count:]]
-            # The factors of every round are kept, which may not take much more memory than the loop has.
+            # The factors of every iteration are kept, which may not take much more memory than the loop has.
             if (needed := sum(factor.type.numel for factor in new)) <= room:
                 deferred[carry], room, outputs = found, room - needed, outputs + new
     results = [*builder.region(node.op, args, kwargs, [Graph(body.inputs, body.nodes, outputs)])]
     stacks |= dict(zip(outputs[count:], results[count:], strict=True))
 
-    def all_rounds(factor: Value, is_left: bool) -> Expr:
-        """`[round * term, rest]`."""
+    def all_iterations(factor: Value, is_left: bool) -> Expr:
+        """`[iteration * term, rest]`."""
         source, transposed = _untransposed(factor)
         stack = Expr(builder, stacks[source])
         stack = stack.permute(0, 2, 1) if transposed != is_left else stack
         return stack.reshape([stack.count([0, 1]), stack.shape[2]])
 
     for carry, (product, transposed) in deferred.items():
-        factors_by_term = [all_rounds(product.args[0], True), all_rounds(product.args[1], False)]
+        factors_by_term = [all_iterations(product.args[0], True), all_iterations(product.args[1], False)]
         left, right = factors_by_term[::-1] if transposed else factors_by_term
         results[carry] = builder.emit(aten.addmm.default, args[carry], left.permute(1, 0).value, right.value)
     return results[: len(node.outputs)]
 
 
 def defer_products(graph: Graph) -> Graph:
-    """A recurrent weight's gradient is one long product after the loop, not a short one in each round."""
+    """A recurrent weight's gradient is one long product after the loop, not a short one in each iteration."""
     return rewrite(graph, _defer) if any(node.op is ops.SCAN for node in graph.walk()) else graph
 
 
 def _cannot_raise(node: Node) -> bool:
-    """A loop may have no round at all, so nothing else may go before it."""
+    """A loop may have no iteration at all, so nothing else may go before it."""
     return isinstance(node.op, ops.Pointwise | ops.Reduction | ops.Generated) or node.op in ops.VIEWS
 
 
@@ -125,5 +125,5 @@ def _hoist(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str
 
 
 def hoist_invariants(graph: Graph) -> Graph:
-    """Computes before a loop what is the same in every round, such as a weight in its product's layout."""
+    """Computes before a loop what is the same in every iteration, such as a packed weight."""
     return rewrite(graph, _hoist) if any(n.op in (ops.WHILE, ops.SCAN) for n in graph.walk()) else graph

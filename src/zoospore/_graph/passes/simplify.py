@@ -8,7 +8,7 @@ import torch
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
-from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.graph import Graph, Node, Op, Value
 from zoospore._graph.ir.inference import can_view
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.rewriting import rewrite, use_counts
@@ -19,7 +19,7 @@ _LEAST_CUT, _SEGMENT = 2**17, 32
 _LONGEST_SEGMENT = 2**12
 
 
-def _made_by(value: Value, *operators: Any) -> Node | None:
+def _made_by(value: Value, *operators: Op) -> Node | None:
     return value.node if value.node is not None and value.node.op in operators else None
 
 
@@ -74,6 +74,21 @@ def _is_one(value: Value) -> bool:
     return value.constant is not None and not value.type.shape and value.constant.item() == 1
 
 
+def _widened_late(builder: Builder, operands: list[Value], shape: tuple[int, ...]) -> list[Value]:
+    """A 16-bit operand is broadcast before it is widened, so that the cast needs no kernel of its own."""
+    found, has_layout = [], False
+    for value in operands:
+        # The first operand of the whole shape decides the result's layout, which has to stay.
+        if value.type.shape == shape:
+            has_layout |= not value.type.is_broadcast
+        elif (
+            has_layout and (widened := _made_by(value, ops.CAST)) and widened.args[0].type.dtype in ops.HALVES
+        ):
+            value = builder.emit(ops.CAST, builder.emit(ops.EXPAND, widened.args[0], shape), **widened.kwargs)
+        found.append(value)
+    return found
+
+
 def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not isinstance(node.op, ops.Pointwise) or node.op is ops.COPY:
         return None
@@ -87,7 +102,7 @@ def _simplify_pointwise(builder: Builder, node: Node, args: tuple[Any, ...], kwa
         result = operands[0]
     elif (name == "mul" and _is_one(operands[0])) or (name == "where" and operands[1] is operands[2]):
         result = operands[1]
-    elif operands == list(args):
+    elif (operands := _widened_late(builder, operands, shape)) == list(args):
         return None
     else:
         result = builder.emit(node.op, *operands, **kwargs)
@@ -106,10 +121,22 @@ def _product_in(value: Value) -> list[Value]:
     return chain if product and len(product.args) == 2 else []
 
 
+def _of_states(graph: Graph) -> set[Value]:
+    """The inputs that the graph writes, and what follows from one of them element by element."""
+    found = {node.args[0] for node in graph.nodes if node.op is ops.WRITE}
+    for node in (node for node in graph.nodes if isinstance(node.op, ops.Pointwise)):
+        if any(value in found and value.type.shape == node.outputs[0].type.shape for value in node.args):
+            found.add(node.outputs[0])
+    return found
+
+
 def absorb_additions(graph: Graph) -> Graph:
-    """A product that is only added to something starts its sums from that, which saves a pass over it."""
-    uses, sides = use_counts(graph), dict[Node, int]()
-    for node in (node for node in graph.walk() if node.op is ops.POINTWISE["add"]):
+    """A product that is only added to something starts its sums from that, which saves a pass over it.
+
+    Not so in an update: its kernel adds for free, and a gradient's factors would have to wait for it.
+    """
+    uses, sides, updated = use_counts(graph), dict[Node, int](), _of_states(graph)
+    for node in (n for n in graph.walk() if n.op is ops.POINTWISE["add"] and n.outputs[0] not in updated):
         for side, value in enumerate(node.args):
             is_whole = value.type.shape == node.outputs[0].type.shape
             if is_whole and {uses[each] for each in _product_in(value)} == {1}:

@@ -9,7 +9,7 @@ import heapq
 from collections import defaultdict
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.graph import Effect, Graph, Node, Value
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import Hazards, holds_writes_back
 from zoospore._graph.schedule.memory import owners
@@ -52,7 +52,8 @@ class _Scheduler:
         for value in graph.outputs:
             self._users[owner(value)].add(None)
         self._allocated: set[Value] = set()
-        self._urgent: list[int] = []
+        #: Writes come first, while what they read is in the cache.
+        self._urgent: list[tuple[bool, int]] = []
         self._done: dict[Node, None] = {}
 
     def _consider(self, node: Node | None) -> None:
@@ -61,9 +62,11 @@ class _Scheduler:
         taken = sum(map(_room, self._made[node] - self._allocated))
         freed = sum(_room(buffer) for buffer in self._touched[node] if len(self._users[buffer]) == 1)
         if taken <= max(freed, _NEGLIGIBLE):
-            heapq.heappush(self._urgent, self._position[node])
+            heapq.heappush(self._urgent, (Effect.WRITE not in node.effects, self._position[node]))
 
     def _run(self, node: Node) -> None:
+        if node in self._done:
+            return
         self._done[node] = None
         self._allocated |= self._made[node]
         for buffer in self._touched[node]:
@@ -78,11 +81,10 @@ class _Scheduler:
     def order(self) -> list[Node]:
         for node in self._nodes:
             self._consider(node)
-        for at in range(len(self._nodes)):
-            heapq.heappush(self._urgent, len(self._nodes) + at)
+        for following in self._nodes:
             while self._urgent:
-                if (node := self._nodes[heapq.heappop(self._urgent) % len(self._nodes)]) not in self._done:
-                    self._run(node)
+                self._run(self._nodes[heapq.heappop(self._urgent)[1]])
+            self._run(following)
         return list(self._done)
 
 

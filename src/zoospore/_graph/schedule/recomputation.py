@@ -18,7 +18,7 @@ from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import can_view
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import written_by
-from zoospore._graph.passes.fusion import MOST_NODES
+from zoospore._graph.passes.fusion import MOST_NODES, innermost_axis
 from zoospore._graph.schedule.memory import view_offset
 from zoospore._graph.schedule.order import with_views
 
@@ -26,6 +26,8 @@ from zoospore._graph.schedule.order import with_views
 _LEAST_BYTES = 2**17
 #: Storing a byte moves it twice, since its line is fetched first.
 _STORING = 2
+#: What may stay in memory in the place of a value, over its size: one like it, and some statistics.
+_ROOM = 1.125
 #: The instructions for an element, where they are not one.
 _COSTS = dict.fromkeys(["exp", "log", "sigmoid", "tanh", "erf", "sin", "cos"], 22)
 _COSTS |= {"div": 4, "sqrt": 4, "threefry": 45, "copy": 0, "place": 0}
@@ -45,10 +47,6 @@ def _place(value: Value) -> tuple[Value, int, tuple[tuple[int, int], ...]]:
     """Equal for two values that a kernel reads from the same addresses."""
     axes = zip(reversed(value.type.shape), reversed(value.type.strides), strict=True)
     return base_of(value), view_offset(value), tuple((at, s) for at, (n, s) in enumerate(axes) if n > 1 and s)
-
-
-def _innermost(kind: TensorType) -> int | None:
-    return next((axis for axis in reversed(kind.order) if kind.shape[axis] > 1 and kind.strides[axis]), None)
 
 
 @dataclass(eq=False)
@@ -123,6 +121,23 @@ class _Offer(NamedTuple):
     instructions: int
 
 
+def _added_cost(formula: _Formula, leaves: dict[Value, Value], reader: _Kernel) -> int:
+    """For one element. What the reader computes anyway is free: the code generator shares it."""
+    numbers: dict[object, int] = {}
+    known: dict[Value, object] = {inner: _place(outer) for inner, outer in (reader.inputs | leaves).items()}
+
+    def is_new(member: Node) -> bool:
+        operands = [known[v] if v.constant is None else v.constant.item() for v in member.operands]
+        key, count = (member.op, *operands, *member.kwargs.values()), len(numbers)
+        number = operands[0] if member.op is ops.PLACE else ("member", numbers.setdefault(key, count))
+        known.update(dict.fromkeys(member.outputs, number))
+        return len(numbers) > count
+
+    for member in reader.members:
+        is_new(member)
+    return sum(map(_cost, filter(is_new, formula.members)))
+
+
 def _viewed_like(leaf: Value, operand: Value) -> Value | None:
     """`leaf` through the views that lead to `operand` from its base, to whose shape it broadcasts."""
     views, builder = [], Builder()
@@ -141,14 +156,15 @@ def _viewed_like(leaf: Value, operand: Value) -> Value | None:
 class _Recomputation:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._kernels = {n: _Kernel.of(n, at) for at, n in enumerate(graph.nodes) if n.op is ops.FUSED}
+        self._nodes = [node for node in graph.nodes if node.op not in ops.VIEWS]
+        self._kernels = {n: _Kernel.of(n, at) for at, n in enumerate(self._nodes) if n.op is ops.FUSED}
         #: For each base, the kernels that read it; and the last position at which anything else does.
         self._readers = defaultdict[Value, dict[_Kernel, None]](dict)
         self._held = dict.fromkeys(map(base_of, graph.outputs), len(graph.nodes))
         self._first_write: dict[Value, int] = {}
-        for at, node in reversed(list(enumerate(graph.nodes))):
+        for at, node in reversed(list(enumerate(self._nodes))):
             self._first_write.update(dict.fromkeys(map(base_of, written_by(node)), at))
-            for base in map(base_of, () if node.op in ops.VIEWS else node.operands):
+            for base in map(base_of, node.operands):
                 if node in self._kernels:
                     self._readers[base][self._kernels[node]] = None
                 else:
@@ -160,8 +176,8 @@ class _Recomputation:
         if kind.shape != shape or len(reader.members) + len(formula.members) >= MOST_NODES:
             return None
         # A change of the innermost axis has a kernel of its own, or else goes element by element.
-        axis, results = _innermost(kind), reader.outputs.values()
-        if axis is None or any(v.type.shape == shape and _innermost(v.type) != axis for v in results):
+        axis, results = innermost_axis(kind), reader.outputs.values()
+        if axis is None or any(v.type.shape == shape and innermost_axis(v.type) != axis for v in results):
             return None
         leaves, saved = {}, _bytes(kind)
         for inner, outer in formula.leaves.items():
@@ -172,16 +188,18 @@ class _Recomputation:
                 return None
             leaves[inner] = leaf
             saved -= _bytes(leaf.type) * (_place(leaf) not in read)
-        return _Offer(reader, input, leaves, saved, kind.numel * sum(map(_cost, formula.members)))
+        return _Offer(reader, input, leaves, saved, kind.numel * _added_cost(formula, leaves, reader))
 
     def _prolonged(self, formula: _Formula, position: int) -> int:
-        """The bytes that would have to stay in memory longer, to be there at this position."""
+        """The bytes that would stay in memory longer, to be there at this position, if it is not the next."""
         return sum(
             base.type.span
             for base in set(map(base_of, formula.leaves.values()))
-            if base.node is not None
-            and max([self._held.get(base, 0), *(each.position for each in self._readers[base])]) < position
+            if base.node is not None and self._last_use(base) + 1 < position
         )
+
+    def _last_use(self, base: Value) -> int:
+        return max([self._held.get(base, 0), *(reader.position for reader in self._readers[base])])
 
     def _accept(self, formula: _Formula, offer: _Offer) -> None:
         reader, builder = offer.reader, Builder()
@@ -227,7 +245,8 @@ class _Recomputation:
             and len(offers) == len(uses)
             and sum(offer.instructions - offer.saved * rate for offer in offers)
             < _STORING * value.type.span * rate
-            and self._prolonged(formula, max(offer.reader.position for offer in offers)) <= value.type.span
+            and self._prolonged(formula, max(offer.reader.position for offer in offers))
+            <= _ROOM * value.type.span
         )
         for offer in offers:
             pays = offer.instructions < offer.saved * rate
@@ -245,8 +264,8 @@ class _Recomputation:
                 self._consider(kernel, result)
         nodes = [
             self._kernels[node].finish() if node in self._kernels else node
-            for node in self._graph.nodes
-            if node.op not in ops.VIEWS and (node not in self._kernels or self._kernels[node].members)
+            for node in self._nodes
+            if node not in self._kernels or self._kernels[node].members
         ]
         return Graph(self._graph.inputs, with_views(nodes, self._graph.outputs), self._graph.outputs)
 

@@ -27,7 +27,8 @@ class Cpu(Backend):
     splits_partial_results = False
     has_cheap_checks = True
     indexes = True
-    instructions_per_byte = 2
+    launch_bytes = 0
+    instructions_per_byte = 4 if _CAPABILITY == "AVX512" else 3
     overwrites_operands = True
     plans_memory = True
 
