@@ -2,7 +2,7 @@
 
 from zoospore._graph.backends.cpu.machine import Processor, host
 
-_OWN = host().processor
+_OWN = host().processor._replace(matrix_unit=())
 
 
 def processor_for(seed):

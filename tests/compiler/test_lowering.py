@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import signal
 from functools import partial
 
@@ -18,7 +19,8 @@ from zoospore import Tensor, ops
 from zoospore._core import staging
 from zoospore._core.holder import wrap
 from zoospore._graph.backends.cpu import launch, winograd
-from zoospore._graph.backends.cpu.machine import host
+from zoospore._graph.backends.cpu.machine import Processor, host
+from zoospore._graph.backends.cpu.products import costs
 
 
 def scattered(rng, *shape):
@@ -90,6 +92,37 @@ def test_products_of_16_bit_floats_round_once(seed):
     error = abs(ms.jit(product, fullgraph=True)(a, b, start).double().asnumpy() - exact)
     assert (error <= abs(exact) * torch.finfo(a._data.dtype).eps / 2 + 1e-4).all()
     assert "Library calls: 0" in ms.explain(product, a, b, start)
+
+
+def test_a_matrix_unit_gets_large_products_through_the_library(monkeypatch):
+    monkeypatch.setattr(host(), "processor", Processor(16, 32, matrix_unit=(torch.bfloat16,)))
+    weight = ops.ones((512, 512), ms.bfloat16)
+    for rows, dtype, calls in [(256, ms.bfloat16, 1), (1, ms.bfloat16, 0), (256, ms.float32, 0)]:
+        x = ops.ones((rows, 512), dtype)
+        assert f"Library calls: {calls}" in ms.explain(ops.dense, x, weight.astype(dtype))
+
+
+@pytest.mark.parametrize("columns", [48, 84, 96, 144])
+def test_no_product_has_a_vector_of_three_registers(columns, monkeypatch):
+    """LLVM would multiply it one lane at a time."""
+    monkeypatch.setattr(host(), "processor", Processor(16, 32))
+    sources, generate = [], costs.generate
+    monkeypatch.setattr(costs, "generate", lambda *args: sources.append(generate(*args)) or sources[-1])
+    ms.explain(ops.matmul, normal(64, 32), normal(32, columns))
+    assert set(re.findall(r"fmuladd\.v(\d+)", sources[0].source)) == {"16"}
+
+
+@pytest.mark.parametrize("pick", [torch.argmax, torch.argmin])
+def test_the_first_extreme_or_nan_is_picked(pick):
+    x = normal(5, 70).round()
+    x[1, 60], x[1, 9], x[2] = np.nan, np.nan, -np.inf
+
+    @staging.opaque
+    def places(x):
+        return [wrap(pick(x._data, axis)) for axis in (0, 1)]
+
+    assert_close(ms.jit(places, fullgraph=True)(x), places(x))
+    assert "Library calls: 0" in ms.explain(places, x)
 
 
 @seeds(12, 400)

@@ -9,7 +9,7 @@ import torch
 
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.expression import Decomposition, Expr
+from zoospore._graph.rules.expression import Decomposition, Expr, positions
 from zoospore._graph.rules.precision import in_float32
 from zoospore._graph.rules.shapes import (
     Axes,
@@ -152,6 +152,18 @@ def _extreme_types(x: TensorType, dim: int, keepdim: bool = False) -> list[Tenso
     return [_reduced(x, dim, keepdim), _reduced(x, dim, keepdim, torch.int64)]
 
 
+def _position(
+    extreme: str, out: TensorType, x: Expr, dim: int | None = None, keepdim: bool = False
+) -> Expr | None:
+    """As in the library, the first of the extremes wins, and NaN is one."""
+    if not x.shape or (dim is None and len(x.shape) > 1) or x.shape[dim or 0] >= 2**31:
+        return None
+    (axis,) = axes = x.axes(dim)
+    wins = x.apply("eq", x.reduce(extreme, axes)) + x.apply("ne", x)
+    places = positions(x, x.shape[axis], *[1] * (len(x.shape) - axis - 1))
+    return wins.select(places, 2**31 - 1).reduce("amin", axes).to(out.dtype).reshape(out.shape)
+
+
 def _export_position(
     how: str, w: Writer, out: TensorType, x: Term, axis: int | None = None, keepdim: bool = False
 ) -> Term:
@@ -175,7 +187,12 @@ for _name, _how, _decompose in (("max", "Max", _largest), ("min", "Min", _least)
     define(f"{_name}.dim", Record(types=_extreme_types, export=partial(_export_extreme, _how)))
     define(
         f"arg{_name}",
-        Record(types=_position_type, shard=_whole_sharding, export=partial(_export_position, _how)),
+        Record(
+            types=_position_type,
+            decompose=partial(_position, f"a{_name}"),
+            shard=_whole_sharding,
+            export=partial(_export_position, _how),
+        ),
     )
 
 

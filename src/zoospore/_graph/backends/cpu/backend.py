@@ -8,6 +8,8 @@ import torch
 from zoospore._graph.backends.base import DTYPES, Backend, backend_running
 from zoospore._graph.backends.cpu import native, sampling
 from zoospore._graph.backends.cpu.lowering import attention, convolutions, pools, products
+from zoospore._graph.backends.cpu.machine import host
+from zoospore._graph.backends.cpu.products import costs
 from zoospore._graph.backends.cpu.writer import NativeWriter
 from zoospore._graph.backends.listing import Listing, Writer
 from zoospore._graph.ir.graph import Node, TensorType
@@ -33,8 +35,7 @@ class Cpu(Backend):
     plans_memory = True
 
     def lowering(self, name: str, out: TensorType) -> Decomposition | None:
-        # With AVX-512 the library multiplies bfloat16 as it is.
-        if name in convolutions.RULES and out.dtype is torch.bfloat16 and _CAPABILITY == "AVX512":
+        if name in convolutions.RULES and costs.library_convolves(out.dtype, host().processor):
             return None
         return _LOWERINGS.get(name)
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -32,11 +32,22 @@ class Processor(NamedTuple):
     cache_bytes: int = 2**19
     #: Whether one instruction multiplies pairs of bfloat16 and adds them to float32 sums.
     multiplies_bfloat16: bool = False
+    #: The dtypes that the library can give to a unit for whole tiles, such as Intel's AMX.
+    matrix_unit: tuple[torch.dtype, ...] = ()
 
 
-def _second_level_cache() -> int:
-    size = torch.cpu.get_capabilities().get("l2_cache_size")
-    return int(size or Processor._field_defaults["cache_bytes"])
+def _describe(features: Mapping[str, bool]) -> Processor:
+    lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+    # Older versions of torch do not say.
+    cache_bytes = getattr(torch.cpu, "get_capabilities", dict)().get("l2_cache_size")
+    units = {torch.bfloat16: "amx-bf16", torch.float16: "amx-fp16"}
+    return Processor(
+        lanes,
+        32 if lanes == 16 or features.get("neon") else 16,
+        int(cache_bytes or Processor._field_defaults["cache_bytes"]),
+        bool(features.get("avx512bf16")),
+        tuple(dtype for dtype, feature in units.items() if features.get(feature)),
+    )
 
 
 def _simplify(target: llvm.TargetMachine, module: llvm.ModuleRef) -> None:
@@ -66,9 +77,7 @@ class Machine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         features = llvm.get_host_cpu_features()
-        lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
-        registers = 32 if lanes == 16 or features.get("neon") else 16
-        self.processor = Processor(lanes, registers, _second_level_cache(), bool(features.get("avx512bf16")))
+        self.processor = _describe(features)
         #: How many functions this process has compiled, as opposed to found in a cache.
         self.compiled = 0
         triple, cpu, flags = llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten()

@@ -11,7 +11,7 @@ from zoospore._graph.backends.cpu.attention import backward, forward
 from zoospore._graph.backends.cpu.launch import Place
 from zoospore._graph.backends.cpu.lowering.attention import ATTEND, ATTEND_BACKWARD
 from zoospore._graph.backends.cpu.machine import host
-from zoospore._graph.backends.cpu.products import choice
+from zoospore._graph.backends.cpu.products import costs
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
@@ -104,7 +104,7 @@ def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
     if node.op in _GENERATORS:
         return _GENERATORS[node.op](node, host().processor), None
     machine = host().processor, launch.threads()
-    return choice.generate(node, *machine), winograd.generate(node, *machine)
+    return costs.generate(node, *machine), winograd.generate(node, *machine)
 
 
 def _is_updated_in_place(body: Graph, carry: int) -> bool:

@@ -1,15 +1,17 @@
 """Matrix products as `contract`, or as a fused sum where one side is too thin for tiles."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 
+from zoospore._graph.backends.cpu.machine import host
+from zoospore._graph.backends.cpu.products.costs import prefers_library
+from zoospore._graph.backends.cpu.products.tiling import register_tile
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.expression import Decomposition, Expr
 
-#: The columns of a product's right operand that its kernel takes at a time.
-PANEL_WIDTH = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
 #: A matrix of this many elements times a vector is bound by memory, and gains nothing from fusion.
@@ -46,12 +48,14 @@ def in_panels(
     """The product with `b` copied into the panels that its kernel reads. That pays if the copy is reused."""
     if batch or len(b.shape) != 2 or tuple(order) != (0, 1):
         return None
-    (rows, terms), (panels, left) = a.shape, divmod(b.shape[1], PANEL_WIDTH)
+    rows, terms = a.shape
+    width = register_tile(rows, b.shape[1], host().processor)[1]
+    panels, left = divmod(b.shape[1], width)
     if left:
         return _contraction([a, b.laid_out([0, 1]), *filter(None, [start])], 0, order)
 
     def cut(x: Expr, height: int) -> Expr:
-        return x.expand([height, b.shape[1]]).reshape([height, panels, PANEL_WIDTH]).permute(1, 0, 2)
+        return x.expand([height, b.shape[1]]).reshape([height, panels, width]).permute(1, 0, 2)
 
     operands = [a.expand([panels, rows, terms]), cut(b, terms).laid_out([0, 1, 2])]
     product = _contraction([*operands, *([cut(start, rows)] if start else [])], 1, [1, 0, 2])
@@ -98,8 +102,14 @@ def _unmerged(x: Expr) -> Expr:
     return x
 
 
+def _is_ours(a: Expr, b: Expr) -> bool:
+    *batch, rows, terms = a.shape
+    sizes = rows, terms, b.shape[-1]
+    return a.dtype in _DTYPES and not prefers_library(a.dtype, sizes, host().processor, math.prod(batch))
+
+
 def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
-    if out.dtype not in _DTYPES:
+    if not _is_ours(a, b):
         return None
     left, right = _unmerged(a), _unmerged(b)
     batch = max(left.shape[:-2], right.shape[:-2], key=len)
@@ -113,7 +123,7 @@ def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:
 def _addmm(
     out: TensorType, start: Expr | None, a: Expr, b: Expr, beta: float = 1, alpha: float = 1
 ) -> Expr | None:
-    return _product(a, b, start) if out.dtype in _DTYPES and beta == alpha == 1 else None
+    return _product(a, b, start) if _is_ours(a, b) and beta == alpha == 1 else None
 
 
 RULES: dict[str, Decomposition] = {
