@@ -30,7 +30,7 @@ _MOST_NARROW_QUERIES = 2**14
 #: With fewer keys the products are too small to gain from bfloat16.
 _LEAST_NARROW_KEYS = 128
 _OPERANDS = "Tensor q, Tensor k, Tensor v, Tensor? bias, Tensor? hidden, Tensor? key"
-_SETTINGS = "*, float scale, int before, int after, float dropout, float fill, bool empty_is_zero"
+_SETTINGS = "*, float scale, int before, int after, float dropout, float? fill, bool empty_is_zero"
 
 
 class Keywords(TypedDict):
@@ -38,7 +38,7 @@ class Keywords(TypedDict):
     before: int
     after: int
     dropout: float
-    fill: float
+    fill: float | None
     empty_is_zero: bool
 
 
@@ -48,8 +48,8 @@ class Settings(NamedTuple):
     before: int = UNLIMITED
     after: int = UNLIMITED
     dropout: float = 0.0
-    #: What a hidden score becomes.
-    fill: float = -math.inf
+    #: What a hidden score becomes; None for its bias alone.
+    fill: float | None = -math.inf
     #: Whether a query that sees no key gets zeros, and not the NaN of a plain softmax.
     empty_is_zero: bool = True
 
@@ -109,8 +109,11 @@ def _scores(
     """In float32 or wider."""
     keys = for_each_head(promotion.widened(k), q.shape[1])
     scores = (promotion.widened(q) * settings.scale) @ keys.transpose(2, 3)
+    if hidden is not None and settings.fill is None:
+        scores = torch.where(hidden, 0, scores)
     scores = scores if bias is None else scores + bias.to(scores.dtype)
-    scores = scores if hidden is None else torch.where(hidden, settings.fill, scores)
+    if hidden is not None and settings.fill is not None:
+        scores = torch.where(hidden, settings.fill, scores)
     outside = _outside_band(q, k, settings)
     return scores if outside is None else torch.where(outside, -math.inf, scores)
 

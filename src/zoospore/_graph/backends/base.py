@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from zoospore._core.composites.attention import Settings
 from zoospore._core.samplers import by_operators
 from zoospore._core.threefry import portable_bits
 from zoospore._graph.ir.graph import Node, TensorType, Value
@@ -45,6 +46,8 @@ class Backend(ABC):
     overwrites_operands = False
     #: Whether its temporaries lie in a planned arena.
     plans_memory = False
+    #: The rows and the elements of a block of a product's result, with which it keeps its speed.
+    least_block: tuple[int, int] = 2048, 2**26
 
     @property
     def fuses(self) -> bool:
@@ -53,6 +56,10 @@ class Backend(ABC):
     def lowering(self, name: str, out: TensorType) -> Decomposition | None:
         """Its own rule for a library operator or a composite. The rule may still decline, by giving None."""
         return None
+
+    def prefers_attention(self, q: TensorType, v: TensorType, is_masked: bool, settings: Settings) -> bool:
+        """Whether it has a kernel for such heads that beats two products and a softmax."""
+        return False
 
     def with_packed_factor(
         self, a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]

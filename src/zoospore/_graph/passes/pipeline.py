@@ -14,6 +14,8 @@ from zoospore._graph.passes.in_place import write_in_place
 from zoospore._graph.passes.indexing import lower_indexing
 from zoospore._graph.passes.loops import defer_products, hoist_invariants
 from zoospore._graph.passes.lowering import check_operands, decompose, drop_gradient_markers
+from zoospore._graph.passes.patterns.attention import form_attention
+from zoospore._graph.passes.patterns.logits import block_logits
 from zoospore._graph.passes.saving import saver
 from zoospore._graph.passes.simplify import (
     absorb_additions,
@@ -39,6 +41,8 @@ def optimise(
         drop_gradient_markers,
         check_operands,
         prune,
+        form_attention if fusing else None,
+        block_logits if fusing else None,
         join_slices,
         defer_products,
         lower_indexing if fusing else None,

@@ -10,6 +10,10 @@ from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.raising import may_raise
+from zoospore._graph.passes.elimination import remove_dead
+from zoospore._graph.passes.patterns.attention import form_attention
+from zoospore._graph.passes.patterns.attention_match import has_softmax
+from zoospore._graph.passes.patterns.logits import with_logits_found
 from zoospore._graph.runtime.program import Arenas, Program, compile_graph
 from zoospore._jit import composites
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
@@ -33,11 +37,18 @@ def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Valu
     return kept[::-1]
 
 
+def _with_composites(graph: Graph) -> Graph:
+    """Once it is cut in halves, the probabilities of attention would be a result of the first."""
+    if not has_softmax(graph):
+        return graph
+    return form_attention(remove_dead(graph, keeps_errors=True))
+
+
 def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     key = "halves", wanted, given
     if key not in graph.derived:
-        pull = pullback_of(graph, wanted, given, with_outputs=True)
-        joint = pull.with_flags(pull.uncertain)
+        pull = pullback_of(_with_composites(graph), wanted, given, with_outputs=True)
+        joint, logits = with_logits_found(pull.with_flags(pull.uncertain))
         inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
         outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
         later, early = set(cotangents), []
@@ -47,10 +58,10 @@ def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
             else:
                 later.update(node.outputs)
         early = _needed_for(outputs, early, set())
-        # Views cost nothing to make again, whereas handing one over would copy it.
+        # Handing over a view would copy it, and logits would have to be whole. So both are made again.
         free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
-        made = {value for node in early if node.op not in free for value in node.outputs}
-        done = {node for node in early if node.op not in free}
+        done = {node for node in early if node.op not in free and node not in logits}
+        made = {value for node in done for value in node.outputs}
         late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
         kept = [
             v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made

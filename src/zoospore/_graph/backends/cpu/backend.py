@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from zoospore._core.composites.attention import Settings
 from zoospore._graph.backends.base import DTYPES, Backend, backend_running
 from zoospore._graph.backends.cpu import native, sampling
 from zoospore._graph.backends.cpu.lowering import attention, convolutions, pools, products
@@ -33,11 +34,15 @@ class Cpu(Backend):
     instructions_per_byte = 4 if _CAPABILITY == "AVX512" else 3
     overwrites_operands = True
     plans_memory = True
+    least_block = 512, 2**21
 
     def lowering(self, name: str, out: TensorType) -> Decomposition | None:
         if name in convolutions.RULES and costs.library_convolves(out.dtype, host().processor):
             return None
         return _LOWERINGS.get(name)
+
+    def prefers_attention(self, q: TensorType, v: TensorType, is_masked: bool, settings: Settings) -> bool:
+        return q.dtype in self.dtypes and attention.pays(q, v)
 
     def with_packed_factor(
         self, a: Expr, b: Expr, start: Expr | None = None, *, batch: int, order: Sequence[int]

@@ -8,6 +8,7 @@ from functools import partial
 
 import torch
 
+from zoospore._core.composites.attention import Settings, suits_library
 from zoospore._core.notices import warn_once
 from zoospore._graph.backends.base import DTYPES
 from zoospore._graph.backends.cuda import random_bits, replay
@@ -15,7 +16,7 @@ from zoospore._graph.backends.cuda.launch import launcher
 from zoospore._graph.backends.library import Library
 from zoospore._graph.backends.listing import Listing, indented
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Node
+from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.passes.effects import written_by
 
 
@@ -25,6 +26,9 @@ class Cuda(Library):
 
     def random_bits(self, key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         return random_bits.run(key, shape) if self.fuses else super().random_bits(key, shape)
+
+    def prefers_attention(self, q: TensorType, v: TensorType, is_masked: bool, settings: Settings) -> bool:
+        return q.dtype is not torch.float64 and suits_library(is_masked, settings)
 
     def generates(self, node: Node) -> bool:
         return node.op is ops.FUSED

@@ -132,10 +132,13 @@ class Attention:
         return self._hidden.at(row, column).load(self.lanes) if self._hidden else None
 
     def _masked(self, block: Block, row: Index, column: Index, scores: Vector) -> Vector:
+        hidden, fill = self.is_hidden(row, column), self.settings.fill
+        if hidden and fill is None:
+            scores = hidden.select(scores.like(0), scores)
         if self._bias:
             scores = scores + self._bias.at(row, column).load(self.lanes)
-        if hidden := self.is_hidden(row, column):
-            scores = hidden.select(scores.like(self.settings.fill), scores)
+        if hidden and fill is not None:
+            scores = hidden.select(scores.like(fill), scores)
         diagonal = block.first_query + row - block.first_key
         first, last = diagonal - self.before, (diagonal + self.after).at_most(block.stop - 1)
         columns = column.counting(torch.int32, self.lanes)

@@ -13,6 +13,17 @@ from zoospore._graph.rules.expression import Decomposition, Expr
 
 #: Blocks of heads with more features than this would not fit a thread's stack.
 _DEEPEST = 1024
+#: With fewer keys the scores are about as large as the operands, and whole products are quicker.
+_LEAST_KEYS = 160
+
+
+def _has_kernel(q: TensorType, v: TensorType) -> bool:
+    return q.dtype is not torch.float64 and max(q.shape[3], v.shape[3]) <= _DEEPEST
+
+
+def pays(q: TensorType, v: TensorType) -> bool:
+    """Whether blocks are quicker than whole matrices of scores."""
+    return _has_kernel(q, v) and v.shape[2] >= _LEAST_KEYS
 
 
 def _backward_types(*operands: TensorType, **_: object) -> list[TensorType]:
@@ -45,7 +56,7 @@ ATTEND_BACKWARD = ops.Generated("attend_backward", _by_query_head, types=_backwa
 
 def _operands(q: Expr, k: Expr, v: Expr, *rest: Expr | None) -> list[Expr | None] | None:
     """With the masks at the scores' shape. None if there is no kernel for them."""
-    if q.dtype is torch.float64 or max(q.shape[3], v.shape[3]) > _DEEPEST:
+    if not _has_kernel(q.value.type, v.value.type):
         return None
     *masks, key = rest
     return [q, k, v, *(mask and mask.expand([*q.shape[:3], k.shape[2]]) for mask in masks), key]
