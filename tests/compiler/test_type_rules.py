@@ -205,7 +205,8 @@ PROGRAMS = {
         t.image().contiguous().roll([1, 2], [1, 3]),
         t(t.c).repeat(2, 3),
     ],
-    "constant_pad_nd": lambda t: F.pad(t.image(), [1, 0, 2, 1]),
+    "constant_pad_nd": lambda t: F.pad(t.image(), [t.pick(1, -1), 0, 2, 1], value=t.pick(0, -torch.inf)),
+    "mse_loss mse_loss_backward": lambda t: aten.mse_loss(t.image(), t.image(), t.pick(0, 1)),
     "slice_backward select_backward": lambda t: t.image()[:, 1:, 0],
     "slice_scatter select_scatter": lambda t: (
         t.image().slice_scatter(t(t.n, 1, t.h, t.w), 1, 0, 1).select_scatter(t(t.n, t.c, t.h), 3, 1)
@@ -237,7 +238,7 @@ def _run(program, t):
         run_backward(ends, seeds, t.made, keep_graph=False, differentiable=False)
 
 
-@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom", "ignore:An output with")
 @pytest.mark.parametrize("names", PROGRAMS)
 def test_rules_give_the_types_of_the_kernels(names):
     with Compared() as compared:
@@ -320,7 +321,7 @@ def test_tracing_a_layer_of_a_large_llama_allocates_nothing_of_its_size(monkeypa
 
 @pytest.mark.slow
 def test_a_large_operator_without_a_rule_is_not_run(monkeypatch):
-    monkeypatch.setattr(inference, "MOST_BYTES_RUN", 0)
+    monkeypatch.setattr(inference, "_MOST_BYTES_RUN", 0)
     monkeypatch.setattr(inference, "types_on_zeros", None)
     x = TensorType.of(torch.empty(3, 11, 2))
     assert inference.result_types(aten.diag_embed.default, [Value(x)], {}).shape == (3, 11, 2, 2)

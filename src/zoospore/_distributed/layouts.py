@@ -96,12 +96,12 @@ class Split(NamedTuple):
     shape: tuple[int, ...]
     spec: Spec
     #: The axes of `spec` that the parallel optimizer has added to save memory.
-    spread: Axes = ()
+    optimizer_axes: Axes = ()
 
     @property
     def in_use(self) -> Spec:
         """The split in which the model computes with it."""
-        return tuple(tuple(axis for axis in axes if axis not in self.spread) for axes in self.spec)
+        return tuple(tuple(axis for axis in axes if axis not in self.optimizer_axes) for axes in self.spec)
 
     def region(self, rank: int) -> tuple[slice, ...]:
         sizes, blocks = local_shape(self.shape, self.spec), (block_of(axes, rank) for axes in self.spec)

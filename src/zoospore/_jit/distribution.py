@@ -1,4 +1,4 @@
-"""Traces a call, and spreads it over the ranks if it has annotations, split Parameters or a split batch."""
+"""Traces a call, and partitions it if it has annotations, split Parameters or a split batch."""
 
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -96,7 +96,7 @@ def _plan_splits(graph: Graph, held: Held, written: Sequence[Value], known: dict
         for value in written:
             if value in held and all(map(_is_trained_in_parts, held[value])):
                 split = known.get(value) or Split(value.type.shape, whole(value))
-                if (split := updates.spread(split, value.type, sharding)).spread:
+                if (split := updates.split_further(split, value.type, sharding)).optimizer_axes:
                     known[value] = split
 
 
@@ -109,8 +109,8 @@ def _part_of(
 ) -> Trace:
     """`given` holds the split and the local type of some arguments, and `results` how to split those."""
     fixed = [_fixed(holders[positions[0]]) for positions in trace.captures]
-    spreads = trace.written and is_wanted() and settings.optimizer_sharding()
-    if not (given or spreads or any(fixed) or _is_annotated(trace.graph)):
+    shards_optimizer = trace.written and is_wanted() and settings.optimizer_sharding()
+    if not (given or shards_optimizer or any(fixed) or _is_annotated(trace.graph)):
         return trace
     with without_dispatch_modes(), torch.no_grad():
         graph = composites.expand(trace.graph, lambda node: rule_of(node) is None)
@@ -125,10 +125,10 @@ def _part_of(
         results = results or [whole(value) for value in graph.outputs[:count]]
         stored = [splits[value].spec if value in splits else whole(value) for value in written]
         news = zip(graph.outputs[count:], map(splits.get, written), strict=True)
-        spread = {new: split.spec for new, split in news if split and split.spread}
+        updated = {new: split.spec for new, split in news if split and split.optimizer_axes}
         kinds = {value: kind for value, (_, kind) in sliced.items()}
         local = partition(
-            graph, Plan(splits, kinds, updates.plan_updates(graph, spread)), [*results, *stored]
+            graph, Plan(splits, kinds, updates.plan_updates(graph, updated)), [*results, *stored]
         )
         if adopting:
             _adopt(held, splits)

@@ -31,8 +31,8 @@ Arguments = Sequence[object]
 Keywords = Mapping[str, object]
 
 _REMEMBERED = 50_000
-#: Up to this many bytes of operands, running a kernel takes milliseconds.
-MOST_BYTES_RUN = 2**24
+#: Up to this many bytes of operands, a run costs less time and memory than the meta kernels' imports.
+_MOST_BYTES_RUN = 2**26
 #: The library's kernels differ in which of the other dtypes they take, so no rule speaks for them.
 _RULED_DTYPES = frozenset(
     [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
@@ -188,7 +188,7 @@ def _of_library_call(op: Op, args: Arguments, kwargs: Keywords, operands: list[V
         if len({kind.device for kind in kinds}) < 2 and all(kind.dtype in _RULED_DTYPES for kind in kinds):
             with suppress(Declined):
                 return _by_rule(op, args, kwargs)
-    elif sum(kind.span for kind in kinds) > MOST_BYTES_RUN and not _indexes_by_floats(op, args):
+    elif sum(kind.span for kind in kinds) > _MOST_BYTES_RUN and not _indexes_by_floats(op, args):
         with suppress(Exception):
             types = _types_on_meta(op, args, kwargs)
             # What ATen's kernels save for their gradients depends on the device, which meta does not know.

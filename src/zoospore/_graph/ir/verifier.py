@@ -7,7 +7,6 @@ import torch
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
 from zoospore._graph.ir.inference import (
-    MOST_BYTES_RUN,
     can_view,
     result_types,
     selects_by_mask,
@@ -16,6 +15,7 @@ from zoospore._graph.ir.inference import (
 )
 from zoospore._graph.ir.records import record_of
 
+_MOST_BYTES_COMPARED = 2**22
 _compared: set[Hashable] = set()
 
 
@@ -70,7 +70,7 @@ def _verify_rule(node: Node) -> None:
     if (
         key in _compared
         or selects_by_mask(op, node.args)
-        or sum(kind.span for kind in kinds) > MOST_BYTES_RUN
+        or sum(kind.span for kind in kinds) > _MOST_BYTES_COMPARED
     ):
         return
     real = types_on_zeros(op, *substitute((node.args, node.kwargs), lambda value: Value(value.type)))

@@ -10,7 +10,7 @@ from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.operators.indexing import has_bad_index
 from zoospore._graph.rules.expression import Expr, positions
-from zoospore._graph.rules.shapes import require, require_floats, resized, row_major
+from zoospore._graph.rules.shapes import following, require, require_floats, resized, row_major
 from zoospore._graph.rules.sharding import Sharding, labelled, shape_of
 
 #: How ATen's losses name their reductions.
@@ -100,5 +100,20 @@ define("nll_loss_backward", Record(types=_gradient_type, decompose=_nll_loss_bac
 define("nll_loss2d_forward", Record(types=partial(_nll_types, 4), may_raise=has_bad_index))
 define("nll_loss2d_backward", Record(types=_gradient_type))
 define("multi_margin_loss* multilabel_margin_loss*", Record(may_raise=has_bad_index))
+
+
+def _distance_type(x: TensorType, target: TensorType, reduction: int = _MEAN) -> TensorType:
+    require_floats(x, target)
+    require(x.shape == target.shape)
+    return following(x, x.shape, x.strides, target.strides) if reduction == _NONE else row_major(x, ())
+
+
+def _distance_gradient_type(g: TensorType, x: TensorType, target: TensorType, *_: float) -> TensorType:
+    require(x.shape == target.shape)
+    return row_major(x)
+
+
+define("mse_loss", Record(types=_distance_type))
+define("mse_loss_backward", Record(types=_distance_gradient_type))
 # A probability may lie outside [0, 1].
 define("binary_cross_entropy*", Record(may_raise=always))

@@ -271,8 +271,11 @@ def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
 
 def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     require(len(padding) % 2 == 0, 0 < len(padding) <= 2 * len(x.shape))
-    require(min(padding) >= 0, max(padding) > 0, value == 0 or x.dtype is torch.float32)
-    return image(x, [sum(sizes) for sizes in zip(x.shape, *_amounts(padding, len(x.shape)), strict=True)])
+    require(value == 0 or (x.dtype.is_floating_point and (math.isinf(value) or abs(value) < 2**15)))
+    amounts = list(zip(x.shape, *_amounts(padding, len(x.shape)), strict=True))
+    require(*(size + min(before, 0) + min(after, 0) > 0 for size, before, after in amounts))
+    shape = tuple(map(sum, amounts))
+    return image(x, shape) if max(padding) > 0 else preserved(x._replace(shape=shape))
 
 
 def _pad_sharding(node: Node) -> Sharding:

@@ -34,7 +34,7 @@ class _Partition:
         self.builder, self.updates = Builder(), plan.updates
         #: The split that each value offers to the operators that read it.
         self.specs = {value: split.in_use for value, split in plan.inputs.items()}
-        #: The split in which it arrives, for an input; a spread weight is gathered before it is used.
+        #: The split in which it arrives, for an input; the optimizer's slices are gathered before use.
         self.stored = {value: split.spec for value, split in plan.inputs.items()}
         #: Partial results, and the axes over which they have yet to be summed or averaged.
         self.partial: dict[Value, tuple[Value, Axes, bool]] = {}

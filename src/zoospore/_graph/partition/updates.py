@@ -18,9 +18,9 @@ class Updates(NamedTuple):
     wanted: dict[Value, Spec]
 
 
-def spread(split: Split, kind: TensorType, sharding: OptimizerSharding) -> Split:
+def split_further(split: Split, kind: TensorType, sharding: OptimizerSharding) -> Split:
     """Divides each slice again, along the first dimension that allows it, among the ranks that hold it."""
-    if split.spread or kind.numel * kind.dtype.itemsize < sharding.least_bytes:
+    if split.optimizer_axes or kind.numel * kind.dtype.itemsize < sharding.least_bytes:
         return split
     axes = layouts.innermost(layouts.unused_axes(split.spec, groups.place().size), sharding.group_size)
     for dim, size in enumerate(layouts.local_shape(split.shape, split.spec)):
@@ -31,7 +31,7 @@ def spread(split: Split, kind: TensorType, sharding: OptimizerSharding) -> Split
 
 
 def plan_updates(graph: Graph, results: Mapping[Value, Spec]) -> Updates:
-    """Has the new values of spread Parameters computed in parts, back to the sums that give the gradients."""
+    """Has each rank update only its slices of the Parameters, back to the sums that give the gradients."""
     wanted, choices = dict(results), {}
     for node in reversed(graph.nodes):
         if len(node.outputs) != 1 or node.outputs[0] not in wanted or (rule := rule_of(node)) is None:

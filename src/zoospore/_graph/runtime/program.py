@@ -97,7 +97,7 @@ def compile_graph(
     arenas = [] if arenas is None else arenas
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
         optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
-        # Inference ran kernels on tensors of full size, whose memory neither LLVM nor the arena reuses.
+        # Setting a large model up leaves freed memory, which neither LLVM nor the arena reuses.
         kinds = (value.type for node in optimised.nodes for value in node.outputs)
         if sum(k.span for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
