@@ -96,6 +96,17 @@ def test_a_child_compiles_though_another_thread_was_compiling(monkeypatch):
         assert_close(result.result(), [np.e] * np.ones(5))
 
 
+def test_kernels_are_compiled_side_by_side(monkeypatch, tmp_path):
+    both, original = threading.Barrier(2, timeout=PATIENCE), Machine._compile
+    monkeypatch.setattr(Machine, "_compile", lambda *given: (both.wait(), original(*given))[1])
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setenv("ZOOSPORE_CACHE_DIR", str(tmp_path / "cache"))
+    machine, sources = Machine(), [f"define i32 @kernel() {{ ret i32 {number} }}" for number in range(4)]
+    machine.prepare(sources * 2)
+    functions = [ctypes.CFUNCTYPE(ctypes.c_int32)(machine.address_of(source)) for source in sources]
+    assert [function() for function in functions] == [0, 1, 2, 3] and machine.compiled == 4
+
+
 def test_threads_that_share_a_compiled_function_get_their_own_results():
     compiled, gradient = ms.jit(layer), ms.grad(lambda x: compiled(x))
     inputs = [normal(48, 48, seed=seed) for seed in range(3)]

@@ -136,7 +136,7 @@ class Contents(Location):
             return values, owner.shape, owner.dtype.str
         if base is OrderedDict and type(owner) is not OrderedDict:
             keys = tuple(base.__iter__(owner))
-            return (*keys, *(dict.__getitem__(owner, key) for key in keys))
+            return (*keys, *map(dict.__getitem__, itertools.repeat(owner), keys))
         if isinstance(owner, dict | MappingProxyType):
             return (*base.keys(owner), *base.values(owner))
         return tuple(base.__iter__(owner))

@@ -23,9 +23,8 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str) -> tuple[dict[int, list[Definition]], dict[int, list[CodeType]]]:
-    """A module's definitions and what they compile to, both by first line."""
-    definitions: dict[int, list[Definition]] = {}
+def _parsed(text: str) -> tuple[ast.Module, dict[int, list[CodeType]]]:
+    """A module's tree, and what its definitions compile to, by first line."""
     compiled: dict[int, list[CodeType]] = {}
     try:
         with warnings.catch_warnings():
@@ -34,14 +33,20 @@ def _parsed(text: str) -> tuple[dict[int, list[Definition]], dict[int, list[Code
             tree = ast.parse(text)
             module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError):
-        return definitions, compiled
-    for node in ast.walk(tree):
-        if isinstance(node, Definition):
-            first = getattr(node, "decorator_list", None) or [node]
-            definitions.setdefault(first[0].lineno, []).append(node)
+        return ast.Module([], []), compiled
     for code in nested_code(module):
         compiled.setdefault(code.co_firstlineno, []).append(code)
-    return definitions, compiled
+    return tree, compiled
+
+
+def _starting_at(line: int, parent: ast.AST) -> Iterator[Definition]:
+    """The definitions that begin, with their decorators, on this line. Only nodes around it are entered."""
+    for node in ast.iter_child_nodes(parent):
+        first = getattr((getattr(node, "decorator_list", None) or [node])[0], "lineno", line)
+        if first <= line <= getattr(node, "end_lineno", line):
+            if first == line and isinstance(node, Definition):
+                yield node
+            yield from _starting_at(line, node)
 
 
 def _words(code: CodeType) -> set[Any]:
@@ -63,6 +68,8 @@ def _instructions(code: CodeType) -> list[Any]:
 
 def _is_compiled_from(code: CodeType, fresh: CodeType) -> bool:
     """False if the file was edited after it was imported."""
+    if code == fresh:
+        return True
     loaded, written = _words(code), _words(fresh)
     # An import hook that adds code, as test runners do for `assert`, uses names that Python cannot spell.
     if any(not name.isidentifier() for name in code.co_names):
@@ -82,11 +89,11 @@ def _encloses(node: ast.Lambda, code: CodeType) -> bool:
 
 def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition | None:
     """A tree that the caller may change; None if the source is missing or is not what runs."""
-    definitions, compiled = _parsed("".join(linecache.getlines(code.co_filename, module_globals)))
+    tree, compiled = _parsed("".join(linecache.getlines(code.co_filename, module_globals)))
     if not any(_is_compiled_from(code, fresh) for fresh in compiled.get(code.co_firstlineno, ())):
         return None
     found = [
-        d for d in definitions.get(code.co_firstlineno, ()) if getattr(d, "name", "<lambda>") == code.co_name
+        d for d in _starting_at(code.co_firstlineno, tree) if getattr(d, "name", "<lambda>") == code.co_name
     ]
     if len(found) > 1:
         # Of lambdas inside one another, the innermost that holds all of the code is the one.

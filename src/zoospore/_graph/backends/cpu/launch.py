@@ -1,6 +1,6 @@
 """Runs a table of kernels and jumps in one native call, on torch's own OpenMP threads.
 
-The table is int64. A launch is a row: the kernel's address, its number of items, how threads share them, the
+The table is int64. A launch is a row: the kernel's address, its number of items, how threads divide them, the
 row's length, and the kernel's `operands`. A jump is a row too: 1, its weight, its target, 6, and the place of
 a byte; it is taken if that is zero. A row that is just 0 ends the call, which returns its position.
 """
@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import torch
 from llvmlite import binding as llvm
@@ -22,10 +21,12 @@ from zoospore._graph.ir.operators import Abort
 
 #: A slot, which holds an address, and the bytes from there. Slot 0 holds zero, so its offsets are addresses.
 Place = tuple[int, int]
+Cells = ctypes.Array[ctypes.c_int64]
+Slots = ctypes.Array[ctypes.c_void_p]
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
 _HEADER, _STOP, _JUMP = 4, 0, 1
-#: Each thread does an equal share of the items; or, having done so, helps the next three with theirs. That
+#: Each thread does an equal part of the items; or, having done so, helps the next three with theirs. That
 #: keeps a slow or busy core from holding up the rest, and pays from this much work for each thread.
 _FIXED, _HELPING, _LEAST_HELPED_WORK = 1, 2, 10**6
 #: After about this much work in loops the call returns and is resumed, so that Python sees Ctrl-C.
@@ -34,14 +35,15 @@ _PATIENCE = 2**28
 _LAUNCH_WORK = 200
 _ZERO = ctypes.c_int8(0)
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_RUNNER = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32)
+#: It takes two arrays and two ints. Declaring those would make ctypes convert them, at twice the cost.
+_RUNNER = ctypes.CFUNCTYPE(ctypes.c_int64)
 _RUNNER_SOURCE = """
 declare void @zoospore_GOMP_parallel(ptr, ptr, i32, i32)
 declare i64 @llvm.umin.i64(i64, i64)
 declare i32 @zoospore_omp_get_thread_num()
 declare i32 @zoospore_omp_get_num_threads()
 
-; Takes what is left of one member's share, a sixteenth at a time.
+; Takes what is left of one member's part, a sixteenth at a time.
 define internal void @drain(ptr %row, ptr %slots, ptr %counter, i64 %low, i64 %high) {
 entry:
   %function = load ptr, ptr %row
@@ -64,7 +66,7 @@ done:
   ret void
 }
 
-; `job` is blocks of 128 bytes, to keep cache lines apart: the row and slots, then each share's counter.
+; `job` is blocks of 128 bytes, to keep cache lines apart: the row and slots, then each part's counter.
 define internal void @worker(ptr %job) {
 entry:
   %row = load ptr, ptr %job
@@ -76,9 +78,9 @@ entry:
   %team = zext i32 %team32 to i64
   %items_at = getelementptr i64, ptr %row, i64 1
   %items = load i64, ptr %items_at
-  %sharing_at = getelementptr i64, ptr %row, i64 2
-  %sharing = load i64, ptr %sharing_at
-  %helps = icmp eq i64 %sharing, 2
+  %division_at = getelementptr i64, ptr %row, i64 2
+  %division = load i64, ptr %division_at
+  %helps = icmp eq i64 %division, 2
   %visits = call i64 @llvm.umin.i64(i64 %team, i64 4)
   br label %visit
 visit:
@@ -105,8 +107,9 @@ done:
   ret void
 }
 
-define i64 @kernel(ptr %table, ptr %slots, i64 %first, i32 %threads) {
+define i64 @kernel(ptr %table, ptr %slots, i32 %first32, i32 %threads) {
 entry:
+  %first = zext i32 %first32 to i64
   %lines = add i32 %threads, 1
   %job = alloca [16 x i64], i32 %lines, align 128
   %slots_at = getelementptr ptr, ptr %job, i64 1
@@ -191,7 +194,7 @@ def threads() -> int:
 
 
 @cache
-def _openmp_runner() -> Any:
+def _openmp_runner() -> Callable[[Cells, Slots, int, int], int] | None:
     """None where torch is not built on an OpenMP library with GCC's interface."""
     try:
         library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))
@@ -207,7 +210,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "zoospore")
 
 
-def _run_portably(table: Any, slots: Any, row: int, threads: int) -> int:
+def _run_portably(table: Cells, slots: Slots, row: int, threads: int) -> int:
     while table[row] != _STOP:
         function, items, third, length = table[row : row + _HEADER]
         if function == _JUMP:
@@ -216,9 +219,9 @@ def _run_portably(table: Any, slots: Any, row: int, threads: int) -> int:
             continue
         kernel, operands = _KERNEL(function), ctypes.addressof(table) + 8 * (row + _HEADER)
         team = threads if third else 1
-        shares = [(slots, operands, items * k // team, items * (k + 1) // team) for k in range(team)]
-        others = [_pool().submit(kernel, *share) for share in shares[1:]]
-        kernel(*shares[0])
+        parts = [(slots, operands, items * k // team, items * (k + 1) // team) for k in range(team)]
+        others = [_pool().submit(kernel, *part) for part in parts[1:]]
+        kernel(*parts[0])
         for other in others:
             other.result()
         row += length
@@ -235,9 +238,9 @@ class Table:
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [*(number for place in places for number in place), *kernel.settings]
-        sharing = kernel.threaded * (_HELPING if kernel.work >= _LEAST_HELPED_WORK * threads() else _FIXED)
+        division = kernel.threaded * (_HELPING if kernel.work >= _LEAST_HELPED_WORK * threads() else _FIXED)
         self.sources[len(self.cells)] = kernel.source
-        self.cells += [_STOP, kernel.items, sharing, _HEADER + len(operands), *operands]
+        self.cells += [_STOP, kernel.items, division, _HEADER + len(operands), *operands]
         self._is_threaded |= kernel.threaded
         self._work += kernel.work + _LAUNCH_WORK
 
@@ -268,7 +271,7 @@ class Table:
         self._failures[len(self.cells)] = reason
         self.cells.append(_STOP)
 
-    def runner(self, slots: Any) -> Callable[[], None]:
+    def runner(self, slots: Slots) -> Callable[[], None]:
         table, end = (ctypes.c_int64 * (len(self.cells) + 1))(*self.cells), len(self.cells)
         for row, source in self.sources.items():
             table[row] = host().address_of(source)

@@ -7,14 +7,14 @@ from functools import partial
 
 from zoospore._graph.backends.arena import Arena
 from zoospore._graph.backends.base import Backend
-from zoospore._graph.backends.cpu.launch import Place, Table, prepare
+from zoospore._graph.backends.cpu.launch import Place, Slots, Table, prepare
 from zoospore._graph.backends.cpu.native import ARENA_SLOT, Rows, locator
 from zoospore._graph.backends.listing import Listing
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
 
 
-def _slots(rows: Rows, arena: Arena) -> ctypes.Array[ctypes.c_void_p]:
+def _slots(rows: Rows, arena: Arena) -> Slots:
     slots = (ctypes.c_void_p * rows.slot_count)()
     slots[ARENA_SLOT] = arena.buffer.data_ptr()
     return slots
