@@ -152,11 +152,13 @@ def test_nearby_seeds_and_offsets_share_no_bits():
     assert len(words.unique()) == len(words)
 
 
-def test_a_stream_follows_the_device_and_is_not_read_there():
+@pytest.mark.parametrize("kinds", [(), pytest.param(STANDARD, marks=pytest.mark.slow)])
+def test_a_stream_follows_the_device_and_is_not_read_there(kinds):
     stream = random.Stream(1)
     twin = pickle.loads(pickle.dumps(stream))
-    # A tensor on the meta device has no values to read.
+    # A tensor on the meta device has no values to read. Computing with one takes seconds of imports.
     with mock.patch.object(devices, "_current", torch.device("meta")):
-        assert all(stream.draw(kind, [3], torch.float32).is_meta for kind in STANDARD)
-    assert stream._data.is_meta and twin.key() == (1, 0)
-    stream._data = twin._data
+        assert all(stream.draw(kind, [3], torch.float32).is_meta for kind in kinds)
+        stream.follow_device()
+    moved, stream._data = stream._data, twin._data
+    assert moved.is_meta and twin.key() == (1, 0)

@@ -1,5 +1,7 @@
 """Layouts, and how they propagate through a graph; none of which needs a second process."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,16 @@ from numpy.testing import assert_array_equal
 
 import zoospore as ms
 from zoospore import Layout, Parameter, Tensor, nn, ops
-from zoospore._distributed.layouts import Axis
+from zoospore._core import samplers
+from zoospore._core.threefry import RANDOM_BITS
+from zoospore._distributed import groups
+from zoospore._distributed.layouts import Axis, Split
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.interpreter import interpret
+from zoospore._graph.partition.partition import Plan, partition
 from zoospore._graph.partition.preparation import prepared
 from zoospore._graph.partition.propagation import plan_inputs
+from zoospore._graph.partition.updates import Updates
 from zoospore._jit.tracing import recorder
 
 MESH = Layout((2, 3), ("dp", "mp"))
@@ -58,6 +66,19 @@ def test_a_split_reaches_the_weights_that_meet_it():
     x, w, b, rows = graph.inputs
     planned = plan_inputs(graph, {x: MESH("dp", "mp").spec(6)}, {w, b, rows})
     assert planned[w] == ((), (Axis(3, 1),)) and planned[rows] == ((Axis(2, 3),), ()) and b not in planned
+
+
+def test_a_rank_draws_only_its_own_part(monkeypatch):
+    def noisy(x, key):
+        kept = RANDOM_BITS(key, x.shape) >= 0
+        return [x * kept + samplers.by_operators(key, "normal", x.shape, x.dtype, [])]
+
+    inputs, spec = [torch.ones(4, 6), torch.tensor(5)], MESH("dp", "mp").spec(6)
+    graph = prepared(recorder.trace(noisy, [*map(TensorType.of, inputs)]), 0)
+    monkeypatch.setattr(groups, "place", lambda: SimpleNamespace(rank=5))
+    local = partition(graph, Plan({graph.inputs[0]: Split((4, 6), spec)}, {}, Updates({}, {})), [spec])
+    assert max(value.type.numel for node in local.nodes for value in node.outputs) == 4
+    assert torch.allclose(*interpret(local, torch.ones(2, 2), inputs[1]), noisy(*inputs)[0][2:, 4:])
 
 
 def test_slices_merge():

@@ -4,19 +4,23 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import torch
+
 from zoospore._distributed import groups, transport
 from zoospore._distributed.annotations import ANNOTATE
 from zoospore._distributed.layouts import Axes, Spec, Split, block_of, count, group_along, local_shape
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
-from zoospore._graph.partition.propagation import choose, spec_for, whole
+from zoospore._graph.partition.propagation import Choice, choice_giving, choose, spec_for, whole
 from zoospore._graph.partition.rules import rule_of, unsplit
 from zoospore._graph.partition.updates import Updates
 from zoospore._graph.rules.expression import Expr
-from zoospore._graph.rules.sharding import shape_of
+from zoospore._graph.rules.sharding import Sharding, shape_of
 
 aten = ops.aten
+#: Element-wise steps after a draw beyond this many take it whole, which bounds the recursion.
+_MOST_DEFERRED = 64
 
 
 class Plan(NamedTuple):
@@ -40,6 +44,9 @@ class _Partition:
         self.partial: dict[Value, tuple[Value, Axes, bool]] = {}
         #: This rank's part of each value, for every way in which it has been split so far.
         self.parts: dict[tuple[Value, Spec], Value] = {}
+        #: Random bits and what follows from them alone, with the steps from the draw. They are computed
+        #: when a part is asked for, and then only that part.
+        self.deferred: dict[Value, int] = {}
         for value in graph.inputs:
             kind = value.type
             if value in self.stored:
@@ -93,6 +100,12 @@ class _Partition:
     def part(self, value: Value, wanted: Spec) -> Value:
         if value in self.partial:
             self._complete(value, wanted)
+        if (value, wanted) not in self.parts and value in self.deferred and (node := value.node):
+            rule = rule_of(node) or unsplit(node)
+            choice = choice_giving(node, rule, value, wanted)
+            if spec_for(rule.results[0], choice) != wanted:
+                choice = {}
+            [self.parts[value, spec_for(rule.results[0], choice)]] = self._local(node, rule, choice)
         if (value, wanted) not in self.parts:
             have = self.spec(value)
             part = value if value.constant is not None else self.parts[value, have]
@@ -104,10 +117,8 @@ class _Partition:
             self.parts[value, wanted] = part
         return self.parts[value, wanted]
 
-    def add(self, node: Node) -> None:
-        self.builder.origin = node.origin
-        rule = rule_of(node) or unsplit(node)
-        choice = self.updates.choices.get(node) or choose(node, rule, self.specs)
+    def _local(self, node: Node, rule: Sharding, choice: Choice) -> Sequence[Value]:
+        """This rank's part of each result."""
         pairs = zip(node.operands, rule.operands, strict=True)
         operands = iter([self.part(value, spec_for(labels, choice)) for value, labels in pairs])
         args, kwargs = substitute((list(node.args), node.kwargs), lambda _: next(operands))
@@ -117,11 +128,27 @@ class _Partition:
             )
         if isinstance(node.op, ops.Reduction):
             # A slice may have a single term left.
-            results = [Expr(self.builder, args[0]).reduce(node.op.name, kwargs["axes"]).value]
-        else:
-            results = (
-                args[:1] if node.op is ANNOTATE else self.builder.repeat(node, args, kwargs, node.regions)
-            )
+            return [Expr(self.builder, args[0]).reduce(node.op.name, kwargs["axes"]).value]
+        return args[:1] if node.op is ANNOTATE else self.builder.repeat(node, args, kwargs, node.regions)
+
+    def _steps_from_draw(self, node: Node) -> int:
+        """Zero unless the node is a draw, or is element-wise on nothing but draws and constants."""
+        if node.op is ops.THREEFRY:
+            return 1
+        steps = [self.deferred.get(value, 0) for value in node.operands if value.constant is None]
+        if not (steps and all(steps)) or len(node.outputs) != 1:
+            return 0
+        is_pointwise = torch.Tag.pointwise in getattr(node.op, "tags", ())
+        return max(steps) + 1 if is_pointwise or node.op is aten._to_copy.default else 0
+
+    def add(self, node: Node) -> None:
+        if 0 < (steps := self._steps_from_draw(node)) <= _MOST_DEFERRED:
+            self.deferred[node.outputs[0]] = steps
+            return
+        self.builder.origin = node.origin
+        rule = rule_of(node) or unsplit(node)
+        choice = self.updates.choices.get(node) or choose(node, rule, self.specs)
+        results = self._local(node, rule, choice)
         for value, labels, part in zip(node.outputs, rule.results, results, strict=True):
             if value.type:
                 summed = tuple(axis for label, axes in choice.items() if label not in labels for axis in axes)
