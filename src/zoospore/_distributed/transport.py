@@ -103,8 +103,8 @@ def _restored(reduced: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return torch.view_as_complex(reduced) if x.is_complex() else reduced.to(x.dtype)
 
 
-def _slope(x: torch.Tensor, result: torch.Tensor, op: str, group: str) -> torch.Tensor:
-    """The slope of an all-reduce by this rank's operand. Equal extremes share it; zeros keep it finite."""
+def _derivative(x: torch.Tensor, result: torch.Tensor, op: str, group: str) -> torch.Tensor:
+    """An all-reduce's derivative by this rank's operand. Equal extremes share it; zeros keep it finite."""
     if op == "prod":
         found = groups.find(op, group)
         everyone: torch.Tensor = all_gather(x, group)
@@ -116,7 +116,7 @@ def _slope(x: torch.Tensor, result: torch.Tensor, op: str, group: str) -> torch.
 
 def _all_reduce_gradient(saved: Tensors, cotangents: Tensors, op: str, group: str) -> torch.Tensor:
     total: torch.Tensor = all_reduce(cotangents[0], "sum", group)
-    return total if op == "sum" else total * _slope(saved[0], saved[1], op, group)
+    return total if op == "sum" else total * _derivative(saved[0], saved[1], op, group)
 
 
 @library.collective("all_reduce(Tensor x, str op, str group) -> Tensor", _all_reduce_gradient, saves=True)

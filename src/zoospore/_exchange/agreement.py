@@ -21,7 +21,7 @@ from zoospore._graph.rules.sizes import Point, at_point
 
 #: These change no element, if they change neither the shape nor the dtype.
 _IDLE = (ops.COPY, ops.SLICE, ops.RESHAPE, ops.EXPAND, ops.aten.clone.default, ops.aten._to_copy.default)
-_MOST_BYTES_RUN, _MOST_ROUNDS = 2**31, 4
+_MOST_BYTES_RUN, _MOST_ITERATIONS = 2**31, 4
 
 
 def _correct_type(general: Value, found: Value, point: Point) -> None:
@@ -141,7 +141,7 @@ def _run(graph: Graph, inputs: Sequence[torch.Tensor], choice: bool) -> list[tor
             return inner(node.regions[not choice], args[1:])
         if node.op is ops.WHILE:
             carries, rest = list(args[: kwargs["carries"]]), args[kwargs["carries"] :]
-            for _ in range(_MOST_ROUNDS):
+            for _ in range(_MOST_ITERATIONS):
                 tests.append(carries[0])
                 carries = inner(node.regions[0], [*carries, *rest])
             return carries

@@ -255,16 +255,16 @@ class _MindIR(Writer):
         self, carries: Sequence[Term], stacks: Sequence[Term], body: Region, reverse: bool
     ) -> list[Term]:
         """Unrolled."""
-        count, rounds, direction = len(carries), [], -1 if reverse else 1
+        count, iterations, direction = len(carries), [], -1 if reverse else 1
         if not fixed(stacks[0].shape[0]):
-            raise Unsupported("it has no rounds")
+            raise Unsupported("it has no iterations")
         for at in range(stacks[0].shape[0])[::direction]:
             results = body.write([*carries, *(self.take(s, self.term(at, torch.int64), 0) for s in stacks)])
             carries = results[:count]
-            rounds.append([self.unsqueeze(result, 0) for result in results[count:]])
+            iterations.append([self.unsqueeze(result, 0) for result in results[count:]])
         return [
             *carries,
-            *(self.concatenate(entries, 0) for entries in zip(*rounds[::direction], strict=True)),
+            *(self.concatenate(entries, 0) for entries in zip(*iterations[::direction], strict=True)),
         ]
 
 

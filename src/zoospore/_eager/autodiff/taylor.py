@@ -33,8 +33,10 @@ def _expand(fn: Function, points: list[torch.Tensor], series: list[torch.Tensor]
         if not order:
             curves = zip(points, series, strict=True)
             return [staging.callee(fn)(*(_on_curve(*curve, time._data) for curve in curves))]
-        values, slopes = jvp(lambda time: up_to(order - 1, time), time, wrap(torch.ones_like(time._data)))
-        return [values[0], *slopes]
+        values, derivatives = jvp(
+            lambda time: up_to(order - 1, time), time, wrap(torch.ones_like(time._data))
+        )
+        return [values[0], *derivatives]
 
     return up_to(order, wrap(points[0].new_zeros((), dtype=torch.float64)))
 

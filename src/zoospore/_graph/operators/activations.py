@@ -63,7 +63,7 @@ define(
 )
 
 
-def _silu_slope(x: Expr) -> Expr:
+def _silu_derivative(x: Expr) -> Expr:
     probability = x.apply("sigmoid")
     return probability * (1 + x * (1 - probability))
 
@@ -75,7 +75,7 @@ def _export_silu(w: Writer, out: TensorType, x: Term) -> Term:
 define("sigmoid_backward", _formula(lambda g, y: g * (1 - y) * y))
 define("tanh_backward", _formula(lambda g, y: g * (1 - y * y)))
 define("silu", _formula(lambda x: x * x.apply("sigmoid"), _export_silu))
-define("silu_backward", _formula(lambda g, x: g * _silu_slope(x)))
+define("silu_backward", _formula(lambda g, x: g * _silu_derivative(x)))
 
 
 def _gelu_gate(x: Expr, approximate: str) -> Expr:

@@ -1,7 +1,7 @@
 """Cotangents that exist on some paths only.
 
 In eager mode a value that the path taken does not use gets no cotangent, and nothing before it is
-differentiated. A graph has zeros there, and zero times an infinite slope is NaN. So such a cotangent has a
+differentiated. A graph has zeros there, and zero times an infinite derivative is NaN. Such a cotangent has a
 *flag*, which says at run time whether it is present. Each step of the tape whose cotangents all have flags
 gives zeros unless one of them holds, and hands the flag on.
 

@@ -224,7 +224,7 @@ def pullback_of(
 
 
 def finish_forward(ctx: Any, outputs: Tensors, saved: Tensors) -> tuple[torch.Tensor, ...]:
-    # An absent cotangent must stay absent: zero times the infinite slope of a dead value is NaN.
+    # An absent cotangent must stay absent: zero times the infinite derivative of a dead value is NaN.
     ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(*(output for output in outputs if is_integral(output.dtype)))
     ctx.save_for_backward(*saved)

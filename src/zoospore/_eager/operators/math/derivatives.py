@@ -29,7 +29,7 @@ def differentiable(
     return lambda *operands: operator(*torch.broadcast_tensors(*operands))
 
 
-def numerical_slope(function: _Function, at: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+def numerical_derivative(function: _Function, at: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
     """A derivative with no closed form, by central differences of the fourth order in float64.
 
     `function` must be smooth within `scale` of `at`; about ten digits of the result are then right.

@@ -8,7 +8,7 @@ import torch
 
 from zoospore._core import autocast, checks, staging
 from zoospore._core.holder import Holder, wrap
-from zoospore._eager.operators.math.derivatives import differentiable, numerical_slope
+from zoospore._eager.operators.math.derivatives import differentiable, numerical_derivative
 from zoospore._eager.operators.math.elementwise import Operand, binary, in_float, promoted, unary
 
 if TYPE_CHECKING:
@@ -85,12 +85,12 @@ def lbeta(x: Operand, y: Operand) -> Tensor:
     return binary("LBeta", in_float(_log_beta), x, y, takes_number=False)
 
 
-def _zeta_slopes(s: torch.Tensor, q: torch.Tensor) -> list[torch.Tensor]:
-    by_s = numerical_slope(lambda s: _zeta(s, q.double()), s, (s - 1).clamp(max=1))
+def _zeta_derivatives(s: torch.Tensor, q: torch.Tensor) -> list[torch.Tensor]:
+    by_s = numerical_derivative(lambda s: _zeta(s, q.double()), s, (s - 1).clamp(max=1))
     return [by_s, -s * _zeta(s + 1, q)]
 
 
-_zeta = differentiable("zeta(Tensor s, Tensor q) -> Tensor", torch.special.zeta, _zeta_slopes)
+_zeta = differentiable("zeta(Tensor s, Tensor q) -> Tensor", torch.special.zeta, _zeta_derivatives)
 
 
 def zeta(input: Operand, other: Operand) -> Tensor:
@@ -98,20 +98,20 @@ def zeta(input: Operand, other: Operand) -> Tensor:
     return binary("zeta", in_float(_zeta), input, other, takes_number=False)
 
 
-def _igamma_slopes(a: torch.Tensor, x: torch.Tensor) -> list[torch.Tensor]:
+def _igamma_derivatives(a: torch.Tensor, x: torch.Tensor) -> list[torch.Tensor]:
     wide_a, wide_x, scale = a.double(), x.double(), torch.minimum(a, a.sqrt())
-    of_lower = numerical_slope(lambda a: _igamma(a, wide_x), a, scale)
-    of_upper = numerical_slope(lambda a: _igammac(a, wide_x), a, scale)
+    of_lower = numerical_derivative(lambda a: _igamma(a, wide_x), a, scale)
+    of_upper = numerical_derivative(lambda a: _igammac(a, wide_x), a, scale)
     density = (torch.xlogy(wide_a - 1, wide_x) - wide_x - wide_a.lgamma()).exp()
     # The smaller tail has the more digits.
     return [torch.where(x < a, of_lower, -of_upper), density.to(x.dtype)]
 
 
-_igamma = differentiable("igamma(Tensor a, Tensor x) -> Tensor", torch.igamma, _igamma_slopes)
+_igamma = differentiable("igamma(Tensor a, Tensor x) -> Tensor", torch.igamma, _igamma_derivatives)
 _igammac = differentiable(
     "igammac(Tensor a, Tensor x) -> Tensor",
     torch.igammac,
-    lambda a, x: [-each for each in _igamma_slopes(a, x)],
+    lambda a, x: [-each for each in _igamma_derivatives(a, x)],
 )
 
 
@@ -156,16 +156,16 @@ def _incomplete_beta(a: torch.Tensor, b: torch.Tensor, x: torch.Tensor) -> torch
     return torch.where(mirrored, 1 - tail, tail).to(dtype)
 
 
-def _betainc_slopes(*operands: torch.Tensor) -> list[torch.Tensor]:
+def _betainc_derivatives(*operands: torch.Tensor) -> list[torch.Tensor]:
     a, b, x = (operand.double() for operand in operands)
-    by_a = numerical_slope(lambda a: _betainc(a, b, x), a, torch.minimum(a, a.sqrt()))
-    by_b = numerical_slope(lambda b: _betainc(a, b, x), b, torch.minimum(b, b.sqrt()))
+    by_a = numerical_derivative(lambda a: _betainc(a, b, x), a, torch.minimum(a, a.sqrt()))
+    by_b = numerical_derivative(lambda b: _betainc(a, b, x), b, torch.minimum(b, b.sqrt()))
     by_x = (torch.xlogy(a - 1, x) + torch.special.xlog1py(b - 1, -x) - _log_beta(a, b)).exp()
-    return [slope.to(operands[0].dtype) for slope in (by_a, by_b, by_x)]
+    return [derivative.to(operands[0].dtype) for derivative in (by_a, by_b, by_x)]
 
 
 _betainc = differentiable(
-    "betainc(Tensor a, Tensor b, Tensor x) -> Tensor", _incomplete_beta, _betainc_slopes
+    "betainc(Tensor a, Tensor b, Tensor x) -> Tensor", _incomplete_beta, _betainc_derivatives
 )
 
 

@@ -41,8 +41,8 @@ def _below(lengths: torch.Tensor, width: int) -> torch.Tensor:
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
-def _with_slopes(
-    losses: torch.Tensor, x: torch.Tensor, slopes: torch.Tensor, batch_axis: int
+def _with_gradients(
+    losses: torch.Tensor, x: torch.Tensor, gradients: torch.Tensor, batch_axis: int
 ) -> torch.Tensor:
     """Losses, one for each sample of `x`, whose gradients were computed with them."""
     shape = [len(losses) if axis == batch_axis else 1 for axis in range(x.ndim)]
@@ -50,7 +50,7 @@ def _with_slopes(
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> list[Any]:
         return [saved[1] * cotangents[0].reshape(shape), None]
 
-    return with_gradient([losses], [x, slopes], backward)[0]
+    return with_gradient([losses], [x, gradients], backward)[0]
 
 
 @library.define(
@@ -71,12 +71,14 @@ def _CTC(
     check_within("ctc_loss", "targets", targets[_below(counts, targets.shape[1])], log_probs.shape[2] - 1)
     problem = log_probs.contiguous(), targets, steps.tolist(), counts.tolist()
     losses, alpha = _aten._ctc_loss(*problem, blank, zero_infinity)
-    slopes = _aten._ctc_loss_backward(torch.ones_like(losses), *problem, losses, alpha, blank, zero_infinity)
+    gradients = _aten._ctc_loss_backward(
+        torch.ones_like(losses), *problem, losses, alpha, blank, zero_infinity
+    )
     # torch leaves the cells beyond each sample's lengths unset.
     width = 2 * targets.shape[1] + 1
     used = _below(steps, len(log_probs))[:, :, None] & _below(2 * counts + 1, width)[:, None]
     alpha = torch.where(used, functional.pad(alpha, (0, width - alpha.shape[2])), _NEVER)
-    return losses.masked_fill(losses.isinf(), 0) if zero_infinity else losses, alpha, slopes
+    return losses.masked_fill(losses.isinf(), 0) if zero_infinity else losses, alpha, gradients
 
 
 def ctc_loss(
@@ -106,8 +108,8 @@ def ctc_loss(
         labels = labels[places.clamp(0, len(labels) - 1)]
     if labels.ndim != 2 or len(labels) != len(counts):
         raise ValueError(f"For '{name}', 'targets' needs {len(counts)} rows, but is {tuple(labels.shape)}.")
-    losses, alpha, slopes = _CTC(staging.detach(x), labels, steps, counts, blank, zero_infinity)
-    losses = _with_slopes(losses, x, slopes, 1)
+    losses, alpha, gradients = _CTC(staging.detach(x), labels, steps, counts, blank, zero_infinity)
+    losses = _with_gradients(losses, x, gradients, 1)
     losses = losses / counts.clamp(min=1) if reduction == "mean" else losses
     return reduce_loss(name, losses, reduction, given.dtype), wrap(alpha.to(given.dtype))
 
@@ -175,15 +177,15 @@ def _SPARSE_CTC(
             "For 'CTCLoss', a sample has more labels than steps. Set 'ignore_longer_outputs_than_inputs'."
         )
     if merge:
-        losses, _, slopes = _CTC(logs, labels, steps, counts, classes - 1, False)
+        losses, _, gradients = _CTC(logs, labels, steps, counts, classes - 1, False)
     else:
         picks = functional.pad(labels, (0, 1)).expand(time, -1, -1)
         losses, stayed, advanced = _lattice(
             logs[..., -1:].expand(picks.shape), logs.gather(2, picks), steps, counts
         )
-        slopes = (logs.exp() * _below(steps, time).T[:, :, None]).scatter_add(2, picks, -advanced)
-        slopes[..., -1] -= stayed.sum(2)
-    return losses.masked_fill(skipped, 0), torch.where((skipped | losses.isinf())[:, None], 0, slopes)
+        gradients = (logs.exp() * _below(steps, time).T[:, :, None]).scatter_add(2, picks, -advanced)
+        gradients[..., -1] -= stayed.sum(2)
+    return losses.masked_fill(skipped, 0), torch.where((skipped | losses.isinf())[:, None], 0, gradients)
 
 
 def sparse_ctc_loss(
@@ -207,10 +209,12 @@ def sparse_ctc_loss(
         promotion.widened(given),
         lengths_of(name, "sequence_length", sequence_length, given.shape[1], given),
     )
-    losses, slopes = _SPARSE_CTC(
+    losses, gradients = _SPARSE_CTC(
         staging.detach(logits), places[:, 0], values, steps, collapse, merge, ignore_long
     )
-    return wrap(_with_slopes(losses, logits, slopes, 1).to(given.dtype)), wrap(slopes.to(given.dtype))
+    return wrap(_with_gradients(losses, logits, gradients, 1).to(given.dtype)), wrap(
+        gradients.to(given.dtype)
+    )
 
 
 @library.define(
@@ -237,9 +241,9 @@ def _TRANSDUCER(
     losses, *taken = _lattice(stay, advance, steps + counts, counts)
     moves = (torch.arange(time, device=logs.device)[:, None] + places).expand(batch, time, width)
     stayed, advanced = (posterior.transpose(0, 1).gather(1, moves).unsqueeze(3) for posterior in taken)
-    slopes = (logs.exp() * (stayed + advanced)).scatter_add(3, picks, -advanced)
-    slopes[..., blank] -= stayed[..., 0]
-    return losses, slopes
+    gradients = (logs.exp() * (stayed + advanced)).scatter_add(3, picks, -advanced)
+    gradients[..., blank] -= stayed[..., 0]
+    return losses, gradients
 
 
 def rnnt_loss(
@@ -257,5 +261,5 @@ def rnnt_loss(
         )
     steps = lengths_of(name, "input_lengths", input_lengths, len(x), x)
     counts = lengths_of(name, "label_lengths", label_lengths, len(x), x)
-    losses, slopes = _TRANSDUCER(staging.detach(x), rows, steps, counts, blank)
-    return wrap(_with_slopes(losses, x, slopes, 0).to(given.dtype)), wrap(slopes.to(given.dtype))
+    losses, gradients = _TRANSDUCER(staging.detach(x), rows, steps, counts, blank)
+    return wrap(_with_gradients(losses, x, gradients, 0).to(given.dtype)), wrap(gradients.to(given.dtype))

@@ -164,7 +164,7 @@ def _lp_pool(window: Window, input: Tensor, norm_type: float, ceil_mode: bool) -
         return wrap(_maxima(window, x, ceil_mode, False)[0])
     total = _means(window, promotion.widened(x) ** power, ceil_mode, True, None) * math.prod(window.kernel)
     if power > 1:
-        # The root has no finite slope at zero, where a window of zeros would get NaN for its gradient.
+        # The root has no finite derivative at zero, where a window of zeros would get NaN for its gradient.
         empty = total == 0
         return wrap((total.masked_fill(empty, 1) ** (1 / power)).masked_fill(empty, 0).to(x.dtype))
     return wrap((total ** (1 / power)).to(x.dtype))
