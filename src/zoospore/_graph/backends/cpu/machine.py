@@ -39,7 +39,7 @@ class Processor(NamedTuple):
 def _describe(features: Mapping[str, bool]) -> Processor:
     lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
     # Older versions of torch do not say.
-    cache_bytes = getattr(torch.cpu, "get_capabilities", dict)().get("l2_cache_size")
+    cache_bytes = getattr(torch.cpu, "get_capabilities", dict[str, int])().get("l2_cache_size")
     units = {torch.bfloat16: "amx-bf16", torch.float16: "amx-fp16"}
     return Processor(
         lanes,
