@@ -72,6 +72,14 @@ def by_hand(x, w, b):
     return -(logs * ops.one_hot(LABELS, CLASSES)).sum()
 
 
+def stabilised(x, w, b):
+    logits = ops.dense(x, w, b)
+    logits -= ops.stop_gradient(logits.amax(-1, keepdims=True))
+    return (
+        ops.log(ops.exp(logits).sum(-1)) - ops.gather_elements(logits, 2, LABELS[..., None])[..., 0]
+    ).mean()
+
+
 def tied(x, w, b):
     return plain(x + ops.gather(w, LABELS, 0), w, b) * WEIGHTS[0]
 
@@ -167,10 +175,11 @@ def test_planned_memory_grows_by_less_than_the_logits():
     assert planned(16) - planned(4) < 12 * TOKENS * 2000 * 4 / 8
 
 
-def test_no_logits_pass_between_the_halves_of_a_compiled_function(monkeypatch):
+@pytest.mark.parametrize("loss", [plain, *slow([stabilised, shifted_and_smoothed])])
+def test_no_logits_pass_between_the_halves_of_a_compiled_function(loss, monkeypatch):
     sizes = watch_halves(monkeypatch)
-    compiled = ms.jit(plain)
+    compiled = ms.jit(loss)
     assert_close(
-        with_gradient(lambda *xs: compiled(*xs))(*operands()), with_gradient(plain)(*operands()), 1e-4
+        with_gradient(lambda *xs: compiled(*xs))(*operands()), with_gradient(loss)(*operands()), 1e-4
     )
     assert len(sizes) == 2 and max(sizes) < WHOLE

@@ -6,6 +6,8 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.passes.elimination import remove_dead
+from zoospore._graph.passes.lowering import drop_gradient_markers
 from zoospore._graph.passes.patterns.constants import detach_fill
 from zoospore._graph.passes.patterns.edits import Draft, Uses, edited
 from zoospore._graph.passes.patterns.labels import compare_labels
@@ -177,7 +179,9 @@ def block_logits(graph: Graph) -> Graph:
 
 
 def with_logits_found(graph: Graph) -> tuple[Graph, set[Node]]:
-    """An equal graph, and its nodes whose results `block_logits` would never make whole."""
-    simpler = edited(graph, _simpler_losses)
+    """An equal graph that cannot be differentiated, and its nodes that `block_logits` would cut."""
+    if not any(node.op in _PRODUCTS and _block_rows(node) for node in graph.nodes):
+        return graph, set()
+    simpler = edited(remove_dead(drop_gradient_markers(graph), keeps_errors=True), _simpler_losses)
     wide = {node for closure, _ in _closures(simpler) for node in closure.wide_nodes()}
     return (simpler, wide) if wide else (graph, wide)
