@@ -75,6 +75,13 @@ def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
     return payload.to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, payload.dtype))
 
 
+def _is_copied_by_cast(array: NDArray[Any], dtype: torch.dtype) -> bool:
+    """Whether torch can read the array where it lies, for a cast that makes the one copy needed."""
+    is_plain = type(array) is np.ndarray and array.flags.carray and min(array.strides, default=0) > 0
+    known = FROM_NUMPY.get(array.dtype) if is_plain and array.dtype.isnative else None
+    return known is not None and known._torch is not dtype and staging.state.tracer is None
+
+
 def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     """Copies Python or NumPy data to the current device. A Tensor of the right dtype is shared."""
     if isinstance(data, WeakScalar):
@@ -83,6 +90,8 @@ def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
         payload = data._data
         return payload if dtype is None or dtype is payload.dtype else payload.to(dtype=dtype)
     if isinstance(data, np.ndarray | np.generic):
+        if dtype is not None and isinstance(data, np.ndarray) and _is_copied_by_cast(data, dtype):
+            return share(data).to(devices.current(), dtype)
         payload = share(np.array(data, data.dtype.newbyteorder("="), order="C"))
         return payload.to(devices.current(), dtype or payload.dtype)
     if isinstance(data, list | tuple | range):
