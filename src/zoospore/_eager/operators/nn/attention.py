@@ -28,13 +28,16 @@ def to_heads(
             raise checks.OperandError(f"For '{operator}', {x.shape[2]} features do not divide by {known}.")
         x = x.unflatten(2, (known, x.shape[2] // known) if heads else (x.shape[2] // known, known))
         layout = layout[:2] + "ND"
-    x = x.permute([layout.index(axis) for axis in "BNSD"])
+    if layout != "BNSD":
+        x = x.permute([layout.index(axis) for axis in "BNSD"])
     if heads and x.shape[1] != heads:
         raise checks.OperandError(f"For '{operator}', expected {heads} heads, but got {x.shape[1]}.")
     return x
 
 
 def from_heads(y: torch.Tensor, layout: str) -> torch.Tensor:
+    if layout == "BNSD":
+        return y
     y = y.permute(["BNSD".index(axis) for axis in layout.replace("H", "ND")])
     return y.flatten(2) if layout[-1] == "H" else y
 
@@ -42,11 +45,8 @@ def from_heads(y: torch.Tensor, layout: str) -> torch.Tensor:
 def check_heads(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
     """A group of query heads may share one head of keys and values."""
     checks.same_dtype(operator, checks.floating(operator, q), k, v)
-    if (
-        k.shape[:3] != v.shape[:3]
-        or (len(q), q.shape[3]) != (len(k), k.shape[3])
-        or q.shape[1] % max(k.shape[1], 1)
-    ):
+    (batch, heads, _, size), of_keys = q.shape, k.shape
+    if of_keys[:3] != v.shape[:3] or (batch, size) != (of_keys[0], of_keys[3]) or heads % max(of_keys[1], 1):
         shapes = ", ".join(str(tuple(x.shape)) for x in (q, k, v))
         raise checks.OperandError(
             f"For '{operator}', query, key and value do not match. As heads they are {shapes}."

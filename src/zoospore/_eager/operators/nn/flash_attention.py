@@ -122,7 +122,7 @@ class Masking:
             used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, len(heads.q), heads.q)
             unused = heads.places()[1] >= used.reshape(-1, 1, 1, 1)
             mask = unused if mask is None else mask | unused
-        lead = heads.scores[3] - heads.scores[2]
+        lead = heads.k.shape[2] - heads.q.shape[2]
         if mode == 5:
             rows, columns = heads.places()
             seen = lengths_of(self.operator, "prefix", self.prefix, len(heads.q), heads.q)
