@@ -108,7 +108,7 @@ def varargs(values: tuple[Any, ...]) -> Any:
 
 
 def number_in(operator: str, argument: str, value: Any, low: float, high: float = float("inf")) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"For '{operator}', '{argument}' must be a number, but got {value!r}.")
     if not low <= float(value) <= high:
         raise ValueError(f"For '{operator}', '{argument}' must be in [{low}, {high}], but got {value}.")
@@ -187,9 +187,12 @@ def broadcast(operator: str, *shapes: Sequence[int]) -> tuple[int, ...]:
 
 def fits(operator: str, shape: Sequence[int], target: Sequence[int]) -> None:
     """Checks that a value of `shape` can be broadcast into `target`."""
-    if len(shape) <= len(target) and all(
-        n in (1, m) for n, m in zip(shape[::-1], target[::-1], strict=False)
-    ):
-        return
+    if (at := len(target) - len(shape)) >= 0:
+        for size in shape:
+            if size != 1 and size != target[at]:
+                break
+            at += 1
+        else:
+            return
     broadcast(operator, shape, target)
     raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")

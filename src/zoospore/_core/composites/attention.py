@@ -231,12 +231,15 @@ def _by_library(block: _Block) -> torch.Tensor:
     if bias is not None:
         # Only the CPU's kernel adds float32 to the scores of 16-bit operands.
         bias = bias.float() if promotion.is_half_on_cpu(q) else bias.to(q.dtype)
-        bias = bias.expand(*shape[:3], k.shape[2])
-        bias = bias.view(*q.shape[:3], -1) if is_folded else bias
+        # The kernel broadcasts a matrix itself, also over the rows of a folded group.
+        if bias.ndim != 2 or bias.size(1) != k.size(2):
+            bias = bias.expand(batch, heads, queries, k.shape[2])
+            bias = bias.view(*q.shape[:3], -1) if is_folded else bias
     out = functional.scaled_dot_product_attention(
         q, k, v, bias, is_causal=is_causal, scale=settings.scale, enable_gqa=k.shape[1] != q.shape[1]
     )
-    return (out.reshape(*shape[:3], -1) if is_folded else out).to(block.q.dtype)
+    out = out.reshape(batch, heads, 1, -1) if is_folded else out
+    return out if q.dtype is block.q.dtype else out.to(block.q.dtype)
 
 
 def _fused(

@@ -7,6 +7,7 @@ at a time, sum in float32 and round once. So do their gradients, for which the t
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import torch
@@ -19,11 +20,6 @@ _LEAST_COLUMNS = 64
 _FEW_ROWS = 3
 _TERM = r"([a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*)"
 _TWO_TERMS = re.compile(f"{_TERM},{_TERM}(?:->{_TERM})?")
-
-
-def has_few_rows(x: torch.Tensor, weight: torch.Tensor) -> bool:
-    """Whether torch's own `linear` is the quickest, whatever the CPU. Its gradient would not be."""
-    return weight.ndim == 2 and x.numel() <= _FEW_ROWS * weight.shape[1] and weight.is_contiguous()
 
 
 def _widened(
@@ -62,6 +58,13 @@ def _fill(
         result[block].copy_(_widened(x[block[0]], y[:, block[1]], part(block), *scales))
 
 
+def _multiplied(x: torch.Tensor, y: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Off the tape, so that either factor may be wide already."""
+    result = x.new_empty((*x.shape[:-1], y.shape[-1]), dtype=dtype)
+    _fill(result, x, y, None, 1, 1)
+    return result
+
+
 class _Call(Protocol):
     saved_tensors: tuple[torch.Tensor, ...]
     needs_input_grad: tuple[bool, ...]
@@ -87,13 +90,17 @@ class _Product(torch.autograd.Function):
     def backward(ctx: _Call, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (g,), (x, y), (beta, alpha), wanted = cotangents, ctx.saved_tensors, ctx.scales, ctx.needs_input_grad
 
+        # Both gradients of two matrices share one widening, unless they are differentiated in turn.
+        is_shared = g.ndim == 2 and wanted[0] and wanted[1] and not torch.is_grad_enabled()
+        seed, multiply = (g.float(), partial(_multiplied, dtype=g.dtype)) if is_shared else (g, matmul)
+
         def gradient(left: torch.Tensor, right: torch.Tensor, transposed: bool) -> torch.Tensor:
-            found = matmul(right.mT, left.mT).mT if transposed else matmul(left, right)
+            found = multiply(right.mT, left.mT).mT if transposed else multiply(left, right)
             return found if alpha == 1 else found * alpha
 
         return (
-            gradient(g, y.mT, ctx.transposed[0]) if wanted[0] else None,
-            gradient(x.mT, g, ctx.transposed[1]) if wanted[1] else None,
+            gradient(seed, y.mT, ctx.transposed[0]) if wanted[0] else None,
+            gradient(x.mT, seed, ctx.transposed[1]) if wanted[1] else None,
             # The tape sums this over the axes that were broadcast.
             (g if beta == 1 else g * beta) if wanted[2] else None,
             None,
@@ -121,8 +128,9 @@ def _stacked(x: torch.Tensor, kept: int) -> torch.Tensor:
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     if weight.ndim == 1:
         return linear(x, weight[None], bias).squeeze(-1)
-    recorded = any(each is not None and each.requires_grad for each in (x, weight, bias))
-    if not recorded and has_few_rows(x, weight):
+    # torch's own gradient would be slow at any number of rows.
+    recorded = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
+    if not recorded and x.numel() <= _FEW_ROWS * weight.size(1) and weight.is_contiguous():
         return torch.nn.functional.linear(x.contiguous(), weight, bias)
     return addmm(bias, _stacked(x, 1), weight.mT).view(*x.shape[:-1], len(weight))
 

@@ -218,7 +218,7 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Operand = 1, 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     x, w = unwrap("dense", input), unwrap("dense", weight, "weight")
-    if not x.ndim or w.ndim not in (1, 2) or x.shape[-1] != w.shape[-1]:
+    if not x.ndim or w.ndim not in (1, 2) or x.size(-1) != w.size(-1):
         raise ValueError(
             f"For 'dense', input shape {tuple(x.shape)} does not suit weight shape {tuple(w.shape)}."
         )
