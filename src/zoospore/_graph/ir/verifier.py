@@ -70,6 +70,7 @@ def _verify_rule(node: Node) -> None:
     if (
         key in _compared
         or selects_by_mask(op, node.args)
+        or (op is ops.aten.index_put.default and selects_by_mask(ops.aten.index.Tensor, node.args[:2]))
         or sum(kind.span for kind in kinds) > _MOST_BYTES_COMPARED
     ):
         return
