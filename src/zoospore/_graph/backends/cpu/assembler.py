@@ -160,7 +160,7 @@ class Vector:
             f"shufflevector {self}, {other}, <{len(picked)} x i32> <{mask}>", width=len(picked)
         )
 
-    def spread(self, width: int) -> Vector:
+    def broadcast(self, width: int) -> Vector:
         """A single lane repeated `width` times; any other vector as it is."""
         return self if self.width == width else self.lanes([0] * width)
 
@@ -296,7 +296,7 @@ class Function:
         return self.assign(f"getelementptr [{step} x i8], ptr {base}, i64 {index}")
 
     def moved(self, at: Sequence[str], loops: Sequence[Loop], indices: Sequence[int | str]) -> list[str]:
-        """Each tensor's address after so many rounds of each loop."""
+        """Each tensor's address after so many iterations of each loop."""
         for loop, index in zip(loops, indices, strict=True):
             at = [self.address(base, index, step) for base, step in zip(at, loop.steps, strict=True)]
         return list(at)
@@ -321,7 +321,7 @@ class Function:
         if width == 1 or step == dtype.itemsize:
             return Vector(self, self.assign(f"load {kind}, ptr {address}, align 1"), dtype, width)
         if step == 0:
-            return self.load(address, dtype, 1, 0).spread(width)
+            return self.load(address, dtype, 1, 0).broadcast(width)
         name = "poison"
         for lane in range(width):
             item = self.assign(f"load {element}, ptr {self.address(address, lane, step)}, align 1")
@@ -367,7 +367,9 @@ class Function:
         self._lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")
 
     def mask(self, condition: str, width: int) -> Vector:
-        return Vector(self, self.assign(f"bitcast i1 {condition} to <1 x i1>"), torch.bool, 1).spread(width)
+        return Vector(self, self.assign(f"bitcast i1 {condition} to <1 x i1>"), torch.bool, 1).broadcast(
+            width
+        )
 
     def any(self, mask: Vector) -> str:
         return self.assign(f"icmp ne i{mask.width} {self.assign(f'bitcast {mask} to i{mask.width}')}, 0")

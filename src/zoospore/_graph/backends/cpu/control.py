@@ -1,4 +1,4 @@
-"""The small kernels that a native loop needs between its rounds."""
+"""The small kernels that a native loop needs between its iterations."""
 
 from collections.abc import Sequence
 

@@ -65,7 +65,7 @@ class Index:
     def vector(self, dtype: torch.dtype, width: int) -> Vector:
         """The same number in every lane."""
         lane = Vector(self.code, self.code.assign(f"bitcast i64 {self} to <1 x i64>"), torch.int64, 1)
-        return lane.to(dtype).spread(width)
+        return lane.to(dtype).broadcast(width)
 
     def counting(self, dtype: torch.dtype, width: int) -> Vector:
         """This number and those after it."""

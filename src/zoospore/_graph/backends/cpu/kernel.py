@@ -2,7 +2,7 @@
 
 `kernel(slots, operands, begin, end)` does the work items from `begin` to `end`. `operands` holds a
 (slot, offset) pair for each tensor, and then the settings. An item is a few short rows, one row to reduce, or
-one stretch of the innermost loop. No item depends on how they are shared out, so neither do the results.
+one segment of the innermost loop. No item depends on how they are shared out, so neither do the results.
 """
 
 import math
@@ -17,7 +17,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
 from zoospore._graph.ir.loops import Loop, ceiling, plan_loops, sweep_levels
 
-_STRETCH, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
+_SEGMENT, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
 #: Below about this many instructions, waking the threads costs more than they save. It is low because a
 #: kernel that runs alone has to fetch what the other cores have just written.
 _LEAST_THREADED_WORK = 60_000
@@ -118,7 +118,7 @@ class _Generator:
             if value not in known:
                 where = self.position[value]
                 known[value] = self.code.load(at[where], value.type.dtype, width, self.inner.steps[where])
-            return known[value].spread(width)
+            return known[value].broadcast(width)
 
         for member in self.region.nodes:
             for value in member.outputs:
@@ -236,7 +236,7 @@ class _Generator:
         stores = [(value, where) for value, where in self.results + self.writes if not self._is_full(value)]
         return self._store(stores, at, width, row, stored)
 
-    def _stretch(self, at: Addresses, part: str, length: int) -> None:
+    def _segment(self, at: Addresses, part: str, length: int) -> None:
         """One part of an innermost loop that is not reduced."""
         code, size = self.code, self.inner.size
         # With one loop, or no tail, the extent is a setting, so that other sizes share the kernel.
@@ -258,10 +258,10 @@ class _Generator:
         if self.inner.reduced:
             self._item(at, 1)
         else:
-            self._stretch(at, part, length)
+            self._segment(at, part, length)
 
     def generate(self) -> Kernel:
-        code, length, spilled = self.code, self.width if self.reduced else _STRETCH, self._spill()
+        code, length, spilled = self.code, self.width if self.reduced else _SEGMENT, self._spill()
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
         parts = 1 if self.inner.reduced else ceiling(self.inner.size, length)
         # Short rows go several to an item, since finding an item's place takes divisions.

@@ -94,7 +94,7 @@ def _words(x: Vector) -> list[Vector]:
 
 def key_words(key: Vector, width: int) -> list[Vector]:
     """A key is the same in all lanes, so it is taken apart in one."""
-    return [word.spread(width) for word in _words(key.lanes([0]))]
+    return [word.broadcast(width) for word in _words(key.lanes([0]))]
 
 
 def _random_bits(key: Vector, starts: Vector, offsets: Vector, dtype: torch.dtype) -> Vector:

@@ -74,7 +74,7 @@ class Attention:
 
     def _key_words(self) -> list[Vector]:
         key = self.code.load(self.code.operand(self.position(self.key)), torch.int64, 1, 0)
-        return [key.binary("lshr", bits).to(torch.int32).spread(self.lanes) for bits in (0, 32)]
+        return [key.binary("lshr", bits).to(torch.int32).broadcast(self.lanes) for bits in (0, 32)]
 
     def position(self, value: Value) -> int:
         return self.tensors.index(value)

@@ -56,7 +56,7 @@ class _Forward(Attention):
             self.scores.at(row, column).store(scores := self.masked_scores(block, row, column))
             code.set(largest, _larger(code.get(largest, torch.float32, lanes), scores))
         self.peaks.at(query).store(peak := fold(_larger, code.get(largest, torch.float32, lanes)))
-        peak = finite_peak(peak).spread(lanes)
+        peak = finite_peak(peak).broadcast(lanes)
         shrink = exp_below_zero(earlier - peak)
         total = code.variable(self.sums.at(query).load(lanes) * shrink)
         with each(code, block.start, block.stop, lanes) as column:
@@ -97,7 +97,7 @@ class _Forward(Attention):
         statistics.at(row, 1).store(inverse)
 
         def store(feature: Index | int, width: int) -> None:
-            out.at(row, feature).store(self.totals.at(row, feature).load(width) * inverse.spread(width))
+            out.at(row, feature).store(self.totals.at(row, feature).load(width) * inverse.broadcast(width))
 
         along(self.code, self.value_depth, self.lanes, store)
 

@@ -105,8 +105,8 @@ def _avg_pool_backward(out: TensorType, g: Expr, x: Expr, *rest: Any) -> Expr | 
     settings = _pairs(*rest[:3], 1)
     if len(x.shape) != 4 or not _is_tiled(x.shape, g.shape, settings):
         return None
-    share = _as_tiles(g / (rest[5] or math.prod(settings[0])))
-    return _from_tiles(share.expand([*g.shape[:3], settings[0][0], g.shape[3], settings[0][1]]), x.shape)
+    part = _as_tiles(g / (rest[5] or math.prod(settings[0])))
+    return _from_tiles(part.expand([*g.shape[:3], settings[0][0], g.shape[3], settings[0][1]]), x.shape)
 
 
 RULES: dict[str, Decomposition] = {

@@ -8,7 +8,7 @@ from zoospore._graph.backends.cpu.products.operands import Factor
 from zoospore._graph.backends.cpu.products.registers import WORD
 
 LINE = 64
-#: How often a loop goes round, and how far an address moves each time.
+#: How many iterations a loop has, and how far an address moves each time.
 Walk = Sequence[tuple[int | Index, int]]
 
 

@@ -41,7 +41,7 @@ def _to_side(a: Vector, b: Vector, c: Vector, d: Vector) -> list[Vector]:
 
 
 class Forward(Generator):
-    """An item is a stretch of tiles and a block of outputs. It transforms the taps that it needs."""
+    """An item is a segment of tiles and a block of outputs. It transforms the taps that it needs."""
 
     def __init__(self, node: Node, loops: Loops, processor: Processor, threads: int) -> None:
         lanes = processor.lanes
@@ -57,9 +57,9 @@ class Forward(Generator):
         # Blocks of unequal breadth would not keep the threads equally busy.
         is_uneven = self.outputs.size % self.breadth and self.tiles >= 48 * threads
         others = self.groups * (1 if is_uneven else self.blocks)
-        # Transforming the taps costs as much as a few tiles, so only idle threads make stretches short.
-        rounds = max(min(others * self.tiles // (192 * threads), 8), 1)
-        self.stretch = self.height * ceiling(self.tiles, self.height * ceiling(rounds * threads, others))
+        # Transforming the taps costs as much as a few tiles, so only idle threads make segments short.
+        waves = max(min(others * self.tiles // (192 * threads), 8), 1)
+        self.segment = self.height * ceiling(self.tiles, self.height * ceiling(waves * threads, others))
 
     def _read_taps(self, corner: str, width: int) -> Callable[[int, int], Vector]:
         code, step = self.code, self.outputs.steps[TAPS]
@@ -128,9 +128,9 @@ class Forward(Generator):
             for total, (y, x) in zip(totals, places, strict=True):
                 code.store(grid[y][x], code.get(total, DTYPE, width), steps[SIDE])
 
-    def _item(self, at: Sequence[str], stretch: str, block: str) -> None:
+    def _item(self, at: Sequence[str], segment: str, block: str) -> None:
         code = self.code
-        start, length = self._block(stretch, code.setting(self.stretch), self.tiles)
+        start, length = self._block(segment, code.setting(self.segment), self.tiles)
         first_output, outputs = self._block(block, self.breadth, self.outputs.size)
         at = code.moved(at, [self.outputs], [first_output])
         # Rows and columns that are not filled must not hold subnormal numbers, which are slow.
@@ -153,4 +153,4 @@ class Forward(Generator):
                     self._write(*self._tile(here, code.integer("add", first, row)), row, outputs, later)
 
     def generate(self) -> Kernel:
-        return self._finish([ceiling(self.tiles, self.stretch), self.blocks], self._item)
+        return self._finish([ceiling(self.tiles, self.segment), self.blocks], self._item)

@@ -126,7 +126,7 @@ class Generator:
         return first, self.code.least(size, self.code.integer("sub", total, first))
 
     def _in_lanes(self, loop: Loop, count: str) -> Iterator[tuple[str, int]]:
-        """Over `count` rounds of a loop whose last block alone can have a tail: the first, and the width."""
+        """Over `count` iterations, of which only the last block has a tail: the first, and the width."""
         code, whole = self.code, self.code.integer("and", count, -self.lanes)
         with code.loop(0, whole, self.lanes) as index:
             yield index, self.lanes
