@@ -35,7 +35,7 @@ IMMUTABLE = (
 _CONSTANT: tuple[type, ...] = (
     *IMMUTABLE,
     *(Fraction, re.Pattern, struct.Struct, pathlib.PurePath, datetime.date, datetime.timedelta),
-    *(np.ufunc, np.finfo, np.iinfo, torch.dtype, torch.device),
+    *(np.ufunc, np.finfo, np.iinfo, torch.finfo, torch.iinfo, torch.dtype, torch.device),
     *(types.CodeType, types.GenericAlias, types.UnionType, types.MemberDescriptorType),
 )
 #: Native classes that keep nothing beyond their items and attributes.
@@ -211,6 +211,8 @@ def _home(function: Callable[..., object]) -> str:
 
 def is_impure(function: Callable[..., object]) -> bool:
     """For a callable that is not rewritten: whether it may depend on, or do, more than its arguments say."""
+    if isinstance(function, type) and issubclass(function, _CONSTANT):
+        return False
     inner = getattr(function, "__func__", function)
     if not isinstance(inner, FunctionType | type):
         inner = member(type(function), "__call__")
