@@ -57,6 +57,7 @@ class _Generator:
         self.sums = code.scratch(WORD * _MOST_SUMS) if limit and has_blocks else None
         self.is_turned = self.rows[-1].steps[A] == product.left.dtype.itemsize
         self.is_large = counts[0] * counts[1] * counts[2] * WORD > processor.cache_bytes
+        self.has_large_result = counts[0] * counts[1] * counts[3] * WORD > processor.cache_bytes
         self.panels = self._panels(processor)
         self.slab = self._slab(processor)
         assert self.slab or product.left.lies_in_words, "a 16-bit left factor has to be a matrix"
@@ -194,9 +195,10 @@ class _Generator:
                 code.store(place, narrowed.lanes(range(count)), steps[tensor])
 
         sums = Sums(code, len(rows), width, self.lanes, product.in_pairs)
-        for row in rows:
+        for row in rows if self.has_large_result else ():
+            start = code.address(row[OUT], column.name, steps[OUT])
             for last in range(columns - 1, -1, -LINE // product.out.itemsize):
-                code.prefetch(code.address(row[OUT], (column + last).name, steps[OUT]))
+                code.prefetch(code.address(start, last, steps[OUT]))
         walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
         self._add_terms(walk, [row[A] for row in rows], packed, sums, width, ahead)
         if product.start:

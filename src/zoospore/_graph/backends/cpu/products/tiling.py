@@ -58,7 +58,7 @@ def choose_tiling(
     batch, rows, all_terms, columns = counts
     height, width = register_tile(rows, columns, processor)
     most = most_terms(processor) if all_terms <= most_terms(processor) else most_terms(processor) * 2 // 3
-    if all_terms > most and rows * columns * WORD <= block_bytes(processor):
+    if all_terms > 4 * most and rows * columns * WORD <= block_bytes(processor):
         # The sums stay in the cache, so short blocks cost nothing and leave room for the factors.
         most //= 2
     cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most)
