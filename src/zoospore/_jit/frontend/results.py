@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import inspect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -40,6 +39,7 @@ class Call(NamedTuple):
 
 
 Maker = Callable[[Call], Any]
+_PLAIN_ALLOCATORS = object.__new__, dict.__new__
 
 
 class Results:
@@ -67,7 +67,9 @@ class Results:
             return None
         if id(item) in self._containers or (watcher.is_outside(item) and not isinstance(item, tuple)):
             return None
-        is_plain = inspect.getattr_static(item, "__new__") is vars(object)["__new__"]
+        is_plain = policy.member(type(item), "__new__") in _PLAIN_ALLOCATORS and not isinstance(
+            item, defaultdict
+        )
         is_record = is_plain and watcher.is_fresh(item) and hasattr(item, "__dict__")
         return nested.parts_of(item, is_record)
 

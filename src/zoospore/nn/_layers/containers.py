@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple, Self
 
 from zoospore._cell.cell import Cell
+from zoospore._core import staging
 
 
 class _Samples(NamedTuple):
@@ -29,6 +30,13 @@ def _prefix_of(names: dict[str, str]) -> str:
     first: list[str] = next(iter(parts.values()), [])
     places = [at for at in range(len(first)) if all(path[at : at + 1] == [k] for k, path in parts.items())]
     return "".join(f"{part}." for part in first[: places[0 if len(parts) > 1 else -1]]) if places else ""
+
+
+@staging.opaque
+def _fill(new: Cell, members: Iterable[tuple[str, Cell]]) -> Cell:
+    """A slice shares the Cells, and must leave the names of their Parameters alone."""
+    new._cells.update(members)
+    return new
 
 
 class _Container(Cell):
@@ -108,11 +116,7 @@ class _CellSequence(_Container):
     def __getitem__(self, index: int | slice) -> Any:
         if not isinstance(index, slice):
             return self._cells[self._name_at(index)]
-        # A slice shares the Cells, and must leave the names of their Parameters alone.
-        part = type(self)()
-        for name, cell in list(self._cells.items())[index]:
-            part._cells[name] = cell
-        return part
+        return _fill(type(self)(), list(self._cells.items())[index])
 
     def __setitem__(self, index: int, cell: Cell) -> None:
         self._put(self._name_at(index), cell)

@@ -144,6 +144,7 @@ def scalar_to_tensor(input_x: Operand, dtype: Type = float32) -> Tensor:
 
 def tuple_to_array(input_x: Sequence[Any]) -> Tensor:
     """Numbers as a Tensor: int32 if the first one is an int, otherwise float32."""
+    input_x = tuple(input_x) if isinstance(input_x, range) else input_x
     if not isinstance(input_x, tuple | list):
         raise TypeError(f"For 'tuple_to_array', expected a tuple, but got {type(input_x).__name__}.")
     first = input_x[0] if input_x else None
