@@ -135,7 +135,8 @@ class Value:
     """An input, a constant, or a result of `node`."""
 
     type: TensorType
-    node: Node | None = None
+    #: Left out of the text, which would otherwise follow every path through the graph.
+    node: Node | None = field(default=None, repr=False)
     constant: torch.Tensor | None = None
 
 
