@@ -12,7 +12,7 @@ import warnings
 import numpy as np
 import pytest
 from compiler import holders
-from compiler.holders import HOLDERS, Box
+from compiler.containers import HOLDERS, Box
 from helpers import assert_close, floats
 
 import zoospore as ms
