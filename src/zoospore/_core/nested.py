@@ -10,22 +10,14 @@ MAX_DEPTH = 100
 #: None for a leaf; otherwise the container's type, its keys and the structures of its items.
 Structure = tuple[type, tuple[Any, ...] | None, tuple[Any, ...]] | None
 CONTAINERS: set[type] = {tuple, list, dict, OrderedDict}
-#: The keys of a subclass of dict, such as a model's output that is a dataclass too. No attribute has them.
-_ENTRIES_AND_ATTRIBUTES = 0, 1
 
 
-def _base_of(kind: type) -> type[dict[object, object]]:
-    return OrderedDict if issubclass(kind, OrderedDict) else dict
-
-
-def parts_of(value: Any, as_record: bool = False) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
-    """The keys and items of a container; None for a leaf. `as_record` takes any object by its attributes."""
+def parts_of(value: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
+    """The keys and items of a container; None for a leaf."""
     kind = type(value)
     if kind in CONTAINERS or (isinstance(value, tuple) and hasattr(kind, "_fields")):
         return (tuple(value), value.values()) if isinstance(value, dict) else (None, value)
-    if as_record and isinstance(value, dict):
-        return _ENTRIES_AND_ATTRIBUTES, [dict(_base_of(kind).items(value)), dict(vars(value))]
-    if (as_record or dataclasses.is_dataclass(kind)) and not isinstance(value, dict | list):
+    if dataclasses.is_dataclass(kind) and not isinstance(value, dict | list):
         names = vars(value) if hasattr(value, "__dict__") else [f.name for f in dataclasses.fields(kind)]
         return tuple(names), [getattr(value, name) for name in names]
     return None
@@ -60,12 +52,6 @@ def assemble(kind: type, keys: tuple[Any, ...] | None, items: list[Any]) -> Any:
         return kind(items) if kind in CONTAINERS else kind(*items)
     if kind in CONTAINERS:
         return kind(zip(keys, items, strict=True))
-    if keys == _ENTRIES_AND_ATTRIBUTES:
-        table: dict[object, object] = dict.__new__(kind)
-        for key, item in items[0].items():
-            _base_of(kind).__setitem__(table, key, item)
-        vars(table).update(items[1])
-        return table
     record: Any = object.__new__(kind)
     for key, item in zip(keys, items, strict=True):
         object.__setattr__(record, key, item)

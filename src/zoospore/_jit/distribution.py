@@ -172,7 +172,10 @@ def _trace_whole_batch(
         raise
     if not splits:
         return None
+    leaves = arguments.leaves
     check, traced = trace_call(function, arguments, {at: split.shape for at, split in splits.items()})
+    if arguments.leaves is not leaves:
+        return _trace_whole_batch(name, function, arguments, adopting)
     if isinstance(traced, Failure):
         alone = _trace_alone(function, arguments)
         if alone is None or (alone.captures and not _takes_gradients(function, arguments)):

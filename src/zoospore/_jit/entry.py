@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from types import MethodType
 from typing import Any, NamedTuple, cast
 
 from zoospore._core import devices, library, nested
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.operators import Abort
-from zoospore._jit.frontend.arguments import Arguments, is_input, key_of
+from zoospore._jit.frontend.arguments import Arguments, is_input, key_of, parts_of
 from zoospore._jit.frontend.guards import Check
+from zoospore._jit.frontend.objects import Again
 from zoospore._jit.frontend.results import Call
 from zoospore._jit.variant import Variant
 
 FILE = "<zoospore entry>"
-#: Up to this many Tensors are told apart pair by pair.
+#: Up to this many Tensors or objects are told apart pair by pair.
 _MOST_COMPARED = 4
 
 
@@ -32,6 +34,10 @@ UNSUITED = Miss()
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
+def _ids(names: Collection[str]) -> str:
+    return f"{{{', '.join(f'id({name})' for name in names)}}}"
+
+
 class _Matcher:
     """Lines that pass only arguments with the key of the given ones, and name their leaves and payloads."""
 
@@ -39,6 +45,7 @@ class _Matcher:
         self._scope, self._numbers = scope, itertools.count()
         self.lines: list[str] = []
         self.leaves: list[str] = []
+        self.objects: list[str] = []
         #: The name of each distinct Tensor, by its id.
         self._tensors: dict[int, str] = {}
         self._require(f"device() == {self._refer(devices.current())}")
@@ -51,11 +58,10 @@ class _Matcher:
             self._match("kwargs", named, leaves)
         else:
             self._require("not kwargs")
-        names = self._tensors.values()
-        if len(names) > _MOST_COMPARED:
-            self._require(f"len({{{', '.join(f'id({name})' for name in names)}}}) == {len(names)}")
-        elif len(names) > 1:
-            self._require(*(f"{a} is not {b}" for a, b in itertools.combinations(names, 2)))
+        self._require_distinct(self._tensors.values())
+        self._require_distinct(self.objects)
+        if arguments.strangers:
+            self._require(f"{self._refer(arguments.strangers.keys())}.isdisjoint({_ids(self.objects)})")
 
     def _refer(self, thing: object) -> str:
         self._scope[name := f"k{next(self._numbers)}"] = thing
@@ -64,19 +70,30 @@ class _Matcher:
     def _require(self, *tests: str) -> None:
         self.lines.append(f"if not ({' and '.join(tests)}): return UNSUITED")
 
+    def _require_distinct(self, names: Collection[str]) -> None:
+        if len(names) > _MOST_COMPARED:
+            self._require(f"len({_ids(names)}) == {len(names)}")
+        elif len(names) > 1:
+            self._require(*(f"{a} is not {b}" for a, b in itertools.combinations(names, 2)))
+
     def _match(self, name: str, structure: nested.Structure, leaves: Iterator[object]) -> None:
         if structure is None:
             return self._match_leaf(name, next(leaves))
         kind, keys, children = structure
+        if kind is Again and keys:
+            return self._require(f"{name} is {self.objects[keys[0]]}")
         self._require(f"type({name}) is {self._refer(kind)}")
+        if not issubclass(kind, tuple | MethodType) and name != "kwargs":
+            self.objects.append(name)
         if keys is None:
-            self._require(f"len({name}) == {len(children)}")
+            self.lines.append(f"items = {f'parts_of({name})[1]' if kind is MethodType else name}")
         else:
             self.lines.append(f"keys, items = parts_of({name})")
             # As in a dict, keys are compared only if their hashes agree: `==` of Tensors is element-wise.
             self._require(f"hash(keys) == {hash(keys)} and keys == {self._refer(keys)}")
         items = [f"a{next(self._numbers)}" for _ in children]
-        self.lines += [f"{', '.join(items)}, = {name if keys is None else 'items'}"] if items else []
+        self._require(f"len(items) == {len(children)}")
+        self.lines += [f"{', '.join(items)}, = items"] if items else []
         for item, child in zip(items, children, strict=True):
             self._match(item, child, leaves)
         return None
@@ -94,6 +111,8 @@ class _Matcher:
                 f"{name}_data.shape == {self._refer(x.shape)} and {name}_data.stride() == {x.stride()}",
                 f"{name}_data.is_cpu" if x.is_cpu else f"{name}_data.device == {self._refer(x.device)}",
             )
+        if leaf is None or isinstance(leaf, bool):
+            return self._require(f"{name} is {leaf}")
         return self._require(f"key_of({name}) == {self._refer(key_of(leaf))}")
 
 
@@ -101,7 +120,7 @@ def entry_of(arguments: Arguments, check: Check, variant: Variant) -> Entry:
     """For the calls whose arguments are like these."""
     trace = variant.trace
     scope: dict[str, object] = {"Tensor": Tensor, "UNSUITED": UNSUITED, "Miss": Miss, "Abort": Abort}
-    scope |= {"device": devices.current, "key_of": key_of, "parts_of": nested.parts_of}
+    scope |= {"device": devices.current, "key_of": key_of, "parts_of": parts_of}
     scope |= {"check": check, "captured": variant.captured, "run": variant.run, "library": library.state}
     scope |= {"finish": trace.finish, "new": tuple.__new__, "Call": Call}
     matcher = _Matcher(arguments, scope)
@@ -110,13 +129,14 @@ def entry_of(arguments: Arguments, check: Check, variant: Variant) -> Entry:
     if trace.captures:
         lines.append("if (payloads := captured(holders)) is None: return UNSUITED")
         inputs.append("*payloads")
+    leaves, objects = ", ".join(matcher.leaves), ", ".join(matcher.objects)
     lines += [
         f"inputs, exchanges = [{', '.join(inputs)}], library.exchanges",
         "try:",
         f"    outputs = run(inputs, holders, {'payloads' if trace.captures else ()})",
         "except Abort as abort:",
         "    return Miss(str(abort), library.exchanges != exchanges)",
-        f"return finish(new(Call, (args, kwargs, [{', '.join(matcher.leaves)}], holders, inputs, outputs)))",
+        f"return finish(new(Call, ([{leaves}], [{objects}], holders, inputs, outputs)))",
     ]
     exec(compile("\n    ".join(["def enter(args, kwargs):", *lines]), FILE, "exec"), scope)
     return cast(Entry, scope.pop("enter"))

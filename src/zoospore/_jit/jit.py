@@ -17,6 +17,7 @@ from zoospore._jit.distribution import refuse_eager, trace_for_this_rank
 from zoospore._jit.entry import FILE, UNSUITED, Entry, Miss, entry_of
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.guards import Check
+from zoospore._jit.frontend.objects import COMPILED
 from zoospore._jit.frontend.tracer import Failure
 from zoospore._jit.variant import Variant
 
@@ -45,7 +46,7 @@ def cached_on(owner: Any, key: Any, make: Callable[[], CompiledFunction]) -> Com
     if not isinstance(getattr(owner, "__dict__", None), dict):
         return make()
     # A shallow copy of the owner shares the dict, hence the id.
-    store, key = vars(owner).setdefault("_zoospore_compiled", _Compiled()), (id(owner), key)
+    store, key = vars(owner).setdefault(COMPILED, _Compiled()), (id(owner), key)
     compiled: CompiledFunction = store.get(key) or store.setdefault(key, make())
     return compiled
 

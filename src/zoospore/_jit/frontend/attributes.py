@@ -104,6 +104,7 @@ class Attributes:
         """`native(owner, name)`, where that runs none of the user's hooks."""
         if isinstance(owner, super):
             return self._inherited(owner, name)
+        self._watcher.note_use(owner, name)
         found = policy.member(type(owner), name)
         if isinstance(found, cached_property):
             self._watcher.will_write(Global(vars(owner), name))
@@ -189,6 +190,7 @@ class Attributes:
             self.set_beneath(setattr, owner, name, value)
 
     def set_beneath(self, native: Function, owner: object, name: str, value: object) -> None:
+        self._watcher.note_use(owner, name)
         found = policy.member(type(owner), name)
         if _users(type(found), "__set__"):
             cast(Function, self.method(found, "__set__"))(owner, value)
@@ -210,6 +212,7 @@ class Attributes:
             self.delete_beneath(delattr, owner, name)
 
     def delete_beneath(self, native: Function, owner: object, name: str) -> None:
+        self._watcher.note_use(owner, name)
         found = policy.member(type(owner), name)
         if _users(type(found), "__delete__"):
             cast(Function, self.method(found, "__delete__"))(owner)

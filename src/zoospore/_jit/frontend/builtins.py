@@ -20,6 +20,7 @@ from zoospore._jit.frontend import choices, flow, numbers, policy, protocols
 from zoospore._jit.frontend.forms import RuntimeChoice
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
+from zoospore._jit.frontend.watcher import IDENTITY
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
@@ -165,6 +166,11 @@ def _vars(runtime: Runtime, *owner: object) -> object:
     return runtime.get_attribute(owner[0], "__dict__")
 
 
+def _id(runtime: Runtime, thing: object) -> int:
+    runtime.session.watcher.note_use(thing, IDENTITY)
+    return id(thing)
+
+
 def _print(runtime: Runtime, *args: object, **kwargs: Any) -> None:
     runtime.protocols.operands(protocols.TEXT, *args, depth=protocols.ALL_THE_WAY)
     staged_print(*args, **kwargs)
@@ -210,6 +216,7 @@ OVERRIDES: dict[Any, Override] = {
     len: lambda runtime, thing: runtime.protocols.length(thing),
     reversed: lambda runtime, thing: runtime.protocols.reversed(thing),
     vars: _vars,
+    id: _id,
     sorted: _sorted,
     sum: _sum,
     getattr: _getattr,
@@ -236,7 +243,7 @@ TAKING_CHOICES = frozenset([range, print, *_TEXTUAL])
 SELF_GUARDING = frozenset(
     [
         *(range, max, min, isinstance, type, len, reversed, vars, getattr, hasattr, setattr, delattr, print),
-        *(str, repr, format, operator.not_, operator.getitem, Tensor.item, *numbers.KINDS),
+        *(id, str, repr, format, operator.not_, operator.getitem, Tensor.item, *numbers.KINDS),
         *(getattr(operator, name) for name in _OPERATORS),
     ]
 )

@@ -43,7 +43,7 @@ from zoospore._jit.frontend.locations import (
     Location,
     variables_of,
 )
-from zoospore._jit.frontend.watcher import Watcher
+from zoospore._jit.frontend.watcher import ALL_ATTRIBUTES, IDENTITY, Watcher
 from zoospore._jit.rewrite import is_rewritten, nested_code
 
 #: The methods of built-in containers that leave them as they are.
@@ -147,7 +147,7 @@ class Exposure:
         self._pending: list[tuple[object, bool]] = []
         self._names, self._assigned = set(names), set[str]()
         #: What the Python code may do beyond reading the attributes that it names.
-        self._changes_containers = self._sees_all = self._calls_any = False
+        self._changes_containers = self._sees_all = self._calls_any = self._asks_identity = False
         self._settled = self._knowledge()
 
     def _knowledge(self) -> tuple[int, int, bool, bool]:
@@ -162,6 +162,8 @@ class Exposure:
                 self._settled = self._knowledge()
                 for key, thing in list(self.things.items()):
                     self._look_into(thing, key in self._whole)
+        for thing in self.things.values() if self._asks_identity else ():
+            self._watcher.note_use(thing, IDENTITY)
         while self._changes_containers and self._containers:
             if self._watcher.is_outside(container := self._containers.pop()):
                 self._watcher.will_write(Contents(container))
@@ -230,6 +232,7 @@ class Exposure:
             raise GraphBreak(f"{policy.describe(function)} may be called, whose result no guard can cover")
         if any(function is each for each in _BY_ANY_NAME) or type(function) in _BY_ANY_NAME:
             self._sees_all = self._calls_any = True
+        self._asks_identity |= function is id
         home = getattr(function, "__module__", None)
         self._sees_all |= home in _LOOKING_INTO or any(function is each for each in _ALL_ATTRIBUTES)
         self._changes_containers |= self._sees_all or home in ("_bisect", "_heapq", "_operator", "numpy")
@@ -240,6 +243,7 @@ class Exposure:
 
     def _look_into(self, thing: object, whole: bool) -> None:
         kind = thing if isinstance(thing, type) else type(thing)
+        self._watcher.note_use(thing, ALL_ATTRIBUTES)
         if isinstance(thing, ModuleType):
             self._attributes(thing, self._names.intersection(vars(thing)), False)
             if (whole or self._sees_all) and policy.is_users_module(thing.__name__):

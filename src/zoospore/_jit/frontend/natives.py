@@ -36,7 +36,7 @@ _GENERATOR_MANAGER = type(contextlib.contextmanager(lambda: iter([None]))())
 _BLIND = {
     id(function): function
     for function in (
-        *(callable, id, issubclass, locals, next, object, property, slice, staticmethod, classmethod),
+        *(callable, issubclass, locals, next, object, property, slice, staticmethod, classmethod),
         *(object.__init__, object.__new__, tuple.__new__, types.MethodType, types.SimpleNamespace),
         *(operator.is_, operator.is_not, itertools.repeat, typing.cast, dataclasses.fields),
         *(dataclasses.is_dataclass, inspect.isclass, inspect.isfunction, inspect.ismethod, inspect.signature),

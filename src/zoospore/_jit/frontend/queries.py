@@ -14,6 +14,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import DispatchMode, storage_key, without_dispatch_modes
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.locations import UNBOUND, Location, same
+from zoospore._jit.frontend.watcher import IDENTITY
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.session import Session
@@ -83,6 +84,7 @@ def ask(session: Session, function: Callable[..., object], /, *args: object, **k
     """Calls a function that does no harm if it is called again, and guards its answer."""
     watcher, answer = session.watcher, _Answer(function, args, kwargs)
     for leaf in nested.flatten((args, kwargs))[0]:
+        watcher.note_use(leaf, IDENTITY)
         if not (policy.is_constant(leaf) or watcher.is_outside(leaf) or isinstance(leaf, type)):
             raise GraphBreak(f"{answer} is given a {type(leaf).__name__} that is another on each call")
     try:

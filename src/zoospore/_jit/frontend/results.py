@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter, defaultdict
+import dataclasses
+from collections import Counter
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -15,14 +16,15 @@ from zoospore._core.holder import Holder, wrap
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import Value
-from zoospore._jit.frontend import policy
-from zoospore._jit.frontend.arguments import containers_in
+from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.guards import Guard
+from zoospore._jit.frontend.locations import CONTAINERS
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.policy import IMMUTABLE
 from zoospore._jit.frontend.session import Session
 from zoospore._jit.frontend.text import RuntimeText
+from zoospore._jit.frontend.watcher import IDENTITY
 from zoospore._jit.rewrite import is_rewritten
 from zoospore._jit.tracing.traced import Memory, Traced
 
@@ -30,16 +32,38 @@ from zoospore._jit.tracing.traced import Memory, Traced
 class Call(NamedTuple):
     """One run of a graph."""
 
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    #: The leaves and the objects of its arguments.
     leaves: Sequence[Any]
+    objects: Sequence[Any]
     holders: Sequence[Holder]
     inputs: Sequence[Any]
     outputs: Sequence[Any]
 
 
 Maker = Callable[[Call], Any]
-_PLAIN_ALLOCATORS = object.__new__, dict.__new__
+
+
+class _Walk(objects.Walk):
+    """Takes apart what the trace has made, which each call has to make again."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self._watcher = session, session.watcher
+
+    def parts(self, thing: object) -> objects.Parts | None:
+        watcher = self._watcher
+        if objects.is_value(thing) and not (isinstance(thing, MethodType) and watcher.is_outside(thing)):
+            return objects.parts_of(thing)
+        if id(thing) in watcher.uses or watcher.is_outside(thing) or not objects.can_copy(type(thing)):
+            return None
+        is_made = watcher.is_fresh(thing) or isinstance(thing, CONTAINERS) or dataclasses.is_dataclass(thing)
+        if not is_made or isinstance(thing, RuntimeChoice | Conflict | MaybeUnbound | FunctionType):
+            return None
+        for key in nested.flatten(objects.keys_in(thing))[0]:
+            watcher.note_use(key, IDENTITY)
+            if watcher.is_fresh(key) or (isinstance(key, Holder) and not self._session.is_outside(key)):
+                raise GraphBreak(f"a {type(key).__name__} that is another on each call is a key of a result")
+        return objects.parts_of(thing)
 
 
 class Results:
@@ -50,31 +74,20 @@ class Results:
         session: Session,
         guard: Guard,
         leaves: Sequence[Any],
-        containers: Sequence[Any],
+        copies: Sequence[object],
         keeps_views: bool,
     ) -> None:
         self._session, self._guard, self._keeps_views = session, guard, keeps_views
         self._arguments = {id(leaf): at for at, leaf in enumerate(leaves) if isinstance(leaf, Holder)}
-        self._containers = {id(container): at for at, container in enumerate(containers)}
+        self._copies = {id(thing): at for at, thing in enumerate(copies)}
         self._bases: dict[Memory, int] = {}
         self.outputs: list[Value] = []
         #: The eager layout of each output; None for a number.
         self.layouts: list[Any] = []
 
-    def _parts(self, item: Any) -> Any:
-        watcher = self._session.watcher
-        if isinstance(item, RuntimeChoice):
-            return None
-        if id(item) in self._containers or (watcher.is_outside(item) and not isinstance(item, tuple)):
-            return None
-        is_plain = policy.member(type(item), "__new__") in _PLAIN_ALLOCATORS and not isinstance(
-            item, defaultdict
-        )
-        is_record = is_plain and watcher.is_fresh(item) and hasattr(item, "__dict__")
-        return nested.parts_of(item, is_record)
-
     def plan(self, value: Any) -> Maker:
-        leaves, structure = nested.flatten(value, self._parts)
+        walk = _Walk(self._session)
+        structure, leaves, kinds = walk.structure(value), walk.leaves, list(map(type, walk.objects))
         distinct = {id(leaf): leaf for leaf in leaves}
         sharing = [self._session.read(leaf).memory for leaf in distinct.values() if self._is_new_tensor(leaf)]
         shared = {memory for memory, count in Counter(sharing).items() if count > 1}
@@ -88,7 +101,7 @@ class Results:
 
         def make(call: Call) -> Any:
             made = [maker(call) for maker in makers]
-            return nested.unflatten(structure, [made[at] for at in order])
+            return objects.build(structure, [made[at] for at in order], list(map(objects.blank, kinds)))
 
         return make
 
@@ -136,8 +149,8 @@ class Results:
     def _leaf(self, leaf: Any, shared: set[Memory]) -> Maker:
         if (at := self._arguments.get(id(leaf))) is not None:
             return lambda call: call.leaves[at]
-        if (nth := self._containers.get(id(leaf))) is not None:
-            return lambda call: containers_in(call.args, call.kwargs)[nth]
+        if (nth := self._copies.get(id(leaf))) is not None:
+            return lambda call: call.objects[nth]
         if isinstance(leaf, RuntimeNumber):
             output = self._whole(leaf._data, is_number=True)
             return lambda call: call.outputs[output]
@@ -154,21 +167,16 @@ class Results:
             return lambda call: call.holders[index]
         if isinstance(leaf, Conflict | MaybeUnbound):
             raise GraphBreak(getattr(leaf, "reason", "a variable is set on some paths only"))
-        function = getattr(leaf, "__func__", leaf) if isinstance(leaf, MethodType) else leaf
-        lasting = (
-            isinstance(function, FunctionType)
-            and not is_rewritten(function.__code__)
-            and not function.__closure__
-        )
+        lasting = isinstance(leaf, FunctionType) and not (is_rewritten(leaf.__code__) or leaf.__closure__)
         if (
             self._session.watcher.is_outside(leaf)
             or isinstance(leaf, (*IMMUTABLE, type, ModuleType))
             or policy.is_constant(leaf)
-            or (lasting and function is leaf)
+            or lasting
         ):
             return lambda _: leaf
         if isinstance(leaf, np.ndarray) or (
-            isinstance(leaf, set | frozenset) and all(isinstance(v, IMMUTABLE) for v in leaf)
+            isinstance(leaf, frozenset) and all(isinstance(v, IMMUTABLE) for v in leaf)
         ):
             return lambda _: copy.copy(leaf)
         raise GraphBreak(f"a {type(leaf).__name__} that was made in the compiled function leaves it")

@@ -23,7 +23,7 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._jit.frontend.locations import Contents, Location, Variable
-from zoospore._jit.frontend.watcher import Changes, Watcher
+from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.scope import Scope, operands_of
@@ -224,6 +224,9 @@ class Session:
         is_setting = is_integral(held.dtype) and held.numel() <= _LONGEST_SETTING
         holder = next((holder for holder, first in self.captures if first is held), None)
         if holder is None or not is_setting or holder._is_state or own.memory.version or held.memory.version:
+            for given in self.arguments if is_setting else ():
+                if self.peek(given) is held:
+                    self.watcher.note_use(given, IDENTITY)
             raise GraphBreak(use)
         self.watcher.watch(_Values(holder))
         with self.recorder.building():

@@ -13,7 +13,8 @@ from zoospore._core.holder import Holder, wrap
 from zoospore._core.notices import is_user_frame, user_location
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
-from zoospore._jit.frontend.arguments import Arguments, containers_in, is_input
+from zoospore._jit.frontend.arguments import Arguments, is_input
+from zoospore._jit.frontend.copies import Copies
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.locations import Contents, Location, same
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
@@ -61,12 +62,7 @@ class _Given:
     whole_shapes: Mapping[int, tuple[int, ...]]
     leaves: list[Any] = field(default_factory=list)
     inputs: list[tuple[int, type | None]] = field(default_factory=list)
-    containers: list[Any] = field(default_factory=list)
-    snapshots: list[Any] = field(default_factory=list)
-
-
-def _state_of(container: Any) -> Contents:
-    return Contents(container if isinstance(container, list | dict) else getattr(container, "__dict__", {}))
+    copies: Copies = field(default_factory=Copies)
 
 
 def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
@@ -87,21 +83,14 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
                 session.arguments.append(made[id(leaf)])
             leaf = made[id(leaf)]
         given.leaves.append(leaf)
-    args, kwargs = arguments.with_leaves(given.leaves)
-    given.containers = containers_in(args, kwargs)
-    for container in given.containers:
-        session.watcher.mark_fresh(container)
-        given.snapshots.append(_state_of(container).get())
+    args, kwargs, copies = arguments.with_leaves(given.leaves)
+    given.copies.hand_over(copies, session.watcher)
     session.watcher.reach(function)
     return session.callee(function)(*args, **kwargs)
 
 
 def _set_location(apply: Callable[[Any], None], call: Call, new: Any) -> None:
     apply(new)
-
-
-def _set_container(at: int, call: Call, new: Any) -> None:
-    _state_of(containers_in(call.args, call.kwargs)[at]).set(new)
 
 
 def _set_payload(at: int, call: Call, new: Holder) -> None:
@@ -121,10 +110,9 @@ def _finisher(
         )
         setters.append(partial(_set_location, apply))
         values.append(value)
-    for at, (container, before) in enumerate(zip(given.containers, given.snapshots, strict=True)):
-        if not same(now := _state_of(container).get(), before):
-            setters.append(partial(_set_container, at))
-            values.append(now)
+    for setter, value in given.copies.writes():
+        setters.append(setter)
+        values.append(value)
     for holder, first in session.captures:
         if not session.peek(holder).same_view(first):
             setters.append(partial(_set_payload, guard.index(holder)))
@@ -159,7 +147,7 @@ def _unsettled(session: Session, changes: Changes) -> Location | None:
 
 
 def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
-    results = Results(session, guard, given.leaves, given.containers, keeps_views=not given.whole_shapes)
+    results = Results(session, guard, given.leaves, given.copies.objects, keeps_views=not given.whole_shapes)
     finish = _finisher(session, results, guard, result, changes, given)
     written = [at for at, tensor in enumerate(session.inputs) if tensor.memory.version]
     graph = session.root.close([*results.outputs, *(session.inputs[at].memory.value for at in written)])
@@ -193,8 +181,12 @@ def trace_call(
     arguments: Arguments,
     whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
 ) -> tuple[Callable[[], Any], Trace | Failure]:
-    """The guard, and the graph or why there is none. Python's state is as it was before."""
+    """The guard, and the graph or why there is none. Python's state is as it was before.
+
+    Afterwards `arguments` may have other leaves, and another structure and key.
+    """
     outcome: Trace | Failure
+    arguments.leave_out_what_varies()
     given = _Given(whole_shapes or {})
     with recorder.recording() as active:
         session = Session(active)
@@ -210,4 +202,6 @@ def trace_call(
                 outcome = _conclude(session, guard, result, changes, given)
             except (GraphBreak, Exception) as error:
                 outcome = _failure(error)
+    if arguments.were_misjudged(given.copies.objects, session.watcher):
+        return trace_call(function, arguments, whole_shapes)
     return guard.compile(), outcome

@@ -28,6 +28,8 @@ from zoospore._jit.frontend.locations import (
 )
 
 Changes = dict[Location, Any]
+#: Among the names of the attributes that were used of an object, these stand for all, and for which it is.
+ALL_ATTRIBUTES, IDENTITY = "__dict__", "<identity>"
 _UNTIL_THE_END = object()
 
 
@@ -56,6 +58,10 @@ class Watcher:
         #: The outside containers at whose contents the trace has not looked yet, and the arrays that it has.
         self._unread: set[int] = set()
         self._arrays: list[np.ndarray] = []
+        #: The attributes that were used of each copy of an argument, by its id.
+        self.uses: dict[int, set[str]] = {}
+        #: The copy that holds each Tensor. To get at the real Tensor, a trace needs the real object.
+        self.owners: dict[int, object] = {}
 
     @property
     def in_region(self) -> bool:
@@ -86,6 +92,16 @@ class Watcher:
     def is_local(self, thing: object) -> bool:
         """Whether it was made in the innermost region."""
         return id(thing) in self._fresh and self._fresh[id(thing)][1] is self._innermost
+
+    def met(self) -> dict[int, object]:
+        """All the outside objects that the trace has had to do with, by id."""
+        return self._outside | {id(place.owner): place.owner for place in (*self.guards, *self._writes)}
+
+    def note_use(self, thing: object, name: str) -> None:
+        if name == IDENTITY:
+            thing = self.owners.get(id(thing), thing)
+        if id(thing) in self.uses:
+            self.uses[id(thing)].add(name)
 
     # Reads
 
