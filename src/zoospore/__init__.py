@@ -15,7 +15,8 @@ from zoospore._jit.decorators import (
 )
 from zoospore._jit.explain import explain
 from zoospore._jit.fallback import FallbackError, FallbackWarning
-from zoospore._jit.jit import compile_count, jit, jit as ms_function
+from zoospore._jit.cache import compile_count
+from zoospore._jit.jit import jit, jit as ms_function
 from zoospore._jit.upkeep import ms_memory_recycle, run_check
 from zoospore._jit.vmap import jacfwd, jacrev, vmap
 from zoospore._core.context import (

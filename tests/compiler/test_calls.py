@@ -9,7 +9,7 @@ from helpers import assert_close, normal
 
 import zoospore as ms
 from zoospore import Parameter, nn, ops
-from zoospore._jit.jit import compile_count
+from zoospore._jit.cache import compile_count
 
 
 class Pair(NamedTuple):
@@ -135,13 +135,13 @@ def planned_bytes(function, *args):
 def test_the_graphs_of_a_function_hold_one_arena_as_large_as_the_largest():
     compiled, inputs = ms.jit(chain, fullgraph=True), [normal(rows, 4) for rows in (8, 24, 16)]
     compiled(inputs[0])
-    [arena] = compiled._arenas
+    [arena] = compiled._graphs.arenas
     outgrown = weakref.ref(arena.buffer)
     for x in inputs * 2:
         assert_close(compiled(x), chain(x), 1e-4)
     assert outgrown() is None and len(arena.buffer) == planned_bytes(chain, inputs[1])
     assert_close(ms.grad(lambda x: compiled(x))(inputs[0]), ms.grad(chain)(inputs[0]), 1e-4)
-    assert compiled._arenas == [arena]
+    assert compiled._graphs.arenas == [arena]
 
 
 def test_only_the_last_two_graphs_keep_memory_for_their_results():

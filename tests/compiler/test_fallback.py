@@ -11,7 +11,7 @@ from helpers import assert_close, floats
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, nn, ops
-from zoospore._jit.jit import MOST_GRAPHS
+from zoospore._jit.cache import MOST_GRAPHS
 
 INPUTS = [(1, 2, 3), (-4, 0.5, -1), (3, 7, 8)]
 

@@ -32,6 +32,8 @@ class Failure:
     reason: str
     location: tuple[str, int]
     raised: bool = False
+    #: Whether a graph suited the call but could not finish it.
+    aborted: bool = False
 
 
 @dataclass
