@@ -17,6 +17,9 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 Backward = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], Sequence[torch.Tensor | None]]
+#: A value that is never looked at, such as the result of a function that has not returned yet. After a tensor
+#: condition, it gives way to whatever the other path has.
+ANYTHING = object()
 
 
 class GraphBreak(BaseException):

@@ -2,14 +2,15 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoospore import mint, ops
+from zoospore._core import staging
 from zoospore._core.dtypes import Type, int64
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._formats.mindir import TYPE_IDS
+from zoospore._formats.mindir import TYPE_IDS, Call
 from zoospore.mint.nn import functional
 
 _DTYPES = {number: dtype for dtype, number in TYPE_IDS.items()}
@@ -21,20 +22,44 @@ _CODES: dict[str, Any] = {
     "argmax_type": _DTYPES,
 }
 
+#: Other names of primitives and of their attributes, most of them from MindSpore 1.1.
+_RENAMED = {
+    "DynamicShape": "TensorShape",
+    "FastGelu": "FastGeLU",
+    "GatherV2": "Gather",
+    "Gelu": "GeLU",
+    "ListGetItem": "TupleGetItem",
+    "MakeList": "MakeTuple",
+    "Pack": "Stack",
+    "RealMakeTuple": "MakeTuple",
+    "RealTupleGetItem": "TupleGetItem",
+    "TensorAdd": "Add",
+    "Unpack": "Unstack",
+    "list_getitem": "TupleGetItem",
+    "make_list": "MakeTuple",
+    "make_tuple": "MakeTuple",
+    "stop_gradient": "StopGradient",
+    "switch_layer": "SwitchLayer",
+    "tuple_getitem": "TupleGetItem",
+}
+_RENAMED_SETTINGS = {"format": "data_format", "ksize": "kernel_size", "padding": "pad_mode"}
+#: Before MindSpore 2.3 these functions had an attribute in the place of their second operand.
+_FORMER_ATTRIBUTES = {"BroadcastTo": "shape"}
+
 #: Classes in `ops`. Their settings are the primitive's attributes, or the operands after those of the call.
 CLASSES = frozenset(
     """
     ACos Abs AdaptiveAvgPool2D Add AddN ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Atan AvgPool
     AvgPool3D BatchMatMul BatchNorm BiasAdd CeLU Ceil Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D
-    Cos Cosh CumSum Dense DepthToSpace Div Elu Equal Erf Exp ExpandDims FastGeLU FillV2 Flatten Floor FloorDiv
-    FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish IsFinite IsNan L2Normalize LRN
-    LSTM LayerNorm Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr MaskedFill MatMul
-    MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum Minimum MirrorPad Mish Mul Neg NotEqual
-    OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv Reciprocal ReduceAll ReduceAny ReduceMax
-    ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinearV2 ResizeNearestNeighbor
-    ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select Shape Sigmoid Sign Sin Sinh Slice
-    Softmax Softplus Softsign SpaceToDepth Split Sqrt Square Squeeze Stack StridedSlice Sub Tan Tanh
-    TensorShape Tile TopK Transpose Tril Triu Unstack ZerosLike
+    Cos Cosh CumSum Dense DepthToSpace DepthwiseConv2dNative Div Elu Equal Erf Exp ExpandDims FastGeLU FillV2
+    Flatten Floor FloorDiv FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish IsFinite
+    IsNan L2Normalize LRN LSTM LayerNorm Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr
+    MaskedFill MatMul MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum Minimum MirrorPad Mish
+    Mul Neg NotEqual OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv Reciprocal ReduceAll
+    ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinear ResizeBilinearV2
+    ResizeNearestNeighbor ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select Shape Sigmoid Sign
+    Sin Sinh Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Square Squeeze Stack StopGradient
+    StridedSlice Sub Tan Tanh TensorScatterUpdate TensorShape Tile TopK Transpose Tril Triu Unstack ZerosLike
     """.split()  # noqa: SIM905
 )
 
@@ -79,16 +104,59 @@ def _pairs(function: Callable[..., Any], *operands: Any) -> Any:
     return function(*(item * 2 if isinstance(item, tuple) and len(item) == 1 else item for item in operands))
 
 
-def make_tuple(*items: Any) -> tuple[Any, ...]:
+def _make_tuple(*items: Any) -> tuple[Any, ...]:
     return items
+
+
+def _switch(test: Any, yes: Any, no: Any) -> Any:
+    return yes if test else no
+
+
+def _number(x: Tensor) -> Any:
+    return staging.callee(lambda: x.item())()
+
+
+class _Range(NamedTuple):
+    """Unlike Python's, it can have bounds that are known only when a graph runs."""
+
+    start: int
+    step: int
+    length: int
+
+
+def _range(*bounds: int) -> _Range:
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    length = -((start - stop) // step)
+    return _Range(start, step, length * (length > 0))
+
+
+def _length(items: Sized) -> int:
+    return items.length if isinstance(items, _Range) else len(items)
+
+
+def _item(items: Sequence[Any], index: int) -> Any:
+    return items.start + index % items.length * items.step if isinstance(items, _Range) else items[index]
 
 
 #: Primitives that are functions of their operands.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "MakeTuple": make_tuple,
-    "make_list": make_tuple,
-    "TupleGetItem": operator.getitem,
-    "list_getitem": operator.getitem,
+    "MakeTuple": _make_tuple,
+    "TupleGetItem": _item,
+    "ListAppend": lambda items, item: (*items, item),
+    "make_range": _range,
+    "sequence_len": _length,
+    "Switch": _switch,
+    "BoolNot": operator.not_,
+    "TensorToScalar": _number,
+    "TensorToTuple": lambda x: tuple(x.tolist()),
+    "ScalarEq": operator.eq,
+    "ScalarGe": operator.ge,
+    "ScalarGt": operator.gt,
+    "ScalarLe": operator.le,
+    "ScalarLt": operator.lt,
+    "ScalarMod": operator.mod,
+    "ScalarUsub": operator.neg,
+    "ScalarBool": operator.truth,
     "ScalarAdd": operator.add,
     "ScalarSub": operator.sub,
     "ScalarMul": operator.mul,
@@ -151,6 +219,18 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def in_present_names(call: Call) -> Call:
+    return call._replace(operator=_RENAMED.get(call.operator, call.operator))
+
+
+def function(name: str, attributes: dict[str, Any], count: int) -> Callable[..., Any]:
+    """A primitive in `FUNCTIONS`, for a call with this many operands."""
+    if name in _FORMER_ATTRIBUTES and count == 1:
+        second = attributes[_FORMER_ATTRIBUTES[name]]
+        return lambda x: FUNCTIONS[name](x, second)
+    return FUNCTIONS[name]
+
+
 def _setting(name: str, value: Any) -> Any:
     if name in _CODES and isinstance(value, int):
         return _CODES[name][value]
@@ -174,7 +254,7 @@ def instantiate(name: str, attributes: dict[str, Any], settings: Sequence[Any]) 
     names = _parameters(kind.__init__)
     if len(settings) > len(names):
         raise TypeError(f"it has {len(settings)} settings")
-    known = {"data_format" if key == "format" else key: value for key, value in attributes.items()}
+    known = {_RENAMED_SETTINGS.get(key, key): value for key, value in attributes.items()} | attributes
     known |= zip(names, settings, strict=False)
     if known.get("is_training"):
         raise NotImplementedError(f"{name} in training mode")

@@ -13,7 +13,7 @@ from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._exchange.capture import Model
 from zoospore._exchange.translation import translate
 from zoospore._formats import mindir
-from zoospore._formats.mindir import Call, Declared, Program
+from zoospore._formats.mindir import Call, Declared, Function, Program
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.sizes import Size, fixed
@@ -59,7 +59,8 @@ def _planar(values: Ints, missing: int) -> tuple[int, ...]:
 class _MindIR(Writer):
     def __init__(self) -> None:
         super().__init__()
-        self.program = Program()
+        self.function = Function()
+        self.program = Program({"graph": self.function})
         self._literals: dict[str, str] = {}
 
     def _operand(self, value: Any) -> str:
@@ -85,7 +86,7 @@ class _MindIR(Writer):
     ) -> Term:
         """The result has the dtype of the first operand, unless it is given."""
         names, result = tuple(map(self._operand, operands)), self.fresh(operator)
-        self.program.calls.append(Call(result, operator, names, attributes))
+        self.function.calls.append(Call(result, operator, names, attributes))
         return Term(self, result, dtype or getattr(operands[0], "dtype", torch.int64))
 
     def _item(self, items: Term, index: int) -> Term:
@@ -101,7 +102,8 @@ class _MindIR(Writer):
     def input(self, name: str, kind: TensorType) -> Term:
         term = Term(self, f"graph:{name}", kind.dtype)
         shape = tuple(size if isinstance(size, int) else -1 for size in kind.shape)
-        self.program.inputs[term.name] = Declared(shape, _dtype(kind.dtype))
+        self.function.inputs.append(term.name)
+        self.program.types[term.name] = Declared(shape, _dtype(kind.dtype))
         self._name_axes(term, kind.shape)
         return term
 
@@ -273,7 +275,7 @@ def to_mindir(model: Model, input_names: Sequence[str]) -> Any:
     writer = _MindIR()
     outputs = translate(model, writer, input_names)
     program = writer.program
-    program.outputs = [writer.nest(model.structure, iter(outputs)).name]
+    writer.function.outputs = [writer.nest(model.structure, iter(outputs)).name]
     arrays = [*(array for _, array in program.parameters.values()), *program.constants.values()]
     if sum(getattr(array, "nbytes", 0) for array in arrays) > mindir.MOST_BYTES:
         raise Unsupported("its weights take over 2 GiB, which is covered for ONNX only.")

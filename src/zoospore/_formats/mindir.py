@@ -1,6 +1,7 @@
-"""MindIR files, read into and written from a plain list of calls."""
+"""MindIR files, read into and written from plain lists of calls."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._core import dtypes
+from zoospore._core import dtypes, nested
 from zoospore._core.dtypes import Type
 from zoospore._formats.mindir_schema import model_class
 from zoospore._formats.records import Damaged, little_endian_bytes
@@ -18,6 +19,9 @@ MOST_BYTES = 2**31 - 1
 MOST_NODES = 1_000_000
 _MOST_AXES = 32
 _VERSION = 3
+#: The operator of a call whose first operand is the function that it calls.
+APPLY = "apply"
+_REFERENCE = "REF::"
 
 #: Each dtype's code in a tensor, and its number as an operand of a primitive.
 _NUMBERS = {
@@ -76,15 +80,28 @@ class Declared(NamedTuple):
 
 
 @dataclass
-class Program:
-    """Every value has a name, by which calls and outputs refer to it."""
+class Function:
+    inputs: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
 
-    inputs: dict[str, Declared] = field(default_factory=dict)
+
+@dataclass
+class Program:
+    """Every value and function has a name, by which calls and outputs refer to it.
+
+    All functions see the Parameters and the constants.
+    """
+
+    #: The first is the one that is run.
+    functions: dict[str, Function] = field(default_factory=dict)
+    #: The types of the inputs that are tensors.
+    types: dict[str, Declared] = field(default_factory=dict)
+    #: The inputs that are tokens, which order side effects.
+    monads: set[str] = field(default_factory=set)
     #: The name of each Parameter, and its values.
     parameters: dict[str, tuple[str, NDArray[Any]]] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
 
 
 def parse(path: Path) -> Any:
@@ -97,6 +114,8 @@ def parse(path: Path) -> Any:
         model = model_class().FromString(path.read_bytes())
     except (DecodeError, UnicodeDecodeError):
         raise Damaged("it is cut short, encrypted, nested too deeply or of another format") from None
+    if model.producer_name == "MindSpore" and not model.ir_version:
+        raise NotImplementedError("the format of MindSpore 1.0 and earlier, which MindSpore 2 does not read")
     if not model.graph.output:
         raise Damaged("it holds no graph with an output")
     return model
@@ -121,55 +140,95 @@ def _array(tensor: Any) -> NDArray[Any]:
     return np.frombuffer(data, element).reshape(shape).copy()
 
 
-def _value(attribute: Any) -> Any:
-    kind = attribute.type
-    if not kind or attribute.ref_attr_name:
-        raise NotImplementedError("the encoding of attributes that MindSpore used before 2.0")
-    if kind in (_TUPLE, _LIST):
-        return tuple(map(_value, attribute.values))
-    if attribute.tensors:
-        tensor = attribute.tensors[0]
-        return _array(tensor) if tensor.HasField("raw_data") else _declared(tensor).dtype
-    if kind not in _FIELDS:
-        return None if kind == _NONE else Opaque(kind in _MONADS)
-    single, repeated = (getattr(attribute, name) for name in _FIELDS[kind])
-    found = repeated[0] if repeated else single
+def _tensor(tensor: Any) -> NDArray[Any] | Type:
+    return _array(tensor) if tensor.HasField("raw_data") else _declared(tensor).dtype
+
+
+def _scalar(kind: int, found: Any) -> Any:
     return found.decode(errors="replace") if kind == _STRING else bool(found) if kind == _BOOL else found
 
 
-def decode(model: Any) -> Program:
-    """The main graph. `NotImplementedError` names a feature of the format that is not read."""
-    graph, program = model.graph, Program()
-    if model.HasField("little_endian") and not model.little_endian:
-        raise NotImplementedError("big-endian data")
-    if max(map(len, (graph.node, graph.parameter, graph.input, model.primitives))) > MOST_NODES:
-        raise Damaged(f"it has over {MOST_NODES} nodes")
-    for given in graph.input:
-        if len(given.tensor) != 1:
-            raise NotImplementedError(f"the input {given.name!r}, which is not a tensor")
-        program.inputs[given.name] = _declared(given.tensor[0])
-    for tensor in graph.parameter:
-        program.parameters[tensor.name] = tensor.ref_key or tensor.name, _array(tensor)
-    primitives = {
-        f"REF::{primitive.name}": (
-            primitive.op_type,
-            {item.name: _value(item) for item in primitive.attribute},
-        )
-        for primitive in model.primitives
+def _spelled_sequence(attribute: Any) -> tuple[Any, ...]:
+    """Up to MindSpore 1.6 the items lie side by side, and a text nests them: `Tuple[Tuple[value1,],],`."""
+    kind = attribute.type
+    scalars = getattr(attribute, _FIELDS[kind][1]) if kind in _FIELDS else ()
+    items = iter([*(_scalar(kind, item) for item in scalars), *map(_tensor, attribute.tensors)])
+    levels: list[list[Any]] = [[]]
+    try:
+        for token in re.findall(r"[][]|value", attribute.ref_attr_name):
+            if token == "[":
+                levels.append([])
+            else:
+                item = tuple(levels.pop()) if token == "]" else next(items)
+                levels[-1].append(item)
+            if len(levels) > nested.MAX_DEPTH:
+                raise Damaged("its tuples are nested too deeply")
+        ((whole,),) = levels
+    except (IndexError, StopIteration, ValueError):
+        raise Damaged(f"the items of the attribute {attribute.name!r} do not match its nesting") from None
+    return tuple(whole)
+
+
+def _value(attribute: Any) -> Any:
+    kind, spelling = attribute.type, attribute.ref_attr_name
+    if "[" in spelling:
+        return _spelled_sequence(attribute)
+    if kind in (_TUPLE, _LIST):
+        return tuple(map(_value, attribute.values))
+    if attribute.tensors:
+        return _tensor(attribute.tensors[0])
+    if kind not in _FIELDS:
+        return None if kind == _NONE or spelling == "none" else Opaque(kind in _MONADS or "Monad" in spelling)
+    single, repeated = (getattr(attribute, name) for name in _FIELDS[kind])
+    return _scalar(kind, repeated[0] if repeated else single)
+
+
+def _attributes(owner: Any) -> dict[str, Any]:
+    """A node also has the type of its result there, which is not needed."""
+    return {
+        item.name: _value(item) for item in owner.attribute if not item.ref_attr_name.startswith("shape:")
     }
+
+
+def _function(graph: Any, primitives: dict[str, tuple[str, dict[str, Any]]], program: Program) -> Function:
+    function = Function([given.name for given in graph.input], [], [output.name for output in graph.output])
+    program.monads |= {given.name for given in graph.input if given.denotation.endswith("MonadType")}
+    for tensor in graph.parameter:
+        key = tensor.ref_key or tensor.name.split(":", 1)[-1]
+        program.parameters[tensor.name] = key, _array(tensor)
     for node in graph.node:
         if len(node.output) != 1:
             raise Damaged(f"the node {node.name!r} has {len(node.output)} results")
-        if node.op_type == "Constant" and node.attribute:
-            program.constants[node.output[0]] = _value(node.attribute[0])
-        elif node.op_type in primitives:
-            operator, attributes = primitives[node.op_type]
-            program.calls.append(Call(node.output[0], operator, tuple(node.input), attributes))
-        elif model.functions:
-            raise NotImplementedError("control flow and calls of subgraphs (Switch, Partial)")
+        result, operator, operands = node.output[0], node.op_type, tuple(node.input)
+        if operator == "Constant" and node.attribute:
+            program.constants[result] = _value(node.attribute[0])
+        elif not operator.startswith(_REFERENCE):
+            # Up to MindSpore 1.6 there is no table of primitives.
+            function.calls.append(Call(result, operator, operands, _attributes(node)))
+        elif (callee := operator.removeprefix(_REFERENCE)) in primitives:
+            operator, attributes = primitives[callee]
+            function.calls.append(Call(result, operator, operands, attributes))
         else:
-            raise Damaged(f"the operator {node.op_type!r} is not in its table of primitives")
-    program.outputs = [output.name for output in graph.output]
+            function.calls.append(Call(result, APPLY, (callee, *operands), None))
+    return function
+
+
+def decode(model: Any) -> Program:
+    """`NotImplementedError` names a feature of the format that is not read."""
+    graphs, program = [model.graph, *model.functions], Program()
+    if model.HasField("little_endian") and not model.little_endian:
+        raise NotImplementedError("big-endian data")
+    count = sum(1 + len(graph.node) + len(graph.parameter) + len(graph.input) for graph in graphs)
+    if max(count, len(model.primitives)) > MOST_NODES:
+        raise Damaged(f"it has over {MOST_NODES} nodes")
+    for given in model.graph.input:
+        if len(given.tensor) != 1:
+            raise NotImplementedError(f"the input {given.name!r}, which is not a tensor")
+        program.types[given.name] = _declared(given.tensor[0])
+    primitives = {each.name: (each.op_type, _attributes(each)) for each in model.primitives}
+    program.functions = {graph.name: _function(graph, primitives, program) for graph in graphs}
+    if len(program.functions) < len(graphs):
+        raise Damaged("two graphs have one name")
     return program
 
 
@@ -208,25 +267,31 @@ def encode(program: Program) -> Any:
         little_endian=True,
         mind_ir_version=_VERSION,
     )
-    graph = model.graph
-    graph.name = "graph"
-    for name, (shape, dtype) in program.inputs.items():
-        graph.input.add(name=name).tensor.add(dims=shape, data_type=_NUMBERS[dtype][0])
-    for name, (key, array) in program.parameters.items():
-        _set_tensor(graph.parameter.add(name=name, ref_key=key), array)
-    for name, value in program.constants.items():
-        _set_value(
-            graph.node.add(name=name, output=[name], op_type="Constant").attribute.add(name="value"), value
-        )
     references: dict[str, str] = {}
-    for result, operator, operands, attributes in program.calls:
+
+    def primitive(operator: str, attributes: dict[str, Any] | None) -> str:
         if (key := repr((operator, attributes))) not in references:
             references[key] = f"{operator}:{len(references)}"
-            primitive = model.primitives.add(name=references[key], op_type=operator)
-            primitive.prim_type = 2 if attributes is None else 1
+            entry = model.primitives.add(name=references[key], op_type=operator)
+            entry.prim_type = 2 if attributes is None else 1
             for name, value in (attributes or {}).items():
-                _set_value(primitive.attribute.add(name=name), value)
-        graph.node.add(name=result, output=[result], input=operands, op_type=f"REF::{references[key]}")
-    for name in program.outputs:
-        graph.output.add(name=name)
+                _set_value(entry.attribute.add(name=name), value)
+        return references[key]
+
+    for name, (key, array) in program.parameters.items():
+        _set_tensor(model.graph.parameter.add(name=name, ref_key=key), array)
+    for name, value in program.constants.items():
+        node = model.graph.node.add(name=name, output=[name], op_type="Constant")
+        _set_value(node.attribute.add(name="value"), value)
+    for at, (title, function) in enumerate(program.functions.items()):
+        graph = model.functions.add() if at else model.graph
+        graph.name = title
+        for name in function.inputs:
+            shape, dtype = program.types[name]
+            graph.input.add(name=name).tensor.add(dims=shape, data_type=_NUMBERS[dtype][0])
+        for result, operator, operands, attributes in function.calls:
+            callee, *inputs = operands if operator == APPLY else (primitive(operator, attributes), *operands)
+            graph.node.add(name=result, output=[result], input=inputs, op_type=_REFERENCE + callee)
+        for name in function.outputs:
+            graph.output.add(name=name)
     return model

@@ -60,7 +60,7 @@ _MESSAGES = {
         16: "int32 type",
         17: "*AttributeProto values",
     },
-    "ValueInfoProto": {1: "string name", 2: "*TensorProto tensor"},
+    "ValueInfoProto": {1: "string name", 2: "*TensorProto tensor", 4: "string denotation"},
     "TensorProto": {
         1: "*int64 dims",
         2: "int32 data_type",

@@ -1,5 +1,7 @@
 """A graph that was loaded from a file, and the Cell that runs it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,13 +14,48 @@ from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.mindir import Declared
 
+#: The arguments of each block that may run next, by its place in the routine. The last entry has the result.
+Pending = tuple[Any, ...]
+
 
 class Step(NamedTuple):
     result: str
-    function: Callable[..., Any]
+    #: A function, or the name of a routine.
+    function: Callable[..., Any] | str
     operands: tuple[str, ...]
     #: The values that no later step reads.
     spent: tuple[str, ...]
+
+
+class Jump(NamedTuple):
+    #: The value that has to be true; None for a block's last jump.
+    test: str | None
+    place: int
+    arguments: tuple[str, ...]
+
+
+class Block(NamedTuple):
+    """After the steps, the first jump whose test holds is taken. One past the routine's end returns."""
+
+    place: int
+    inputs: tuple[str, ...]
+    steps: list[Step]
+    jumps: list[Jump]
+
+
+class Loop(NamedTuple):
+    """Neighbouring blocks, among which some jumps go backwards."""
+
+    first: int
+    last: int
+    parts: list[Block | Loop]
+
+
+class Routine(NamedTuple):
+    """A function of the file, with those that it ends by calling. That is how MindIR says a loop."""
+
+    parts: list[Block | Loop]
+    length: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +65,8 @@ class FuncGraph:
     inputs: dict[str, Declared]
     parameters: dict[str, tuple[str, NDArray[Any]]] = field(repr=False)
     constants: dict[str, Any] = field(repr=False)
-    steps: list[Step] = field(repr=False)
-    output: str = field(repr=False)
+    routines: dict[str, Routine] = field(repr=False)
+    main: str = field(repr=False)
 
 
 def _check_inputs(graph: FuncGraph, inputs: Sequence[Any]) -> None:
@@ -46,16 +83,59 @@ def _check_inputs(graph: FuncGraph, inputs: Sequence[Any]) -> None:
             )
 
 
+class _Run:
+    """One call of a graph. Its tests are plain `if` and `while`, so that graph mode makes regions of them."""
+
+    def __init__(self, graph: FuncGraph, weights: Sequence[Tensor]) -> None:
+        self.routines = graph.routines
+        self.shared = graph.constants | dict(zip(graph.parameters, weights, strict=True))
+
+    @staging.opaque
+    def _steps(self, block: Block, arguments: Sequence[Any]) -> list[tuple[Any, int, tuple[Any, ...]]]:
+        """Gives the jumps, with values for their names."""
+        values = dict(zip(block.inputs, arguments, strict=True))
+
+        def read(name: str) -> Any:
+            return values[name] if name in values else self.shared[name]
+
+        for result, function, operands, spent in block.steps:
+            if isinstance(function, str):
+                values[result] = staging.callee(self.call)(function, tuple(map(read, operands)))
+            else:
+                values[result] = function(*map(read, operands))
+            for name in spent:
+                del values[name]
+        return [(test is None or read(test), to, tuple(map(read, names))) for test, to, names in block.jumps]
+
+    def _jump(self, jumps: Sequence[tuple[Any, int, Any]], pending: Pending) -> tuple[int, Pending]:
+        test, place, arguments = jumps[0]
+        if test:
+            return place, (*pending[:place], arguments, *pending[place + 1 :])
+        return self._jump(jumps[1:], pending)
+
+    def _parts(self, parts: Sequence[Block | Loop], place: int, pending: Pending) -> tuple[int, Pending]:
+        for part in parts:
+            if isinstance(part, Loop):
+                while (part.first <= place) & (place <= part.last):
+                    place, pending = self._parts(part.parts, place, pending)
+                continue
+            arguments = pending[part.place]
+            pending = (*pending[: part.place], staging.ANYTHING, *pending[part.place + 1 :])
+            if arguments is not staging.ANYTHING and place == part.place:
+                place, pending = self._jump(self._steps(part, arguments), pending)
+        return place, pending
+
+    def call(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        parts, length = self.routines[name]
+        _, pending = self._parts(parts, 0, (arguments, *[staging.ANYTHING] * length))
+        return pending[length][0]
+
+
 @staging.opaque
 def _run(graph: FuncGraph, weights: Sequence[Tensor], inputs: Any) -> Any:
     inputs = nested.flatten(inputs)[0]
     _check_inputs(graph, inputs)
-    values = graph.constants | dict(zip([*graph.parameters, *graph.inputs], [*weights, *inputs], strict=True))
-    for result, function, operands, spent in graph.steps:
-        values[result] = function(*(values[name] for name in operands))
-        for name in spent:
-            del values[name]
-    return values[graph.output]
+    return staging.callee(_Run(graph, weights).call)(graph.main, tuple(inputs))
 
 
 class GraphCell(Cell):

@@ -10,11 +10,11 @@ import torch
 from zoospore._core import nested, tape
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, wrap
-from zoospore._core.staging import GraphBreak
+from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, TensorType
 from zoospore._jit.frontend import forms, numbers
-from zoospore._jit.frontend.forms import ANYTHING, Conflict, Form, Optional, RuntimeChoice, Same
+from zoospore._jit.frontend.forms import Conflict, Form, Optional, RuntimeChoice, Same
 from zoospore._jit.frontend.locations import Contents, Location, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber, payload_of, require
 from zoospore._jit.frontend.session import Path, Session

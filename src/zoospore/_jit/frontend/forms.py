@@ -17,13 +17,11 @@ import torch
 from zoospore._core import devices, nested
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, wrap
-from zoospore._core.staging import GraphBreak
+from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._graph.ir.graph import TensorType, number_type
 from zoospore._jit.frontend.locations import UNBOUND, same
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
 
-#: A value that is never looked at, such as the result of a function that has not returned yet.
-ANYTHING = object()
 _MOST_OPTIONS = 4
 
 

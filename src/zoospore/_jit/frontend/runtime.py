@@ -12,8 +12,8 @@ from functools import partial, reduce
 from typing import Any, cast
 
 from zoospore._core.holder import Holder
-from zoospore._core.staging import GraphBreak
-from zoospore._jit.frontend import choices, flow, forms, numbers, protocols, queries
+from zoospore._core.staging import ANYTHING, GraphBreak
+from zoospore._jit.frontend import choices, flow, numbers, protocols, queries
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.builtins import RuntimeRange, as_index
 from zoospore._jit.frontend.calls import Calls
@@ -75,7 +75,7 @@ def _attribute_proxy(runtime: Runtime) -> type:
 
 
 class Runtime:
-    ANYTHING = forms.ANYTHING
+    ANYTHING = ANYTHING
     ERRORS = Exception
     SLICE = slice
 
