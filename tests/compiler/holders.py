@@ -478,13 +478,13 @@ def name_and_flag_of_a_parameter(value):
     return lambda: len(weight.name) + 4 * weight.requires_grad, change
 
 
-@holder(compiles=False)
+@holder()
 def context_variable(value):
     variable = contextvars.ContextVar("setting", default=value)
     return variable.get, variable.set
 
 
-@holder(compiles=False)
+@holder()
 def weak_reference(value):
     box = Box(value)
     reference = weakref.ref(box)

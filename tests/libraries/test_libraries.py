@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from libraries.families import FAMILIES
 
 pytestmark = pytest.mark.libraries
 
@@ -96,3 +97,20 @@ def test_mindone_gives_the_outputs_of_transformers():
     expected, actual = dict(np.load("torch.npz")), dict(np.load("mindone.npz"))
     for name, values in expected.items():
         np.testing.assert_allclose(actual[name], values, rtol=0, atol=1e-3, err_msg=name)
+
+
+@pytest.fixture(scope="module")
+def families(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("families")
+    for library in ("torch", "mindone"):
+        run("run_families.py", library, folder, *FAMILIES)
+    return folder
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_of_mindone_runs_and_trains_as_whole_graphs(family, families):
+    errors = [path.read_text() for path in families.glob(f"{family}.*.txt")]
+    assert not errors, errors[0]
+    expected, actual = (np.load(families / f"{family}.{library}.npz") for library in ("torch", "mindone"))
+    for name, values in expected.items():
+        np.testing.assert_allclose(actual[name], values, rtol=1e-3, atol=1e-4, err_msg=name)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 from zoospore._cell.calls import call_with_backward_hooks, call_with_bprop
+from zoospore._cell.phases import MODES, Phases
 from zoospore._cell.precision import call_in_precision, cast_floats
 from zoospore._cell.state import CellState, Hook
 from zoospore._core import checks, dtypes, infer_boost, staging
@@ -20,7 +21,8 @@ from zoospore._eager.autodiff.replay import remembered_call
 from zoospore._eager.operators.comm.sharding import Strategy, checked
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.decorators import JitConfig
-from zoospore._jit.jit import CompiledFunction, cached_on, wants_graphs
+from zoospore._jit.jit import CompiledFunction, wants_graphs
+from zoospore._jit.sharing import cached_on
 
 _PRECISIONS = {"fp16": dtypes.float16, "fp32": dtypes.float32, "bf16": dtypes.bfloat16}
 _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", "recompute_slice_activation")
@@ -36,7 +38,9 @@ class Cell(CellState):
     _precision: Type | None = None
     #: True for layers whose kernels take float32 weights and statistics with inputs of any float dtype.
     _keeps_weight_dtype = False
-    phase = "train"
+    _phase = "train"
+    #: Set once `phase` has been one of the program's own.
+    _phases: Phases | None = None
     # What programs read and set for MindSpore's debugger and parallel modes.
     bprop_debug = False
     cell_type: str | None = None
@@ -67,6 +71,8 @@ class Cell(CellState):
         if self._declared_inputs is not None:
             _check_inputs(self._declared_inputs, args)
         run = self._compiled() if wants_graphs() else self._run
+        if self._phases is not None and (wants_graphs() or isinstance(self.construct, CompiledFunction)):
+            run = partial(self._phases.call, self, self._phase, run)
         # Two calls that GRAPH_MODE compiles one by one are two passes in MindSpore as well.
         if self.requires_grad and (staging.state.falling_back or not wants_graphs()):
             return remembered_call(self, run, args, kwargs)
@@ -86,6 +92,22 @@ class Cell(CellState):
             boost,
             lambda: CompiledFunction(infer_boost.applied(self._run, boost), name=type(self).__name__),
         )
+
+    @property
+    def phase(self) -> str:
+        """What `set_train` leaves, "train" or "predict", or a name of the program's own.
+
+        The graphs of such a phase keep the flags that its first one had, as in MindSpore.
+        """
+        return self._phase
+
+    @phase.setter
+    def phase(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"For 'Cell', 'phase' must be a str, but got {type(name).__name__}.")
+        self._phase = name
+        if self._phases is None and name not in MODES:
+            self._phases = Phases()
 
     @property
     def compiled(self) -> bool:
@@ -212,6 +234,7 @@ class Cell(CellState):
 
     def set_train(self, mode: bool = True) -> Self:
         """Switches this Cell and all below it to training or to evaluation."""
+        self._phase = MODES[bool(mode)]
         return self.add_flags_recursive(training=mode)
 
     def set_grad(self, requires_grad: bool = True) -> Self:

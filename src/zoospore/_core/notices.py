@@ -9,6 +9,8 @@ import torch
 
 PACKAGE_FOLDER = str(Path(__file__).parent.parent / "_")[:-1]
 _LIBRARY_FILES = (PACKAGE_FOLDER, str(Path(torch.__file__).parent / "_")[:-1], "<zoospore")
+#: Standard modules that call the program's code for it.
+_GO_BETWEENS = ("collections", "collections.abc", "contextlib", "dataclasses", "functools")
 _said: set[str] = set()
 
 
@@ -18,7 +20,7 @@ class ZoosporeWarning(UserWarning):
 
 def is_user_frame(frame: FrameType) -> bool:
     return not (
-        frame.f_code.co_filename.startswith(_LIBRARY_FILES) or frame.f_globals.get("__name__") == "contextlib"
+        frame.f_code.co_filename.startswith(_LIBRARY_FILES) or frame.f_globals.get("__name__") in _GO_BETWEENS
     )
 
 

@@ -1,10 +1,13 @@
-"""Decorators with which MindSpore's compiler has to be told about Python. Ours runs Python as it is."""
+"""Decorators with which MindSpore's compiler has to be told about Python. Ours needs few of them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from zoospore._core import checks
+from zoospore._core import checks, staging
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.frontend import constants
+from zoospore._jit.frontend.session import Session
 
 _T = TypeVar("_T")
 
@@ -16,6 +19,23 @@ def jit_class(cls: type[_T]) -> type[_T]:
     return cls
 
 
+class _ConstantExpression:
+    """Like MindSpore's, it is no function, and so takes no `self` as an attribute of a class."""
+
+    def __init__(self, function: Callable[..., Any], reuse_result: bool) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.fn, self._reuse_result = function, reuse_result
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__qualname__"])
+
+    @staging.opaque
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(session := staging.state.tracer, Session):
+            return constants.evaluate(session, self.fn, args, kwargs, self._reuse_result)
+        return self.fn(*args, **kwargs)
+
+
 def constexpr(
     fn: Callable[..., Any] | None = None,
     get_instance: bool = True,
@@ -23,13 +43,16 @@ def constexpr(
     reuse_result: bool = True,
     check: bool = True,
 ) -> Any:
-    """Python on known values always runs while tracing, so the function itself is the constant expression.
+    """Makes a graph call the function while it is traced, and keep the result as a constant.
 
-    Without `get_instance` the result has to be called once first, like the class that MindSpore gives.
+    What the function reads is not guarded, and what it does is not repeated. With `reuse_result` a trace
+    calls it once for the same arguments. Without `get_instance` the result has to be called once first,
+    like the class that MindSpore gives.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        return function if get_instance else lambda: function
+        expression = _ConstantExpression(function, reuse_result)
+        return expression if get_instance else lambda: expression
 
     return decorate if fn is None else decorate(fn)
 

@@ -16,27 +16,10 @@ from zoospore._jit.cache import Graphs
 from zoospore._jit.distribution import refuse_eager
 from zoospore._jit.entry import FILE, Miss
 from zoospore._jit.frontend.arguments import Arguments
-from zoospore._jit.frontend.objects import COMPILED
 from zoospore._jit.frontend.tracer import Failure
+from zoospore._jit.sharing import Sharing, cached_on
 
 _COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
-
-
-class _Compiled(dict[Any, "CompiledFunction"]):
-    """Compiled functions kept on the object that they belong to. A copy or a pickle starts without them."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()
-
-
-def cached_on(owner: Any, key: Any, make: Callable[[], CompiledFunction]) -> CompiledFunction:
-    """One compiled function for each `key`, which lives as long as `owner`."""
-    if not isinstance(getattr(owner, "__dict__", None), dict):
-        return make()
-    # A shallow copy of the owner shares the dict, hence the id.
-    store, key = vars(owner).setdefault(COMPILED, _Compiled()), (id(owner), key)
-    compiled: CompiledFunction = store.get(key) or store.setdefault(key, make())
-    return compiled
 
 
 def wants_graphs() -> bool:
@@ -67,6 +50,8 @@ class CompiledFunction:
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
         self._graphs = Graphs(self.name, function)
         self._said: set[object] = set()
+        #: Set by `jit`, until the first calls have shown whose graphs this function shares.
+        self._sharing: Sharing[CompiledFunction] | None = None
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
@@ -89,6 +74,8 @@ class CompiledFunction:
         if state.tracer is not None or state.falling_back == "eager":
             return staging.callee(self.function, mixed=True)(*args, **kwargs)
         try:
+            if self._sharing is not None:
+                return self._call_shared(self._sharing, args, kwargs)
             result = (tried := self._graphs.recent)(args, kwargs)
             if type(result) is not Miss:
                 return result
@@ -97,6 +84,16 @@ class CompiledFunction:
         except Exception as error:
             error.__traceback__ = _without_compiler_frames(error.__traceback__)
             raise
+
+    def _call_shared(
+        self, sharing: Sharing[CompiledFunction], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        shared = sharing.find(args, kwargs)
+        if sharing.passes_function:
+            return shared(self.function, *args, **kwargs)
+        self._graphs, self._said = shared._graphs, shared._said
+        self._sharing = None if sharing.is_settled else sharing
+        return shared(*args, **kwargs)
 
     @property
     def has_graphs(self) -> bool:
@@ -147,6 +144,13 @@ def jit(
             return target
         if not callable(target):
             raise TypeError(f"For 'jit', expected a function or a Cell, but got {type(target).__name__}.")
-        return CompiledFunction(infer_boost.applied(target, boost), fullgraph)
+        compiled = CompiledFunction(infer_boost.applied(target, boost), fullgraph)
+        name = compiled.name
+        compiled._sharing = Sharing(
+            target,
+            lambda given: CompiledFunction(infer_boost.applied(given, boost), fullgraph, name),
+            (fullgraph, dynamic, boost),
+        )
+        return compiled
 
     return decorate if function is None else decorate(function)

@@ -1,6 +1,6 @@
 """The gradient functions, which are compiled as a whole in GRAPH_MODE or around a compiled function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import MethodType
 from typing import Any
 
@@ -12,11 +12,12 @@ from zoospore._eager.autodiff import replay
 from zoospore._eager.autodiff.gradients import Function, Gradient, Weights, differentiate, weight_list
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit import fallback
-from zoospore._jit.jit import CompiledFunction, cached_on, wants_graphs
+from zoospore._jit.jit import CompiledFunction, wants_graphs
+from zoospore._jit.sharing import Derived, cached_on
 from zoospore.ops._primitive import Primitive
 
 
-class _Derivative:
+class _Derivative(Derived):
     """`settings` tells derivatives of `fn` apart, so that asking for one again does not compile it again."""
 
     def __init__(self, fn: Function, derivative: Function, settings: tuple[Any, ...]) -> None:
@@ -32,8 +33,12 @@ class _Derivative:
                 return self._derivative(*args, **kwargs)
         if staging.state.tracer is not None or not (wants_graphs() or isinstance(fn, CompiledFunction)):
             return self._derivative(*args, **kwargs)
+        return cached_on(*self.home(), self._compile)(*args, **kwargs)
+
+    def home(self) -> tuple[object, Hashable]:
+        fn = self._fn
         owner, method = (fn.__self__, fn.__func__) if isinstance(fn, MethodType) else (fn, None)
-        return cached_on(owner, (method, self._settings), self._compile)(*args, **kwargs)
+        return owner, (method, self._settings)
 
     def _compile(self) -> CompiledFunction:
         fn = self._fn

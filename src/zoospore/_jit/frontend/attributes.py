@@ -22,9 +22,9 @@ _HOOKS = ("__getattribute__", "__getattr__", "__setattr__", "__delattr__")
 
 
 def _users(kind: type, name: str) -> FunctionType | None:
-    """The user's method of this name. A module that imports on demand is left to do so."""
+    """The user's or a standard method of this name. A module that imports on demand is left to do so."""
     method = policy.member(kind, name)
-    is_hook = isinstance(method, FunctionType) and policy.is_users(method)
+    is_hook = isinstance(method, FunctionType) and policy.is_inlined(method) and not policy.is_ours(method)
     return cast(FunctionType, method) if is_hook and not issubclass(kind, ModuleType) else None
 
 

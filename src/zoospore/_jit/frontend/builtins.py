@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import math
@@ -16,7 +17,7 @@ from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._jit.frontend import choices, flow, numbers, policy, protocols
+from zoospore._jit.frontend import choices, copying, flow, numbers, policy, protocols
 from zoospore._jit.frontend.forms import RuntimeChoice
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
@@ -217,6 +218,8 @@ OVERRIDES: dict[Any, Override] = {
     reversed: lambda runtime, thing: runtime.protocols.reversed(thing),
     vars: _vars,
     id: _id,
+    copy.copy: copying.shallow,
+    copy.deepcopy: copying.deep,
     sorted: _sorted,
     sum: _sum,
     getattr: _getattr,
@@ -243,7 +246,18 @@ TAKING_CHOICES = frozenset([range, print, *_TEXTUAL])
 SELF_GUARDING = frozenset(
     [
         *(range, max, min, isinstance, type, len, reversed, vars, getattr, hasattr, setattr, delattr, print),
-        *(id, str, repr, format, operator.not_, operator.getitem, Tensor.item, *numbers.KINDS),
+        *(
+            copy.copy,
+            copy.deepcopy,
+            id,
+            str,
+            repr,
+            format,
+            operator.not_,
+            operator.getitem,
+            Tensor.item,
+            *numbers.KINDS,
+        ),
         *(getattr(operator, name) for name in _OPERATORS),
     ]
 )

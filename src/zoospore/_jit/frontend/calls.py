@@ -6,18 +6,19 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-import os
 import sys
+from contextvars import ContextVar
 from functools import partial
 from types import FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any, cast
 
 from zoospore._core.holder import Holder
 from zoospore._eager.operators.comm.sharding import Strategy
-from zoospore._jit.frontend import choices, policy, queries
+from zoospore._jit.frontend import choices, objects, policy, queries
 from zoospore._jit.frontend.builtins import OVERRIDES, SELF_GUARDING, TAKING_CHOICES
+from zoospore._jit.frontend.context import ContextVariables
 from zoospore._jit.frontend.exposure import Exposure, enter
-from zoospore._jit.frontend.natives import Function, Natives, refuse_impure
+from zoospore._jit.frontend.natives import Function, Natives, is_blind, refuse_impure
 from zoospore._jit.rewrite import is_rewritten, rewrite
 
 if TYPE_CHECKING:
@@ -25,16 +26,17 @@ if TYPE_CHECKING:
 
 _OVERRIDES = {id(function): override for function, override in OVERRIDES.items()}
 _CACHED = type(functools.cache(id))
-_LOOKUPS = ("get", "__getitem__", "__contains__")
 #: The code of the functions that these decorators give.
 _CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter([None])).__code__
 _DISPATCHER = vars(FunctionType)["__code__"].__get__(functools.singledispatch(id))
+_DECORATED = _CONTEXT_MANAGER, _DISPATCHER
 
 
 class Calls:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._watcher = runtime, runtime.session.watcher
         self._attributes, self._natives = runtime.access, Natives(runtime)
+        self._context = ContextVariables(self._watcher)
         self._functions: dict[FunctionType, Function] = {}
 
     def callee(self, function: Any) -> Any:
@@ -42,13 +44,13 @@ class Calls:
             run: Function = partial(override, self._runtime)
             run = run if function in SELF_GUARDING else self._natives.guarded(function, run)
             return run if function in TAKING_CHOICES else partial(choices.call, self._runtime.session, run)
+        if queries.is_query(function):
+            return partial(queries.ask, self._runtime.session, function)
         if isinstance(function, FunctionType):
             if function not in self._functions:
                 self._functions[function] = self._function(function)
             return self._functions[function]
         if isinstance(function, MethodType):
-            if function.__self__ is os.environ and function.__name__ in _LOOKUPS:
-                return partial(queries.ask, self._runtime.session, function)
             return MethodType(self.callee(function.__func__), function.__self__)
         if isinstance(function, type):
             if function is super:
@@ -72,9 +74,7 @@ class Calls:
     def _function(self, function: FunctionType) -> Function:
         if is_rewritten(function.__code__):
             return function
-        if function is os.getenv:
-            return partial(queries.ask, self._runtime.session, function)
-        if not policy.is_traced(function):
+        if not policy.is_inlined(function) or is_blind(function) or function.__code__ in _DECORATED:
             return self._as_it_is(function)
         rewritten = rewrite(function, self._runtime)
         if rewritten is None:
@@ -89,7 +89,7 @@ class Calls:
         if function.__code__ is _CONTEXT_MANAGER:
             return contextlib.contextmanager(self.callee(vars(function)["__wrapped__"]))
         if function.__code__ is _DISPATCHER:
-            choose = partial(queries.ask, self._runtime.session, vars(function)["dispatch"])
+            choose = self.callee(vars(function)["dispatch"])
             return lambda first, /, *args, **kwargs: self.callee(choose(self.callee(type)(first)))(
                 first, *args, **kwargs
             )
@@ -116,6 +116,8 @@ class Calls:
             return self._instantiate
         if isinstance(function, WrapperDescriptorType) and (hook := self._attribute_hook(function, name)):
             return hook
+        if isinstance(owner, ContextVar):
+            return partial(getattr(self._context, name), owner)
         if function is globals:
             return self._globals
         if isinstance(owner, str) and id(vars(str).get(name)) in _OVERRIDES:
@@ -134,7 +136,9 @@ class Calls:
         return namespace
 
     def _allocate(self, new: Function, kind: type, /, *args: object, **kwargs: object) -> object:
-        made = self._natives.guarded(new)(kind, *args, **kwargs)
+        # The class is only allocated, and one that can be changed leaves the arguments to `__init__`.
+        allocate = partial(new, kind)
+        made = (allocate if objects.can_copy(kind) else self._natives.guarded(new, allocate))(*args, **kwargs)
         if not isinstance(made, Holder):
             self._watcher.mark_fresh(made)
         return made
@@ -143,9 +147,10 @@ class Calls:
         new, initialise = kind.__new__, policy.member(kind, "__init__")
         if policy.is_opaque(kind):
             made = choices.call_nested(self._runtime.session, kind, *args, **kwargs)
-        elif issubclass(kind, tuple) and not policy.is_traced(new):
+        elif issubclass(kind, tuple) and (policy.is_generated_new(kind) or not policy.is_traced(new)):
+            self._watcher.reach(getattr(new, "__defaults__", None))
             made = cast(Function, kind)(*args, **kwargs)
-        elif policy.is_traced(new) or policy.is_traced(initialise):
+        elif policy.is_traced(new) or policy.is_inlined(initialise):
             for name in ("__new__", "__init__") if policy.is_users(kind) else ():
                 self._runtime.get_attribute(kind, name)
             made = self.callee(new)(kind, *args, **kwargs)

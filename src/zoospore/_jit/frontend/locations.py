@@ -7,7 +7,7 @@ import operator
 from array import array
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
-from types import BuiltinMethodType, CellType, MappingProxyType, MethodType
+from types import BuiltinMethodType, CellType, MappingProxyType, MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ VIEWS: tuple[type, ...] = (
         for view in (table.keys(), table.values(), table.items())
     ),
 )
-_BY_VALUE = (bool, int, str, bytes, range, MethodType, BuiltinMethodType)
+_BY_VALUE = (bool, int, str, bytes, range, MethodType, BuiltinMethodType, MethodWrapperType)
 
 
 class _Unbound:

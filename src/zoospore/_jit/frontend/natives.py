@@ -13,8 +13,10 @@ import functools
 import inspect
 import itertools
 import operator
+import sys
 import types
 import typing
+import weakref
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeGuard
@@ -42,7 +44,8 @@ _BLIND = {
         *(dataclasses.is_dataclass, inspect.isclass, inspect.isfunction, inspect.ismethod, inspect.signature),
         *(functools.partial, functools.update_wrapper, functools.wraps, functools.cache, functools.lru_cache),
         *(contextlib.contextmanager, _GENERATOR_MANAGER.__enter__, _GENERATOR_MANAGER.__exit__),
-        *(contextlib.nullcontext, contextlib.nullcontext.__enter__, contextlib.nullcontext.__exit__),
+        *(inspect.Signature.bind, inspect.Signature.bind_partial, inspect.BoundArguments.apply_defaults),
+        *(inspect.getfullargspec, inspect.unwrap, sys.exc_info, weakref.ref, types.FunctionType.__get__),
     )
 }
 #: Which positional arguments these iterate over, and what they ask of the items.
@@ -71,8 +74,12 @@ _STORING = frozenset(
 )
 
 
+def is_blind(function: Function) -> bool:
+    return id(function) in _BLIND
+
+
 def refuse_impure(function: Function) -> None:
-    if policy.is_impure(function):
+    if policy.is_impure(function) and not is_blind(function):
         raise GraphBreak(f"{policy.describe(function)} is called, whose result or effect no guard can cover")
 
 

@@ -91,6 +91,12 @@ def own_dict(thing: object) -> dict[str, object]:
     return object.__getattribute__(thing, "__dict__") if type(thing).__dictoffset__ else {}
 
 
+def stores_of(thing: object) -> tuple[str, ...]:
+    """The names through which all its attributes can be read."""
+    layout = _layout_of(thing)
+    return (*layout.slots, *["__dict__"] * layout.has_dict)
+
+
 def attributes_of(thing: object) -> dict[str, object]:
     found = dict(own_dict(thing))
     found.pop(COMPILED, None)

@@ -4,6 +4,7 @@ Our own code is rewritten and guarded like the user's, unless it is marked as op
 `staging.opaque`, a module or a whole package by `__opaque__ = True`.
 """
 
+import dataclasses
 import datetime
 import functools
 import inspect
@@ -88,6 +89,13 @@ _IMPURE_NAMES = """
     savetxt savez savez_compressed set_printoptions seterr tofile
 """
 _IMPURE = frozenset(_IMPURE_NAMES.split())
+#: Standard modules whose classes are Python around the program's own methods, and functions of that kind.
+_INLINED_MODULES = frozenset(["collections", "collections.abc", "contextlib", "functools"])
+_INLINED = frozenset(
+    function
+    for name in ("replace", "asdict", "astuple", "_asdict_inner", "_astuple_inner", "_is_dataclass_instance")
+    if (function := getattr(dataclasses, name, None))
+)
 _SEEDS = frozenset(["random_state", "rng", "seed"])
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -143,12 +151,25 @@ def is_traced(function: object) -> bool:
     return not (is_foreign(function) or is_opaque(function))
 
 
+def is_inlined(function: object) -> bool:
+    """`is_traced`, or standard code that is rewritten too, so that what it calls back is."""
+    if not isinstance(function, FunctionType):
+        return False
+    is_method = _module(function) in _INLINED_MODULES and "." in function.__code__.co_qualname
+    return is_method or function in _INLINED or is_traced(function)
+
+
 def is_generated_init(kind: type) -> bool:
     """Whether `dataclass` wrote the `__init__` of this class, for these very fields."""
     home = next(base for base in kind.__mro__ if "__init__" in vars(base))
     method, fields = vars(home)["__init__"], vars(home).get("__dataclass_fields__")
     is_generated = isinstance(method, FunctionType) and "__create_fn__" in method.__code__.co_qualname
     return is_generated and fields is not None and fields is member(kind, "__dataclass_fields__")
+
+
+def is_generated_new(kind: type) -> bool:
+    """Whether `namedtuple` wrote the `__new__` of this class."""
+    return isinstance(kind.__new__, FunctionType) and _module(kind.__new__).startswith("namedtuple_")
 
 
 def is_setting(name: str, value: object) -> bool:

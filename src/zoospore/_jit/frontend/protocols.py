@@ -6,13 +6,14 @@ Where the call can be made here, the method is rewritten. Elsewhere all that it 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import FunctionType, TracebackType
+from types import FunctionType, MethodType, TracebackType
 from typing import cast
 
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.exposure import Exposure, items_in
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, VIEWS
+from zoospore._jit.frontend.queries import is_query
 from zoospore._jit.frontend.watcher import Watcher
 
 ITERATION = ("__iter__", "__next__", "__getitem__", "__len__")
@@ -84,8 +85,24 @@ class Protocols:
         return home not in _BUILT_IN and not (policy.is_ours(home) or policy.is_opaque(type(thing)))
 
     def _traced(self, thing: object, name: str) -> Callable[..., object] | None:
-        is_traced = type(thing) not in _PLAIN and policy.is_traced(policy.member(type(thing), name))
+        method = None if type(thing) in _PLAIN else policy.member(type(thing), name)
+        is_traced = isinstance(method, FunctionType) and (
+            policy.is_inlined(method) or is_query(MethodType(method, thing))
+        )
         return self._attributes.method(thing, name) if is_traced else None
+
+    def operator(self, name: str, operands: Sequence[object]) -> object:
+        """What the user's method that Python tries first for an operator gives, or `NotImplemented`."""
+        left, right = operands[0], operands[-1]
+        if not policy.is_users(type(left)) or (
+            type(left) is not type(right) and isinstance(right, type(left))
+        ):
+            return NotImplemented
+        if name == "ne" and policy.member(type(left), "__ne__") is vars(object)["__ne__"]:
+            equal = self.operator("eq", operands)
+            return not equal if isinstance(equal, bool) else NotImplemented
+        method = self._traced(left, f"__{name}__")
+        return method(*operands[1:]) if method else NotImplemented
 
     def iterable(self, thing: object) -> Iterable[object]:
         """What gives the same items as `thing`."""

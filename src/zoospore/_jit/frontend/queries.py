@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
+import logging
+import os
+import platform
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, singledispatch
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING
 
 import torch
@@ -18,6 +24,31 @@ from zoospore._jit.frontend.watcher import IDENTITY
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.session import Session
+
+
+_LOOKUPS = ("get", "__getitem__", "__contains__")
+_WEAK_TABLES = weakref.WeakKeyDictionary, weakref.WeakValueDictionary, weakref.WeakSet
+#: The code with which a `singledispatch` function chooses by class.
+_DISPATCH = singledispatch(id).dispatch.__code__
+#: Standard functions that only look something up.
+_QUERIES = {
+    id(function): function
+    for function in (
+        *(os.getenv, os.cpu_count, os.fspath, os.path.join, os.path.basename, os.path.splitext),
+        *(platform.system, platform.machine, platform.python_version, importlib.import_module),
+        *(logging.getLogger, logging.Logger.isEnabledFor, logging.Logger.getEffectiveLevel),
+        torch.compiler.is_compiling,
+    )
+}
+
+
+def is_query(function: object) -> bool:
+    """Whether it is a standard function that does no harm if a guard calls it again."""
+    if isinstance(function, MethodType) and getattr(function, "__name__", "") in _LOOKUPS:
+        return function.__self__ is os.environ or isinstance(function.__self__, _WEAK_TABLES)
+    if isinstance(function, FunctionType) and function.__code__ is _DISPATCH:
+        return True
+    return id(function) in _QUERIES or type(function) is weakref.ref
 
 
 class _Answer(Location):

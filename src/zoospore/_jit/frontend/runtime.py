@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.staging import ANYTHING, GraphBreak
-from zoospore._jit.frontend import choices, flow, numbers, protocols, queries
+from zoospore._jit.frontend import choices, draws, flow, numbers, protocols, queries
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.builtins import RuntimeRange, as_index
 from zoospore._jit.frontend.calls import Calls
@@ -196,12 +196,16 @@ class Runtime:
             holds = self.protocols.truth(value)
             return holds if type(holds) is bool else self.truth(holds)
         self._tensor_tests += 1
-        return numbers.from_tensor(value, bool, "bool()")
+        holds = numbers.from_tensor(value, bool, "bool()")
+        known = draws.outcome(*self.session.recorder.values([value._data]))
+        return holds if known is None else known
 
     def operate(self, name: str, *operands: object) -> object:
         """An operator of Python's, by its name in the `operator` module."""
         if any(isinstance(operand, RuntimeChoice) for operand in operands):
             return choices.call(self.session, self.operate, name, *operands)
+        if (result := self.protocols.operator(name, operands)) is not NotImplemented:
+            return result
         plain = name.removeprefix("i") if name not in ("invert", "index") else name
         methods, depth = [f"__{each}__" for each in (name, plain, f"r{plain}")], 0
         if plain in _COMPARISONS:

@@ -89,7 +89,9 @@ def _encloses(node: ast.Lambda, code: CodeType) -> bool:
 
 def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition | None:
     """A tree that the caller may change; None if the source is missing or is not what runs."""
-    tree, compiled = _parsed("".join(linecache.getlines(code.co_filename, module_globals)))
+    is_frozen = code.co_filename.startswith("<frozen ")
+    file = module_globals.get("__file__", "") if is_frozen else code.co_filename
+    tree, compiled = _parsed("".join(linecache.getlines(file, module_globals)))
     if not any(_is_compiled_from(code, fresh) for fresh in compiled.get(code.co_firstlineno, ())):
         return None
     found = [
