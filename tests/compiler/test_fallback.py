@@ -153,7 +153,7 @@ def test_the_cells_around_a_break_stay_compiled():
     net, before = nn.SequentialCell(nn.Tanh(), Detour(), nn.ReLU()), ms.compile_count()
     with pytest.warns(ms.FallbackWarning) as caught:
         assert_close([net(floats(1)), net(floats(1))], [np.tanh([1])] * 2)
-    assert (len(caught), ms.compile_count() - before) == (1, 4)
+    assert (len(caught), ms.compile_count() - before) == (1, 3)
 
 
 def test_overlapping_inputs_that_are_written():

@@ -126,22 +126,26 @@ class Cell(CellState):
         """Keeps the settings as `jit_config_dict`. Of them, `infer_boost` alone affects its graphs."""
         self.jit_config_dict = jit_config.jit_config_dict
 
+    @staging.forwarding
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._hooks or self._recomputed or self.bprop is not None or self._precision is not None:
             return self._run_with_hooks(args, kwargs)
         return self.construct(*args, **kwargs)
 
+    @staging.forwarding
     def _construct_in_precision(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._precision is None:
             return self.construct(*args, **kwargs)
         return call_in_precision(self, self._precision, self.construct, args, kwargs)
 
+    @staging.forwarding
     def _compute(self, /, *args: Any, **kwargs: Any) -> Any:
         construct = self._construct_in_precision
         if self.bprop is not None:
             return call_with_bprop(self, construct, args, kwargs)
         return recompute(construct, *args, **kwargs) if self._recomputed else construct(*args, **kwargs)
 
+    @staging.forwarding
     def _run_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook, with_kwargs in self._hooks_of("forward_pre"):
             replaced = hook(self, args, kwargs) if with_kwargs else hook(self, args)
@@ -153,6 +157,7 @@ class Cell(CellState):
             return call_with_backward_hooks(self, partial(self._compute_with_hooks, **kwargs), args)
         return self._compute_with_hooks(*args, **kwargs)
 
+    @staging.forwarding
     def _compute_with_hooks(self, /, *args: Any, **kwargs: Any) -> Any:
         output = self._compute(*args, **kwargs)
         for hook, with_kwargs in self._hooks_of("forward"):

@@ -18,10 +18,12 @@ class ZoosporeWarning(UserWarning):
     """The program runs, but not quite as it asked to."""
 
 
+def is_user_file(name: str) -> bool:
+    return not name.startswith(_LIBRARY_FILES)
+
+
 def is_user_frame(frame: FrameType) -> bool:
-    return not (
-        frame.f_code.co_filename.startswith(_LIBRARY_FILES) or frame.f_globals.get("__name__") in _GO_BETWEENS
-    )
+    return is_user_file(frame.f_code.co_filename) and frame.f_globals.get("__name__") not in _GO_BETWEENS
 
 
 def user_location() -> tuple[str, int]:

@@ -90,6 +90,8 @@ class _State(threading.local):
     #: Set while a compiled function runs eagerly instead: the Cells and functions that it calls are
     #: then compiled one by one ("parts"), or not at all ("eager").
     falling_back: Literal["parts", "eager"] | None = None
+    #: With "parts": gives the form of a function in which all but its breaks is compiled.
+    part: Callable[..., Any] | None = None
 
 
 state = _State()
@@ -102,7 +104,7 @@ def callee(function: _F, mixed: bool = False) -> _F:
     """
     tracer = state.tracer
     if tracer is None:
-        return function
+        return cast(_F, state.part(function)) if state.falling_back == "parts" and state.part else function
     run = tracer.callee(function)
     return run if mixed else cast(_F, lambda *args, **kwargs: tracer.settled(run(*args, **kwargs)))
 
@@ -113,6 +115,12 @@ def opaque(function: _F) -> _F:
     `__opaque__ = True` does the same for a module or a package. All our other code is rewritten.
     """
     vars(function)["_opaque"] = True
+    return function
+
+
+def forwarding(function: _F) -> _F:
+    """Marks a function of ours that only calls others. Around a break, those are compiled instead."""
+    vars(function)["_forwards"] = True
     return function
 
 

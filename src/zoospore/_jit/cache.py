@@ -16,7 +16,7 @@ from zoospore._jit.variant import Variant
 
 #: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
 MOST_GRAPHS = 32
-#: The same for graphs that spoil their own guards, as one that counts its calls in an attribute does.
+#: The same for graphs that do not suit the very call that made them.
 _MOST_UNSETTLED = 4
 _traces = 0
 
@@ -44,8 +44,6 @@ class Graphs:
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         """Every trace goes through here, so that a subclass can learn from them."""
-        global _traces
-        _traces += 1
         return trace_for_this_rank(self.name, self.function, arguments)
 
     def prepare(self, arguments: Arguments) -> None:
@@ -79,8 +77,6 @@ class Graphs:
         if holders is not None and variant.captured(holders) is not None:
             self.recent = enter = entry_of(arguments, check, variant)
             self._remember(arguments, check, enter)
-            if traced.unsettled is not None:
-                self._unsettle(f"each call changes {traced.unsettled}, which it also reads")
             if (result := enter(arguments.args, arguments.kwargs)) is not UNSUITED:
                 return self._settle(result)
         return self._unsettle("what it reads is another object each time, or changed while it was traced")
@@ -93,6 +89,8 @@ class Graphs:
         return failure
 
     def _remember(self, arguments: Arguments, check: Check, outcome: Entry | Failure) -> None:
+        global _traces
+        _traces += not isinstance(outcome, Failure)
         self._entries.setdefault(arguments.key, []).insert(0, (check, outcome))
         self._traced += 1
         if self._traced >= MOST_GRAPHS:

@@ -147,7 +147,7 @@ def _tensor_shapes(arguments: Arguments) -> dict[int, batches.Shape]:
 
 def _trace_alone(function: Callable[..., Any], arguments: Arguments) -> Trace | None:
     """The graph for this rank's slices as if they were whole. Annotations might not fit them, and are off."""
-    with fallback.falling_back("eager"):
+    with fallback.eagerly():
         traced = trace_call(function, arguments, _tensor_shapes(arguments))[1]
     return None if isinstance(traced, Failure) else traced
 

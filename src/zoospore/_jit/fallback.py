@@ -1,55 +1,86 @@
-"""Saying that a function runs eagerly: a warning, or an error where that is forbidden."""
+"""Saying what runs eagerly: a warning, or an error where that is forbidden."""
 
 import linecache
-import os
-import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 from zoospore._core import staging
 from zoospore._core.notices import ZoosporeWarning
+from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
 
 
 class FallbackWarning(ZoosporeWarning):
-    """A function could not be compiled and runs eagerly. Its results are the same."""
+    """A statement, or a whole call, could not be compiled and runs eagerly. Its results are the same."""
 
 
 class FallbackError(RuntimeError):
-    """A function could not be compiled, and `fullgraph` or `ZOOSPORE_STRICT` forbids running it eagerly."""
+    """Something could not be compiled, and `fullgraph` or `ZOOSPORE_STRICT` forbids running it eagerly."""
 
 
-class _State(threading.local):
-    #: Where the enclosing function broke. A Cell inside it that breaks there too has nothing new to say.
-    reported: tuple[str, int] | None = None
-
-
-_state = _State()
+def where(location: tuple[str, int]) -> str:
+    source = linecache.getline(*location).strip()
+    return f"{location[0]}:{location[1]}{': ' * bool(source)}{source}"
 
 
 def describe(name: str, failure: Failure) -> str:
-    file, line = failure.location
-    source = linecache.getline(file, line).strip()
-    return f"'{name}' cannot be compiled: {failure.reason}.\n  {file}:{line}{': ' * bool(source)}{source}"
+    return f"'{name}' cannot be compiled: {failure.reason}.\n  {where(failure.location)}"
 
 
-def report(name: str, failure: Failure, fullgraph: bool, said: set[object]) -> None:
-    if fullgraph or os.environ.get("ZOOSPORE_STRICT", "0") not in ("", "0"):
-        rule = "fullgraph=True" if fullgraph else "ZOOSPORE_STRICT"
-        raise FallbackError(f"{describe(name, failure)}\nWithout {rule} it would run eagerly.") from None
-    if failure.location not in said and failure.location != _state.reported:
-        said.add(failure.location)
-        message = f"{describe(name, failure)}\nIt runs eagerly, with the same results."
-        warnings.warn_explicit(message, FallbackWarning, *failure.location)
+class Notices:
+    """What one compiled function has to say: once for each line, when the call that found it has ended."""
+
+    def __init__(self, name: str, terms: Terms) -> None:
+        self._name, self._terms = name, terms
+        #: The lines that have been named, and the reasons that need no second line.
+        self.said: set[object] = set()
+        self._waiting: list[tuple[str, tuple[str, int]]] = []
+        self._doubtful: list[tuple[Failure, Callable[[], None] | None]] = []
+
+    def refuse_if_strict(self, failure: Failure) -> None:
+        if rule := self._terms.rule:
+            message = f"{describe(self._name, failure)}\nWithout {rule} it would run eagerly."
+            raise FallbackError(message) from None
+
+    def add(self, failure: Failure, is_break: bool) -> None:
+        """`is_break`: the code around it is compiled."""
+        self.refuse_if_strict(failure)
+        if failure.location in self.said or failure.reason in self.said:
+            return
+        self.said.add(failure.location)
+        if failure.reason in self._terms.changing.values():
+            self.said.add(failure.reason)
+        message = (
+            f"'{self._name}' has a break: {failure.reason}.\n  {where(failure.location)}\n"
+            "Python runs this line on each call, with the same results. The code around it is compiled."
+            if is_break
+            else f"{describe(self._name, failure)}\nIt runs eagerly, with the same results."
+        )
+        self._waiting.append((message, failure.location))
+
+    def add_unless_raised(self, failure: Failure, make_break: Callable[[], None] | None = None) -> None:
+        """For what most likely is an error of the program's, which eager mode is about to raise."""
+        self._doubtful.append((failure, make_break))
+
+    def give(self, has_raised: bool = False) -> None:
+        """Comes at the end of a call. No warning takes the place of the program's exception."""
+        if self._doubtful:
+            doubtful, self._doubtful = self._doubtful, []
+            for failure, make_break in () if has_raised else doubtful:
+                if make_break:
+                    make_break()
+                self.add(failure, is_break=make_break is not None)
+        while self._waiting and not has_raised:
+            message, location = self._waiting.pop(0)
+            warnings.warn_explicit(message, FallbackWarning, *location)
 
 
 @contextmanager
-def falling_back(how: Literal["parts", "eager"], failure: Failure | None = None) -> Iterator[None]:
-    before = staging.state.falling_back, _state.reported
-    staging.state.falling_back, _state.reported = how, None if failure is None else failure.location
+def eagerly() -> Iterator[None]:
+    """Nothing that the block calls is compiled."""
+    before, staging.state.falling_back = staging.state.falling_back, "eager"
     try:
         yield
     finally:
-        staging.state.falling_back, _state.reported = before
+        staging.state.falling_back = before

@@ -1,4 +1,4 @@
-"""`jit`: calls the graph that suits a call, and runs eagerly where there is none."""
+"""`jit`: a function that calls its graphs, or is inlined into another's."""
 
 from __future__ import annotations
 
@@ -11,12 +11,9 @@ from typing import Any
 
 from zoospore._core import checks, context, infer_boost, staging
 from zoospore._core.notices import PACKAGE_FOLDER
-from zoospore._jit import fallback
-from zoospore._jit.cache import Graphs
-from zoospore._jit.distribution import refuse_eager
+from zoospore._jit.breaks.whole import Whole
 from zoospore._jit.entry import FILE, Miss
 from zoospore._jit.frontend.arguments import Arguments
-from zoospore._jit.frontend.tracer import Failure
 from zoospore._jit.sharing import Sharing, cached_on
 
 _COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
@@ -48,8 +45,7 @@ class CompiledFunction:
         functools.update_wrapper(self, function, updated=())
         self.function, self.fullgraph = function, fullgraph
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
-        self._graphs = Graphs(self.name, function)
-        self._said: set[object] = set()
+        self._graphs = Whole(self.name, function, fullgraph)
         #: Set by `jit`, until the first calls have shown whose graphs this function shares.
         self._sharing: Sharing[CompiledFunction] | None = None
 
@@ -73,14 +69,13 @@ class CompiledFunction:
         state = staging.state
         if state.tracer is not None or state.falling_back == "eager":
             return staging.callee(self.function, mixed=True)(*args, **kwargs)
+        if state.part is not None and not self.fullgraph:
+            return state.part(self.function, is_compiled=True)(*args, **kwargs)
         try:
             if self._sharing is not None:
                 return self._call_shared(self._sharing, args, kwargs)
             result = (tried := self._graphs.recent)(args, kwargs)
-            if type(result) is not Miss:
-                return result
-            result = self._graphs.after_miss(args, kwargs, tried, result)
-            return self._fall_back(args, kwargs, result) if type(result) is Failure else result
+            return self._graphs.call(args, kwargs, tried, result) if type(result) is Miss else result
         except Exception as error:
             error.__traceback__ = _without_compiler_frames(error.__traceback__)
             raise
@@ -91,7 +86,7 @@ class CompiledFunction:
         shared = sharing.find(args, kwargs)
         if sharing.passes_function:
             return shared(self.function, *args, **kwargs)
-        self._graphs, self._said = shared._graphs, shared._said
+        self._graphs = shared._graphs
         self._sharing = None if sharing.is_settled else sharing
         return shared(*args, **kwargs)
 
@@ -102,18 +97,6 @@ class CompiledFunction:
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Traces the graph for these arguments and runs nothing. A call reports what cannot be compiled."""
         self._graphs.prepare(Arguments(args, kwargs))
-
-    def _fall_back(self, args: tuple[Any, ...], kwargs: dict[str, Any], failure: Failure) -> Any:
-        refuse_eager(self.name, failure)
-        if failure.aborted or (failure.raised and failure.location not in self._said):
-            # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
-            with fallback.falling_back("eager"):
-                result = self.function(*args, **kwargs)
-            fallback.report(self.name, failure, self.fullgraph, self._said)
-            return result
-        fallback.report(self.name, failure, self.fullgraph, self._said)
-        with fallback.falling_back("parts", failure):
-            return self.function(*args, **kwargs)
 
 
 def jit(

@@ -29,7 +29,7 @@ class _Derivative(Derived):
         fn = self._fn
         if staging.state.tracer is None and replay.has_pass(fn):
             # A graph has its writes to Parameters built in, so it cannot repeat a pass without them.
-            with fallback.falling_back("eager"):
+            with fallback.eagerly():
                 return self._derivative(*args, **kwargs)
         if staging.state.tracer is not None or not (wants_graphs() or isinstance(fn, CompiledFunction)):
             return self._derivative(*args, **kwargs)

@@ -116,9 +116,18 @@ def has_pass(function: Any) -> bool:
     return last is not None and last.traced == (staging.state.tracer is not None)
 
 
+def has_traced_pass() -> bool:
+    """Whether a pass that the running trace has recorded is waiting for its gradient."""
+    trace = weakref.ref(staging.state.tracer)
+    return any(last.traced and last.leaves[-1] is trace for last in _state.last.values())
+
+
 def last_pass(function: Any, args: Any, kwargs: dict[str, Any], transform: Pullback) -> _Repeat | None:
     """The last pass of `function`, if it had these very arguments. A pass serves once."""
     if not has_pass(function):
+        is_waiting = hasattr(function, "construct") and function in _state.last
+        if is_waiting and staging.state.falling_back == "parts":
+            staging.eager_only("a gradient takes over a forward pass that came before a break")
         return None
     last, now = _state.last.pop(function), _leaves(function, args, kwargs)
     # Python gives out one plain weak reference for each object.

@@ -29,6 +29,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoospore._core.holder import Holder
+from zoospore._core.notices import is_user_file
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import policy
@@ -98,6 +99,15 @@ def _mentions(code: CodeType) -> _Mentions:
     )
 
 
+def _first_use(code: CodeType, name: str) -> tuple[str, int] | None:
+    instructions = (instruction for each in nested_code(code) for instruction in dis.get_instructions(each))
+    uses = (
+        i.positions for i in instructions if i.opname.endswith(("_GLOBAL", "_DEREF")) and i.argval == name
+    )
+    lines = [use.lineno for use in uses if use and use.lineno]
+    return (code.co_filename, min(lines)) if lines and is_user_file(code.co_filename) else None
+
+
 def enter(watcher: Watcher, function: FunctionType) -> list[Location]:
     """Guards the code, globals, closure and defaults of a function that is about to run."""
     names, namespace = _mentions(function.__code__).globals, function.__globals__
@@ -110,7 +120,11 @@ def enter(watcher: Watcher, function: FunctionType) -> list[Location]:
     else:
         places += [Global(namespace, n) for n in names if policy.is_setting(n, namespace.get(n, UNBOUND))]
     for place in places:
-        watcher.watch(place)
+        try:
+            watcher.watch(place)
+        except GraphBreak as error:
+            error.location = _first_use(function.__code__, place.name) or error.location
+            raise
     watcher.read(function.__kwdefaults__)
     return places
 

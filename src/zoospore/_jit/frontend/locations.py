@@ -51,6 +51,13 @@ def same(first: Any, second: Any) -> bool:
     return isinstance(first, _BY_VALUE) and bool(first == second)
 
 
+def without_tensors(value: object) -> object:
+    """What a guard compares of a value. A Tensor may be another on each call."""
+    if isinstance(value, tuple):
+        return tuple(map(without_tensors, value))
+    return Holder if isinstance(value, Holder) and not value._is_state else value
+
+
 class Location:
     """Two locations are equal if they have the same owner, by identity, and the same name."""
 

@@ -22,6 +22,7 @@ from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
+from zoospore._jit.frontend import terms
 from zoospore._jit.frontend.locations import Contents, Location, Variable
 from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
@@ -96,7 +97,9 @@ class Session:
     scan: Callable[[Any, Any, Any], Any]
 
     def __init__(self, active: recorder.Recorder) -> None:
-        self.recorder, self.root, self.watcher = active, active.scope, Watcher()
+        self.terms, self.findings = terms.for_new_trace()
+        self.recorder, self.root = active, active.scope
+        self.watcher = Watcher(self.findings.reads, self.terms.changing if self.terms else {})
         self.inputs: list[Traced] = []
         self._positions: dict[Memory, int] = {}
         #: What the function is given in place of the Tensors among its arguments.

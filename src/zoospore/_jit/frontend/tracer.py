@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._jit.frontend.arguments import Arguments, is_input
 from zoospore._jit.frontend.copies import Copies
 from zoospore._jit.frontend.guards import Guard
-from zoospore._jit.frontend.locations import Contents, Location, same
+from zoospore._jit.frontend.locations import Contents, Location, same, without_tensors
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
 from zoospore._jit.frontend.results import Call, Maker, Results
 from zoospore._jit.frontend.runtime import Runtime
@@ -50,8 +50,8 @@ class Trace:
     written: list[int]
     #: Makes the call's result, and replays its writes to Python's state.
     finish: Maker
-    #: A location that the function changes after reading it, so that the next call needs a new graph.
-    unsettled: Location | None = None
+    #: The locations that the function changes after reading them, so that the next call needs a new graph.
+    unsettled: Sequence[Location] = ()
     #: Whether the graph is one rank's part, which cannot be differentiated any more.
     distributed: bool = False
 
@@ -132,20 +132,13 @@ def _finisher(
     return finish
 
 
-def _unsettled(session: Session, changes: Changes) -> Location | None:
-    def outline(value: Any) -> Any:
-        return (
-            tuple(map(outline, value))
-            if isinstance(value, tuple)
-            else Holder
-            if isinstance(value, Holder)
-            else value
-        )
-
+def _unsettled(session: Session, changes: Changes) -> list[Location]:
     guards = session.watcher.guards
-    return next(
-        (p for p, new in changes.items() if p in guards and not same(outline(guards[p]), outline(new))), None
-    )
+    return [
+        place
+        for place, new in changes.items()
+        if place in guards and not same(without_tensors(guards[place]), without_tensors(new))
+    ]
 
 
 def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:

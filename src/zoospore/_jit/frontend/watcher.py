@@ -7,7 +7,7 @@ Only the trace's own writes are undone, since other threads go on meanwhile.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import BuiltinMethodType, MethodType, MethodWrapperType
@@ -45,9 +45,11 @@ def _is_consumed_by_use(value: object) -> bool:
 
 
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, guards: Changes, changing: Mapping[Location, str]) -> None:
         #: The first value of each outside location that was read.
-        self.guards: Changes = {}
+        self.guards = guards
+        #: Why a guard would never hold twice, for the locations of which that is known.
+        self._changing = changing
         #: The outside locations that may have been written, and the attributes that surely were.
         self._writes: dict[Location, list[_Write]] = {}
         self._assigned: set[Location] = set()
@@ -109,6 +111,8 @@ class Watcher:
         """The graph depends on what this location holds now."""
         if location in self.guards or location in self._writes or self.is_fresh(location.owner):
             return
+        if self._changing and location in self._changing:
+            raise GraphBreak(self._changing[location])
         value = self.guards[location] = location.get()
         if isinstance(location, Contents):
             for item in value:

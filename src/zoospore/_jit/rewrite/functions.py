@@ -2,6 +2,7 @@
 
 import ast
 import weakref
+from collections.abc import Iterable
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -32,7 +33,8 @@ def _inner(code: CodeType) -> CodeType:
     return next(constant for constant in code.co_consts if isinstance(constant, CodeType))
 
 
-def _compile(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
+def definition_of(code: CodeType, module_globals: dict[str, Any]) -> ast.FunctionDef | None:
+    """What a call of the code runs, as a tree that the caller may change; None if it has no source."""
     found = find_definition(code, module_globals)
     if found is None:
         return None
@@ -47,17 +49,30 @@ def _compile(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
     for argument in ast.walk(arguments):
         if isinstance(argument, ast.arg):
             argument.annotation = None
-    definition = FunctionRewriter().rewrite(
-        ast.copy_location(function(f"{RUNTIME}function", arguments, list(body)), found)
-    )
+    return ast.copy_location(function(f"{RUNTIME}function", arguments, list(body)), found)
+
+
+def _renamed(code: CodeType, old: str, new: str) -> CodeType:
+    constants = (_renamed(c, old, new) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(constants))
+
+
+def compiled_as(definition: ast.FunctionDef, like: CodeType, free: Iterable[str]) -> CodeType:
+    """The code of `definition`, with the file and the names of `like`, and these variables in its closure."""
     # The outer function makes the free variables free here too; the class mangles private names alike.
-    outer = function(f"{RUNTIME}outer", parameters(RUNTIME, *code.co_freevars), [definition])
-    owner = _enclosing_class(code)
+    outer = function(f"{RUNTIME}outer", parameters(*free), [definition])
+    owner = _enclosing_class(like)
     module: Any = ast.parse(f"class {owner}: pass" if owner else "")
     (module.body[0] if owner else module).body = [outer]
-    compiled = _inner(compile(ast.fix_missing_locations(module), code.co_filename, "exec", dont_inherit=True))
+    compiled = _inner(compile(ast.fix_missing_locations(module), like.co_filename, "exec", dont_inherit=True))
     result = _inner(_inner(compiled) if owner else compiled)
-    return result.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    return _renamed(result, result.co_qualname, like.co_qualname).replace(co_name=like.co_name)
+
+
+def _compile(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
+    if (definition := definition_of(code, module_globals)) is None:
+        return None
+    return compiled_as(FunctionRewriter().rewrite(definition), code, [RUNTIME, *code.co_freevars])
 
 
 def rewrite(original: FunctionType, runtime: object) -> FunctionType | None:

@@ -78,6 +78,12 @@ def _jumps(statements: list[ast.stmt]) -> bool:
     return _returns(statements) or _own_jumps(statements, (ast.Break, ast.Continue))
 
 
+def jumps_out(statements: list[ast.stmt]) -> set[type]:
+    """The kinds of jump by which control may leave them."""
+    kinds: set[type] = {kind for kind in (ast.Break, ast.Continue) if _own_jumps(statements, (kind,))}
+    return kinds | {ast.Return} if _returns(statements) else kinds
+
+
 class _Lowering:
     def __init__(self) -> None:
         self._frames: list[_Frame] = []

@@ -5,13 +5,28 @@ import dis
 import linecache
 import pickle
 import warnings
+import weakref
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 Definition = ast.FunctionDef | ast.Lambda
 _OPERATIONS = ("BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE", "LOAD_FAST", "STORE_FAST", "RETURN_VALUE")
+_Tree = TypeVar("_Tree")
+#: By the id of the code that we have made from each.
+_registered: dict[int, Definition] = {}
+
+
+def copied(tree: _Tree) -> _Tree:
+    """Five times as quick as `deepcopy`."""
+    return cast(_Tree, pickle.loads(pickle.dumps(tree)))
+
+
+def register_definition(code: CodeType, definition: Definition) -> None:
+    """For code whose source is in no file."""
+    _registered[id(code)] = definition
+    weakref.finalize(code, _registered.pop, id(code))
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -89,6 +104,8 @@ def _encloses(node: ast.Lambda, code: CodeType) -> bool:
 
 def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition | None:
     """A tree that the caller may change; None if the source is missing or is not what runs."""
+    if id(code) in _registered:
+        return copied(_registered[id(code)])
     is_frozen = code.co_filename.startswith("<frozen ")
     file = module_globals.get("__file__", "") if is_frozen else code.co_filename
     tree, compiled = _parsed("".join(linecache.getlines(file, module_globals)))
@@ -107,5 +124,4 @@ def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definitio
             if any(s[3] for s in code.co_positions())
             else []
         )
-    # Five times as quick as deepcopy.
-    return pickle.loads(pickle.dumps(found[0])) if found else None
+    return copied(found[0]) if found else None

@@ -3,7 +3,6 @@
 import ast
 import copy
 import itertools
-from collections.abc import Iterable
 from typing import Any
 
 from zoospore._jit.rewrite.expressions import OPERATORS, Expressions, iterated, nesting, unpacked
@@ -17,19 +16,14 @@ from zoospore._jit.rewrite.syntax import (
     bound_names,
     call,
     cells,
+    declared,
     function,
     in_scope,
     load,
+    local,
+    parameter_names,
     parameters,
 )
-
-
-def _declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
-    return {name for node in nodes if isinstance(node, kind) for name in node.names}
-
-
-def _parameter_names(arguments: ast.arguments) -> list[str]:
-    return [node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)]
 
 
 def _importing(module: str, names: tuple[str, ...], level: int) -> ast.stmt:
@@ -51,8 +45,8 @@ class FunctionRewriter(Expressions):
     def rewrite(self, node: ast.FunctionDef) -> ast.FunctionDef:
         positional = [*node.args.posonlyargs, *node.args.args]
         self.first_parameter = positional[0].arg if positional else None
-        self._globals = _declared(in_scope(node.body), ast.Global)
-        outer = _declared(in_scope(node.body), ast.Nonlocal)
+        self._globals = declared(in_scope(node.body), ast.Global)
+        outer = declared(in_scope(node.body), ast.Nonlocal)
         Desugar().generic_visit(node)
         names = {n.id for n in in_scope(node.body) if isinstance(n, ast.Name)}
         self._reads_frame = not names.isdisjoint(["locals", "eval", "exec"])
@@ -60,15 +54,12 @@ class FunctionRewriter(Expressions):
         if self._lowered:
             node.body, self._stops = lower_jumps(node.body)
         own = bound_names(node.body) - self._globals - outer
-        shared = (own | set(_parameter_names(node.args))) & _declared(ast.walk(node), ast.Nonlocal)
+        shared = (own | set(parameter_names(node.args))) & declared(ast.walk(node), ast.Nonlocal)
         if not any(isinstance(n, ast.Try) and n.finalbody for n in in_scope(node.body)):
             inner = (n for scope in in_scope(node.body) if isinstance(scope, SCOPES) for n in ast.walk(scope))
             captured = {n.id for n in inner if isinstance(n, ast.Name)}
             self._dead_after_return = {name for name in own - captured if not name.startswith(RUNTIME)}
-        # A bare annotation makes a name local without binding it, which `nonlocal` in a block requires.
-        start: list[ast.stmt] = [
-            ast.AnnAssign(ast.Name(n, ast.Store()), ast.Constant(0), None, 1) for n in sorted(own)
-        ]
+        start = list(map(local, sorted(own)))
         start += self._declarations(sorted(outer))
         if outer:
             start.append(ast.Expr(call("may_set_cells", cells(sorted(outer)))))

@@ -28,6 +28,11 @@ def assign(name: str, value: ast.expr | bool | None) -> ast.Assign:
     )
 
 
+def local(name: str) -> ast.stmt:
+    """A bare annotation makes a name local without binding it, which an inner function's closure requires."""
+    return ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(0), None, 1)
+
+
 def as_value(node: ast.expr) -> ast.expr:
     """The same expression, or subscript, in a form that can stand alone."""
     if isinstance(node, ast.Slice):
@@ -65,6 +70,14 @@ def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         if not isinstance(node, SCOPES):
             pending.extend(ast.iter_child_nodes(node))
+
+
+def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in nodes if isinstance(node, kind) for name in node.names}
+
+
+def parameter_names(arguments: ast.arguments) -> list[str]:
+    return [node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)]
 
 
 def bound_names(nodes: Iterable[ast.AST]) -> set[str]:

@@ -1,0 +1,80 @@
+"""A compiled function's calls: as one graph where that can be, and otherwise split or eager."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from zoospore._jit import fallback
+from zoospore._jit.breaks.learning import Learning
+from zoospore._jit.breaks.splitter import Splitter
+from zoospore._jit.distribution import refuse_eager
+from zoospore._jit.entry import Entry, Miss
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.guards import Check
+from zoospore._jit.frontend.terms import Terms
+from zoospore._jit.frontend.tracer import Failure, Trace
+
+#: After so many traces in a row that broke, a call that no graph suits is split without another attempt.
+_MOST_BROKEN = 2
+
+
+class _Broken(Exception):
+    """Ends a look-up without a trace, and so with nothing to remember."""
+
+
+class Whole(Learning):
+    def __init__(self, name: str, function: Callable[..., object], fullgraph: bool) -> None:
+        terms = Terms(fullgraph)
+        super().__init__(name, function, terms, fallback.Notices(name, terms))
+        self._splitter = Splitter(terms, self.notices)
+        self._broken: list[Failure] = []
+
+    def call(self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss) -> object:
+        """The result of a call that the recent graph has missed."""
+        try:
+            result = self._by_graph(args, kwargs, tried, miss)
+            if type(result) is Failure:
+                result = self._without_graph(args, kwargs, result)
+        except BaseException:
+            self.notices.give(has_raised=True)
+            raise
+        self.notices.give()
+        return result
+
+    def _by_graph(
+        self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss
+    ) -> object:
+        try:
+            return self.after_miss(args, kwargs, tried, miss)
+        except _Broken:
+            return self._broken[-1]
+
+    def _without_graph(self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure) -> object:
+        refuse_eager(self.name, failure)
+        notices = self.notices
+        if failure.aborted or (failure.raised and failure.location not in notices.said):
+            # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
+            notices.add_unless_raised(failure)
+            with fallback.eagerly():
+                return self.function(*args, **kwargs)
+        notices.refuse_if_strict(failure)
+        result = self._splitter.call(self.function, args, kwargs)
+        # The pieces name the lines better, if the function has any.
+        if not notices.said:
+            notices.add(failure, is_break=self._splitter.has_split)
+        return result
+
+    def prepare(self, arguments: Arguments) -> None:
+        with suppress(_Broken):
+            super().prepare(arguments)
+
+    def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
+        if len(self._broken) >= _MOST_BROKEN and not self.terms.rule:
+            raise _Broken
+        check, traced = super().trace(arguments)
+        if isinstance(traced, Failure) and not (traced.raised or traced.aborted):
+            self._broken.append(traced)
+        else:
+            self._broken = []
+        return check, traced
