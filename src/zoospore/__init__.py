@@ -2,6 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
+from zoospore._jit.recompiles import RecompileWarning
 from zoospore import (
     amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log,
     mindrecord, mint, nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
@@ -120,7 +121,8 @@ __all__ = [
     "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance",
     "MemPool", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE",
     "ParallelMode", "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision",
-    "Profiler", "QuantDtype", "ROC", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance", "RowTensor",
+    "Profiler", "QuantDtype", "ROC", "Recall", "RecompileWarning", "ReduceLROnPlateau",
+    "RootMeanSquareDistance", "RowTensor",
     "RunContext", "STRICT", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord",
     "Symbol", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
     "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",

@@ -38,6 +38,7 @@ def described(*args, **kwargs):
     return walk(args), walk(kwargs), len(args) > 1 and args[0] is args[-1]
 
 
+@pytest.mark.filterwarnings("ignore::zoospore.RecompileWarning")
 def test_no_call_enters_the_graph_of_other_arguments():
     x, y, many = normal(2, 2), normal(2, 2, seed=1), [normal(2, 2, seed=seed) for seed in range(5)]
     calls = [(x,), (x.T,), (x[:1],), (x.half(),), (x, y), (x, x), (x, 1), (x, 1.0), (x, True), (x, None), ()]

@@ -11,7 +11,6 @@ from helpers import assert_close, floats
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, nn, ops
-from zoospore._jit.cache import MOST_GRAPHS
 
 INPUTS = [(1, 2, 3), (-4, 0.5, -1), (3, 7, 8)]
 
@@ -135,13 +134,6 @@ def test_a_counter_stays_right_and_stops_compiling():
     with pytest.warns(ms.FallbackWarning, match="each call changes 'calls'"):
         assert [cell(floats(1)).item() for _ in range(20)] == list(range(1, 21))
     assert ms.compile_count() - before < 6
-
-
-def test_a_stream_of_shapes_stops_compiling():
-    run, before = ms.jit(lambda x: x.sum(), dynamic=1), ms.compile_count()
-    with pytest.warns(ms.FallbackWarning, match="different shapes") as caught:
-        assert [run(ops.ones(n)).item() for n in range(100)] == list(range(100))
-    assert (len(caught), ms.compile_count() - before) == (1, MOST_GRAPHS)
 
 
 def test_the_cells_around_a_break_stay_compiled():

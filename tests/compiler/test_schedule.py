@@ -19,7 +19,7 @@ from zoospore._graph.schedule import memory, recomputation
 from zoospore._graph.schedule.pipeline import SCHEDULE
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.tracer import trace_call
-from zoospore._jit.variant import Variant
+from zoospore._jit.variant import Variant, _with_boundary
 
 
 def planned_bytes(function, *args):
@@ -174,7 +174,7 @@ def test_a_gpu_writes_in_place_and_joins_small_updates(monkeypatch):
     gpu, at, x = Cuda(has_triton=True), Tensor([5]), normal(4)
     monkeypatch.setitem(base._finders, "cpu", lambda device: gpu)
     variant = Variant(trace_call(step, Arguments((at, x), {}))[1])
-    graph = optimise(variant._with_boundary(), variant.trace.layouts, schedule=SCHEDULE)
+    graph = optimise(_with_boundary(variant.trace), variant.trace.layouts, schedule=SCHEDULE)
     assert sorted(len(written_by(node)) for node in graph.nodes if written_by(node)) == [1, 3]
     copies = [state._data.clone() for state in states]
     (total,) = interpret(graph, at._data, x._data, *copies)

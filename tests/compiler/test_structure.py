@@ -58,7 +58,7 @@ def test_kernels_are_vectorised_and_threaded_when_large():
         return kernel.generate(node, 8)
 
     assert "fmul <32 x float>" in generated(512).source
-    assert (generated(2).threaded, generated(512).threaded) == (False, True)
+    assert [bool(*launch._division(k.items, k.work)) for k in map(generated, (2, 512))] == [False, True]
 
 
 def training_step():

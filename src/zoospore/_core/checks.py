@@ -4,7 +4,7 @@ import operator as python_operator
 import re
 from collections.abc import Callable, Collection, Sequence
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ import torch
 from zoospore._core import library, staging
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder
+from zoospore._core.shapes import broadcast_shapes
 
 _T = TypeVar("_T")
 _UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsupported dtype")
@@ -73,10 +74,10 @@ def integer(operator: str, argument: str, value: Any, least: int | None = None) 
     if type(value) is not int:
         if isinstance(value, bool) or not hasattr(value, "__index__"):
             raise TypeError(f"For '{operator}', '{argument}' must be an int, but got {value!r}.")
-        value = python_operator.index(value)
+        value = value if isinstance(value, torch.SymInt) else int(python_operator.index(value))
     if least is not None and value < least:
         raise ValueError(f"For '{operator}', '{argument}' must be at least {least}, but got {value}.")
-    return int(value)
+    return cast(int, value)
 
 
 def integers(operator: str, argument: str, value: Any, least: int | None = None) -> tuple[int, ...]:
@@ -179,7 +180,7 @@ def same_dtype(operator: str, first: torch.Tensor, *others: torch.Tensor | None)
 
 def broadcast(operator: str, *shapes: Sequence[int]) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(*map(tuple, shapes))
+        return broadcast_shapes(*shapes)
     except ValueError:
         listed = " and ".join(str(tuple(shape)) for shape in shapes)
         raise ValueError(f"For '{operator}', the shapes {listed} cannot be broadcast together.") from None

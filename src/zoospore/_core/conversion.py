@@ -12,6 +12,8 @@ from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.torch_private import without_dispatch_modes
 
 MAX_RANK = 32
+#: The types of the sizes and numbers that vary in a trace. `isinstance` takes them for ints and floats too.
+SYMBOLIC = (torch.SymInt, torch.SymFloat)
 #: The dtype of a tensor made from a Python number.
 OF_PYTHON = {bool: torch.bool, int: torch.int64, float: torch.float32, complex: torch.complex128}
 _OF_LIST = {"b": torch.bool, "i": torch.int64, "f": torch.float32, "c": torch.complex128}
@@ -53,7 +55,7 @@ def holds_tensors(items: Any, depth: int = 0) -> bool:
     if depth > MAX_RANK:
         raise ValueError(f"A Tensor has at most {MAX_RANK} dimensions, but the list is nested deeper.")
     kinds = set(map(type, items))
-    if any(issubclass(kind, Holder) for kind in kinds):
+    if any(issubclass(kind, (Holder, *SYMBOLIC)) for kind in kinds):
         return True
     return any(issubclass(kind, list | tuple) for kind in kinds) and any(
         holds_tensors(item, depth + 1) for item in items if isinstance(item, list | tuple)
@@ -104,6 +106,11 @@ def to_payload(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
 
 
 def _from_number(number: complex, dtype: torch.dtype | None) -> torch.Tensor:
+    if isinstance(number, SYMBOLIC):
+        wide, usual = (
+            (torch.int64, torch.int64) if isinstance(number, int) else (torch.float64, torch.float32)
+        )
+        return torch.full((), number, dtype=wide, device=devices.current()).to(dtype or usual)
     # Through NumPy's widest type, so that a narrower dtype wraps or overflows as it does for an array.
     array = np.array(number)
     return share(array).to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, torch.uint64))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from zoospore._core import staging
-from zoospore._core.conversion import OF_PYTHON, to_payload
+from zoospore._core.conversion import OF_PYTHON, SYMBOLIC, to_payload
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, WeakScalar
 
@@ -52,7 +52,7 @@ def _classify(operator: str, value: Any) -> tuple[Any, _Kind]:
     kind: Any
     for kind in (bool, int, float, complex):
         if isinstance(value, kind):
-            return kind(value), kind
+            return value if isinstance(value, SYMBOLIC) else kind(value), kind
     if isinstance(value, list | tuple):
         payload = to_payload(value)
         return payload, FROM_TORCH[payload.dtype]._python

@@ -146,7 +146,12 @@ def _run(graph: Graph, inputs: Sequence[torch.Tensor], choice: bool) -> list[tor
                 carries = inner(node.regions[0], [*carries, *rest])
             return carries
         if node.op is ops.SCAN:
-            return run_control(node, [lambda *operands: inner(node.regions[0], operands)], args)
+            return run_control(
+                node,
+                [v.type for v in node.outputs],
+                [lambda *operands: inner(node.regions[0], operands)],
+                args,
+            )
         return evaluate(node.op, args, kwargs)
 
     return inner(graph, inputs) + tests

@@ -18,6 +18,7 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import registration
 from zoospore._graph.ir.graph import TensorType, dense_strides
 from zoospore._jit import host
+from zoospore._jit.tracing.symbols import fixed_types, plain
 
 
 class Results(NamedTuple):
@@ -108,15 +109,16 @@ def _forward(body: Body, results: Results, *args: Any) -> Any:
     leaves, structure = nested.flatten(args)
     # The graph keeps `run`, which must not keep the traced tensors.
     numbers = {at: isinstance(leaf, WeakScalar) for at, leaf in enumerate(leaves) if isinstance(leaf, Holder)}
-    others = [None if at in numbers else leaf for at, leaf in enumerate(leaves)]
+    others = [None if at in numbers else plain(leaf) for at, leaf in enumerate(leaves)]
+    types = fixed_types(results.types)
 
     def run(*payloads: torch.Tensor) -> Sequence[torch.Tensor]:
         filled = list(others)
         for (at, is_number), payload in zip(numbers.items(), payloads, strict=True):
             filled[at] = payload.item() if is_number else payload
-        return body(results.types, nested.unflatten(structure, filled))
+        return body(types, nested.unflatten(structure, filled))
 
-    outputs = tuple(map(wrap, host.call(run, [leaves[at]._data for at in numbers], results.types)))
+    outputs = tuple(map(wrap, host.call(run, [leaves[at]._data for at in numbers], types)))
     return outputs if results.is_tuple else outputs[0]
 
 

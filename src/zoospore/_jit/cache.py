@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
+from zoospore._core.holder import Holder
 from zoospore._core.notices import user_location
 from zoospore._graph.runtime.program import Arenas
+from zoospore._jit import recompiles
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.entry import UNSUITED, Entry, Miss, entry_of
-from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.arguments import Arguments, key_of
+from zoospore._jit.frontend.generality import Declaration, History
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.tracer import Failure, Trace
 from zoospore._jit.variant import Variant
 
-#: One function is traced at most this often; calls that none of its graphs suits then run eagerly.
-MOST_GRAPHS = 32
-#: The same for graphs that do not suit the very call that made them.
+#: A function keeps this many graphs, and as many failures. Those that were used least recently go.
+MOST_GRAPHS = 64
+#: It gives up on graphs that do not suit the very call that made them.
 _MOST_UNSETTLED = 4
 _traces = 0
 
@@ -26,57 +29,117 @@ def compile_count() -> int:
     return _traces
 
 
+class _Graph(NamedTuple):
+    enter: Entry
+    conditions: recompiles.Conditions
+
+
+def _outline(arguments: Arguments) -> Hashable:
+    """Their key, without what a symbol can stand for."""
+
+    def outline(leaf: object) -> object:
+        if isinstance(leaf, Holder) and isinstance(key := key_of(leaf), tuple):
+            return len(key[0]), *key[2:]
+        return type(leaf) if type(leaf) in (int, float) else key_of(leaf)
+
+    return arguments.structure, *map(outline, arguments.leaves)
+
+
 class Graphs:
     """A call tries `recent`, and gives the `Miss` that it may get to `after_miss`."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., Any], declaration: Declaration | None = None
+    ) -> None:
         self.name, self.function = name, function
-        #: The entry of the graph that ran last.
+        #: The entry of a graph that ran lately.
         self.recent: Entry = lambda args, kwargs: UNSUITED
         self.arenas: Arenas = []
-        self._entries: dict[Hashable, list[tuple[Check, Entry | Failure]]] = {}
+        #: The latest first. A failure is for one key of the arguments, or for their outline.
+        self._graphs: list[_Graph] = []
+        self._failures: list[tuple[Hashable, Check, Failure]] = []
+        self._history = History(declaration)
+        #: The outlines that can be traced with fixed sizes alone, and why.
+        self._fixed: dict[Hashable, Failure] = {}
         self._traced = self._unsettled = 0
         self._given_up: Failure | None = None
 
     @property
     def has_graphs(self) -> bool:
-        return any(callable(outcome) for row in self._entries.values() for _, outcome in row)
+        return bool(self._graphs)
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         """Every trace goes through here, so that a subclass can learn from them."""
-        return trace_for_this_rank(self.name, self.function, arguments)
+        opener = None if self._fixed and _outline(arguments) in self._fixed else self._history
+        check, general = trace_for_this_rank(self.name, self.function, arguments, opener=opener)
+        if not (isinstance(general, Failure) and general.had_symbols):
+            return check, general
+        check, traced = trace_for_this_rank(self.name, self.function, arguments)
+        if not isinstance(traced, Failure):
+            self._fixed = dict([*self._fixed.items(), (_outline(arguments), general)][-MOST_GRAPHS:])
+        elif not traced.raised and (traced.location, traced.reason) == (general.location, general.reason):
+            traced.had_symbols = True
+        return check, traced
 
     def prepare(self, arguments: Arguments) -> None:
         """Traces the graph for these arguments and runs nothing."""
-        if all(check() is None for check, _ in self._entries.get(arguments.key, ())):
+        keys = [*map(key_of, arguments.leaves)]
+        if not any(
+            each.conditions.keys == keys and each.conditions.check() is not None for each in self._graphs
+        ):
             check, traced = self.trace(arguments)
             if not isinstance(traced, Failure):
-                self._remember(arguments, check, entry_of(arguments, check, Variant(traced, self.arenas)))
+                self._remember(arguments, check, Variant(traced, self.arenas))
 
     def after_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any], tried: Entry, miss: Miss) -> Any:
         """The call's result; or, with nothing changed, the `Failure` that says why no graph gives it."""
         if miss is not UNSUITED:
             return self._settle(miss)
-        arguments = Arguments(args, kwargs)
-        for check, outcome in self._entries.get(arguments.key, ()):
-            if isinstance(outcome, Failure):
-                if check() is not None:
-                    return outcome
-            elif outcome is not tried and (result := outcome(args, kwargs)) is not UNSUITED:
-                self.recent = outcome
+        # A graph for these very sizes is quicker than a general one.
+        for graph in sorted(self._graphs, key=lambda each: bool(each.conditions.trace.symbols.origins)):
+            if graph.enter is not tried and (result := graph.enter(args, kwargs)) is not UNSUITED:
+                self._use(graph)
                 return self._settle(result)
-        return self._given_up or self._first_call(arguments)
+        arguments = Arguments(args, kwargs)
+        return self._known_failure(arguments) or self._given_up or self._first_call(arguments)
+
+    def _use(self, graph: _Graph) -> None:
+        """One odd batch does not make the general graph the first to be tried."""
+        if not graph.conditions.trace.symbols.origins or (self._graphs or [graph])[0] is graph:
+            self.recent = graph.enter
+        tried_first = [each for each in self._graphs if each.enter is self.recent and each is not graph]
+        others = [each for each in self._graphs if each is not graph and each.enter is not self.recent]
+        self._graphs = [graph, *tried_first, *others][:MOST_GRAPHS]
+
+    def _known_failure(self, arguments: Arguments) -> Failure | None:
+        outline = _outline(arguments) if any(failure.had_symbols for *_, failure in self._failures) else None
+        for entry in self._failures:
+            key, check, failure = entry
+            if key == (outline if failure.had_symbols else arguments.key) and check() is not None:
+                self._failures = [entry, *(other for other in self._failures if other is not entry)]
+                return failure
+        return None
+
+    def _say_why(self, arguments: Arguments) -> None:
+        if self._graphs and (recompiles.is_logged() or self._traced + 1 == recompiles.MANY_TRACES):
+            alike = (each for each in self._graphs if each.conditions.structure == arguments.structure)
+            why = recompiles.reason(next(alike, self._graphs[0]).conditions, arguments)
+            if failure := self._fixed.get(_outline(arguments)):
+                file, line = failure.location
+                why += f". Its sizes cannot vary because of {file}:{line}, where {failure.reason}"
+            recompiles.report(self.name, self._traced + 1, why)
 
     def _first_call(self, arguments: Arguments) -> Any:
+        self._say_why(arguments)
         check, traced = self.trace(arguments)
         if isinstance(traced, Failure):
-            self._remember(arguments, check, traced)
+            key = _outline(arguments) if traced.had_symbols else arguments.key
+            self._failures = [(key, check, traced), *self._failures][:MOST_GRAPHS]
             return traced
         holders, variant = check(), Variant(traced, self.arenas)
         # A graph that does not suit the call that made it may mix older values with newer ones.
         if holders is not None and variant.captured(holders) is not None:
-            self.recent = enter = entry_of(arguments, check, variant)
-            self._remember(arguments, check, enter)
+            enter = self._remember(arguments, check, variant)
             if (result := enter(arguments.args, arguments.kwargs)) is not UNSUITED:
                 return self._settle(result)
         return self._unsettle("what it reads is another object each time, or changed while it was traced")
@@ -88,14 +151,13 @@ class Graphs:
             self._given_up = failure
         return failure
 
-    def _remember(self, arguments: Arguments, check: Check, outcome: Entry | Failure) -> None:
+    def _remember(self, arguments: Arguments, check: Check, variant: Variant) -> Entry:
         global _traces
-        _traces += not isinstance(outcome, Failure)
-        self._entries.setdefault(arguments.key, []).insert(0, (check, outcome))
+        _traces += 1
+        conditions = recompiles.Conditions.of(arguments, check, variant.trace)
+        self._use(graph := _Graph(entry_of(arguments, check, variant), conditions))
         self._traced += 1
-        if self._traced >= MOST_GRAPHS:
-            reason = f"it has been compiled for {MOST_GRAPHS} different shapes or Python values already"
-            self._given_up = Failure(reason, user_location(), aborted=True)
+        return graph.enter
 
     def _settle(self, result: Any) -> Any:
         """The result of a graph that suited the call, or why it could not finish."""

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 from zoospore._core import checks, staging
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.declarations import PLACEHOLDERS
 from zoospore._jit.frontend import constants
 from zoospore._jit.frontend.session import Session
+from zoospore._jit.jit import CompiledFunction
 
 _T = TypeVar("_T")
 
@@ -58,11 +60,16 @@ def constexpr(
 
 
 def enable_dynamic(**kwargs: Any) -> Callable[[_T], _T]:
-    """Declares which sizes of the named arguments vary. Any compiled function takes any sizes."""
+    """Declares which sizes of the named arguments vary. Without it, they do from the second shape on."""
     for name, declared in kwargs.items():
         if not isinstance(declared, Tensor | tuple | list):
             raise TypeError(f"For 'enable_dynamic', {name!r} must be a Tensor or a sequence of them.")
-    return lambda function: function
+
+    def decorate(function: _T) -> _T:
+        vars(function.function if isinstance(function, CompiledFunction) else function)[PLACEHOLDERS] = kwargs
+        return function
+
+    return decorate
 
 
 def lazy_inline(fn: _T | None = None, attrs: Any = None, policy: Any = None) -> Any:

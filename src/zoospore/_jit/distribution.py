@@ -24,6 +24,7 @@ from zoospore._graph.partition.propagation import plan_inputs, whole
 from zoospore._graph.partition.rules import rule_of
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments, is_input
+from zoospore._jit.frontend.generality import Opener
 from zoospore._jit.frontend.tracer import Failure, Trace, trace_call
 
 #: A guard: it gives the holders that the graph captures, or None if the graph no longer applies.
@@ -197,11 +198,18 @@ def _trace_whole_batch(
 
 
 def trace_for_this_rank(
-    name: str, function: Callable[..., Any], arguments: Arguments, adopting: bool = True
+    name: str,
+    function: Callable[..., Any],
+    arguments: Arguments,
+    adopting: bool = True,
+    opener: Opener | None = None,
 ) -> tuple[Check, Trace | Failure]:
-    """`trace_call`, and this rank's part. With `adopting`, Parameters give up what the rank does not need."""
+    """`trace_call`, and this rank's part. With `adopting`, Parameters give up what the rank does not need.
+
+    A graph is partitioned for fixed sizes, so only a lone process has any use for the `opener`.
+    """
     if groups.place().size == 1:
-        return trace_call(function, arguments)
+        return trace_call(function, arguments, opener=opener)
     strategy, found = settings.dataset_strategy(), None
     if strategy != "full_batch" and is_wanted():
         found = _trace_whole_batch(name, function, arguments, adopting)

@@ -11,6 +11,7 @@ from zoospore._core import devices, library, nested
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.operators import Abort
 from zoospore._jit.frontend.arguments import Arguments, is_input, key_of, parts_of
+from zoospore._jit.frontend.generality import Source, Symbols
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.objects import Again
 from zoospore._jit.frontend.results import Call
@@ -41,7 +42,8 @@ def _ids(names: Collection[str]) -> str:
 class _Matcher:
     """Lines that pass only arguments with the key of the given ones, and name their leaves and payloads."""
 
-    def __init__(self, arguments: Arguments, scope: dict[str, object]) -> None:
+    def __init__(self, arguments: Arguments, symbols: Symbols, scope: dict[str, object]) -> None:
+        self._symbols = symbols
         self._scope, self._numbers = scope, itertools.count()
         self.lines: list[str] = []
         self.leaves: list[str] = []
@@ -99,16 +101,20 @@ class _Matcher:
         return None
 
     def _match_leaf(self, name: str, leaf: object) -> None:
+        source = Source(len(self.leaves))
         self.leaves.append(name)
+        if source in self._symbols.numbers:
+            return self._require(f"type({name}) is {type(leaf).__name__}")
         if isinstance(leaf, Tensor) and is_input(leaf):
             first = self._tensors.setdefault(id(leaf), name)
             if first != name:
                 return self._require(f"{name} is {first}")
             x = leaf._data
+            geometry = f"{name}_data.shape == {self._refer(x.shape)} and {name}_data.stride() == {x.stride()}"
             return self._require(
                 f"type({name}) is Tensor and not {name}.__dict__",
                 f"({name}_data := {name}._data).dtype is {self._refer(x.dtype)}",
-                f"{name}_data.shape == {self._refer(x.shape)} and {name}_data.stride() == {x.stride()}",
+                *([] if source in self._symbols.tensors else [geometry]),
                 f"{name}_data.is_cpu" if x.is_cpu else f"{name}_data.device == {self._refer(x.device)}",
             )
         if leaf is None or isinstance(leaf, bool):
@@ -123,20 +129,25 @@ def entry_of(arguments: Arguments, check: Check, variant: Variant) -> Entry:
     scope |= {"device": devices.current, "key_of": key_of, "parts_of": parts_of}
     scope |= {"check": check, "captured": variant.captured, "run": variant.run, "library": library.state}
     scope |= {"finish": trace.finish, "new": tuple.__new__, "Call": Call}
-    matcher = _Matcher(arguments, scope)
+    matcher = _Matcher(arguments, trace.symbols, scope)
     inputs = [matcher.leaves[at] + ("" if number else "_data") for at, number in trace.arguments]
     lines = [*matcher.lines, "if (holders := check()) is None: return UNSUITED"]
     if trace.captures:
         lines.append("if (payloads := captured(holders)) is None: return UNSUITED")
         inputs.append("*payloads")
     leaves, objects = ", ".join(matcher.leaves), ", ".join(matcher.objects)
+    payloads, values = "payloads" if trace.captures else (), "values" if trace.symbols.origins else ()
+    lines.append(f"leaves = [{leaves}]")
+    if values:
+        scope["measure"] = trace.symbols.measure()
+        lines.append(f"if (values := measure(leaves, {payloads})) is None: return UNSUITED")
     lines += [
         f"inputs, exchanges = [{', '.join(inputs)}], library.exchanges",
         "try:",
-        f"    outputs = run(inputs, holders, {'payloads' if trace.captures else ()})",
+        f"    outputs = run(inputs, holders, {payloads}, {values})",
         "except Abort as abort:",
         "    return Miss(str(abort), library.exchanges != exchanges)",
-        f"return finish(new(Call, ([{leaves}], [{objects}], holders, inputs, outputs)))",
+        f"return finish(new(Call, (leaves, [{objects}], holders, inputs, outputs, {values})))",
     ]
     exec(compile("\n    ".join(["def enter(args, kwargs):", *lines]), FILE, "exec"), scope)
     return cast(Entry, scope.pop("enter"))

@@ -11,9 +11,11 @@ from typing import Any
 
 from zoospore._core import checks, context, infer_boost, staging
 from zoospore._core.notices import PACKAGE_FOLDER
+from zoospore._jit import declarations
 from zoospore._jit.breaks.whole import Whole
 from zoospore._jit.entry import FILE, Miss
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.sharing import Sharing, cached_on
 
 _COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
@@ -40,12 +42,18 @@ class CompiledFunction:
     """What `jit` returns. Inside another trace it is simply inlined."""
 
     def __init__(
-        self, function: Callable[..., Any], fullgraph: bool = False, name: str | None = None
+        self,
+        function: Callable[..., Any],
+        fullgraph: bool = False,
+        name: str | None = None,
+        declaration: Declaration | None = None,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.function, self.fullgraph = function, fullgraph
+        self.function, self.fullgraph, self.declaration = function, fullgraph, declaration
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
-        self._graphs = Whole(self.name, function, fullgraph)
+        self._graphs = Whole(
+            self.name, function, fullgraph, declaration or declarations.of_function(function)
+        )
         #: Set by `jit`, until the first calls have shown whose graphs this function shares.
         self._sharing: Sharing[CompiledFunction] | None = None
 
@@ -56,14 +64,18 @@ class CompiledFunction:
             return MethodType(self, owner)
         # A trace must get the same object as the guard that looks this up afterwards.
         return cached_on(
-            owner, self, lambda: CompiledFunction(MethodType(self.function, owner), self.fullgraph)
+            owner,
+            self,
+            lambda: CompiledFunction(
+                MethodType(self.function, owner), self.fullgraph, declaration=self.declaration
+            ),
         )
 
     def __reduce__(self) -> Any:
         # Under a decorator, the function's own name leads here.
         if inspect.isfunction(self.function) and self.function.__globals__.get(self.name) is self:
             return self.name
-        return CompiledFunction, (self.function, self.fullgraph, self.name)
+        return CompiledFunction, (self.function, self.fullgraph, self.name, self.declaration)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         state = staging.state
@@ -112,8 +124,9 @@ def jit(
     """Compiles a function, method or Cell class. It gives what eager mode gives.
 
     With `fullgraph=True`, code that cannot be compiled is an error instead of a warning. `infer_boost="on"`
-    selects the attention conventions of Ascend's inference. The other arguments choose among MindSpore's
-    compilers; they are checked, and there is one compiler here.
+    selects the attention conventions of Ascend's inference. With `dynamic=1` the first graph is already for
+    any sizes of the arguments. The other arguments choose among MindSpore's compilers; they are checked, and
+    there is one compiler here.
     """
     checks.one_of("jit", "capture_mode", capture_mode, ("ast", "bytecode", "trace"))
     checks.one_of("jit", "jit_level", jit_level, ("O0", "O1", "O2"))
@@ -121,17 +134,21 @@ def jit(
     checks.one_of("jit", "backend", backend, ("", "ms_backend", "GE"))
     boost = checks.one_of("jit", "infer_boost", options.get("infer_boost", "off"), ("on", "off"))
 
+    declaration = declarations.every_axis if dynamic else None
+
     def decorate(target: Any) -> Any:
         if isinstance(target, type) and hasattr(target, "construct"):
-            target.construct = CompiledFunction(infer_boost.applied(target.construct, boost), fullgraph)
+            target.construct = CompiledFunction(
+                infer_boost.applied(target.construct, boost), fullgraph, None, declaration
+            )
             return target
         if not callable(target):
             raise TypeError(f"For 'jit', expected a function or a Cell, but got {type(target).__name__}.")
-        compiled = CompiledFunction(infer_boost.applied(target, boost), fullgraph)
+        compiled = CompiledFunction(infer_boost.applied(target, boost), fullgraph, None, declaration)
         name = compiled.name
         compiled._sharing = Sharing(
             target,
-            lambda given: CompiledFunction(infer_boost.applied(given, boost), fullgraph, name),
+            lambda given: CompiledFunction(infer_boost.applied(given, boost), fullgraph, name, declaration),
             (fullgraph, dynamic, boost),
         )
         return compiled

@@ -7,15 +7,20 @@ from collections.abc import Collection, Iterable, Sequence
 import torch
 
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 #: The first address, and the one after the last.
 Extent = tuple[int, int]
-#: The position of each input and its bytes.
-Spans = list[tuple[int, int]]
+#: The position of each input and its bytes; None if they vary.
+Spans = list[tuple[int, int | None]]
 
 
 def _extents(inputs: Sequence[torch.Tensor], spans: Spans) -> list[Extent]:
-    return [(start, start + span) for at, span in spans if (start := inputs[at].data_ptr())]
+    return [
+        (start, start + (span or TensorType.of(inputs[at]).span))
+        for at, span in spans
+        if (start := inputs[at].data_ptr())
+    ]
 
 
 def _meet(disjoint: Sequence[Extent], others: Iterable[Extent]) -> bool:
@@ -46,8 +51,8 @@ class Overlap:
     def __init__(self, kinds: Sequence[TensorType | None], count: int, written: Collection[int]) -> None:
         groups: list[Spans] = [[], [], [], []]
         for at, kind in enumerate(kinds):
-            if kind is not None and kind.span:
-                groups[2 * (at >= count) + (at in written)].append((at, kind.span))
+            if kind is not None and (span := None if is_symbolic(kind) else kind.span) != 0:
+                groups[2 * (at >= count) + (at in written)].append((at, span))
         self._read_arguments, self._written_arguments, self._read_captures, self._written_captures = groups
         #: The payloads last seen, the memory that is written among them, and all their memory.
         self._known: tuple[object, list[Extent], list[Extent]] = None, [], []

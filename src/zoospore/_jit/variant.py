@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,7 +17,9 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
-from zoospore._graph.runtime.program import Arenas, Program, compile_graph
+from zoospore._graph.runtime.program import Arenas, Program, Programs
+from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._jit import composites
 from zoospore._jit.frontend.tracer import Trace
 from zoospore._jit.overlap import Overlap
@@ -24,6 +27,27 @@ from zoospore._jit.regions.call import call_on_tape
 from zoospore._jit.regions.integers import loses_gradient
 
 _OVERLAP = "the function writes to a tensor that shares memory with another of its inputs"
+
+
+def _with_boundary(trace: Trace) -> Graph:
+    """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
+    builder, types = Builder(), [value.type for value in trace.graph.inputs]
+    numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
+    inputs = [
+        builder.input(number_type(number) if number else kind)
+        for number, kind in zip(numbers, types, strict=True)
+    ]
+    tensors = [
+        builder.emit(ops.TO_TENSOR, value, kind=number, device=kind.device) if number else value
+        for value, number, kind in zip(inputs, numbers, types, strict=True)
+    ]
+    values = inline(builder, composites.expand_unsupported(trace.graph), tensors)
+    pairs = zip(values, trace.layouts, strict=False)
+    outputs = [value if layout else builder.emit(ops.TO_NUMBER, value) for value, layout in pairs]
+    for at, value in zip(trace.written, values[len(outputs) :], strict=True):
+        builder.origin = value.node.origin if value.node else builder.origin
+        builder.emit(ops.WRITE, inputs[at], value)
+    return builder.finish(outputs)
 
 
 class Variant:
@@ -39,30 +63,20 @@ class Variant:
         self._overlap = Overlap(tensors, self._count, set(trace.written))
         #: The captured payloads that were last found to fit.
         self._checked: list[torch.Tensor] = []
+        #: The types that they need. A symbolic one's sizes are for the entry to measure.
+        self._open = [source.position for source in trace.symbols.tensors if source.place is not None]
+        self._captured_types = self._outlined(self._types[self._count :])
+        self._programs = Programs(partial(_with_boundary, trace), trace.layouts, self._arenas)
 
-    def _with_boundary(self) -> Graph:
-        """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
-        trace, builder = self.trace, Builder()
-        numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
-        inputs = [
-            builder.input(number_type(number) if number else kind)
-            for number, kind in zip(numbers, self._types, strict=True)
-        ]
-        tensors = [
-            builder.emit(ops.TO_TENSOR, value, kind=number, device=kind.device) if number else value
-            for value, number, kind in zip(inputs, numbers, self._types, strict=True)
-        ]
-        values = inline(builder, composites.expand_unsupported(trace.graph), tensors)
-        pairs = zip(values, trace.layouts, strict=False)
-        outputs = [value if layout else builder.emit(ops.TO_NUMBER, value) for value, layout in pairs]
-        for at, value in zip(trace.written, values[len(outputs) :], strict=True):
-            builder.origin = value.node.origin if value.node else builder.origin
-            builder.emit(ops.WRITE, inputs[at], value)
-        return builder.finish(outputs)
+    def _outlined(self, kinds: list[TensorType]) -> list[TensorType]:
+        for at in self._open:
+            kinds[at] = kinds[at]._replace(shape=(), strides=())
+        return kinds
 
-    @cached_property
+    @property
     def program(self) -> Program:
-        return compile_graph(self._with_boundary(), self.trace.layouts, arenas=self._arenas)
+        """That for the sizes of the call that was traced."""
+        return self._programs.at(tuple(self.trace.symbols.assumptions.values))
 
     def captured(self, holders: Sequence[Holder]) -> list[torch.Tensor] | None:
         """The captured payloads, as one list while they stay the same; None if their types are new."""
@@ -78,7 +92,7 @@ class Variant:
             return None
         if (checked := self._checked) and all(map(operator.is_, payloads, checked)):
             return checked
-        if list(map(TensorType.of, payloads)) != self._types[self._count :]:
+        if self._outlined([*map(TensorType.of, payloads)]) != self._captured_types:
             return None
         self._checked = payloads
         return payloads
@@ -88,7 +102,11 @@ class Variant:
         """Why the graph cannot be differentiated, if it cannot."""
         return next(filter(None, (node.kwargs.get("untraceable") for node in self.trace.graph.walk())), None)
 
-    def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder]) -> list[Any]:
+    @cached_property
+    def _layouts(self) -> Callable[[Values], list[TensorType | None]]:
+        return evaluator(self.trace.layouts)
+
+    def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder], sizes: Values) -> list[Any]:
         trace = self.trace
         if trace.distributed:
             raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
@@ -102,17 +120,17 @@ class Variant:
             else torch.tensor(value, dtype=kind.dtype, device=kind.device)
             for value, kind in zip(inputs, self._types, strict=True)
         ]
-        values = call_on_tape(trace.graph, self._arenas, tensors)
+        values = call_on_tape(trace.graph, self._arenas, sizes, tensors)
         for at, value in zip(trace.written, values[len(trace.layouts) :], strict=True):
             target = wrap(inputs[at]) if at < self._count else holders[self._first_holders[at - self._count]]
             tape.write(target, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
         return [
             value.item() if layout is None else conform(value, layout) if layout.is_dense else value
-            for value, layout in zip(values, trace.layouts, strict=False)
+            for value, layout in zip(values, self._layouts(sizes), strict=False)
         ]
 
     def run(
-        self, inputs: list[Any], holders: Sequence[Holder], captured: Sequence[torch.Tensor]
+        self, inputs: list[Any], holders: Sequence[Holder], captured: Sequence[torch.Tensor], sizes: Values
     ) -> list[Any]:
         """The graph's outputs. Raises `Abort`, with nothing changed, if this call has to run eagerly."""
         written, state = self.trace.written, tape.state.tape
@@ -124,8 +142,8 @@ class Variant:
             or shadows.current() is not None
             or any(getattr(payload, "requires_grad", False) for payload in inputs)
         ):
-            return self._run_on_tape(inputs, holders)
+            return self._run_on_tape(inputs, holders, sizes)
         if written and state.holds_tensors:
             for at in written:
                 state.before_write(inputs[at])
-        return self.program(inputs)
+        return self._programs.at(sizes)(inputs)

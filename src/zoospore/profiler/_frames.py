@@ -38,7 +38,7 @@ _KNOWN = {
     ("_jit.jit", "__call__"): Kind("graph", _own_name, is_leaf=False),
     ("_jit.frontend.tracer", "trace_call"): Kind("compilation", lambda _: "trace"),
     ("_jit.regions.control", "pullback_of"): Kind("compilation", lambda _: "differentiate"),
-    ("_graph.runtime.program", "compile_graph"): Kind("compilation", lambda _: "compile"),
+    ("_graph.runtime.program", "_prepare"): Kind("compilation", lambda _: "compile"),
     ("_graph.runtime.program", "_timed"): Kind("compilation", lambda _: "prepare for profiling"),
     ("_core.torch_private", "run_backward"): BACKWARD,
 }

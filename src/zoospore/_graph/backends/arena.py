@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 #: From this size on, the C library may return freed memory to the system, and then each page faults again.
 _LEAST_RECYCLED_BYTES = 2**17
+_SMALL_BYTES = 2**12
+#: Each set of sizes is a module of its own.
+_MOST_BOUND = 256
 _EMPTY = torch.empty(0, dtype=torch.uint8, device="cpu")
 
 #: A program's function. It takes a list for what is to be printed, and then the inputs.
@@ -49,12 +52,14 @@ class Arena:
         return self.run
 
     def _bind(self, module: Module) -> None:
-        if module.size > len(self.buffer):
+        if module.size > (before := len(self.buffer)):
             # All that points into the old buffer goes first, so that the two are never held together.
             self._bound.clear()
             vars(self).pop("run", None)
             self.buffer = _EMPTY
-            self.buffer = module.backend.allocate(module.size)
+            self.buffer = module.backend.allocate(max(module.size, before + before // 256 * 64))
+        if len(self._bound) >= _MOST_BOUND:
+            del self._bound[next(iter(self._bound))]
         self._recycled = []
         self._bound[module] = module.bind(self), self._recycled
 
@@ -67,7 +72,7 @@ class Arena:
         fresh = partial(torch.empty_strided, kind.shape, kind.strides, dtype=kind.dtype, device=kind.device)
         if kind.span < _LEAST_RECYCLED_BYTES:
             # Half the cost of passing the sizes each time.
-            return partial(torch.empty_like, fresh()) if kind.is_dense else fresh
+            return partial(torch.empty_like, fresh()) if kind.span < _SMALL_BYTES and kind.is_dense else fresh
         # Two, since a caller's variable holds the last result until the next has been made.
         recent: _Recent = deque(maxlen=2)
         self._recycled.append(recent)

@@ -33,8 +33,10 @@ def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
     return result
 
 
-def _run_regions(node: Node, bodies: Sequence[Run], printouts: object, *args: object) -> Sequence[object]:
-    return run_control(node, [partial(body, printouts) for body in bodies], args)
+def _run_regions(
+    node: Node, kinds: Sequence[TensorType], bodies: Sequence[Run], printouts: object, *args: object
+) -> Sequence[object]:
+    return run_control(node, kinds, [partial(body, printouts) for body in bodies], args)
 
 
 def _function_of(node: Node) -> object:
@@ -69,9 +71,9 @@ class Library(Backend):
         arguments = [*map(listing.text, node.args)]
         if node.regions:
             bodies = f"[{', '.join(map(listing.region, node.regions))}]"
-            return (
-                f"{listing.refer(partial(_run_regions, node))}({bodies}, printouts, {', '.join(arguments)})"
-            )
+            kinds = listing.refer([value.type for value in node.outputs])
+            run = listing.refer(partial(_run_regions, node))
+            return f"{run}({kinds}, {bodies}, printouts, {', '.join(arguments)})"
         arguments += [f"{key}={listing.text(value)}" for key, value in node.kwargs.items()]
         if node.outputs and node.outputs[0] in listing.plan.offsets:
             arguments.append(f"out={listing.text(node.outputs[0])}")
@@ -86,6 +88,6 @@ class Library(Backend):
         for value in node.outputs:
             kind, name = value.type, listing.names[value]
             if kind and not kind.symbol and kind.shape:
-                conformed = f"{listing.refer(partial(conform, kind=kind))}({name})"
-                lines.append(f"if {name}.stride() != {kind.strides}: {name} = {conformed}")
+                conformed = f"{listing.refer(conform)}({name}, {listing.refer(kind)})"
+                lines.append(f"if {name}.stride() != {listing.refer(kind.strides)}: {name} = {conformed}")
         return lines

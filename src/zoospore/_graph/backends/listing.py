@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import CodeType
 from typing import cast
@@ -19,6 +19,9 @@ from zoospore._graph.backends.base import Backend, backend_for, backend_of, back
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, Node, Value
 from zoospore._graph.schedule.memory import Plan
+from zoospore._graph.sizes.assumptions import Values, is_symbolic
+from zoospore._graph.sizes.evaluation import evaluator
+from zoospore._graph.sizes.expressions import is_surely, maximum
 
 Writer = Callable[[Sequence[Node]], None]
 
@@ -34,13 +37,24 @@ class Module:
     size: int
     backend: Backend
     calls_library: bool
+    #: If sizes are symbolic: gives the size, and what the scope lacks, for a call's values.
+    sizing: Callable[[Values], tuple[int, list[tuple[str, object]]]] | None = None
+
+    def at(self, values: Values) -> Module:
+        if self.sizing is None:
+            return self
+        size, sized = self.sizing(values)
+        return replace(self, scope=self.scope | dict(sized), size=size, sizing=None)
 
     def bind(self, arena: Arena) -> Run:
-        scope = self.scope | {"arena": arena}
-        exec(self.code, scope)
-        # Without a cycle, the arena's memory is free as soon as the function is.
-        del scope["arena"]
-        return cast(Run, scope.pop("run"))
+        return _bound(self.code, self.scope | {"arena": arena})
+
+
+def _bound(code: CodeType, given: dict[str, object]) -> Run:
+    exec(code, scope := given.copy())
+    # Without a cycle, the arena's memory is free as soon as the function is.
+    del scope["arena"]
+    return cast(Run, scope.pop("run"))
 
 
 def _writes_into(node: Node) -> bool:
@@ -67,14 +81,16 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 class Listing:
-    """`start` is where its part of the arena begins. With `timed`, each node reports how long it took."""
+    """That of a region has an `outer` one. With `timed`, each node reports how long it took."""
 
-    def __init__(self, graph: Graph, timed: bool = False, start: int = 0, replays: bool = True) -> None:
-        self.graph, self.plan, self.start = graph, Plan(graph, _writes_into), start
+    def __init__(self, graph: Graph, timed: bool = False, outer: Listing | None = None) -> None:
+        self.graph, self.plan = graph, Plan(graph, _writes_into)
+        #: Where its part of the arena begins.
+        self.start: int = outer.end if outer else 0
         #: Whether a back end may record launches and replay them. Recordings do not nest.
-        self.replays = replays and not timed
+        self.replays: bool = outer.replays if outer else not timed
         #: Where the planned values end. What lies beyond is any node's to use while it runs.
-        self.end = start + self.plan.size
+        self.end: int = self.start + self.plan.size
         self.names = {value: f"v{at}" for at, value in enumerate(graph.inputs)}
         self.preamble: list[str] = []
         self.lines: list[str] = []
@@ -82,8 +98,9 @@ class Listing:
         self.on_finish: list[Callable[[], None]] = []
         #: Whether it calls operators that the tape would record.
         self.calls_library = False
-        self._timed, self._numbers = timed, itertools.count()
-        self._scope: dict[str, object] = {"Abort": ops.Abort}
+        self._timed = timed
+        self._numbers: Iterator[int] = outer._numbers if outer else itertools.count()
+        self._scope: dict[str, object] = outer._scope if outer else {"Abort": ops.Abort}
         self._size, self._backend = 0, library()
         #: The line from which a call changes its inputs, and so can no longer be run again eagerly.
         self._commit: int | None = None
@@ -92,10 +109,11 @@ class Listing:
 
     def reserve(self, backend: Backend, size: int) -> None:
         """The arena has to be this large."""
-        if size > self._size:
-            self._size, self._backend = size, backend
+        if (larger := maximum(self._size, size)) is not self._size:
+            self._size, self._backend = larger, backend
 
     def refer(self, thing: object) -> str:
+        """Its name. Symbolic sizes in it, or in its tuples and lists, are numbers by the time it is used."""
         self._scope[name := f"k{next(self._numbers)}"] = thing
         return name
 
@@ -116,18 +134,24 @@ class Listing:
         owner, kind, offset = self.plan.owner(argument), argument.type, self.plan.offset(argument)
         if owner in self.plan.offsets:
             offset += self.start + self.plan.offsets[owner]
-            return self.for_each_arena(partial(Arena.view, kind=kind, offset=offset))
+            return self.for_each_arena(Arena.view, f"arena, {self.refer(kind)}, {self.refer(offset)}")
         name = self.names[owner] if owner.constant is None else self.refer(owner.constant)
-        if kind == owner.type and not offset:
+        if kind == owner.type and is_surely(offset, 0):
             return name
-        start = f", {name}.storage_offset() + {offset // kind.dtype.itemsize}" if offset else ""
-        return f"{name}.as_strided({kind.shape}, {kind.strides}{start})"
+        start = f"{name}.storage_offset() + {self.refer(offset // kind.dtype.itemsize)}"
+        geometry = [
+            self.refer(kind.shape),
+            self.refer(kind.strides),
+            *([] if is_surely(offset, 0) else [start]),
+        ]
+        return f"{name}.as_strided({', '.join(geometry)})"
 
     def region(self, graph: Graph) -> str:
         """The name of a function that runs a node's region."""
-        module = Listing(graph, start=self.end, replays=self.replays).finish()
-        self.reserve(module.backend, module.size)
-        return self.for_each_arena(module.bind)
+        inner = Listing(graph, outer=self)
+        code = inner._compiled()[1]
+        self.reserve(inner._backend, inner._size)
+        return self.for_each_arena(partial(_bound, code), "globals()")
 
     def begin(self, nodes: Iterable[Node]) -> None:
         """The lines of these nodes follow."""
@@ -147,7 +171,7 @@ class Listing:
             write([node])
             self.lines += [f"{self.refer(timing.noter(node))}(began)"] if is_work else []
 
-    def finish(self) -> Module:
+    def _compiled(self) -> tuple[str, CodeType]:
         writers: dict[Backend, Writer] = {}
         for backend, nodes in _segments(self.graph.nodes):
             write = writers.get(backend) or writers.setdefault(backend, backend.writer(self))
@@ -170,5 +194,10 @@ class Listing:
         source = "\n".join([*self.preamble, header, *indented(body)])
         # Kernels hold the addresses of the graph's constants.
         self.refer(self.graph)
-        code = compile(source, "<zoospore program>", "exec")
-        return Module(source, code, self._scope, self._size, self._backend, self.calls_library)
+        return source, compile(source, "<zoospore program>", "exec")
+
+    def finish(self) -> Module:
+        source, code = self._compiled()
+        sized = self._size, [(name, thing) for name, thing in self._scope.items() if is_symbolic(thing)]
+        sizing = evaluator(sized) if is_symbolic(sized) else None
+        return Module(source, code, self._scope, self._size, self._backend, self.calls_library, sizing)

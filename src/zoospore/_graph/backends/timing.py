@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Node
+from zoospore._graph.sizes.expressions import hint
 
 
 class Listener(Protocol):
@@ -43,5 +44,5 @@ def noter(node: Node) -> Callable[[int], None]:
         category = "collective"
     kinds = [value.type for value in node.outputs]
     details = {"cell": origin.cell, "line": f"{origin.file}:{origin.line}"}
-    sizes = {"bytes": sum(kind.span for kind in kinds if not kind.symbol)}
+    sizes = {"bytes": sum(hint(kind.span) for kind in kinds if not kind.symbol)}
     return lambda start: listener.note(name, category, start, details | sizes) if listener else None

@@ -21,8 +21,10 @@ from zoospore._graph.ir.graph import (
     substitute,
     values_in,
 )
-from zoospore._graph.ir.inference import can_view, evaluate, result_types
+from zoospore._graph.ir.inference import evaluate, result_types
 from zoospore._graph.ir.records import record_of
+from zoospore._graph.ir.views import can_view
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
 _largest_made_constant = ContextVar("largest_made_constant", default=4096)
@@ -84,7 +86,9 @@ class Builder:
                 args = (self.copy(args[0]), args[1])
         types = result_types(op, args, kwargs)
         listed = types if isinstance(types, list) else [types]
-        if self._can_fold(op, [*values_in(args), *values_in(kwargs.values())], listed):
+        if self._can_fold(op, [*values_in(args), *values_in(kwargs.values())], listed) and not is_symbolic(
+            (args, kwargs)
+        ):
             folded = evaluate(op, *substitute((args, kwargs), lambda value: value.constant))
             if isinstance(types, list):
                 return [None if item is None else constant(item) for item in folded]
@@ -95,6 +99,8 @@ class Builder:
     @staticmethod
     def _can_fold(op: Op, operands: list[Value], types: list[TensorType]) -> bool:
         if not types or op in _UNFOLDED or op in COLLECTIVES or any(v.constant is None for v in operands):
+            return False
+        if is_symbolic(types):
             return False
         held = sum(value.type.span // value.type.dtype.itemsize for value in operands)
         return op in ops.VIEWS or sum(kind.numel for kind in types if kind) <= max(

@@ -16,6 +16,7 @@ import torch
 
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.torch_private import OpOverload
+from zoospore._graph.sizes.expressions import Size, hint
 
 #: The device of a Python number.
 _PYTHON = "python"
@@ -49,12 +50,13 @@ def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> t
     strides, step = [0] * len(shape), 1
     for axis in reversed(range(len(shape)) if order is None else order):
         strides[axis] = step
-        step *= 1 if isinstance(shape[axis], Symbol) else max(shape[axis], 1)
+        size = shape[axis]
+        step *= size if type(size) is Size else 1 if isinstance(size, Symbol) else max(size, 1)
     return tuple(strides)
 
 
 class TensorType(NamedTuple):
-    """A Symbol may stand in for the first size only, so the strides are always numbers. ABSENT is false."""
+    """Sizes and strides may be `Size`s. A Symbol may stand in for the first size only. ABSENT is false."""
 
     shape: tuple[int, ...]
     dtype: torch.dtype
@@ -63,7 +65,8 @@ class TensorType(NamedTuple):
 
     @classmethod
     def of(cls, tensor: torch.Tensor) -> TensorType:
-        return cls(tuple(tensor.shape), tensor.dtype, tensor.stride(), str(tensor.device))
+        kind: TensorType | None = getattr(tensor, "symbolic_type", None)
+        return kind or cls(tuple(tensor.shape), tensor.dtype, tensor.stride(), str(tensor.device))
 
     def __bool__(self) -> bool:
         return self.device != ABSENT.device
@@ -85,7 +88,7 @@ class TensorType(NamedTuple):
     @property
     def order(self) -> list[int]:
         """The axes from outermost to innermost in memory."""
-        return sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis])
+        return sorted(range(len(self.shape)), key=lambda axis: -hint(self.strides[axis]))
 
     @property
     def span(self) -> int:
@@ -95,6 +98,10 @@ class TensorType(NamedTuple):
 
     def laid_out_as(self, strides: Sequence[int]) -> bool:
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, strides, strict=True))
+
+    @property
+    def is_row_major(self) -> bool:
+        return self.laid_out_as(dense_strides(self.shape))
 
     @property
     def is_dense(self) -> bool:
@@ -117,7 +124,7 @@ class TensorType(NamedTuple):
             return "None"
         if self.is_number:
             return next(kind.__name__ for kind, dtype in _NUMBER_DTYPES.items() if dtype is self.dtype)
-        sizes = ", ".join("?" if isinstance(size, Symbol) else str(size) for size in self.shape)
+        sizes = ", ".join("?" if isinstance(size, Symbol) else repr(size) for size in self.shape)
         return f"{FROM_TORCH.get(self.dtype, self.dtype)}[{sizes}]"
 
 

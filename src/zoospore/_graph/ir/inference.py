@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import torch
 
+from zoospore._core.shapes import broadcast_shapes
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import schema_of
 from zoospore._graph.ir import operators as ops
@@ -26,6 +26,8 @@ from zoospore._graph.ir.graph import (
     values_in,
 )
 from zoospore._graph.ir.records import Declined, Types, record_of
+from zoospore._graph.ir.views import view_of
+from zoospore._graph.sizes.assumptions import hinted, memo, pinned
 
 Arguments = Sequence[object]
 Keywords = Mapping[str, object]
@@ -61,6 +63,7 @@ def evaluate(op: Op, args: Arguments, kwargs: Keywords) -> Any:
 
 
 def _filled(kind: TensorType, number: int = 0, device: str | None = None) -> torch.Tensor:
+    kind = pinned(kind)
     size = kind.span // kind.dtype.itemsize
     flat = torch.full([size], number, dtype=kind.dtype, device=device or kind.device)
     return flat.as_strided(kind.shape, kind.strides)
@@ -71,7 +74,7 @@ def _type_of(result: object) -> TensorType:
 
 
 def _run(op: Op, args: Arguments, kwargs: Keywords, stand_in: Callable[[Value], torch.Tensor]) -> Types:
-    results = evaluate(op, *substitute((args, kwargs), stand_in))
+    results = evaluate(op, *substitute(pinned((args, kwargs)), stand_in))
     return [*map(_type_of, results)] if isinstance(results, list | tuple) else _type_of(results)
 
 
@@ -119,7 +122,7 @@ def _of_elementwise(op: Op, args: Arguments, kwargs: Keywords, operands: list[Va
         raise RuntimeError(str(error)) from None
 
     def shrunk(value: Value) -> torch.Tensor:
-        kind = value.type
+        kind = hinted(value.type)
         sizes = tuple(min(size, 2) if isinstance(size, int) else 2 for size in kind.shape)
         steps = zip(dense_strides(sizes, kind.order), kind.strides, strict=True)
         return _filled(kind._replace(shape=sizes, strides=tuple(new if old else 0 for new, old in steps)), 1)
@@ -127,7 +130,7 @@ def _of_elementwise(op: Op, args: Arguments, kwargs: Keywords, operands: list[Va
     def enlarged(small: TensorType) -> TensorType:
         return small._replace(shape=shape, strides=dense_strides(shape, None if stacks else _layout(small)))
 
-    small = _run(op, args, kwargs, shrunk)
+    small = _run(op, hinted(args), hinted(kwargs), shrunk)
     return [*map(enlarged, small)] if isinstance(small, list) else enlarged(small)
 
 
@@ -137,8 +140,7 @@ def _layout(kind: TensorType) -> list[int] | None:
 
 
 def _broadcast(operands: list[Value]) -> tuple[int, ...]:
-    shapes = {value.type.shape for value in operands}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    return broadcast_shapes(*(value.type.shape for value in operands))
 
 
 def _of_primitive(op: Op, operands: list[Value], kwargs: Mapping[str, Any]) -> TensorType:
@@ -157,24 +159,6 @@ def _of_primitive(op: Op, operands: list[Value], kwargs: Mapping[str, Any]) -> T
     return last._replace(shape=shape, dtype=dtype, strides=dense_strides(shape, order))
 
 
-def view_of(op: Op, kind: TensorType, args: Arguments, kwargs: Keywords) -> list[tuple[TensorType, int]]:
-    """The type of each view that an ATen view operator gives, with its offset in elements."""
-    base = torch.empty_strided(kind.shape, kind.strides, dtype=kind.dtype, device="meta")
-    views = evaluate(op, (base, *args), kwargs)
-    return [
-        (TensorType(tuple(view.shape), view.dtype, view.stride(), kind.device), int(view.storage_offset()))
-        for view in (views if isinstance(views, list | tuple) else [views])
-    ]
-
-
-def can_view(kind: TensorType, shape: Sequence[int]) -> bool:
-    try:
-        view_of(ops.aten.view.default, kind, [shape], {})
-    except RuntimeError:
-        return False
-    return True
-
-
 def _by_rule(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     if (rule := record_of(op).types) is None:
         raise Declined
@@ -188,7 +172,7 @@ def _of_library_call(op: Op, args: Arguments, kwargs: Keywords, operands: list[V
         if len({kind.device for kind in kinds}) < 2 and all(kind.dtype in _RULED_DTYPES for kind in kinds):
             with suppress(Declined):
                 return _by_rule(op, args, kwargs)
-    elif sum(kind.span for kind in kinds) > _MOST_BYTES_RUN and not _indexes_by_floats(op, args):
+    elif sum(pinned(kind).span for kind in kinds) > _MOST_BYTES_RUN and not _indexes_by_floats(op, args):
         with suppress(Exception):
             types = _types_on_meta(op, args, kwargs)
             # What ATen's kernels save for their gradients depends on the device, which meta does not know.
@@ -228,8 +212,9 @@ def result_types(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     if op is ops.HOST or op is ops.PRINT or selects_by_mask(op, args):
         return _infer(op, args, kwargs)
     key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
-    if (types := _known.get(key)) is None:
-        if len(_known) >= _REMEMBERED:
-            _known.clear()
-        types = _known[key] = _infer(op, args, kwargs)
+    known = memo(_known)
+    if (types := known.get(key)) is None:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        types = known[key] = _infer(op, args, kwargs)
     return types

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import evaluate
+from zoospore._graph.sizes.assumptions import pinned
 
 Region = Callable[..., Sequence[Any]]
 Step = Callable[[Node, tuple[Any, ...], dict[str, Any]], Any]
@@ -32,18 +33,25 @@ def run_nodes(
 
 
 def _loop_results(
-    node: Node, carries: Sequence[torch.Tensor], iterations: list[Sequence[torch.Tensor]], ran: bool
+    kinds: Sequence[TensorType],
+    carries: Sequence[torch.Tensor],
+    iterations: list[Sequence[torch.Tensor]],
+    ran: bool,
 ) -> list[torch.Tensor]:
     if ran:
         return [*carries, *(torch.stack(entries) for entries in zip(*iterations, strict=True))]
-    kinds = [value.type for value in node.outputs[len(carries) :]]
-    stacks = [torch.empty(0, *kind.shape[1:], dtype=kind.dtype, device=kind.device) for kind in kinds]
+    stacks = [
+        torch.empty(0, *kind.shape[1:], dtype=kind.dtype, device=kind.device)
+        for kind in kinds[len(carries) :]
+    ]
     # Results never share memory with operands.
     return [*(carry.clone() for carry in carries), *stacks]
 
 
-def run_control(node: Node, regions: Sequence[Region], args: Sequence[Any]) -> Sequence[Any]:
-    """Runs a `cond`, `while` or `scan`, given a function for each region."""
+def run_control(
+    node: Node, kinds: Sequence[TensorType], regions: Sequence[Region], args: Sequence[Any]
+) -> Sequence[Any]:
+    """Runs a `cond`, `while` or `scan`, given the types of its results and a function for each region."""
     if node.op is ops.COND:
         return regions[0 if args[0].item() else 1](*args[1:])
     count, body = node.kwargs["carries"], regions[0]
@@ -55,14 +63,33 @@ def run_control(node: Node, regions: Sequence[Region], args: Sequence[Any]) -> S
             carries = results[:count]
             if len(results) > count:
                 iterations.append(results[count:])
-        return _loop_results(node, carries, iterations, ran)
+        return _loop_results(kinds, carries, iterations, ran)
     stacks, rest = rest[: node.kwargs["stacks"]], rest[node.kwargs["stacks"] :]
     direction = -1 if node.kwargs["reverse"] else 1
     for at in range(len(stacks[0]))[::direction]:
         results = body(*carries, *(stack[at] for stack in stacks), *rest)
         carries = results[:count]
         iterations.append(results[count:])
-    return _loop_results(node, carries, iterations[::direction], bool(iterations))
+    return _loop_results(kinds, carries, iterations[::direction], bool(iterations))
+
+
+def constant_of(value: Value) -> torch.Tensor | None:
+    """Its values, if they follow from constants and sizes. Those sizes are pinned."""
+    nodes, pending = dict[Node, None](), [(value, False)]
+    while pending:
+        each, is_ready = pending.pop()
+        if each.constant is not None or (node := each.node) in nodes:
+            continue
+        if node is None or node.regions or node.effects or node.op is ops.TO_TENSOR:
+            return None
+        nodes.update({node: None} if is_ready else {})
+        pending += [] if is_ready else [(each, True), *((operand, False) for operand in node.operands)]
+
+    def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return evaluate(node.op, *pinned((args, kwargs)))
+
+    known: torch.Tensor = run_nodes(Graph([], [*nodes], [value]), [], step, lambda tensor: tensor)[0]
+    return known
 
 
 def interpret(graph: Graph, *inputs: Any) -> list[Any]:
@@ -76,6 +103,10 @@ def interpret(graph: Graph, *inputs: Any) -> list[Any]:
             return args[: len(node.outputs)]
         if node.op is ops.PRINT:
             return evaluate(node.op, args, kwargs)()
-        return run_control(node, regions, args) if regions else evaluate(node.op, args, kwargs)
+        return (
+            run_control(node, [value.type for value in node.outputs], regions, args)
+            if regions
+            else evaluate(node.op, args, kwargs)
+        )
 
     return run_nodes(graph, inputs, step, lambda tensor: tensor)

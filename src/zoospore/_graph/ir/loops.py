@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from zoospore._graph.ir.graph import Graph, TensorType, Value
 from zoospore._graph.ir.operators import Reduction
+from zoospore._graph.sizes.expressions import hint
 
 
 def ceiling(count: int, size: int) -> int:
@@ -41,9 +42,11 @@ def plan_loops(shape: Sequence[int], axes: Sequence[int], operands: Sequence[Ten
 
     def distance(loop: Loop) -> tuple[int, int]:
         dense = sum(
-            kind.numel for kind, step in zip(operands, loop.steps, strict=True) if step == kind.dtype.itemsize
+            hint(kind.numel)
+            for kind, step in zip(operands, loop.steps, strict=True)
+            if step == kind.dtype.itemsize
         )
-        return -dense, sum(map(abs, loop.steps))
+        return -dense, sum(abs(hint(step)) for step in loop.steps)
 
     return merge_loops(sorted(loops, key=distance)[::-1]) or [Loop(1, False, (0,) * len(operands))]
 

@@ -136,6 +136,19 @@ REVERSE = Generated(
     "reverse", lambda x, *, axes, order: _copy(x.flip(axes), order=order), types=_ordered_type
 )
 
+#: `number(n)` is a symbolic int or float as a 0-d tensor of 64 bits.
+NUMBER = Generated(
+    "number",
+    lambda number, *, dtype, device: torch.full((), number, dtype=dtype, device=device),
+    types=lambda number, *, dtype, device: TensorType((), dtype, (), device),
+)
+#: `count(n)` is the integers from zero up to a symbolic `n`.
+COUNT = Generated(
+    "count",
+    lambda stop, *, dtype, device: torch.arange(stop, dtype=dtype, device=device),
+    types=lambda stop, *, dtype, device: TensorType((stop,), dtype, (1,), device),
+)
+
 PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
 SLICE, SELECT, UNFOLD = aten.slice.Tensor, aten.select.int, aten.unfold.default
 #: The result of these lies in their operand's memory.

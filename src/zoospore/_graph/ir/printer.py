@@ -7,6 +7,7 @@ from typing import Any
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Operator, Value
+from zoospore._graph.sizes.expressions import Symbolic
 
 
 class _Printer:
@@ -23,7 +24,7 @@ class _Printer:
             return f"constant('{argument.type}')" if argument.type.shape else repr(argument.constant.item())
         if isinstance(argument, list | tuple):
             return f"[{', '.join(map(self._text, argument))}]"
-        plain = argument is None or isinstance(argument, int | float | str)
+        plain = argument is None or isinstance(argument, int | float | str | Symbolic)
         return repr(argument if plain else getattr(argument, "__name__", str(argument)))
 
     def _node(self, node: Node, indent: str) -> None:

@@ -6,14 +6,10 @@ import torch
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Operator, TensorType, Value, substitute
-from zoospore._graph.ir.inference import (
-    can_view,
-    result_types,
-    selects_by_mask,
-    signature,
-    types_on_zeros,
-)
+from zoospore._graph.ir.inference import result_types, selects_by_mask, signature, types_on_zeros
 from zoospore._graph.ir.records import record_of
+from zoospore._graph.ir.views import can_view
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 _MOST_BYTES_COMPARED = 2**22
 _compared: set[Hashable] = set()
@@ -69,6 +65,7 @@ def _verify_rule(node: Node) -> None:
     key = op, signature((node.args, node.kwargs), lambda value: value.type)
     if (
         key in _compared
+        or is_symbolic((kinds, node.args, node.kwargs))
         or selects_by_mask(op, node.args)
         or (op is ops.aten.index_put.default and selects_by_mask(ops.aten.index.Tensor, node.args[:2]))
         or sum(kind.span for kind in kinds) > _MOST_BYTES_COMPARED

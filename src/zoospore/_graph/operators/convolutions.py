@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from zoospore._graph.ir.graph import Node, TensorType, Value
-from zoospore._graph.ir.inference import view_of
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
+from zoospore._graph.ir.views import view_of
 from zoospore._graph.rules.shapes import (
     Ints,
     image,
@@ -55,7 +55,7 @@ def _convolution_type(
         require(step > 0, gap > 0, pad >= 0, 0 <= more < max(step, gap))
         reach = (taps - 1) * gap + 1 - 2 * pad
         sizes.append((size - 1) * step + reach + more if transposed else (size - reach) // step + 1)
-    require(min(sizes) > 0)
+    require(*(size > 0 for size in sizes))
     return image(x, (x.shape[0], outputs, *sizes), _lays_channels_last(x, weight))
 
 

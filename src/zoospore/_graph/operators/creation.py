@@ -12,6 +12,8 @@ from zoospore._graph.rules.shapes import Ints, preserved, require, row_major
 from zoospore._graph.rules.sharding import Sharding, along
 from zoospore._graph.rules.sizes import Size
 from zoospore._graph.rules.writer import Operand, Term, Writer, known
+from zoospore._graph.sizes import expressions
+from zoospore._graph.sizes.expressions import hint
 
 #: From an operator's positional arguments to the number that it fills with.
 Fill = Callable[[Sequence[float]], float]
@@ -25,9 +27,9 @@ def _new(
     **options: object,
 ) -> TensorType:
     """A sample of two elements shows the dtype and the device, or that the number does not fit."""
-    require(min(shape, default=0) >= 0, options.get("memory_format") in (None, torch.contiguous_format))
+    require(*(size >= 0 for size in shape), options.get("memory_format") in (None, torch.contiguous_format))
     require(options.get("layout") in (None, torch.strided))
-    return TensorType.of(torch.full([2], number, dtype=dtype, device=device)).contiguous(shape)
+    return TensorType.of(torch.full([2], hint(number), dtype=dtype, device=device)).contiguous(shape)
 
 
 def _beside(
@@ -90,10 +92,10 @@ define("new_empty_strided", _filler(lambda args: 0, _strided_beside))
 
 
 def _arange_type(*bounds: int, **options: Any) -> TensorType:
-    require(
-        all(type(bound) is int for bound in bounds), all(bounds[2:]), options.get("dtype") is not torch.bool
-    )
-    require(count := len(range(*bounds)))
+    require(all(type(bound) in (int, expressions.Size) for bound in bounds))
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    require(step, options.get("dtype") is not torch.bool)
+    require((count := -((start - stop) // step)) > 0)
     return _new([count], 0, **options)
 
 

@@ -11,11 +11,11 @@ import torch
 from zoospore._core.random import DRAW_EACH
 from zoospore._core.threefry import RANDOM_BITS
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Effect, TensorType
 from zoospore._graph.ir.records import Record, always, define
-from zoospore._graph.rules.expression import Expr
+from zoospore._graph.rules.expression import Expr, counted
 from zoospore._graph.rules.shapes import row_major
+from zoospore._graph.sizes.assumptions import hinted
 
 #: The two tables of positions may have this many entries, or this part of the result's elements.
 _SMALL_TABLES, _TABLE_FRACTION = 2**16, 1 / 8
@@ -28,18 +28,19 @@ def _by_rows(key: Expr, shape: Sequence[int], cut: int) -> Expr:
     outer, inner, device = shape[:cut], shape[cut:], key.value.type.device
     dtype = torch.int32 if math.prod(shape) <= 2**31 else torch.int64
     rows, width = math.prod(outer), math.prod(inner)
-    starts = (torch.arange(rows, device=device) * width).to(dtype).view((*outer, *[1] * len(inner)))
-    offsets = torch.arange(width, dtype=dtype, device=device).view(tuple(inner))
-    bits = key.builder.emit(ops.THREEFRY, key.value, constant(starts), constant(offsets), dtype=torch.int32)
+    starts = (counted(key.builder, rows, dtype, device) * width).reshape((*outer, *[1] * len(inner)))
+    offsets = counted(key.builder, width, dtype, device).reshape(inner)
+    bits = key.builder.emit(ops.THREEFRY, key.value, starts.value, offsets.value, dtype=torch.int32)
     return Expr(key.builder, bits)
 
 
 def _random_bits(out: TensorType, key: Expr, shape: Sequence[int]) -> Expr:
     count = math.prod(shape)
-    entries, cut = min((math.prod(shape[:at]) + math.prod(shape[at:]), at) for at in range(len(shape) + 1))
-    if entries <= max(_SMALL_TABLES, count * _TABLE_FRACTION):
+    sizes = hinted(shape)
+    entries, cut = min((math.prod(sizes[:at]) + math.prod(sizes[at:]), at) for at in range(len(shape) + 1))
+    if entries <= max(_SMALL_TABLES, math.prod(sizes) * _TABLE_FRACTION):
         return _by_rows(key, shape, cut)
-    rows = math.ceil(count / _ROW)
+    rows = -(-count // _ROW)
     return _by_rows(key, [rows, _ROW], 1).reshape([rows * _ROW]).slice(0, 0, count).reshape(shape)
 
 

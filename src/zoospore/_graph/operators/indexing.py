@@ -8,9 +8,9 @@ import torch
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType, Value
-from zoospore._graph.ir.inference import view_of
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
+from zoospore._graph.ir.views import view_of
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import (
     Ints,
@@ -24,6 +24,7 @@ from zoospore._graph.rules.shapes import (
 )
 from zoospore._graph.rules.sharding import Sharding, along, shape_of
 from zoospore._graph.rules.writer import Term, Writer
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 
 def has_bad_index(node: Node) -> bool:
@@ -34,7 +35,7 @@ def has_bad_index(node: Node) -> bool:
 
 
 def _may_be_outside(index: Value, start: int, stop: int) -> bool:
-    if index.constant is None:
+    if index.constant is None or is_symbolic(stop):
         return True
     with without_dispatch_modes():
         return bool(((index.constant.long() < start) | (index.constant.long() >= stop)).any())

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
+from zoospore._core.shapes import are_equal
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Op, TensorType
-from zoospore._graph.ir.inference import view_of
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
+from zoospore._graph.ir.views import view_of
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import (
     Ints,
@@ -27,6 +28,8 @@ from zoospore._graph.rules.shapes import (
 from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
 from zoospore._graph.rules.sizes import fixed
 from zoospore._graph.rules.writer import Sizes, Term, Writer, known
+from zoospore._graph.sizes.assumptions import hinted
+from zoospore._graph.sizes.expressions import minimum
 
 #: ATen's end of a slice that has none.
 _OPEN = 2**62
@@ -176,14 +179,14 @@ define(
 def _cat_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
     require(len({len(part.shape) for part in parts}) == 1)
     first, axis = parts[0], axis_of(dim, len(parts[0].shape))
-    require(len({resized(part.shape, axis) for part in parts}) == 1)
+    require(are_equal([resized(part.shape, axis) for part in parts]))
     shape = resized(first.shape, axis, sum(part.shape[axis] for part in parts))
     dtype = reduce(torch.promote_types, {part.dtype for part in parts})
     return image(first._replace(dtype=dtype), shape, all(map(is_channels_last, parts)))
 
 
 def _stack_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
-    require(len({part.shape for part in parts}) == 1)
+    require(are_equal([part.shape for part in parts]))
     shape = parts[0].shape
     if (axis := axis_of(dim, len(shape) + 1)) == len(shape):
         return _cat_type(
@@ -215,7 +218,7 @@ define(
 
 
 def _repeat_type(x: TensorType, repeats: Ints) -> TensorType:
-    require(len(repeats) >= len(x.shape), min(repeats, default=0) >= 0)
+    require(len(repeats) >= len(x.shape), *(count >= 0 for count in repeats))
     sizes = [1] * (len(repeats) - len(x.shape)) + list(x.shape)
     return row_major(x, [size * count for size, count in zip(sizes, repeats, strict=True)])
 
@@ -272,10 +275,11 @@ def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
 def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     require(len(padding) % 2 == 0, 0 < len(padding) <= 2 * len(x.shape))
     require(value == 0 or (x.dtype.is_floating_point and (math.isinf(value) or abs(value) < 2**15)))
-    amounts = list(zip(x.shape, *_amounts(padding, len(x.shape)), strict=True))
-    require(*(size + min(before, 0) + min(after, 0) > 0 for size, before, after in amounts))
+    whole = [*padding, *[0] * (2 * len(x.shape) - len(padding))]
+    amounts = list(zip(x.shape, whole[-2::-2], whole[::-2], strict=True))
+    require(*(size + minimum(before, 0) + minimum(after, 0) > 0 for size, before, after in amounts))
     shape = tuple(map(sum, amounts))
-    return image(x, shape) if max(padding) > 0 else preserved(x._replace(shape=shape))
+    return image(x, shape) if max(hinted(padding)) > 0 else preserved(x._replace(shape=shape))
 
 
 def _pad_sharding(node: Node) -> Sharding:

@@ -7,8 +7,10 @@ from typing import Any
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType
+from zoospore._graph.ir.views import slice_bounds
 from zoospore._graph.passes.rewriting import rewrite
 from zoospore._graph.rules.expression import Decomposition, Expr
+from zoospore._graph.sizes.expressions import hint
 
 #: Each piece is a launch; beyond this many, the library's one call compiles quicker.
 _MOST_PIECES = 64
@@ -60,7 +62,7 @@ def _joined(out: TensorType, parts: Sequence[Expr], dim: int, order: Sequence[in
     axis = dim % len(out.shape)
     # Thin slices of the innermost axis would be written element by element, each in a pass of its own.
     if len(parts) > _MOST_PIECES or (
-        order[-1] == axis and len(parts) > 4 and out.shape[axis] < 8 * len(parts)
+        order[-1] == axis and len(parts) > 4 and hint(out.shape[axis]) < 8 * len(parts)
     ):
         return None
     starts = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
@@ -71,7 +73,7 @@ def _joined(out: TensorType, parts: Sequence[Expr], dim: int, order: Sequence[in
 
 
 def _cat(out: TensorType, parts: Sequence[Expr], dim: int = 0) -> Expr | None:
-    return _joined(out, parts, dim, _order_of(max(parts, key=lambda part: part.value.type.span)))
+    return _joined(out, parts, dim, _order_of(max(parts, key=lambda part: hint(part.value.type.span))))
 
 
 def _stack(out: TensorType, parts: Sequence[Expr], dim: int = 0) -> Expr | None:
@@ -85,14 +87,17 @@ def _constant_pad(out: TensorType, x: Expr, pad: Sequence[int], value: float = 0
 
 def _slice_backward(out: TensorType, g: Expr, sizes: Any, dim: int, start: int, end: int, step: int) -> Any:
     axis = dim % len(sizes)
-    first = range(sizes[axis])[start:end].start
+    first = slice_bounds(sizes[axis], start, end)[0]
     widths = [(first, sizes[axis] - first - g.shape[axis]), *[(0, 0)] * (len(sizes) - axis - 1)]
     return padded(g, widths, _order_of(g)) if step == 1 else None
 
 
 def _select_backward(out: TensorType, g: Expr, sizes: Any, dim: int, index: int) -> Any:
     axis = dim % len(sizes)
-    first, shape = index % sizes[axis], [1 if at == axis else size for at, size in enumerate(sizes)]
+    first, shape = (
+        index + sizes[axis] if index < 0 else index,
+        [1 if at == axis else size for at, size in enumerate(sizes)],
+    )
     return _slice_backward(out, g.reshape(shape), sizes, axis, first, first + 1, 1)
 
 

@@ -17,6 +17,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.passes.effects import Hazards
+from zoospore._graph.sizes.expressions import hint
 
 MOST_NODES = 256
 _MOST_REDUCTIONS = 6
@@ -88,7 +89,7 @@ class _Grouping:
                 unfused += node.op not in ops.VIEWS
                 continue
             for value in node.operands:
-                if value.type.shape == domain[0] and value.type.span >= _LEAST_SHARED_BYTES:
+                if value.type.shape == domain[0] and hint(value.type.span) >= _LEAST_SHARED_BYTES:
                     other, then = last.get(value, (node, unfused))
                     last[value], first, second = (node, unfused), self.of[other], self.of[node]
                     if first is not second and unfused - then <= _NEAR and _run_alike(first, second):
@@ -99,7 +100,7 @@ class _Grouping:
         last: dict[Domain, Node] = {}
         for node in graph.nodes:
             if node.op is ops.WRITE and (domain := (group := self.of[node]).domain):
-                if node.args[0].type.span <= backend_of(node.args[0]).launch_bytes and domain in last:
+                if hint(node.args[0].type.span) <= backend_of(node.args[0]).launch_bytes and domain in last:
                     self._join(self.of[last[domain]], group)
                 last[domain] = node
 

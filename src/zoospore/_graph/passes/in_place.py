@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Op, TensorType, Value
-from zoospore._graph.ir.inference import can_view, view_of
+from zoospore._graph.ir.views import can_view, view_of
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import holds_writes_back, with_ancestors
 from zoospore._graph.passes.indexing import PUT, SCATTERED_VIEWS, WRITE_AT, updates_behind

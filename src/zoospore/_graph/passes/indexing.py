@@ -7,12 +7,12 @@ the writes of a call, and layers that share their indices share it.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
+from zoospore._core.shapes import broadcast_shapes
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.builder import Builder, constant
+from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import (
     Effect,
     Graph,
@@ -24,7 +24,7 @@ from zoospore._graph.ir.graph import (
     substitute,
 )
 from zoospore._graph.passes.rewriting import rewrite
-from zoospore._graph.rules.expression import Expr
+from zoospore._graph.rules.expression import Expr, positions
 
 aten = ops.aten
 
@@ -112,8 +112,8 @@ def _scatter(x: Expr, dim: int, index: Expr, values: Expr) -> _Access | None:
         return None
     indices = {}
     for axis, size in enumerate(index.shape):
-        counted = torch.arange(size, device=x.value.type.device).view(-1, *[1] * (len(x.shape) - axis - 1))
-        indices[axis] = index if axis in x.axes(dim) else Expr(x.builder, constant(counted))
+        trailing = [1] * (len(x.shape) - axis - 1)
+        indices[axis] = index if axis in x.axes(dim) else positions(x, size, *trailing, dtype=torch.int64)
         values = values.slice(axis, 0, size)
     return _Access(x, indices, 0, 0, values)
 
@@ -160,7 +160,7 @@ def _lowered(access: _Access, out: TensorType) -> Value | None:
     x, values, axes = access.x, access.values, tuple(access.indices)
     if any(index.dtype not in (torch.int32, torch.int64) for index in access.indices.values()):
         return None
-    picked = np.broadcast_shapes(*(index.shape for index in access.indices.values()))
+    picked = broadcast_shapes(*(index.shape for index in access.indices.values()))
     rest = [size for axis, size in enumerate(x.shape) if axis not in axes]
     shape = [*rest[: access.start], *picked, *rest[access.start :]]
     if values and (values.dtype is not x.dtype or x.dtype is torch.bool or len(values.shape) > len(shape)):

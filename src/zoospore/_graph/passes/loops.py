@@ -9,6 +9,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, dense_strides
 from zoospore._graph.passes.rewriting import inline, rewrite, use_counts
 from zoospore._graph.rules.expression import Expr
+from zoospore._graph.sizes.expressions import hint
 
 aten = ops.aten
 
@@ -41,14 +42,14 @@ def _defer(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str
     body, count = rewrite(node.regions[0], _defer), kwargs["carries"]
     end, uses, outputs = count + kwargs["stacks"], use_counts(body), list(body.outputs)
     stacks = dict(zip(body.inputs[count:end], args[count:end], strict=True))
-    room = 2 * sum(value.type.numel for value in (*stacks, *outputs[count:]))
+    room = 2 * sum(hint(value.type.numel) for value in (*stacks, *outputs[count:]))
     deferred = {}
     for carry in range(count):
         if found := _summed_product(body, carry, uses):
             factors = dict.fromkeys(_untransposed(factor)[0] for factor in found[0].args)
             new = [factor for factor in factors if factor not in stacks and factor not in outputs[count:]]
             # The factors of every iteration are kept, which may not take much more memory than the loop has.
-            if (needed := sum(factor.type.numel for factor in new)) <= room:
+            if (needed := sum(hint(factor.type.numel) for factor in new)) <= room:
                 deferred[carry], room, outputs = found, room - needed, outputs + new
     results = [*builder.region(node.op, args, kwargs, [Graph(body.inputs, body.nodes, outputs)])]
     stacks |= dict(zip(outputs[count:], results[count:], strict=True))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Container, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -14,7 +14,8 @@ from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, 
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.effects import sparing_updates
 from zoospore._graph.passes.rewriting import rewrite, use_counts
-from zoospore._graph.rules.expression import Decomposition, Expr
+from zoospore._graph.rules.expression import Decomposition, Expr, counted, filled
+from zoospore._graph.sizes.expressions import Size, Symbolic, is_surely
 
 
 def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -46,15 +47,24 @@ def _decompose(
         return None
     out, record = results[0].type, record_of(node.op)
     if record.fill is not None:
-        fill = torch.tensor(record.fill(args), dtype=out.dtype, device=out.device)
-        return builder.emit(ops.EXPAND, constant(fill), list(out.shape))
+        return builder.emit(
+            ops.EXPAND, filled(builder, record.fill(args), out.dtype, out.device).value, list(out.shape)
+        )
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
     rule = backend.lowering(name, out) or record.decompose
+    if node.op.overloadpacket is ops.aten.arange and all(isinstance(bound, int | Size) for bound in args):
+        return _arange(builder, out, *args).value
     if rule is None or not all(_is_readable(v, name, out) for v in node.operands):
         return None
     widen = not record.reads_halves and name not in backend.reads_halves
     return lowered(rule, widen, builder, node, args, kwargs)
+
+
+def _arange(builder: Builder, out: TensorType, *bounds: int) -> Expr:
+    start, _, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    counting = counted(builder, out.shape[0], torch.int64, out.device) * step
+    return (counting if is_surely(start, 0) else counting + start).to(out.dtype)
 
 
 def _is_readable(value: Value, name: str, out: TensorType) -> bool:
@@ -84,7 +94,11 @@ def lowered(
 
     if widen and out.dtype is torch.bool and (half := node.operands[0].type.dtype) in ops.HALVES:
         # A number is compared as that dtype would hold it.
-        args = [torch.tensor(a, dtype=half).item() if isinstance(a, int | float) else a for a in args]
+        is_number = [isinstance(argument, int | float | Symbolic) for argument in args]
+        args = [
+            filled(builder, cast(float, a), half, out.device).value if number else a
+            for a, number in zip(args, is_number, strict=True)
+        ]
     args, kwargs = substitute((args, kwargs), operand)
     wide = out._replace(dtype=torch.float32) if widen and out.dtype in ops.HALVES else out
     if (made := rule(wide, *args, **kwargs)) is None:

@@ -9,10 +9,12 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Graph, Node, Op, Value
-from zoospore._graph.ir.inference import can_view
+from zoospore._graph.ir.views import can_view
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.rewriting import rewrite, use_counts
 from zoospore._graph.rules.expression import Expr
+from zoospore._graph.sizes.assumptions import hinted, is_symbolic
+from zoospore._graph.sizes.expressions import hint
 
 _LEAST_CUT, _SEGMENT = 2**17, 32
 #: A longer sum loses digits where the vector registers are narrow.
@@ -169,18 +171,21 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     first, rest = x.split_axes(axes)
     if first:
         return _in_steps(x.reduce(name, first), name, rest)
-    kind, axis = x.value.type, max(axes, key=lambda axis: x.shape[axis])
+    kind = hinted(x.value.type)
+    axis = max(axes, key=lambda axis: kind.shape[axis])
     # One long axis is cut into segments: short ones down wide rows, long ones along a few rows.
     backend = backend_of(x.value)
     (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
     segment = min(longest // 2, _LONGEST_SEGMENT) if along else _SEGMENT
     if (
         kind.numel < _LEAST_CUT
-        or x.shape[axis] < 4 * segment
-        or (along and kind.numel >= enough * x.count(axes))
+        or kind.shape[axis] < 4 * segment
+        or (along and kind.numel >= enough * hint(x.count(axes)))
     ):
         return x.reduce(name, axes)
-    parts, left = divmod(x.shape[axis], segment)
+    # What is left of a symbolic size is at least two, or 0 and 1 would each need a program of their own.
+    parts = (x.shape[axis] - 2 * is_symbolic(x.shape[axis])) // segment
+    left = x.shape[axis] - parts * segment
     shape = [*x.shape[:axis], parts, segment, *x.shape[axis + 1 :]]
     body = _viewed(x, lambda each: each.slice(axis, 0, parts * segment).reshape(shape))
     total = body.reduce(name, [axis + 1]).without([axis + 1])
@@ -194,7 +199,7 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
 
 
 def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not isinstance(node.op, ops.Reduction) or args[0].type.numel < _SEGMENT:
+    if not isinstance(node.op, ops.Reduction) or hint(args[0].type.numel) < _SEGMENT:
         return None
     return _in_steps(Expr(builder, args[0]), node.op.name, kwargs["axes"]).value
 

@@ -9,7 +9,9 @@ import torch
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.views import slice_bounds
 from zoospore._graph.passes.rewriting import rewrite, use_counts
+from zoospore._graph.sizes.expressions import hint
 
 aten = ops.aten
 _PADDINGS = (aten.slice_backward.default, aten.select_backward.default)
@@ -35,8 +37,9 @@ def _piece(term: Value) -> tuple[int, _Piece] | None:
         return None
     values, sizes, dim, start, *rest = term.node.args
     axis = dim % len(sizes)
-    taken = range(sizes[axis])[start : rest[0] : rest[1]] if rest else range(sizes[axis])[start:][:1]
-    return (axis, _Piece(term, values, taken.start, len(taken))) if taken and taken.step == 1 else None
+    first, stop = slice_bounds(sizes[axis], start, rest[0] if rest else None)
+    length, step = (stop - first, rest[1]) if rest else (1, 1)
+    return (axis, _Piece(term, values, first, length)) if length and step == 1 else None
 
 
 def _joined(builder: Builder, pieces: list[_Piece], axis: int) -> Value:
@@ -62,7 +65,7 @@ def _total(builder: Builder, terms: list[Value]) -> Value | None:
     left, joined = Counter(terms), []
     for axis, pieces in by_axis.items():
         apart: list[_Piece] = []
-        for piece in sorted(pieces, key=lambda piece: piece.start):
+        for piece in sorted(pieces, key=lambda piece: hint(piece.start)):
             if not apart or apart[-1].start + apart[-1].length <= piece.start:
                 apart.append(piece)
         if len(apart) > 1:

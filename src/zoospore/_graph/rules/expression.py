@@ -11,6 +11,8 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Op, Value, dense_strides
+from zoospore._graph.sizes.assumptions import hinted
+from zoospore._graph.sizes.expressions import Size, Symbolic
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
@@ -40,8 +42,7 @@ class Expr:
         """An Expr or a number, in `dtype` or else in the dtype of this one."""
         if isinstance(other, Expr):
             return other.to(dtype or self.dtype)
-        widest = torch.tensor(other, dtype=torch.float64 if isinstance(other, float) else None)
-        return Expr(self.builder, constant(widest.to(dtype or self.dtype).to(self.value.type.device)))
+        return filled(self.builder, other, dtype or self.dtype, self.value.type.device)
 
     def to(self, dtype: torch.dtype) -> Expr:
         return self if dtype is self.dtype else self._emit(ops.CAST, self.value, dtype=dtype)
@@ -107,8 +108,12 @@ class Expr:
 
         The first, over the axes that lie innermost, is empty if there is no good cut between axes.
         """
-        kind, count = self.value.type, self.count(axes)
-        inward = [axis for axis in reversed(kind.order) if self.shape[axis] > 1]
+        kind = hinted(self.value.type)
+
+        def count_of(axes: Sequence[int]) -> int:
+            return math.prod(kind.shape[axis] for axis in axes)
+
+        count, inward = count_of(axes), [axis for axis in reversed(kind.order) if kind.shape[axis] > 1]
         by_rows = not inward or inward[0] in axes
         enough, longest = backend_of(self.value).row_limits
         is_shared = kind.numel // count >= enough or count <= longest // 8
@@ -116,10 +121,10 @@ class Expr:
             return [], list(axes)
         first: list[int] = []
         for axis in (axis for axis in inward if axis in axes):
-            if self.count([*first, axis]) > (longest if by_rows else _MOST_IN_STEP):
+            if count_of([*first, axis]) > (longest if by_rows else _MOST_IN_STEP):
                 break
             first.append(axis)
-        if not 8 <= self.count(first) < count:
+        if not 8 <= count_of(first) < count:
             first = []
         return sorted(first), [axis for axis in axes if axis not in first]
 
@@ -187,9 +192,24 @@ def primitive(name: str) -> Decomposition:
     return in_result_dtype(lambda x, *others: x.apply(name, *others))
 
 
+def filled(builder: Builder, number: float, dtype: torch.dtype, device: str) -> Expr:
+    """A number as a 0-d tensor."""
+    if isinstance(number, Symbolic):
+        widest = torch.int64 if isinstance(number, Size) else torch.float64
+        return Expr(builder, builder.emit(ops.NUMBER, number, dtype=widest, device=device)).to(dtype)
+    exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None)
+    return Expr(builder, constant(exact.to(dtype).to(device)))
+
+
+def counted(builder: Builder, stop: int, dtype: torch.dtype, device: str) -> Expr:
+    """The integers from zero up to `stop`, as int32 or int64."""
+    if isinstance(stop, Size):
+        return Expr(builder, builder.emit(ops.COUNT, stop, dtype=dtype, device=device))
+    return Expr(builder, constant(torch.arange(stop, dtype=dtype, device=device)))
+
+
 def positions(like: Expr, *shape: int, dtype: torch.dtype = torch.int32) -> Expr:
-    flat = torch.arange(math.prod(shape), dtype=dtype, device=like.value.type.device)
-    return Expr(like.builder, constant(flat.view(shape)))
+    return counted(like.builder, math.prod(shape), dtype, like.value.type.device).reshape(shape)
 
 
 def require_finite(x: Expr) -> None:

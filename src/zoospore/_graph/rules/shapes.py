@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 
+from zoospore._core.shapes import broadcast_shapes
 from zoospore._graph.ir.graph import ABSENT, TensorType, dense_strides
 from zoospore._graph.ir.records import Declined
+from zoospore._graph.sizes.assumptions import hinted
 
 #: One axis, several, or None for all.
 Axes = Sequence[int] | int | None
@@ -42,7 +43,7 @@ def resized(shape: Ints, axis: int, *sizes: int) -> tuple[int, ...]:
 
 def broadcast(*shapes: Ints) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(*shapes)
+        return broadcast_shapes(*shapes)
     except ValueError:
         raise Declined from None
 
@@ -64,12 +65,14 @@ def only_wanted(gradients: Sequence[TensorType], wanted: Sequence[bool]) -> list
 def following(x: TensorType, shape: Ints, *strides: Ints) -> TensorType:
     """Dense, in the order that torch's iterator finds for operands with these strides, the first foremost."""
 
+    sizes, hints = hinted((shape, strides))
+
     def compare(inner: int, outer: int) -> int:
-        for steps in strides:
+        for steps in hints:
             if steps[inner] and steps[outer]:
                 if steps[inner] != steps[outer]:
                     return steps[inner] - steps[outer]
-                if shape[inner] > shape[outer]:
+                if sizes[inner] > sizes[outer]:
                     return 1
         return 0
 
@@ -91,6 +94,7 @@ def preserved(x: TensorType) -> TensorType:
 
 def is_channels_last(x: TensorType) -> bool:
     """As torch judges it, from the strides alone; in doubt it is not."""
+    x = hinted(x)
     if len(x.shape) not in (4, 5) or not x.numel or not x.strides[1]:
         return False
     least = 0

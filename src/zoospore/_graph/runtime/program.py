@@ -4,9 +4,11 @@ A call is a transaction. Nothing is written or printed before the last step that
 that fails raises `Abort`, and its caller can run the function eagerly instead.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 
@@ -20,8 +22,12 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, TensorType
 from zoospore._graph.passes.pipeline import optimise
 from zoospore._graph.schedule.pipeline import SCHEDULE
+from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.evaluation import Versions
+from zoospore._graph.sizes.expressions import hint
 
 _WORTH_TRIMMING_BYTES = 2**20
+_MOST_SIZED = 256
 
 #: The compiler's caches are for one thread at a time, and must be at rest when the process forks.
 _compiling = forks.awaited_lock()
@@ -29,25 +35,35 @@ _compiling = forks.awaited_lock()
 #: The idle arenas of one function. A call that finds none makes another, so no call waits for another: not
 #: one on a second thread, nor one from a callback of the first, nor one in a forked child.
 Arenas = list[Arena]
+Layouts = Sequence[TensorType | None]
+#: Makes a graph. It runs under the assumptions of the passes.
+Source = Callable[[], Graph]
 
 
 def _written(graph: Graph, timed: bool) -> Module:
-    with _compiling:
+    with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
         return Listing(graph, timed).finish()
+
+
+class _Optimised(NamedTuple):
+    graph: Graph
+    modules: Versions[Module]
+    timed_modules: Versions[Module]
+    #: The same with the library's operators, if some calls may need those.
+    substitutes: Programs | None
 
 
 class Program:
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
-    def __init__(self, graph: Graph, arenas: Arenas) -> None:
-        self.graph, self._arenas, self._module = graph, arenas, _written(graph, timed=False)
+    def __init__(self, optimised: _Optimised, values: Values, arenas: Arenas) -> None:
+        self.graph, self._optimised, self._values, self._arenas = optimised.graph, optimised, values, arenas
+        self._module = optimised.modules.at(values).at(values)
         self.source, self.arena_bytes = self._module.source, self._module.size
-        #: Gives the same program with the library's operators, for the calls that need those.
-        self.substitute: Callable[[], Program] | None = None
 
     @forks.cached_property
     def _timed(self) -> Module:
-        return _written(self.graph, timed=True)
+        return self._optimised.timed_modules.at(self._values).at(self._values)
 
     def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
         """The inputs and results are tensors and Python numbers."""
@@ -68,9 +84,9 @@ class Program:
             finally:
                 self._arenas.append(arena)
         except ops.Abort as abort:
-            if self.substitute is None or str(abort) != ops.NOT_FINITE:
+            if (substitutes := self._optimised.substitutes) is None or str(abort) != ops.NOT_FINITE:
                 raise
-            return self.substitute()(inputs, prints)
+            return substitutes.at(self._values)(inputs, prints)
         finally:
             if recording:
                 set_grad_enabled(True)
@@ -87,21 +103,42 @@ class Program:
         return list(operator_log.one_step(self, inputs, partial(self, prints=False) if repeatable else None))
 
 
-def compile_graph(
-    graph: Graph,
-    layouts: Sequence[TensorType | None] | None = None,
-    fusing: bool = True,
-    arenas: Arenas | None = None,
-) -> Program:
-    """`layouts` are those wanted for the outputs; by default the ones that they have."""
-    arenas = [] if arenas is None else arenas
+def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Arenas) -> _Optimised:
+    graph = source()
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
-        optimised = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
+        graph = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
         # Setting a large model up leaves freed memory, which neither LLVM nor the arena reuses.
-        kinds = (value.type for node in optimised.nodes for value in node.outputs)
-        if sum(k.span for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
+        kinds = (value.type for node in graph.nodes for value in node.outputs)
+        if sum(hint(k.span) for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
-        program = Program(optimised, arenas)
-    if any(node.kwargs.get("reason") == ops.NOT_FINITE for node in optimised.walk()):
-        program.substitute = cache(partial(compile_graph, graph, layouts, fusing=False, arenas=arenas))
-    return program
+    may_retry = any(node.kwargs.get("reason") == ops.NOT_FINITE for node in graph.walk())
+    plain, timed = (Versions(partial(_written, graph, timed)) for timed in (False, True))
+    return _Optimised(
+        graph, plain, timed, Programs(source, layouts, arenas, fusing=False) if may_retry else None
+    )
+
+
+class Programs:
+    """A graph's program for each set of sizes.
+
+    Most share all but their numbers. Where a guard of the code generators fails, those run again, and where
+    one of the passes' does, the passes too. `layouts` are those wanted for the outputs; by default their own.
+    """
+
+    def __init__(self, source: Source, layouts: Layouts | None, arenas: Arenas, fusing: bool = True) -> None:
+        self._arenas, self._versions = arenas, Versions(partial(_optimised, source, layouts, fusing, arenas))
+        self._programs: dict[Values, Program] = {}
+
+    def at(self, values: Values) -> Program:
+        return self._programs.get(values) or self._prepare(values)
+
+    def _prepare(self, values: Values) -> Program:
+        program = Program(self._versions.at(values), values, self._arenas)
+        for oldest in [*self._programs][:-_MOST_SIZED]:
+            self._programs.pop(oldest, None)
+        return self._programs.setdefault(values, program)
+
+
+def compile_graph(graph: Graph) -> Program:
+    """One without symbols."""
+    return Programs(lambda: graph, None, []).at(())

@@ -5,25 +5,29 @@ import heapq
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Value
-from zoospore._graph.ir.inference import view_of
 from zoospore._graph.ir.loops import sweep_levels
+from zoospore._graph.ir.views import view_of
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.indexing import PUT
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import computed
 
 _ALIGNMENT = 64
 #: Packing by size takes quadratic time, so it is for a large arena of not too many buffers.
 _WORTH_PACKING_BYTES, _MOST_PACKED = 2**24, 8192
+_REMEMBERED_PLANS = 64
 
 
 def _room(value: Value) -> int:
-    return int(-(-value.type.span // _ALIGNMENT) * _ALIGNMENT)
+    return -(-value.type.span // _ALIGNMENT) * _ALIGNMENT
 
 
 @dataclass(eq=False)
@@ -88,6 +92,27 @@ def _packed(buffers: Sequence[_Buffer]) -> tuple[int, list[int]]:
     return min(by_time, sized(_in_order_of_size(buffers)))
 
 
+def _placed(buffers: Sequence[_Buffer]) -> list[int]:
+    """The arena's size and the offsets. Symbolic rooms are packed for each call's sizes."""
+    varying = list(dict.fromkeys(buffer.room for buffer in buffers if is_symbolic(buffer.room)))
+
+    @lru_cache(maxsize=_REMEMBERED_PLANS)
+    def pack(*rooms: int) -> tuple[int, ...]:
+        known = dict(zip(varying, rooms, strict=True))
+        size, offsets = _packed(
+            [replace(buffer, room=known.get(buffer.room, buffer.room)) for buffer in buffers]
+        )
+        return size, *offsets
+
+    return computed(lambda *rooms: pack(*map(_coarse, rooms)), len(buffers) + 1, *varying)
+
+
+def _coarse(room: int) -> int:
+    """Up to an eighth more, so that sizes which grow a little at a time keep their plan for a while."""
+    step = max(1 << max(room.bit_length() - 4, 0), _ALIGNMENT)
+    return -(-room // step) * step
+
+
 def view_offset(value: Value) -> int:
     """In bytes, from the start of the value's base."""
     offset, itemsize = 0, value.type.dtype.itemsize
@@ -95,7 +120,7 @@ def view_offset(value: Value) -> int:
         value = node.args[0]
         if node.op in (ops.SLICE, ops.SELECT):
             offset += view_of(node.op, value.type, node.args[1:], node.kwargs)[0][1]
-    return int(offset * itemsize)
+    return offset * itemsize
 
 
 def owners(graph: Graph) -> Callable[[Value], Value]:
@@ -144,7 +169,7 @@ class Plan:
         self.released = self._last_uses(graph)
         buffers = self._buffers(graph, writes_into)
         distinct = list(dict.fromkeys(buffers.values()))
-        self.size, offsets = _packed(distinct)
+        self.size, *offsets = _placed(distinct)
         offset_of = dict(zip(distinct, offsets, strict=True))
         self.offsets = {value: offset_of[buffer] for value, buffer in buffers.items()}
 

@@ -13,13 +13,14 @@ from zoospore._graph.ir.graph import Effect, Graph, Node, Value
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import Hazards, holds_writes_back
 from zoospore._graph.schedule.memory import owners
+from zoospore._graph.sizes.expressions import hint
 
 #: Results of no more bytes than this are as good as free.
 _NEGLIGIBLE = 64
 
 
 def _room(value: Value) -> int:
-    return value.type.span if value.node is not None and value.type and not value.type.symbol else 0
+    return hint(value.type.span) if value.node is not None and value.type and not value.type.symbol else 0
 
 
 def _predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:

@@ -15,12 +15,13 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
-from zoospore._graph.ir.inference import can_view
+from zoospore._graph.ir.views import can_view
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import written_by
 from zoospore._graph.passes.fusion import MOST_NODES, innermost_axis
 from zoospore._graph.schedule.memory import view_offset
 from zoospore._graph.schedule.order import with_views
+from zoospore._graph.sizes.expressions import hint
 
 #: A smaller value stays in the cache, and is not worth a larger kernel.
 _LEAST_BYTES = 2**17
@@ -35,7 +36,7 @@ _COSTS |= {"div": 4, "sqrt": 4, "threefry": 45, "copy": 0, "place": 0}
 
 def _bytes(kind: TensorType) -> int:
     """Those that a kernel reads of it."""
-    return min(kind.span, kind.numel * kind.dtype.itemsize)
+    return min(hint(kind.span), hint(kind.numel) * kind.dtype.itemsize)
 
 
 def _cost(member: Node) -> int:
@@ -188,12 +189,12 @@ class _Recomputation:
                 return None
             leaves[inner] = leaf
             saved -= _bytes(leaf.type) * (_place(leaf) not in read)
-        return _Offer(reader, input, leaves, saved, kind.numel * _added_cost(formula, leaves, reader))
+        return _Offer(reader, input, leaves, saved, hint(kind.numel) * _added_cost(formula, leaves, reader))
 
     def _prolonged(self, formula: _Formula, position: int) -> int:
         """The bytes that would stay in memory longer, to be there at this position, if it is not the next."""
         return sum(
-            base.type.span
+            hint(base.type.span)
             for base in set(map(base_of, formula.leaves.values()))
             if base.node is not None and self._last_use(base) + 1 < position
         )
@@ -227,11 +228,8 @@ class _Recomputation:
 
     def _consider(self, maker: _Kernel, result: Value) -> None:
         value = maker.outputs[result]
-        if (
-            not self._readers[value]
-            or value.type.span < _LEAST_BYTES
-            or not (formula := maker.formula(result))
-        ):
+        span = hint(value.type.span)
+        if not self._readers[value] or span < _LEAST_BYTES or not (formula := maker.formula(result)):
             return
         if all(leaf.type.shape != value.type.shape for leaf in formula.leaves):
             return
@@ -243,10 +241,8 @@ class _Recomputation:
         is_dropped = (
             value not in self._held
             and len(offers) == len(uses)
-            and sum(offer.instructions - offer.saved * rate for offer in offers)
-            < _STORING * value.type.span * rate
-            and self._prolonged(formula, max(offer.reader.position for offer in offers))
-            <= _ROOM * value.type.span
+            and sum(offer.instructions - offer.saved * rate for offer in offers) < _STORING * span * rate
+            and self._prolonged(formula, max(offer.reader.position for offer in offers)) <= _ROOM * span
         )
         for offer in offers:
             pays = offer.instructions < offer.saved * rate

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from zoospore._jit.cache import Graphs
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.locations import Contents, Location, same, without_tensors
 from zoospore._jit.frontend.terms import Terms
@@ -30,8 +31,15 @@ def unsettled_reason(place: Location) -> str:
 
 
 class Learning(Graphs):
-    def __init__(self, name: str, function: Callable[..., object], terms: Terms, notices: Notices) -> None:
-        super().__init__(name, function)
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., object],
+        terms: Terms,
+        notices: Notices,
+        declaration: Declaration | None = None,
+    ) -> None:
+        super().__init__(name, function, declaration)
         self.terms, self.notices = terms, notices
         #: What the last trace read, with no Tensor kept alive.
         self.reads: dict[Location, object] = {}

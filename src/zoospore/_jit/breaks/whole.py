@@ -11,6 +11,7 @@ from zoospore._jit.breaks.splitter import Splitter
 from zoospore._jit.distribution import refuse_eager
 from zoospore._jit.entry import Entry, Miss
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure, Trace
@@ -24,9 +25,11 @@ class _Broken(Exception):
 
 
 class Whole(Learning):
-    def __init__(self, name: str, function: Callable[..., object], fullgraph: bool) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., object], fullgraph: bool, declaration: Declaration
+    ) -> None:
         terms = Terms(fullgraph)
-        super().__init__(name, function, terms, fallback.Notices(name, terms))
+        super().__init__(name, function, terms, fallback.Notices(name, terms), declaration)
         self._splitter = Splitter(terms, self.notices)
         self._broken: list[Failure] = []
 

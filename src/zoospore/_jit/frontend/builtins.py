@@ -17,11 +17,13 @@ from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._graph.sizes.expressions import formula, maximum, minimum
 from zoospore._jit.frontend import choices, copying, flow, numbers, policy, protocols
 from zoospore._jit.frontend.forms import RuntimeChoice
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
 from zoospore._jit.frontend.watcher import IDENTITY
+from zoospore._jit.tracing.symbols import is_traced_number, number_of, shown
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
@@ -61,6 +63,8 @@ def _conversion(kind: type) -> Override:
     def convert(runtime: Runtime, *args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and isinstance(args[0], Holder):
             return numbers.from_tensor(args[0], kind, f"{kind.__name__}()")
+        if kind is not bool and len(args) == 1 and not kwargs and is_traced_number(args[0]):
+            return math.trunc(args[0]) if kind is int else args[0].__sym_float__()
         if kind is bool and len(args) == 1:
             return runtime.truth(*args, **kwargs)
         runtime.protocols.operands(protocols.NUMBER, *args)
@@ -74,6 +78,8 @@ def _extreme(function: Override, better: str) -> Override:
         items = list(runtime.iterable(args[0])) if len(args) == 1 else list(args)
         if not items or (kwargs and (len(args) > 1 or set(kwargs) != {"default"})):
             return function(*([items] if len(args) == 1 else args), **kwargs)
+        if key is None and any(map(is_traced_number, items)) and {*map(_apparent_type, items)} == {int}:
+            return shown(functools.reduce(maximum if function is max else minimum, map(number_of, items)))
         ranked = [(item if key is None else runtime.callee(key)(item), item) for item in items]
         best = ranked[0]
         for entry in ranked[1:]:
@@ -100,6 +106,8 @@ def _quantifier(decisive: bool) -> Override:
 def _apparent_type(value: Any) -> type:
     if isinstance(value, RuntimeNumber):
         return value.kind
+    if is_traced_number(value):
+        return int if isinstance(value, int) else float
     return (
         str if isinstance(value, RuntimeText) else range if isinstance(value, RuntimeRange) else type(value)
     )
@@ -191,6 +199,8 @@ def _operator(name: str) -> Override:
 
 def _mathematical(name: str) -> Override:
     def apply(_: Runtime, value: Any, *rest: Any) -> Any:
+        if is_traced_number(value) and not rest and name in ("sqrt", "log") and value > 0:
+            return shown(formula(getattr(math, name), number_of(value)))
         if rest or not isinstance(value, Holder):
             return getattr(math, name)(value, *rest)
         result = getattr(torch, name)(

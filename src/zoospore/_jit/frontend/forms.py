@@ -21,6 +21,7 @@ from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._graph.ir.graph import TensorType, number_type
 from zoospore._jit.frontend.locations import UNBOUND, same
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
+from zoospore._jit.tracing.symbols import is_traced_number, shown
 
 _MOST_OPTIONS = 4
 
@@ -99,7 +100,7 @@ def _number_slot(kind: type) -> Slot:
 def _slot_of(value: object, peek: Callable[[Holder], torch.Tensor]) -> Slot | None:
     if kind := kind_of(value):
         # A tensor would not bring back a member of an enumeration, or an int beyond 64 bits.
-        is_plain = type(value) in (RuntimeNumber, bool, float, np.float64)
+        is_plain = type(value) in (RuntimeNumber, bool, float, np.float64) or is_traced_number(value)
         return _number_slot(kind) if is_plain or (type(value) is int and abs(value) < 2**62) else None
     return Slot(TensorType.of(peek(value)).contiguous(), False) if isinstance(value, Holder) else None
 
@@ -213,8 +214,11 @@ def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
         given = [options[slots.index(slot)] if slot in slots else UNBOUND for slot in form.slots]
         return [p for pair in zip(map(Optional, form.slots), given, strict=True) for p in take_apart(*pair)]
     if isinstance(form, Slot):
-        payload = to_payload(0 if value is ANYTHING else value, form.kind.dtype)
-        return [payload if payload.shape == form.kind.shape else payload.expand(form.kind.shape).clone()]
+        payload, shape = (
+            to_payload(0 if value is ANYTHING else value, form.kind.dtype),
+            shown(form.kind.shape),
+        )
+        return [payload if payload.shape == shape else payload.expand(shape).clone()]
     if isinstance(form, Optional):
         bound = value.is_bound if isinstance(value, MaybeUnbound) else value is not UNBOUND
         return [to_payload(bound), *take_apart(form.inner, _bound_value(value))]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core.holder import Holder
+from zoospore._jit.tracing.symbols import is_traced_number, number_of
 
 CONTAINERS = (list, dict, OrderedDict, defaultdict, set, deque, np.ndarray, bytearray, array)
 #: These show what another container holds.
@@ -42,6 +43,8 @@ def same(first: Any, second: Any) -> bool:
         return True
     if type(first) is not type(second):
         return False
+    if is_traced_number(first):
+        return number_of(first) is number_of(second)
     if isinstance(first, tuple):
         return len(first) == len(second) and (
             all(map(operator.is_, first, second)) or all(map(same, first, second))

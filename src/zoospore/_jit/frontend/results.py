@@ -16,6 +16,8 @@ from zoospore._core.holder import Holder, wrap
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import Value
+from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.guards import Guard
@@ -26,6 +28,7 @@ from zoospore._jit.frontend.session import Session
 from zoospore._jit.frontend.text import RuntimeText
 from zoospore._jit.frontend.watcher import IDENTITY
 from zoospore._jit.rewrite import is_rewritten
+from zoospore._jit.tracing.symbols import is_traced_number, number_of
 from zoospore._jit.tracing.traced import Memory, Traced
 
 
@@ -38,6 +41,7 @@ class Call(NamedTuple):
     holders: Sequence[Holder]
     inputs: Sequence[Any]
     outputs: Sequence[Any]
+    values: Values
 
 
 Maker = Callable[[Call], Any]
@@ -61,6 +65,8 @@ class _Walk(objects.Walk):
             return None
         for key in nested.flatten(objects.keys_in(thing))[0]:
             watcher.note_use(key, IDENTITY)
+            if is_traced_number(key):
+                raise GraphBreak("a size is a key of a result")
             if watcher.is_fresh(key) or (isinstance(key, Holder) and not self._session.is_outside(key)):
                 raise GraphBreak(f"a {type(key).__name__} that is another on each call is a key of a result")
         return objects.parts_of(thing)
@@ -123,11 +129,7 @@ class Results:
 
     def _tensor(self, payload: Traced, shared: set[Memory]) -> Maker:
         """A view of an input, or of another result, is made as a view again."""
-        memory, geometry, offset = (
-            payload.memory,
-            (payload.shape, payload.stride()),
-            int(payload.storage_offset()),
-        )
+        memory, kind = payload.memory, payload.kind
         is_input, same_dtype = memory.is_input, payload.dtype is memory.layout.dtype
         is_view = is_input or (memory in shared and memory.layout.is_dense)
         if not (self._keeps_views and same_dtype and is_view):
@@ -136,12 +138,15 @@ class Results:
         if not is_input and memory not in self._bases:
             self._bases[memory] = self._output(memory.value, memory.layout)
         at = self._session.input_position(memory) if is_input else self._bases[memory]
-        stopped = payload.stops_gradient
+        stopped, geometry = payload.stops_gradient, evaluator((kind.shape, kind.strides, payload.offset))
 
         def make_view(call: Call) -> Tensor:
             base = (call.inputs if is_input else call.outputs)[at]
+            shape, strides, offset = geometry(call.values)
             return wrap(
-                (base.detach() if stopped else base).as_strided(*geometry, base.storage_offset() + offset)
+                (base.detach() if stopped else base).as_strided(
+                    shape, strides, base.storage_offset() + offset
+                )
             )
 
         return make_view
@@ -151,6 +156,12 @@ class Results:
             return lambda call: call.leaves[at]
         if (nth := self._copies.get(id(leaf))) is not None:
             return lambda call: call.objects[nth]
+        if is_traced_number(leaf):
+            number = evaluator(number_of(leaf))
+            return lambda call: number(call.values)
+        if isinstance(leaf, slice):
+            bounds = [self._leaf(bound, shared) for bound in (leaf.start, leaf.stop, leaf.step)]
+            return lambda call: slice(*(make(call) for make in bounds))
         if isinstance(leaf, RuntimeNumber):
             output = self._whole(leaf._data, is_number=True)
             return lambda call: call.outputs[output]

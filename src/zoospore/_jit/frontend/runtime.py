@@ -25,6 +25,7 @@ from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.protocols import Protocols
 from zoospore._jit.frontend.session import Session, is_limitation
 from zoospore._jit.frontend.text import RuntimeText, deferred
+from zoospore._jit.tracing.symbols import is_traced_number, plain
 
 Thunk = Callable[[], Any]
 
@@ -250,6 +251,8 @@ class Runtime:
             left
         ) is numbers.kind_of(right):
             return left == right
+        if is_traced_number(left) or is_traced_number(right):
+            return left.__class__ is right.__class__ and left == right
         if self.session.may_be_same(left, right):
             raise GraphBreak("'is' compares an argument with a Tensor from elsewhere")
         return left is right
@@ -318,6 +321,7 @@ class Runtime:
 
     def subject(self, value: Any, *named: object) -> Any:
         """`named` are the classes and values that the patterns mention."""
+        value = plain(value)
         if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice):
             raise GraphBreak(
                 "a match statement has class or sequence patterns for a value that depends on a tensor"

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from zoospore._core import overlay, staging
+from zoospore._core import nested, overlay, staging
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
@@ -22,7 +23,9 @@ from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.interpreter import constant_of
 from zoospore._jit.frontend import terms
+from zoospore._jit.frontend.generality import Source, Symbols
 from zoospore._jit.frontend.locations import Contents, Location, Variable
 from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
@@ -32,8 +35,12 @@ from zoospore._jit.tracing.traced import Memory, Traced
 
 #: One thread traces at a time.
 _lock = threading.RLock()
+#: How errors name them.
+_STAND_INS = ["RuntimeNumber", "RuntimeText", "RuntimeRange", "RuntimeChoice"]
+_STAND_INS += ["TracedInt", "TracedFloat", "SymInt", "SymFloat", "symbolic"]
 _LONGEST_SETTING = 32
 _MOST_NESTED_RULES = 3
+_MOST_SEARCHED = 64
 
 
 def _renew_lock() -> None:
@@ -79,11 +86,8 @@ class Path:
 
 def is_limitation(error: BaseException) -> bool:
     """Whether an exception comes from a stand-in being where Python wanted the real thing."""
-    return isinstance(error, TypeError | AttributeError) and any(
-        name in text
-        for name in ("RuntimeNumber", "RuntimeText", "RuntimeRange", "RuntimeChoice")
-        for text in error.args[:1]
-        if isinstance(text, str)
+    return isinstance(error, TypeError | AttributeError | RuntimeError | ValueError) and any(
+        name in text for name in _STAND_INS for text in error.args[:1] if isinstance(text, str)
     )
 
 
@@ -96,7 +100,8 @@ class Session:
     rolled_range: Callable[[Any, Any], Any]
     scan: Callable[[Any, Any, Any], Any]
 
-    def __init__(self, active: recorder.Recorder) -> None:
+    def __init__(self, active: recorder.Recorder, symbols: Symbols) -> None:
+        self.symbols = symbols
         self.terms, self.findings = terms.for_new_trace()
         self.recorder, self.root = active, active.scope
         self.watcher = Watcher(self.findings.reads, self.terms.changing if self.terms else {})
@@ -119,7 +124,7 @@ class Session:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with _lock, overlay.intercepted():
+        with _lock, overlay.intercepted(), self.symbols.assumptions.active():
             outer, staging.state.tracer = staging.state.tracer, self
             try:
                 yield
@@ -156,11 +161,21 @@ class Session:
             if id(payload) not in self._stand_ins:
                 # A trace sees the whole of a Parameter of which this rank holds a slice.
                 kind, split = TensorType.of(payload), split_of(holder, payload)
+                if self.symbols.opener and not holder._is_state:
+                    kind = self.symbols.tensor(Source(len(self._captured), self._place_of(holder)), kind)
                 self._stand_ins[id(payload)] = self.input(kind.contiguous(split.shape) if split else kind)
                 self._captured.append(payload)
             self._held[id(holder)] = self._stand_ins[id(payload)]
             self.captures.append((holder, self._held[id(holder)]))
         return self._held[id(holder)]
+
+    def _place_of(self, holder: Holder) -> Hashable:
+        """Where the trace has just found it. Another call may have another Tensor there."""
+        for location, value in itertools.islice(reversed(self.watcher.guards.items()), _MOST_SEARCHED):
+            for at, leaf in enumerate(nested.flatten(value)[0] if type(value) is tuple else [value]):
+                if leaf is holder:
+                    return id(location.owner), location.name, at
+        return id(holder)
 
     def read(self, holder: Holder) -> Traced:
         held = self.peek(holder)
@@ -218,7 +233,9 @@ class Session:
         location.set(value)
 
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
-        known = self.recorder.values([payload])[0].constant
+        [value] = self.recorder.values([payload])
+        with self.recorder.building():
+            known = constant_of(value) if self.symbols.origins else value.constant
         if known is not None:
             return known
         # Programs keep shapes and axes in tensors. A small captured one is guarded by its values.

@@ -14,6 +14,7 @@ from zoospore._eager.tensor.parameter import Parameter
 from zoospore._graph.ir import operators as ops
 from zoospore._jit.frontend.forms import RuntimeChoice, parts_beside_choices
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import plain
 
 
 class RuntimeText:
@@ -52,7 +53,8 @@ def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
 
         return make, [*flags, *(payload for (payload,) in payloads)]
     if not is_traced(leaf):
-        return lambda: leaf, ()
+        fixed = plain(leaf)
+        return lambda: fixed, ()
     # The copy keeps today's values if the tensor is written to before the text is printed.
     return torch.Tensor.item if isinstance(leaf, WeakScalar) else wrap, [leaf._data.detach().clone()]
 

@@ -13,8 +13,11 @@ from zoospore._core.holder import Holder, wrap
 from zoospore._core.notices import is_user_frame, user_location
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
+from zoospore._graph.passes.resolution import resolve_sizes
+from zoospore._graph.sizes.assumptions import resolved
 from zoospore._jit.frontend.arguments import Arguments, is_input
 from zoospore._jit.frontend.copies import Copies
+from zoospore._jit.frontend.generality import Opener, Source, Symbols
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.locations import Contents, Location, same, without_tensors
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
@@ -23,6 +26,7 @@ from zoospore._jit.frontend.runtime import Runtime
 from zoospore._jit.frontend.session import Session
 from zoospore._jit.frontend.watcher import Changes
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import shown
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Failure:
     raised: bool = False
     #: Whether a graph suited the call but could not finish it.
     aborted: bool = False
+    #: Whether some sizes were symbols. With fixed ones the trace might succeed.
+    had_symbols: bool = False
 
 
 @dataclass
@@ -50,6 +56,9 @@ class Trace:
     written: list[int]
     #: Makes the call's result, and replays its writes to Python's state.
     finish: Maker
+    #: The first value of each location that it read.
+    reads: Changes
+    symbols: Symbols
     #: The locations that the function changes after reading them, so that the next call needs a new graph.
     unsettled: Sequence[Location] = ()
     #: Whether the graph is one rank's part, which cannot be differentiated any more.
@@ -70,7 +79,9 @@ class _Given:
 def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
     made: dict[int, Any] = {}
     for at, leaf in enumerate(arguments.leaves):
-        if not is_input(leaf):
+        if type(leaf) in (int, float):
+            leaf = shown(session.symbols.number(Source(at), leaf))
+        elif not is_input(leaf):
             session.watcher.reach(leaf)
         elif (kind := kind_of(leaf)) is not None:
             given.inputs.append((at, kind))
@@ -81,7 +92,9 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
             if id(leaf) not in made:
                 given.inputs.append((at, None))
                 own, whole = TensorType.of(session.real_payload(leaf)), given.whole_shapes.get(at)
-                made[id(leaf)] = wrap(session.input(own.contiguous(whole) if whole else own))
+                made[id(leaf)] = wrap(
+                    session.input(own.contiguous(whole) if whole else session.symbols.tensor(Source(at), own))
+                )
                 session.arguments.append(made[id(leaf)])
             leaf = made[id(leaf)]
         given.leaves.append(leaf)
@@ -149,13 +162,18 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
     captures: list[list[int]] = [[] for _ in session.inputs]
     for holder, first in session.captures:
         captures[session.input_position(first.memory)].append(guard.index(holder))
+    if session.symbols.origins:
+        with session.recorder.building():
+            graph = resolve_sizes(graph)
     return Trace(
         graph,
         given.inputs,
         captures[len(given.inputs) :],
-        results.layouts,
+        resolved(results.layouts),
         written,
         finish,
+        session.watcher.guards,
+        session.symbols,
         _unsettled(session, changes),
     )
 
@@ -175,6 +193,7 @@ def trace_call(
     function: Callable[..., Any],
     arguments: Arguments,
     whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
+    opener: Opener | None = None,
 ) -> tuple[Callable[[], Any], Trace | Failure]:
     """The guard, and the graph or why there is none. Python's state is as it was before.
 
@@ -182,9 +201,11 @@ def trace_call(
     """
     outcome: Trace | Failure
     arguments.leave_out_what_varies()
+    if opener:
+        opener.begin(arguments)
     given = _Given(whole_shapes or {})
     with recorder.recording() as active:
-        session = Session(active)
+        session = Session(active, Symbols(opener))
         Runtime(session)
         with session.active():
             guard = Guard({})
@@ -197,6 +218,7 @@ def trace_call(
                 outcome = _conclude(session, guard, result, changes, given)
             except (GraphBreak, Exception) as error:
                 outcome = _failure(error)
+                outcome.had_symbols = bool(session.symbols.origins)
     if arguments.were_misjudged(given.copies.objects, session.watcher):
-        return trace_call(function, arguments, whole_shapes)
+        return trace_call(function, arguments, whole_shapes, opener)
     return guard.compile(), outcome

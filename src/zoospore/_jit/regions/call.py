@@ -1,22 +1,27 @@
 """A compiled function as one step of the eager tape, for `grad` around `jit`."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 
 from zoospore._core.dtypes import is_integral
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.patterns.attention import form_attention
 from zoospore._graph.passes.patterns.attention_match import has_softmax
 from zoospore._graph.passes.patterns.logits import with_logits_found
-from zoospore._graph.runtime.program import Arenas, Program, compile_graph
+from zoospore._graph.runtime.program import Arenas, Programs
+from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.evaluation import Versions, evaluator
 from zoospore._jit import composites
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
+
+_T = TypeVar("_T")
 
 
 class _Halves(NamedTuple):
@@ -44,72 +49,79 @@ def _with_composites(graph: Graph) -> Graph:
     return form_attention(remove_dead(graph, keeps_errors=True))
 
 
-def _halves(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
-    key = "halves", wanted, given
-    if key not in graph.derived:
-        pull = pullback_of(_with_composites(graph), wanted, given, with_outputs=True)
-        joint, logits = with_logits_found(pull.with_flags(pull.uncertain))
-        inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
-        outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
-        later, early = set(cotangents), []
-        for node in joint.nodes:
-            if later.isdisjoint(node.operands):
-                early.append(node)
-            else:
-                later.update(node.outputs)
-        early = _needed_for(outputs, early, set())
-        # Handing over a view would copy it, and logits would have to be whole. So both are made again.
-        free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
-        done = {node for node in early if node.op not in free and node not in logits}
-        made = {value for node in done for value in node.outputs}
-        late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
-        kept = [
-            v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made
-        ]
-        halves = (
-            Graph(inputs, early, [*outputs, *kept]),
-            Graph([*inputs, *kept, *cotangents], late, gradients),
-        )
-        graph.derived[key] = _Halves(*halves, pull)
-    result: _Halves = graph.derived[key]
-    return result
-
-
-def _run(graph: Graph, arenas: Arenas, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    if "program" not in graph.derived:
-        graph.derived["program"] = compile_graph(composites.expand_unsupported(graph), arenas=arenas)
-    program: Program = graph.derived["program"]
-    return program.logged(
-        [conform(tensor.detach(), value.type) for tensor, value in zip(tensors, graph.inputs, strict=True)]
+def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
+    pull = pullback_of(_with_composites(graph), wanted, given, with_outputs=True)
+    joint, logits = with_logits_found(pull.with_flags(pull.uncertain))
+    inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
+    outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
+    later, early = set(cotangents), []
+    for node in joint.nodes:
+        if later.isdisjoint(node.operands):
+            early.append(node)
+        else:
+            later.update(node.outputs)
+    early = _needed_for(outputs, early, set())
+    # Handing over a view would copy it, and logits would have to be whole. So both are made again.
+    free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
+    done = {node for node in early if node.op not in free and node not in logits}
+    made = {value for node in done for value in node.outputs}
+    late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
+    kept = [v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made]
+    return _Halves(
+        Graph(inputs, early, [*outputs, *kept]), Graph([*inputs, *kept, *cotangents], late, gradients), pull
     )
+
+
+def _derived(
+    make: Callable[[Graph, Mask, Mask], _T], graph: Graph, wanted: Mask, given: Mask, sizes: Values
+) -> _T:
+    if (key := (make, wanted, given)) not in graph.derived:
+        graph.derived[key] = Versions(
+            partial(make, Graph(graph.inputs, graph.nodes, graph.outputs), wanted, given)
+        )
+    made: _T = graph.derived[key].at(sizes)
+    return made
+
+
+def _run(graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    if "programs" not in graph.derived:
+        # A graph of its own, so that no cycle keeps the arenas.
+        source = partial(composites.expand_unsupported, Graph(graph.inputs, graph.nodes, graph.outputs))
+        graph.derived["programs"] = Programs(source, None, arenas), evaluator([v.type for v in graph.inputs])
+    programs, types = cast(tuple[Programs, Callable[[Values], list[TensorType]]], graph.derived["programs"])
+    return programs.at(sizes).logged([*map(conform, map(torch.Tensor.detach, tensors), types(sizes))])
 
 
 class _Call(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, graph: Graph, arenas: Arenas, *inputs: torch.Tensor) -> Any:
-        ctx.graph, ctx.arenas, ctx.count = graph, arenas, len(inputs)
+    def forward(ctx: Any, graph: Graph, arenas: Arenas, sizes: Values, *inputs: torch.Tensor) -> Any:
+        ctx.graph, ctx.arenas, ctx.sizes, ctx.count = graph, arenas, sizes, len(inputs)
         ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
-        results = _run(_halves(graph, ctx.needs_input_grad[2:], ctx.given).forward, arenas, inputs)
+        ctx.halves = _derived(_split, graph, ctx.needs_input_grad[3:], ctx.given, sizes)
+        results = _run(ctx.halves.forward, arenas, sizes, inputs)
         return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        wanted, saved = ctx.needs_input_grad[2:], ctx.saved_tensors
+        wanted, saved = ctx.needs_input_grad[3:], ctx.saved_tensors
         given, seeds = present(cotangents)
         if given == ctx.given and not torch.is_grad_enabled():
-            _, backward, pull = _halves(ctx.graph, wanted, given)
-            found = _run(backward, ctx.arenas, [*saved, *seeds])
+            _, backward, pull = ctx.halves
+            found = _run(backward, ctx.arenas, ctx.sizes, [*saved, *seeds])
         else:
             # What the forward half kept is not on the tape, and suits other cotangents; so start afresh.
-            pull = pullback_of(ctx.graph, wanted, given)
-            found = call_on_tape(pull.with_flags(pull.uncertain), ctx.arenas, [*saved[: ctx.count], *seeds])
+            pull = _derived(pullback_of, ctx.graph, wanted, given, ctx.sizes)
+            whole = pull.with_flags(pull.uncertain)
+            found = call_on_tape(whole, ctx.arenas, ctx.sizes, [*saved[: ctx.count], *seeds])
         flags = scattered(found[sum(wanted) :], pull.uncertain)
         each = zip(scattered(found, wanted), pull.certain, flags, strict=True)
-        return None, None, *(gradient if certain or flag else None for gradient, certain, flag in each)
+        return None, None, None, *(gradient if certain or flag else None for gradient, certain, flag in each)
 
 
-def call_on_tape(graph: Graph, arenas: Arenas, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def call_on_tape(
+    graph: Graph, arenas: Arenas, sizes: Values, inputs: Sequence[torch.Tensor]
+) -> list[torch.Tensor]:
     """Runs a graph that has no writes."""
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
-        return list(_Call.apply(graph, arenas, *inputs))
-    return _run(graph, arenas, inputs)
+        return list(_Call.apply(graph, arenas, sizes, *inputs))
+    return _run(graph, arenas, sizes, inputs)

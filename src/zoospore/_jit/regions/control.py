@@ -22,8 +22,10 @@ from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.interpreter import run_nodes
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.rewriting import inline
+from zoospore._graph.sizes.assumptions import memo
 from zoospore._jit.regions import absence
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import shown
 
 Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
@@ -66,7 +68,7 @@ def replay(graph: Graph, inputs: Tensors) -> list[torch.Tensor]:
 
     def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with active.origins.fixed(node.origin):
-            return replay_node(node, args, kwargs)
+            return replay_node(node, *shown((args, kwargs)))
 
     return run_nodes(graph, inputs, step, active.constant)
 
@@ -207,19 +209,20 @@ def pullback_of(
         ]
         return [*(outputs if with_outputs else ()), *gradients, *presences]
 
-    if key not in graph.derived:
+    known = memo(graph.derived)
+    if key not in known:
         types = [value.type for value in graph.inputs]
         types += [value.type.contiguous() for value in _chosen(graph.outputs, given)]
         whole = recorder.trace(pull, types + _flag_types(_chosen(graph.outputs, flagged), shape))
         end = len(whole.outputs) - sum(wanted)
-        graph.derived[key] = Pullback(
+        known[key] = Pullback(
             Graph(whole.inputs, whole.nodes, whole.outputs[:end]),
             tuple(map(bool, scattered(reached, wanted))),
             tuple(map(bool, scattered(certain, wanted))),
             scattered(whole.outputs[end:], wanted),
             whole.outputs[-1].type.shape if any(wanted) else shape,
         )
-    result: Pullback = graph.derived[key]
+    result: Pullback = known[key]
     return result
 
 
@@ -421,7 +424,7 @@ class _Loop(torch.autograd.Function):
 
 
 def _zeros(like: Value) -> torch.Tensor:
-    return torch.zeros(like.type.shape, dtype=like.type.dtype, device=like.type.device)
+    return torch.zeros(shown(like.type.shape), dtype=like.type.dtype, device=like.type.device)
 
 
 def loop(op: Op, body: Graph, operands: Tensors, settings: dict[str, Any]) -> Tensors:

@@ -16,14 +16,17 @@ import torch
 from zoospore._core import checks, tape
 from zoospore._core.collector import collector_paused
 from zoospore._core.staging import GraphBreak
-from zoospore._core.torch_private import DispatchMode, restride, schema_of, without_dispatch_modes
+from zoospore._core.torch_private import DispatchMode, schema_of, without_dispatch_modes
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Graph, Op, TensorType, Value
 from zoospore._graph.ir.inference import result_types
+from zoospore._graph.sizes.assumptions import pinned
+from zoospore._graph.sizes.expressions import Symbolic
 from zoospore._jit.tracing import views
 from zoospore._jit.tracing.origins import Origins
 from zoospore._jit.tracing.scope import Scope
+from zoospore._jit.tracing.symbols import number_of
 from zoospore._jit.tracing.traced import Step, Traced
 
 aten = ops.aten
@@ -75,7 +78,9 @@ class Recorder(DispatchMode):
     def _values(self, argument: Any) -> Any:
         if isinstance(argument, torch.Tensor):
             return self._own(argument).value()
-        return [self._values(item) for item in argument] if isinstance(argument, list | tuple) else argument
+        if isinstance(argument, list | tuple):
+            return [self._values(item) for item in argument]
+        return number_of(argument)
 
     def _emit(self, op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
         keywords = {key: self._values(value) for key, value in kwargs.items()}
@@ -128,7 +133,7 @@ class Recorder(DispatchMode):
     def _question(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Operators that answer from dtypes and shapes alone."""
         shapes = (
-            torch.empty_strided(a.shape, a.stride(), dtype=a.dtype, device="meta")
+            torch.empty_strided(*pinned(TensorType.of(a))[:3:2], dtype=a.dtype, device="meta")
             if isinstance(a, torch.Tensor)
             else a
             for a in args
@@ -144,9 +149,7 @@ class Recorder(DispatchMode):
         return made if "List" in str(schema_of(op).returns[0].type) else made[0]
 
     def _view_in_place(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        target, view = self._own(args[0]), self._view(_out_of_place(op), args, kwargs)
-        restride(target, view.shape, view.stride(), view.storage_offset())
-        target.steps, target._read = view.steps, view._read
+        self._own(args[0]).become(self._view(_out_of_place(op), args, kwargs))
         return args[0]
 
     def _write(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -154,11 +157,13 @@ class Recorder(DispatchMode):
         name, layout = op.overloadpacket.__name__, target.kind
         if name in ("copy_", "fill_", "zero_"):
             source = 0 if name == "zero_" else args[1]
-            new = (
-                self._values(source)
-                if isinstance(source, torch.Tensor)
-                else constant(torch.tensor(source, dtype=layout.dtype))
-            )
+            new = self._values(source)
+            if isinstance(new, Symbolic):
+                new = builder.emit(
+                    aten.full.default, [], new, dtype=layout.dtype, device=torch.device(layout.device)
+                )
+            elif not isinstance(new, Value):
+                new = constant(torch.tensor(new, dtype=layout.dtype))
         else:
             new = self._emit(_out_of_place(op), args, kwargs)
         if (new.type.dtype, new.type.device) != (layout.dtype, layout.device):
@@ -215,9 +220,7 @@ class Recorder(DispatchMode):
 
     def stop_gradient(self, tensor: torch.Tensor) -> Traced:
         own = self.lift(tensor)
-        return Traced.make(
-            own.memory, own.kind, int(own.storage_offset()), (*own.steps, Step(ops.STOP_GRADIENT))
-        )
+        return Traced.make(own.memory, own.kind, own.offset, (*own.steps, Step(ops.STOP_GRADIENT)))
 
 
 def _out_of_place(op: Any) -> Any:

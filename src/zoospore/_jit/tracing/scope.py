@@ -10,6 +10,7 @@ import torch
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, TensorType, Value
+from zoospore._jit.tracing.symbols import numbers_in
 from zoospore._jit.tracing.traced import Memory, Traced
 
 
@@ -29,7 +30,7 @@ class Scope:
         return Traced.make(Memory(self, value, layout or value.type), layout or value.type)
 
     def input(self, kind: TensorType) -> Traced:
-        traced = self.wrap(self.builder.input(kind))
+        traced = self.wrap(self.builder.input(numbers_in(kind)))
         traced.memory.is_input = True
         return traced
 

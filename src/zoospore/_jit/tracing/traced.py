@@ -6,16 +6,20 @@ views are then read again from that. So aliasing is eager mode's, while the IR h
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
 from zoospore._core.staging import GraphBreak
-from zoospore._core.torch_private import disabled_torch_function, tensor_without_data
+from zoospore._core.torch_private import disabled_torch_function, restride, tensor_without_data
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Op, Symbol, TensorType, Value
+from zoospore._graph.ir.graph import Op, TensorType, Value
+from zoospore._graph.sizes.assumptions import is_symbolic, resolved
+from zoospore._jit.tracing.symbols import shown
 
 if TYPE_CHECKING:
     from zoospore._jit.tracing.scope import Scope
@@ -81,13 +85,19 @@ class Traced(torch.Tensor):
     memory: Memory
     steps: tuple[Step, ...]
     _read: tuple[int, Value | None]
+    #: The shape, the strides and the offset.
+    _geometry: tuple[tuple[int, ...], tuple[int, ...], int]
 
     __torch_function__ = disabled_torch_function
 
     @staticmethod
     def make(memory: Memory, layout: TensorType, offset: int = 0, steps: tuple[Step, ...] = ()) -> Traced:
-        shape = [_STAND_IN_SIZE if isinstance(size, Symbol) else size for size in layout.shape]
-        traced = tensor_without_data(Traced, shape, layout.strides, offset, layout.dtype, layout.device)
+        if layout.symbol:
+            layout = layout._replace(shape=(_STAND_IN_SIZE, *layout.shape[1:]))
+        geometry = resolved((layout.shape, layout.strides, offset))
+        kind = SymbolicTraced if is_symbolic(geometry) else Traced
+        traced = tensor_without_data(kind, *shown(geometry), layout.dtype, layout.device)
+        traced._geometry = geometry
         traced.memory, traced.steps, traced._read = memory, steps, (-1, None)
         return traced
 
@@ -105,13 +115,23 @@ class Traced(torch.Tensor):
         return self.memory.layout if self.memory.layout.symbol else TensorType.of(self)
 
     @property
+    def offset(self) -> int:
+        return resolved(self._geometry[2])
+
+    def become(self, view: Traced) -> None:
+        """Changes its geometry in place."""
+        if isinstance(self, SymbolicTraced) is not isinstance(view, SymbolicTraced):
+            self.__class__ = type(view)
+        restride(self, *shown(view._geometry))
+        self._geometry, self.steps, self._read = view._geometry, view.steps, view._read
+
+    @property
     def stops_gradient(self) -> bool:
         return any(step.op is ops.STOP_GRADIENT for step in self.steps)
 
     def same_view(self, other: Traced) -> bool:
         return self is other or (
-            self.memory is other.memory
-            and (self.kind, self.storage_offset()) == (other.kind, other.storage_offset())
+            self.memory is other.memory and (self.kind, self.offset) == (other.kind, other.offset)
         )
 
     def _chain(self, steps: Sequence[Step]) -> list[Value]:
@@ -134,10 +154,38 @@ class Traced(torch.Tensor):
             raise RuntimeError("A broadcast tensor cannot be written in place. Write to a copy of it.")
         builder, steps = self.memory.scope.builder, self.steps
         if any(step.op not in _UNDO for step in steps):
-            steps = strided_steps(self.memory, self.kind, int(self.storage_offset()))
+            steps = strided_steps(self.memory, self.kind, self.offset)
         for step, before in zip(steps[::-1], self._chain(steps[:-1])[::-1], strict=False):
             new = _UNDO[step.op](builder, before, new, *step.args)
         self.memory.replace(new)
+
+
+class SymbolicTraced(Traced):
+    """torch would give its sizes as plain `SymInt`s, which have no arithmetic without SymPy."""
+
+    @property
+    def symbolic_type(self) -> TensorType:
+        shape, strides, _ = resolved(self._geometry)
+        return TensorType(shape, self.dtype, strides, str(self.device))
+
+    @property
+    def shape(self) -> torch.Size:  # type: ignore[override]
+        return torch.Size(shown(self._geometry[0]))
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+    def stride(self, dim: int | None = None) -> Any:
+        return shown(self._geometry[1] if dim is None else self._geometry[1][dim])
+
+    def storage_offset(self) -> int:
+        return shown(self._geometry[2])
+
+    def numel(self) -> int:
+        return shown(math.prod(self._geometry[0]))
+
+    def __len__(self) -> int:
+        return operator.index(self.shape[0])
 
 
 def strided_steps(memory: Memory, layout: TensorType, offset: int) -> tuple[Step, ...]:

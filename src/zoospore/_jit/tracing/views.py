@@ -6,7 +6,8 @@ from typing import Any
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.inference import view_of
+from zoospore._graph.ir.views import view_of
+from zoospore._jit.tracing.symbols import numbers_in
 from zoospore._jit.tracing.traced import Step, Traced, strided_steps
 
 _RESHAPES = ("view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze")
@@ -47,7 +48,8 @@ def _steps(name: str, op: Any, source: TensorType, args: Any, results: list[Tens
 def record_view(
     op: Any, name: str, source: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> list[Traced]:
-    memory, layout, start = source.memory, source.kind, int(source.storage_offset())
+    memory, layout, start = source.memory, source.kind, source.offset
+    args = numbers_in(args)
     if name in ("detach", "alias"):
         return [Traced.make(memory, layout, start, source.steps)]
     if layout.symbol:

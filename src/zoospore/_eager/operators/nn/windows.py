@@ -47,7 +47,7 @@ class Window(NamedTuple):
             return self.pads
         pads = []
         for size, span, step in zip(sizes, self.spans, self.stride, strict=True):
-            total = max(span - (size % step or step), 0)
+            total = torch.sym_max(span - 1 - (size - 1) % step, 0)
             pads.append((total // 2, total - total // 2))
         return tuple(pads)
 
@@ -61,14 +61,15 @@ class Window(NamedTuple):
 
     def fit(self, sizes: Sequence[int], ceil_mode: bool = False) -> tuple[Pads, tuple[int, ...]]:
         """The padding and the number of windows, of which there has to be one at least."""
-        return _fit(self, tuple(sizes), ceil_mode)
+        is_plain = all(type(size) is int for size in sizes)
+        return (_fit if is_plain else _fit.__wrapped__)(self, tuple(sizes), ceil_mode)
 
 
 @lru_cache(REMEMBERED)
 def _fit(window: Window, sizes: tuple[int, ...], ceil_mode: bool) -> tuple[Pads, tuple[int, ...]]:
     pads = window.pads_for(sizes)
     counts = window.counts(sizes, pads, ceil_mode)
-    if min(counts) < 1:
+    if any(count < 1 for count in counts):
         raise ValueError(
             f"For '{window.operator}', a window of {tuple(window.spans)} does not fit an image of {sizes}."
         )

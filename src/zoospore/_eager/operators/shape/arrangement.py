@@ -10,6 +10,7 @@ import torch
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._core.shapes import are_equal
 from zoospore._eager.operators.math.elementwise import Kernel
 from zoospore._eager.operators.shape import lookups, shapes
 from zoospore._eager.operators.shape.moves import moved
@@ -31,7 +32,7 @@ def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     parts = _members("cat", tensors)
     along = checks.axis("cat", axis, parts[0].ndim)
     sizes = [tuple(part.shape) for part in parts]
-    if not all(sizes) or len({(len(s), s[:along], s[along + 1 :]) for s in sizes}) > 1:
+    if not all(sizes) or not are_equal([(len(s), s[:along], s[along + 1 :]) for s in sizes]):
         raise ValueError(f"For 'cat', the shapes must differ on axis {along} alone, but got {sizes}.")
     return wrap(checks.run("cat", torch.cat, parts, along))
 
@@ -40,8 +41,8 @@ def stack(tensors: Sequence[Tensor] | Tensor, axis: int = 0) -> Tensor:
     """Joins tensors of one shape and dtype along a new axis."""
     parts = autocast.widest(_members("stack", [tensors] if isinstance(tensors, Holder) else tensors))
     checks.same_dtype("stack", *parts)
-    if len(sizes := {tuple(part.shape) for part in parts}) > 1:
-        raise ValueError(f"For 'stack', the tensors must have one shape, but got {sorted(sizes)}.")
+    if not are_equal(sizes := [tuple(part.shape) for part in parts]):
+        raise ValueError(f"For 'stack', the tensors must have one shape, but got {sorted(set(sizes))}.")
     return wrap(torch.stack(parts, checks.axis("stack", axis, parts[0].ndim + 1)))
 
 

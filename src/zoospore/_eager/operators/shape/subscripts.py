@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 _aten: Any = torch.ops.aten
+#: Beyond the end of any axis.
+_FAR = 2**62
 _PLAIN = (int, type(None))
 
 
 def _entry(item: Any) -> Any:
     """One part of a subscript as None, Ellipsis, an int, a slice or a payload."""
-    if item is None or item is Ellipsis or type(item) is int or isinstance(item, slice):
+    if item is None or item is Ellipsis or type(item) is int or isinstance(item, slice | torch.SymInt):
         return item
     if isinstance(item, np.integer):
         return int(item)
@@ -71,6 +73,31 @@ def _as_lookup(x: torch.Tensor, index: object) -> list[torch.Tensor | None] | No
     return indices if has_tensor and len(items) <= x.ndim else None
 
 
+def _is_forward(part: slice) -> bool:
+    """Whether torch reads the slice as Python does, and so needs no length for it."""
+    are_ints = all(bound is None or isinstance(bound, int) for bound in (part.start, part.stop, part.step))
+    return are_ints and (part.step is None or part.step > 0)
+
+
+def _viewed(x: torch.Tensor, entries: list[Any]) -> torch.Tensor:
+    """`x[entries]`. torch's own subscript asks whether a slice is whole, which ties a graph to sizes."""
+    view, axis = x, 0
+    for entry in entries:
+        if entry is None:
+            view = view.unsqueeze(axis)
+        elif not isinstance(entry, slice):
+            view = view.select(axis, entry)
+        elif (entry.start, entry.stop, entry.step) != (None, None, None):
+            start, stop = (_clamped(bound) for bound in (entry.start, entry.stop))
+            view = _aten.slice.Tensor(view, axis, start, stop, _clamped(entry.step) or 1)
+        axis += entry is None or isinstance(entry, slice)
+    return _aten.alias.default(x) if view is x else view
+
+
+def _clamped(bound: int | None) -> int | None:
+    return bound if bound is None or isinstance(bound, torch.SymInt) else max(min(int(bound), _FAR), -_FAR)
+
+
 def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list[torch.Tensor | None]]:
     """A subscript as a view of `x`, the axes of it to reverse, and the tensor indices to apply then."""
     if (lookup := _as_lookup(x, index)) is not None:
@@ -101,7 +128,7 @@ def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list
         elif isinstance(entry, int):
             basic.append(entry)
         else:
-            if entry is not None:
+            if entry is not None and not _is_forward(entry):
                 picked = range(x.shape[source])[entry]
                 if picked.step < 0:
                     reversed_axes.append(result)
@@ -111,7 +138,8 @@ def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list
             indices.append(None)
             result += 1
         source += taken
-    return x[tuple(basic)], reversed_axes, indices if advanced else []
+    view = x[tuple(basic)] if type(x) is torch.Tensor else _viewed(x, basic)
+    return view, reversed_axes, indices if advanced else []
 
 
 def _is_plain(item: Any) -> bool:
@@ -124,7 +152,10 @@ def _is_plain(item: Any) -> bool:
 def getitem(input: Tensor, index: Any) -> Tensor:
     """`input[index]`: a view for ints and forward slices, otherwise a copy."""
     x = input._data
-    if all(map(_is_plain, index)) and index.count(...) < 2 if type(index) is tuple else _is_plain(index):
+    is_plain = (
+        all(map(_is_plain, index)) and index.count(...) < 2 if type(index) is tuple else _is_plain(index)
+    )
+    if is_plain and type(x) is torch.Tensor:
         try:
             return wrap(x[index])
         except IndexError:

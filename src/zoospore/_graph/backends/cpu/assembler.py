@@ -7,12 +7,16 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from zoospore._graph.ir.loops import Loop
 from zoospore._graph.ir.operators import HALVES
+from zoospore._graph.sizes.expressions import Size, is_surely
+
+if TYPE_CHECKING:
+    from zoospore._graph.backends.cpu.indices import Part
 
 _REGISTER_TYPES = {
     torch.bool: "i1",
@@ -221,8 +225,20 @@ class Setting(int):
         return self.register
 
 
+class _SymbolicSetting(Size):
+    """A `Setting` for a symbolic size. What Python computes from it is symbolic too."""
+
+    register: str
+
+    def __format__(self, spec: str) -> str:
+        return self.register
+
+
 class Function:
-    """Addresses and counters are plain strings: a register's name or a number."""
+    """Addresses and counters are plain strings: a register's name or a number.
+
+    A symbolic size becomes a setting wherever it is given as a number.
+    """
 
     def __init__(self, tensors: int) -> None:
         """`%operands` holds a slot and an offset for each of `tensors`, and then the settings."""
@@ -231,11 +247,15 @@ class Function:
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._declarations: dict[str, None] = {}
+        self._symbolic: dict[int, int] = {}
 
     def assign(self, instruction: str) -> str:
         name = f"%v{next(self._numbers)}"
         self._lines.append(f"{name} = {instruction}")
         return name
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(instruction)
 
     def declare(self, signature: str) -> None:
         self._declarations[f"declare {signature}"] = None
@@ -243,10 +263,14 @@ class Function:
     def constant(self, number: Any, dtype: torch.dtype, width: int) -> Vector:
         return Vector(self, f"splat ({_REGISTER_TYPES[dtype]} {_literal(number, dtype)})", dtype, width)
 
+    def text(self, number: object) -> str:
+        return f"{self.setting(number) if type(number) is Size else number}"
+
     def integer(self, instruction: str, left: str | int, right: str | int) -> str:
-        return self.assign(f"{instruction} i64 {left}, {right}")
+        return self.assign(f"{instruction} i64 {self.text(left)}, {self.text(right)}")
 
     def least(self, left: str | int, right: str | int) -> str:
+        left, right = self.text(left), self.text(right)
         return self.assign(f"select i1 {self.integer('icmp slt', left, right)}, i64 {left}, i64 {right}")
 
     def unravel(self, index: str, sizes: Sequence[int]) -> list[str]:
@@ -265,8 +289,11 @@ class Function:
         return self.address(self.kept_address(self.address("%slots", slot, 8)), offset, 1)
 
     def setting(self, number: int) -> int:
-        made, at = Setting(number), 2 * self._tensors + len(self.settings)
-        made.register = f"%s{at}"
+        if isinstance(number, _SymbolicSetting) or number in self._symbolic:
+            return self._symbolic.get(number, number)
+        made = _SymbolicSetting(number.terms) if isinstance(number, Size) else Setting(number)
+        made.register = f"%s{(at := 2 * self._tensors + len(self.settings))}"
+        self._symbolic.update({number: made} if isinstance(number, Size) else {})
         self.settings.append(number)
         self._entry += [
             f"%at{at} = getelementptr i64, ptr %operands, i64 {at}",
@@ -276,7 +303,9 @@ class Function:
 
     def with_settings(self, loop: Loop, kept: Collection[int] = (0,)) -> Loop:
         """The loop with its size and steps read at run time, except those in `kept`, which shape the code."""
-        steps = tuple(step if step in kept else self.setting(step) for step in loop.steps)
+        steps = tuple(
+            step if not isinstance(step, Size) and step in kept else self.setting(step) for step in loop.steps
+        )
         return Loop(self.setting(loop.size), loop.reduced, steps)
 
     def scratch(self, size: int) -> str:
@@ -287,9 +316,9 @@ class Function:
 
     def address(self, base: str, index: str | int, step: int) -> str:
         """`base` plus `index * step` bytes."""
-        if not step or not index:
+        if is_surely(step, 0) or (index := self.text(index)) == "0":
             return base
-        if isinstance(step, Setting):
+        if isinstance(step, Setting | Size):
             return self.address(base, self.integer("mul", index, step), 1)
         if step < 0:
             return self.address(base, self.integer("sub", 0, index), -step)
@@ -313,14 +342,18 @@ class Function:
     def get(self, variable: str, dtype: torch.dtype, width: int) -> Vector:
         return Vector(self, self.assign(f"load {vector_type(dtype, width)}, ptr {variable}"), dtype, width)
 
-    def load(self, address: str, dtype: torch.dtype, width: int, step: int) -> Vector:
-        """`width` elements that lie `step` bytes apart."""
+    def load(
+        self, address: str, dtype: torch.dtype, width: int, step: int, part: Part | None = None
+    ) -> Vector:
+        """`width` elements that lie `step` bytes apart. Of a `part`, the lanes beyond are zero."""
         if dtype is torch.bool:
-            return self.load(address, torch.uint8, width, step).to(dtype)
+            return self.load(address, torch.uint8, width, step, part).to(dtype)
+        if part and not is_surely(step, 0):
+            return part.load(address, dtype, width, step)
         kind, element = vector_type(dtype, width), _REGISTER_TYPES[dtype]
-        if width == 1 or step == dtype.itemsize:
+        if width == 1 or is_surely(step, dtype.itemsize):
             return Vector(self, self.assign(f"load {kind}, ptr {address}, align 1"), dtype, width)
-        if step == 0:
+        if is_surely(step, 0):
             return self.load(address, dtype, 1, 0).broadcast(width)
         name = "poison"
         for lane in range(width):
@@ -337,9 +370,11 @@ class Function:
             quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
         return _transposed([quad.to(torch.float32) for quad in quads])
 
-    def store(self, address: str, value: Vector, step: int) -> None:
+    def store(self, address: str, value: Vector, step: int, part: Part | None = None) -> None:
         value = value.to(torch.uint8) if value.dtype is torch.bool else value
-        if value.width == 1 or step == value.dtype.itemsize:
+        if part:
+            part.store(address, value, step)
+        elif value.width == 1 or is_surely(step, value.dtype.itemsize):
             self._lines.append(f"store {value}, ptr {address}, align 1")
         else:
             for lane in range(value.width):
@@ -347,8 +382,8 @@ class Function:
 
     def copy(self, source: str, target: str, size: int | str) -> None:
         self.declare("void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
-        self._lines.append(
-            f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
+        self.do(
+            f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {self.text(size)}, i1 false)"
         )
 
     def clear(self, target: str, size: int) -> None:
@@ -383,7 +418,7 @@ class Function:
 
     @contextmanager
     def loop(self, start: str | int, stop: str | int, step: int = 1) -> Iterator[str]:
-        n = next(self._numbers)
+        n, start, stop = next(self._numbers), self.text(start), self.text(stop)
         self._lines += [
             f"br label %enter{n}",
             f"enter{n}:",
@@ -398,7 +433,7 @@ class Function:
         self._lines += [
             f"br label %step{n}",
             f"step{n}:",
-            f"%next{n} = add nsw i64 %i{n}, {step}",
+            f"%next{n} = add nsw i64 %i{n}, {self.text(step)}",
             f"br label %test{n}",
             f"done{n}:",
         ]

@@ -1,11 +1,15 @@
-"""The small kernels that a native loop needs between its iterations."""
+"""The small kernels that a native loop needs between its iterations, and those that store sizes."""
 
+import struct
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function
+from zoospore._graph.backends.cpu.indices import Index, Matrix, along, setting
 from zoospore._graph.backends.cpu.kernel import Kernel
+from zoospore._graph.sizes.expressions import computed
 
 
 def copy(size: int) -> Kernel:
@@ -13,6 +17,31 @@ def copy(size: int) -> Kernel:
     code = Function(2)
     code.copy(code.operand(0), code.operand(1), code.setting(size))
     return Kernel(code.module(), 1, code.settings, size)
+
+
+def _bits(number: float) -> tuple[int]:
+    bits: tuple[int] = struct.unpack("q", struct.pack("d", number))
+    return bits
+
+
+def number(value: float, dtype: torch.dtype) -> Kernel:
+    """Stores an int64 or a float64 in its tensor."""
+    code = Function(1)
+    bits = computed(_bits, 1, value)[0] if dtype.is_floating_point else cast(int, value)
+    code.store(code.operand(0), setting(code, bits).vector(torch.int64, 1), 0)
+    return Kernel(code.module(), 1, code.settings, 0)
+
+
+def count(stop: int, dtype: torch.dtype, lanes: int) -> Kernel:
+    """Fills its tensor with the integers from zero on."""
+    code = Function(1)
+    target = Matrix(code, code.operand(0), 0, dtype.itemsize, dtype)
+
+    def store(first: Index | int, width: int) -> None:
+        target.at(0, first).store(Index(code, code.text(first)).counting(dtype, width))
+
+    along(code, setting(code, stop), lanes, store)
+    return Kernel(code.module(), 1, code.settings, stop)
 
 
 def point(slots: Sequence[int]) -> Kernel:

@@ -17,6 +17,7 @@ from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.loops import Loop, byte_steps, ceiling, merge_loops
+from zoospore._graph.sizes.expressions import hint, minimum
 
 #: The elements of one item of a `take`, at most; and the shortest rows for which threads share a `put`.
 _SEGMENT, _LEAST_SHARED_ROW = 4096, 16
@@ -116,10 +117,12 @@ def put(node: Node, processor: Processor) -> Kernel:
     target, (values, *indices) = [*node.outputs, *node.args][0].type, (value.type for value in node.args[1:])
     axes, rank = node.kwargs["axes"], len(indices[0].shape)
     access = _Access(target, values, indices, axes)
-    by_step = sorted(access.loops[rank:], key=lambda loop: -loop.steps[0])
+    by_step = sorted(access.loops[rank:], key=lambda loop: -hint(loop.steps[0]))
     code, (*outer, inner) = access.code, access.merged(by_step)
     items = (
-        min(threads(), target.shape[axes[0]]) if values.numel >= _LEAST_SHARED_ROW * indices[0].numel else 1
+        minimum(threads(), target.shape[axes[0]])
+        if hint(values.numel) >= _LEAST_SHARED_ROW * hint(indices[0].numel)
+        else 1
     )
     low, high = (access.sizes[0] * Index(code, end) // setting(code, items) for end in ("%begin", "%end"))
 

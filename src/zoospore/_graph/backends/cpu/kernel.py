@@ -6,21 +6,22 @@ one segment of the innermost loop. No item depends on how they are shared out, s
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, cast
 
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.indices import Part, setting
 from zoospore._graph.backends.cpu.vector_math import COSTS, EMITTERS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
 from zoospore._graph.ir.loops import Loop, ceiling, plan_loops, sweep_levels
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import hint, is_surely, maximum, minimum
 
 _SEGMENT, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
-#: Below about this many instructions, waking the threads costs more than they save. It is low because a
-#: kernel that runs alone has to fetch what the other cores have just written.
-_LEAST_THREADED_WORK = 60_000
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
 _MOST_FLOAT32_TERMS = 256
 _LONGEST_SPILLED_ROW, _MOST_SPILLED = 8192, 4
@@ -37,10 +38,6 @@ class Kernel(NamedTuple):
     settings: Sequence[int]
     #: Roughly the instructions that it would take without vectors.
     work: int
-
-    @property
-    def threaded(self) -> bool:
-        return self.items > 1 and self.work >= _LEAST_THREADED_WORK
 
 
 def _is_costly(member: Node | None) -> bool:
@@ -66,8 +63,11 @@ class _Generator:
         self.inner, self.reduced = self.loops[-1], [loop for loop in self.loops if loop.reduced]
         self.cost = len(self.tensors) + sum(COSTS.get(str(member.op), 1) for member in self.region.nodes)
         # Several registers at a time hide the latency of dependent instructions, but take longer to compile.
-        is_long = math.prod(self.shape) >= _LEAST_UNROLLED and any(map(_is_costly, self.region.nodes))
+        is_long = hint(math.prod(self.shape)) >= _LEAST_UNROLLED and any(map(_is_costly, self.region.nodes))
         self.width = lanes * (4 if self.cost <= 16 or (is_long and self.cost <= 80) else 2)
+        #: Whether the innermost loop ends in a `part` of a vector, which is set while that is generated.
+        self.is_open, self.part = is_symbolic(self.inner.size), cast(Part | None, None)
+        self.lanes, self.width = lanes, 2 * lanes if self.is_open and len(self.loops) > 1 else self.width
         #: Each value to store, with the position of the tensor that takes it.
         self.results = [(value, self.position[value]) for value in self.region.outputs]
         self.writes = [(n.args[1], self.position[n.args[0]]) for n in self.region.nodes if n.op is ops.WRITE]
@@ -87,7 +87,9 @@ class _Generator:
                 self.results.append((value, self.position[value]))
                 self.loops = [each._replace(steps=(*each.steps, size * each.reduced)) for each in self.loops]
                 self.inner, self.reduced = self.loops[-1], self.loops[-1:]
-                rows.append(self.code.scratch(size * self.inner.size))
+                rows.append(
+                    self.code.scratch(size * (_LONGEST_SPILLED_ROW if self.is_open else self.inner.size))
+                )
         return rows
 
     def _is_full(self, value: Value) -> bool:
@@ -117,7 +119,9 @@ class _Generator:
                 return self.code.constant(value.constant.item(), value.type.dtype, width)
             if value not in known:
                 where = self.position[value]
-                known[value] = self.code.load(at[where], value.type.dtype, width, self.inner.steps[where])
+                known[value] = self.code.load(
+                    at[where], value.type.dtype, width, self.inner.steps[where], self.part
+                )
             return known[value].broadcast(width)
 
         for member in self.region.nodes:
@@ -137,7 +141,7 @@ class _Generator:
         # Everything is computed before anything is stored, since a write's target may also be read.
         vectors = self._compute([value for value, _ in stores], at, width, known, stored)
         for vector, (_, where) in zip(vectors, stores, strict=True):
-            self.code.store(at[where], vector, self.inner.steps[where])
+            self.code.store(at[where], vector, self.inner.steps[where], self.part)
 
     def _over_row(
         self, at: Addresses, width: int, body: Callable[[Addresses, int], None], depth: int = 0
@@ -148,17 +152,33 @@ class _Generator:
         loop = self.reduced[depth]
         step = self.width if loop is self.inner else 1
         whole = loop.size - loop.size % step
-        if whole:
+        if not is_surely(whole, 0):
             with self.code.loop(0, whole, step) as index:
                 self._over_row(self._advance(at, loop, index), max(width, step), body, depth + 1)
-        if whole < loop.size:
-            body(self._advance(at, loop, whole), loop.size - whole)
+        if not is_surely(whole, loop.size):
+            with self._tail() as lanes:
+                body(self._advance(at, loop, whole), lanes)
         return None
+
+    @contextmanager
+    def _tail(self) -> Iterator[int]:
+        """For what the innermost loop leaves over. Gives the width of its vectors."""
+        left = self.inner.size % self.width
+        if not is_symbolic(left):
+            yield left
+            return
+        self.part = Part(setting(self.code, left), self.lanes)
+        with self.code.when(self.part.count > 0):
+            yield self.width
+        self.part = None
 
     def _prefetch(self, at: Addresses, distance: int | None) -> None:
         """Without this, a row's first sweep waits for memory and its last one leaves memory idle."""
         for value, address, step in zip(self.tensors, at, self.inner.steps, strict=False):
-            if step == value.type.dtype.itemsize and value.type.span >= _LEAST_PREFETCHED_BYTES:
+            if (
+                is_surely(step, value.type.dtype.itemsize)
+                and hint(value.type.span) >= _LEAST_PREFETCHED_BYTES
+            ):
                 for line in range(0, step * self.width, _CACHE_LINE):
                     self.code.prefetch(self.code.address(address, (distance or step * self.width) + line, 1))
 
@@ -173,11 +193,14 @@ class _Generator:
     ) -> None:
         """One pass over a row. It adds the results of `reductions` to `row`."""
         size = self.inner.size
-        widths = (
-            [w for w in (self.width * (size >= self.width), size % self.width) if w]
-            if self.inner.reduced
-            else [width]
-        )
+        widths = [width]
+        if self.inner.reduced and self.is_open:
+            widths = [
+                self.width,
+                *filter(None, [] if is_symbolic(size % self.width) else [size % self.width]),
+            ]
+        elif self.inner.reduced:
+            widths = [w for w in (self.width * (size >= self.width), size % self.width) if w]
         terms = math.prod(loop.size for loop in self.reduced) // (widths[0] if self.inner.reduced else 1)
         totals: dict[tuple[Node, int], tuple[str, torch.dtype]] = {}
         for member in reductions:
@@ -196,11 +219,14 @@ class _Generator:
             for member, term in zip(reductions, terms, strict=True):
                 total, dtype = totals[member, lanes]
                 combine = EMITTERS[ops.COMBINERS[str(member.op)]]
-                self.code.set(total, combine(self.code.get(total, dtype, lanes), term.to(dtype)))
+                term = term.to(dtype)
+                if self.part and self.inner.reduced:
+                    term = self.part.mask(lanes).select(term, ops.neutral(str(member.op), dtype))
+                self.code.set(total, combine(self.code.get(total, dtype, lanes), term))
             self._store(stores, here, lanes, known, stored)
-            if stores and self.inner.reduced and lanes == self.width:
+            if stores and self.inner.reduced and lanes == self.width and not self.part:
                 self._prefetch(here, _PREFETCH_DISTANCE)
-            elif not self.inner.reduced and self.inner.size > self.width and reductions[:1] == first[:1]:
+            elif not self.inner.reduced and hint(size) > self.width and reductions[:1] == first[:1]:
                 # Down the columns, the next item's elements lie beside these.
                 self._prefetch(here, None)
 
@@ -240,19 +266,21 @@ class _Generator:
         """One part of an innermost loop that is not reduced."""
         code, size = self.code, self.inner.size
         # With one loop, or no tail, the extent is a setting, so that other sizes share the kernel.
-        any_size = len(self.loops) == 1 and size >= self.width
-        extent = code.setting(size) if any_size or size % self.width == 0 else size
+        has_whole = self.is_open or size >= self.width
+        any_size = len(self.loops) == 1 and has_whole and not self.is_open
+        has_tail = not is_surely(size % self.width, 0)
+        extent = code.setting(size) if any_size or not has_tail else size
         whole, first = code.integer("and", extent, -self.width), code.integer("mul", part, length)
         end = code.integer("add", first, length)
-        if size >= self.width:
+        if has_whole:
             with code.loop(first, code.least(end, whole), self.width) as index:
                 self._item(self._advance(at, self.inner, index), self.width)
         if any_size:
             with code.when(code.integer("icmp sge", end, extent)), code.loop(whole, extent) as index:
                 self._item(self._advance(at, self.inner, index), 1)
-        elif size % self.width:
-            with code.when(code.integer("icmp sge", end, extent)):
-                self._item(self._advance(at, self.inner, whole), size % self.width)
+        elif has_tail:
+            with code.when(code.integer("icmp sge", end, extent)), self._tail() as lanes:
+                self._item(self._advance(at, self.inner, whole), lanes)
 
     def _rows(self, at: Addresses, part: str, length: int) -> None:
         if self.inner.reduced:
@@ -263,22 +291,33 @@ class _Generator:
     def generate(self) -> Kernel:
         code, length, spilled = self.code, self.width if self.reduced else _SEGMENT, self._spill()
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
-        parts = 1 if self.inner.reduced else ceiling(self.inner.size, length)
+        if self.is_open and outer and not self.reduced and hint(self.inner.size) <= length:
+            length = self.inner.size
+        parts = (
+            1
+            if self.inner.reduced
+            else ceiling(self.inner.size, length)
+            if length is not self.inner.size
+            else 1
+        )
         # Short rows go several to an item, since finding an item's place takes divisions.
-        row = math.prod(self.shape) // math.prod(loop.size for loop in outer)
-        together = min(outer[-1].size, _LEAST_ITEM // row) if outer and parts == 1 else 1
-        if together > 1:
-            last, together = code.with_settings(outer.pop()), code.setting(together)
+        row, is_one_part = (
+            math.prod(loop.size for loop in self.loops if loop.reduced or loop is self.inner),
+            is_surely(parts, 1),
+        )
+        together = minimum(outer[-1].size, _LEAST_ITEM // row) if outer and is_one_part else 1
+        if is_grouped := hint(together) > 1:
+            last, together = code.with_settings(outer.pop()), code.setting(maximum(together, 1))
             outer.append(last.in_blocks(together))
         outer = [code.with_settings(loop) for loop in outer]
         at: Addresses = [code.operand(position) for position in range(len(self.tensors))] + spilled
         with code.loop("%begin", "%end") as item:
             *indices, part = code.unravel(
-                item, [*(loop.size for loop in outer), 1 if outer and parts == 1 else code.setting(parts)]
+                item, [*(loop.size for loop in outer), 1 if outer and is_one_part else code.setting(parts)]
             )
             for loop, index in zip(outer, indices, strict=True):
                 at = self._advance(at, loop, index)
-            if together > 1:
+            if is_grouped:
                 left = code.integer("sub", last.size, code.integer("mul", indices[-1], together))
                 with code.loop(0, code.least(left, together)) as index:
                     self._rows(self._advance(at, last, index), "0", length)

@@ -12,12 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from llvmlite import binding as llvm
+from numpy.typing import NDArray
 
+from zoospore._core.forks import cached_property
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import host
 from zoospore._graph.ir.operators import Abort
+from zoospore._graph.sizes.expressions import Size, computed, hint, is_surely
 
 #: A slot, which holds an address, and the bytes from there. Slot 0 holds zero, so its offsets are addresses.
 Place = tuple[int, int]
@@ -29,6 +33,9 @@ _HEADER, _STOP, _JUMP = 4, 0, 1
 #: Each thread does an equal part of the items; or, having done so, helps the next three with theirs. That
 #: keeps a slow or busy core from holding up the rest, and pays from this much work for each thread.
 _FIXED, _HELPING, _LEAST_HELPED_WORK = 1, 2, 10**6
+#: Below about this many instructions, waking the threads costs more than they save. It is low because a
+#: kernel that runs alone has to fetch what the other cores have just written.
+_LEAST_THREADED_WORK = 60_000
 #: After about this much work in loops the call returns and is resumed, so that Python sees Ctrl-C.
 _PATIENCE = 2**28
 #: What launching a kernel counts as.
@@ -228,6 +235,11 @@ def _run_portably(table: Cells, slots: Slots, row: int, threads: int) -> int:
     return row
 
 
+def _division(items: int, work: int) -> tuple[int]:
+    is_threaded = items > 1 and work >= _LEAST_THREADED_WORK
+    return (is_threaded * (_HELPING if work >= _LEAST_HELPED_WORK * threads() else _FIXED),)
+
+
 class Table:
     def __init__(self) -> None:
         self.cells: list[int] = []
@@ -238,11 +250,11 @@ class Table:
 
     def launch(self, kernel: Kernel, places: Sequence[Place]) -> None:
         operands = [*(number for place in places for number in place), *kernel.settings]
-        division = kernel.threaded * (_HELPING if kernel.work >= _LEAST_HELPED_WORK * threads() else _FIXED)
+        [division] = computed(_division, 1, kernel.items, kernel.work)
         self.sources[len(self.cells)] = kernel.source
         self.cells += [_STOP, kernel.items, division, _HEADER + len(operands), *operands]
-        self._is_threaded |= kernel.threaded
-        self._work += kernel.work + _LAUNCH_WORK
+        self._is_threaded |= not is_surely(division, 0)
+        self._work += hint(kernel.work) + _LAUNCH_WORK
 
     def _jump(self, unless: Place | None, target: int = 0, weight: int = 0) -> int:
         self.cells += [_JUMP, weight, target, _HEADER + 2, *(unless or (0, ctypes.addressof(_ZERO)))]
@@ -271,10 +283,27 @@ class Table:
         self._failures[len(self.cells)] = reason
         self.cells.append(_STOP)
 
-    def runner(self, slots: Slots) -> Callable[[], None]:
-        table, end = (ctypes.c_int64 * (len(self.cells) + 1))(*self.cells), len(self.cells)
-        for row, source in self.sources.items():
-            table[row] = host().address_of(source)
+    @cached_property
+    def _symbolic(self) -> list[int]:
+        return [at for at, cell in enumerate(self.cells) if isinstance(cell, Size)]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The cells that are symbolic."""
+        return [self.cells[at] for at in self._symbolic]
+
+    @cached_property
+    def _template(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        cells = np.array([0 if isinstance(cell, Size) else cell for cell in self.cells] + [_STOP], np.int64)
+        cells[[*self.sources]] = [*map(host().address_of, self.sources.values())]
+        return cells, np.array(self._symbolic, np.intp)
+
+    def runner(self, slots: Slots, sizes: Sequence[int] = ()) -> Callable[[], None]:
+        """`sizes` are the numbers for the symbolic cells."""
+        (template, symbolic), end = self._template, len(self.cells)
+        cells = template.copy() if sizes else template
+        cells[symbolic] = sizes
+        table = (ctypes.c_int64 * len(cells)).from_buffer(cells.data)
         native, failures, is_threaded = _openmp_runner() or _run_portably, self._failures, self._is_threaded
 
         def run() -> None:

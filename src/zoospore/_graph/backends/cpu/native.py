@@ -1,5 +1,6 @@
 """Turns the nodes that need no Python into rows of a launch table: kernels, checks, conditions and loops."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
@@ -20,6 +21,8 @@ from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.indexing import PUT, TAKE, WRITE_AT
 from zoospore._graph.schedule.memory import Plan, overwritable
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import maximum
 
 Locator = Callable[[Value], Place]
 #: The slot that holds the arena's address.
@@ -78,6 +81,7 @@ def _structure(node: Node) -> Hashable:
 def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
     if (
         source.dtype.itemsize != 4
+        or is_symbolic((source, target))
         or source.numel < transposition.LEAST_TRANSPOSED
         or source.shape != target.shape
     ):
@@ -101,6 +105,10 @@ def _generate(node: Node) -> tuple[kernel.Kernel, kernel.Kernel | None]:
         is_copy = [each.op for each in node.regions[0].nodes] == [ops.COPY] and len(node.args) == 1
         turned = _transposition(node.args[0].type, node.outputs[0].type) if is_copy else None
         return turned or kernel.generate(node, host().processor.lanes), None
+    if node.op is ops.NUMBER:
+        return control.number(node.args[0], node.kwargs["dtype"]), None
+    if node.op is ops.COUNT:
+        return control.count(node.args[0], node.kwargs["dtype"], host().processor.lanes), None
     if node.op in _GENERATORS:
         return _GENERATORS[node.op](node, host().processor), None
     machine = host().processor, launch.threads()
@@ -126,7 +134,6 @@ class Rows:
         """From `start` on, the arena is free for what a node needs while it runs."""
         self.table, self.slot_count = launch.Table(), ARENA_SLOT + 1
         self.size = self._top = start
-        self._constants: list[torch.Tensor] = []
         self._kernels: dict[Hashable, tuple[kernel.Kernel, kernel.Kernel | None]] = {}
 
     def new_slot(self) -> Place:
@@ -150,7 +157,7 @@ class Rows:
             if operands[0] != results[0]:
                 self._copy_strided(node.args[0].type, operands[0], node.outputs[0].type, results[0])
             self._launch(node, results + operands[1:])
-        elif node.op in (ops.FUSED, ops.CONTRACT, *_GENERATORS):
+        elif node.op in (ops.FUSED, ops.CONTRACT, ops.NUMBER, ops.COUNT, *_GENERATORS):
             self._launch(node, operands + results)
         elif node.op is ops.REVERSE:
             self._reverse(node, operands[0], results[0])
@@ -169,8 +176,7 @@ class Rows:
         plain, quick = self._kernels[key]
         if quick is None:
             return self.table.launch(plain, places)
-        zero, failed = self._constant(0), self._scratch(1)
-        self.table.launch(control.copy(1), [zero, failed])
+        failed = self._number(0)
         self.table.launch(quick, [*places, failed])
         return self.table.either(failed, partial(self.table.launch, plain, places), lambda: None)
 
@@ -201,12 +207,12 @@ class Rows:
         """Room in the arena until the node ends."""
         start = self._top
         self._top += ceiling(size, _ALIGNMENT) * _ALIGNMENT
-        self.size = max(self.size, self._top)
+        self.size = maximum(self.size, self._top)
         return ARENA_SLOT, start
 
-    def _constant(self, number: int) -> Place:
-        self._constants.append(torch.tensor(number, device="cpu"))
-        return 0, self._constants[-1].data_ptr()
+    def _number(self, number: int) -> Place:
+        self.table.launch(control.number(number, torch.int64), [place := self._scratch(8)])
+        return place
 
     def _copy(self, values: Sequence[Value], sources: Sequence[Place], targets: Sequence[Place]) -> None:
         for value, source, target in zip(values, sources, targets, strict=False):
@@ -227,7 +233,7 @@ class Rows:
         swapped = [at for at in range(count) if not _is_updated_in_place(node.regions[0], at)]
         now, spare, cursors = ([self.new_slot() for _ in each] for each in (carries, swapped, stacks))
         then = [spare[swapped.index(at)] if at in swapped else place for at, place in enumerate(now)]
-        steps = [stack.type.span // stack.type.shape[0] for stack in stacks]
+        steps = [math.prod(stack.type.shape[1:]) * stack.type.dtype.itemsize for stack in stacks]
         if node.kwargs.get("reverse"):
             moves = zip(starts, stacks, steps, strict=True)
             starts = [(slot, offset + stack.type.span - step) for (slot, offset), stack, step in moves]
@@ -238,7 +244,7 @@ class Rows:
         if node.op is ops.SCAN:
             # The iterations that are left, and whether there are any.
             left, test = self._scratch(8), self._scratch(1)
-            self.table.launch(control.count_down(), [self._constant(stacks[0].type.shape[0] + 1), left, test])
+            self.table.launch(control.count_down(), [self._number(stacks[0].type.shape[0] + 1), left, test])
 
         def body() -> None:
             entries, made = cursors[: end - count], cursors[end - count :]

@@ -46,7 +46,8 @@ class NativeWriter:
         listing.begin(work)
         if (table := self._rows.take()).cells:
             self._tables.append(table)
-            listing.lines.append(f"{listing.for_each_arena(table.runner, self._slots)}()")
+            runner = listing.for_each_arena(table.runner, f"{self._slots}, {listing.refer(table.sizes)}")
+            listing.lines.append(f"{runner}()")
         listing.reserve(self._backend, self._rows.size)
         listing.release(nodes)
 
@@ -55,7 +56,7 @@ class NativeWriter:
         for owner in owners:
             self._places[owner] = self._rows.new_slot()
             if owner not in listing.names:
-                allocate = listing.for_each_arena(partial(Arena.allocator, kind=owner.type))
+                allocate = listing.for_each_arena(Arena.allocator, f"arena, {listing.refer(owner.type)}")
                 listing.lines.append(f"{listing.name(owner)} = {allocate}()")
         if owners:
             store = listing.refer(struct.Struct(f"{len(owners)}P").pack_into)

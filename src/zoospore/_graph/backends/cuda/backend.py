@@ -18,6 +18,7 @@ from zoospore._graph.backends.listing import Listing, indented
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.passes.effects import written_by
+from zoospore._graph.sizes.expressions import hint
 
 
 class Cuda(Library):
@@ -65,7 +66,7 @@ class Cuda(Library):
             device=[*inputs, *made][0].type.device,
             written={inputs.index(plan.owner(target)) for node in work for target in written_by(node)},
             handed_out={at for at, value in enumerate(results) if value in handed_out},
-            held_bytes=sum(value.type.span for value in made),
+            held_bytes=sum(hint(value.type.span) for value in made),
         )
         listing.lines.append(f"[{given}] = {listing.for_each_arena(replayed, 'segment')}({taken})")
         listing.release(nodes, among=before.__contains__)

@@ -46,7 +46,7 @@ def _can_replay(node: Node) -> bool:
     if node.op is ops.SCAN:
         return all(each.op in ops.VIEWS or _can_replay(each) for each in node.regions[0].nodes)
     if isinstance(node.op, Operator):
-        return node.op in (ops.FUSED, ops.WRITE, WRITE_AT) or isinstance(
+        return node.op in (ops.FUSED, ops.WRITE, WRITE_AT, ops.NUMBER, ops.COUNT) or isinstance(
             node.op, ops.Pointwise | ops.Reduction
         )
     name = node.op.overloadpacket.__name__

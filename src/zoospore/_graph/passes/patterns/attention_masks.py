@@ -13,6 +13,7 @@ from zoospore._graph.ir.graph import Value
 from zoospore._graph.passes.patterns.chains import Kind, Slope, Step
 from zoospore._graph.passes.patterns.constants import diagonals
 from zoospore._graph.passes.patterns.edits import Draft
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 aten = ops.aten
 #: Beside a score that counts, one that is lower by this much has no weight at all.
@@ -22,7 +23,11 @@ _RULED_OUT = -1e9
 def _band(step: Step, highest: float) -> tuple[int, int] | None:
     """The reach before and after a query, if the step only takes the scores beyond to `highest` or less."""
     rows, columns = step.shape[-2:]
-    if step.operand is None or (known := diagonals(step.operand, rows, columns)) is None:
+    if (
+        step.operand is None
+        or is_symbolic((rows, columns))
+        or (known := diagonals(step.operand, rows, columns)) is None
+    ):
         return None
     known = known.expand(rows + columns - 1)
     if step.fills:

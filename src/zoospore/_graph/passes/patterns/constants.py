@@ -9,6 +9,7 @@ from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.patterns.edits import Draft
 from zoospore._graph.passes.patterns.views import REORDERING, is_elementwise
+from zoospore._graph.sizes.assumptions import is_symbolic
 
 aten = ops.aten
 #: Masks are made in a few steps, so a longer search would only find activations.
@@ -18,7 +19,7 @@ _BY_DISTANCE = [getattr(aten, name).Tensor for name in ("lt", "le", "gt", "ge", 
 
 
 def _fill_of(node: Node) -> torch.Tensor | None:
-    if (fill := record_of(node.op).fill) is None:
+    if (fill := record_of(node.op).fill) is None or is_symbolic(fill(node.args)):
         return None
     kind = node.outputs[0].type
     return torch.tensor(fill(node.args), dtype=kind.dtype, device=kind.device)
@@ -40,7 +41,7 @@ def _evaluated(node: Node, tensors: dict[Value, torch.Tensor]) -> torch.Tensor:
 def _folded(value: Value, limit: int, depth: int) -> torch.Tensor | None:
     """A range, or something else of at most `limit` elements that no input affects."""
     node = value.node
-    if node is None or not depth or value.type.numel > limit:
+    if node is None or not depth or is_symbolic((node.args, value.type)) or value.type.numel > limit:
         return value.constant
     if not (node.op in ops.VIEWS or is_elementwise(node) or _is_range(node)):
         return None
@@ -96,7 +97,9 @@ def diagonals(value: Value, rows: int, columns: int, depth: int = _DEPTH) -> tor
         return None
     if (number := _fill_of(node)) is not None:
         return number.reshape(1) if value.type.shape else number
-    fits = value.type.shape[-2:] == (rows, columns)
+    if is_symbolic(node.args) and node.op not in ops.VIEWS:
+        return None
+    fits = not is_symbolic(value.type.shape[-2:]) and value.type.shape[-2:] == (rows, columns)
     if node.op in (*REORDERING, ops.EXPAND, aten.triu.default, aten.tril.default):
         if (x := diagonals(node.args[0], rows, columns, depth - 1)) is None:
             return None

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
-import torch
-
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Node, Value
+from zoospore._graph.ir.graph import Node, TensorType, Value
 from zoospore._graph.passes.patterns.edits import Draft, Uses
-from zoospore._graph.passes.patterns.views import REORDERING, Matrices, behind, moved, positions
+from zoospore._graph.passes.patterns.views import (
+    REORDERING,
+    Matrices,
+    behind,
+    moved,
+    positions,
+    with_last_axes_swapped,
+)
 
 aten = ops.aten
 
@@ -25,7 +30,7 @@ class Repeat(NamedTuple):
     source: Value
     times: int
     #: Where the elements of (batch, head, position, feature) are among the repeated ones.
-    layout: torch.Tensor
+    layout: TensorType
 
     @classmethod
     def of(cls, x: Matrices, batch: int, heads: int) -> "Repeat | None":
@@ -34,13 +39,15 @@ class Repeat(NamedTuple):
             return None
         whole = positions(base.type.shape)
         layout = moved(whole, views, [batch, heads, *x.value.type.shape[1:]])
-        if layout is None or heads % whole.shape[axis] or layout.stride(1) != whole.stride(axis):
+        if layout is None or heads % whole.shape[axis] or layout.strides[1] != whole.strides[axis]:
             return None
-        return cls(base.node.args[0], whole.shape[axis], layout.mT if x.transposed else layout)
+        return cls(
+            base.node.args[0], whole.shape[axis], with_last_axes_swapped(layout) if x.transposed else layout
+        )
 
     @property
     def order(self) -> list[int]:
-        return sorted(range(4), key=lambda axis: -self.layout.stride()[axis])
+        return self.layout.order
 
     def heads(self, draft: Draft, source: Value) -> Value:
         """The source as (batch, head, position, feature)."""
@@ -59,8 +66,8 @@ class Repeat(NamedTuple):
         if nodes[-1].op is not aten.sum.dim_IntList or nodes[-1].kwargs.get("dtype"):
             return None
         terms, axes = nodes[-1].args[:2]
-        x = moved(self.layout.mT if transposed else self.layout, nodes, terms.type.shape)
-        if x is None or not x.is_contiguous():
+        x = moved(with_last_axes_swapped(self.layout) if transposed else self.layout, nodes, terms.type.shape)
+        if x is None or not x.is_row_major:
             return None
-        summed = [(x.shape[axis], x.stride(axis)) for axis in axes or () if x.shape[axis] > 1]
-        return nodes if summed == [(self.times, self.layout.stride(1))] else None
+        summed = [(x.shape[axis], x.strides[axis]) for axis in axes or () if x.shape[axis] > 1]
+        return nodes if summed == [(self.times, self.layout.strides[1])] else None

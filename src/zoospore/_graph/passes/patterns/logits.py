@@ -14,6 +14,7 @@ from zoospore._graph.passes.patterns.labels import compare_labels
 from zoospore._graph.passes.patterns.row_rules import SOFTMAXES, Carried, Gathered, Rule, rule_for
 from zoospore._graph.passes.patterns.rows import Block, Matrix, Rows
 from zoospore._graph.passes.patterns.views import is_elementwise
+from zoospore._graph.sizes.expressions import hint
 
 aten = ops.aten
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
@@ -29,16 +30,22 @@ def _block_rows(product: Node) -> int | None:
     if out.type.symbol or product.kwargs or not out.type.dtype.is_floating_point:
         return None
     (count, width), (least_rows, least_elements) = out.type.shape, backend_of(out).least_block
-    if width <= left.type.shape[1] or (left.node and left.node.op is ops.SLICE and left.node.args[1] == 0):
+    if hint(width) <= hint(left.type.shape[1]) or (
+        left.node and left.node.op is ops.SLICE and left.node.args[1] == 0
+    ):
         return None
-    blocks = min(count // least_rows, count * width // least_elements, _MOST_BLOCKS)
+    blocks = min(hint(count) // least_rows, hint(count * width) // least_elements, _MOST_BLOCKS)
     return ceiling(ceiling(count, blocks), _ROW_MULTIPLE) * _ROW_MULTIPLE if blocks > 1 else None
 
 
 def _is_as_wide(value: Value, product: Node) -> bool:
     """Allowing for a slice of the rows or of the classes."""
     kind = value.type
-    return bool(kind) and not kind.symbol and 1 <= 2 * kind.numel // product.outputs[0].type.numel <= 2
+    return (
+        bool(kind)
+        and not kind.symbol
+        and 1 <= 2 * hint(kind.numel) // hint(product.outputs[0].type.numel) <= 2
+    )
 
 
 def _projections(graph: Graph) -> list[Node]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Node, Operator, Value
+from zoospore._graph.ir.graph import Node, Operator, TensorType, Value, dense_strides
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.ir.records import record_of
+from zoospore._graph.ir.views import view_type
 
 aten = ops.aten
 #: These keep the elements in their row-major order.
@@ -26,6 +27,9 @@ def is_elementwise(node: Node) -> bool:
     if isinstance(node.op, Operator) or len(node.outputs) != 1 or node.effects:
         return False
     return (record_of(node.op).is_elementwise or is_cast(node)) and not may_raise(node)
+
+
+_VIEW = ops.aten.view.default
 
 
 def behind(value: Value, operators: Sequence[object] = REORDERING) -> tuple[Value, list[Node]]:
@@ -45,20 +49,24 @@ def identity(value: Value) -> Hashable:
     return source, tuple((node.op, signature(node.args[1:], id)) for node in nodes)
 
 
-def positions(shape: Sequence[int]) -> torch.Tensor:
-    """A tensor without data, whose strides show where views take the elements of a value."""
-    return torch.empty(tuple(shape), device="meta")
+def positions(shape: Sequence[int]) -> TensorType:
+    """A type whose strides show where views take the elements of a value."""
+    return TensorType(tuple(shape), torch.uint8, dense_strides(shape))
 
 
-def moved(x: torch.Tensor, nodes: Sequence[Node], shape: Sequence[int]) -> torch.Tensor | None:
+def moved(x: TensorType, nodes: Sequence[Node], shape: Sequence[int]) -> TensorType | None:
     """`x` after these nodes and a last reshape; None if no strides can say where its elements are."""
     try:
         for node in nodes:
             if node.op is ops.PERMUTE:
-                x = x.view(node.args[0].type.shape).permute(node.args[1])
-        return x.view(tuple(shape))
+                x = view_type(ops.PERMUTE, view_type(_VIEW, x, node.args[0].type.shape), node.args[1])
+        return view_type(_VIEW, x, shape)
     except RuntimeError:
         return None
+
+
+def with_last_axes_swapped(x: TensorType) -> TensorType:
+    return view_type(ops.aten.transpose.int, x, -2, -1)
 
 
 def is_transposed(base: Value, nodes: Sequence[Node], value: Value) -> bool | None:
@@ -68,9 +76,9 @@ def is_transposed(base: Value, nodes: Sequence[Node], value: Value) -> bool | No
         if before == after and all(node.op is not ops.PERMUTE for node in nodes):
             return False
         if (x := moved(positions(base.type.shape), nodes, value.type.shape)) is not None:
-            if before == after and x.is_contiguous():
+            if before == after and x.is_row_major:
                 return False
-            if before == after[::-1] and x.mT.is_contiguous():
+            if before == after[::-1] and with_last_axes_swapped(x).is_row_major:
                 return True
     return None
 

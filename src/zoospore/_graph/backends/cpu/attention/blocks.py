@@ -19,6 +19,7 @@ from zoospore._graph.backends.cpu.indices import Counter, Index, Matrix, copy_bl
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.ir.graph import Node, Value, values_in
 from zoospore._graph.ir.loops import byte_steps, ceiling
+from zoospore._graph.sizes.expressions import maximum, minimum
 
 #: The queries of a block of scores. It is a multiple of every tile's height.
 ROWS = 48
@@ -54,7 +55,7 @@ class Attention:
             setting(code, size) for size in (heads, heads // key_heads, queries, keys)
         )
         self.before, self.after = (
-            setting(code, max(min(reach, queries + keys), -queries - keys))
+            setting(code, maximum(minimum(reach, queries + keys), -queries - keys))
             for reach in (self.settings.before, self.settings.after)
         )
         self.processor, self.score_tile = processor, Tile.dividing(4, processor)

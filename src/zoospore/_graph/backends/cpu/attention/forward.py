@@ -22,6 +22,7 @@ from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.backends.cpu.vector_math import exp_below_zero
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.expressions import computed, highest
 
 _BLOCK_BYTES = 2**16
 #: Each item copies the keys anew, which this many queries pay for.
@@ -33,14 +34,18 @@ def _larger(a: Vector, b: Vector) -> Vector:
     return (b > a).select(b, a)
 
 
+def _blocks_of_item(queries: int) -> tuple[int]:
+    return (evened(ceiling(queries, ROWS), _MOST_QUERIES // ROWS),)
+
+
 class _Forward(Attention):
     def __init__(self, node: Node, processor: Processor) -> None:
         super().__init__(node, processor, _BLOCK_BYTES)
         code, wide = self.code, self.padded(self.value_depth)
         self.out, self.statistics = node.outputs
         queries = self.q.type.shape[2]
-        self.length = ROWS * evened(ceiling(queries, ROWS), _MOST_QUERIES // ROWS)
-        room = ROWS if queries <= ROWS else _MOST_QUERIES
+        self.length = ROWS * computed(_blocks_of_item, 1, queries)[0]
+        room = ROWS if highest(queries) <= ROWS else _MOST_QUERIES
         self.query_block = Matrix.scratch(code, room, self.depth, self.products.dtype)
         self.key_block = self.products.room(self.depth, self.columns)
         self.value_block = self.products.room(self.columns, wide)
@@ -124,7 +129,7 @@ class _Forward(Attention):
 
     def generate(self) -> Kernel:
         code, (batch, heads, queries, _) = self.code, self.q.type.shape
-        parts = ceiling(queries, self.length)
+        parts = (queries - 1) // self.length + 1
         with each(code, Index(code, "%begin"), Index(code, "%end")) as item:
             each_head, length = setting(code, parts), setting(code, self.length)
             first, head = item % each_head * length, item // each_head

@@ -11,6 +11,8 @@ from zoospore._graph.backends.cpu.products.tiling import register_tile
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.expression import Decomposition, Expr
+from zoospore._graph.sizes.assumptions import hinted, is_symbolic
+from zoospore._graph.sizes.expressions import hint
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
@@ -24,17 +26,23 @@ def contract(
 ) -> Expr:
     """See `operators.CONTRACT`. The result is row-major unless `order` is given."""
     rank = len(a.shape) - len(b.shape) + batch + 2
-    first, terms = b.shape[batch], b.count(range(batch, len(b.shape) - 1))
-    parts = max(count for count in range(1, _MOST_PARTS + 1) if first % count == 0)
+    terms = hint(b.count(range(batch, len(b.shape) - 1)))
     # Terms that lie far apart are a batch's samples, which each thread has in its own cache.
     largest = _LARGEST_SPLIT_RESULT // (16 if a.value.type.strides[-1] == 1 else 1)
-    small = a.count(range(rank - 1)) * b.shape[-1] <= min(largest, 8 * terms)
+    small = hint(a.count(range(rank - 1)) * b.shape[-1]) <= min(largest, 8 * terms)
     is_thin = a.count(range(batch, rank - 1)) == 1
-    if parts > 1 and terms >= _LEAST_SPLIT_TERMS and small and not is_thin and a.dtype is torch.float32:
+    pays = terms >= _LEAST_SPLIT_TERMS and small and not is_thin and a.dtype is torch.float32
+    if pays and (parts := _equal_parts(b.shape[batch])) > 1:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
         return total if start is None else total + start
     return _contraction([a, b] if start is None else [a, b, start], batch, order or range(rank))
+
+
+def _equal_parts(size: int) -> int:
+    """Each count that a symbolic size may lead to is another program."""
+    counts = [_MOST_PARTS] if is_symbolic(size) else range(_MOST_PARTS, 1, -1)
+    return next((count for count in counts if size % count == 0 and size >= 2 * count * is_symbolic(size)), 1)
 
 
 def _contraction(operands: Sequence[Expr], batch: int, order: Sequence[int]) -> Expr:
@@ -70,11 +78,11 @@ def _parts_first(x: Expr, axis: int, parts: int) -> Expr:
 def _product(a: Expr, b: Expr, start: Expr | None = None) -> Expr:
     *batch, rows, terms = a.shape
     columns = b.shape[-1]
-    if terms > 1 and rows > 1 == columns and rows * terms >= _LEAST_STREAMED:
+    if terms > 1 and rows > 1 == columns and hint(rows * terms) >= _LEAST_STREAMED:
         flipped = b, a, start and start.expand([*batch, rows, 1])
         order = [*range(len(batch)), len(batch) + 1, len(batch)]
         return _product(*(x.permute(*order) for x in flipped if x)).permute(*order)
-    if terms > 1 and columns > 1 and (rows > 1 or terms * columns >= _LEAST_STREAMED):
+    if terms > 1 and columns > 1 and (rows > 1 or hint(terms * columns) >= _LEAST_STREAMED):
         return contract(a, b, start, len(batch))
     a, b = a.to(torch.float32), b.to(torch.float32)
     if terms == 1:
@@ -104,8 +112,8 @@ def _unmerged(x: Expr) -> Expr:
 
 def _is_ours(a: Expr, b: Expr) -> bool:
     *batch, rows, terms = a.shape
-    sizes = rows, terms, b.shape[-1]
-    return a.dtype in _DTYPES and not prefers_library(a.dtype, sizes, host().processor, math.prod(batch))
+    sizes, count = hinted(((rows, terms, b.shape[-1]), math.prod(batch)))
+    return a.dtype in _DTYPES and not prefers_library(a.dtype, sizes, host().processor, count)
 
 
 def _bmm(out: TensorType, a: Expr, b: Expr) -> Expr | None:

@@ -11,6 +11,7 @@ from zoospore._graph.backends.cpu.products import dots, tiled
 from zoospore._graph.backends.cpu.products.operands import Contraction
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.expressions import decided
 
 #: Cycles to turn a word into its panel, to add up a vector's lanes, and for a product in `dots` or a tile.
 _TURNING, _FOLDING, _IN_DOTS, _IN_TILES = 0.45, 6.0, 0.7, 0.55
@@ -24,6 +25,10 @@ def _in_dots(rows: int, terms: int, columns: int, lanes: int) -> float:
 
 def _in_tiles(rows: int, terms: int, columns: int, lanes: int) -> float:
     return terms * ceiling(columns, lanes) * (lanes * _TURNING + rows * _IN_TILES)
+
+
+def _prefers_dots(*sizes: int) -> bool:
+    return _in_dots(*sizes) < _in_tiles(*sizes)
 
 
 def prefers_library(
@@ -46,7 +51,6 @@ def library_convolves(dtype: torch.dtype, processor: Processor) -> bool:
 
 def generate(node: Node, processor: Processor, threads: int) -> Kernel:
     product = Contraction.of(node, processor)
-    sizes = (*product.counts[1:], processor.lanes)
-    if dots.applies(product) and _in_dots(*sizes) < _in_tiles(*sizes):
+    if dots.applies(product) and decided(_prefers_dots, *product.counts[1:], processor.lanes):
         return dots.generate(product, processor)
     return tiled.generate(product, processor, threads)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Index, each, setting
+from zoospore._graph.backends.cpu.indices import Index, Part, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel, fold
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
@@ -17,6 +17,8 @@ from zoospore._graph.backends.cpu.products.packing import LINE
 from zoospore._graph.backends.cpu.products.registers import add_product, joined
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import hint, is_surely
 
 #: The columns that are read side by side, and those of a work item.
 _TOGETHER, _COLUMNS = 4, 32
@@ -38,16 +40,16 @@ class _Generator:
         self.product, self.lanes = product, processor.lanes
         self.batch = [code.with_settings(loop) for loop in product.batch]
         self.rows, self.columns = (code.with_settings(loop) for loop in (product.rows[0], product.columns))
-        self.height = _height(self.rows.size, processor)
+        self.height = _height(hint(self.rows.size), processor)
 
     def _sums(self, rows: Sequence[str], columns: Sequence[str]) -> list[list[Vector]]:
         code, product, lanes, terms = self.code, self.product, self.lanes, self.product.terms[0]
         totals = [[code.variable(code.constant(0, torch.float32, lanes)) for _ in columns] for _ in rows]
 
-        def add(term: str | int, width: int) -> None:
+        def add(term: str | int, width: int, part: Part | None = None) -> None:
             def words(tensor: int, address: str) -> Vector:
                 factor, step = (product.left, product.right)[tensor], terms.steps[tensor]
-                read = factor.load(code, code.address(address, term, step), width, step)
+                read = factor.load(code, code.address(address, term, step), width, step, part)
                 return (
                     read
                     if width == lanes
@@ -69,11 +71,13 @@ class _Generator:
                 code.prefetch(code.address(ahead, term.name, terms.steps[B]))
             for first in range(0, in_a_line, lanes):
                 add((term + first).name, lanes)
-        if whole % in_a_line:
+        if not is_surely(whole % in_a_line, 0):
             with each(code, lines, setting(code, whole), lanes) as term:
                 add(term.name, lanes)
-        if whole < terms.size:
-            add(setting(code, whole).name, terms.size - whole)
+        if is_symbolic(left := terms.size - whole):
+            add(setting(code, whole).name, lanes, Part(setting(code, left), lanes))
+        elif left:
+            add(setting(code, whole).name, left)
         return [
             [fold(Vector.__add__, code.get(total, torch.float32, lanes)) for total in row] for row in totals
         ]

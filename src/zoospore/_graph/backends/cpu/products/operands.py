@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.indices import Part
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.products.registers import WORD, paired
 from zoospore._graph.ir.graph import Node
@@ -34,11 +35,11 @@ class Factor(NamedTuple):
         """The step between words that lie side by side."""
         return WORD if self.lies_in_words else self.dtype.itemsize
 
-    def load(self, code: Function, address: str, width: int, step: int) -> Vector:
+    def load(self, code: Function, address: str, width: int, step: int, part: Part | None = None) -> Vector:
         if self.lies_in_words or self.second is None:
-            return code.load(address, self.as_read, width, step).to(torch.float32)
+            return code.load(address, self.as_read, width, step, part).to(torch.float32)
         places = address, code.address(address, 1, self.second)
-        return paired(*(code.load(place, self.dtype, width, step) for place in places))
+        return paired(*(code.load(place, self.dtype, width, step, part) for place in places))
 
     @property
     def as_read(self) -> torch.dtype:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Index, along, each
+from zoospore._graph.backends.cpu.indices import Index, Part, along, each, setting
 from zoospore._graph.backends.cpu.products.operands import Factor
 from zoospore._graph.backends.cpu.products.registers import WORD
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import is_surely
 
 LINE = 64
 #: How many iterations a loop has, and how far an address moves each time.
@@ -47,7 +49,8 @@ class Panels:
         self, source: str, target: str, walk: Walk, panels: Index | int, columns: int, width: int
     ) -> None:
         """So many panels, each with `columns` columns."""
-        code, terms = self.code, Index(self.code, f"{walk[0][0]}")
+        code, terms = self.code, Index(self.code, self.code.text(walk[0][0]))
+        part = Part(setting(code, columns), self.lanes) if is_symbolic(columns) else None
         for count, _ in walk[1:]:
             terms *= count
         is_across = self.factor.second in (None, 2) and self.step != self.factor.dtype.itemsize
@@ -62,9 +65,11 @@ class Panels:
         def copy(row: str, term: Index) -> None:
             with each(code, 0, panels) as panel:
                 first = code.address(row, (panel * width).name, self.step)
-                words = repeat_last(self.factor.load(code, first, columns, self.step), width)
+                words = repeat_last(
+                    self.factor.load(code, first, width if part else columns, self.step, part), width
+                )
                 code.store(code.address(target, (panel * terms + term).name, width * WORD), words, WORD)
-                if self.step == self.factor.dtype.itemsize:
+                if self.step == self.factor.dtype.itemsize and not part:
                     _prefetch(code, self.factor, code.address(first, 8, walk[-1][1]), columns * self.step)
 
         over_terms(code, walk, source, copy)
@@ -76,7 +81,9 @@ class Panels:
         with each(code, 0, width, lanes) as first:
             lines = [first + lane for lane in range(lanes)]
             rows = [
-                code.address(source, (n if columns == width else n.at_most(columns - 1)).name, self.step)
+                code.address(
+                    source, (n if is_surely(columns, width) else n.at_most(columns - 1)).name, self.step
+                )
                 for n in lines
             ]
             part = code.address(target, first.name, WORD)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function
-from zoospore._graph.backends.cpu.indices import Index, each, setting
+from zoospore._graph.backends.cpu.indices import Index, Part, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
@@ -19,6 +19,8 @@ from zoospore._graph.backends.cpu.products.packing import LINE, Panels, Slab, Wa
 from zoospore._graph.backends.cpu.products.registers import WORD, Sums
 from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
+from zoospore._graph.sizes.assumptions import hinted, is_symbolic
+from zoospore._graph.sizes.expressions import highest, hint, is_surely
 
 #: Terms this far apart are worth copying, if they come from memory or so many panels meet them.
 _FAR, _LEAST_PANELS = 512, 3
@@ -53,11 +55,11 @@ class _Generator:
         self.blocks = [
             *map(self._shared, [*terms[: tiling.cut], terms[tiling.cut].in_blocks(tiling.iterations)])
         ]
-        has_blocks = math.prod(loop.size for loop in self.blocks) > 1
+        has_blocks = not is_surely(math.prod(loop.size for loop in self.blocks), 1)
         self.sums = code.scratch(WORD * _MOST_SUMS) if limit and has_blocks else None
         self.is_turned = self.rows[-1].steps[A] == product.left.dtype.itemsize
-        self.is_large = counts[0] * counts[1] * counts[2] * WORD > processor.cache_bytes
-        self.has_large_result = counts[0] * counts[1] * counts[3] * WORD > processor.cache_bytes
+        self.is_large = hint(counts[0] * counts[1] * counts[2]) * WORD > processor.cache_bytes
+        self.has_large_result = hint(counts[0] * counts[1] * counts[3]) * WORD > processor.cache_bytes
         self.panels = self._panels(processor)
         self.slab = self._slab(processor)
         assert self.slab or product.left.lies_in_words, "a 16-bit left factor has to be a matrix"
@@ -69,14 +71,19 @@ class _Generator:
         """None if the right factor lies as one panel does."""
         right, width, step = self.product.right, self.tiling.width, self.columns.steps[B]
         steps = [loop.steps[B] for loop in self.product.terms]
-        if right.lies_in_words and (self.columns.size, step, steps) == (width, WORD, [width * WORD]):
+        geometry = self.columns.size, step, steps
+        if right.lies_in_words and not is_symbolic(geometry) and geometry == (width, WORD, [width * WORD]):
             return None
         size = max(block_bytes(processor), most_terms(processor) * width * WORD)
         return Panels(self.code, right, step, self.lanes, size)
 
     def _slab(self, processor: Processor) -> Slab | None:
-        left, tiling, steps = self.product.left, self.tiling, (self.rows[0].steps[A], self.cut.steps[A])
-        is_far = steps[0] == WORD and steps[1] >= _FAR and tiling.iterations >= 48
+        left, tiling, steps = (
+            self.product.left,
+            hinted(self.tiling),
+            (self.rows[0].steps[A], self.cut.steps[A]),
+        )
+        is_far = steps[0] == WORD and hint(steps[1]) >= _FAR and tiling.iterations >= 48
         if (
             self.rows[1:]
             or self.inner
@@ -103,8 +110,8 @@ class _Generator:
             return
         (count, step), rest = walk[0], walk[1:]
         panel_step = math.prod(size for size, _ in rest if isinstance(size, int)) * width * WORD
-        multiple = count if isinstance(count, int) else math.gcd(self.tiling.iterations, self.cut.size)
-        factor = 1 if rest else next(n for n in (2, 3, 5, 1) if multiple % n == 0)
+        counts = [count] if isinstance(count, int) else [self.tiling.iterations, self.cut.size]
+        factor = 1 if rest else next(n for n in (2, 3, 5, 1) if all(is_surely(c % n, 0) for c in counts))
         with each(code, 0, count, factor) as index:
             rows, packed = (
                 [code.address(a, index.name, step) for a in rows],
@@ -132,8 +139,8 @@ class _Generator:
         distance, halves = Slab.TILES * height, 1 + self.product.in_pairs
         wraps = first + distance > rows[1] - 1
         back = (first - rows[0]).rounded_down(distance)
-        a = code.address(a, (back * -1).unless(code.assign(f"xor i1 {wraps}, true"), distance).name, by_row)
-        a = code.address(a, (back * 0).unless(wraps, block.iterations).name, by_term)
+        a = code.address(a, Index(code, f"{distance}").unless(wraps, back * -1).name, by_row)
+        a = code.address(a, Index(code, "0").unless(wraps, block.iterations).name, by_term)
         return code.address(a, (first // height % (2 * halves)).name, self.product.left.second or by_term)
 
     def _fetch(self, ahead: str, term: Index, factor: int) -> None:
@@ -152,7 +159,7 @@ class _Generator:
 
         if len(sizes) == 1:
             return [*map(located, range(height))]
-        if last.size % height == 0:
+        if is_surely(last.size % height, 0):
             at = code.moved(at, self.rows, code.unravel(first.name, sizes))
             return [code.moved(at, [last], [row]) for row in range(height)]
         # A loop, since this arithmetic written out for each row would double the compile time.
@@ -161,6 +168,10 @@ class _Generator:
             for table, address in zip(tables, located(row), strict=True):
                 code.keep_address(code.address(table, row.name, 8), address)
         return [[code.kept_address(code.address(t, n, 8)) for t in tables] for n in range(height)]
+
+    def _width(self, columns: int) -> int:
+        """That of the panel for these columns."""
+        return self.tiling.width if is_symbolic(columns) else self.lanes * ceiling(columns, self.lanes)
 
     def _tile(
         self,
@@ -171,28 +182,31 @@ class _Generator:
         columns: int,
         ahead: str | None,
     ) -> None:
-        code, product, width = self.code, self.product, self.lanes * ceiling(columns, self.lanes)
-        steps = [*self.columns.steps, WORD]
+        code, product, width = self.code, self.product, self._width(columns)
+        part = Part(setting(code, columns), self.lanes) if is_symbolic(columns) else None
+        columns, steps = width if part else columns, [*self.columns.steps, WORD]
         kinds = {START: product.start or product.out, OUT: product.out, _SUMS: torch.float32}
+        parts = [
+            (at, min(self.lanes, columns - at), part and part.after(at))
+            for at in range(0, columns, self.lanes)
+        ]
 
-        parts = [(first, min(self.lanes, columns - first)) for first in range(0, columns, self.lanes)]
-
-        def places(tensor: int) -> Iterator[tuple[str, str, int]]:
+        def places(tensor: int) -> Iterator[tuple[str, str, int, Part | None]]:
             """Each register's variable, its address in a tensor, and the lanes that count."""
             for row, variables in zip(rows, sums.variables, strict=True):
                 start = code.address(row[tensor], column.name, steps[tensor])
-                for total, (first, count) in zip(variables, parts, strict=True):
-                    yield total, code.address(start, first, steps[tensor]), count
+                for total, (first, count, own) in zip(variables, parts, strict=True):
+                    yield total, code.address(start, first, steps[tensor]), count, own
 
         def add(tensor: int) -> None:
-            for total, place, count in places(tensor):
-                earlier = code.load(place, kinds[tensor], count, steps[tensor]).to(torch.float32)
+            for total, place, count, own in places(tensor):
+                earlier = code.load(place, kinds[tensor], count, steps[tensor], own).to(torch.float32)
                 code.set(total, code.get(total, torch.float32, self.lanes) + repeat_last(earlier, self.lanes))
 
         def store(tensor: int) -> None:
-            for total, place, count in places(tensor):
+            for total, place, count, own in places(tensor):
                 narrowed = code.get(total, torch.float32, self.lanes).to(kinds[tensor])
-                code.store(place, narrowed.lanes(range(count)), steps[tensor])
+                code.store(place, narrowed.lanes(range(count)), steps[tensor], own)
 
         sums = Sums(code, len(rows), width, self.lanes, product.in_pairs)
         for row in rows if self.has_large_result else ():
@@ -208,7 +222,8 @@ class _Generator:
             with code.when(code.assign(f"xor i1 {block.is_first}, true")):
                 add(_SUMS if self.sums else OUT)
         if self.sums:
-            store(_SUMS)
+            with code.when(code.assign(f"xor i1 {block.is_last}, true")):
+                store(_SUMS)
         with code.when(block.is_last if self.sums else "true"):
             store(OUT)
 
@@ -219,9 +234,9 @@ class _Generator:
         merged = merge_loops([Loop(loop.size, False, (loop.steps[B],)) for loop in (self.cut, *self.inner)])
         if len(merged) == 1:
             walk = [(block.iterations * self.inner_count, merged[0].steps[0])]
-        if self.columns.size >= width:
+        if highest(self.columns.size) >= width:
             self.panels.pack(source, self.panels.start, walk, whole // width, width, width)
-        if tail:
+        if not is_surely(tail, 0):
             with code.when(has_tail):
                 rest = code.address(source, whole.name, self.columns.steps[B])
                 self.panels.pack(
@@ -230,7 +245,7 @@ class _Generator:
                     walk,
                     1,
                     tail,
-                    self.lanes * ceiling(tail, self.lanes),
+                    self._width(tail),
                 )
 
     def _panel(self, source: str, block: _Block, column: Index) -> str:
@@ -257,10 +272,10 @@ class _Generator:
                     row[A] = copy
                 for n, row in enumerate(addresses if self.sums else ()):
                     row.append(code.address(self.sums or "", ((first - rows[0] + n) * columns).name, WORD))
-                if self.columns.size >= width:
+                if highest(self.columns.size) >= width:
                     with each(code, 0, whole, width) as column:
                         self._tile(addresses, column, self._panel(at[B], block, column), block, width, ahead)
-                if tail:
+                if not is_surely(tail, 0):
                     with code.when(whole < columns):
                         self._tile(addresses, whole, self._panel(at[B], block, whole), block, tail, ahead)
 

@@ -1,15 +1,19 @@
 """Cuts a contraction into tiles that fit the registers, and blocks that fit the caches and the threads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.products.registers import WORD
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.assumptions import hinted, is_symbolic
+from zoospore._graph.sizes.expressions import computed
 
 #: What packing a panel, and fetching a tile's rows, cost beside one tile's products.
 _PACKING, _FETCHING = 3.0, 0.4
+_LARGE, _REMEMBERED = 768, 1024
 
 
 class Tiling(NamedTuple):
@@ -30,6 +34,8 @@ def evened(count: int, most: int) -> int:
 
 
 def register_tile(rows: int, columns: int, processor: Processor) -> tuple[int, int]:
+    # The tile of a symbolic size has to serve large ones.
+    rows, columns = (_LARGE if is_symbolic(size) else size for size in (rows, columns))
     vectors = evened(ceiling(columns, processor.lanes), processor.registers // 8)
     height = evened(rows, 8 if vectors * 10 < processor.registers else 6)
     # A lower tile is a little slower, which pays if the last one would otherwise be mostly empty.
@@ -55,16 +61,46 @@ def choose_tiling(
 
     `most_sums` limits the results of an item that takes several blocks of terms.
     """
-    batch, rows, all_terms, columns = counts
-    height, width = register_tile(rows, columns, processor)
-    most = most_terms(processor) if all_terms <= most_terms(processor) else most_terms(processor) * 2 // 3
-    if all_terms > 4 * most and rows * columns * WORD <= block_bytes(processor):
-        # The sums stay in the cache, so short blocks cost nothing and leave room for the factors.
-        most //= 2
-    cut = next(at for at in range(len(terms)) if math.prod(terms[at + 1 :]) <= most)
-    inner = math.prod(terms[cut + 1 :])
-    iterations = evened(terms[cut], most // inner)
-    if inner == 1 and iterations < terms[cut]:
+    tile, most = register_tile(counts[1], counts[3], processor), _block_terms(hinted(counts), processor)
+    # The loops inside the one that is cut are whole in each block, so their sizes have to be known.
+    cut = next(
+        at
+        for at in range(len(terms))
+        if not is_symbolic(terms[at + 1 :]) and math.prod(terms[at + 1 :]) <= most
+    )
+    divide = _divider(tile, math.prod(terms[cut + 1 :]), processor, threads, most_sums)
+    rows, panels, iterations = computed(divide, 3, terms[cut], *counts)
+    return Tiling(*tile, rows, panels, cut, iterations)
+
+
+def _block_terms(counts: Sequence[int], processor: Processor) -> int:
+    _, rows, terms, columns = counts
+    most = most_terms(processor) if terms <= most_terms(processor) else most_terms(processor) * 2 // 3
+    # If the sums stay in the cache, short blocks cost nothing and leave room for the factors.
+    return most // 2 if terms > 4 * most and rows * columns * WORD <= block_bytes(processor) else most
+
+
+@cache
+def _divider(
+    tile: tuple[int, int], inner: int, processor: Processor, threads: int, most_sums: int | None
+) -> Callable[..., tuple[int, int, int]]:
+    return lru_cache(_REMEMBERED)(partial(_divided, tile, inner, processor, threads, most_sums))
+
+
+def _divided(
+    tile: tuple[int, int],
+    inner: int,
+    processor: Processor,
+    threads: int,
+    most_sums: int | None,
+    cut_size: int,
+    *counts: int,
+) -> tuple[int, int, int]:
+    """The rows and the panels of an item, and the iterations of a block."""
+    (height, width), (batch, rows, all_terms, columns) = tile, counts
+    most = _block_terms(counts, processor)
+    iterations = evened(cut_size, most // inner)
+    if inner == 1 and iterations < cut_size:
         iterations = 16 * ceiling(iterations, 16)
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
     fewest = ceiling(panels, max(block_bytes(processor) // (WORD * iterations * inner * width), 1))
@@ -94,4 +130,4 @@ def choose_tiling(
         (size for size in sorted(sizes) if time(size) <= 1.02 * best),
         key=lambda size: (min(items(size), 8 * threads if threads > 1 else 1), -time(size)),
     )
-    return Tiling(height, width, down * height, across, cut, iterations)
+    return down * height, across, iterations

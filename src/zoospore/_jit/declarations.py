@@ -1,0 +1,50 @@
+"""The ways in which a program says which sizes of a function's arguments vary."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+
+from zoospore._core import nested
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.generality import Declaration
+
+#: Where `enable_dynamic` leaves its placeholders, by the names of the parameters.
+PLACEHOLDERS = "_placeholders"
+
+
+def every_axis(arguments: Arguments) -> dict[int, Collection[int]]:
+    return {at: range(leaf.ndim) for at, leaf in enumerate(arguments.leaves) if isinstance(leaf, Tensor)}
+
+
+def open_axes(arguments: Arguments, pairs: Iterable[tuple[object, object]]) -> dict[int, Collection[int]]:
+    """Each pair is a placeholder, or a container of them, and the argument that it describes."""
+    found: dict[int, Collection[int]] = {}
+    for declared, given in pairs:
+        for wanted, actual in zip(nested.flatten(declared)[0], nested.flatten(given)[0], strict=False):
+            if isinstance(wanted, Tensor) and isinstance(actual, Tensor):
+                shape = [-1] * actual.ndim if wanted.shape == (-2,) else wanted.shape
+                found[id(actual)] = [axis for axis, size in enumerate(shape) if size < 0]
+    return {at: found[id(leaf)] for at, leaf in enumerate(arguments.leaves) if id(leaf) in found}
+
+
+def of_function(function: Callable[..., object]) -> Declaration:
+    """By `enable_dynamic`; or by `set_inputs`, for a Cell or its method. Either may come after `jit`."""
+
+    def declared(arguments: Arguments) -> Mapping[int, Collection[int]]:
+        inner = inspect.unwrap(function)
+        pairs = [
+            *zip(
+                getattr(getattr(inner, "__self__", inner), "_declared_inputs", None) or (),
+                arguments.args,
+                strict=False,
+            )
+        ]
+        if placeholders := getattr(function, PLACEHOLDERS, None):
+            # A call that does not fit the signature raises its own error.
+            with suppress(TypeError):
+                given = inspect.signature(function).bind(*arguments.args, **arguments.kwargs).arguments
+                pairs += [(placeholder, given.get(name)) for name, placeholder in placeholders.items()]
+        return open_axes(arguments, pairs)
+
+    return declared

@@ -1,0 +1,176 @@
+"""Which sizes and numbers of a call a trace takes as symbols, and how later calls give their values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
+
+import torch
+
+from zoospore._core.holder import Holder
+from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.sizes.assumptions import Assumptions, Values, is_symbolic
+from zoospore._graph.sizes.evaluation import Script
+from zoospore._graph.sizes.expressions import hint
+from zoospore._jit.frontend.arguments import Arguments
+
+_N = TypeVar("_N", int, float)
+#: A label for each number of a source: None keeps it fixed, and equal labels share a symbol.
+Labels = Sequence[Hashable | None]
+#: For the leaves of a call's arguments, by position: the axes that are declared to vary.
+Declaration = Callable[[Arguments], Mapping[int, Collection[int]]]
+#: From a call's leaves and captured payloads to the symbols' values; None if the graph does not suit them.
+Measure = Callable[[Sequence[object], Sequence[torch.Tensor]], Values | None]
+#: A float holds every int below this.
+_LARGEST = 2**53
+_MOST_SOURCES = 2**14
+
+
+class Source(NamedTuple):
+    """A leaf of the arguments, or else a captured tensor, which `place` finds again in a later trace."""
+
+    position: int
+    place: Hashable | None = None
+
+    def __str__(self) -> str:
+        return f"{'leaves' if self.place is None else 'payloads'}[{self.position}]"
+
+
+class Opener(Protocol):
+    #: The least value of a symbol. Smaller sizes stay fixed: 0 and 1 change how tensors broadcast and lie.
+    least: int
+
+    def begin(self, arguments: Arguments) -> None:
+        """A trace starts."""
+
+    def labels(self, source: Source, numbers: tuple[float, ...]) -> Labels:
+        """`numbers` are a tensor's sizes and then its strides, or one Python number."""
+
+
+@dataclass
+class _Seen:
+    last: tuple[float, ...]
+    varies: list[bool]
+    #: Equal for sources that have always had the same numbers.
+    digest: int
+
+
+class History:
+    """The `Opener` of one function: what is declared to vary, or has been seen to, is a symbol."""
+
+    least = 2
+
+    def __init__(self, declaration: Declaration | None = None) -> None:
+        self._declaration, self._declared = declaration, cast(Mapping[int, Collection[int]], {})
+        self._seen: dict[Hashable, _Seen] = {}
+        self._structures: dict[Hashable, int] = {}
+        self._first_shapes: set[torch.Size] | None = None
+        self._structure, self._opens_all = 0, False
+
+    def begin(self, arguments: Arguments) -> None:
+        if len(self._seen) + len(self._structures) > _MOST_SOURCES:
+            self._seen, self._structures = {}, {}
+        shapes = {leaf._data.shape for leaf in arguments.leaves if isinstance(leaf, Holder)}
+        self._first_shapes = shapes if self._first_shapes is None else self._first_shapes
+        # Arguments that come with other parts and other shapes, as with a cache, will go on changing.
+        is_new = arguments.structure not in self._structures
+        self._opens_all = is_new and not self._first_shapes <= shapes
+        self._structure = self._structures.setdefault(arguments.structure, len(self._structures))
+        self._declared = self._declaration(arguments) if self._declaration else {}
+
+    def labels(self, source: Source, numbers: tuple[float, ...]) -> Labels:
+        key = source.place or (self._structure, source.position), len(numbers)
+        is_open = self._opens_all and source.place is None and type(sum(numbers)) is int
+        seen = self._seen.setdefault(key, _Seen(numbers, [is_open] * len(numbers), hash(numbers)))
+        if numbers != seen.last:
+            seen.varies = [was or a != b for was, a, b in zip(seen.varies, numbers, seen.last, strict=True)]
+            seen.last, seen.digest = numbers, hash((seen.digest, numbers))
+        declared = self._declared.get(source.position, ()) if source.place is None else ()
+        shared = seen.digest if len(numbers) > 1 else key
+        return [(shared, at) if varies or at in declared else None for at, varies in enumerate(seen.varies)]
+
+
+def is_open_number(value: object, least: int) -> bool:
+    """Whether a symbol can stand for it."""
+    if type(value) is float:
+        return 0 < abs(value) < math.inf
+    return type(value) is int and least <= value < _LARGEST
+
+
+def _fits(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
+    return TensorType.of(tensor).laid_out_as(strides)
+
+
+class Symbols:
+    """Those of one trace."""
+
+    def __init__(self, opener: Opener | None = None) -> None:
+        self.assumptions, self.opener = Assumptions(), opener
+        #: What has symbols in it: the types of tensors, and numbers.
+        self.tensors: dict[Source, TensorType] = {}
+        self.numbers: dict[Source, float] = {}
+        #: For each symbol, its source and its position among that one's numbers.
+        self.origins: list[tuple[Source, int]] = []
+        self._by_label: dict[Hashable, Any] = {}
+
+    def _symbol(self, source: Source, at: int, label: Hashable | None, value: _N) -> _N:
+        if label is None or self.opener is None or not is_open_number(value, self.opener.least):
+            return value
+        if (key := (label, value)) not in self._by_label:
+            self._by_label[key] = self.assumptions.new_symbol(value, self.opener.least)
+            self.origins.append((source, at))
+        symbol: _N = self._by_label[key]
+        return symbol
+
+    def number(self, source: Source, value: _N) -> _N:
+        label = self.opener.labels(source, (value,))[0] if self.opener else None
+        if is_symbolic(made := self._symbol(source, 0, label, value)):
+            self.numbers[source] = made
+        return made
+
+    def tensor(self, source: Source, kind: TensorType) -> TensorType:
+        labels, rank = (
+            self.opener.labels(source, kind.shape + kind.strides) if self.opener else (),
+            len(kind.shape),
+        )
+        if not kind.numel or all(label is None for label in labels):
+            return kind
+        shape = tuple(self._symbol(source, axis, labels[axis], size) for axis, size in enumerate(kind.shape))
+        strides, step = list(kind.strides), 1
+        for axis in reversed(kind.order):
+            if shape[axis] is not kind.shape[axis] or kind.shape[axis] > 1:
+                if strides[axis] and strides[axis] != hint(step):
+                    step = self._symbol(source, rank + axis, labels[rank + axis], strides[axis])
+                strides[axis], step = (step, step * shape[axis]) if strides[axis] else (0, step)
+            else:
+                strides[axis] = step
+        if not is_symbolic(made := kind._replace(shape=shape, strides=tuple(strides))):
+            return kind
+        self.tensors[source] = made
+        return made
+
+    def _reader(self, source: Source, at: int) -> str:
+        if source in self.numbers:
+            return str(source)
+        rank, tensor = len(self.tensors[source].shape), f"{source}{'._data' * (source.place is None)}"
+        return f"{tensor}.shape[{at}]" if at < rank else f"{tensor}.stride({at - rank})"
+
+    def measure(self, guarded: bool = True) -> Measure:
+        """The tensors' dtypes and devices, and the numbers' types, are for the caller to test."""
+        script, least = Script(), self.opener.least if self.opener else 0
+        script.scope |= {"fits": _fits, "is_open": is_open_number}
+        script.lines.append(f"values = {''.join(f'{self._reader(*origin)}, ' for origin in self.origins)}")
+        script.lines += [
+            f"if not is_open(values[{at}], {least}): return None" for at in range(len(self.origins))
+        ]
+        for source, kind in self.tensors.items():
+            shape, strides = script.text(kind.shape), script.text(kind.strides)
+            script.lines += [
+                f"x = {source}{'._data' * (source.place is None)}",
+                f"if x.shape != {shape} or not (x.stride() == {strides} or fits(x, {strides})): return None",
+            ]
+        for guard in self.assumptions.guards if guarded else ():
+            script.require(guard, "return None")
+        return cast(Measure, script.function("values", "return None", "leaves, payloads"))
