@@ -218,6 +218,25 @@ def recurrent():
     )
 
 
+class Growing(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.step = nn.Dense(3, 3)
+
+    def construct(self, x):
+        iterations = 0
+        while x.abs().sum() < 100:
+            x = x * 2 + ops.tanh(self.step(x)) / x.shape[0]
+            iterations += 1
+            if x.mean() > 0:
+                x = x.reshape(-1).flip((0,)).reshape(x.shape)
+        return x, iterations
+
+
+def long_recurrent():
+    return nn.GRU(2, 3, batch_first=True, bidirectional=True)
+
+
 class MintLayers(nn.Cell):
     def __init__(self):
         super().__init__()
@@ -262,6 +281,8 @@ MODELS = {
     "more_arithmetic": (MoreArithmetic, (4, 3)),
     "indexing": (Indexing, (4, 6, 6)),
     "recurrent": (recurrent, (5, 4)),
+    "growing": (Growing, (3,)),
+    "long_recurrent": (long_recurrent, (300, 2)),
     "mint_layers": (MintLayers, (4, 6, 6)),
 }
 

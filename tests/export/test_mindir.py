@@ -14,7 +14,7 @@ from zoospore import nn, ops
 from zoospore._exchange import primitives
 
 FIXTURE = FIXTURES / "net.mindir"
-LIGHT = ("lenet", "activations", "arithmetic", "image_layers")
+LIGHT = ("lenet", "activations", "arithmetic", "image_layers", "growing")
 NAMES = [pytest.param(name, marks=[pytest.mark.slow] * (name not in LIGHT)) for name in models.MODELS]
 
 
@@ -51,6 +51,26 @@ def test_round_trip_with_any_batch():
         assert_close(loaded(models.batch("gpt", size)), net(models.batch("gpt", size)))
 
 
+def counting_up(x):
+    while x < 3000:
+        x = x + 1
+    return x
+
+
+def test_a_long_loop_needs_no_stack_and_compiles_to_a_loop():
+    loaded, x = reloaded(counting_up, ms.Tensor(0)), ms.Tensor(0)
+    assert loaded(x) == ms.jit(loaded, fullgraph=True)(x) == 3000
+    assert "while" in str(ms.explain(loaded, x))
+
+
+@pytest.mark.slow
+def test_a_long_recurrence_stays_a_loop():
+    x = models.batch("long_recurrent", 2)
+    loaded = reloaded(models.network("long_recurrent"), x)
+    assert len(ms.load_mindir("net.mindir").graph.node) < 300
+    assert len(str(ms.explain(loaded, x)).splitlines()) < 1000
+
+
 def test_inputs_and_results_keep_their_places():
     def function(a, pair, scale):
         a += 1
@@ -81,10 +101,6 @@ def test_other_inputs_are_refused():
         nn.GraphCell("net.mindir")
 
 
-def branching(x):
-    return x * 2 if x.sum() > 0 else x
-
-
 def printing(x):
     print(x)
     return x
@@ -103,8 +119,7 @@ class Counting(nn.Cell):
 @pytest.mark.parametrize(
     ("net", "message"),
     [
-        (lambda x: ops.lgamma(x) + ops.digamma(x), r"(?s)'lgamma'.*test_mindir.py:\d+.*'digamma'"),
-        (branching, "an 'if' on a tensor"),
+        (lambda x: ops.i0(x) + ops.zeta(x, x), r"(?s)'bessel_i0'.*test_mindir.py:\d+.*'zeta'"),
         (printing, "printing"),
         (Counting(), "changes the Parameter 'calls'"),
         (lambda x: x[x > 0], "depends on the values"),

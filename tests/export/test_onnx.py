@@ -95,23 +95,8 @@ def test_compiled_functions_loaded_graphs_and_half_precision():
     assert_close(ms.Tensor(session().run(None, {"input": x.asnumpy()})[0]), net(x), 1e-2)
 
 
-class Growing(nn.Cell):
-    def __init__(self):
-        super().__init__()
-        self.step = nn.Dense(3, 3)
-
-    def construct(self, x):
-        iterations = 0
-        while x.abs().sum() < 100:
-            x = x * 2 + ops.tanh(self.step(x)) / x.shape[0]
-            iterations += 1
-            if x.mean() > 0:
-                x = x.reshape(-1).flip((0,)).reshape(x.shape)
-        return x, iterations
-
-
 def test_control_flow():
-    net = Growing()
+    net = models.Growing()
     net.set_inputs(any_size(None, 3))
     ms.export(net, normal(2, 3), file_name="net", file_format="ONNX")
     (loop,) = [node for node in onnx.load("net.onnx").graph.node if node.op_type == "Loop"]

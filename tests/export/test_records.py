@@ -43,6 +43,6 @@ def test_record(record, file_format, run):
     try:
         ms.export(function, *record.tensors(ms), file_name="net", file_format=file_format)
     except NotImplementedError as error:
-        pytest.skip(str(error).partition(", at ")[0])
+        pytest.skip(" ".join(line.partition(", at ")[0] for line in str(error).splitlines()))
     expected = list(map(ms.Tensor, flat(function(*record.tensors(ms)))))
     assert_close(run(record.tensors(ms)), expected, max(record.tolerance, 1e-4))

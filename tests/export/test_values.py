@@ -146,6 +146,66 @@ ops.max_pool2d(x[None, None], 2, 2, 1)
 nn.MaxPool1d(2, 2)(x[None])
 ops.interpolate(x[None, None], (12, 8))
 ops.tril(x)
+ops.sort(x, 1)
+ops.sort(x, 0, descending=True)
+ops.topk(x, 2)[0]
+ops.topk(x, 3, 0, largest=False)[0]
+mint.median(x, 1)
+ops.nanmedian(x, 1)
+ops.cummax(x, 1)
+ops.cummin(x, 0)
+ops.cumprod(x, 1)
+ops.logcumsumexp(x, 1)
+ops.searchsorted(ms.Tensor([-inf, 1, 1, 3], x.dtype), x, right=True)
+ops.adaptive_max_pool2d(x[None], (4, 3), True)[0]
+ops.adaptive_avg_pool2d(x[None], (4, 3))
+ops.max_pool2d(x[None, None], 2, 2, 1, (1, 2), ceil_mode=True)
+ops.avg_pool2d(x[None, None], 3, 2, 1, True, False)
+ops.tensor_scatter_max(x, ms.Tensor([[0], [2], [0]]), x[1:4])
+ops.tensor_scatter_elements(x, ms.Tensor([[0, 0, 3]] * 6), x[:, :3], 1, "add")
+x.masked_scatter(x > 1, x.flip((0,)))
+"""
+#: `x` is a column and `y` a row of the same numbers.
+SPECIAL = """
+ops.atan2(x, y)
+ops.expm1(x)
+ops.fmod(x, y)
+ops.copysign(x, y)
+ops.hypot(x, y)
+ops.logaddexp(x, y)
+ops.xlogy(x, y)
+ops.heaviside(x, y)
+ops.log2(x)
+ops.log10(x)
+ops.exp2(x)
+ops.erfc(x)
+ops.erfinv(x)
+ops.lgamma(x)
+ops.digamma(x)
+ops.asinh(x)
+ops.acosh(x)
+ops.atanh(x)
+ops.signbit(x)
+ops.nan_to_num(x)
+ops.trunc(x)
+ops.sign(x)
+ops.rsqrt(x)
+ops.round(x, decimals=1)
+ops.logit(x)
+ops.isposinf(x)
+"""
+BITS = """
+x ^ y
+ops.bitwise_left_shift(x, y)
+ops.bitwise_right_shift(x, y)
+x & y
+x | 5
+ops.invert(x)
+ops.fmod(x, y + (y == 0) + 2 * (y == -1).astype(y.dtype))
+ops.gcd(x // 2, y // 2)
+ops.lcm(x % 11, y % 7)
+ops.sort(x ^ y, descending=True)
+ops.log2(x)
 """
 NEAR_THE_LIMITS = [[0, 1e-3, -0.1, 0.1], [0.5, -3, 7, 2e-5], [300, -400, 500, 2049], [6e4, -6e4, 65504, -3e4]]
 NOT_FINITE = [
@@ -159,13 +219,15 @@ NOT_FINITE = [
 FORMATS = pytest.mark.parametrize("file_format", ["MINDIR", "ONNX"])
 
 
-def assert_alike(file_format, form, x, tolerance=2e-3):
-    function = function_of(form, "small = x[:3]", globals())
+def assert_alike(file_format, form, x, tolerance=2e-3, prelude="small = x[:3]", least=1e-7):
+    function = function_of(form, prelude, globals())
     for found, wanted in zip(
         results(exported(file_format, function, x), x), results(function, x), strict=True
     ):
         assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
-        np.testing.assert_allclose(found.double().asnumpy(), wanted.double().asnumpy(), tolerance, 1e-7)
+        np.testing.assert_allclose(found.double().asnumpy(), wanted.double().asnumpy(), tolerance, least)
+        if not found.is_floating_point():
+            np.testing.assert_array_equal(found.asnumpy(), wanted.asnumpy())
 
 
 @FORMATS
@@ -194,3 +256,32 @@ def test_integers(form, x, file_format):
 @pytest.mark.parametrize("form", forms(NAN, 3))
 def test_nan_and_infinities(form, dtype, file_format):
     assert_alike(file_format, form, ms.Tensor(NOT_FINITE, dtype))
+
+
+@FORMATS
+@pytest.mark.parametrize("dtype", [ms.float32, pytest.param(ms.float16, marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("form", forms(SPECIAL, 2))
+def test_special_functions(form, dtype, file_format):
+    sizes = [0, 1e-30, 1e-6, 0.3, 0.999, 1, 1.5, 2, 8, 9.1, 1000, 6e4, inf]
+    x = ms.Tensor([[nan], *([sign * size] for size in sizes for sign in (1.0, -1.0))], dtype)
+    assert_alike(file_format, form, x, *((2e-5, "y = x.T", 0) if dtype is ms.float32 else (2e-3, "y = x.T")))
+
+
+@FORMATS
+@pytest.mark.parametrize(
+    "form", ["ops.trunc(x)", "ops.copysign(x, -x)", "ops.expm1(x)", "ops.atan2(x, 1 + x)"]
+)
+def test_the_sign_of_a_zero(form, file_format):
+    assert_alike(file_format, f"1 / {form}", ms.Tensor([0.0, -0.0, -0.5, 0.5]))
+
+
+@FORMATS
+@pytest.mark.parametrize(
+    "dtype",
+    [np.int64, *(pytest.param(each, marks=pytest.mark.slow) for each in (np.int32, np.int8, np.uint8))],
+)
+@pytest.mark.parametrize("form", forms(BITS, 3))
+def test_bits(form, dtype, file_format):
+    limits = np.iinfo(dtype)
+    numbers = np.array([limits.min, -7, -1, 0, 1, 6, 7, 8, 31, 63, 64, limits.max]).astype(dtype)
+    assert_alike(file_format, form, ms.Tensor(numbers[:, None]), prelude="y = x.T")

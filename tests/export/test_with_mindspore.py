@@ -24,7 +24,7 @@ def leaves(value):
 np.savez("results", *leaves(ms.nn.GraphCell(ms.load("ours.mindir"))(x)))
 """
 #: MindSpore itself cannot export these.
-ONLY_OURS = ("more_arithmetic", "indexing", "recurrent")
+ONLY_OURS = ("more_arithmetic", "indexing", "recurrent", "long_recurrent")
 
 
 def on_peer(script, name):
@@ -48,7 +48,8 @@ def test_we_run_its_file(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "batch"), [*((name, 2) for name in models.MODELS), ("lenet", None), ("encoder", None)]
+    ("name", "batch"),
+    [*((name, 2) for name in models.MODELS), ("lenet", None), ("encoder", None), ("growing", None)],
 )
 def test_it_runs_our_file(name, batch):
     x, net = models.batch(name, 2), models.network(name)

@@ -197,3 +197,10 @@ def fits(operator: str, shape: Sequence[int], target: Sequence[int]) -> None:
             return
     broadcast(operator, shape, target)
     raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")
+
+
+@library.define("unless(Tensor values, Tensor wrong, str message) -> Tensor")
+def UNLESS(values: torch.Tensor, wrong: torch.Tensor, message: str) -> torch.Tensor:
+    if wrong.any():
+        raise OperandError(message)
+    return values.clone()

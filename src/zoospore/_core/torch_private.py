@@ -159,6 +159,13 @@ def schema_of(operator: OpOverload) -> Any:
     return operator._schema
 
 
+def decomposition_of(operator: OpOverload) -> Callable[..., Any] | None:
+    """torch's own statement of an operator in simpler ones. Calling it may import SymPy."""
+    from torch._decomp import decomposition_table
+
+    return decomposition_table.get(operator)
+
+
 def direct_binding(name: str) -> Any:
     """The C function behind an ATen operator, 2.5 times cheaper to call than `torch.ops`; or None."""
     return getattr(torch._C._VariableFunctions, name, None) or getattr(torch._C._nn, name, None)

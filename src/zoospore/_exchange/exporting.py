@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, staging
 from zoospore._core.files import atomic_write
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._exchange.capture import Model, Untraceable, capture, evaluating, tensors_in
+from zoospore._exchange.capture import Model, Shapes, Untraceable, capture, evaluating, tensors_in
 from zoospore._exchange.constants import constants_of
+from zoospore._exchange.expansion import expand
 from zoospore._exchange.loading import FileName, path_to_write, write_message
-from zoospore._exchange.to_mindir import to_mindir
-from zoospore._exchange.translation import check_covered
+from zoospore._exchange.to_mindir import MindIRWriter, to_mindir
 from zoospore._exchange.varying import Pattern, generalise
 from zoospore._formats.mindir import MOST_BYTES
 from zoospore._graph.rules.refusal import Unsupported
+from zoospore._graph.rules.writer import Writer
 
 Axes = Mapping[int, str]
 #: `enc_mode` means nothing without a key, and `incremental` only saves time.
@@ -87,15 +88,18 @@ def _patterns(tensors: Sequence[Tensor], names: Sequence[str], named_axes: Seque
     return list(by_count.values())
 
 
-def _model(net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: Sequence[Axes]) -> Model:
+def _model(
+    net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: Sequence[Axes], trial: Writer
+) -> Model:
     declared = _declared(net, inputs)
     tensors = tensors_in(declared)
 
-    trace = partial(capture, net, declared)
+    def trace(shapes: Shapes) -> Model:
+        model = capture(net, declared, shapes)
+        return replace(model, graph=expand(model.graph, trial))
+
     if not any(named_axes) and all(size >= 0 for tensor in tensors for size in tensor.shape):
-        model = trace([tensor.shape for tensor in tensors])
-        check_covered(model.graph)
-        return model
+        return trace([tensor.shape for tensor in tensors])
     constants = constants_of((net, declared))
 
     def generalised(pattern: Pattern) -> Model:
@@ -176,14 +180,14 @@ def export_onnx(
     if not isinstance(varying, dict):
         raise ValueError(f"For 'export', 'dynamic_axes' must be a dict, but got {type(varying).__name__}.")
     with _exporting(net, "ONNX"):
-        from zoospore._exchange.to_onnx import to_onnx
+        from zoospore._exchange.to_onnx import OnnxWriter, to_onnx
 
         tensors = tensors_in(_declared(net, inputs))
         names = _names("input", input_names, len(tensors))
         axes = [
             _named_axes(name, varying.get(name, {}), x.ndim) for name, x in zip(names, tensors, strict=True)
         ]
-        model = _model(net, inputs, names, axes)
+        model = _model(net, inputs, names, axes, OnnxWriter())
         results = _names("output", output_names, len(model.graph.outputs))
         if len({*names, *results}) < len(names) + len(results):
             raise ValueError(f"For 'export', the names {names} and {results} must all differ.")
@@ -215,7 +219,7 @@ def export(
     path = path_to_write("export", file_name, ".mindir")
     with _exporting(net, "MINDIR"):
         names = _names("input", None, len(tensors_in(_declared(net, inputs))))
-        proto = to_mindir(_model(net, inputs, names, [{}] * len(names)), names)
+        proto = to_mindir(_model(net, inputs, names, [{}] * len(names), MindIRWriter()), names)
     if (customise := kwargs.get("custom_func")) is not None:
         customise(proto)
     write_message(proto, path)

@@ -19,6 +19,7 @@ _CODES: dict[str, Any] = {
     "data_format": {0: "NCHW", 1: "NHWC"},
     "pad_mode": {0: "pad", 1: "same", 2: "valid"},
     "output_type": _DTYPES,
+    "reduction": {0: "none", 1: "add"},
     "argmax_type": _DTYPES,
 }
 
@@ -42,24 +43,33 @@ _RENAMED = {
     "switch_layer": "SwitchLayer",
     "tuple_getitem": "TupleGetItem",
 }
-_RENAMED_SETTINGS = {"format": "data_format", "ksize": "kernel_size", "padding": "pad_mode"}
+_RENAMED_SETTINGS = {
+    "dilations": "dilation",
+    "format": "data_format",
+    "ksize": "kernel_size",
+    "padding": "pad_mode",
+    "strides": "stride",
+}
 #: Before MindSpore 2.3 these functions had an attribute in the place of their second operand.
 _FORMER_ATTRIBUTES = {"BroadcastTo": "shape"}
 
 #: Classes in `ops`. Their settings are the primitive's attributes, or the operands after those of the call.
 CLASSES = frozenset(
     """
-    ACos Abs AdaptiveAvgPool2D Add AddN ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Atan AvgPool
-    AvgPool3D BatchMatMul BatchNorm BiasAdd CeLU Ceil Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D
-    Cos Cosh CumSum Dense DepthToSpace DepthwiseConv2dNative Div Elu Equal Erf Exp ExpandDims FastGeLU FillV2
-    Flatten Floor FloorDiv FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish IsFinite
-    IsNan L2Normalize LRN LSTM LayerNorm Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr
-    MaskedFill MatMul MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum Minimum MirrorPad Mish
-    Mul Neg NotEqual OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv Reciprocal ReduceAll
-    ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinear ResizeBilinearV2
-    ResizeNearestNeighbor ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select Shape Sigmoid Sign
-    Sin Sinh Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Square Squeeze Stack StopGradient
-    StridedSlice Sub Tan Tanh TensorScatterUpdate TensorShape Tile TopK Transpose Tril Triu Unstack ZerosLike
+    ACos Abs Acosh AdaptiveAvgPool2D Add AddN ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Asinh Atan
+    Atan2 Atanh AvgPool AvgPool3D BatchMatMul BatchNorm BiasAdd BitwiseAnd BitwiseOr BitwiseXor CeLU Ceil
+    Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D Conv3DTranspose Cos Cosh CumSum Dense
+    DepthToSpace DepthwiseConv2dNative Digamma Div Elu Equal Erf Erfc Erfinv Exp ExpandDims Expm1 FastGeLU
+    FillV2 Flatten Floor FloorDiv FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish
+    Invert IsFinite IsNan L2Normalize LRN LSTM LayerNorm Less LessEqual Lgamma Log Log1p LogSoftmax LogicalAnd
+    LogicalNot LogicalOr MaskedFill MatMul MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum
+    Minimum MirrorPad Mish Mod Mul Neg NotEqual OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv
+    Reciprocal ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinear
+    ResizeBilinearV2 ResizeNearestNeighbor ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select
+    Shape Sigmoid Sign Sin Sinh Slice Softmax Softplus Softsign Sort SpaceToDepth Split Sqrt Square Squeeze
+    Stack StopGradient StridedSlice Sub Tan Tanh TensorScatterAdd TensorScatterElements TensorScatterMax
+    TensorScatterMin TensorScatterMul TensorScatterUpdate TensorShape Tile TopK Transpose Tril Triu Unstack
+    ZerosLike
     """.split()  # noqa: SIM905
 )
 

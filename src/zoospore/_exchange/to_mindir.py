@@ -1,7 +1,8 @@
 """Writes a model with those of MindSpore's primitives that all its devices run."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,14 +14,22 @@ from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._exchange.capture import Model
 from zoospore._exchange.translation import translate
 from zoospore._formats import mindir
-from zoospore._formats.mindir import Call, Declared, Function, Program
+from zoospore._formats.mindir import APPLY, Call, Declared, Function, Program
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.sizes import Size, fixed
 from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer, known
 
-#: The element-wise primitives whose names are not the function's with a capital.
 _POINTWISE = {
+    name: name.title().replace("_", "")
+    for name in """
+    abs acosh add asin asinh atan atan2 atanh bitwise_and bitwise_or bitwise_xor ceil cos cosh digamma div erf
+    erfc erfinv exp expm1 floor lgamma log maximum minimum mul neg pow reciprocal round sigmoid sin sinh sqrt
+    sub tan tanh
+    """.split()  # noqa: SIM905
+} | {
+    "bitwise_not": "Invert",
+    "fmod": "Mod",
     "acos": "ACos",
     "and": "LogicalAnd",
     "eq": "Equal",
@@ -36,6 +45,9 @@ _POINTWISE = {
     "where": "Select",
 }
 _NCHW, _VALID, _LONGEST_RANGE = 0, 2, 1_000_000
+_REPLACES, _ADDS = 0, 1
+#: MindSpore copies a loop's stacked results in each iteration, and compiles each unrolled one.
+_MOST_UNROLLED = 256
 
 
 def _dtype(dtype: torch.dtype) -> Type:
@@ -49,14 +61,13 @@ def _array(values: torch.Tensor) -> NDArray[Any]:
     return to_numpy(values)
 
 
-def _planar(values: Ints, missing: int) -> tuple[int, ...]:
-    """A setting for each spatial axis of an image; a sequence is an image of one row."""
-    if len(values) > 2:
-        raise Unsupported("it is covered for one and two spatial axes only")
-    return (missing, *values)[-2:]
+def _planar(values: Ints) -> tuple[int, ...]:
+    if len(values) != 2:
+        raise Unsupported("it is covered for two spatial axes only")
+    return tuple(values)
 
 
-class _MindIR(Writer):
+class MindIRWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self.function = Function()
@@ -97,7 +108,7 @@ class _MindIR(Writer):
             return next(leaves)
         if structure[1] is not None or not structure[2]:
             raise Unsupported("a result may be nested only in tuples and lists that are not empty.")
-        return self._call("MakeTuple", *(self.nest(child, leaves) for child in structure[2]), attributes={})
+        return self._tuple([self.nest(child, leaves) for child in structure[2]])
 
     def input(self, name: str, kind: TensorType) -> Term:
         term = Term(self, f"graph:{name}", kind.dtype)
@@ -124,7 +135,9 @@ class _MindIR(Writer):
 
     def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
         decimals = [0] if function == "round" else []
-        return self._call(_POINTWISE.get(function, function.title()), *operands, *decimals, dtype=dtype)
+        if function not in _POINTWISE:
+            raise Unsupported("the format has no such function")
+        return self._call(_POINTWISE[function], *operands, *decimals, dtype=dtype)
 
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
         return self._call("Cast", x, mindir.TYPE_IDS[_dtype(dtype)], dtype=dtype)
@@ -173,6 +186,27 @@ class _MindIR(Writer):
     def take_along(self, x: Term, indices: Term, axis: int) -> Term:
         return self._call("GatherD", x, axis, indices)
 
+    def put(self, x: Term, indices: Term, rows: Term, adds: bool) -> Term:
+        return self._scatter("Add" if adds else "Update", x, indices, rows)
+
+    def _scatter(self, how: str, x: Term, indices: Term, rows: Term) -> Term:
+        return self._call(f"TensorScatter{how}", x, self.unsqueeze(indices, 1), rows, attributes={})
+
+    def put_along(self, x: Term, indices: Term, new: Term, axis: int, how: str | None) -> Term:
+        if how in (None, "Sum"):
+            return self._call("TensorScatterElements", x, indices, new, axis, _ADDS if how else _REPLACES)
+        if x.rank > 1:
+            raise Unsupported("this reduction is covered for vectors only")
+        return self._scatter(str(how).replace("Prod", "Mul"), x, indices, new)
+
+    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+        if descending and count is not None and axis == x.rank - 1:
+            both = self._call("TopK", x, count, attributes={"sorted": True}, dtype=torch.int32)
+            return self._item(both, 1).to(torch.int64)
+        both = self._call("Sort", x, attributes={"axis": axis, "descending": descending}, dtype=torch.int32)
+        indices = self._item(both, 1).to(torch.int64)
+        return indices if count is None else self.slice(indices, axis, 0, count)
+
     def reduce(self, how: str, x: Term, axes: Ints, keep: bool) -> Term:
         skip_mode = [False] if how == "Sum" else []
         return self._call(f"Reduce{how}", x, axes, keep, *skip_mode)
@@ -190,31 +224,45 @@ class _MindIR(Writer):
         return self._call("MatMul" if a.rank == 2 else "BatchMatMul", a, b, False, False)
 
     def _convolution(
-        self, operator: str, x: Term, weight: Term, window: Window, groups: int, *shape: Any
+        self,
+        operator: str,
+        x: Term,
+        weight: Term,
+        window: Window,
+        groups: int,
+        *shape: Any,
+        **settings: object,
     ) -> Term:
-        (top, left), (bottom, right) = _planar(window.before, 0), _planar(window.after, 0)
+        """A sequence is an image of one row."""
+        if x.rank == 3:
+            flat = Window(
+                (1, *window.size),
+                (1, *window.stride),
+                (0, *window.before),
+                (0, *window.after),
+                (1, *window.dilation),
+            )
+            x, weight = (self.unsqueeze(t, 2).shaped([*t.shape[:2], 1, t.shape[2]]) for t in (x, weight))
+            sizes = ([*each[:2], 1, each[2]] for each in shape)
+            return self._call("Squeeze", self._convolution(operator, x, weight, flat, groups, *sizes), [2])
+        pads = tuple(amount for pair in zip(window.before, window.after, strict=True) for amount in pair)
         attributes = {
             "out_channel": fixed(weight.shape[0]),
-            "kernel_size": _planar(window.size, 1),
-            "stride": (1, 1, *_planar(window.stride, 1)),
-            "dilation": (1, 1, *_planar(window.dilation, 1)),
+            "kernel_size": tuple(window.size),
+            "stride" if x.rank == 4 else "strides": (1, 1, *window.stride),
+            "dilation" if x.rank == 4 else "dilations": (1, 1, *window.dilation),
             "pad_mode": "pad",
-            "pad": (top, bottom, left, right),
-            "pad_list": (top, bottom, left, right),
+            "pad": pads,
+            "pad_list": pads,
             "group": groups,
             "groups": groups,
             "mode": 1,
-            "format": "NCHW",
+            "format": "NCHW" if x.rank == 4 else "NCDHW",
         }
-        if x.rank == 4:
-            return self._call(operator, x, weight, *shape, attributes=attributes)
-        rows = self._call(
-            operator, self.unsqueeze(x, 2), self.unsqueeze(weight, 2), *shape, attributes=attributes
-        )
-        return self._call("Squeeze", rows, [2])
+        return self._call(operator, x, weight, *shape, attributes=attributes | settings)
 
     def convolve(self, x: Term, weight: Term, bias: Term | None, window: Window, groups: int) -> Term:
-        result = self._convolution("Conv2D", x, weight, window, groups)
+        result = self._convolution("Conv3D" if x.rank == 5 else "Conv2D", x, weight, window, groups)
         return result if bias is None else self._call("BiasAdd", result, bias, _NCHW)
 
     def convolve_transposed(
@@ -222,11 +270,14 @@ class _MindIR(Writer):
     ) -> Term:
         if any(more >= step for more, step in zip(extra, window.stride, strict=True)):
             raise Unsupported("its output padding is not less than its stride")
-        image = [*known(shape)[:2], *_planar(shape[2:], 1)]
-        return self._convolution("Conv2DTranspose", x, weight, window, groups, image)
+        if x.rank == 5:
+            settings = {"in_channel": fixed(weight.shape[0]), "output_padding": (1, 1, *extra)}
+            settings["out_channel"] = fixed(weight.shape[1]) * groups
+            return self._convolution("Conv3DTranspose", x, weight, window, groups, **settings)
+        return self._convolution("Conv2DTranspose", x, weight, window, groups, known(shape))
 
     def max_pool(self, x: Term, window: Window) -> Term:
-        size, stride = _planar(window.size, 1), _planar(window.stride, 1)
+        size, stride = _planar(window.size), _planar(window.stride)
         if set(window.dilation) != {1}:
             raise Unsupported("it is not covered with dilation")
         if any(window.before) or any(window.after):
@@ -236,7 +287,7 @@ class _MindIR(Writer):
         return self._call("MaxPool", x, attributes=attributes | {"format": "NCHW"})
 
     def average_pool(self, x: Term, size: Ints, stride: Ints) -> Term:
-        return self._call("AvgPool", x, _planar(size, 1), _planar(stride, 1), _VALID, _NCHW)
+        return self._call("AvgPool", x, _planar(size), _planar(stride), _VALID, _NCHW)
 
     def batch_norm(
         self, x: Term, scale: Term, shift: Term, mean: Term, variance: Term, epsilon: float
@@ -247,36 +298,113 @@ class _MindIR(Writer):
     def layer_norm(self, x: Term, scale: Term, shift: Term, axis: int, epsilon: float) -> Term:
         return self._item(self._call("LayerNorm", x, scale, shift, axis, axis, float(epsilon)), 0)
 
+    def _function(self, name: str, inputs: Sequence[Term], write: Callable[[list[Term]], Term]) -> Term:
+        """Defines a function with inputs like these. It may read the values of the functions around it."""
+        own = [replace(term, name=self.fresh("input")) for term in inputs]
+        outer, self.function = self.function, Function([term.name for term in own])
+        self.program.functions[name] = self.function
+        self.function.outputs = [write(own).name]
+        self.function = outer
+        return Term(self, name, torch.bool)
+
+    def _tuple(self, items: Sequence[Term]) -> Term:
+        return self._call("MakeTuple", *items, attributes={})
+
+    def _choose(self, test: Term, inputs: Sequence[Term], *arms: Callable[[list[Term]], Term]) -> Term:
+        functions = [self._function(self.fresh("branch"), inputs, arm) for arm in arms]
+        bound = [self._call("Partial", function, *inputs, attributes={}) for function in functions]
+        return self._call(APPLY, self._call("Switch", test, *bound, attributes={}))
+
+    def _items(self, results: Term, kinds: Sequence[TensorType | Term]) -> list[Term]:
+        return [replace(self._item(results, at), dtype=kind.dtype) for at, kind in enumerate(kinds)]
+
     def branch(self, test: Term, yes: Region, no: Region) -> list[Term]:
-        raise Unsupported("an 'if' on a tensor is covered for ONNX only")
+        arms = (lambda _, region=region: self._tuple(region.write([])) for region in (yes, no))
+        return self._items(self._choose(test, [], *arms), yes.outputs)
+
+    def _repeat(self, carries: Sequence[Term], body: Callable[[Sequence[Term]], list[Term]]) -> list[Term]:
+        """A function that calls itself for as long as its first input holds."""
+        header = Term(self, self.fresh("loop"), torch.bool)
+
+        def again(inputs: Sequence[Term]) -> Term:
+            return self._call(APPLY, header, *body(inputs))
+
+        self._function(header.name, carries, lambda own: self._choose(own[0], own, again, self._tuple))
+        return self._items(self._call(APPLY, header, *carries), carries)
 
     def loop(self, carries: Sequence[Term], body: Region) -> list[Term]:
-        raise Unsupported("a loop on a tensor is covered for ONNX only")
+        if len(body.outputs) > len(carries):
+            raise Unsupported("the gradient of a loop on a tensor is covered for ONNX only")
+        return self._repeat(carries, body.write)
 
     def scan(
         self, carries: Sequence[Term], stacks: Sequence[Term], body: Region, reverse: bool
     ) -> list[Term]:
-        """Unrolled."""
-        count, iterations, direction = len(carries), [], -1 if reverse else 1
-        if not fixed(stacks[0].shape[0]):
-            raise Unsupported("it has no iterations")
-        for at in range(stacks[0].shape[0])[::direction]:
-            results = body.write([*carries, *(self.take(s, self.term(at, torch.int64), 0) for s in stacks)])
-            carries = results[:count]
-            iterations.append([self.unsqueeze(result, 0) for result in results[count:]])
-        return [
-            *carries,
-            *(self.concatenate(entries, 0) for entries in zip(*iterations[::direction], strict=True)),
+        count, length = len(carries), stacks[0].shape[0]
+        kinds = body.outputs[count:]
+
+        def step(at: Term, carries: Sequence[Term]) -> tuple[list[Term], list[Term]]:
+            results = body.write([*carries, *(self.take(stack, at, 0) for stack in stacks)])
+            return results[:count], [self.unsqueeze(result, 0) for result in results[count:]]
+
+        if isinstance(length, int) and 0 < length <= _MOST_UNROLLED:
+            direction, rows = -1 if reverse else 1, []
+            for at in range(length)[::direction]:
+                carries, entries = step(self.term(at, torch.int64), carries)
+                rows.append(entries)
+            return [*carries, *(self.concatenate(each, 0) for each in zip(*rows[::direction], strict=True))]
+        total = self.term(length, torch.int64)
+
+        def iteration(inputs: Sequence[Term]) -> list[Term]:
+            _, done, *rest = inputs
+            at = total - 1 - done if reverse else done
+            carries, entries = step(at, rest[:count])
+            filled = [
+                self.put(a, self.unsqueeze(at, 0), b, False)
+                for a, b in zip(rest[count:], entries, strict=True)
+            ]
+            return [(done := done + 1).apply("lt", total), done, *carries, *filled]
+
+        empties = [self.expand(self.term(0, kind.dtype), [length, *kind.shape]) for kind in kinds]
+        return self._repeat([total.apply("gt", 0), self.term(0, torch.int64), *carries, *empties], iteration)[
+            2:
         ]
+
+
+def _closed(program: Program) -> Program:
+    """With the values that each function reads from others as more inputs, since MindSpore expects that."""
+    functions = program.functions
+    free: dict[str, dict[str, None]] = {name: {} for name in functions}
+
+    def operands(call: Call) -> list[str]:
+        return [*call.operands, *free.get(call.operands[0], ())] if call.operands else []
+
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for name, function in reversed([*functions.items()][1:]):
+            own = {*function.inputs, *(call.result for call in function.calls)}
+            read = (each for call in function.calls for each in operands(call) if each not in own)
+            found = dict.fromkeys(each for each in read if each not in program.constants and each not in free)
+            is_settled &= len(found) == len(free[name])
+            free[name] |= found
+    for name, function in functions.items():
+        inner = {each: f"{name}:{each}" for each in free[name]}
+        function.inputs += inner.values()
+        function.calls = [
+            call._replace(operands=tuple(inner.get(each, each) for each in operands(call)))
+            for call in function.calls
+        ]
+    return program
 
 
 def to_mindir(model: Model, input_names: Sequence[str]) -> Any:
     """The `ModelProto`."""
-    writer = _MindIR()
+    writer = MindIRWriter()
     outputs = translate(model, writer, input_names)
     program = writer.program
     writer.function.outputs = [writer.nest(model.structure, iter(outputs)).name]
     arrays = [*(array for _, array in program.parameters.values()), *program.constants.values()]
     if sum(getattr(array, "nbytes", 0) for array in arrays) > mindir.MOST_BYTES:
         raise Unsupported("its weights take over 2 GiB, which is covered for ONNX only.")
-    return mindir.encode(program)
+    return mindir.encode(_closed(program))

@@ -18,8 +18,14 @@ from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writ
 
 _OPSET, _IR_VERSION = 18, 8
 _END = 2**63 - 1
-#: The element-wise operators whose names are not the function's with a capital.
 _POINTWISE = {
+    name: name.title().replace("_", "")
+    for name in """
+    abs acos acosh add and asin asinh atan atanh bitwise_and bitwise_not bitwise_or bitwise_xor ceil cos cosh
+    div erf exp floor log mul neg not or pow reciprocal relu round sigmoid sign sin sinh sqrt sub tan tanh
+    where
+    """.split()  # noqa: SIM905
+} | {
     "eq": "Equal",
     "ge": "GreaterOrEqual",
     "gt": "Greater",
@@ -28,6 +34,7 @@ _POINTWISE = {
     "maximum": "Max",
     "minimum": "Min",
 }
+_REDUCTIONS = {None: "none", "Sum": "add", "Prod": "mul", "Max": "max", "Min": "min"}
 
 
 def _element(dtype: torch.dtype) -> int:
@@ -47,7 +54,7 @@ def _moving(window: Window) -> dict[str, Any]:
     return {"kernel_shape": window.size, "strides": window.stride, "pads": pads, "dilations": window.dilation}
 
 
-class _Onnx(Writer):
+class OnnxWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: list[Any] = []
@@ -129,7 +136,13 @@ class _Onnx(Writer):
             return self._remainder(*operands)
         if function == "floor_divide":
             return self._floor_divide(*operands)
-        return self._node(_POINTWISE.get(function, function.title()), *operands, dtype=dtype)
+        if function == "fmod":
+            a, b = operands
+            # ONNX Runtime would take integers through floats.
+            return self._node("Mod", a, b, fmod=1) if dtype.is_floating_point else a - a / b * b
+        if function not in _POINTWISE:
+            raise Unsupported("the format has no such function")
+        return self._node(_POINTWISE[function], *operands, dtype=dtype)
 
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
         return self._node("Cast", x, to=_element(dtype), dtype=dtype)
@@ -171,6 +184,22 @@ class _Onnx(Writer):
     def take_along(self, x: Term, indices: Term, axis: int) -> Term:
         return self._node("GatherElements", x, indices, axis=axis)
 
+    def put(self, x: Term, indices: Term, rows: Term, adds: bool) -> Term:
+        return self._node(
+            "ScatterND", x, self.unsqueeze(indices, 1), rows, reduction="add" if adds else "none"
+        )
+
+    def put_along(self, x: Term, indices: Term, new: Term, axis: int, how: str | None) -> Term:
+        found = self._node("ScatterElements", x, indices, new, axis=axis, reduction=_REDUCTIONS[how])
+        if how not in ("Max", "Min") or not x.dtype.is_floating_point:
+            return found
+        nans = self.put_along(self._nans(x), indices, self._nans(new), axis, "Max")
+        return self.where(nans.apply("eq", 1), math.nan, found, x.dtype)
+
+    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+        operands = [x, self._sizes([x.shape[axis] if count is None else count])]
+        return self._nodes("TopK", operands, [x.dtype, torch.int64], axis=axis, largest=int(descending))[1]
+
     def _nans(self, x: Term) -> Term:
         """Marked with ones. ONNX does not say that an extreme keeps NaN, and runtimes lose it."""
         return x.apply("eq", x).apply("not").to(torch.int32)
@@ -209,6 +238,8 @@ class _Onnx(Writer):
         return self._node("ConvTranspose", x, weight, group=groups, output_padding=extra, **_moving(window))
 
     def max_pool(self, x: Term, window: Window) -> Term:
+        if any(pad >= size for pad, size in zip(window.after, window.size, strict=True)):
+            raise Unsupported("ONNX Runtime takes no padding as wide as the window")
         found = self._node("MaxPool", x, **_moving(window))
         if not x.dtype.is_floating_point:
             return found
@@ -263,7 +294,7 @@ def to_onnx(
     model: Model, input_names: Sequence[str], output_names: Sequence[str], stored: bool, as_inputs: bool
 ) -> Any:
     """The checked `ModelProto`. Parameters are `stored` in it, are inputs of it, or both."""
-    writer = _Onnx()
+    writer = OnnxWriter()
     results = translate(model, writer, input_names, reserved=output_names)
     outputs = [writer.output(term, name) for term, name in zip(results, output_names, strict=True)]
     weights, constants = (

@@ -1,12 +1,12 @@
 """Walks a traced graph and writes each node by its rule."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 from zoospore._exchange.capture import Model
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.graph import Graph, Node, Op, Value, substitute
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.rules.refusal import Unsupported, describe
 from zoospore._graph.rules.writer import Region, Term, Writer
@@ -14,35 +14,19 @@ from zoospore._graph.rules.writer import Region, Term, Writer
 #: These say where a result lies, or repeat its type.
 _PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")
 _CONTROL = (ops.COND, ops.WHILE, ops.SCAN)
-_EFFECTS = {
+_EFFECTS: dict[Op, str] = {
     ops.CHECK: "a check or a 'raise' that depends on a tensor",
     ops.PRINT: "printing",
     ops.HOST: "a call of Python",
 }
-_MOST_LISTED = 8
-
-
-class Uncovered(Unsupported):
-    """An operator has no rule, so no other sizes would help."""
-
-
-def check_covered(graph: Graph) -> None:
-    """Names all that has no rule at once, so that the user does not meet it piece by piece."""
-    missing = {
-        node.op: node
-        for node in graph.walk()
-        if node.op not in _CONTROL and record_of(node.op).export is None
-    }
-    lines = [f"\n  {f'{_EFFECTS[op]}: ' if op in _EFFECTS else ''}{describe(n)}" for op, n in missing.items()]
-    if lines:
-        more = f"\n  and {len(lines) - _MOST_LISTED} more" if len(lines) > _MOST_LISTED else ""
-        raise Uncovered(f"these operators are not covered:{''.join(lines[:_MOST_LISTED])}{more}")
 
 
 def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]:
     def region(graph: Graph, bound: Sequence[Term]) -> Region:
         free = [value.type for value in graph.inputs[: len(graph.inputs) - len(bound)]]
-        return Region(lambda leading: _write(writer, graph, [*leading, *bound]), free)
+        return Region(
+            lambda leading: _write(writer, graph, [*leading, *bound]), free, [v.type for v in graph.outputs]
+        )
 
     if node.op is ops.COND:
         return writer.branch(operands[0], *(region(graph, operands[1:]) for graph in node.regions))
@@ -54,10 +38,12 @@ def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]
     return writer.scan(operands[:carries], operands[carries:count], body, node.kwargs["reverse"])
 
 
-def _node(writer: Writer, node: Node, read: Callable[[Value], Term]) -> list[Term]:
+def _node(writer: Writer, node: Node, used: Container[Value], read: Callable[[Value], Term]) -> list[Term]:
     args = substitute(node.args, read)
-    if (rule := record_of(node.op).export) is None:
+    if node.op in _CONTROL:
         return _control(writer, node, args)
+    if (rule := record_of(node.op).export) is None:
+        raise Unsupported(_EFFECTS.get(node.op, ""))
     options = {key: substitute(value, read) for key, value in node.kwargs.items() if key not in _PLACEMENT}
     if any(value.type and value.type.dtype.is_complex for value in [*node.operands, *node.outputs]):
         raise Unsupported("complex numbers are not covered")
@@ -66,7 +52,20 @@ def _node(writer: Writer, node: Node, read: Callable[[Value], Term]) -> list[Ter
     except TypeError:
         raise Unsupported("it is not covered with these arguments") from None
     results = rule(*call.args, **call.kwargs)
-    return results if isinstance(results, list) else [results]
+    results = results if isinstance(results, list) else [results]
+    if any(value in used for value in node.outputs[len(results) :]):
+        raise Unsupported("only its first result is covered")
+    return results
+
+
+def refusal(node: Node, used: Container[Value], trial: Writer) -> str | None:
+    """Why a node cannot be written, which may go without saying. None if it can, or has regions."""
+    try:
+        if node.op not in _CONTROL:
+            _node(trial, node, used, lambda v: trial.measured(Term(trial, "", v.type.dtype, v.type.shape)))
+    except Unsupported as error:
+        return str(error)
+    return None
 
 
 def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
@@ -87,9 +86,7 @@ def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
 
     for node in graph.nodes:
         try:
-            results = _node(writer, node, measured)
-            if not used.isdisjoint(node.outputs[len(results) :]):
-                raise Unsupported("only its first result is covered")
+            results = _node(writer, node, used, measured)
         except Unsupported as error:
             raise Unsupported(f"{error}: {describe(node)}") from None
         terms.update(zip(node.outputs, results, strict=False))

@@ -17,7 +17,6 @@ import torch
 
 from zoospore._exchange.agreement import agrees
 from zoospore._exchange.capture import Model, Shapes, Untraceable
-from zoospore._exchange.translation import Uncovered, check_covered
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import sizes_unfolded
 from zoospore._graph.ir.graph import Graph, Node, Origin, TensorType, Value
@@ -146,7 +145,6 @@ def _shapes(pattern: Pattern, point: Point) -> Shapes:
 def _merged(trace: Tracer, pattern: Pattern, least: Point) -> Model:
     points = [{n: least[n] + order[at] for n, order in zip(least, _ORDERS, strict=False)} for at in range(4)]
     models = [trace(_shapes(pattern, point)) for point in points]
-    check_covered(models[0].graph)
     if not _same([(m.structure, [weight.data_ptr() for _, weight in m.weights]) for m in models]):
         raise Unsupported("the network reads or returns other tensors at other sizes.")
     return replace(models[0], graph=_Merger(points, [model.graph for model in models]).graph())
@@ -206,8 +204,6 @@ def generalise(trace: Tracer, pattern: Pattern, example: Point, constants: Colle
         try:
             with sizes_unfolded():
                 return _checked(trace, pattern, least, example, constants)
-        except Uncovered:
-            raise
         except Unsupported as error:
             errors.append(error)
             roomy = {name: max(size, _ROOMY) for name, size in least.items()}

@@ -287,8 +287,9 @@ def encode(program: Program) -> Any:
         graph = model.functions.add() if at else model.graph
         graph.name = title
         for name in function.inputs:
-            shape, dtype = program.types[name]
-            graph.input.add(name=name).tensor.add(dims=shape, data_type=_NUMBERS[dtype][0])
+            given = graph.input.add(name=name)
+            if declared := program.types.get(name):
+                given.tensor.add(dims=declared.shape, data_type=_NUMBERS[declared.dtype][0])
         for result, operator, operands, attributes in function.calls:
             callee, *inputs = operands if operator == APPLY else (primitive(operator, attributes), *operands)
             graph.node.add(name=result, output=[result], input=inputs, op_type=_REFERENCE + callee)

@@ -65,6 +65,9 @@ class Record:
     #: A decomposition into operators that can be split, such as a hidden sum. Its operands are not widened.
     for_sharding: Decomposition | None = None
     export: ExportRule | None = None
+    #: The operator in simpler ones of torch's, where `export` and `decompose` are missing or decline. Its
+    #: 16-bit operands are widened, and its results are cast to the operator's dtypes.
+    for_export: Callable[..., torch.Tensor | Sequence[torch.Tensor]] | None = None
 
 
 _records: dict[Op | str, Record] = {}

@@ -11,6 +11,7 @@ from zoospore._graph.operators import (
     losses,
     movement,
     normalization,
+    ordering,
     pooling,
     primitives,
     products,
@@ -18,6 +19,8 @@ from zoospore._graph.operators import (
     resizing,
     rms_normalization,
     rotary,
+    scatters,
+    special,
 )
 
 __all__ = [
@@ -31,6 +34,7 @@ __all__ = [
     "losses",
     "movement",
     "normalization",
+    "ordering",
     "pooling",
     "primitives",
     "products",
@@ -38,4 +42,6 @@ __all__ = [
     "resizing",
     "rms_normalization",
     "rotary",
+    "scatters",
+    "special",
 ]

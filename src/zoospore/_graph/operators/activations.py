@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.operators.arithmetic import export_clamp, export_log1p
+from zoospore._graph.operators.arithmetic import export_log1p
 from zoospore._graph.rules.expression import Expr, in_result_dtype
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
 from zoospore._graph.rules.writer import ExportRule, Operand, Term, Writer
@@ -44,19 +44,9 @@ def _ramp(x: Expr) -> Expr:
     return (x + 3).apply("maximum", 0).apply("minimum", 6)
 
 
-@in_float32
-def _export_hardsigmoid(w: Writer, out: TensorType, x: Term) -> Term:
-    return export_clamp(w, out, x + 3, 0, 6) / 6
-
-
-@in_float32
-def _export_hardswish(w: Writer, out: TensorType, x: Term) -> Term:
-    return x * _export_hardsigmoid(w, out, x)
-
-
-define("hardsigmoid", _formula(lambda x: _ramp(x) / 6, _export_hardsigmoid))
+define("hardsigmoid", _formula(lambda x: _ramp(x) / 6))
 define("hardsigmoid_backward", _formula(lambda g, x: ((x > -3) * (x < 3)).select(g * (1 / 6), 0)))
-define("hardswish", _formula(lambda x: x * _ramp(x) / 6, _export_hardswish))
+define("hardswish", _formula(lambda x: x * _ramp(x) / 6))
 define(
     "hardswish_backward",
     _formula(lambda g, x: (x <= -3).select(g.like(0), (x >= 3).select(g, g * (x / 3 + 0.5)))),
@@ -68,13 +58,9 @@ def _silu_derivative(x: Expr) -> Expr:
     return probability * (1 + x * (1 - probability))
 
 
-def _export_silu(w: Writer, out: TensorType, x: Term) -> Term:
-    return x * x.apply("sigmoid")
-
-
 define("sigmoid_backward", _formula(lambda g, y: g * (1 - y) * y))
 define("tanh_backward", _formula(lambda g, y: g * (1 - y * y)))
-define("silu", _formula(lambda x: x * x.apply("sigmoid"), _export_silu))
+define("silu", _formula(lambda x: x * x.apply("sigmoid")))
 define("silu_backward", _formula(lambda g, x: g * _silu_derivative(x)))
 
 

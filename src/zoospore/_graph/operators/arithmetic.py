@@ -6,19 +6,19 @@ from functools import partial
 
 import torch
 
+from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.expression import Decomposition, Expr, Number, in_dtype, in_result_dtype, primitive
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
-from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.sizes import Size
-from zoospore._graph.rules.writer import COMPARISONS, Operand, Term, Writer
+from zoospore._graph.rules.writer import COMPARISONS, ExportRule, Operand, Term, Writer
 
 _ON_BOOLS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
-def _export_unary(function: str, w: Writer, out: TensorType, x: Term) -> Term:
-    return x.to(out.dtype).apply(function)
+def export_function(function: str, w: Writer, out: TensorType, x: Operand, *others: Operand) -> Term:
+    return w.term(x, out.dtype).apply(function, *others)
 
 
 def _export_binary(
@@ -30,15 +30,23 @@ def _export_binary(
     )
 
 
+def _define_primitive(name: str, export: ExportRule, decompose: Decomposition | None = None) -> None:
+    """ATen's operator, and the IR's own of the same name."""
+    define(name, Record(decompose=decompose or primitive(name), export=export))
+    define(ops.POINTWISE[name], Record(export=export))
+
+
 for _name in ["neg", "abs", "sqrt", "exp", "log", "erf", "sin", "cos", "tanh", "sigmoid"]:
-    define(_name, Record(decompose=primitive(_name), export=partial(_export_unary, _name)))
-for _name in ["tan", "asin", "acos", "atan", "sinh", "cosh"]:
-    define(_name, Record(export=partial(_export_unary, _name)))
+    _define_primitive(_name, partial(export_function, _name))
+for _name in ["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"]:
+    define(_name, Record(export=partial(export_function, _name)))
 for _name in ("maximum", "minimum"):
-    define(_name, Record(decompose=primitive(_name), export=partial(_export_binary, _name)))
+    _define_primitive(_name, partial(_export_binary, _name))
+for _name in ("add", "sub", "mul", "div"):
+    define(ops.POINTWISE[_name], Record(export=partial(_export_binary, _name)))
 define(
     "reciprocal",
-    Record(decompose=in_result_dtype(lambda x: 1 / x), export=partial(_export_unary, "reciprocal")),
+    Record(decompose=in_result_dtype(lambda x: 1 / x), export=partial(export_function, "reciprocal")),
 )
 # Eager mode rounds a number that it adds or compares to the tensor's dtype, but not a factor or a divisor.
 define(
@@ -62,10 +70,6 @@ def _sub(out: TensorType, x: Number, y: Number, alpha: float = 1) -> Expr:
     return difference
 
 
-def _export_subtract_from(w: Writer, out: TensorType, a: Term, b: Operand, alpha: Operand = 1) -> Term:
-    return _export_binary("sub", w, out, b, a, alpha)
-
-
 define("add", Record(decompose=_add, export=partial(_export_binary, "add")))
 define("sub", Record(decompose=_sub, export=partial(_export_binary, "sub")))
 define(
@@ -73,7 +77,7 @@ define(
     Record(
         is_elementwise=True,
         decompose=lambda out, x, y, alpha=1: _sub(out, y, x, alpha),
-        export=_export_subtract_from,
+        export=lambda w, out, x, y, alpha=1: _export_binary("sub", w, out, y, x, alpha),
     ),
 )
 define(
@@ -95,15 +99,22 @@ def _export_rounded(function: str, w: Writer, out: TensorType, x: Term) -> Term:
     return x.apply(function) if x.dtype.is_floating_point else x
 
 
+def _round_to(x: torch.Tensor, decimals: int) -> torch.Tensor:
+    power = float(10 ** abs(decimals))
+    return (x * power).round() / power if decimals >= 0 else (x / power).round() * power
+
+
 def _export_truncate(w: Writer, out: TensorType, x: Term) -> Term:
     if not x.dtype.is_floating_point:
         return x
-    return w.where(x.apply("lt", 0), x.apply("ceil"), x.apply("floor"), x.dtype)
+    # ONNX Runtime keeps the sign of a zero in the last operand only.
+    return w.where(x.apply("gt", 0), x.apply("floor"), x.apply("ceil"), x.dtype)
 
 
 for _name in ("floor", "ceil", "round"):
-    define(_name, Record(decompose=_rounding(_name), export=partial(_export_rounded, _name)))
-define("trunc", Record(decompose=_rounding("trunc"), export=_export_truncate))
+    _define_primitive(_name, partial(_export_rounded, _name), _rounding(_name))
+define("round.decimals", Record(decompose=_rounding("round"), for_export=_round_to))
+_define_primitive("trunc", _export_truncate, _rounding("trunc"))
 
 
 def _divides_by_zero(node: Node) -> bool:
@@ -135,7 +146,7 @@ def _export_divide(
 define("div", Record(may_raise=_divides_by_zero, decompose=_div, export=_export_divide))
 define("floor_divide", Record(is_elementwise=True, may_raise=_divides_by_zero, export=_export_floor_divide))
 define("remainder", Record(may_raise=_divides_by_zero, export=partial(_export_binary, "remainder")))
-define("fmod", Record(may_raise=_divides_by_zero))
+define("fmod", Record(may_raise=_divides_by_zero, export=partial(_export_binary, "fmod")))
 
 
 def _pow(out: TensorType, x: Number, exponent: Number) -> Expr | None:
@@ -160,11 +171,6 @@ def _export_power(w: Writer, out: TensorType, a: Operand, b: Operand) -> Term:
 
 
 @in_float32
-def _export_inverse_root(w: Writer, out: TensorType, x: Term) -> Term:
-    return x.to(out.dtype).apply("sqrt").apply("reciprocal")
-
-
-@in_float32
 def export_log1p(w: Writer, out: TensorType, x: Term) -> Term:
     # The quotient undoes the rounding of the sum, which is all of a small x.
     x = x.to(out.dtype)
@@ -174,7 +180,7 @@ def export_log1p(w: Writer, out: TensorType, x: Term) -> Term:
 
 
 define("pow", Record(decompose=_pow, export=_export_power))
-define("rsqrt", Record(decompose=in_result_dtype(lambda x: 1 / x.apply("sqrt")), export=_export_inverse_root))
+define("rsqrt", Record(decompose=in_result_dtype(lambda x: 1 / x.apply("sqrt"))))
 define("log1p", Record(export=export_log1p))
 
 
@@ -182,14 +188,7 @@ def _sign(x: Expr) -> Expr:
     return x if x.dtype is torch.bool else (x > 0).to(x.dtype) - (x < 0)
 
 
-def _export_sign(w: Writer, out: TensorType, x: Term) -> Term:
-    """That of NaN is zero, on which runtimes do not agree."""
-    if x.dtype is torch.bool:
-        return x
-    return x.apply("gt", 0).to(x.dtype) - x.apply("lt", 0).to(x.dtype)
-
-
-define("sign sgn", Record(decompose=in_result_dtype(_sign), export=_export_sign))
+define("sign sgn", Record(decompose=in_result_dtype(_sign)))
 
 
 def _holds(dtype: torch.dtype, number: int) -> bool:
@@ -226,18 +225,14 @@ def _export_differs(w: Writer, out: TensorType, a: Term, b: Operand) -> Term:
     return _export_compare("eq", w, out, a, b).apply("not")
 
 
-def _export_is_nan(w: Writer, out: TensorType, x: Term) -> Term:
-    return _export_differs(w, out, x, x)
-
-
 def _export_is_infinite(w: Writer, out: TensorType, x: Term) -> Term:
     return (x if x.dtype.is_floating_point else x.to(torch.float32)).apply("abs").apply("eq", math.inf)
 
 
 for _name in COMPARISONS:
-    define(_name, Record(decompose=_comparison(_name), export=partial(_export_compare, _name)))
-define("ne", Record(decompose=_comparison("ne"), export=_export_differs))
-define("isnan", Record(decompose=lambda out, x: x.apply("ne", x), export=_export_is_nan))
+    _define_primitive(_name, partial(_export_compare, _name), _comparison(_name))
+_define_primitive("ne", _export_differs, _comparison("ne"))
+define("isnan", Record(decompose=lambda out, x: x.apply("ne", x)))
 define("isinf", Record(export=_export_is_infinite))
 
 
@@ -247,48 +242,41 @@ def _right_shift(out: TensorType, x: Expr, bits: Number) -> Expr | None:
     return x.to(out.dtype).apply("bitwise_right_shift", bits) if is_inside else None
 
 
-def _export_logical(function: str, w: Writer, out: TensorType, a: Term, *others: Operand) -> Term:
-    return a.to(torch.bool).apply(function, *others)
-
-
-def _export_bitwise(function: str, w: Writer, out: TensorType, a: Term, *others: Operand) -> Term:
+def _export_bitwise(name: str, w: Writer, out: TensorType, a: Operand, *others: Operand) -> Term:
+    x = w.term(a, out.dtype)
     if out.dtype is not torch.bool:
-        raise Unsupported("it is covered for bools only")
-    return _export_logical(function, w, out, a, *others)
+        return x.apply(f"bitwise_{name}", *others)
+    return _export_differs(w, out, x, w.term(others[0], x.dtype)) if name == "xor" else x.apply(name, *others)
 
 
-def _export_either(w: Writer, out: TensorType, a: Term, b: Term) -> Term:
-    return _export_differs(w, out, a.to(torch.bool), b.to(torch.bool))
+def _shifted(is_left: bool, x: torch.Tensor, bits: torch.Tensor) -> torch.Tensor:
+    """By multiplying or dividing. A count that is negative or too large shifts everything out."""
+    width = 8 * x.itemsize - (x.dtype.is_signed and not is_left)
+    powers = torch.tensor([2**at - 2**64 * (at == 63) for at in range(width)]).to(x.dtype)
+    factor, is_inside = powers[bits.long().clamp(0, width - 1)], (bits >= 0) & (bits < width)
+    return (
+        x * factor * is_inside if is_left else torch.where(is_inside, x // factor, (x < 0).to(x.dtype) * -1)
+    )
 
 
-for _name in ("and", "or", "not"):
-    _on_bits = primitive(f"bitwise_{_name}")
-    define(f"logical_{_name}", Record(decompose=_on_bits, export=partial(_export_logical, _name)))
-    define(f"bitwise_{_name}", Record(decompose=_on_bits, export=partial(_export_bitwise, _name)))
-define("logical_xor", Record(decompose=primitive("ne"), export=_export_either))
-define("bitwise_xor", Record(decompose=primitive("bitwise_xor")))
-define("bitwise_right_shift", Record(decompose=_right_shift))
+for _name in ("and", "or", "xor", "not"):
+    _define_primitive(f"bitwise_{_name}", partial(_export_bitwise, _name))
+    define(f"logical_{_name}", Record(decompose=primitive("ne" if _name == "xor" else f"bitwise_{_name}")))
+define(
+    "bitwise_right_shift __rshift__",
+    Record(is_elementwise=True, decompose=_right_shift, for_export=partial(_shifted, False)),
+)
+define("bitwise_left_shift __lshift__", Record(is_elementwise=True, for_export=partial(_shifted, True)))
 
 
 def _export_where(w: Writer, out: TensorType, test: Term, yes: Operand, no: Operand) -> Term:
     return w.where(test, yes, no, out.dtype)
 
 
-def _export_masked_fill(w: Writer, out: TensorType, x: Term, mask: Term, value: Operand) -> Term:
-    return w.where(mask, value, x, out.dtype)
-
-
-define(
-    "where",
-    Record(decompose=lambda out, mask, x, y: mask.select(*in_dtype(out.dtype, x, y)), export=_export_where),
-)
+_define_primitive("where", _export_where, lambda out, mask, x, y: mask.select(*in_dtype(out.dtype, x, y)))
 define(
     "masked_fill",
-    Record(
-        is_elementwise=True,
-        decompose=lambda out, x, mask, value: mask.select(x.like(value), x),
-        export=_export_masked_fill,
-    ),
+    Record(is_elementwise=True, decompose=lambda out, x, mask, value: mask.select(x.like(value), x)),
 )
 
 
@@ -298,28 +286,9 @@ def _clamp(out: TensorType, x: Expr, min: Number | None = None, max: Number | No
     return x if max is None else x.apply("minimum", max)
 
 
-def export_clamp(
-    w: Writer, out: TensorType, x: Term, low: Operand | None = None, high: Operand | None = None
-) -> Term:
-    x = x.to(out.dtype)
-    x = x if low is None else x.apply("maximum", low)
-    return x if high is None else x.apply("minimum", high)
-
-
-define("clamp clamp_min", Record(decompose=_clamp, export=export_clamp))
-define(
-    "clamp_max",
-    Record(
-        decompose=primitive("minimum"), export=lambda w, out, x, high: export_clamp(w, out, x, None, high)
-    ),
-)
-define(
-    "hardtanh",
-    Record(
-        decompose=lambda out, x, low=-1, high=1: _clamp(out, x, low, high),
-        export=lambda w, out, x, low=-1, high=1: export_clamp(w, out, x, low, high),
-    ),
-)
+define("clamp clamp_min", Record(decompose=_clamp))
+define("clamp_max", Record(decompose=primitive("minimum")))
+define("hardtanh", Record(decompose=lambda out, x, low=-1, high=1: _clamp(out, x, low, high)))
 
 
 def _convert(out: TensorType, x: Expr, **_: object) -> Expr:
@@ -335,3 +304,5 @@ define(
     "clone _to_copy",
     Record(is_elementwise=True, decompose=_convert, reads_halves=True, export=_export_convert),
 )
+define(ops.CAST, Record(export=_export_convert))
+define("_conj_physical", Record(export=_export_convert))

@@ -1,6 +1,5 @@
-"""Reading and writing at positions that a tensor gives."""
+"""Reading at positions that a tensor gives."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -11,13 +10,11 @@ from zoospore._graph.ir.graph import Node, TensorType, Value
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.ir.views import view_of
-from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import (
     Ints,
     axis_of,
     broadcast,
     following,
-    preserved,
     require,
     resized,
     row_major,
@@ -41,7 +38,7 @@ def _may_be_outside(index: Value, start: int, stop: int) -> bool:
         return bool(((index.constant.long() < start) | (index.constant.long() >= stop)).any())
 
 
-def _outside_axis(node: Node) -> bool:
+def outside_axis(node: Node) -> bool:
     """For `operator(x, axis, index, ...)`."""
     x, axis, index = node.args[:3]
     return _may_be_outside(index, 0, (x.type.shape or [1])[axis])
@@ -52,7 +49,7 @@ def _require_indices(*indices: TensorType) -> None:
 
 
 define("_index_put* _unsafe_index* scatter* take* put* masked_scatter*", Record(may_raise=has_bad_index))
-define("embedding* _embedding_bag* max_unpool* searchsorted", Record(may_raise=has_bad_index))
+define("embedding* _embedding_bag* max_unpool*", Record(may_raise=has_bad_index))
 define("index*", Record(may_raise=has_bad_index, takes_any_layout=True))
 
 
@@ -124,18 +121,18 @@ define(
     "index_select",
     Record(
         types=_index_select_type,
-        may_raise=_outside_axis,
+        may_raise=outside_axis,
         takes_any_layout=True,
         shard=_index_select_sharding,
         export=_export_take,
     ),
 )
 define(
-    "index_add index_copy", Record(types=_index_update_type, may_raise=_outside_axis, takes_any_layout=True)
+    "index_add index_copy", Record(types=_index_update_type, may_raise=outside_axis, takes_any_layout=True)
 )
 
 
-def _gather_type(x: TensorType, dim: int, index: TensorType, sparse_grad: bool = False) -> TensorType:
+def gather_type(x: TensorType, dim: int, index: TensorType, sparse_grad: bool = False) -> TensorType:
     _require_indices(index)
     require(len(index.shape) == len(x.shape), x.numel)
     axis = axis_of(dim, len(x.shape))
@@ -143,15 +140,7 @@ def _gather_type(x: TensorType, dim: int, index: TensorType, sparse_grad: bool =
     return row_major(x, index.shape)
 
 
-def _scatter_type(x: TensorType, dim: int, index: TensorType, source: TensorType | float) -> TensorType:
-    _gather_type(x, dim, index)
-    if isinstance(source, TensorType):
-        require(source.dtype is x.dtype, len(source.shape) == len(x.shape))
-        require(*(a <= b for a, b in zip(index.shape, source.shape, strict=True)))
-    return row_major(x)
-
-
-def _gather_sharding(node: Node) -> Sharding | None:
+def gather_sharding(node: Node) -> Sharding | None:
     """An index that is narrower than the tensor would not line up with its slices."""
     dim, shapes = node.args[1], [shape_of(value) for value in node.operands]
     others = {(*shape[:dim], *shape[dim:][1:]) for shape in shapes}
@@ -164,13 +153,11 @@ def _export_take_along(w: Writer, out: TensorType, x: Term, axis: int, indices: 
 
 define(
     "gather",
-    Record(types=_gather_type, may_raise=_outside_axis, shard=_gather_sharding, export=_export_take_along),
+    Record(types=gather_type, may_raise=outside_axis, shard=gather_sharding, export=_export_take_along),
 )
-define("scatter_add", Record(types=_scatter_type, may_raise=_outside_axis, shard=_gather_sharding))
-define("scatter.src scatter.value", Record(types=_scatter_type, may_raise=_outside_axis))
 
 
-def _index_type(x: TensorType, indices: Sequence[TensorType | None]) -> TensorType:
+def index_type(x: TensorType, indices: Sequence[TensorType | None]) -> TensorType:
     """The indexed axes become those of the indices. If they are not neighbours, those go first."""
     given = {axis: index for axis, index in enumerate(indices) if index}
     require(given, len(indices) <= len(x.shape), x.numel)
@@ -192,19 +179,7 @@ def _index_type(x: TensorType, indices: Sequence[TensorType | None]) -> TensorTy
     return following(x, shape, around(x.strides, [0] * len(picks)), *map(steps, given.values()))
 
 
-def _index_put_type(
-    x: TensorType, indices: Sequence[TensorType | None], new: TensorType, accumulate: bool = False
-) -> TensorType:
-    require(new.dtype is x.dtype)
-    if len(indices) == 1 and indices[0] and indices[0].dtype is torch.bool and not new.shape:
-        require(indices[0].shape == x.shape[: len(indices[0].shape)])
-    else:
-        shape = _index_type(x, indices).shape
-        require(broadcast(new.shape, shape) == shape)
-    return preserved(x)
-
-
-def _outside_axes(node: Node) -> bool:
+def outside_axes(node: Node) -> bool:
     x, indices = node.args[:2]
     if any(index and index.type.dtype in (torch.bool, torch.uint8) for index in indices):
         return any(index and index.constant is None for index in indices)
@@ -214,28 +189,28 @@ def _outside_axes(node: Node) -> bool:
     )
 
 
-def _export_index(w: Writer, out: TensorType, x: Term, indices: Sequence[Term | None]) -> Term:
-    """The indexed axes become one. If they are not neighbours, it goes first, as in NumPy."""
-    given = {axis: index for axis, index in enumerate(indices) if index is not None}
-    if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
-        raise Unsupported("it is not covered for masks")
+def as_rows(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> tuple[list[int], int, torch.Tensor]:
+    """The indexed axes; the axis where NumPy puts the picks; and their positions if those axes were one."""
+    given: dict[int, torch.Tensor] = {}
+    axis = 0
+    for index in indices:
+        is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
+        for part in index.nonzero().unbind(1) if index is not None and is_mask else [index]:
+            given |= {} if part is None else {axis: part.long()}
+            axis += 1
     flat = None
     for axis, index in given.items():
-        size, index = x.shape[axis], index.to(torch.int64)
-        index = w.where(index.apply("lt", 0), index + size, index, torch.int64)
-        flat = index if flat is None else flat * size + index
+        index = torch.where(index < 0, index + x.shape[axis], index)
+        flat = index if flat is None else flat * x.shape[axis] + index
     assert flat is not None
-    first, others = min(given), [axis for axis in range(x.rank) if axis not in given]
-    if len(given) > 1:
-        rest, sizes = [x.shape[axis] for axis in others], [x.shape[axis] for axis in given]
-        joined = math.prod(sizes) if all(isinstance(size, int) for size in sizes) else -1
-        if max(given) - first >= len(given):
-            x, first = w.permute(x, [*given, *others]), 0
-        x = w.reshape(x, [*rest[:first], joined, *rest[first:]])
-    return w.take(x, flat, first)
+    return [*given], min(given) if max(given) - min(given) < len(given) else 0, flat
 
 
-define(
-    "index", Record(types=_index_type, may_raise=_outside_axes, takes_any_layout=True, export=_export_index)
-)
-define("index_put", Record(types=_index_put_type, may_raise=_outside_axes, takes_any_layout=True))
+def _index(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> torch.Tensor:
+    axes, first, flat = as_rows(x, indices)
+    joined = x.movedim(axes, [*range(first, first + len(axes))]).flatten(first, first + len(axes) - 1)
+    picked = joined.index_select(first, flat.flatten())
+    return picked.reshape([*joined.shape[:first], *flat.shape, *joined.shape[first + 1 :]])
+
+
+define("index", Record(types=index_type, may_raise=outside_axes, takes_any_layout=True, for_export=_index))

@@ -97,7 +97,40 @@ define(
 define("permute", Record(takes_any_layout=True, shard=_permute_sharding, export=_export_permute))
 define("slice", Record(takes_any_layout=True, shard=_along_dim, export=_export_slice))
 define("select", Record(takes_any_layout=True, shard=_select_sharding, export=_export_select))
-define("unfold", Record(takes_any_layout=True))
+
+
+def _unfold(x: torch.Tensor, axis: int, size: int, step: int) -> torch.Tensor:
+    axis %= x.ndim
+    starts = torch.arange(0, x.shape[axis] - size + 1, step)
+    return x.movedim(axis, -1)[..., starts[:, None] + torch.arange(size)].movedim(-2, axis)
+
+
+def _on_diagonal(
+    x: torch.Tensor, offset: int = 0, first: int = 0, second: int = 1
+) -> tuple[torch.Tensor, tuple[Any, ...]]:
+    """`x` with the two axes last, and the subscript of their diagonal."""
+    x, row, column = x.movedim((first, second), (-2, -1)), max(-offset, 0), max(offset, 0)
+    places = torch.arange(torch.sym_max(torch.sym_min(x.shape[-2] - row, x.shape[-1] - column), 0))
+    return x, (..., places + row, places + column)
+
+
+def _diagonal(x: torch.Tensor, *place: int) -> torch.Tensor:
+    x, subscript = _on_diagonal(x, *place)
+    return x[subscript]
+
+
+def _replace_diagonal(
+    x: torch.Tensor, new: torch.Tensor, offset: int = 0, first: int = 0, second: int = 1
+) -> torch.Tensor:
+    x, subscript = _on_diagonal(x.clone(), offset, first, second)
+    x[subscript] = new
+    return x.movedim((-2, -1), (first, second))
+
+
+define("unfold", Record(takes_any_layout=True, for_export=_unfold))
+define("unfold_copy", Record(for_export=_unfold))
+define("diagonal_copy", Record(for_export=_diagonal))
+define("diagonal_scatter", Record(for_export=_replace_diagonal))
 
 
 def _gradient_of_view(g: TensorType, sizes: Ints, *_: int) -> TensorType:
@@ -255,15 +288,17 @@ def _export_roll(w: Writer, out: TensorType, x: Term, shifts: Ints, axes: Ints =
     return x
 
 
-def _export_pixel_shuffle(w: Writer, out: TensorType, x: Term, factor: int) -> Term:
-    blocks = w.reshape(x, [-1, factor, factor, *x.shape[-2:]])
-    return w.reshape(w.permute(blocks, [0, 3, 1, 4, 2]), known(out.shape))
+def _roll(x: torch.Tensor, shifts: Ints, axes: Ints = ()) -> torch.Tensor:
+    if not axes:
+        return _roll(x.flatten(), shifts, [0]).reshape(x.shape)
+    for shift, axis in zip(shifts, axes, strict=True):
+        x = x.index_select(axis, (torch.arange(x.shape[axis]) - shift) % torch.sym_max(x.shape[axis], 1))
+    return x
 
 
 define("repeat", Record(types=_repeat_type, export=_export_repeat))
 define("flip", Record(types=_flip_type, shard=lambda node: along(node, *node.args[1]), export=_export_flip))
-define("roll", Record(types=_roll_type, export=_export_roll))
-define("pixel_shuffle", Record(export=_export_pixel_shuffle))
+define("roll", Record(types=_roll_type, export=_export_roll, for_export=_roll))
 
 
 def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
@@ -296,15 +331,15 @@ def _export_pad(w: Writer, out: TensorType, x: Term, padding: Ints, value: float
     return x
 
 
-def _export_pad_with_own(reflect: bool, w: Writer, out: TensorType, x: Term, padding: Ints) -> Term:
-    for axis, (size, first, last) in enumerate(zip(x.shape, *_amounts(padding, x.rank), strict=True)):
-        if first or last:
-            end, at = fixed(size) - 1, torch.arange(-first, size + last)
-            x = w.take(x, w.constant(end - (end - at.abs()).abs() if reflect else at.clamp(0, end)), axis)
+def _pad_with_own(reflect: bool, x: torch.Tensor, padding: Ints) -> torch.Tensor:
+    for at, (first, last) in enumerate(zip(padding[::2], padding[1::2], strict=True)):
+        end = x.shape[-1 - at] - 1
+        places = torch.arange(-first, end + 1 + last)
+        x = x.index_select(-1 - at, end - (end - places.abs()).abs() if reflect else places.clamp(0, end))
     return x
 
 
 define("constant_pad_nd", Record(types=_pad_type, shard=_pad_sharding, export=_export_pad))
 for _rank in (1, 2, 3):
-    define(f"reflection_pad{_rank}d", Record(export=partial(_export_pad_with_own, True)))
-    define(f"replication_pad{_rank}d", Record(export=partial(_export_pad_with_own, False)))
+    define(f"reflection_pad{_rank}d", Record(for_export=partial(_pad_with_own, True)))
+    define(f"replication_pad{_rank}d", Record(for_export=partial(_pad_with_own, False)))

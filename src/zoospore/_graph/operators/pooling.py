@@ -1,18 +1,26 @@
 """Pools and their gradients."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
+from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import Ints, image, per_axis, require, require_floats
 from zoospore._graph.rules.sharding import by_sample
 from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import Term, Window, Writer, fixed_per_axis
+from zoospore._graph.rules.writer import ExportRule, Term, Window, Writer, fixed_per_axis
+
+
+def _window_count(length: int, taps: int, step: int, pad: int, gap: int, ceil: bool) -> int:
+    room = 2 * pad - (taps - 1) * gap - 1
+    # The last window has to start inside the input.
+    return (length + (min(room + step - 1, pad - 1) if ceil else room)) // step + 1
 
 
 def _pooled(x: TensorType, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool) -> TensorType:
@@ -21,9 +29,7 @@ def _pooled(x: TensorType, size: Ints, stride: Ints, padding: Ints, dilation: In
     settings, counts = (per_axis(each, 2) for each in (size, stride or size, padding, dilation)), []
     for length, taps, step, pad, gap in zip(x.shape[2:], *settings, strict=True):
         require(taps > 0, step > 0, gap > 0, 0 <= pad <= taps // 2)
-        count = (length + 2 * pad - (taps - 1) * gap - 1 + (step - 1) * ceil) // step + 1
-        # The last window has to start inside the input.
-        counts.append(count - (ceil and (count - 1) * step >= length + pad))
+        counts.append(_window_count(length, taps, step, pad, gap, ceil))
     require(min(counts) > 0)
     return image(x, (*x.shape[:2], *counts))
 
@@ -64,17 +70,13 @@ def _gradient_type(g: TensorType, x: TensorType, *_: object) -> TensorType:
     return image(x)
 
 
-def _pool_window(
-    count: int, out: TensorType, x: Term, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool
-) -> Window:
+def _pool_window(count: int, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool) -> Window:
     """Rounding up becomes more padding at the end."""
     size, stride, before, dilation = (
         fixed_per_axis(v, count) for v in (size, stride or size, padding, dilation)
     )
-    after = before
-    if ceil:
-        axes = zip(x.shape[-count:], out.shape[-count:], size, stride, before, dilation, strict=True)
-        after = [max((fixed(m) - 1) * s + d * (k - 1) + 1 - fixed(n) - p, 0) for n, m, k, s, p, d in axes]
+    axes = zip(size, stride, before, dilation, strict=True)
+    after = [min(pad + step - 1, (taps - 1) * gap) if ceil else pad for taps, step, pad, gap in axes]
     return Window(size, stride, before, after, dilation)
 
 
@@ -97,7 +99,7 @@ def _export_max_pool(
     dilation: Ints = (1,),
     ceil: bool = False,
 ) -> Term:
-    window = _pool_window(count, out, x, size, stride, padding, dilation, ceil)
+    window = _pool_window(count, size, stride, padding, dilation, ceil)
     return _unbatched(w.max_pool(_batched(x, count), window), x, count)
 
 
@@ -113,44 +115,126 @@ def _export_average_pool(
     counts_padding: bool = True,
     divisor: int | None = None,
 ) -> Term:
-    window, padded = _pool_window(count, out, x, size, stride, padding, [1], ceil), _batched(x, count)
-    is_padded = any(window.before) or any(window.after)
-    if is_padded:
+    window, padded = _pool_window(count, size, stride, padding, [1], False), _batched(x, count)
+    if divisor or ceil or (any(window.before) and not counts_padding):
+        raise Unsupported("not every window is divided by its size")
+    if any(window.before):
         padded = w.pad(padded, [0, 0, *window.before], [0, 0, *window.after], 0)
-    result = w.average_pool(padded, window.size, window.stride)
-    if divisor or (is_padded and (ceil or not counts_padding)):
-        # Each window was divided by its full size. What ones give says by what it should have been.
-        pool = partial(
-            getattr(aten, f"avg_pool{count}d"), torch.ones(1, 1, *map(fixed, x.shape[-count:])).double()
-        )
-        wanted, made = (
-            pool(size, stride, padding, ceil, counts_padding, each)
-            for each in (divisor, math.prod(window.size))
-        )
-        wide = torch.promote_types(x.dtype, torch.float32)
-        result = (result.to(wide) * w.constant((wanted / made).to(wide))).to(x.dtype)
-    return _unbatched(result, x, count)
+    return _unbatched(w.average_pool(padded, window.size, window.stride), x, count)
 
 
 def _export_adaptive_average(w: Writer, out: TensorType, x: Term, sizes: Ints) -> Term:
-    rank, count = x.rank, len(sizes)
-    pairs = [(fixed(old), fixed(new)) for old, new in zip(x.shape[-count:], sizes, strict=True)]
-    if all(old % new == 0 for old, new in pairs):
-        steps = [old // new for old, new in pairs]
-        return _export_average_pool(count, w, out, x, steps, steps)
-    for axis, (old, new) in enumerate(pairs, rank - count):
-        spans = [(at * old // new, -(-(at + 1) * old // new)) for at in range(new)]
-        x = w.concatenate([w.reduce("Mean", w.slice(x, axis, *span), [axis], True) for span in spans], axis)
+    pairs = [(fixed(old), fixed(new)) for old, new in zip(x.shape[-len(sizes) :], sizes, strict=True)]
+    if any(old % new for old, new in pairs):
+        raise Unsupported("its windows differ in size")
+    steps = [old // new for old, new in pairs]
+    return _export_average_pool(len(sizes), w, out, x, steps, steps)
+
+
+def _sliding(ceil: bool, length: int, taps: int, step: int, pad: int, gap: int) -> torch.Tensor:
+    """The positions `[window, tap]` along an axis. Some lie in the padding, or beyond."""
+    starts = torch.arange(_window_count(length, taps, step, pad, gap, ceil)) * step - pad
+    return starts[:, None] + torch.arange(taps) * gap
+
+
+def _adaptive(length: int, count: int) -> torch.Tensor:
+    """As `_sliding`. A short window is filled up with -1."""
+    windows = torch.arange(count)[:, None]
+    places = windows * length // count + torch.arange((length + 2 * count - 2) // count)
+    return torch.where(places * count < (windows + 1) * length, places, -1)
+
+
+def _gathered(x: torch.Tensor, axis: int, places: torch.Tensor) -> torch.Tensor:
+    """A negative `axis` becomes that of the windows, and the taps go last."""
+    return torch.unflatten(x.index_select(axis, places.flatten()), axis, places.shape).movedim(axis, -1)
+
+
+def _is_inside(places: torch.Tensor, length: int) -> torch.Tensor:
+    return (places >= 0) & (places < length)
+
+
+def _maxima(x: torch.Tensor, windows: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """With their positions in the flattened plane. The last axis goes first, so that the first one wins."""
+    plane = x.shape[-len(windows) :]
+    positions = torch.arange(math.prod(plane)).reshape(plane).expand(x.shape)
+    for at, places in enumerate(reversed(windows), 1):
+        is_inside = _is_inside(places, plane[-at])
+        first = torch.where(is_inside, places, plane[-at] - 1).amin(1, True)
+        places = torch.where(is_inside, places, first)
+        x, tap = _gathered(x, -at, places).max(-1)
+        positions = _gathered(positions, -at, places).gather(-1, tap[..., None])[..., 0]
+    return [x, positions]
+
+
+def _sums(x: torch.Tensor, axis: int, places: torch.Tensor, counted: torch.Tensor | None) -> torch.Tensor:
+    """Of the windows along a negative axis, each divided by the number of its `counted` taps."""
+    is_inside, trailing = _is_inside(places, x.shape[axis]), [None] * (-1 - axis)
+    taps = _gathered(x, axis, torch.where(is_inside, places, 0))
+    total = torch.where(is_inside[:, *trailing], taps, 0).sum(-1)
+    return total if counted is None else total / counted.sum(1)[:, *trailing]
+
+
+def _max_pool(
+    count: int,
+    x: torch.Tensor,
+    size: Ints,
+    stride: Ints = (),
+    padding: Ints = (0,),
+    dilation: Ints = (1,),
+    ceil: bool = False,
+) -> list[torch.Tensor]:
+    settings = (per_axis(each, count) for each in (size, stride or size, padding, dilation))
+    return _maxima(x, [_sliding(ceil, *axis) for axis in zip(x.shape[-count:], *settings, strict=True)])
+
+
+def _average_pool(
+    count: int,
+    x: torch.Tensor,
+    size: Ints,
+    stride: Ints = (),
+    padding: Ints = (0,),
+    ceil: bool = False,
+    counts_padding: bool = True,
+    divisor: int | None = None,
+) -> torch.Tensor:
+    settings = (per_axis(each, count) for each in (size, stride or size, padding))
+    for axis, taps, step, pad in zip(range(-count, 0), *settings, strict=True):
+        places = _sliding(ceil, length := x.shape[axis], taps, step, pad, 1)
+        counted = places < length + pad if counts_padding else _is_inside(places, length)
+        x = _sums(x, axis, places, None if divisor else counted)
+    return x / divisor if divisor else x
+
+
+def _adaptive_average(x: torch.Tensor, sizes: Ints) -> torch.Tensor:
+    for axis, size in enumerate(sizes, -len(sizes)):
+        places = _adaptive(x.shape[axis], size)
+        x = _sums(x, axis, places, places >= 0)
     return x
 
 
+def _adaptive_maxima(x: torch.Tensor, sizes: Ints) -> list[torch.Tensor]:
+    return _maxima(x, [*map(_adaptive, x.shape[-len(sizes) :], sizes)])
+
+
+def _exported(record: Record, count: int, export: ExportRule, for_export: Callable[..., Any]) -> Record:
+    return replace(record, export=partial(export, count), for_export=partial(for_export, count))
+
+
 _PLANE = Record(takes_any_layout=True, shard=by_sample)
-define("max_pool2d_with_indices", replace(_PLANE, types=_max_pool_types, export=partial(_export_max_pool, 2)))
-define("avg_pool2d", replace(_PLANE, types=_average_pool_type, export=partial(_export_average_pool, 2)))
+_ADAPTIVE = Record(export=_export_adaptive_average, for_export=_adaptive_average)
+define(
+    "max_pool2d_with_indices",
+    _exported(replace(_PLANE, types=_max_pool_types), 2, _export_max_pool, _max_pool),
+)
+define(
+    "avg_pool2d", _exported(replace(_PLANE, types=_average_pool_type), 2, _export_average_pool, _average_pool)
+)
 define("max_pool2d_with_indices_backward avg_pool2d_backward", replace(_PLANE, types=_gradient_type))
-define("_adaptive_avg_pool2d", Record(types=_adaptive_type, shard=by_sample, export=_export_adaptive_average))
+define("_adaptive_avg_pool2d", replace(_ADAPTIVE, types=_adaptive_type, shard=by_sample))
 define("_adaptive_avg_pool2d_backward", Record(types=_gradient_type, shard=by_sample))
-define("max_pool3d_with_indices", Record(export=partial(_export_max_pool, 3)))
-define("avg_pool3d", Record(shard=by_sample, export=partial(_export_average_pool, 3)))
-define("_adaptive_avg_pool3d", Record(export=_export_adaptive_average))
-define("avg_pool3d_backward adaptive_max_pool2d adaptive_max_pool2d_backward", Record(shard=by_sample))
+define("max_pool3d_with_indices", _exported(Record(), 3, _export_max_pool, _max_pool))
+define("avg_pool3d", _exported(Record(shard=by_sample), 3, _export_average_pool, _average_pool))
+define("_adaptive_avg_pool3d", _ADAPTIVE)
+define("adaptive_max_pool2d", Record(shard=by_sample, for_export=_adaptive_maxima))
+define("adaptive_max_pool3d", Record(for_export=_adaptive_maxima))
+define("avg_pool3d_backward adaptive_max_pool2d_backward", Record(shard=by_sample))

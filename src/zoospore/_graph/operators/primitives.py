@@ -1,11 +1,15 @@
 """The IR's own operators, and the annotation that sharding reads."""
 
+from functools import partial
+
 import torch
 
+from zoospore._core.checks import UNLESS
 from zoospore._distributed.annotations import ANNOTATE
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType, dense_strides, number_type
 from zoospore._graph.ir.records import Record, always, define
+from zoospore._graph.operators.reductions import export_reduce
 from zoospore._graph.rules.shapes import Ints, preserved
 from zoospore._graph.rules.sharding import Sharding, along, shape_of
 from zoospore._graph.rules.writer import Term, Writer
@@ -23,7 +27,7 @@ def _positions_type(*, shape: Ints, device: str, **_: object) -> TensorType:
     return TensorType(tuple(shape), torch.int64, dense_strides(shape), device)
 
 
-def _export_identity(w: Writer, out: TensorType, x: Term) -> Term:
+def _export_identity(w: Writer, out: TensorType, x: Term, *_: object) -> Term:
     return x
 
 
@@ -39,8 +43,11 @@ define(ops.ONLY_IF, Record(types=_first))
 define(ops.BARRIER, Record(types=_first, shard=along, export=_export_identity))
 define(ops.TO_TENSOR, Record(types=lambda number, *, kind, device: number._replace(device=device)))
 define(ops.TO_NUMBER, Record(types=_number_type))
-define(ops.POSITIONS, Record(types=_positions_type))
+define(ops.POSITIONS, Record(types=_positions_type, for_export=ops.POSITIONS.run))
 define(ops.COPY, Record(export=_export_identity))
 define(ops.PLACE, Record(shard=lambda node: None))
-define(ops.REDUCTIONS["sum"], Record(shard=_sum_sharding))
+for _name, _how in (("sum", "Sum"), ("amax", "Max"), ("amin", "Min")):
+    _export = partial(export_reduce, _how, keepdim=True)
+    define(ops.REDUCTIONS[_name], Record(shard=_sum_sharding if _name == "sum" else None, export=_export))
+define(UNLESS, Record(types=lambda x, *_: preserved(x), may_raise=always, export=_export_identity))
 define(ANNOTATE, Record(types=lambda x, splits: preserved(x), shard=along))

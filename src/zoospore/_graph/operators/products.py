@@ -90,3 +90,16 @@ define("baddbmm", _product_plus((3, 3), _export_product_plus))
 define("addmv", _product_plus((2, 1)))
 # A matrix may be singular, or not finite.
 define("linalg_* _linalg_* cholesky* _cholesky* triangular_solve", Record(may_raise=always))
+
+
+def _distances(a: torch.Tensor, b: torch.Tensor, order: float, *_: object) -> torch.Tensor:
+    found: torch.Tensor = torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1)
+    return found
+
+
+def _distances_within(x: torch.Tensor, order: float = 2) -> torch.Tensor:
+    return _distances(x, x, order)[tuple(torch.triu_indices(len(x), len(x), 1))]
+
+
+define("_cdist_forward", Record(for_export=_distances))
+define("_pdist_forward", Record(for_export=_distances_within))

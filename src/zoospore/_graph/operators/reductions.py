@@ -1,4 +1,4 @@
-"""Reductions, and the operators along one axis: softmax, cumulative sums and sorting."""
+"""Reductions, and the operators along one axis: softmax and cumulative sums."""
 
 import math
 from collections.abc import Callable
@@ -16,10 +16,8 @@ from zoospore._graph.rules.shapes import (
     Ints,
     axes_of,
     axis_of,
-    preserved,
     require,
     require_floats,
-    resized,
     row_major,
 )
 from zoospore._graph.rules.sharding import Sharding, along, argument_of, shape_of
@@ -85,7 +83,7 @@ def _over(how: str, x: Term, axes: list[int], keep: bool) -> Term:
     return x.writer.reduce(how, x, axes, keep) if axes else x
 
 
-def _export_reduce(
+def export_reduce(
     how: str, w: Writer, out: TensorType, x: Term, axes: Axes = None, keepdim: bool = False
 ) -> Term:
     wide = torch.int32 if out.dtype is torch.bool else out.dtype
@@ -99,7 +97,7 @@ define(
         takes_any_layout=True,
         decompose=_reduction(lambda x, axes: x.reduce("amax" if x.dtype is torch.bool else "sum", axes)),
         shard=_reduction_sharding,
-        export=partial(_export_reduce, "Sum"),
+        export=partial(export_reduce, "Sum"),
     ),
 )
 define(
@@ -108,10 +106,10 @@ define(
         types=_mean_type,
         decompose=_reduction(Expr.mean),
         shard=partial(_reduction_sharding, averages=True),
-        export=partial(_export_reduce, "Mean"),
+        export=partial(export_reduce, "Mean"),
     ),
 )
-define("prod", Record(types=_sum_type, export=partial(_export_reduce, "Prod")))
+define("prod", Record(types=_sum_type, export=partial(export_reduce, "Prod")))
 
 
 def _truth_type(x: TensorType, dim: Axes = None, keepdim: bool = False) -> TensorType:
@@ -177,11 +175,11 @@ def _export_position(
 def _export_extreme(
     how: str, w: Writer, out: TensorType, x: Term, axis: int, keepdim: bool = False
 ) -> list[Term]:
-    return [_export_reduce(how, w, out, x, axis, keepdim), _export_position(how, w, out, x, axis, keepdim)]
+    return [export_reduce(how, w, out, x, axis, keepdim), _export_position(how, w, out, x, axis, keepdim)]
 
 
 for _name, _how, _decompose in (("max", "Max", _largest), ("min", "Min", _least)):
-    _export = partial(_export_reduce, _how)
+    _export = partial(export_reduce, _how)
     define(f"a{_name}", Record(types=_reduced, decompose=_decompose, shard=_whole_sharding, export=_export))
     define(f"{_name}.default", Record(types=_reduced, export=_export))
     define(f"{_name}.dim", Record(types=_extreme_types, export=partial(_export_extreme, _how)))
@@ -205,44 +203,22 @@ def _var(
     return ((centred * centred).reduce("sum", axes) / divisor).reshape(out.shape)
 
 
-@in_float32
-def _export_variance(
-    w: Writer,
-    out: TensorType,
-    x: Term,
-    axes: Axes = None,
-    *,
-    correction: float | None = None,
-    keepdim: bool = False,
-) -> Term:
-    axes = _axes(x, axes)
-    centred = x - _over("Mean", x, axes, True)
-    variance = _over("Mean", centred * centred, axes, keepdim)
-    if correction != 0:
-        count = w.term(1, torch.float32)
-        for axis in axes:
-            count = count * x.shape[axis]
-        variance = variance * (count / (count - (1 if correction is None else correction)).apply("relu"))
-    return variance
+def _moments(x: torch.Tensor, dim: list[int] | None = None, **options: Any) -> list[torch.Tensor]:
+    return [x.var(dim, **options), x.mean(dim, options.get("keepdim", False))]
 
 
-def _export_moments(w: Writer, out: TensorType, x: Term, axes: Axes = None, **options: Any) -> list[Term]:
-    mean = _over("Mean", x, _axes(x, axes), options.get("keepdim", False))
-    return [_export_variance(w, out, x, axes, **options), mean]
-
-
-@in_float32
-def _export_deviation(w: Writer, out: TensorType, x: Term, axes: Axes = None, **options: Any) -> Term:
-    return _export_variance(w, out, x, axes, **options).apply("sqrt")
-
-
+define("var.correction", Record(types=_mean_type, decompose=_var, shard=_whole_sharding))
 define(
-    "var.correction", Record(types=_mean_type, decompose=_var, shard=_whole_sharding, export=_export_variance)
+    "std.correction",
+    Record(
+        types=_mean_type,
+        shard=_whole_sharding,
+        for_export=lambda *args, **options: _moments(*args, **options)[0].sqrt(),
+    ),
 )
-define("std.correction", Record(types=_mean_type, shard=_whole_sharding, export=_export_deviation))
 define(
     "var_mean.correction",
-    Record(types=lambda *args, **options: [_mean_type(*args, **options)] * 2, export=_export_moments),
+    Record(types=lambda *args, **options: [_mean_type(*args, **options)] * 2, for_export=_moments),
 )
 
 
@@ -284,7 +260,7 @@ define("linalg_vector_norm", Record(types=_norm_type, export=_export_norm))
 define("logsumexp", Record(types=_log_sum_exp_type, shard=_whole_sharding, export=_export_log_sum_exp))
 
 
-def _cumulative_type(x: TensorType, dim: int, dtype: torch.dtype | None = None) -> TensorType:
+def cumulative_type(x: TensorType, dim: int, dtype: torch.dtype | None = None) -> TensorType:
     require(dtype is not torch.bool)
     return row_major(x, dtype=_sum_type(x, dim, dtype=dtype).dtype)
 
@@ -296,26 +272,9 @@ def _export_cumulative_sum(w: Writer, out: TensorType, x: Term, axis: int) -> Te
 define(
     "cumsum",
     Record(
-        types=_cumulative_type, shard=lambda node: along(node, node.args[1]), export=_export_cumulative_sum
+        types=cumulative_type, shard=lambda node: along(node, node.args[1]), export=_export_cumulative_sum
     ),
 )
-
-
-def _sort_types(
-    x: TensorType, dim: int = -1, descending: bool = False, stable: bool | None = None
-) -> list[TensorType]:
-    axis_of(dim, len(x.shape))
-    return [preserved(x), preserved(x)._replace(dtype=torch.int64)]
-
-
-def _top_types(x: TensorType, count: int, dim: int = -1, *_: bool) -> list[TensorType]:
-    axis = axis_of(dim, len(x.shape))
-    require(0 <= count <= x.shape[axis], x.dtype is not torch.bool)
-    return [row_major(x, resized(x.shape, axis, count), dtype) for dtype in (x.dtype, torch.int64)]
-
-
-define("sort.default sort.stable", Record(types=_sort_types))
-define("topk", Record(types=_top_types))
 
 
 def _softmax_type(x: TensorType, dim: int, half_to_float: bool) -> TensorType:

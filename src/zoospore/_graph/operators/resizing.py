@@ -6,13 +6,8 @@ from functools import partial
 import torch
 
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.rules.precision import in_float32
-from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import Ints, image, is_channels_last, require, require_floats
-from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import ExportRule, Term, Writer
 
 
 def _resized_type(count: int, x: TensorType, sizes: Ints, *_: object) -> TensorType:
@@ -21,43 +16,43 @@ def _resized_type(count: int, x: TensorType, sizes: Ints, *_: object) -> TensorT
     return image(x, (*x.shape[:2], *sizes))
 
 
-def _sources(kernel: Callable[..., torch.Tensor], old: int, new: int, *options: object) -> torch.Tensor:
-    """Where along an axis each result is read from: what the one-dimensional kernel makes of a ramp."""
-    if not all(option is None or isinstance(option, int | float) for option in options):
-        raise Unsupported("its scale varies")
-    found = kernel(torch.arange(fixed(old)).double()[None, None], [fixed(new)], *options)
-    return found.flatten()
+def _step(x: torch.Tensor, old: int, new: int, scale: float | None = None) -> torch.Tensor:
+    """The distance between two results, rounded as the library's kernels round it."""
+    return x.new_full([], 1 / scale) if scale else x.new_full([], old) / new
 
 
-def _export_resize_nearest(
-    kernel: Callable[..., torch.Tensor],
-    w: Writer,
-    out: TensorType,
-    x: Term,
-    sizes: Ints,
-    *scales: float | None,
-) -> Term:
+def _nearest(is_exact: bool, x: torch.Tensor, sizes: Ints, *scales: float | None) -> torch.Tensor:
     for at, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
-        x = w.take(x, w.constant(_sources(kernel, old, new, *scales[at : at + 1]).long()), at + 2)
+        places = torch.arange(new).float()
+        step = _step(places, old, new, *scales[at : at + 1])
+        if not is_exact:
+            # The kernel ignores a scale where the size stays or doubles.
+            length = torch.full([], new)
+            step = torch.where(length == old, 1, torch.where(length == 2 * old, 0.5, step))
+        x = x.index_select(at + 2, ((places + 0.5 * is_exact) * step).long().clamp(max=old - 1))
     return x
 
 
-@in_float32
-def _export_resize_linear(
-    w: Writer, out: TensorType, x: Term, sizes: Ints, corners: bool, *scales: float | None
-) -> Term:
+def _linear(x: torch.Tensor, sizes: Ints, corners: bool, *scales: float | None) -> torch.Tensor:
     for at, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
-        sources = _sources(aten.upsample_linear1d, old, new, corners, *scales[at : at + 1]).clamp(0, old - 1)
-        below, above = (w.take(x, w.constant(side.long()), at + 2) for side in (sources, sources.ceil()))
-        fraction = sources.frac().reshape(-1, *[1] * (len(sizes) - 1 - at))
-        x = below * w.constant((1 - fraction).to(x.dtype)) + above * w.constant(fraction.to(x.dtype))
+        places = torch.arange(new, dtype=x.dtype)
+        if corners:
+            sources = places * _step(x, old - 1, torch.sym_max(new - 1, 1))
+        else:
+            step = torch.where(torch.full([], new) == old, 1, _step(x, old, new, *scales[at : at + 1]))
+            sources = ((places + 0.5) * step - 0.5).clamp(0, old - 1)
+        below, above = (
+            x.index_select(at + 2, s.long().clamp(max=old - 1)) for s in (sources, sources.ceil())
+        )
+        fraction = (sources - sources.floor()).reshape(new, *[1] * (len(sizes) - 1 - at))
+        x = below * (1 - fraction) + above * fraction
     return x
 
 
-def _define(name: str, count: int, export: ExportRule | None) -> None:
+def _define(name: str, count: int, for_export: Callable[..., torch.Tensor] | None) -> None:
     define(
         f"{name}{count}d.default",
-        Record(types=partial(_resized_type, count), takes_any_layout=True, export=export),
+        Record(types=partial(_resized_type, count), takes_any_layout=True, for_export=for_export),
     )
     # Only these kernels keep the channels of a gradient innermost.
     is_kept = "linear" in name or (count == 2 and "nearest" in name)
@@ -68,10 +63,8 @@ def _define(name: str, count: int, export: ExportRule | None) -> None:
     define(f"{name}{count}d_backward", Record(types=gradient_type, takes_any_layout=True))
 
 
-for _count, _linear in enumerate(["linear", "bilinear", "trilinear"], 1):
-    _define(f"upsample_{_linear}", _count, _export_resize_linear)
-    _define("upsample_nearest", _count, partial(_export_resize_nearest, aten.upsample_nearest1d))
-    _define(
-        "_upsample_nearest_exact", _count, partial(_export_resize_nearest, aten._upsample_nearest_exact1d)
-    )
+for _count, _name in enumerate(["linear", "bilinear", "trilinear"], 1):
+    _define(f"upsample_{_name}", _count, _linear)
+    _define("upsample_nearest", _count, partial(_nearest, False))
+    _define("_upsample_nearest_exact", _count, partial(_nearest, True))
 _define("upsample_bicubic", 2, None)

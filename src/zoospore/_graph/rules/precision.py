@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 
@@ -15,7 +14,7 @@ _NARROW = (torch.float16, torch.bfloat16)
 
 def _widened(argument: object) -> object:
     if isinstance(argument, Term) and argument.dtype in _NARROW:
-        return replace(argument.to(torch.float32), shape=argument.shape)
+        return argument.to(torch.float32).shaped(argument.shape)
     return argument
 
 

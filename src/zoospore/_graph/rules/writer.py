@@ -33,6 +33,9 @@ class Term:
     def rank(self) -> int:
         return len(self.shape)
 
+    def shaped(self, shape: Sizes) -> Term:
+        return replace(self, shape=tuple(shape))
+
     def to(self, dtype: torch.dtype) -> Term:
         return self if dtype is self.dtype else self.writer.cast(self, dtype)
 
@@ -84,6 +87,7 @@ class Region:
 
     write: Callable[[Sequence[Term]], list[Term]]
     inputs: list[TensorType]
+    outputs: list[TensorType]
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,8 @@ class Writer(ABC):
         """As a 0-d tensor of int64."""
 
     @abstractmethod
-    def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term: ...
+    def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
+        """`function` has ATen's name, or is the `and`, `or` or `not` of bools."""
 
     @abstractmethod
     def cast(self, x: Term, dtype: torch.dtype) -> Term: ...
@@ -204,6 +209,18 @@ class Writer(ABC):
 
     @abstractmethod
     def take_along(self, x: Term, indices: Term, axis: int) -> Term: ...
+
+    @abstractmethod
+    def put(self, x: Term, indices: Term, rows: Term, adds: bool) -> Term:
+        """Replaces or adds to the entries of the first axis that a vector of `indices` names."""
+
+    @abstractmethod
+    def put_along(self, x: Term, indices: Term, new: Term, axis: int, how: str | None) -> Term:
+        """The inverse of `take_along`. `how` is Sum, Prod, Max or Min, or None to replace."""
+
+    @abstractmethod
+    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+        """The indices that sort it stably, or the first `count` of them. It holds no NaN."""
 
     @abstractmethod
     def reduce(self, how: str, x: Term, axes: Ints, keep: bool) -> Term:

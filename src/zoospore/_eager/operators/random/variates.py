@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, dtypes, library, random, samplers, staging
+from zoospore._core import checks, dtypes, random, samplers, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.generator import Generator, stream_of
@@ -21,16 +21,9 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
-@library.define("unless(Tensor values, Tensor wrong, str message) -> Tensor")
-def _UNLESS(values: torch.Tensor, wrong: torch.Tensor, message: str) -> torch.Tensor:
-    if wrong.any():
-        raise checks.OperandError(message)
-    return values.clone()
-
-
 def unless(values: torch.Tensor, wrong: torch.Tensor, message: str) -> torch.Tensor:
     """`values` without a gradient; or an error, in a graph too, if anything is `wrong`."""
-    checked: torch.Tensor = _UNLESS(staging.detach(values), wrong, message)
+    checked: torch.Tensor = checks.UNLESS(staging.detach(values), wrong, message)
     return checked
 
 
