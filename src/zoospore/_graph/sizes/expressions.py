@@ -28,6 +28,8 @@ _serials = itertools.count()
 _interned: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 #: Bounds look through this many levels of atoms, and no more atoms than this in one polynomial.
 _DEEPEST, _MOST_RELAXED = 8, 4
+#: How many times the threshold a size may grow to, in code that took it for small.
+_SLACK = 4
 _remembered = lru_cache(maxsize=2**14, typed=True)
 
 
@@ -413,6 +415,11 @@ def polynomial_text(size: Size, name: Callable[[Atom], str]) -> str:
 def hint(number: _N) -> _N:
     """Its value in the call that is being compiled, with no guard: for choices that only affect speed."""
     return cast(_N, current().value(number)) if isinstance(number, Symbolic) else number
+
+
+def is_large(size: int, threshold: int) -> bool:
+    """`hint(size) >= threshold`, for a choice that is costly at far larger sizes: those are guarded."""
+    return hint(size) >= threshold or not size < _SLACK * threshold
 
 
 def is_surely(a: int, b: int) -> bool:

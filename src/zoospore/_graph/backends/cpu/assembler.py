@@ -7,7 +7,7 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -15,9 +15,7 @@ from zoospore._graph.ir.loops import Loop
 from zoospore._graph.ir.operators import HALVES
 from zoospore._graph.sizes.expressions import Size, is_surely
 
-if TYPE_CHECKING:
-    from zoospore._graph.backends.cpu.indices import Part
-
+CACHE_LINE = 64
 _REGISTER_TYPES = {
     torch.bool: "i1",
     torch.uint8: "i8",
@@ -311,7 +309,7 @@ class Function:
     def scratch(self, size: int) -> str:
         """`size` bytes on the thread's stack."""
         name = f"%v{next(self._numbers)}"
-        self._entry.append(f"{name} = alloca [{size} x i8], align 64")
+        self._entry.append(f"{name} = alloca [{size} x i8], align {CACHE_LINE}")
         return name
 
     def address(self, base: str, index: str | int, step: int) -> str:
@@ -342,14 +340,10 @@ class Function:
     def get(self, variable: str, dtype: torch.dtype, width: int) -> Vector:
         return Vector(self, self.assign(f"load {vector_type(dtype, width)}, ptr {variable}"), dtype, width)
 
-    def load(
-        self, address: str, dtype: torch.dtype, width: int, step: int, part: Part | None = None
-    ) -> Vector:
-        """`width` elements that lie `step` bytes apart. Of a `part`, the lanes beyond are zero."""
+    def load(self, address: str, dtype: torch.dtype, width: int, step: int) -> Vector:
+        """`width` elements that lie `step` bytes apart."""
         if dtype is torch.bool:
-            return self.load(address, torch.uint8, width, step, part).to(dtype)
-        if part and not is_surely(step, 0):
-            return part.load(address, dtype, width, step)
+            return self.load(address, torch.uint8, width, step).to(dtype)
         kind, element = vector_type(dtype, width), _REGISTER_TYPES[dtype]
         if width == 1 or is_surely(step, dtype.itemsize):
             return Vector(self, self.assign(f"load {kind}, ptr {address}, align 1"), dtype, width)
@@ -370,11 +364,9 @@ class Function:
             quads = [x.lanes(range(2 * x.width), y) for pair in pairs for x, y in pair]
         return _transposed([quad.to(torch.float32) for quad in quads])
 
-    def store(self, address: str, value: Vector, step: int, part: Part | None = None) -> None:
+    def store(self, address: str, value: Vector, step: int) -> None:
         value = value.to(torch.uint8) if value.dtype is torch.bool else value
-        if part:
-            part.store(address, value, step)
-        elif value.width == 1 or is_surely(step, value.dtype.itemsize):
+        if value.width == 1 or is_surely(step, value.dtype.itemsize):
             self._lines.append(f"store {value}, ptr {address}, align 1")
         else:
             for lane in range(value.width):

@@ -12,8 +12,9 @@ from typing import NamedTuple, cast
 
 import torch
 
-from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Part, setting
+from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
+from zoospore._graph.backends.cpu.indices import setting
+from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.vector_math import COSTS, EMITTERS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
@@ -25,7 +26,7 @@ _SEGMENT, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
 #: A float32 sum with more terms than this in one lane is accumulated in float64.
 _MOST_FLOAT32_TERMS = 256
 _LONGEST_SPILLED_ROW, _MOST_SPILLED = 8192, 4
-_CACHE_LINE, _PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 64, 4096, 2**20
+_PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 4096, 2**20
 
 Addresses = Sequence[str]
 
@@ -119,8 +120,8 @@ class _Generator:
                 return self.code.constant(value.constant.item(), value.type.dtype, width)
             if value not in known:
                 where = self.position[value]
-                known[value] = self.code.load(
-                    at[where], value.type.dtype, width, self.inner.steps[where], self.part
+                known[value] = (self.part or self.code).load(
+                    at[where], value.type.dtype, width, self.inner.steps[where]
                 )
             return known[value].broadcast(width)
 
@@ -141,7 +142,7 @@ class _Generator:
         # Everything is computed before anything is stored, since a write's target may also be read.
         vectors = self._compute([value for value, _ in stores], at, width, known, stored)
         for vector, (_, where) in zip(vectors, stores, strict=True):
-            self.code.store(at[where], vector, self.inner.steps[where], self.part)
+            (self.part or self.code).store(at[where], vector, self.inner.steps[where])
 
     def _over_row(
         self, at: Addresses, width: int, body: Callable[[Addresses, int], None], depth: int = 0
@@ -179,7 +180,7 @@ class _Generator:
                 is_surely(step, value.type.dtype.itemsize)
                 and hint(value.type.span) >= _LEAST_PREFETCHED_BYTES
             ):
-                for line in range(0, step * self.width, _CACHE_LINE):
+                for line in range(0, step * self.width, CACHE_LINE):
                     self.code.prefetch(self.code.address(address, (distance or step * self.width) + line, 1))
 
     def _sweep(

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import torch
 
-from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Index, Part, each, setting
+from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
+from zoospore._graph.backends.cpu.indices import Index, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel, fold
 from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
-from zoospore._graph.backends.cpu.products.packing import LINE
 from zoospore._graph.backends.cpu.products.registers import add_product, joined
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.loops import ceiling
@@ -63,7 +63,7 @@ class _Generator:
                     add_product(total, left, right, product.in_pairs)
 
         # Each column is too short a stream for the processor to fetch ahead by itself.
-        in_a_line, whole = max(LINE // terms.steps[B], lanes), terms.size - terms.size % lanes
+        in_a_line, whole = max(CACHE_LINE // terms.steps[B], lanes), terms.size - terms.size % lanes
         lines = setting(code, terms.size - terms.size % in_a_line)
         with each(code, 0, lines, in_a_line) as term:
             for column in columns:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 
 from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Part
 from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.registers import WORD, paired
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, merge_loops
@@ -37,9 +37,9 @@ class Factor(NamedTuple):
 
     def load(self, code: Function, address: str, width: int, step: int, part: Part | None = None) -> Vector:
         if self.lies_in_words or self.second is None:
-            return code.load(address, self.as_read, width, step, part).to(torch.float32)
+            return (part or code).load(address, self.as_read, width, step).to(torch.float32)
         places = address, code.address(address, 1, self.second)
-        return paired(*(code.load(place, self.dtype, width, step, part) for place in places))
+        return paired(*((part or code).load(place, self.dtype, width, step) for place in places))
 
     @property
     def as_read(self) -> torch.dtype:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from zoospore._graph.backends.cpu.assembler import Function, Vector
-from zoospore._graph.backends.cpu.indices import Index, Part, along, each, setting
+from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
+from zoospore._graph.backends.cpu.indices import Index, along, each, setting
+from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.operands import Factor
 from zoospore._graph.backends.cpu.products.registers import WORD
 from zoospore._graph.sizes.assumptions import is_symbolic
 from zoospore._graph.sizes.expressions import is_surely
 
-LINE = 64
 #: How many iterations a loop has, and how far an address moves each time.
 Walk = Sequence[tuple[int | Index, int]]
 
@@ -94,7 +94,7 @@ class Panels:
                 for extra, vector in enumerate(quads):
                     code.store(code.address(part, (term + extra).name, width * WORD), vector, WORD)
                 # In turn, a few of the next columns' lines are asked for.
-                visits = LINE // (4 * size)
+                visits = CACHE_LINE // (4 * size)
                 ahead = first + lanes + term // 4 % visits * max(lanes // visits, 1)
                 for extra in range(max(lanes // visits, 1)):
                     code.prefetch(
@@ -113,7 +113,7 @@ class Panels:
 
 def _prefetch(code: Function, factor: Factor, address: str, size: int) -> None:
     for start in [address, *([code.address(address, 1, factor.second)] if factor.second else [])]:
-        for line in range(0, size, LINE):
+        for line in range(0, size, CACHE_LINE):
             code.prefetch(code.address(start, line, 1))
 
 
@@ -128,7 +128,7 @@ class Slab:
         """`steps` are along the rows and the terms; `terms` is the most in a block."""
         self.code, self.factor, (self.by_row, self.by_term), self.height = code, factor, steps, height
         self.is_turned = self.by_row == factor.dtype.itemsize
-        self.pitch = WORD * terms + LINE
+        self.pitch = WORD * terms + CACHE_LINE
         self.start = code.scratch(self.TILES * height * self.pitch)
         #: From one term of a row to the next, in the copy.
         self.step = WORD * height if self.is_turned else WORD
@@ -178,4 +178,6 @@ class Slab:
             with code.when(whole < rows), each(code, 0, height) as lane:
                 last = code.address(line, (whole + lane).at_most(rows - 1).name, self.by_row)
                 store(whole, self.factor.load(code, last, 1, 0), lane)
-            _prefetch(code, self.factor, code.address(line, 16, self.by_term), slab * self.by_row + LINE)
+            _prefetch(
+                code, self.factor, code.address(line, 16, self.by_term), slab * self.by_row + CACHE_LINE
+            )

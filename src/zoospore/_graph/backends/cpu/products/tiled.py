@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import torch
 
-from zoospore._graph.backends.cpu.assembler import Function
-from zoospore._graph.backends.cpu.indices import Index, Part, each, setting
+from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function
+from zoospore._graph.backends.cpu.indices import Index, each, setting
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
+from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
-from zoospore._graph.backends.cpu.products.packing import LINE, Panels, Slab, Walk, repeat_last
+from zoospore._graph.backends.cpu.products.packing import Panels, Slab, Walk, repeat_last
 from zoospore._graph.backends.cpu.products.registers import WORD, Sums
 from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
@@ -200,18 +201,18 @@ class _Generator:
 
         def add(tensor: int) -> None:
             for total, place, count, own in places(tensor):
-                earlier = code.load(place, kinds[tensor], count, steps[tensor], own).to(torch.float32)
+                earlier = (own or code).load(place, kinds[tensor], count, steps[tensor]).to(torch.float32)
                 code.set(total, code.get(total, torch.float32, self.lanes) + repeat_last(earlier, self.lanes))
 
         def store(tensor: int) -> None:
             for total, place, count, own in places(tensor):
                 narrowed = code.get(total, torch.float32, self.lanes).to(kinds[tensor])
-                code.store(place, narrowed.lanes(range(count)), steps[tensor], own)
+                (own or code).store(place, narrowed.lanes(range(count)), steps[tensor])
 
         sums = Sums(code, len(rows), width, self.lanes, product.in_pairs)
         for row in rows if self.has_large_result else ():
             start = code.address(row[OUT], column.name, steps[OUT])
-            for last in range(columns - 1, -1, -LINE // product.out.itemsize):
+            for last in range(columns - 1, -1, -CACHE_LINE // product.out.itemsize):
                 code.prefetch(code.address(start, last, steps[OUT]))
         walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
         self._add_terms(walk, [row[A] for row in rows], packed, sums, width, ahead)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from zoospore._graph.backends.cpu.assembler import Function, Vector
+from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.lowering.convolutions import suits_winograd
 from zoospore._graph.backends.cpu.products.registers import Sums
@@ -15,7 +15,7 @@ from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
 
-DTYPE, FLOAT, _LINE = torch.float32, 4, 64
+DTYPE, FLOAT = torch.float32, 4
 #: Channels and outputs go in blocks of at most this many, so that all planes fit the second-level cache.
 BLOCK = 64
 #: The tensors, as positions in each Loop's steps. `SIDE` has an element for each window and
@@ -80,7 +80,10 @@ class Planes:
 
     def __init__(self, code: Function, rows: int, columns: int) -> None:
         # With an odd number of lines to a plane, the same place in each falls into another set of the cache.
-        self.pitch, self.step = columns * FLOAT, _LINE * (ceiling(rows * columns * FLOAT, _LINE) | 1)
+        self.pitch, self.step = (
+            columns * FLOAT,
+            CACHE_LINE * (ceiling(rows * columns * FLOAT, CACHE_LINE) | 1),
+        )
         self.code, self.start = code, code.scratch(16 * self.step)
 
     def at(self, plane: int | str, row: int | str, column: int | str) -> str:
