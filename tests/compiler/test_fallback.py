@@ -121,14 +121,14 @@ def test_writes_before_the_break_happen_once():
     assert (log, weight.item()) == (["called"], 1)
 
 
-def test_a_counter_stays_right_and_stops_compiling():
+def test_a_counter_whose_value_is_needed_stays_right_and_stops_compiling():
     class Counting(nn.Cell):
         calls = 0
 
         @ms.jit
         def construct(self, x):
             self.calls += 1
-            return x * self.calls
+            return x * int(str(self.calls))
 
     cell, before = Counting(), ms.compile_count()
     with pytest.warns(ms.FallbackWarning, match="each call changes 'calls'"):

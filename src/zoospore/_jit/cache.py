@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from zoospore._core.holder import Holder
 from zoospore._core.notices import user_location
@@ -29,7 +31,8 @@ def compile_count() -> int:
     return _traces
 
 
-class _Graph(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Graph:
     enter: Entry
     conditions: recompiles.Conditions
 
@@ -45,6 +48,12 @@ def _outline(arguments: Arguments) -> Hashable:
     return arguments.structure, *map(outline, arguments.leaves)
 
 
+def _noting_hits(enter: Entry, hits: set[bool], args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+    if (result := enter(args, kwargs)) is not UNSUITED:
+        hits.add(True)
+    return result
+
+
 class Graphs:
     """A call tries `recent`, and gives the `Miss` that it may get to `after_miss`."""
 
@@ -55,8 +64,12 @@ class Graphs:
         #: The entry of a graph that ran lately.
         self.recent: Entry = lambda args, kwargs: UNSUITED
         self.arenas: Arenas = []
-        #: The latest first. A failure is for one key of the arguments, or for their outline.
+        #: The latest first.
         self._graphs: list[_Graph] = []
+        self._tried_first: _Graph | None = None
+        #: Not empty if that one has suited a call since a general graph last did.
+        self._hits: set[bool] = set()
+        #: The latest first, each for one key of the arguments or for their outline.
         self._failures: list[tuple[Hashable, Check, Failure]] = []
         self._history = History(declaration)
         #: The outlines that can be traced with fixed sizes alone, and why.
@@ -104,12 +117,14 @@ class Graphs:
         return self._known_failure(arguments) or self._given_up or self._first_call(arguments)
 
     def _use(self, graph: _Graph) -> None:
-        """One odd batch does not make the general graph the first to be tried."""
-        if not graph.conditions.trace.symbols.origins or (self._graphs or [graph])[0] is graph:
-            self.recent = graph.enter
-        tried_first = [each for each in self._graphs if each.enter is self.recent and each is not graph]
-        others = [each for each in self._graphs if each is not graph and each.enter is not self.recent]
-        self._graphs = [graph, *tried_first, *others][:MOST_GRAPHS]
+        """A general graph is tried first once it is used twice in a row, which an odd last batch is not."""
+        is_repeated = self._graphs[:1] == [graph] and not self._hits
+        if self._tried_first and graph.conditions.trace.symbols.origins and not is_repeated:
+            self.recent = partial(_noting_hits, self._tried_first.enter, self._hits)
+        else:
+            self.recent, self._tried_first = graph.enter, graph
+        self._hits.clear()
+        self._graphs = [*dict.fromkeys([graph, self._tried_first, *self._graphs])][:MOST_GRAPHS]
 
     def _known_failure(self, arguments: Arguments) -> Failure | None:
         outline = _outline(arguments) if any(failure.had_symbols for *_, failure in self._failures) else None

@@ -3,14 +3,36 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import TypeVar, cast
+
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from zoospore._core import nested
+from zoospore._core.holder import wrap
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Declaration
 
 #: Where `enable_dynamic` leaves its placeholders, by the names of the parameters.
 PLACEHOLDERS = "_placeholders"
+_T = TypeVar("_T")
+#: The size that stands in for an open one where there is no call to give it, plus a little for each axis.
+_EXAMPLE_SIZE = 64
+#: The placeholders, by the payloads that stand in for them.
+_examples = WeakTensorKeyDictionary()
+
+
+def with_examples(arguments: _T) -> _T:
+    """With a tensor in the place of each placeholder of known rank, to trace a function that is not run."""
+
+    def example(leaf: object) -> object:
+        if not isinstance(leaf, Tensor) or -1 not in leaf.shape:
+            return leaf
+        shape = [_EXAMPLE_SIZE + 8 * axis if size < 0 else size for axis, size in enumerate(leaf.shape)]
+        _examples[payload := leaf._data.new_empty(shape)] = leaf
+        return wrap(payload)
+
+    return cast(_T, nested.map_leaves(example, arguments))
 
 
 def every_axis(arguments: Arguments) -> dict[int, Collection[int]]:
@@ -40,6 +62,8 @@ def of_function(function: Callable[..., object]) -> Declaration:
                 strict=False,
             )
         ]
+        tensors = (leaf for leaf in arguments.leaves if isinstance(leaf, Tensor))
+        pairs += [(_examples.get(tensor._data), tensor) for tensor in tensors if len(_examples)]
         if placeholders := getattr(function, PLACEHOLDERS, None):
             # A call that does not fit the signature raises its own error.
             with suppress(TypeError):

@@ -104,7 +104,7 @@ class _Matcher:
         source = Source(len(self.leaves))
         self.leaves.append(name)
         if source in self._symbols.numbers:
-            return self._require(f"type({name}) is {type(leaf).__name__}")
+            return None
         if isinstance(leaf, Tensor) and is_input(leaf):
             first = self._tensors.setdefault(id(leaf), name)
             if first != name:

@@ -7,11 +7,12 @@ from typing import Any
 from zoospore._graph.backends.base import backend_running, library
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.printer import as_python
-from zoospore._jit import declarations, fallback
+from zoospore._jit import fallback
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import History
 from zoospore._jit.frontend.tracer import Failure
+from zoospore._jit.jit import declaration_of
 from zoospore._jit.variant import Variant
 
 
@@ -21,10 +22,7 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
     The function is traced but not run, so no Parameter or attribute changes.
     """
     name = getattr(function, "__qualname__", type(function).__name__)
-    opener = History(
-        getattr(function, "declaration", None)
-        or declarations.of_function(getattr(function, "function", function))
-    )
+    opener = History(declaration_of(function))
     _, traced = trace_for_this_rank(name, function, Arguments(args, kwargs), adopting=False, opener=opener)
     if isinstance(traced, Failure):
         return f"Fallback: {fallback.describe(name, traced)}"

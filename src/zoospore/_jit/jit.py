@@ -21,6 +21,13 @@ from zoospore._jit.sharing import Sharing, cached_on
 _COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
 
 
+def declaration_of(function: Callable[..., object]) -> Declaration:
+    """Which sizes of its arguments vary, whether it is compiled or not."""
+    if isinstance(function, CompiledFunction):
+        return function.declaration or declarations.of_function(function.function)
+    return declarations.of_function(function)
+
+
 def wants_graphs() -> bool:
     """Whether a Cell or a gradient function that is called now should be compiled."""
     how = staging.state.falling_back
@@ -51,9 +58,7 @@ class CompiledFunction:
         functools.update_wrapper(self, function, updated=())
         self.function, self.fullgraph, self.declaration = function, fullgraph, declaration
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
-        self._graphs = Whole(
-            self.name, function, fullgraph, declaration or declarations.of_function(function)
-        )
+        self._graphs = Whole(self.name, function, fullgraph, declaration_of(self))
         #: Set by `jit`, until the first calls have shown whose graphs this function shares.
         self._sharing: Sharing[CompiledFunction] | None = None
 
@@ -108,7 +113,7 @@ class CompiledFunction:
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Traces the graph for these arguments and runs nothing. A call reports what cannot be compiled."""
-        self._graphs.prepare(Arguments(args, kwargs))
+        self._graphs.prepare(Arguments(*declarations.with_examples((args, kwargs))))
 
 
 def jit(

@@ -52,6 +52,7 @@ def _symbol_names(symbols: Symbols, text: str) -> Iterator[str]:
     for position, (source, at) in enumerate(symbols.origins):
         if f"s{position}" in "".join(c if c.isalnum() else " " for c in text).split():
             owner = f"argument {source.position}" if source.place is None else "a tensor that it reads"
+            owner = str(symbols.locations[source.position]) if source.is_number else owner
             rank = len(symbols.tensors[source].shape) if source in symbols.tensors else 0
             part = "" if not rank else f"size {at} of " if at < rank else f"stride {at - rank} of "
             yield f"s{position} is {part}{owner}"

@@ -12,7 +12,7 @@ from zoospore._eager.autodiff import replay
 from zoospore._eager.autodiff.gradients import Function, Gradient, Weights, differentiate, weight_list
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit import fallback
-from zoospore._jit.jit import CompiledFunction, wants_graphs
+from zoospore._jit.jit import CompiledFunction, declaration_of, wants_graphs
 from zoospore._jit.sharing import Derived, cached_on
 from zoospore.ops._primitive import Primitive
 
@@ -42,9 +42,8 @@ class _Derivative(Derived):
 
     def _compile(self) -> CompiledFunction:
         fn = self._fn
-        return CompiledFunction(
-            self._derivative, isinstance(fn, CompiledFunction) and fn.fullgraph, self.__qualname__
-        )
+        fullgraph = isinstance(fn, CompiledFunction) and fn.fullgraph
+        return CompiledFunction(self._derivative, fullgraph, self.__qualname__, declaration_of(fn))
 
 
 @staging.opaque

@@ -121,7 +121,8 @@ class Attributes:
             self._watcher.watch(Member(owner, name))
             return getter()
         else:
-            self._guard(owner, name, found)
+            place = self._guard(owner, name, found)
+            return self._session.numbers.seen_at(place, native(owner, name)) if place else native(owner, name)
         return native(owner, name)
 
     def _getter(self, found: object, owner: object, kind: type) -> Callable[[], object] | None:
@@ -147,14 +148,18 @@ class Attributes:
         getter = self._getter(found, None if owner is kind else owner, kind)
         return getattr(proxy, name) if getter is None else getter()
 
-    def _guard(self, owner: object, name: str, found: object) -> None:
+    def _guard(self, owner: object, name: str, found: object) -> Location | None:
         is_fixed = isinstance(owner, RuntimeText) or (isinstance(owner, Enum) and name in ("name", "value"))
         if is_fixed or policy.is_constant(owner):
-            return
+            return None
+        place: Location | None = None
         if self._may_change_on(owner, name, found):
-            self._watcher.watch(attribute(owner, name))
+            place = attribute(owner, name)
         elif self._comes_from_class(owner, name, found):
-            self._watcher.watch(Attribute(type(owner), name))
+            place = Attribute(type(owner), name)
+        if place:
+            self._watcher.watch(place, is_seen=True)
+        return place
 
     def _may_change_on(self, owner: object, name: str, found: object) -> bool:
         """Whether the attribute needs a guard on this very object, and not only on its class."""

@@ -79,8 +79,9 @@ class Calls:
         rewritten = rewrite(function, self._runtime)
         if rewritten is None:
             return partial(self._scanned, function)
-        enter(self._watcher, function)
-        return rewritten
+        places = enter(self._watcher, function, is_rewritten=True)
+        own = self._runtime.session.numbers.runtime_for(function, places, self._runtime)
+        return rewritten if own is self._runtime else cast(Function, rewrite(function, own))
 
     def _as_it_is(self, function: FunctionType) -> Function:
         if policy.is_opaque(function):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import objects, policy
-from zoospore._jit.frontend.attributes import Member
+from zoospore._jit.frontend.attributes import Member, attribute
 from zoospore._jit.frontend.locations import CONTAINERS
 from zoospore._jit.frontend.natives import Natives
 
@@ -45,6 +45,8 @@ def _read(runtime: Runtime, thing: object) -> objects.Parts:
             runtime.use(runtime.access.get_beneath(object.__getattribute__, thing, name))
         except AttributeError:
             continue
+        # The copy gets the value itself, not a symbol for it.
+        runtime.session.watcher.watch(attribute(thing, name))
     return objects.parts_of(thing)
 
 

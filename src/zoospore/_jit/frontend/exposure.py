@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import copy
 import dis
+import inspect
 import operator
 import sys
 from collections import defaultdict
@@ -108,7 +109,16 @@ def _first_use(code: CodeType, name: str) -> tuple[str, int] | None:
     return (code.co_filename, min(lines)) if lines and is_user_file(code.co_filename) else None
 
 
-def enter(watcher: Watcher, function: FunctionType) -> list[Location]:
+def names_bound_in(code: CodeType) -> set[str]:
+    """Those that may mean something else, somewhere in the code, than the global or free variable."""
+    bound = set(_mentions(code).assigned)
+    for each in nested_code(code):
+        is_class = not each.co_flags & inspect.CO_OPTIMIZED
+        bound.update(each.co_varnames, each.co_cellvars, each.co_names if is_class else ())
+    return bound
+
+
+def enter(watcher: Watcher, function: FunctionType, is_rewritten: bool = False) -> list[Location]:
     """Guards the code, globals, closure and defaults of a function that is about to run."""
     names, namespace = _mentions(function.__code__).globals, function.__globals__
     places: list[Location] = [*variables_of(function)]
@@ -121,7 +131,7 @@ def enter(watcher: Watcher, function: FunctionType) -> list[Location]:
         places += [Global(namespace, n) for n in names if policy.is_setting(n, namespace.get(n, UNBOUND))]
     for place in places:
         try:
-            watcher.watch(place)
+            watcher.watch(place, is_seen=is_rewritten)
         except GraphBreak as error:
             error.location = _first_use(function.__code__, place.name) or error.location
             raise

@@ -15,6 +15,7 @@ from zoospore._graph.sizes.assumptions import Assumptions, Values, is_symbolic
 from zoospore._graph.sizes.evaluation import Script
 from zoospore._graph.sizes.expressions import hint
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.locations import Location
 
 _N = TypeVar("_N", int, float)
 #: A label for each number of a source: None keeps it fixed, and equal labels share a symbol.
@@ -29,17 +30,20 @@ _MOST_SOURCES = 2**14
 
 
 class Source(NamedTuple):
-    """A leaf of the arguments, or else a captured tensor, which `place` finds again in a later trace."""
+    """A leaf of the arguments; or a captured tensor or a number, which a later trace knows by `place`."""
 
     position: int
     place: Hashable | None = None
+    is_number: bool = False
 
     def __str__(self) -> str:
-        return f"{'leaves' if self.place is None else 'payloads'}[{self.position}]"
+        if self.place is None:
+            return f"leaves[{self.position}]"
+        return f"locations[{self.position}].get()" if self.is_number else f"payloads[{self.position}]"
 
 
 class Opener(Protocol):
-    #: The least value of a symbol. Smaller sizes stay fixed: 0 and 1 change how tensors broadcast and lie.
+    #: The least value of a symbolic size. 0 and 1 change how tensors broadcast and lie in memory.
     least: int
 
     def begin(self, arguments: Arguments) -> None:
@@ -92,7 +96,7 @@ class History:
         return [(shared, at) if varies or at in declared else None for at, varies in enumerate(seen.varies)]
 
 
-def is_open_number(value: object, least: int) -> bool:
+def _is_open(value: object, least: int) -> bool:
     """Whether a symbol can stand for it."""
     if type(value) is float:
         return 0 < abs(value) < math.inf
@@ -113,36 +117,50 @@ class Symbols:
         self.numbers: dict[Source, float] = {}
         #: For each symbol, its source and its position among that one's numbers.
         self.origins: list[tuple[Source, int]] = []
+        #: Where the numbers lie that are no arguments.
+        self.locations: list[Location] = []
+        self._tests: list[str] = []
         self._by_label: dict[Hashable, Any] = {}
 
-    def _symbol(self, source: Source, at: int, label: Hashable | None, value: _N) -> _N:
-        if label is None or self.opener is None or not is_open_number(value, self.opener.least):
+    def _symbol(self, source: Source, at: int, label: Hashable | None, value: _N, least: int) -> _N:
+        if label is None or not _is_open(value, least):
             return value
         if (key := (label, value)) not in self._by_label:
-            self._by_label[key] = self.assumptions.new_symbol(value, self.opener.least)
+            self._by_label[key] = self.assumptions.new_symbol(value, least)
             self.origins.append((source, at))
+            self._tests.append(f"type(value) is {type(value).__name__} and is_open(value, {least})")
         symbol: _N = self._by_label[key]
         return symbol
 
     def number(self, source: Source, value: _N) -> _N:
         label = self.opener.labels(source, (value,))[0] if self.opener else None
-        if is_symbolic(made := self._symbol(source, 0, label, value)):
+        if is_symbolic(made := self._symbol(source, 0, label, value, 0)):
             self.numbers[source] = made
         return made
 
+    def state_number(self, location: Location, value: _N) -> _N:
+        made = self.number(Source(len(self.locations), (id(location.owner), location.name), True), value)
+        self.locations += [location] if is_symbolic(made) else []
+        return made
+
     def tensor(self, source: Source, kind: TensorType) -> TensorType:
-        labels, rank = (
-            self.opener.labels(source, kind.shape + kind.strides) if self.opener else (),
+        if self.opener is None:
+            return kind
+        labels, rank, least = (
+            self.opener.labels(source, kind.shape + kind.strides),
             len(kind.shape),
+            self.opener.least,
         )
         if not kind.numel or all(label is None for label in labels):
             return kind
-        shape = tuple(self._symbol(source, axis, labels[axis], size) for axis, size in enumerate(kind.shape))
+        shape = tuple(
+            self._symbol(source, axis, labels[axis], size, least) for axis, size in enumerate(kind.shape)
+        )
         strides, step = list(kind.strides), 1
         for axis in reversed(kind.order):
             if shape[axis] is not kind.shape[axis] or kind.shape[axis] > 1:
                 if strides[axis] and strides[axis] != hint(step):
-                    step = self._symbol(source, rank + axis, labels[rank + axis], strides[axis])
+                    step = self._symbol(source, rank + axis, labels[rank + axis], strides[axis], least)
                 strides[axis], step = (step, step * shape[axis]) if strides[axis] else (0, step)
             else:
                 strides[axis] = step
@@ -158,13 +176,12 @@ class Symbols:
         return f"{tensor}.shape[{at}]" if at < rank else f"{tensor}.stride({at - rank})"
 
     def measure(self, guarded: bool = True) -> Measure:
-        """The tensors' dtypes and devices, and the numbers' types, are for the caller to test."""
-        script, least = Script(), self.opener.least if self.opener else 0
-        script.scope |= {"fits": _fits, "is_open": is_open_number}
+        """The tensors' dtypes and devices are for the caller to test."""
+        script = Script()
+        script.scope |= {"fits": _fits, "is_open": _is_open, "locations": self.locations}
         script.lines.append(f"values = {''.join(f'{self._reader(*origin)}, ' for origin in self.origins)}")
-        script.lines += [
-            f"if not is_open(values[{at}], {least}): return None" for at in range(len(self.origins))
-        ]
+        for at, test in enumerate(self._tests):
+            script.lines += [f"value = values[{at}]", f"if not ({test}): return None"]
         for source, kind in self.tensors.items():
             shape, strides = script.text(kind.shape), script.text(kind.strides)
             script.lines += [

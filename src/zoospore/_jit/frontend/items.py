@@ -11,6 +11,7 @@ from zoospore._core.holder import Holder
 from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.forms import RuntimeChoice
+from zoospore._jit.frontend.locations import Global
 from zoospore._jit.frontend.natives import Function
 from zoospore._jit.frontend.numbers import RuntimeNumber
 
@@ -97,6 +98,8 @@ class Items:
             lift(item._data).memory.may_view(lift(owner._data).memory)
         if isinstance(index, slice) and isinstance(owner, list):
             return runtime.made(item)
+        if type(owner) is dict and type(index) is str:
+            item = runtime.session.numbers.seen_at(Global(owner, index), item)
         return runtime.use(item, self._indexed)
 
     def _chosen_by(self, index: RuntimeNumber) -> object:

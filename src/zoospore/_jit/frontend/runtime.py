@@ -106,6 +106,10 @@ class Runtime:
         self._watcher.touch(value)
         return value
 
+    def named(self, name: str, value: object, indexed: bool = False) -> object:
+        """A variable's value. See `state_numbers` for what needs the name."""
+        return self.use(value, indexed)
+
     def made(self, value: Any) -> Any:
         if isinstance(value, (*CONTAINERS, Iterator)):
             self._watcher.mark_fresh(value)

@@ -27,6 +27,7 @@ from zoospore._graph.ir.interpreter import constant_of
 from zoospore._jit.frontend import terms
 from zoospore._jit.frontend.generality import Source, Symbols
 from zoospore._jit.frontend.locations import Contents, Location, Variable
+from zoospore._jit.frontend.state_numbers import StateNumbers
 from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
 from zoospore._jit.tracing import recorder
@@ -105,6 +106,7 @@ class Session:
         self.terms, self.findings = terms.for_new_trace()
         self.recorder, self.root = active, active.scope
         self.watcher = Watcher(self.findings.reads, self.terms.changing if self.terms else {})
+        self.numbers = StateNumbers(symbols, self.watcher)
         self.inputs: list[Traced] = []
         self._positions: dict[Memory, int] = {}
         #: What the function is given in place of the Tensors among its arguments.

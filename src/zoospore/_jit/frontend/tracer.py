@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -145,16 +145,19 @@ def _finisher(
     return finish
 
 
-def _unsettled(session: Session, changes: Changes) -> list[Location]:
+def _unsettled(session: Session, changes: Changes, varying: Collection[Location]) -> list[Location]:
     guards = session.watcher.guards
     return [
         place
         for place, new in changes.items()
-        if place in guards and not same(without_tensors(guards[place]), without_tensors(new))
+        if place in guards
+        and place not in varying
+        and not same(without_tensors(guards[place]), without_tensors(new))
     ]
 
 
 def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
+    varying = session.numbers.settle()
     results = Results(session, guard, given.leaves, given.copies.objects, keeps_views=not given.whole_shapes)
     finish = _finisher(session, results, guard, result, changes, given)
     written = [at for at, tensor in enumerate(session.inputs) if tensor.memory.version]
@@ -172,9 +175,9 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
         resolved(results.layouts),
         written,
         finish,
-        session.watcher.guards,
+        session.numbers.guarded_by_value(),
         session.symbols,
-        _unsettled(session, changes),
+        _unsettled(session, changes, varying),
     )
 
 
@@ -214,7 +217,7 @@ def trace_call(
                     result = _call(session, function, arguments, given)
                 finally:
                     changes = session.watcher.undo()
-                    guard = Guard(session.watcher.guards)
+                    guard = Guard(session.numbers.guarded_by_value())
                 outcome = _conclude(session, guard, result, changes, given)
             except (GraphBreak, Exception) as error:
                 outcome = _failure(error)

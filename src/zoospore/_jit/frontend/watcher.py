@@ -53,6 +53,8 @@ class Watcher:
         #: The outside locations that may have been written, and the attributes that surely were.
         self._writes: dict[Location, list[_Write]] = {}
         self._assigned: set[Location] = set()
+        #: The locations whose first value may be used where the runtime does not see it.
+        self.used_otherwise: set[Location] = set()
         self._journals: list[Changes] = []
         #: Objects made during the trace, with the journals that were open then; and those from outside.
         self._fresh: dict[int, tuple[object, Changes | None]] = {}
@@ -91,6 +93,9 @@ class Watcher:
         """Whether more than one function may set it."""
         return variable in self.guards or variable in self._writes or self.is_fresh(variable.owner)
 
+    def writes_to(self, location: Location) -> bool:
+        return location in self._writes
+
     def is_local(self, thing: object) -> bool:
         """Whether it was made in the innermost region."""
         return id(thing) in self._fresh and self._fresh[id(thing)][1] is self._innermost
@@ -107,8 +112,10 @@ class Watcher:
 
     # Reads
 
-    def watch(self, location: Location) -> None:
-        """The graph depends on what this location holds now."""
+    def watch(self, location: Location, is_seen: bool = False) -> None:
+        """The graph depends on what this location holds now. `is_seen`: see `state_numbers`."""
+        if not (is_seen or location in self._writes):
+            self.used_otherwise.add(location)
         if location in self.guards or location in self._writes or self.is_fresh(location.owner):
             return
         if self._changing and location in self._changing:
@@ -157,7 +164,7 @@ class Watcher:
     def read_item(self, container: object, key: object) -> None:
         """Of a dict, the graph depends on this entry alone."""
         if id(container) in self._unread and type(container) is dict and type(key) is str:
-            self.watch(Global(container, key))
+            self.watch(Global(container, key), is_seen=True)
         else:
             self.read(container)
 

@@ -36,7 +36,7 @@ OPERATORS: dict[type[ast.AST], str] = {
 }
 
 #: The runtime's methods that fetch a value, and can leave a dict unguarded until it is indexed.
-_LOOKUPS = ("use", "attributes", "items", "returned")
+_LOOKUPS = ("named", "attributes", "items", "returned")
 
 
 def nesting(*targets: ast.expr | None) -> int:
@@ -77,7 +77,11 @@ class Expressions(ast.NodeTransformer):
         return call(helper, values[0], *map(thunk, values[1:]))
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return call("use", node) if isinstance(node.ctx, ast.Load) and node.id != RUNTIME else node
+        return (
+            call("named", ast.Constant(node.id), node)
+            if isinstance(node.ctx, ast.Load) and node.id != RUNTIME
+            else node
+        )
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         if not (isinstance(node.value, ast.Name) and node.value.id == RUNTIME):
