@@ -143,6 +143,15 @@ PROGRAMS = {
         t.image(), 2, t.pick(1, 3), 1, t.pick(False, True)
     ),
     "_adaptive_avg_pool2d _adaptive_avg_pool2d_backward": lambda t: F.adaptive_avg_pool2d(t.image(), (2, 3)),
+    "adaptive_max_pool2d adaptive_max_pool2d_backward": lambda t: F.adaptive_max_pool2d(t.image(), (2, 3)),
+    "max_pool3d_with_indices max_pool3d_with_indices_backward adaptive_max_pool3d": lambda t: [
+        pool(t.pick(t.image().contiguous(), t.image())[:, None], (1, 1, 2))
+        for pool in (F.max_pool3d, F.adaptive_max_pool3d)
+    ],
+    "avg_pool3d avg_pool3d_backward _adaptive_avg_pool3d": lambda t: [
+        pool(t.pick(t.image(), t.image()[:, None]).float().contiguous(), (1, 1, 2))
+        for pool in (F.avg_pool3d, F.adaptive_avg_pool3d)
+    ],
     "upsample_nearest2d upsample_bilinear2d_backward": lambda t: [
         F.interpolate(t.image(), (3, 7), mode=m) for m in ("nearest", "bilinear", "bicubic")
     ],

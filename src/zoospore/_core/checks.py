@@ -4,7 +4,7 @@ import operator as python_operator
 import re
 from collections.abc import Callable, Collection, Sequence
 from numbers import Real
-from typing import Any, TypeVar, cast
+from typing import Any, SupportsFloat, TypeVar, cast
 
 import numpy as np
 import torch
@@ -108,12 +108,17 @@ def varargs(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def real(value: SupportsFloat) -> float:
+    """`float(value)`, which leaves a symbolic number open."""
+    return cast(float, value) * 1.0 if isinstance(value, torch.SymInt | torch.SymFloat) else float(value)
+
+
 def number_in(operator: str, argument: str, value: Any, low: float, high: float = float("inf")) -> float:
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"For '{operator}', '{argument}' must be a number, but got {value!r}.")
-    if not low <= float(value) <= high:
+    if not low <= (number := value if type(value) is float else real(value)) <= high:
         raise ValueError(f"For '{operator}', '{argument}' must be in [{low}, {high}], but got {value}.")
-    return float(value)
+    return number
 
 
 def positive(operator: str, argument: str, value: Any, below: float = float("inf")) -> float:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from zoospore._core import devices, staging
 from zoospore._core.dtypes import FROM_NUMPY, FROM_TORCH
 from zoospore._core.holder import Holder, WeakScalar
+from zoospore._core.shapes import are_equal
 from zoospore._core.torch_private import without_dispatch_modes
 
 MAX_RANK = 32
@@ -66,7 +67,7 @@ def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
     ragged = TypeError("A Tensor cannot be made from a list whose rows differ in length.")
     if holds_tensors(items):
         rows = [to_payload(item, dtype) for item in items]
-        if len({row.shape for row in rows}) > 1:
+        if not are_equal([row.shape for row in rows]):
             raise ragged
         return torch.stack(rows)
     try:

@@ -51,9 +51,9 @@ def portable_bits(key: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
 
 
 #: The back ends give it kernels of their own.
-RANDOM_BITS = library.define("random_bits(Tensor key, int[] shape) -> Tensor")(portable_bits)
+RANDOM_BITS = library.define("random_bits(Tensor key, SymInt[] shape) -> Tensor")(portable_bits)
 
 
 def threshold(probability: float) -> int:
     """Random bits, as an int32, are below it with this probability."""
-    return min(int(probability * 2**32), 2**32 - 1) - 2**31
+    return min(math.trunc(probability * 2**32), 2**32 - 1) - 2**31

@@ -91,14 +91,14 @@ def interp(
 ) -> Tensor:
     """The broken line through the points `(xp, fp)`, which continues as `left` and `right` beyond them."""
     at, knots, heights = map(promotion.widened, common(x, xp, fp))
-    if knots.ndim != 1 or knots.shape != heights.shape or not len(knots):
+    if knots.ndim != 1 or knots.shape != heights.shape or not knots.shape[0]:
         raise ValueError(
             "For 'interp', 'xp' and 'fp' must be vectors of one length, but have the shapes "
             f"{tuple(knots.shape)} and {tuple(heights.shape)}."
         )
     flat = at.reshape(-1)
     above = torch.searchsorted(knots.contiguous(), flat.contiguous(), right=True)
-    lower, upper = (above - 1).clamp_min(0), above.clamp_max(len(knots) - 1)
+    lower, upper = (above - 1).clamp_min(0), above.clamp_max(knots.shape[0] - 1)
     # Beyond the knots both ends are the same one, and the line is level.
     level, start, base = lower == upper, knots[lower], heights[lower]
     fraction = (flat - start).masked_fill(level, 0) / (knots[upper] - start).masked_fill(level, 1)
@@ -118,7 +118,7 @@ def _coefficients(operator: str, p: ArrayLike) -> torch.Tensor:
 
 def _aligned(operator: str, a1: ArrayLike, a2: ArrayLike) -> list[Tensor]:
     both = _coefficients(operator, a1), _coefficients(operator, a2)
-    return [wrap(functional.pad(p, (max(map(len, both)) - len(p), 0))) for p in both]
+    return [wrap(functional.pad(p, (max(map(len, both)) - p.shape[0], 0))) for p in both]
 
 
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Tensor:
@@ -147,7 +147,7 @@ def polyder(p: ArrayLike, m: int = 1) -> Tensor:
     found = _coefficients("polyder", p)
     for _ in range(checks.integer("polyder", "m", m, 0)):
         found = found[:-1]
-        found = found * torch.arange(len(found), 0, -1, device=found.device).to(found.dtype)
+        found = found * torch.arange(found.shape[0], 0, -1, device=found.device).to(found.dtype)
     return wrap(found)
 
 
@@ -155,9 +155,9 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Tensor:
     """The coefficients of the antiderivative of order `m`, with the constants of integration `k`."""
     found, order = promotion.as_float(_coefficients("polyint", p)), checks.integer("polyint", "m", m, 0)
     constants = payload(0 if k is None else k, found.dtype).reshape(-1)
-    if len(constants) != 1 and len(constants) < order:
+    if constants.shape[0] != 1 and constants.shape[0] < order:
         raise ValueError(f"For 'polyint', 'k' must hold one constant or {order}, but holds {len(constants)}.")
     for at in range(order):
-        powers = torch.arange(len(found), 0, -1, device=found.device)
-        found = torch.cat([found / powers, constants[at % len(constants)][None]])
+        powers = torch.arange(found.shape[0], 0, -1, device=found.device)
+        found = torch.cat([found / powers, constants[at % constants.shape[0]][None]])
     return wrap(found)

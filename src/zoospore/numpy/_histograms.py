@@ -50,7 +50,7 @@ def _edges(operator: str, values: torch.Tensor, bins: Any, limits: Any) -> Tenso
     if isinstance(bins, str):
         raise NotImplementedError(f"For '{operator}', 'bins' must be a count or the edges, not {bins!r}.")
     if not is_number(bins) and (given := payload(bins)).ndim:
-        if given.ndim != 1 or len(given) < 2:
+        if given.ndim != 1 or given.shape[0] < 2:
             raise ValueError(f"For '{operator}', the edges must be a vector of two or more, but got {bins}.")
         return wrap(given)
     values = staging.detach(promotion.widened(values))

@@ -58,11 +58,11 @@ def _average(reduce: Callable[..., torch.Tensor], x: torch.Tensor, width: int, l
 
 def _mirror(skipped: int, x: torch.Tensor, width: int, reflect_type: str) -> torch.Tensor:
     """Mirror images, which leave out `skipped` entries at the edge, until they are wide enough."""
-    if len(x) == 1:
+    if x.shape[0] == 1:
         return _edge(x, width, None)
-    wanted = len(x) + width
-    while len(x) < wanted:
-        image = x[skipped : skipped + wanted - len(x)].flip(0)
+    wanted = x.shape[0] + width
+    while x.shape[0] < wanted:
+        image = x[skipped : skipped + wanted - x.shape[0]].flip(0)
         x = torch.cat([2 * x[:1] - image if reflect_type == "odd" else image, x])
     return x[:width]
 
@@ -135,7 +135,7 @@ def pad(
         settings = _pairs("stat_length", stat_length, x.ndim)
     for axis, ((before, after), (first, last)) in enumerate(zip(widths, settings, strict=True)):
         rows = x.movedim(axis, 0)
-        if not len(rows) and (before or after) and border is not _constant:
+        if not rows.shape[0] and (before or after) and border is not _constant:
             raise ValueError(f"For 'pad', the mode {mode!r} cannot extend axis {axis}, which is empty.")
         start = [border(rows, before, first).movedim(0, axis)] if before else []
         end = [border(rows.flip(0), after, last).flip(0).movedim(0, axis)] if after else []

@@ -123,13 +123,13 @@ def _sequences(operator: str, a: ArrayLike, v: ArrayLike) -> list[torch.Tensor]:
     found = [torch.atleast_1d(each) for each in common(a, v)]
     for each in found:
         checks.rank(operator, each, 1)
-        if not len(each):
+        if not each.shape[0]:
             raise ValueError(f"For '{operator}', the sequences must not be empty.")
     return found
 
 
 def _sliding_dot(operator: str, longer: torch.Tensor, window: torch.Tensor, mode: str) -> torch.Tensor:
-    reach = len(window) - 1
+    reach = window.shape[0] - 1
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     padded = functional.pad(longer, margins[checks.one_of(operator, "mode", mode, margins)])
     return products.product(operator, functional.conv1d, padded[None, None], window[None, None])[0, 0]
@@ -145,7 +145,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
     """`sum(a[n + k] * conj(v[n]))` for each lag `k`, as floats."""
     x, y = map(promotion.as_float, _sequences("correlate", a, v))
     y = shapes.conjugated(wrap(y))._data
-    if len(x) < len(y):
+    if x.shape[0] < y.shape[0]:
         return wrap(_sliding_dot("correlate", y, x, mode).flip(0))
     return wrap(_sliding_dot("correlate", x, y, mode))
 
@@ -153,7 +153,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
 def _variables(m: ArrayLike, rowvar: bool) -> Tensor:
     x = as_wide_floats(m)._data
     checks.rank("cov", x, 0, 1, 2)
-    return wrap(x.T if x.ndim == 2 and not rowvar and len(x) != 1 else torch.atleast_2d(x))
+    return wrap(x.T if x.ndim == 2 and not rowvar and x.shape[0] != 1 else torch.atleast_2d(x))
 
 
 def cov(

@@ -48,7 +48,7 @@ def isin(element: ArrayLike, test_elements: ArrayLike, invert: bool = False) -> 
     known, flat = known.reshape(-1).sort().values, wanted.reshape(-1).contiguous()
     # NaN sorts last, but would lead the search astray.
     guide = known.masked_fill(known.isnan(), torch.inf) if known.is_floating_point() else known
-    nearest = known[torch.searchsorted(guide, flat).clamp_max(len(known) - 1)]
+    nearest = known[torch.searchsorted(guide, flat).clamp_max(known.shape[0] - 1)]
     return wrap((nearest != flat if invert else nearest == flat).reshape(wanted.shape))
 
 

@@ -30,7 +30,7 @@ _MOST_NARROW_QUERIES = 2**14
 #: With fewer keys the products are too small to gain from bfloat16.
 _LEAST_NARROW_KEYS = 128
 _OPERANDS = "Tensor q, Tensor k, Tensor v, Tensor? bias, Tensor? hidden, Tensor? key"
-_SETTINGS = "*, float scale, int before, int after, float dropout, float? fill, bool empty_is_zero"
+_SETTINGS = "*, float scale, SymInt before, SymInt after, float dropout, float? fill, bool empty_is_zero"
 
 
 class Keywords(TypedDict):

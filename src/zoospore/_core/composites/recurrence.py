@@ -105,7 +105,7 @@ def _step(kind: str, weights: Sequence[Any], state: Payloads, inputs: Payloads) 
     """One step, from the input's part of the gates."""
     (h, *rest), from_input, (_, hidden, _, bias, projection) = state, inputs[0], weights
     if kind != "GRU":
-        gates = torch.addmm(from_input.reshape(-1, len(hidden)), h.reshape(-1, h.shape[-1]), hidden.T)
+        gates = torch.addmm(from_input.reshape(-1, hidden.shape[0]), h.reshape(-1, h.shape[-1]), hidden.T)
         gates = gates.reshape(from_input.shape)
     if kind == "LSTM":
         enter, forget, candidate, leave = gates.chunk(4, -1)

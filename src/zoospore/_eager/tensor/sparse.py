@@ -173,7 +173,7 @@ class RowTensor(Sparse):
             checks.integers("RowTensor", "shape", shape, 0),
         )
         rows = checks.indices("RowTensor", unwrap("RowTensor", indices, "indices"))
-        if rows.ndim != 1 or unwrap("RowTensor", values, "values").shape != (len(rows), *self._shape[1:]):
+        if rows.ndim != 1 or unwrap("RowTensor", values, "values").shape != (rows.shape[0], *self._shape[1:]):
             raise ValueError(
                 f"For 'RowTensor', indices of shape {indices.shape} and values of shape {values.shape} "
                 f"are not rows of shape {self._shape}."
@@ -258,7 +258,7 @@ class CSRTensor(Sparse):
             checks.indices(name, unwrap(name, indices, "indices")),
             unwrap(name, values, "values"),
         )
-        if self.ndim < 2 or columns.ndim != 1 or blocks.shape != (len(columns), *self._shape[2:]):
+        if self.ndim < 2 or columns.ndim != 1 or blocks.shape != (columns.shape[0], *self._shape[2:]):
             raise ValueError(
                 f"For '{name}', indices of shape {indices.shape} and values of shape {values.shape} "
                 f"do not make a matrix of shape {self._shape}."

@@ -25,9 +25,10 @@ from zoospore._graph.ir.graph import (
     substitute,
     values_in,
 )
+from zoospore._graph.ir.measurement import of_any_sizes
 from zoospore._graph.ir.records import Declined, Types, record_of
 from zoospore._graph.ir.views import view_of
-from zoospore._graph.sizes.assumptions import hinted, memo, pinned
+from zoospore._graph.sizes.assumptions import hinted, is_symbolic, memo, pinned
 
 Arguments = Sequence[object]
 Keywords = Mapping[str, object]
@@ -166,19 +167,25 @@ def _by_rule(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     return rule(*types, **keywords)
 
 
-def _of_library_call(op: Op, args: Arguments, kwargs: Keywords, operands: list[Value]) -> Types:
-    kinds = [value.type for value in operands]
-    if record_of(op).types is not None:
-        if len({kind.device for kind in kinds}) < 2 and all(kind.dtype in _RULED_DTYPES for kind in kinds):
-            with suppress(Declined):
-                return _by_rule(op, args, kwargs)
-    elif sum(pinned(kind).span for kind in kinds) > _MOST_BYTES_RUN and not _indexes_by_floats(op, args):
+def _of_library_call(op: Op, args: Arguments, kwargs: Keywords) -> Types:
+    kinds = [value.type for value in values_in([*args, *kwargs.values()])]
+    if len({kind.device for kind in kinds}) < 2 and all(kind.dtype in _RULED_DTYPES for kind in kinds):
+        with suppress(Declined):
+            return _by_rule(op, args, kwargs)
+    if is_symbolic((kinds, args, kwargs)) and not selects_by_mask(op, args):
+        return of_any_sizes(_of_library_call, op, (args, kwargs), _key(op, args, kwargs))
+    is_large = record_of(op).types is None and sum(kind.span for kind in kinds) > _MOST_BYTES_RUN
+    if is_large and not _indexes_by_floats(op, args):
         with suppress(Exception):
             types = _types_on_meta(op, args, kwargs)
             # What ATen's kernels save for their gradients depends on the device, which meta does not know.
             if not (isinstance(types, list) and str(op).startswith("aten.")):
                 return types
     return _probe(op, args, kwargs)
+
+
+def _key(op: Op, args: Arguments, kwargs: Keywords) -> Hashable:
+    return op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
 
 
 def _infer(op: Op, args: Arguments, kwargs: Keywords) -> Types:
@@ -196,7 +203,7 @@ def _infer(op: Op, args: Arguments, kwargs: Keywords) -> Types:
         raise GraphBreak(f"{op} is applied to the iterations of a loop, whose number varies")
     if op in ops.VIEWS:
         return view_of(op, operands[0].type, args[1:], kwargs)[0][0]
-    return _of_library_call(op, args, kwargs, operands)
+    return _of_library_call(op, args, kwargs)
 
 
 def selects_by_mask(op: Op, args: Arguments) -> bool:
@@ -211,8 +218,7 @@ def result_types(op: Op, args: Arguments, kwargs: Keywords) -> Types:
         return _types_on_meta(op, args, kwargs)
     if op is ops.HOST or op is ops.PRINT or selects_by_mask(op, args):
         return _infer(op, args, kwargs)
-    key = op, signature(args, lambda value: value.type), signature(kwargs, lambda value: value.type)
-    known = memo(_known)
+    key, known = _key(op, args, kwargs), memo(_known)
     if (types := known.get(key)) is None:
         if len(known) >= _REMEMBERED:
             known.clear()

@@ -164,6 +164,21 @@ def _unfolded(x: TensorType, axis: int, length: int, step: int) -> list[View]:
     return [(_with_axes(x, [*axes, (length, x.strides[at])]), 0)]
 
 
+def _diagonal(x: TensorType, offset: int = 0, first: int = 0, second: int = 1) -> list[View]:
+    axes, (a, b) = _axes_of(x), (_axis(axis, len(x.shape)) for axis in (first, second))
+    _require(a != b, "the axes of a diagonal must differ")
+    row, column = maximum(-offset, 0), maximum(offset, 0)
+    length = maximum(minimum(x.shape[a] - row, x.shape[b] - column), 0)
+    kept = [axis for at, axis in enumerate(axes) if at not in (a, b)]
+    start = (row * x.strides[a] + column * x.strides[b]) * minimum(length, 1)
+    return [(_with_axes(x, [*kept, (length, x.strides[a] + x.strides[b])]), start)]
+
+
+def _as_real(x: TensorType) -> list[View]:
+    axes = [*((size, 2 * step) for size, step in _axes_of(x)), (2, 1)]
+    return [(_with_axes(x._replace(dtype=x.dtype.to_real()), axes), 0)]
+
+
 _RULES: dict[Op, Callable[..., list[View]]] = {
     **dict.fromkeys([aten.view.default, aten._unsafe_view.default, aten.reshape.default], _viewed),
     **dict.fromkeys([aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims], _squeezed),
@@ -178,6 +193,8 @@ _RULES: dict[Op, Callable[..., list[View]]] = {
     aten.select.int: _selected,
     aten.unbind.int: _unbound,
     aten.unfold.default: _unfolded,
+    aten.diagonal.default: _diagonal,
+    aten.view_as_real.default: _as_real,
 }
 
 

@@ -8,6 +8,7 @@ from zoospore._graph.ir.records import Record, define
 from zoospore._graph.operators.arithmetic import export_log1p
 from zoospore._graph.rules.expression import Expr, in_result_dtype
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
+from zoospore._graph.rules.shapes import Ints, require, resized, shape_of_second
 from zoospore._graph.rules.writer import ExportRule, Operand, Term, Writer
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
@@ -134,5 +135,18 @@ def _export_log_sigmoid(w: Writer, out: TensorType, x: Term) -> Term:
 
 define("softplus", Record(export=_export_softplus))
 define("mish", Record(export=_export_mish))
-define("log_sigmoid_forward", Record(export=_export_log_sigmoid))
+define(
+    "log_sigmoid_forward",
+    Record(shapes=lambda x: [x.shape, x.shape if x.device == "cpu" else [0]], export=_export_log_sigmoid),
+)
+define("log_sigmoid_backward glu_backward", Record(shapes=shape_of_second))
 define("elu_backward softplus_backward mish_backward", Record(is_elementwise=True))
+define("softshrink_backward hardshrink_backward _prelu_kernel_backward", Record(is_elementwise=True))
+
+
+def _glu_shapes(x: TensorType, dim: int = -1) -> list[Ints]:
+    require(x.shape[dim] % 2 == 0)
+    return [resized(x.shape, dim % len(x.shape), x.shape[dim] // 2)]
+
+
+define("glu", Record(shapes=_glu_shapes))

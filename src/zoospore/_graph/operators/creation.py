@@ -86,7 +86,10 @@ _define_fills("ones", 1)
 define("full", _filler(_last, _new))
 define("new_full", _filler(_last, _beside))
 define("full_like", _filler(_last, _like, along))
-define("scalar_tensor", _filler(_last, None))
+define(
+    "scalar_tensor",
+    _filler(_last, lambda number, dtype=None, **options: _new([], number, dtype or torch.float32, **options)),
+)
 define("empty_strided", _filler(lambda args: 0, _strided))
 define("new_empty_strided", _filler(lambda args: 0, _strided_beside))
 

@@ -18,6 +18,8 @@ from zoospore._graph.rules.shapes import (
     require,
     resized,
     row_major,
+    shape_of_first,
+    shape_of_second,
 )
 from zoospore._graph.rules.sharding import Sharding, along, shape_of
 from zoospore._graph.rules.writer import Term, Writer
@@ -50,6 +52,8 @@ def _require_indices(*indices: TensorType) -> None:
 
 define("_index_put* _unsafe_index* scatter* take* put* masked_scatter*", Record(may_raise=has_bad_index))
 define("embedding* _embedding_bag* max_unpool*", Record(may_raise=has_bad_index))
+define("take", Record(shapes=shape_of_second, may_raise=has_bad_index))
+define("index_fill", Record(shapes=shape_of_first, may_raise=has_bad_index, takes_any_layout=True))
 define("index*", Record(may_raise=has_bad_index, takes_any_layout=True))
 
 

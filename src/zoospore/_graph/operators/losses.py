@@ -10,7 +10,15 @@ from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.operators.indexing import has_bad_index
 from zoospore._graph.rules.expression import Expr, positions
-from zoospore._graph.rules.shapes import following, require, require_floats, resized, row_major
+from zoospore._graph.rules.shapes import (
+    Ints,
+    broadcast,
+    following,
+    require,
+    require_floats,
+    resized,
+    row_major,
+)
 from zoospore._graph.rules.sharding import Sharding, labelled, shape_of
 
 #: How ATen's losses name their reductions.
@@ -113,6 +121,18 @@ def _distance_gradient_type(g: TensorType, x: TensorType, target: TensorType, *_
     return row_major(x)
 
 
+def _robust_distance_shapes(
+    x: TensorType, target: TensorType, reduction: int = _MEAN, *_: float
+) -> list[Ints]:
+    shape = broadcast(x.shape, target.shape)
+    return [shape if reduction == _NONE else ()]
+
+
+define("smooth_l1_loss huber_loss", Record(shapes=_robust_distance_shapes))
+define(
+    "smooth_l1_loss_backward huber_loss_backward",
+    Record(shapes=lambda g, x, y, *_: [broadcast(x.shape, y.shape)]),
+)
 define("mse_loss", Record(types=_distance_type))
 define("mse_loss_backward", Record(types=_distance_gradient_type))
 # A probability may lie outside [0, 1].

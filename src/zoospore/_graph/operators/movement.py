@@ -24,6 +24,8 @@ from zoospore._graph.rules.shapes import (
     require,
     resized,
     row_major,
+    shape_of_first,
+    shape_of_second,
 )
 from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
 from zoospore._graph.rules.sizes import fixed
@@ -127,10 +129,20 @@ def _replace_diagonal(
     return x.movedim((-2, -1), (first, second))
 
 
+def _view_shapes(view: Op, x: TensorType, *place: int) -> list[Ints]:
+    return [view_of(view, x, place, {})[0][0].shape]
+
+
+def _replaced_diagonal_shapes(x: TensorType, new: TensorType, *place: int) -> list[Ints]:
+    require(_view_shapes(aten.diagonal.default, x, *place) == [new.shape])
+    return [x.shape]
+
+
 define("unfold", Record(takes_any_layout=True, for_export=_unfold))
-define("unfold_copy", Record(for_export=_unfold))
-define("diagonal_copy", Record(for_export=_diagonal))
-define("diagonal_scatter", Record(for_export=_replace_diagonal))
+define("unfold_copy", Record(shapes=partial(_view_shapes, aten.unfold.default), for_export=_unfold))
+define("diagonal_copy", Record(shapes=partial(_view_shapes, aten.diagonal.default), for_export=_diagonal))
+define("diagonal_scatter", Record(shapes=_replaced_diagonal_shapes, for_export=_replace_diagonal))
+define("unfold_backward diagonal_backward", Record(shapes=lambda g, shape, *_: [shape]))
 
 
 def _gradient_of_view(g: TensorType, sizes: Ints, *_: int) -> TensorType:
@@ -298,7 +310,7 @@ def _roll(x: torch.Tensor, shifts: Ints, axes: Ints = ()) -> torch.Tensor:
 
 define("repeat", Record(types=_repeat_type, export=_export_repeat))
 define("flip", Record(types=_flip_type, shard=lambda node: along(node, *node.args[1]), export=_export_flip))
-define("roll", Record(types=_roll_type, export=_export_roll, for_export=_roll))
+define("roll", Record(types=_roll_type, shapes=shape_of_first, export=_export_roll, for_export=_roll))
 
 
 def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
@@ -331,6 +343,14 @@ def _export_pad(w: Writer, out: TensorType, x: Term, padding: Ints, value: float
     return x
 
 
+def _own_pad_shapes(reflect: bool, x: TensorType, padding: Ints) -> list[Ints]:
+    sizes = list(x.shape)
+    for back, (before, after) in enumerate(zip(padding[::2], padding[1::2], strict=True), 1):
+        require(before >= 0, after >= 0, not reflect or (before < sizes[-back] and after < sizes[-back]))
+        sizes[-back] += before + after
+    return [sizes]
+
+
 def _pad_with_own(reflect: bool, x: torch.Tensor, padding: Ints) -> torch.Tensor:
     for at, (first, last) in enumerate(zip(padding[::2], padding[1::2], strict=True)):
         end = x.shape[-1 - at] - 1
@@ -341,5 +361,23 @@ def _pad_with_own(reflect: bool, x: torch.Tensor, padding: Ints) -> torch.Tensor
 
 define("constant_pad_nd", Record(types=_pad_type, shard=_pad_sharding, export=_export_pad))
 for _rank in (1, 2, 3):
-    define(f"reflection_pad{_rank}d", Record(for_export=partial(_pad_with_own, True)))
-    define(f"replication_pad{_rank}d", Record(for_export=partial(_pad_with_own, False)))
+    for _name, _reflect in ((f"reflection_pad{_rank}d", True), (f"replication_pad{_rank}d", False)):
+        _shapes, _formula = partial(_own_pad_shapes, _reflect), partial(_pad_with_own, _reflect)
+        define(_name, Record(shapes=_shapes, for_export=_formula))
+        define(f"{_name}_backward", Record(shapes=shape_of_second))
+
+
+def _shuffled_shapes(x: TensorType, factor: int) -> list[Ints]:
+    *outer, channels, height, width = x.shape
+    require(channels % factor**2 == 0)
+    return [(*outer, channels // factor**2, height * factor, width * factor)]
+
+
+def _unshuffled_shapes(x: TensorType, factor: int) -> list[Ints]:
+    *outer, channels, height, width = x.shape
+    require(height % factor == 0, width % factor == 0)
+    return [(*outer, channels * factor**2, height // factor, width // factor)]
+
+
+define("pixel_shuffle", Record(shapes=_shuffled_shapes))
+define("pixel_unshuffle", Record(shapes=_unshuffled_shapes))

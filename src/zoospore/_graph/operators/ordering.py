@@ -10,7 +10,7 @@ from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.operators.indexing import has_bad_index
 from zoospore._graph.operators.reductions import cumulative_type
-from zoospore._graph.rules.shapes import axis_of, preserved, require, resized, row_major
+from zoospore._graph.rules.shapes import Ints, axis_of, preserved, require, resized, row_major, shape_of_first
 from zoospore._graph.rules.writer import Term, Writer
 
 #: Of an axis whose size is not known.
@@ -75,10 +75,22 @@ def _median(skips_nan: bool, x: torch.Tensor, dim: int, keepdim: bool = False) -
     )
 
 
-define("kthvalue", Record(for_export=_kth))
+def _chosen_shapes(x: TensorType, dim: int, keepdim: bool = False) -> list[Ints]:
+    return [resized(x.shape, axis_of(dim, len(x.shape)), *[1] * keepdim)] * 2
+
+
+def _kth_shapes(x: TensorType, k: int, dim: int = -1, keepdim: bool = False) -> list[Ints]:
+    require(x.shape and 1 <= k <= x.shape[dim])
+    return _chosen_shapes(x, dim, keepdim)
+
+
+define("kthvalue", Record(shapes=_kth_shapes, for_export=_kth))
 for _name, _skips in (("median", False), ("nanmedian", True)):
-    define(f"{_name}.dim", Record(for_export=partial(_median, _skips)))
-    define(f"{_name}.default", Record(for_export=lambda x, skips=_skips: _median(skips, x.flatten(), 0)[0]))
+    define(f"{_name}.dim", Record(shapes=_chosen_shapes, for_export=partial(_median, _skips)))
+    define(
+        f"{_name}.default",
+        Record(shapes=lambda x: [()], for_export=lambda x, skips=_skips: _median(skips, x.flatten(), 0)[0]),
+    )
 
 
 def _doublings(length: int) -> list[int]:
@@ -108,8 +120,20 @@ def _search(
     return found
 
 
-define("searchsorted", Record(may_raise=has_bad_index, for_export=_search))
-define("bucketize", Record(for_export=lambda x, table, **options: _search(table, x, **options)))
+def _search_shapes(table: TensorType, x: TensorType | float, **_: object) -> list[Ints]:
+    shape = x.shape if isinstance(x, TensorType) else ()
+    require(len(table.shape) == 1 or table.shape[:-1] == shape[:-1])
+    return [shape]
+
+
+define("searchsorted", Record(shapes=_search_shapes, may_raise=has_bad_index, for_export=_search))
+define(
+    "bucketize",
+    Record(
+        shapes=lambda x, table, **_: _search_shapes(table, x),
+        for_export=lambda x, table, **options: _search(table, x, **options),
+    ),
+)
 
 
 def _places(x: torch.Tensor, dim: int) -> torch.Tensor:
@@ -139,6 +163,8 @@ def _running_product(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None
 
 
 define("cumprod", Record(types=cumulative_type, for_export=_running_product))
-define("cummax", Record(for_export=partial(_running_extreme, torch.maximum)))
-define("cummin", Record(for_export=partial(_running_extreme, torch.minimum)))
-define("logcumsumexp _logcumsumexp", Record(for_export=partial(_running, torch.logaddexp)))
+for _name, _combine in (("cummax", torch.maximum), ("cummin", torch.minimum)):
+    define(_name, Record(shapes=lambda x, dim: [x.shape] * 2, for_export=partial(_running_extreme, _combine)))
+define(
+    "logcumsumexp _logcumsumexp", Record(shapes=shape_of_first, for_export=partial(_running, torch.logaddexp))
+)

@@ -1,6 +1,7 @@
 """Pools and their gradients."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,9 +10,10 @@ from typing import Any
 import torch
 
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.operators import HALVES
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.refusal import Unsupported
-from zoospore._graph.rules.shapes import Ints, image, per_axis, require, require_floats
+from zoospore._graph.rules.shapes import Ints, image, is_channels_last, per_axis, require, require_floats
 from zoospore._graph.rules.sharding import by_sample
 from zoospore._graph.rules.sizes import fixed
 from zoospore._graph.rules.writer import ExportRule, Term, Window, Writer, fixed_per_axis
@@ -23,18 +25,29 @@ def _window_count(length: int, taps: int, step: int, pad: int, gap: int, ceil: b
     return (length + (min(room + step - 1, pad - 1) if ceil else room)) // step + 1
 
 
-def _pooled(x: TensorType, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool) -> TensorType:
+def _require_images(rank: int, x: TensorType) -> None:
+    """A batch of them, or one that is row-major."""
     require_floats(x)
-    require(len(x.shape) == 4)
-    settings, counts = (per_axis(each, 2) for each in (size, stride or size, padding, dilation)), []
-    for length, taps, step, pad, gap in zip(x.shape[2:], *settings, strict=True):
+    require(len(x.shape) == rank + 2 or (len(x.shape) == rank + 1 and x.is_row_major))
+
+
+def _pooled(
+    rank: int, x: TensorType, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool
+) -> TensorType:
+    _require_images(rank, x)
+    settings, counts = (per_axis(each, rank) for each in (size, stride or size, padding, dilation)), []
+    for length, taps, step, pad, gap in zip(x.shape[-rank:], *settings, strict=True):
         require(taps > 0, step > 0, gap > 0, 0 <= pad <= taps // 2)
         counts.append(_window_count(length, taps, step, pad, gap, ceil))
-    require(min(counts) > 0)
-    return image(x, (*x.shape[:2], *counts))
+    return _adaptive_type(rank, x, counts)
+
+
+def _with_positions(values: TensorType) -> list[TensorType]:
+    return [values, values._replace(dtype=torch.int64)]
 
 
 def _max_pool_types(
+    rank: int,
     x: TensorType,
     size: Ints,
     stride: Ints = (),
@@ -42,11 +55,11 @@ def _max_pool_types(
     dilation: Ints = (1,),
     ceil: bool = False,
 ) -> list[TensorType]:
-    out = _pooled(x, size, stride, padding, dilation, ceil)
-    return [out, out._replace(dtype=torch.int64)]
+    return _with_positions(_pooled(rank, x, size, stride, padding, dilation, ceil))
 
 
 def _average_pool_type(
+    rank: int,
     x: TensorType,
     size: Ints,
     stride: Ints = (),
@@ -56,18 +69,25 @@ def _average_pool_type(
     divisor: int | None = None,
 ) -> TensorType:
     require(divisor != 0)
-    return _pooled(x, size, stride, padding, [1], ceil)
+    if rank == 3:
+        require(x.dtype not in HALVES, *map(operator.ge, x.shape[-3:], per_axis(size, 3)))
+    return _pooled(rank, x, size, stride, padding, [1], ceil)
 
 
-def _adaptive_type(x: TensorType, sizes: Ints) -> TensorType:
-    require_floats(x)
-    require(len(x.shape) == 4, len(sizes) == 2, min(sizes) > 0)
-    return image(x, (*x.shape[:2], *sizes))
+def _adaptive_type(rank: int, x: TensorType, sizes: Ints) -> TensorType:
+    _require_images(rank, x)
+    # The kernels for volumes differ in the layouts that they keep.
+    require(len(sizes) == rank, *(size > 0 for size in sizes), rank == 2 or x.is_row_major)
+    return image(x, (*x.shape[:-rank], *sizes), len(x.shape) == rank + 2 and is_channels_last(x))
 
 
-def _gradient_type(g: TensorType, x: TensorType, *_: object) -> TensorType:
-    require(len(x.shape) == 4)
-    return image(x)
+def _adaptive_max_types(rank: int, x: TensorType, sizes: Ints) -> list[TensorType]:
+    return _with_positions(_adaptive_type(rank, x, sizes))
+
+
+def _gradient_type(rank: int, g: TensorType, x: TensorType, *_: object) -> TensorType:
+    require(rank == 2 or g.is_row_major)
+    return _adaptive_type(rank, x, x.shape[-rank:])
 
 
 def _pool_window(count: int, size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil: bool) -> Window:
@@ -222,19 +242,42 @@ def _exported(record: Record, count: int, export: ExportRule, for_export: Callab
 
 _PLANE = Record(takes_any_layout=True, shard=by_sample)
 _ADAPTIVE = Record(export=_export_adaptive_average, for_export=_adaptive_average)
-define(
-    "max_pool2d_with_indices",
-    _exported(replace(_PLANE, types=_max_pool_types), 2, _export_max_pool, _max_pool),
-)
-define(
-    "avg_pool2d", _exported(replace(_PLANE, types=_average_pool_type), 2, _export_average_pool, _average_pool)
-)
-define("max_pool2d_with_indices_backward avg_pool2d_backward", replace(_PLANE, types=_gradient_type))
-define("_adaptive_avg_pool2d", replace(_ADAPTIVE, types=_adaptive_type, shard=by_sample))
-define("_adaptive_avg_pool2d_backward", Record(types=_gradient_type, shard=by_sample))
-define("max_pool3d_with_indices", _exported(Record(), 3, _export_max_pool, _max_pool))
-define("avg_pool3d", _exported(Record(shard=by_sample), 3, _export_average_pool, _average_pool))
-define("_adaptive_avg_pool3d", _ADAPTIVE)
-define("adaptive_max_pool2d", Record(shard=by_sample, for_export=_adaptive_maxima))
-define("adaptive_max_pool3d", Record(for_export=_adaptive_maxima))
-define("avg_pool3d_backward adaptive_max_pool2d_backward", Record(shard=by_sample))
+for _rank, _base in ((2, _PLANE), (3, Record(shard=by_sample))):
+    _largest = replace(_base, types=partial(_max_pool_types, _rank))
+    define(f"max_pool{_rank}d_with_indices", _exported(_largest, _rank, _export_max_pool, _max_pool))
+    _mean = replace(_base, types=partial(_average_pool_type, _rank))
+    define(f"avg_pool{_rank}d", _exported(_mean, _rank, _export_average_pool, _average_pool))
+    _backward = replace(_base, types=partial(_gradient_type, _rank))
+    define(f"max_pool{_rank}d_with_indices_backward avg_pool{_rank}d_backward", _backward)
+    define(
+        f"_adaptive_avg_pool{_rank}d",
+        replace(_ADAPTIVE, types=partial(_adaptive_type, _rank), shard=by_sample),
+    )
+    define(
+        f"adaptive_max_pool{_rank}d",
+        Record(types=partial(_adaptive_max_types, _rank), shard=by_sample, for_export=_adaptive_maxima),
+    )
+    define(
+        f"_adaptive_avg_pool{_rank}d_backward adaptive_max_pool{_rank}d_backward",
+        replace(_backward, takes_any_layout=False),
+    )
+
+
+def _windows(sizes: Ints, taps: Ints, dilation: Ints, padding: Ints, stride: Ints) -> int:
+    axes = zip(sizes, *(per_axis(each, 2) for each in (taps, stride, padding, dilation)), strict=True)
+    counts = [_window_count(size, cells, step, pad, gap, False) for size, cells, step, pad, gap in axes]
+    require(*(count > 0 for count in counts))
+    return math.prod(counts)
+
+
+def _columns_shapes(x: TensorType, taps: Ints, *settings: Ints) -> list[Ints]:
+    return [(*x.shape[:-3], x.shape[-3] * math.prod(taps), _windows(x.shape[-2:], taps, *settings))]
+
+
+def _folded_shapes(x: TensorType, sizes: Ints, taps: Ints, *settings: Ints) -> list[Ints]:
+    require(x.shape[-2] % math.prod(taps) == 0, x.shape[-1] == _windows(sizes, taps, *settings))
+    return [(*x.shape[:-2], x.shape[-2] // math.prod(taps), *sizes)]
+
+
+define("im2col", Record(shapes=_columns_shapes))
+define("col2im", Record(shapes=_folded_shapes))

@@ -12,7 +12,7 @@ from zoospore._graph.rules.shapes import Ints, image, is_channels_last, require,
 
 def _resized_type(count: int, x: TensorType, sizes: Ints, *_: object) -> TensorType:
     require_floats(x)
-    require(len(x.shape) - 2 == len(sizes) == count, min(sizes) > 0)
+    require(len(x.shape) - 2 == len(sizes) == count, *(size > 0 for size in sizes))
     return image(x, (*x.shape[:2], *sizes))
 
 
@@ -68,3 +68,15 @@ for _count, _name in enumerate(["linear", "bilinear", "trilinear"], 1):
     _define("upsample_nearest", _count, partial(_nearest, False))
     _define("_upsample_nearest_exact", _count, partial(_nearest, True))
 _define("upsample_bicubic", 2, None)
+
+
+def _sampled_shapes(x: TensorType, grid: TensorType, *_: object) -> list[Ints]:
+    require(x.shape[0] == grid.shape[0], grid.shape[-1] == len(x.shape) - 2)
+    return [(*x.shape[:2], *grid.shape[1:-1])]
+
+
+define("grid_sampler_2d grid_sampler_3d", Record(shapes=_sampled_shapes))
+define(
+    "grid_sampler_2d_backward grid_sampler_3d_backward",
+    Record(shapes=lambda g, x, grid, *_: [x.shape, grid.shape]),
+)

@@ -181,4 +181,11 @@ define(
         for_export=_index_put,
     ),
 )
-define("masked_scatter", Record(may_raise=has_bad_index, for_export=_masked_scatter))
+define(
+    "masked_scatter",
+    Record(
+        shapes=lambda x, mask, source: [broadcast(x.shape, mask.shape)],
+        may_raise=has_bad_index,
+        for_export=_masked_scatter,
+    ),
+)

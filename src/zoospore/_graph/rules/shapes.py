@@ -58,6 +58,15 @@ def row_major(x: TensorType, shape: Ints | None = None, dtype: torch.dtype | Non
     return x.contiguous(shape)._replace(dtype=dtype or x.dtype)
 
 
+def shape_of_first(x: TensorType, *_: object, **__: object) -> list[Ints]:
+    return [x.shape]
+
+
+def shape_of_second(g: TensorType, x: TensorType, *_: object) -> list[Ints]:
+    """That of a gradient, whose operator takes the cotangent and then the operand."""
+    return [x.shape]
+
+
 def only_wanted(gradients: Sequence[TensorType], wanted: Sequence[bool]) -> list[TensorType]:
     return [kind if asked else ABSENT for kind, asked in zip(gradients, wanted, strict=True)]
 

@@ -104,7 +104,7 @@ def csr_div(x: CSRTensor, y: Tensor) -> Tensor:
 def csr_gather(indptr: Tensor, indices: Tensor, dense: Tensor, sparse_shape: Any) -> Tensor:
     """The elements of `dense` at the positions of a compressed-row matrix."""
     columns = checks.indices("csr_gather", unwrap("csr_gather", indices, "indices"))
-    rows = sparse.csr2coo(indptr, len(columns))._data.long()
+    rows = sparse.csr2coo(indptr, columns.shape[0])._data.long()
     shape = checks.integers("csr_gather", "sparse_shape", sparse_shape, 0)
     return sparse.sample("csr_gather", dense, (rows, columns), shape)
 

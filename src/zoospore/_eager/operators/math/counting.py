@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def _first_occurrences(operator: str, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Which elements of a vector are seen for the first time, and where each stands among those."""
     keys, order = reduction.comparable(operator, x.detach()).sort(stable=True)
-    places = torch.arange(len(x), device=x.device)
+    places = torch.arange(x.shape[0], device=x.device)
     starts = torch.where(keys != keys.roll(1), places, 0).cummax(0).values
     firsts = torch.zeros_like(order).scatter(0, order, order[starts])
     new = firsts == places
@@ -114,7 +114,7 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
         checks.integer("bincount", "minlength", minlength, 0),
     )
     checks.rank("bincount", bins, 1)
-    if len(bins):
+    if bins.shape[0]:
         known = to_numpy(input._data, "the largest value gives the size of a result")
         if known.min() < 0:
             raise ValueError(f"For 'bincount', the input must not be negative, but holds {known.min()}.")

@@ -30,7 +30,7 @@ def _rows(operator: str, input: object, segment_ids: object) -> tuple[torch.Tens
 
 
 def _per_row(vector: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-    return vector.reshape(len(vector), *[1] * (rows.ndim - 1))
+    return vector.reshape(vector.shape[0], *[1] * (rows.ndim - 1))
 
 
 def _product(rows: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:

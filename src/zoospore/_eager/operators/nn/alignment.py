@@ -45,7 +45,7 @@ def _with_gradients(
     losses: torch.Tensor, x: torch.Tensor, gradients: torch.Tensor, batch_axis: int
 ) -> torch.Tensor:
     """Losses, one for each sample of `x`, whose gradients were computed with them."""
-    shape = [len(losses) if axis == batch_axis else 1 for axis in range(x.ndim)]
+    shape = [losses.shape[0] if axis == batch_axis else 1 for axis in range(x.ndim)]
 
     def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> list[Any]:
         return [saved[1] * cotangents[0].reshape(shape), None]
@@ -66,7 +66,7 @@ def _CTC(
     zero_infinity: bool,
 ) -> tuple[torch.Tensor, ...]:
     """The losses, the forward variables, and the gradient for the logits under `log_probs`."""
-    check_within("ctc_loss", "input_lengths", steps, len(log_probs))
+    check_within("ctc_loss", "input_lengths", steps, log_probs.shape[0])
     check_within("ctc_loss", "target_lengths", counts, targets.shape[1])
     check_within("ctc_loss", "targets", targets[_below(counts, targets.shape[1])], log_probs.shape[2] - 1)
     problem = log_probs.contiguous(), targets, steps.tolist(), counts.tolist()
@@ -76,7 +76,7 @@ def _CTC(
     )
     # torch leaves the cells beyond each sample's lengths unset.
     width = 2 * targets.shape[1] + 1
-    used = _below(steps, len(log_probs))[:, :, None] & _below(2 * counts + 1, width)[:, None]
+    used = _below(steps, log_probs.shape[0])[:, :, None] & _below(2 * counts + 1, width)[:, None]
     alpha = torch.where(used, functional.pad(alpha, (0, width - alpha.shape[2])), _NEVER)
     return losses.masked_fill(losses.isinf(), 0) if zero_infinity else losses, alpha, gradients
 
@@ -106,7 +106,7 @@ def ctc_loss(
         # The rows are joined end to end.
         places = (counts.cumsum(0) - counts)[:, None] + torch.arange(len(labels), device=x.device)
         labels = labels[places.clamp(0, len(labels) - 1)]
-    if labels.ndim != 2 or len(labels) != len(counts):
+    if labels.ndim != 2 or labels.shape[0] != counts.shape[0]:
         raise ValueError(f"For '{name}', 'targets' needs {len(counts)} rows, but is {tuple(labels.shape)}.")
     losses, alpha, gradients = _CTC(staging.detach(x), labels, steps, counts, blank, zero_infinity)
     losses = _with_gradients(losses, x, gradients, 1)
@@ -122,11 +122,14 @@ def _lattice(
     Both moves are log-probabilities of shape (step, sample, advances so far). The results are the losses
     and how often a path takes each move.
     """
-    running, places = _below(steps, len(stay)).T[:, :, None], torch.arange(stay.shape[2], device=stay.device)
+    running, places = (
+        _below(steps, stay.shape[0]).T[:, :, None],
+        torch.arange(stay.shape[2], device=stay.device),
+    )
     stay, advance = torch.where(running, stay, 0), torch.where(running, advance, _NEVER)
     nowhere = stay.new_full(stay.shape[1:], _NEVER)
     before, after = [nowhere.masked_fill(places == 0, 0)], [nowhere.masked_fill(places == counts[:, None], 0)]
-    for step in range(len(stay)):
+    for step in range(stay.shape[0]):
         moved = functional.pad(before[-1] + advance[step], (1, -1), value=_NEVER)
         before.append(torch.logaddexp(before[-1] + stay[step], moved))
         ahead = functional.pad(after[-1], (-1, 1), value=_NEVER)
@@ -203,7 +206,7 @@ def sparse_ctc_loss(
     places = checks.indices(name, unwrap(name, labels_indices, "labels_indices"))
     values = checks.indices(name, unwrap(name, labels_values, "labels_values"))
     checks.rank(name, given, 3)
-    if values.ndim != 1 or places.shape != (len(values), 2):
+    if values.ndim != 1 or places.shape != (values.shape[0], 2):
         raise ValueError(f"For '{name}', the labels must be indices of shape (n, 2) and n values.")
     logits, steps = (
         promotion.widened(given),
@@ -255,11 +258,11 @@ def rnnt_loss(
     x, rows = promotion.widened(given), checks.indices(name, unwrap(name, labels, "labels"))
     checks.rank(name, x, 4)
     checks.number_in(name, "blank_label", blank, 0, x.shape[3] - 1)
-    if rows.shape != (len(x), x.shape[2] - 1):
+    if rows.shape != (x.shape[0], x.shape[2] - 1):
         raise ValueError(
-            f"For '{name}', 'labels' must be {(len(x), x.shape[2] - 1)}, not {tuple(rows.shape)}."
+            f"For '{name}', 'labels' must be {(x.shape[0], x.shape[2] - 1)}, not {tuple(rows.shape)}."
         )
-    steps = lengths_of(name, "input_lengths", input_lengths, len(x), x)
-    counts = lengths_of(name, "label_lengths", label_lengths, len(x), x)
+    steps = lengths_of(name, "input_lengths", input_lengths, x.shape[0], x)
+    counts = lengths_of(name, "label_lengths", label_lengths, x.shape[0], x)
     losses, gradients = _TRANSDUCER(staging.detach(x), rows, steps, counts, blank)
     return wrap(_with_gradients(losses, x, gradients, 0).to(given.dtype)), wrap(gradients.to(given.dtype))

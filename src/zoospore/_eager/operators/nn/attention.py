@@ -46,7 +46,7 @@ def check_heads(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor
     """A group of query heads may share one head of keys and values."""
     checks.same_dtype(operator, checks.floating(operator, q), k, v)
     (batch, heads, _, size), of_keys = q.shape, k.shape
-    if of_keys[:3] != v.shape[:3] or (batch, size) != (of_keys[0], of_keys[3]) or heads % max(of_keys[1], 1):
+    if of_keys[:3] != v.shape[:3] or (batch, size) != (of_keys[0], of_keys[3]) or heads % (of_keys[1] or 1):
         shapes = ", ".join(str(tuple(x.shape)) for x in (q, k, v))
         raise checks.OperandError(
             f"For '{operator}', query, key and value do not match. As heads they are {shapes}."
@@ -116,7 +116,7 @@ def multi_head_attention(
     for pair in extras:
         rows = [q.new_zeros(()) if x is None else x._data.to(q.dtype).reshape(heads, 1, -1) for x in pair]
         k, v = (
-            torch.cat([x, row.expand(len(q), heads, 1, q.shape[3])], 2)
+            torch.cat([x, row.expand(q.shape[0], heads, 1, q.shape[3])], 2)
             for x, row in zip((k, v), rows, strict=True)
         )
         bias = None if bias is None else functional.pad(bias, (0, 1))

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from zoospore._core import autocast, checks, promotion, staging
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
+from zoospore._core.shapes import are_known, are_surely_equal
 from zoospore._core.torch_private import cpu_multiplies_in
 from zoospore._eager.operators.math.elementwise import Kernel
 from zoospore._eager.operators.nn import half_convolution
@@ -95,7 +96,7 @@ def convolve(
     if fill != "zeros":
         cells = [count for pair in reversed(pads) for count in pair]
         x, before = checks.run(window.operator, functional.pad, x, cells, fill), (0,) * window.rank
-    elif before != after:
+    elif not are_surely_equal(before, after):
         x, before = padded(x, pads), (0,) * window.rank
     settings = Settings(window.stride, before, window.dilation, False, (0,) * window.rank, groups)
     return wrap(run(window.operator, x, w, b, settings))
@@ -142,7 +143,7 @@ def convolve_transposed(
         raise checks.OperandError(
             f"For '{operator}', convolving an image of {tuple(sizes)} does not give one of {given}."
         )
-    if min(sizes) < 1:
+    if any(size < 1 for size in sizes):
         raise ValueError(f"For '{operator}', the padding leaves nothing of an image of {given}.")
     before = [cells for cells, _ in window.pads_for(sizes)]
     # The cells that the result has at each end beyond those of torch's, which cuts both ends alike.
@@ -153,7 +154,7 @@ def convolve_transposed(
         )
     ]
     settings, none = Settings(window.stride, before, window.dilation, True, extra, groups), (0,) * window.rank
-    if all(0 <= more < step for more, step in zip(extra, window.stride, strict=True)):
+    if are_known(extra) and all(0 <= more < step for more, step in zip(extra, window.stride, strict=True)):
         return wrap(run(operator, x, w, b, settings))
     y = run(operator, x, w, None, settings._replace(padding=none, output_padding=none))
     y = padded(y, [(-cut, more - cut) for cut, more in zip(before, extra, strict=True)])

@@ -83,7 +83,7 @@ def cross_entropy(
     logs = x.log_softmax(axis)
     if not soft:
         return wrap(_of_labels(name, logs, y, scale, ignore_index, reduction, smoothing).to(dtype))
-    y = y * (1 - smoothing) + smoothing / len(scale) if smoothing else y
+    y = y * (1 - smoothing) + smoothing / scale.shape[0] if smoothing else y
     return reduce_loss(name, -((logs * y).movedim(axis, -1) * scale).sum(-1), reduction, dtype)
 
 
@@ -170,7 +170,7 @@ def softmax_cross_entropy_gradient(logits: Tensor, labels: Tensor, sparse: bool)
     if not sparse:
         return wrap((x.softmax(1) - staging.detach(labels._data)).to(dtype))
     hot = checks.run(name, torch.scatter, torch.zeros_like(x), 1, class_labels(name, x, labels)[:, None], 1)
-    return wrap(((x.softmax(1) - hot) / len(x)).to(dtype))
+    return wrap(((x.softmax(1) - hot) / x.shape[0]).to(dtype))
 
 
 def binary_cross_entropy(
@@ -213,7 +213,7 @@ def kl_divergence(input: Tensor, target: Tensor, reduction: str = "mean", log_ta
     y = y.exp() if log_target else y
     losses = y * torch.where(y <= 0, 0, logarithm - x)
     if reduction == "batchmean":
-        return wrap((losses.sum() / (len(x) if x.ndim else 1)).to(dtype))
+        return wrap((losses.sum() / (x.shape[0] if x.ndim else 1)).to(dtype))
     return reduce_loss("kl_div", losses, reduction, dtype)
 
 
@@ -226,7 +226,7 @@ def focal_loss(logits: Tensor, labels: Tensor, weight: Tensor | None, gamma: flo
     """Cross-entropy times `(1 - p) ** gamma`, averaged over the positions of each sample and class."""
     name = "FocalLoss"
     (x, dtype), y = _scores(name, autocast.full(logits)), unwrap(name, labels, "labels")
-    if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (len(x), 1, *x.shape[2:])):
+    if x.ndim < 2 or x.shape[1] < 2 or y.shape not in (x.shape, (x.shape[0], 1, *x.shape[2:])):
         raise ValueError(
             f"For '{name}', logits need two or more classes, and labels their shape or one channel; "
             f"got {tuple(x.shape)} and {tuple(y.shape)}."
@@ -264,7 +264,9 @@ def sampled_softmax_loss(
     table, shift = unwrap(name, weights, "weights").to(x.dtype), unwrap(name, biases, "biases").to(x.dtype)
     if table.shape[1:] != x.shape[1:] or shift.shape != table.shape[:1]:
         raise ValueError(f"For '{name}', expected weights (C, {x.shape[1]}) and biases (C,).")
-    true = checks.run(name, torch.reshape, checks.indices(name, unwrap(name, labels, "labels")), (len(x), -1))
+    true = checks.run(
+        name, torch.reshape, checks.indices(name, unwrap(name, labels, "labels")), (x.shape[0], -1)
+    )
     sampled, true_count, sampled_count = map(to_payload, sampled_values)
     sampled = checks.indices(name, sampled)
     true_rows, sampled_rows = (checks.run(name, torch.embedding, table, at) for at in (true, sampled))

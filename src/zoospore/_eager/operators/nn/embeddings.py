@@ -34,7 +34,7 @@ def embedding(
     name = "embedding"
     ids, table = checks.indices(name, unwrap(name, input)), unwrap(name, weight, "weight")
     checks.rank(name, table, 2)
-    frozen = -1 if padding_idx is None else padding_row(name, padding_idx, len(table))
+    frozen = -1 if padding_idx is None else padding_row(name, padding_idx, table.shape[0])
     if max_norm is not None:
         checks.run(
             name, torch.embedding_renorm_, tape.for_update(weight), ids.contiguous(), max_norm, norm_type
@@ -46,10 +46,10 @@ def look_up(table: Tensor, ids: Tensor, zeros_outside: bool, max_norm: float | N
     """Rows of a table, no longer than `max_norm`. Without `zeros_outside`, -1 is the last row."""
     rows, picks = table._data, checks.indices("Embedding", unwrap("Embedding", ids, "ids"))
     if zeros_outside:
-        inside = (picks >= 0) & (picks < len(rows))
+        inside = (picks >= 0) & (picks < rows.shape[0])
         found = torch.where(inside.unsqueeze(-1), lookups.rows("Embedding", rows, picks * inside), 0)
     else:
-        found = lookups.rows("Embedding", rows, torch.where(picks < 0, picks + len(rows), picks))
+        found = lookups.rows("Embedding", rows, torch.where(picks < 0, picks + rows.shape[0], picks))
     if max_norm is not None:
         lengths = torch.linalg.vector_norm(promotion.widened(found), dim=-1, keepdim=True)
         found = (found * (max_norm / lengths.clamp(min=max_norm))).to(found.dtype)
@@ -67,11 +67,11 @@ def pool_fields(vectors: Tensor, weights: Tensor, field_ids: Tensor, fields: int
     # Padding goes to a spare field.
     field = torch.where(scale == 0, fields, field.unsqueeze(2))
     terms = x * scale
-    empty, kind = terms.new_zeros(len(x), fields + 1, x.shape[2]), "amax" if operator == "MAX" else "sum"
+    empty, kind = terms.new_zeros(x.shape[0], fields + 1, x.shape[2]), "amax" if operator == "MAX" else "sum"
     pooled = checks.run(
         name, torch.scatter_reduce, empty, 1, field.expand(x.shape), terms, kind, include_self=False
     )
     if operator == "MEAN":
-        totals = scale.new_zeros(len(x), fields + 1, 1).scatter_add(1, field, scale.abs())
+        totals = scale.new_zeros(x.shape[0], fields + 1, 1).scatter_add(1, field, scale.abs())
         pooled = pooled / torch.where(totals == 0, 1, totals)
     return wrap(pooled[:, :fields].to(x.dtype))

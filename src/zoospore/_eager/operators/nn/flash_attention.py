@@ -125,7 +125,7 @@ class Masking:
         lead = heads.k.shape[2] - heads.q.shape[2]
         if mode == 5:
             rows, columns = heads.places()
-            seen = lengths_of(self.operator, "prefix", self.prefix, len(heads.q), heads.q)
+            seen = lengths_of(self.operator, "prefix", self.prefix, heads.q.shape[0], heads.q)
             hidden = (columns > rows + lead) & (columns >= seen.reshape(-1, 1, 1, 1))
             return hidden if mask is None else hidden | mask, (UNLIMITED, UNLIMITED)
         if mode == 0 and mask is None and not self.boosted:

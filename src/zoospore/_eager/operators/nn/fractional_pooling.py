@@ -108,7 +108,7 @@ def fractional_max_pool3d(
 
 def _boundaries(size: int, samples: torch.Tensor, pseudo_random: bool) -> torch.Tensor:
     """Cuts `size` cells into one run for each sample; the runs' lengths differ by one at most."""
-    count = len(samples)
+    count = samples.shape[0]
     least, longer = divmod(size, count)
     turns = torch.arange(count + 1, device=samples.device)
     if not pseudo_random or not longer:
@@ -125,7 +125,7 @@ def _pool_runs(x: torch.Tensor, cuts: torch.Tensor, overlapping: bool, mean: boo
     """Pools the last axis between the cuts."""
     size = x.shape[-1]
     starts, ends = cuts[:-1, None], (cuts[1:, None] + overlapping).clamp(max=size)
-    cells = starts + torch.arange(size // len(starts) + 1 + overlapping, device=x.device)
+    cells = starts + torch.arange(size // starts.shape[0] + 1 + overlapping, device=x.device)
     runs = x[..., torch.minimum(cells, ends - 1)]
     if not mean:
         return runs.max(-1).values

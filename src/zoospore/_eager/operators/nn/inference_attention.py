@@ -61,7 +61,7 @@ def _places(x: torch.Tensor, lengths: Lengths, padding: Tensor | None) -> _Place
     if lengths is None:
         return _Places(places, x.shape[2])
     counts = checks.indices(_NAME, to_payload(lengths)).to(x.device).reshape(-1, 1, 1, 1)
-    if len(counts) not in (1, len(x)):
+    if counts.shape[0] not in (1, x.shape[0]):
         raise ValueError(f"For '{_NAME}', expected 1 or {len(x)} sequence lengths, but got {len(counts)}.")
     if padding is None:
         message = f"For '{_NAME}', an actual sequence length must be in [0, {x.shape[2]}]."

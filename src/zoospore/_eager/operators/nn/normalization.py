@@ -152,7 +152,7 @@ def batch_norm_gather_stats_with_counts(
     _per_channel(name, x, running_mean, running_var)
     means, inverses = (promotion.widened(unwrap(name, part, "mean and invstd")) for part in (mean, invstd))
     sizes = unwrap(name, counts, "counts").to(means.dtype).reshape(-1, 1)
-    if not means.shape == inverses.shape == (len(sizes), x.shape[1]):
+    if not means.shape == inverses.shape == (sizes.shape[0], x.shape[1]):
         raise ValueError(f"For '{name}', 'mean' and 'invstd' must have shape {(len(sizes), x.shape[1])}.")
     total = sizes.sum()
     centre = (sizes * means).sum(0) / total
@@ -317,7 +317,7 @@ def track_instances(input: Tensor, running_mean: Tensor, running_var: Tensor, mo
     if x.numel():
         (mean, variance), count = _moments(x, [2], keepdim=False), x.shape[2]
         move_towards(running_mean, mean.mean(0), momentum)
-        move_towards(running_var, variance.mean(0) * (count / max(count - 1, 1)), momentum)
+        move_towards(running_var, variance.mean(0) * (count / torch.sym_max(count - 1, 1)), momentum)
 
 
 def lrn(

@@ -28,7 +28,7 @@ def gather_pages(operator: str, pages: torch.Tensor, table: torch.Tensor) -> tor
     found = checks.run(
         operator, torch.index_select, pages, 0, checks.indices(operator, table).clamp(min=0).flatten()
     )
-    return found.reshape(len(table), table.shape[1] * pages.shape[1], *pages.shape[2:]).transpose(1, 2)
+    return found.reshape(table.shape[0], table.shape[1] * pages.shape[1], *pages.shape[2:]).transpose(1, 2)
 
 
 def dequantised(
@@ -59,7 +59,7 @@ def _by_token(argument: str, value: Tensor, q: torch.Tensor, keys: int) -> torch
     given = unwrap(_NAME, value, argument)
     checks.rank(_NAME, given, 2, 3, 4)
     rows = given.transpose(1, 2).flatten(0, 1) if given.ndim == 4 else given.flatten(0, -2)[:, None]
-    if len(rows) not in (1, len(q)) or rows.shape[1] not in (1, q.shape[1]):
+    if rows.shape[0] not in (1, q.shape[0]) or rows.shape[1] not in (1, q.shape[1]):
         raise checks.OperandError(
             f"For '{_NAME}', '{argument}' needs a row for each of {len(q)} tokens, "
             f"but has shape {tuple(given.shape)}."
@@ -69,7 +69,7 @@ def _by_token(argument: str, value: Tensor, q: torch.Tensor, keys: int) -> torch
 
 def _context_lengths(lengths: Tensor | None, table: torch.Tensor, page_size: int) -> torch.Tensor:
     checks.rank(_NAME, table, 2)
-    seen = lengths_of(_NAME, "context_lens", lengths, len(table), table)
+    seen = lengths_of(_NAME, "context_lens", lengths, table.shape[0], table)
     listed = ((table < 0).cumsum(1) == 0).sum(1) * page_size
     message = f"For '{_NAME}', 'context_lens' must be between 0 and the size of the pages in 'block_tables'."
     return unless(seen, (seen < 0) | (seen > listed), message)
@@ -110,13 +110,13 @@ def paged_attention(
     )
     mask = None
     if q_seq_lens is not None:
-        counts = lengths_of(name, "q_seq_lens", q_seq_lens, len(table), q)
-        message = f"For '{name}', 'q_seq_lens' must add up to the {len(q)} tokens of the query."
-        ends = unless(counts, (counts < 0) | (counts.sum() != len(q)), message).cumsum(0)
+        counts = lengths_of(name, "q_seq_lens", q_seq_lens, table.shape[0], q)
+        message = f"For '{name}', 'q_seq_lens' must add up to the {q.shape[0]} tokens of the query."
+        ends = unless(counts, (counts < 0) | (counts.sum() != q.shape[0]), message).cumsum(0)
         # Programs pass a placeholder of any shape in a step that has no use for a mask.
         if attn_mask is not None and (len(q) > len(table) or math.prod(attn_mask.shape[:-1]) == len(q)):
             mask = (_by_token("attn_mask", attn_mask, q, keys) != 0) & (counts > 1).any()
-        tokens = torch.arange(len(q), device=q.device)
+        tokens = torch.arange(q.shape[0], device=q.device)
         owner = (tokens[:, None] >= ends[:-1]).sum(1)
         table, seen = table[owner], seen[owner] - (ends[owner] - 1 - tokens if causal else 0)
     unused = torch.arange(keys, device=q.device) >= seen.reshape(-1, 1, 1, 1)
@@ -140,11 +140,11 @@ def _store(tokens: Tensor, cache: Tensor, slots: torch.Tensor) -> None:
     pages = cache._data
     checks.rank(name, pages, 3, 4)
     rows = checks.run(
-        name, torch.reshape, unwrap(name, tokens, "key and value"), (len(slots), *pages.shape[2:])
+        name, torch.reshape, unwrap(name, tokens, "key and value"), (slots.shape[0], *pages.shape[2:])
     )
     checks.same_dtype(name, pages, rows)
     # To keep shapes fixed, a token without a slot repeats a real write or, if there is none, rewrites slot 0.
-    source = torch.where(slots >= 0, torch.arange(len(slots), device=slots.device), slots.argmax())
+    source = torch.where(slots >= 0, torch.arange(slots.shape[0], device=slots.device), slots.argmax())
     slots = slots[source]
     at = slots.clamp(min=0) // pages.shape[1], slots.clamp(min=0) % pages.shape[1]
     old = checks.run(name, torch.Tensor.__getitem__, pages, at)
@@ -165,6 +165,6 @@ def reshape_and_cache(
     if key_cache is None or (value is None) != (value_cache is None):
         raise TypeError(f"For '{name}', 'key' needs 'key_cache', and 'value' and 'value_cache' go together.")
     for tokens, cache in ((key, key_cache), (value, value_cache)):
-        if tokens is not None and cache is not None and len(slots):
+        if tokens is not None and cache is not None and slots.shape[0]:
             _store(tokens, cache, slots)
     return key

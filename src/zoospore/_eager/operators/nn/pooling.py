@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import wrap
+from zoospore._core.shapes import are_known, are_surely_equal
 from zoospore._eager.operators.nn.windows import (
     REMEMBERED,
     Pads,
@@ -39,20 +40,32 @@ def _as_rows(window: Window) -> Window:
 
 
 @lru_cache(REMEMBERED)
+def _rounding(window: Window, sizes: tuple[int, ...], pads: Pads, counts: tuple[int, ...]) -> bool | None:
+    befores = [before for before, _ in pads]
+    if not are_known(befores) or any(2 * n > cells for n, cells in zip(befores, window.kernel, strict=True)):
+        return None
+    even = [(before, before) for before in befores]
+    alike = (ceil for ceil in (False, True) if are_surely_equal(window.counts(sizes, even, ceil), counts))
+    return next(alike, None)
+
+
 def _native_rounding(
     window: Window, sizes: tuple[int, ...], pads: Pads, counts: tuple[int, ...]
 ) -> bool | None:
     """The `ceil_mode` with which torch, padding both ends alike, finds the same windows; None if neither."""
-    if any(2 * before > cells for (before, _), cells in zip(pads, window.kernel, strict=True)):
-        return None
-    even = [(before, before) for before, _ in pads]
-    return next((ceil for ceil in (False, True) if window.counts(sizes, even, ceil) == counts), None)
+    return (_rounding if are_known(sizes) else _rounding.__wrapped__)(window, sizes, pads, counts)
+
+
+def _is_whole_open_image(window: Window, sizes: tuple[int, ...]) -> bool:
+    """torch's pools need the number of a window's cells, and so would serve one size of image only."""
+    is_whole = not are_known(sizes) and are_surely_equal(window.kernel, sizes) and max(window.dilation) == 1
+    return is_whole and window.mode != "same" and not any(map(any, window.pads))
 
 
 def _first(x: torch.Tensor, counts: tuple[int, ...]) -> torch.Tensor:
     """Leaves out a last window that starts in the padding."""
     for axis, count in enumerate(counts, -len(counts)):
-        x = x if x.shape[axis] == count else x.narrow(axis, 0, count)
+        x = x if are_surely_equal([x.shape[axis]], [count]) else x.narrow(axis, 0, count)
     return x
 
 
@@ -70,6 +83,8 @@ def _maxima(window: Window, x: torch.Tensor, ceil_mode: bool, indexed: bool) -> 
         values, *rest = _maxima(window, wide, ceil_mode, indexed)
         return [values.to(x.dtype), *rest]
     sizes = tuple(x.shape)[-window.rank :]
+    if _is_whole_open_image(window, sizes):
+        return [each[..., *[None] * window.rank] for each in x.flatten(-window.rank).max(-1)][: 1 + indexed]
     pads, counts = window.fit(sizes, ceil_mode)
 
     def pool(image: torch.Tensor, cells: Any, ceil: bool) -> Any:
@@ -110,6 +125,8 @@ def _means(
     if _sums_in_16_bits(window, x):
         return _means(window, x.float(), ceil_mode, counted, divisor).to(x.dtype)
     sizes = tuple(x.shape)[-window.rank :]
+    if _is_whole_open_image(window, sizes):
+        return x.sum(tuple(range(-window.rank, 0)), True) / (divisor or math.prod(sizes))
     pads, counts = window.fit(sizes, ceil_mode)
 
     def pool(image: torch.Tensor, cells: Any, ceil: bool, by: int | None) -> torch.Tensor:
@@ -117,7 +134,7 @@ def _means(
         return _first(checks.run(window.operator, _MEAN[window.rank], image, *settings), counts)
 
     rounding = _native_rounding(window, sizes, pads, counts)
-    uneven = any(before != after for before, after in pads)
+    uneven = not are_surely_equal(*zip(*pads, strict=True))
     # torch's 3-d kernel wants the window to fit the image without its padding.
     cramped = window.rank == 3 and any(size < cells for size, cells in zip(sizes, window.kernel, strict=True))
     if rounding is not None and not cramped and not (counted and uneven):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import TYPE_CHECKING
 
 import torch
@@ -62,7 +63,7 @@ def apply_rotary_pos_emb(
     def rotate(given: Tensor) -> Tensor:
         x = unwrap(name, given, "query and key")
         checks.rank(name, x, 2, 3)
-        if x.shape[-1] % size or count not in (x.shape[-2], x.shape[:-1].numel()):
+        if x.shape[-1] % size or count not in (x.shape[-2], math.prod(x.shape[:-1])):
             raise ValueError(f"For '{name}', {count} angles of {size} features do not suit {tuple(x.shape)}.")
         heads = x.reshape(-1, count, x.shape[-1] // size, size)
         return wrap(

@@ -32,8 +32,8 @@ def _unpack(
     kinds += [[(projected, hidden)] * count] if projected else []
     matrices = sum(math.prod(shape) for kind in kinds for shape in kind)
     sizes = [matrices + biases * gates * count for biases in ((1, 2) if has_bias else (0,))]
-    checks.one_of("LSTM", "w.size", len(flat), sizes)
-    biases = flat[matrices:].reshape(count, (len(flat) - matrices) // (gates * count), gates)
+    checks.one_of("LSTM", "w.size", flat.shape[0], sizes)
+    biases = flat[matrices:].reshape(count, (flat.shape[0] - matrices) // (gates * count), gates)
     order = [(kind, at) for at in range(count) for kind in range(len(kinds))]
     order = sorted(order) if biases.shape[1] == 1 else order
     pieces = flat[:matrices].split([math.prod(kinds[kind][at]) for kind, at in order])
@@ -87,11 +87,11 @@ def _lstm_gates(
 def _joined_weights(operator: str, w: Tensor) -> tuple[int, int]:
     """The input and state sizes of an LSTM whose one matrix takes both."""
     joined = unwrap(operator, w, "w")
-    if joined.ndim != 2 or joined.shape[1] % 4 or len(joined) <= joined.shape[1] // 4:
+    if joined.ndim != 2 or joined.shape[1] % 4 or joined.shape[0] <= joined.shape[1] // 4:
         raise ValueError(
             f"For '{operator}', 'w' must be (input + hidden, 4 * hidden), not {tuple(joined.shape)}."
         )
-    return len(joined) - joined.shape[1] // 4, joined.shape[1] // 4
+    return joined.shape[0] - joined.shape[1] // 4, joined.shape[1] // 4
 
 
 def dynamic_rnn(
@@ -129,7 +129,7 @@ def basic_lstm_cell(
     rows = promotion.widened(checks.floating(name, unwrap(name, x, "x")))
     rows = shaped(name, "x", x, (*rows.shape[:1], features), rows)
     weight, bias = w._data.to(rows.dtype), shaped(name, "b", b, (4 * hidden,), rows)
-    state = [shaped(name, "h and c", part, (len(rows), hidden), rows) for part in (h, c)]
+    state = [shaped(name, "h and c", part, (rows.shape[0], hidden), rows) for part in (h, c)]
     _, (new_h, new_c, *rest) = _lstm_gates(
         forget_bias, -1, [weight[features:]], state, [rows @ weight[:features] + bias]
     )
@@ -140,7 +140,7 @@ def _gru_gates(
     order: str, reset_after: bool, weights: Payloads, state: Payloads, inputs: Payloads
 ) -> tuple[Payloads, Payloads]:
     (weight, bias), h = weights, state[0]
-    split = 2 * len(weight)
+    split = 2 * weight.shape[0]
     first, second = (inputs[0][:, :split] + h @ weight[:, :split] + bias[:split]).sigmoid().chunk(2, 1)
     reset, update = (first, second) if order == "rzh" else (second, first)
     from_hidden = (h if reset_after else reset * h) @ weight[:, split:] + bias[split:]

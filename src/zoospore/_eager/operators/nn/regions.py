@@ -139,7 +139,7 @@ def glimpses(
     name = "ExtractGlimpse"
     x, centres = checks.floating(name, unwrap(name, input)), _table(name, "offsets", offsets, 2)
     checks.rank(name, x, 4)
-    checks.fits(name, centres.shape, (len(x), 2))
+    checks.fits(name, centres.shape, (x.shape[0], 2))
     cells, inside = [], []
     for axis, count in enumerate(checks.per_axis(name, "size", size, 2)):
         extent = x.shape[axis + 1]
@@ -148,7 +148,7 @@ def glimpses(
         wanted = (centre - count / 2).long() + torch.arange(count, device=x.device)
         cells.append(wanted.clamp(0, extent - 1))
         inside.append(cells[-1] == wanted)
-    windows = _cells(x, torch.arange(len(x), device=x.device), cells[0], cells[1])
+    windows = _cells(x, torch.arange(x.shape[0], device=x.device), cells[0], cells[1])
     if noise == "zero":
         outside = x.new_zeros(())
     elif noise == "uniform":

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn import functional
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.shapes import are_known
+from zoospore._eager.operators.math.elementwise import Kernel
 from zoospore._eager.operators.shape import lookups
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 
 Factors = float | Sequence[float] | None
-#: For each new cell along an axis, the old cells that it reads and their weights.
-_Taps = tuple[NDArray[Any], NDArray[Any]]
+#: For each tap of a filter, the old cell that each new one along an axis reads; and likewise the weights.
+_Taps = tuple[Sequence[torch.Tensor], Sequence[torch.Tensor]]
 
 _RANKS = {
     "nearest": (3, 4, 5),
@@ -36,57 +36,69 @@ _RANKS = {
 _CUBIC_STEPS = 1024
 
 
-def _step(old: int, new: int, align_corners: bool) -> np.float32:
-    """Old cells for each new one. In float32, because its rounding decides which cell is nearest."""
-    return np.float32((old - 1) / (new - 1) if align_corners and new > 1 else old / new)
+def _step(old: int, new: int, align_corners: bool) -> float:
+    """Old cells for each new one."""
+    return (old - 1) / (new - 1) if align_corners and new > 1 else old / new
 
 
-def _positions(count: int, step: np.float32, half_pixel: bool) -> NDArray[Any]:
-    cells = np.arange(count, dtype=np.float32)
-    return (cells + 0.5) * step - 0.5 if half_pixel else cells * step
+def _counted(x: torch.Tensor, count: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """By default in float32, because its rounding of a step's multiples decides which cell is nearest."""
+    return torch.arange(count, dtype=dtype, device=x.device)
 
 
-def _linear_taps(positions: NDArray[Any]) -> _Taps:
-    first = np.floor(positions)
-    return first[:, None] + np.arange(2), np.stack([1 - (positions - first), positions - first], 1)
+def _linear_taps(positions: torch.Tensor) -> _Taps:
+    first = positions.floor()
+    fraction = positions - first
+    return (first, first + 1), (1 - fraction, fraction)
 
 
-def _cubic_taps(positions: NDArray[Any], old: int, half_pixel: bool) -> _Taps:
+def _cubic_taps(positions: torch.Tensor, old: int, half_pixel: bool) -> _Taps:
     """Keys' kernel. With half-pixel centres it is softer, and leaves out the cells beyond the image."""
-    first, slope = np.floor(positions)[:, None], -0.5 if half_pixel else -0.75
-    fraction = np.rint((positions[:, None] - first) * _CUBIC_STEPS) / _CUBIC_STEPS
-    cells, d = first + np.arange(-1, 3), np.abs(np.arange(-1, 3) - fraction)
-    weights = np.where(d <= 1, ((slope + 2) * d - slope - 3) * d * d + 1, slope * (((d - 5) * d + 8) * d - 4))
+    first, slope = positions.floor(), -0.5 if half_pixel else -0.75
+    fraction = ((positions - first) * _CUBIC_STEPS).round() / _CUBIC_STEPS
+    offsets = _counted(positions, 4, torch.float64)[:, None] - 1
+    cells, d = first + offsets, (offsets - fraction).abs()
+    near, far = ((slope + 2) * d - (slope + 3)) * d * d + 1, slope * (((d - 5) * d + 8) * d - 4)
+    weights = torch.where(d <= 1, near, far)
     if half_pixel:
         weights = weights * ((cells >= 0) & (cells < old))
-    return cells, weights / weights.sum(1, keepdims=True)
+    return cells.unbind(), (weights / weights.sum(0)).unbind()
 
 
-def _area_taps(count: int, step: float) -> _Taps:
-    starts = np.arange(count)[:, None] * step
-    cells = np.floor(starts) + np.arange(math.ceil(step) + 1)
-    covered = np.minimum(cells + 1, starts + step) - np.maximum(cells, starts)
-    return cells, covered.clip(0) / step if step else np.ones_like(cells)
+def _area_taps(x: torch.Tensor, count: int, step: float) -> _Taps:
+    width = x.new_full((), step, dtype=torch.float32).double()
+    starts = _counted(x, count, torch.float64) * width
+    cells = starts.floor() + _counted(x, math.ceil(step) + 1, torch.float64)[:, None]
+    covered = torch.minimum(cells + 1, starts + width) - torch.maximum(cells, starts)
+    return cells.unbind(), (covered.clamp(min=0) / width if step else torch.ones_like(cells)).unbind()
 
 
-def _pick(x: torch.Tensor, axis: int, cells: NDArray[Any]) -> torch.Tensor:
-    inside = cells.clip(0, x.shape[axis] - 1).astype(np.int64)
-    return lookups.entries("interpolate", x, axis, torch.from_numpy(inside).to(x.device))
+def _pick(x: torch.Tensor, axis: int, cells: torch.Tensor) -> torch.Tensor:
+    return lookups.entries("interpolate", x, axis, cells.long().clamp(0, x.shape[axis] - 1))
 
 
 def _resampled(x: torch.Tensor, sizes: Sequence[int], taps: Callable[[int, int, int], _Taps]) -> torch.Tensor:
     """Filters the spatial axes in turn, with `taps(axis, old size, new size)`."""
     y = promotion.widened(x)
     for axis, size in reversed(list(enumerate(sizes, 2))):
-        cells, weights = taps(axis, x.shape[axis], size)
-        coefficients = (
-            torch.from_numpy(weights)
-            .to(y.device, y.dtype)
-            .reshape(*weights.shape, *[1] * (x.ndim - axis - 1))
-        )
-        terms = [_pick(y, axis, cells[:, tap]) * coefficients[:, tap] for tap in range(cells.shape[1])]
+        terms = [
+            _pick(y, axis, cells) * weights.to(y.dtype).reshape(size, *[1] * (x.ndim - axis - 1))
+            for cells, weights in zip(*taps(axis, x.shape[axis], size), strict=True)
+        ]
         y = sum(terms[1:], terms[0])
     return y.to(x.dtype) if x.is_floating_point() else y
+
+
+def _by_library(
+    x: torch.Tensor, sizes: Sequence[int], factors: Sequence[float] | None, mode: str, aligned: bool | None
+) -> torch.Tensor:
+    """torch's `interpolate` needs the sizes' values, but its kernels do not."""
+    if are_known((*x.shape, *sizes)):
+        return functional.interpolate(x, None if factors else sizes, factors, mode, aligned)
+    name = {"nearest-exact": "_upsample_nearest_exact", "area": "adaptive_avg_pool"}.get(mode)
+    kernel: Kernel = getattr(torch.ops.aten, f"{name or 'upsample_' + mode}{len(sizes)}d").default
+    scales = () if mode == "area" else factors or ()
+    return kernel(x, sizes, *([] if aligned is None else [aligned]), *scales)
 
 
 def check_alignment(operator: str, align_corners: bool, half_pixel_centers: bool) -> None:
@@ -105,10 +117,10 @@ def _operands(operator: str, input: Tensor, size: Any) -> tuple[torch.Tensor, tu
 
 
 def _nearest(
-    x: torch.Tensor, steps: Sequence[np.float32], sizes: Sequence[int], shift: float, rounding: float
+    x: torch.Tensor, steps: Sequence[float], sizes: Sequence[int], shift: float, rounding: float
 ) -> torch.Tensor:
     for axis, (step, size) in enumerate(zip(steps, sizes, strict=True), 2):
-        x = _pick(x, axis, np.floor((np.arange(size, dtype=np.float32) + shift) * step + rounding))
+        x = _pick(x, axis, (_counted(x, size) + shift) * step + rounding)
     return x
 
 
@@ -116,7 +128,7 @@ def resize_nearest(operator: str, input: Tensor, size: Any, align_corners: bool,
     """Each new cell of NCHW images copies an old one."""
     x, sizes = _operands(operator, input, size)
     if x.is_floating_point() and not (align_corners or half_pixel):
-        return wrap(functional.interpolate(x, sizes))
+        return wrap(_by_library(x, sizes, None, "nearest", None))
     steps = [_step(old, new, align_corners) for old, new in zip(x.shape[2:], sizes, strict=True)]
     return wrap(_nearest(x, steps, sizes, 0.5 * half_pixel, 0.5 * align_corners))
 
@@ -126,8 +138,10 @@ def resize_bilinear(operator: str, input: Tensor, size: Any, align_corners: bool
     check_alignment(operator, align_corners, half_pixel)
     x, sizes = _operands(operator, input, size)
     if align_corners or half_pixel:
-        return wrap(functional.interpolate(promotion.as_float(x), sizes, None, "bilinear", align_corners))
-    return wrap(_resampled(x, sizes, lambda _, old, new: _linear_taps(np.arange(new) * old / new)))
+        return wrap(_by_library(promotion.as_float(x), sizes, None, "bilinear", align_corners))
+    return wrap(
+        _resampled(x, sizes, lambda _, old, new: _linear_taps(_counted(x, new, torch.float64) * old / new))
+    )
 
 
 def resize_bicubic(
@@ -142,8 +156,9 @@ def resize_bicubic(
     x, sizes = _operands(operator, input, size)
 
     def taps(axis: int, old: int, new: int) -> _Taps:
-        step = np.float32(1 / factors[axis - 2]) if factors and half_pixel else _step(old, new, align_corners)
-        return _cubic_taps(_positions(new, step, half_pixel), old, half_pixel)
+        step = 1 / factors[axis - 2] if factors and half_pixel else _step(old, new, align_corners)
+        cells = _counted(x, new)
+        return _cubic_taps((cells + 0.5) * step - 0.5 if half_pixel else cells * step, old, half_pixel)
 
     return wrap(_resampled(x, sizes, taps))
 
@@ -154,9 +169,15 @@ def resize_area(operator: str, input: Tensor, size: Any, align_corners: bool) ->
     wide = promotion.widened(x)
     return wrap(
         _resampled(
-            wide, sizes, lambda _, old, new: _area_taps(new, float(_step(old, new, align_corners)))
+            wide, sizes, lambda _, old, new: _area_taps(x, new, _step(old, new, align_corners))
         ).float()
     )
+
+
+def _scaled(size: int, factor: float) -> int:
+    """Where the floats' product is exact, in ints: a graph then knows that twice a size is even."""
+    top, divisor = factor.as_integer_ratio()
+    return size * top // divisor if top < 2**12 else math.floor(size * factor)
 
 
 def target_size(
@@ -172,7 +193,7 @@ def target_size(
         return checks.per_axis(operator, "size", size, len(old)), None
     given = scale_factor if isinstance(scale_factor, tuple | list) else [scale_factor] * len(old)
     factors = [checks.number_in(operator, "scale_factor", factor, 0) for factor in given]
-    sizes = tuple([math.floor(count * factor) for count, factor in zip(old, factors, strict=False)])
+    sizes = tuple([_scaled(count, factor) for count, factor in zip(old, factors, strict=False)])
     if len(factors) != len(old) or 0 in sizes:
         raise ValueError(
             f"For '{operator}', the scale factor {scale_factor} does not suit an image of {tuple(old)}."
@@ -206,11 +227,10 @@ def resize(
     aligned = aligned or (mode == "linear" and sizes == (1,) and not like_torch)
     if mode.startswith("nearest") and not x.is_floating_point():
         ratios = factors or [new / old for old, new in zip(x.shape[2:], sizes, strict=True)]
-        return wrap(_nearest(x, [np.float32(1 / r) for r in ratios], sizes, 0.5 * (mode != "nearest"), 0))
-    target = (None, factors) if factors else (sizes, None)
+        return wrap(_nearest(x, [1 / ratio for ratio in ratios], sizes, 0.5 * (mode != "nearest"), 0))
     # The gradient of a cell sums those of all the cells that it is copied to.
     wide = promotion.widened(checks.floating(operator, x))
-    y = checks.run(operator, functional.interpolate, wide, *target, mode, aligned if smooth else None)
+    y = checks.run(operator, _by_library, wide, sizes, factors, mode, aligned if smooth else None)
     return wrap(y.to(x.dtype))
 
 

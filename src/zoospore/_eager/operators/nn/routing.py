@@ -23,9 +23,9 @@ def _choices(operator: str, tokens: Tensor, experts: Tensor) -> tuple[torch.Tens
     )
     checks.rank(operator, x, 2)
     checks.rank(operator, chosen, 1, 2)
-    if len(x) != len(chosen):
+    if x.shape[0] != chosen.shape[0]:
         raise checks.OperandError(
-            f"For '{operator}', there are {len(x)} tokens but {len(chosen)} rows of experts."
+            f"For '{operator}', there are {x.shape[0]} tokens but {chosen.shape[0]} rows of experts."
         )
     return x, chosen.flatten(), max(chosen.shape[1:].numel(), 1)
 
@@ -33,7 +33,7 @@ def _choices(operator: str, tokens: Tensor, experts: Tensor) -> tuple[torch.Tens
 def _grouped(experts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """The choices in the order of their experts, and the place of each choice in that order."""
     order = experts.argsort(stable=True)
-    return order, torch.zeros_like(order).scatter(0, order, torch.arange(len(order), device=order.device))
+    return order, torch.zeros_like(order).scatter(0, order, torch.arange(order.shape[0], device=order.device))
 
 
 def _rows_or_zeros(x: torch.Tensor, at: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
@@ -68,11 +68,11 @@ def moe_token_unpermute(
     )
     checks.rank(name, x, 2)
     checks.rank(name, places, 1)
-    copies = _rows_or_zeros(x, places, (places >= 0) & (places < len(x)))
+    copies = _rows_or_zeros(x, places, (places >= 0) & (places < x.shape[0]))
     if probs is None:
         return wrap(copies)
     probabilities = unwrap(name, probs, "probs")
-    if probabilities.ndim != 2 or probabilities.numel() != len(places):
+    if probabilities.ndim != 2 or probabilities.numel() != places.shape[0]:
         raise ValueError(
             f"For '{name}', 'probs' of shape {tuple(probabilities.shape)} "
             f"does not suit {len(places)} indices."

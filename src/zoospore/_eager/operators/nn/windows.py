@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from zoospore._core import checks
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.shapes import are_known
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
@@ -55,14 +56,14 @@ class Window(NamedTuple):
         """The windows along each axis. `ceil_mode` adds a partial one, if it starts before the image ends."""
         counts = []
         for size, (before, after), span, step in zip(sizes, pads, self.spans, self.stride, strict=True):
-            steps, rest = divmod(size + before + after - span, step)
-            counts.append(steps + 1 + bool(ceil_mode and rest and (steps + 1) * step < size + before))
+            room = before + after - span
+            last = torch.sym_max(room, torch.sym_min(room + step, before) - 1) if ceil_mode else room
+            counts.append((size + last) // step + 1)
         return tuple(counts)
 
     def fit(self, sizes: Sequence[int], ceil_mode: bool = False) -> tuple[Pads, tuple[int, ...]]:
         """The padding and the number of windows, of which there has to be one at least."""
-        is_plain = all(type(size) is int for size in sizes)
-        return (_fit if is_plain else _fit.__wrapped__)(self, tuple(sizes), ceil_mode)
+        return (_fit if are_known(sizes) else _fit.__wrapped__)(self, tuple(sizes), ceil_mode)
 
 
 @lru_cache(REMEMBERED)
@@ -141,7 +142,7 @@ def images(operator: str, input: Tensor, rank: int) -> torch.Tensor:
 def padded(x: torch.Tensor, pads: Pads, value: float = 0) -> torch.Tensor:
     """The last axes with `pads` added; a negative count cuts."""
     cells = [count for pair in reversed(pads) for count in pair]
-    return functional.pad(x, cells, value=value) if any(cells) else x
+    return functional.pad(x, cells, value=value) if not are_known(cells) or any(cells) else x
 
 
 def lowest(dtype: torch.dtype) -> float:

@@ -113,7 +113,7 @@ def choice_with_mask(input_x: Tensor, count: int = 256, seed: Seed = None) -> tu
         raise TypeError(f"For '{name}', the input must be Bool, but got {input_x.dtype}.")
     checks.rank(name, mask, 1, 2, 3, 4, 5)
     keys = torch.where(mask.flatten(), random.stream(seed).draw("uniform", [mask.numel()], torch.float64), -1)
-    best, places = torch.cat([keys, keys.new_full([max(wanted - len(keys), 0)], -1)]).topk(wanted)
+    best, places = torch.cat([keys, keys.new_full([max(wanted - keys.shape[0], 0)], -1)]).topk(wanted)
     real, sizes = best >= 0, [max(size, 1) for size in mask.shape]
     coordinates = [places // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes)]
     return wrap((torch.stack(coordinates, 1) * real[:, None]).int()), wrap(real)

@@ -49,7 +49,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     x, count = unwrap("combinations", input), checks.integer("combinations", "r", r, 0)
     checks.rank("combinations", x, 1)
     ways = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    picks = np.fromiter(itertools.chain.from_iterable(ways(range(len(x)), count)), np.int64)
+    picks = np.fromiter(itertools.chain.from_iterable(ways(range(x.shape[0]), count)), np.int64)
     taken = moved("combinations", torch.index_select, x, 0, to_payload(picks).to(x.device))
     return wrap(taken.reshape(-1, count) if picks.size else taken)
 
@@ -58,7 +58,7 @@ def vander(x: Tensor, N: int | None = None) -> Tensor:
     """The powers `N - 1` down to 0 of a vector, as columns; int64 for integers."""
     base = unwrap("vander", x)
     checks.rank("vander", base, 1)
-    count = len(base) if N is None else checks.integer("vander", "N", N, 0)
+    count = base.shape[0] if N is None else checks.integer("vander", "N", N, 0)
     base = base.to(torch.int64) if is_integral(base.dtype) else base
     powers = torch.arange(count - 1, -1, -1, device=base.device)
     return wrap(base[:, None].pow(powers).masked_fill(powers == 0, 1))

@@ -53,7 +53,7 @@ def _with_copies(operator: str, x: torch.Tensor, amounts: Sequence[int], mode: s
     pairs = list(zip(amounts[::2], amounts[1::2], strict=True))
     for (before, after), size in zip(pairs, reversed(x.shape), strict=False):
         most = math.inf if size and mode == "replicate" else size - (mode == "reflect")
-        if max(before, after) > max(most, 0) or size + before + after < 0:
+        if any(amount > 0 and amount > most for amount in (before, after)) or size + before + after < 0:
             raise checks.OperandError(
                 f"For '{operator}', an axis of size {size} cannot be padded by {(before, after)} "
                 f"in the mode '{mode}'."
@@ -62,7 +62,7 @@ def _with_copies(operator: str, x: torch.Tensor, amounts: Sequence[int], mode: s
         # The gradient of an edge sums its whole border.
         return _with_copies(operator, x.float(), amounts, mode).to(x.dtype)
     has_kernel = mode in ("reflect", "replicate") and 0 < len(pairs) <= 3 and x.is_floating_point()
-    if has_kernel and x.numel() and min(amounts) >= 0:
+    if has_kernel and x.numel() and all(amount >= 0 for amount in amounts):
         kept = x.shape[: -len(pairs)]
         padded = functional.pad(x.reshape(1, math.prod(kept), *x.shape[len(kept) :]), amounts, mode)
         return padded.reshape(*kept, *padded.shape[2:])

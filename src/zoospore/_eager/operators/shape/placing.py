@@ -6,6 +6,7 @@ A name that ends in an underscore changes its input and returns it; the others r
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import lt
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -37,7 +38,7 @@ def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, reduce: str =
     along, source = checks.axis("scatter", dim, x.ndim), moves.source_for(x, src)
     if not picks.numel():
         return input
-    if source.ndim and (source.ndim != picks.ndim or any(map(int.__lt__, source.shape, picks.shape))):
+    if source.ndim and (source.ndim != picks.ndim or any(map(lt, source.shape, picks.shape))):
         raise checks.OperandError(
             f"For 'scatter', values of shape {tuple(source.shape)} do not cover shape {tuple(picks.shape)}."
         )
@@ -90,7 +91,7 @@ def _entries(operator: str, input: Tensor, dim: int, index: Any) -> tuple[int, t
 
 def _slices(operator: str, input: Tensor, along: int, picks: torch.Tensor, source: Tensor) -> torch.Tensor:
     x, given = input._data, unwrap(operator, source, "source").shape
-    if given != (wanted := (*x.shape[:along], len(picks), *x.shape[along + 1 :])):
+    if given != (wanted := (*x.shape[:along], picks.shape[0], *x.shape[along + 1 :])):
         raise checks.OperandError(f"For '{operator}', the values need shape {wanted}, not {tuple(given)}.")
     return moves.source_for(x, source)
 
@@ -146,7 +147,7 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
     x, fill = input._data, moves.source_for(input._data, value)
     if fill.numel() != 1:
         raise ValueError(f"For 'index_fill', 'value' must be one number, but has shape {tuple(fill.shape)}.")
-    values = fill.reshape(()).expand(*x.shape[:along], len(picks), *x.shape[along + 1 :])
+    values = fill.reshape(()).expand(*x.shape[:along], picks.shape[0], *x.shape[along + 1 :])
     return _write("index_fill", input, lambda target: target.index_copy_(along, picks, values))
 
 
@@ -177,7 +178,7 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     """Writes or adds the elements of `source` at row-major positions."""
     x, picks = unwrap("put_", input), index_of("put_", index).reshape(-1)
     values = moves.source_for(x, source).reshape(-1)
-    if len(values) != len(picks):
+    if values.shape[0] != picks.shape[0]:
         raise ValueError(f"For 'put_', there are {len(picks)} indices for {len(values)} values.")
 
     def change(target: torch.Tensor, terms: torch.Tensor = values) -> torch.Tensor:

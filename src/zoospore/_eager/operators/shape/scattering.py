@@ -23,8 +23,8 @@ Combination = Literal["update", "add", "sub", "mul", "div", "max", "min"]
 
 def _products(rows: torch.Tensor, at: torch.Tensor, factors: torch.Tensor) -> torch.Tensor:
     # The lookup refuses the negative indices that a segment reduction would drop.
-    checked = torch.arange(len(rows), device=at.device).index_select(0, at)
-    return segments.unsorted_segment_prod(wrap(factors), wrap(checked), len(rows))._data
+    checked = torch.arange(rows.shape[0], device=at.device).index_select(0, at)
+    return segments.unsorted_segment_prod(wrap(factors), wrap(checked), rows.shape[0])._data
 
 
 def _combine(rows: torch.Tensor, at: torch.Tensor, updates: torch.Tensor, how: Combination) -> torch.Tensor:

@@ -108,7 +108,7 @@ def merged(
     distinct, inverse = torch.unique(_flat_positions(operator, at, shape), return_inverse=True)
     if any(((axis < 0) | (axis >= size)).any() for axis, size in zip(at, shape, strict=False)):
         raise checks.IndexOutOfRange(f"For '{operator}', an index is outside the shape {tuple(shape)}.")
-    totals = segments.unsorted_segment_sum(wrap(values), wrap(inverse), len(distinct))
+    totals = segments.unsorted_segment_sum(wrap(values), wrap(inverse), distinct.shape[0])
     return [torch.zeros_like(distinct).scatter(0, inverse, axis) for axis in at], totals._data
 
 
@@ -170,7 +170,7 @@ def _product(
     width = dense.shape[1]
     step = max(_MOST_PRODUCTS // max(width, 1), 1)
     # A trace follows custom gradients to their end, so the second derivative has an ordinary one.
-    if len(values) <= step or derivative > 1 or is_integral(values.dtype):
+    if values.shape[0] <= step or derivative > 1 or is_integral(values.dtype):
         total = dense.new_zeros(height, width)
         for r, c, v in zip(rows.split(step), columns.split(step), values.split(step), strict=True):
             total = total.index_add(0, r, v[:, None] * dense.index_select(0, c))
@@ -227,7 +227,7 @@ def times_sparse(operator: str, left: Entries, right: Entries) -> tuple[Coordina
     # Each entry on the left meets every entry of one row on the right.
     meetings = checks.run(operator, starts.diff().index_select, 0, inner)
     ours = torch.repeat_interleave(meetings)
-    theirs = torch.arange(len(ours), device=ours.device) + (starts[inner + 1] - meetings.cumsum(0))[ours]
+    theirs = torch.arange(ours.shape[0], device=ours.device) + (starts[inner + 1] - meetings.cumsum(0))[ours]
     products = reduction.accumulator(values)[ours] * reduction.accumulator(right_values)[theirs]
     at, totals = merged(operator, (rows[ours], columns[theirs]), products, (shape[0], right[2][1]))
     return at, totals.to(values.dtype)

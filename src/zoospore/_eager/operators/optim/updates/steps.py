@@ -99,7 +99,9 @@ def _rows(
     rows = checks.indices(operator, unwrap(operator, indices, "indices"))
     checks.rank(operator, rows, 1)
     # The gradients of a repeated row are summed.
-    return rows.contiguous(), promotion.widened(_checked(operator, values, (len(rows), *weight.shape[1:])))
+    return rows.contiguous(), promotion.widened(
+        _checked(operator, values, (rows.shape[0], *weight.shape[1:]))
+    )
 
 
 def apply_to_rows(
