@@ -7,11 +7,13 @@ import argparse
 import resource
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import breaks
 import on_mindspore as small
 import torch
 from on_mindspore import ms, normal
@@ -137,8 +139,20 @@ def small_models(products):
         print(line, flush=True)
 
 
+def broken_steps(_):
+    print(f"{'time over that of the step without a break':48}{''.join(f'{at:>8}' for at in breaks.PLACES)}")
+    warnings.simplefilter("ignore", ms.FallbackWarning)
+    for name in breaks.MODELS:
+        whole = warm(breaks.step(name, sizes := SUITES["small"].sizes[name]))
+        for kind in (breaks.read, breaks.draw):
+            # The first calls show which values differ each time.
+            steps = (warm(warm(warm(breaks.step(name, sizes, kind, place)))) for place in breaks.PLACES)
+            ratios = "".join(f"{ratio(step, whole):8.2f}" for step in steps)
+            print(f"{name:12}{seconds(whole) * 1e3:9.3f} ms; {kind.__name__:22}{ratios}", flush=True)
+
+
 def main():
-    reports = {"real": real_models, "small": small_models}
+    reports = {"real": real_models, "small": small_models, "breaks": broken_steps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=reports)
     suite = parser.parse_args().suite

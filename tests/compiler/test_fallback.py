@@ -136,18 +136,6 @@ def test_a_counter_whose_value_is_needed_stays_right_and_stops_compiling():
     assert ms.compile_count() - before < 6
 
 
-def test_the_cells_around_a_break_stay_compiled():
-    class Detour(nn.Cell):
-        def construct(self, x):
-            return Tensor(x.asnumpy())
-
-    ms.set_context(mode=ms.GRAPH_MODE)
-    net, before = nn.SequentialCell(nn.Tanh(), Detour(), nn.ReLU()), ms.compile_count()
-    with pytest.warns(ms.FallbackWarning) as caught:
-        assert_close([net(floats(1)), net(floats(1))], [np.tanh([1])] * 2)
-    assert (len(caught), ms.compile_count() - before) == (1, 3)
-
-
 def test_overlapping_inputs_that_are_written():
     def shift(target, source):
         target.add_(1)

@@ -10,7 +10,7 @@ from typing import Any
 from zoospore._core.holder import Holder
 from zoospore._core.notices import user_location
 from zoospore._graph.runtime.program import Arenas
-from zoospore._jit import recompiles
+from zoospore._jit import faults, recompiles
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.entry import UNSUITED, Entry, Miss, entry_of
 from zoospore._jit.frontend.arguments import Arguments, key_of
@@ -147,17 +147,26 @@ class Graphs:
     def _first_call(self, arguments: Arguments) -> Any:
         self._say_why(arguments)
         check, traced = self.trace(arguments)
-        if isinstance(traced, Failure):
-            key = _outline(arguments) if traced.had_symbols else arguments.key
-            self._failures = [(key, check, traced), *self._failures][:MOST_GRAPHS]
-            return traced
-        holders, variant = check(), Variant(traced, self.arenas)
-        # A graph that does not suit the call that made it may mix older values with newer ones.
-        if holders is not None and variant.captured(holders) is not None:
-            enter = self._remember(arguments, check, variant)
-            if (result := enter(arguments.args, arguments.kwargs)) is not UNSUITED:
-                return self._settle(result)
+        entered = traced if isinstance(traced, Failure) else self._entry(arguments, check, traced)
+        if isinstance(entered, Failure):
+            key = _outline(arguments) if entered.had_symbols else arguments.key
+            self._failures = [(key, list if entered is not traced else check, entered), *self._failures][
+                :MOST_GRAPHS
+            ]
+            return entered
+        if entered and (result := entered(arguments.args, arguments.kwargs)) is not UNSUITED:
+            return self._settle(result)
         return self._unsettle("what it reads is another object each time, or changed while it was traced")
+
+    def _entry(self, arguments: Arguments, check: Check, trace: Trace) -> Entry | Failure | None:
+        try:
+            holders, variant = check(), Variant(trace, self.arenas)
+            # A graph that does not suit the call that made it may mix older values with newer ones.
+            if holders is None or variant.captured(holders) is None:
+                return None
+            return self._remember(arguments, check, variant)
+        except Exception as error:
+            return Failure(faults.reason_for(error), user_location(), aborted=True)
 
     def _unsettle(self, reason: str) -> Failure:
         failure = Failure(reason, user_location())

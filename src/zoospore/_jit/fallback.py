@@ -4,9 +4,11 @@ import linecache
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from zoospore._core import staging
 from zoospore._core.notices import ZoosporeWarning
+from zoospore._jit import faults
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
 
@@ -45,6 +47,10 @@ class Notices:
 
     def add(self, failure: Failure, is_break: bool) -> None:
         """`is_break`: the code around it is compiled."""
+        if failure.is_ours:
+            failure = replace(failure, reason=f"{failure.reason}. {faults.OURS}")
+            if faults.are_errors():
+                raise FallbackError(describe(self._name, failure))
         self.refuse_if_strict(failure)
         if failure.location in self.said or failure.reason in self.said:
             return

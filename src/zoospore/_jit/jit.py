@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-import os
 from collections.abc import Callable
 from types import MethodType, TracebackType
 from typing import Any
 
 from zoospore._core import checks, context, infer_boost, staging
-from zoospore._core.notices import PACKAGE_FOLDER
-from zoospore._jit import declarations
+from zoospore._jit import declarations, faults
 from zoospore._jit.breaks.whole import Whole
-from zoospore._jit.entry import FILE, Miss
+from zoospore._jit.entry import Miss
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.sharing import Sharing, cached_on
-
-_COMPILER_FILES = (FILE, *(os.path.join(PACKAGE_FOLDER, name, "") for name in ("_jit", "_graph")))
 
 
 def declaration_of(function: Callable[..., object]) -> Declaration:
@@ -37,7 +33,7 @@ def wants_graphs() -> bool:
 def _without_compiler_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith(_COMPILER_FILES):
+        if not traceback.tb_frame.f_code.co_filename.startswith(faults.FILES):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

@@ -20,7 +20,7 @@ from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.program import Arenas, Program, Programs
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
-from zoospore._jit import composites
+from zoospore._jit import composites, faults
 from zoospore._jit.frontend.tracer import Trace
 from zoospore._jit.overlap import Overlap
 from zoospore._jit.regions.call import call_on_tape
@@ -67,6 +67,8 @@ class Variant:
         self._open = [source.position for source in trace.symbols.tensors if source.place is not None]
         self._captured_types = self._outlined(self._types[self._count :])
         self._programs = Programs(partial(_with_boundary, trace), trace.layouts, self._arenas)
+        #: Why the graph could not be compiled, which is not tried again.
+        self._fault: str | None = None
 
     def _outlined(self, kinds: list[TensorType]) -> list[TensorType]:
         for at in self._open:
@@ -146,4 +148,12 @@ class Variant:
         if written and state.holds_tensors:
             for at in written:
                 state.before_write(inputs[at])
-        return self._programs.at(sizes)(inputs)
+        return self._program_at(sizes)(inputs)
+
+    def _program_at(self, sizes: Values) -> Program:
+        if self._fault is None:
+            try:
+                return self._programs.at(sizes)
+            except Exception as error:
+                self._fault = faults.reason_for(error)
+        raise ops.Abort(self._fault)

@@ -19,6 +19,8 @@ from zoospore._jit.rewrite.syntax import RUNTIME, SCOPES, assign, cells, functio
 
 #: The skeleton's free variable, which makes its frame from a closure over all the variables.
 START = f"{RUNTIME}start"
+#: What a piece that is a loop calls for its items.
+ITEMS = f"{RUNTIME}items"
 #: How a piece ends, if not by reaching its end.
 JUMPS: dict[type, int] = {ast.Return: 1, ast.Break: 2, ast.Continue: 3}
 _FRAME, _AT, _LEAVE, _UNBOUND = (f"{RUNTIME}{name}" for name in ("frame", "at", "leave", "unbound"))
@@ -56,6 +58,8 @@ def _asking(statement: Statement, node: ast.stmt) -> ast.stmt:
     for place in places:
         setattr(*place, [])
     _Dispatched().visit(node)
+    if isinstance(node, ast.For):
+        node.iter = ast.copy_location(_call(_frame("items"), statement.number, node.iter), node.iter)
     for place, inner, nodes in zip(places, statement.blocks, blocks, strict=True):
         setattr(*place, list(map(_asking, inner, nodes)))
     # A piece that ends in a jump leaves it to the first of its statements that has such a jump.
@@ -115,7 +119,7 @@ def piece_of(
     outputs: Sequence[str],
     shared: Sequence[str],
 ) -> CodeType:
-    """The code of `piece(at, leave, unbound, *inputs)`, whose closure has the cells of `shared`.
+    """The code of `piece(at, items, leave, unbound, *inputs)`, whose closure has the cells of `shared`.
 
     It calls `at(position)` before each statement, and returns `leave(jump, closure over outputs, *result)`.
     An input that is `unbound` is a variable without a value.
@@ -129,7 +133,7 @@ def piece_of(
     for position, node in enumerate(leaving.block(copied([statement.node for statement in statements]))):
         body += [ast.copy_location(ast.Expr(_call(load(_AT), position)), node), node]
     body.append(ast.copy_location(leaving.exit(None), statements[-1].node))
-    definition = function(f"{RUNTIME}function", parameters(_AT, _LEAVE, _UNBOUND, *inputs), body)
+    definition = function(f"{RUNTIME}function", parameters(_AT, ITEMS, _LEAVE, _UNBOUND, *inputs), body)
     code = compiled_as(ast.copy_location(definition, first), outline.code, shared)
     code = code.replace(co_qualname=f"{code.co_qualname}.<locals>.{RUNTIME}piece")
     register_definition(code, definition)

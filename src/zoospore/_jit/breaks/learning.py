@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from zoospore._jit.cache import Graphs
+from zoospore._jit.entry import UNSUITED, Entry, Miss
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.guards import Check
-from zoospore._jit.frontend.locations import Contents, Location, same, without_tensors
+from zoospore._jit.frontend.host_values import IRREGULAR
+from zoospore._jit.frontend.locations import Location, same, without_tensors
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure, Trace
 
 #: A location that so many traces in a row read and then change is taken to change for ever. A cache that
 #: fills, or a warm-up, has more time where the alternative is an error.
 _MOST_UNSETTLED, _MOST_UNSETTLED_IF_STRICT = 3, 5
-
-
-def counts_or_grows(place: Location, before: object) -> bool:
-    """Whether a location that a call reads and changes looks like a counter or a history."""
-    return (
-        isinstance(place.owner, list | deque) if isinstance(place, Contents) else type(before) in (int, float)
-    )
 
 
 def unsettled_reason(place: Location) -> str:
@@ -45,13 +41,18 @@ class Learning(Graphs):
         self.reads: dict[Location, object] = {}
         self._in_a_row = Counter[Location]()
 
-    def patience(self, place: Location, before: object) -> int:
-        return _MOST_UNSETTLED_IF_STRICT if self.terms.rule else _MOST_UNSETTLED
-
     def changed(self) -> dict[Location, object]:
         """What is there now, where the last trace found something else."""
         now = {place: without_tensors(place.get()) for place in self.reads}
         return {place: value for place, value in now.items() if not same(value, self.reads[place])}
+
+    def after_miss(
+        self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss
+    ) -> Any:
+        result = super().after_miss(args, kwargs, tried, miss)
+        if isinstance(result, Failure) and result.reason == IRREGULAR:
+            return self.after_miss(args, kwargs, tried, UNSUITED)
+        return result
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         with self.terms.applied() as findings:
@@ -65,7 +66,7 @@ class Learning(Graphs):
         if found.keys() - self.terms.changing.keys():
             self.terms.changing |= found
             return Learning.trace(self, arguments)
-        for each, _ in findings.breaks:
+        for each in (each for each in findings.breaks if each.counts):
             self.notices.add(Failure(each.reason, each.location), is_break=True)
         return check, traced
 
@@ -73,8 +74,5 @@ class Learning(Graphs):
         """A flag that is switched back and forth needs only two graphs."""
         places = [place for place in trace.unsettled if not isinstance(self.reads[place], bool)]
         self._in_a_row = Counter({place: self._in_a_row[place] + 1 for place in places})
-        return {
-            place: unsettled_reason(place)
-            for place, count in self._in_a_row.items()
-            if count >= self.patience(place, self.reads[place])
-        }
+        most = _MOST_UNSETTLED_IF_STRICT if self.terms.rule else _MOST_UNSETTLED
+        return {place: unsettled_reason(place) for place, count in self._in_a_row.items() if count >= most}

@@ -40,6 +40,14 @@ class Statement:
     blocks: list[list[Statement]] = field(default_factory=list)
 
     @property
+    def needs_in_each_iteration(self) -> Names:
+        """Of a `for` statement."""
+        target = cast(ast.For, self.node).target
+        return (needs_of(self.blocks[0]) - bound_names([target])) | self.needs.intersection(
+            _reads(target, set())
+        )
+
+    @property
     def needs_the_frame(self) -> bool:
         """Whether it could not be moved into another function, which would report its jumps."""
         inside = list(in_scope([self.node]))

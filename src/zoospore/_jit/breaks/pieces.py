@@ -13,26 +13,22 @@ from zoospore._core import nested, staging
 from zoospore._core.notices import is_user_file
 from zoospore._core.staging import ANYTHING
 from zoospore._eager.autodiff import replay
-from zoospore._eager.tensor.mutable import MutableFloat
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._jit.breaks.generation import piece_of
-from zoospore._jit.breaks.learning import Learning, counts_or_grows
+from zoospore._jit.breaks.learning import Learning
 from zoospore._jit.breaks.outline import Outline, Statement, needs_of
-from zoospore._jit.breaks.variables import Variables
+from zoospore._jit.breaks.variables import Variables, most_values
 from zoospore._jit.entry import Miss
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.locations import UNBOUND, Location, Variable, same, variables_of
-from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure, Trace
 from zoospore._jit.tracing.traced import Memory, Traced
 
-#: A location in which so many values have been found is taken to hold another on each call.
-_MOST_VALUES = 3
 _NO_WORK = (*ops.VIEWS, ops.PRINT)
 
 
@@ -49,17 +45,6 @@ class Stop(Failure):
     is_for_all: bool = False
     #: Whether the statements themselves were traced, and it is what they leave that cannot cross a break.
     is_at_end: bool = False
-
-
-class _Loosened(Exception):
-    """A float has become a run-time number, so the call has to be made again."""
-
-
-def _numbers_in(value: object, kind: type, convert: Callable[[Any], object]) -> object:
-    """Only tuples are looked into, since nothing can tell one from its copy."""
-    if type(value) is tuple:
-        return tuple([_numbers_in(item, kind, convert) for item in value])
-    return convert(value) if type(value) is kind else value
 
 
 def _cannot_leave(value: object) -> bool:
@@ -106,21 +91,19 @@ class Piece(Learning):
         needed, order = needs_of(statements, outputs), sorted(outline.variables)
         self._outputs, inputs = sorted(outputs), sorted(needed - outline.shared)
         shared = sorted((needed | bound) & outline.shared)
-        self._code = piece_of(outline, statements, inputs, self._outputs, shared)
+        self.code = piece_of(outline, statements, inputs, self._outputs, shared)
         self._function: FunctionType | None = None
-        if all(name in cells for name in self._code.co_freevars):
-            closure = tuple(cells[name] for name in self._code.co_freevars)
-            self._function = FunctionType(self._code, namespace, closure=closure)
+        if all(name in cells for name in self.code.co_freevars):
+            closure = tuple(cells[name] for name in self.code.co_freevars)
+            self._function = FunctionType(self.code, namespace, closure=closure)
             vars(self._function)["_opaque"] = False
         #: The positions, among a frame's cells, of its closure's, its inputs' and its outputs'.
         self._closure, self._reads, self._writes = (
-            [order.index(name) for name in names] for names in (self._code.co_freevars, inputs, self._outputs)
+            [order.index(name) for name in names] for names in (self.code.co_freevars, inputs, self._outputs)
         )
         self._inputs, self._variables = inputs, Variables(varying)
-        #: The inputs whose floats are given to the graph when it runs.
-        self._loose: list[int] = []
         self._values = defaultdict[Location, list[object]](list)
-        self._progress = _Progress()
+        self._progress = Progress()
 
     def run(self, cells: Sequence[CellType]) -> tuple[int, object] | Failure:
         """Sets the outputs, and gives the jump that it ended in and the value that it returned."""
@@ -128,17 +111,12 @@ class Piece(Learning):
             values = [cells[at].cell_contents for at in self._reads]
         except ValueError:
             values = [Variable(cells[at]).get() for at in self._reads]
-        for at in self._loose:
-            values[at] = _numbers_in(values[at], float, MutableFloat)
         if self._function is None:
             closure = tuple([cells[at] for at in self._closure])
-            values.append(FunctionType(self._code, self._namespace, closure=closure))
+            values.append(FunctionType(self.code, self._namespace, closure=closure))
         results = (tried := self.recent)(args := tuple(values), {})
         if type(results) is Miss:
-            try:
-                results = self.after_miss(args, {}, tried, results)
-            except _Loosened:
-                return self.run(cells)
+            results = self.after_miss(args, {}, tried, results)
             if isinstance(results, Failure):
                 return results
         for at, value in zip(self._writes, results, strict=False):
@@ -148,31 +126,32 @@ class Piece(Learning):
         return results[-2], results[-1]
 
     def _run_traced(self, *args: Any) -> tuple[object, ...]:
-        progress = self._progress = _Progress()
+        progress = self._progress = Progress()
 
         def leave(jump: int, closure: FunctionType, result: object = ANYTHING) -> tuple[object, ...]:
             values = {variable.name: variable.get() for variable in variables_of(closure)}
             return *(values.get(name, ANYTHING) for name in self._outputs), jump, result
 
-        # A result must not be the argument itself, which is a `MutableFloat`.
-        given = [_numbers_in(value, RuntimeNumber, lambda x: +x) for value in args[: len(self._inputs)]]
         piece = staging.callee(self._function or args[-1], mixed=True)
-        progress.results = piece(progress.reach, leave, UNBOUND, *given)
+        progress.results = piece(
+            progress.reach, self.items_for(progress), leave, UNBOUND, *args[: len(self._inputs)]
+        )
         progress.reach(len(self.statements))
         progress.aliases = _maybe_aliases(progress.results, self._writes_in_place)
         return tuple(None if value is ANYTHING else value for value in progress.results)
 
-    def patience(self, place: Location, before: object) -> int:
-        return 1 if counts_or_grows(place, before) else super().patience(place, before)
+    def items_for(self, progress: Progress) -> Callable[..., object] | None:
+        """What gives the items of a loop."""
+        return None
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         if (position := self._reader_of_what_varies(arguments.args)) is not None:
             return _quiet(position)
         self._note_changes()
         check, traced = super().trace(arguments)
-        progress, self._progress = self._progress, _Progress()
+        progress, self._progress = self._progress, Progress()
         if isinstance(traced, Failure):
-            return check, traced if traced.aborted else self._placed(traced, progress)
+            return check, traced if traced.aborted else self.placed(traced, progress)
         if progress.unfinished_pass is not None:
             return _quiet(progress.unfinished_pass)
         if (position := self._maker(progress.aliases)) is not None:
@@ -187,12 +166,6 @@ class Piece(Learning):
         if self._function is None:
             values |= {variable.name: variable.get() for variable in variables_of(args[-1])}
         self._variables.note(values)
-        for at, name in enumerate(self._inputs):
-            marked = _numbers_in(values[name], float, MutableFloat)
-            if at not in self._loose and self._variables.varies(name) and not same(marked, values[name]):
-                self._loose.append(at)
-                self._variables.forget(name)
-                raise _Loosened
         hopeless = {name for name, value in values.items() if self._variables.is_hopeless(name, value)}
         for position, statement in enumerate(self.statements):
             if hopeless & (statement.needs | (statement.binds - statement.surely_binds)):
@@ -206,26 +179,27 @@ class Piece(Learning):
         for place, value in self.changed().items():
             found = self._values[place]
             found += [each for each in (self.reads[place], value) if not any(same(each, v) for v in found)]
-            if len(found) >= _MOST_VALUES:
+            if len(found) > most_values(value):
                 self.terms.changing[place] = f"{place} is another on each call"
         self._values = defaultdict(list, {p: found for p, found in self._values.items() if p in self.reads})
 
-    def _placed(self, failure: Failure, progress: _Progress) -> Stop:
-        stop = Stop(**vars(failure), position=progress.position)
+    def placed(self, failure: Failure, progress: Progress) -> Stop:
+        # The skeleton may catch what was raised, so its absence from the call shows nothing.
+        stop = Stop(**vars(replace(failure, is_ours=False)), position=progress.position)
         if 0 <= stop.position < len(self.statements):
             return stop
         unfit = [_cannot_leave(value) for value in progress.results]
         position = self._at_line(*failure.location) if stop.position < 0 else self._maker(unfit)
         if position is None:
             position, stop.is_certain = len(self.statements) // 2, len(self.statements) == 1
-        file = self._code.co_filename
+        file = self.code.co_filename
         location = (file, self.statements[position].node.lineno) if is_user_file(file) else stop.location
         return replace(stop, position=position, location=location, is_at_end=stop.position > 0)
 
     def _at_line(self, file: str, line: int) -> int | None:
         lasts = [statement.node.end_lineno or 0 for statement in self.statements]
         found = (at for at, last in enumerate(lasts) if self.statements[0].node.lineno <= line <= last)
-        return next(found, None) if file == self._code.co_filename else None
+        return next(found, None) if file == self.code.co_filename else None
 
     def _maker(self, chosen: Sequence[bool]) -> int | None:
         """The position of the last statement that gives one of the chosen results."""
@@ -236,11 +210,13 @@ class Piece(Learning):
         return found[-1] if found else None
 
 
-class _Progress:
+class Progress:
     """How far a trace of a piece has come."""
 
     def __init__(self) -> None:
         self.position = -1
+        #: The position of the item, in a piece that is a loop.
+        self.iteration: int | None = None
         self.results: Sequence[object] = ()
         self.aliases: Sequence[bool] = ()
         #: The statement that ran a forward pass which a gradient may yet take over. Only a tape keeps that.

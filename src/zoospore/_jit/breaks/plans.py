@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import ast
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from zoospore._jit import fallback
 from zoospore._jit.breaks.generation import START
+from zoospore._jit.breaks.loops import Iterations, Loop, can_group, is_over_layers
 from zoospore._jit.breaks.outline import Outline, Statement
 from zoospore._jit.breaks.pieces import Piece, Stop
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
+from zoospore._jit.rewrite.syntax import bound_names
 
 Function = Callable[..., object]
+_P = TypeVar("_P", bound=Piece)
 
 
 class Caller(Protocol):
@@ -35,21 +39,25 @@ class Plan:
     ) -> None:
         self.caller, self._outline, self._skeleton = caller, outline, skeleton
         self._namespace, self._start = function.__globals__, CellType(partial(Frame, self))
-        self._cells = _cells_of(function) if is_own else {}
+        self._is_own, self._cells = is_own, _cells_of(function) if is_own else {}
+        self._function: FunctionType | None = None
         #: The piece that begins at each statement, by its number; None for one that runs eagerly.
         self.pieces: dict[int, Piece | None] = {}
         self._made: dict[tuple[int, int], Piece] = {}
+        #: The loops that have a break, but maybe not in every iteration.
+        self.loops: dict[int, Loop] = {}
         self._varying: set[str] = set()
         # A hook has to see every use of its tensor, and the tape sees none inside the piece that made it.
         forwards = vars(function).get("_forwards") or "register_hook" in outline.code.co_names
         self.pieces |= {each.number: None for each in outline.statements if forwards or each.needs_the_frame}
 
     def function_for(self, original: FunctionType) -> FunctionType:
-        cells = _cells_of(original)
-        cells[START] = self._start
-        closure = tuple([cells[name] for name in self._skeleton.co_freevars])
-        made = FunctionType(self._skeleton, self._namespace, None, original.__defaults__, closure)
-        made.__kwdefaults__ = original.__kwdefaults__
+        if (made := self._function) is None:
+            cells = _cells_of(original) | {START: self._start}
+            closure = tuple([cells[name] for name in self._skeleton.co_freevars])
+            made = FunctionType(self._skeleton, self._namespace, closure=closure)
+            self._function = made if self._is_own else None
+        made.__defaults__, made.__kwdefaults__ = original.__defaults__, original.__kwdefaults__
         return made
 
     def piece_at(self, number: int) -> Piece | None:
@@ -64,19 +72,13 @@ class Plan:
     def _is_eager(self, statement: Statement) -> bool:
         return statement.number in self.pieces and self.pieces[statement.number] is None
 
+    def _new(self, kind: type[_P], *statements: Statement) -> _P:
+        terms, notices = self.caller.terms, self.caller.notices
+        return kind(self._outline, statements, self._namespace, self._cells, self._varying, terms, notices)
+
     def piece(self, statements: Sequence[Statement]) -> Piece:
-        key, caller = (statements[0].number, statements[-1].end), self.caller
-        if key not in self._made:
-            self._made[key] = Piece(
-                self._outline,
-                statements,
-                self._namespace,
-                self._cells,
-                self._varying,
-                caller.terms,
-                caller.notices,
-            )
-        return self._made[key]
+        key = statements[0].number, statements[-1].end
+        return self._made.get(key) or self._made.setdefault(key, self._new(Piece, *statements))
 
     def leave_to_python(self, statement: Statement) -> None:
         for key, piece in list(self._made.items()):
@@ -85,6 +87,8 @@ class Plan:
                 if self.pieces.get(key[0]) is piece:
                     self.pieces.pop(key[0], None)
         self.pieces[statement.number] = None
+        if isinstance(statement.node, ast.For):
+            self._varying |= bound_names([statement.node.target])
 
     def learn(self, piece: Piece, stop: Stop) -> None:
         if not stop.is_certain:
@@ -96,6 +100,8 @@ class Plan:
             return
         for statement in piece.statements if stop.is_for_all else [piece.statements[stop.position]]:
             self.leave_to_python(statement)
+            if not stop.is_quiet and can_group(statement):
+                self.loops[statement.number] = Loop(statement, partial(self._new, Iterations))
         if not stop.is_quiet:
             self.caller.notices.add(stop, is_break=True)
 
@@ -126,6 +132,13 @@ class Frame:
         if self._has_failed and not isinstance(function, type | BuiltinFunctionType):
             return partial(_eagerly, function)
         return self._plan.caller.callee(function)
+
+    def items(self, number: int, iterable: Iterable[object]) -> Iterable[object]:
+        """Those for which the skeleton has to run the body of a `for` statement."""
+        loop = self._plan.loops.get(number)
+        if loop is None or self._has_failed or not (loop.is_useful and is_over_layers(iterable)):
+            return iterable
+        return loop.remaining(iterable, self._cells)
 
     def takes(self, jump: int) -> bool:
         if self._jump != jump:

@@ -90,9 +90,9 @@ class Splitter:
                 return split
             is_compiled |= plain.__name__ == "construct"
         elif not is_compiled:
-            call = policy.member(type(function), "__call__")
-            is_users = isinstance(call, FunctionType) and policy.is_users(call)
-            return self.callee(MethodType(cast(Function, call), function)) if is_users else function
+            call = type(function).__call__
+            is_users = type(call) is FunctionType and policy.is_users(call)
+            return self.callee(MethodType(call, function)) if is_users else function
         if not is_compiled:
             return function
         plan = self._plan(_FORWARD, getattr(function, "__self__", function))

@@ -11,12 +11,16 @@ from zoospore._core.holder import Holder
 from zoospore._jit.frontend.arguments import Arguments, is_input, key_of
 from zoospore._jit.frontend.locations import UNBOUND
 
-#: A variable may select so many graphs. An int has one more, since it becomes a symbol at its second value.
-_MOST_VALUES = 2
+_NUMBERS = (int, float)
 #: A list of more numbers than this is data, as from `tolist`.
 _MOST_NUMBERS = 64
 #: Of these a variable holds few.
 _FEW = (Holder, bool, type(None), type(UNBOUND))
+
+
+def most_values(value: object) -> int:
+    """How many graphs may select on a value like it. A number becomes a symbol, unless it is 0 or 1."""
+    return 4 if type(value) in _NUMBERS else 2
 
 
 def _leaves(value: object) -> list[object]:
@@ -41,17 +45,11 @@ class Variables:
     def note(self, values: Mapping[str, object]) -> None:
         shapes = [key_of(leaf) for value in values.values() for leaf in _leaves(value) if is_input(leaf)]
         for name, value in values.items():
-            # An int that changes along with the shapes is most likely one of the sizes.
-            if type(value) is int and shapes != self._shapes:
-                self.forget(name)
+            # A number that changes along with the shapes most likely comes from them.
+            if type(value) in _NUMBERS and shapes != self._shapes:
+                self._seen[name].clear()
             self._seen[name].add(_selection(value))
         self._shapes = shapes
-
-    def forget(self, name: str) -> None:
-        self._seen[name].clear()
-
-    def varies(self, name: str) -> bool:
-        return name in self.varying or len(self._seen[name]) > 1
 
     def is_hopeless(self, name: str, value: object) -> bool:
         known = [leaf for leaf in _leaves(value) if not (is_input(leaf) or isinstance(leaf, _FEW))]
@@ -59,6 +57,6 @@ class Variables:
             return True
         if sum(isinstance(leaf, int | float) for leaf in known) > _MOST_NUMBERS:
             return True
-        if name in self.varying and known and not isinstance(value, int):
+        if name in self.varying and known and type(value) not in _NUMBERS:
             return True
-        return len(self._seen[name]) > _MOST_VALUES + (type(value) is int)
+        return len(self._seen[name]) > most_values(value)

@@ -56,7 +56,7 @@ class Whole(Learning):
     def _without_graph(self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure) -> object:
         refuse_eager(self.name, failure)
         notices = self.notices
-        if failure.aborted or (failure.raised and failure.location not in notices.said):
+        if failure.aborted or failure.is_ours or (failure.raised and failure.location not in notices.said):
             # Most likely an exception is due. Eager mode raises it, after the effects that come before it.
             notices.add_unless_raised(failure)
             with fallback.eagerly():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 from zoospore._core.holder import Holder
 from zoospore._jit.frontend import policy
+from zoospore._jit.frontend.host_values import HostValue
 from zoospore._jit.frontend.locations import UNBOUND, Attribute, Global, Location
 from zoospore._jit.frontend.text import RuntimeText
 
@@ -149,7 +150,9 @@ class Attributes:
         return getattr(proxy, name) if getter is None else getter()
 
     def _guard(self, owner: object, name: str, found: object) -> Location | None:
-        is_fixed = isinstance(owner, RuntimeText) or (isinstance(owner, Enum) and name in ("name", "value"))
+        is_fixed = isinstance(owner, RuntimeText | HostValue) or (
+            isinstance(owner, Enum) and name in ("name", "value")
+        )
         if is_fixed or policy.is_constant(owner):
             return None
         place: Location | None = None

@@ -20,6 +20,7 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.sizes.expressions import formula, maximum, minimum
 from zoospore._jit.frontend import choices, copying, flow, numbers, policy, protocols
 from zoospore._jit.frontend.forms import RuntimeChoice
+from zoospore._jit.frontend.host_values import HostValue
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
 from zoospore._jit.frontend.watcher import IDENTITY
@@ -108,6 +109,8 @@ def _apparent_type(value: Any) -> type:
         return value.kind
     if is_traced_number(value):
         return int if isinstance(value, int) else float
+    if isinstance(value, HostValue):
+        return value._kind
     return (
         str if isinstance(value, RuntimeText) else range if isinstance(value, RuntimeRange) else type(value)
     )

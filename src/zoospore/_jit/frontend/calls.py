@@ -76,7 +76,8 @@ class Calls:
             return function
         if not policy.is_inlined(function) or is_blind(function) or function.__code__ in _DECORATED:
             return self._as_it_is(function)
-        rewritten = rewrite(function, self._runtime)
+        surveying = self._runtime.survey is not None and policy.is_users(function)
+        rewritten = rewrite(function, self._runtime, surveying)
         if rewritten is None:
             return partial(self._scanned, function)
         places = enter(self._watcher, function, is_rewritten=True)

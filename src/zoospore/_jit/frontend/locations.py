@@ -122,6 +122,13 @@ class Variable(Location):
             del self.owner.cell_contents
 
 
+class Appended(Location):
+    """The end of a list, which is only ever set: to the items that are to follow."""
+
+    def set(self, value: Sequence[object]) -> None:
+        list.extend(self.owner, value)
+
+
 #: A function that changes a container, and the values to give it.
 Edit = tuple[Callable[[Sequence[object]], None], tuple[object, ...]]
 

@@ -147,6 +147,8 @@ class Natives:
         if not (bound or args):
             return method(**kwargs)
         owner, *given = *bound, *args
+        if name == "append" and len(given) == 1 and not kwargs and self._watcher.append(owner, *given):
+            return None
         if name in ("extend", "extendleft", "update", "__init__") and given:
             given[0] = self._items(given[0], protocols.ITERATION if isinstance(owner, dict) else ())
         elif name not in _STORING or (name == "__contains__" and not isinstance(owner, dict | set)):

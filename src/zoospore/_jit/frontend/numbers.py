@@ -19,7 +19,7 @@ from zoospore._jit.tracing import recorder
 
 KINDS = (bool, int, float)
 #: Python's ints do not overflow, so a call in which one gets this large is left to eager mode.
-_LARGEST = 2**62
+LARGEST = 2**62
 #: From there, no loop lasts long enough to reach the end of int64 in steps of this size.
 _SMALL_STEP = 2**16
 
@@ -60,7 +60,7 @@ def require(condition: torch.Tensor, reason: str) -> None:
 
 
 def _require_small(estimate: torch.Tensor) -> None:
-    if number(holds := estimate.abs() < _LARGEST) is not True:
+    if number(holds := estimate.abs() < LARGEST) is not True:
         recorder.current().emit(ops.VALIDATE, holds, reason="an int has outgrown 64 bits")
 
 
@@ -75,7 +75,7 @@ def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
         raise GraphBreak(f"{use} needs the value of a tensor")
     payload = staging.detach(payload).reshape(())
     if kind is int and payload.dtype.is_floating_point:
-        require(payload.double().abs() < _LARGEST, "a float is not finite, or too large for an int64")
+        require(payload.double().abs() < LARGEST, "a float is not finite, or too large for an int64")
     elif kind in (int, None) and payload.dtype is torch.int64 and not isinstance(tensor, WeakScalar):
         _require_small(payload.double())
     return number(payload.to(number_type(kind or kind_of_dtype(payload.dtype)).dtype, copy=True))

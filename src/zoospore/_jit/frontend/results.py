@@ -21,6 +21,7 @@ from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.guards import Guard
+from zoospore._jit.frontend.host_values import HostValue, kept_by_graph, made_from_viewed, viewed_by
 from zoospore._jit.frontend.locations import CONTAINERS
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.policy import IMMUTABLE
@@ -95,7 +96,8 @@ class Results:
         walk = _Walk(self._session)
         structure, leaves, kinds = walk.structure(value), walk.leaves, list(map(type, walk.objects))
         distinct = {id(leaf): leaf for leaf in leaves}
-        sharing = [self._session.read(leaf).memory for leaf in distinct.values() if self._is_new_tensor(leaf)]
+        tensors = [leaf if (viewed := viewed_by(leaf)) is None else viewed for leaf in distinct.values()]
+        sharing = [self._session.read(leaf).memory for leaf in tensors if self._is_new_tensor(leaf)]
         shared = {memory for memory, count in Counter(sharing).items() if count > 1}
         makers = [self._leaf(leaf, shared) for leaf in distinct.values()]
         if structure is None:
@@ -151,6 +153,13 @@ class Results:
 
         return make_view
 
+    def _host_value(self, value: HostValue, shared: set[Memory]) -> Maker:
+        if (viewed := viewed_by(value)) is None:
+            take = kept_by_graph(value)
+            return lambda _: take()
+        make_tensor, make = self._tensor(self._session.read(viewed), shared), made_from_viewed(value)
+        return lambda call: make(make_tensor(call))
+
     def _leaf(self, leaf: Any, shared: set[Memory]) -> Maker:
         if (at := self._arguments.get(id(leaf))) is not None:
             return lambda call: call.leaves[at]
@@ -171,6 +180,8 @@ class Results:
         if isinstance(leaf, RuntimeText):
             render, outputs = leaf.render, [self._whole(payload) for payload in leaf.payloads]
             return lambda call: render(*(call.outputs[output] for output in outputs))
+        if isinstance(leaf, HostValue):
+            return self._host_value(leaf, shared)
         if self._is_new_tensor(leaf):
             return self._tensor(self._session.read(leaf), shared)
         if isinstance(leaf, Holder):

@@ -13,17 +13,21 @@ from typing import Any, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.staging import ANYTHING, GraphBreak
+from zoospore._jit import faults
 from zoospore._jit.frontend import choices, draws, flow, numbers, protocols, queries
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.builtins import RuntimeRange, as_index
 from zoospore._jit.frontend.calls import Calls
+from zoospore._jit.frontend.deferral import Deferral
 from zoospore._jit.frontend.exposure import Exposure
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
+from zoospore._jit.frontend.host_values import HostValue, as_number, computed, is_among, refuse
 from zoospore._jit.frontend.items import Items
 from zoospore._jit.frontend.locations import CONTAINERS, Attribute, Global, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.protocols import Protocols
 from zoospore._jit.frontend.session import Session, is_limitation
+from zoospore._jit.frontend.survey import Survey
 from zoospore._jit.frontend.text import RuntimeText, deferred
 from zoospore._jit.tracing.symbols import is_traced_number, plain
 
@@ -84,7 +88,10 @@ class Runtime:
         self.session, self._watcher = session, session.watcher
         self.access = Attributes(session)
         self.protocols = Protocols(self._watcher, self.access)
-        self.callee = session.callee = Calls(self).callee
+        self.survey = Survey(session) if session.terms and session.terms.surveying else None
+        callee = Calls(self).callee
+        self._deferral = session.terms and Deferral(self, session.terms, callee)
+        self.callee = session.callee = self._deferral.callee if self._deferral else callee
         session.rolled_range = lambda start, stop: RuntimeRange(as_index(start), as_index(stop), 1)
         session.settled = partial(choices.settled, session)
         session.scan = partial(flow.scan, session)
@@ -197,6 +204,8 @@ class Runtime:
     def truth(self, value: Any) -> Any:
         if isinstance(value, RuntimeChoice):
             return choices.call(self.session, self.truth, value)
+        if isinstance(value, HostValue):
+            value = as_number(computed(bool, value))
         if not isinstance(value, Holder):
             holds = self.protocols.truth(value)
             return holds if type(holds) is bool else self.truth(holds)
@@ -209,6 +218,8 @@ class Runtime:
         """An operator of Python's, by its name in the `operator` module."""
         if any(isinstance(operand, RuntimeChoice) for operand in operands):
             return choices.call(self.session, self.operate, name, *operands)
+        if self._deferral and (result := self._deferral.operate(name, operands)) is not NotImplemented:
+            return result
         if (result := self.protocols.operator(name, operands)) is not NotImplemented:
             return result
         plain = name.removeprefix("i") if name not in ("invert", "index") else name
@@ -257,6 +268,8 @@ class Runtime:
             return left == right
         if is_traced_number(left) or is_traced_number(right):
             return left.__class__ is right.__class__ and left == right
+        if all(isinstance(side, HostValue | bool) for side in (left, right)) and is_among(left, right):
+            refuse(left, right)
         if self.session.may_be_same(left, right):
             raise GraphBreak("'is' compares an argument with a Tensor from elsewhere")
         return left is right
@@ -305,7 +318,7 @@ class Runtime:
     def caught(self) -> None:
         """A handler must not take the tracer's troubles for the program's."""
         error, self.session.raising = sys.exception(), False
-        if isinstance(error, GraphBreak):
+        if error is not None and (isinstance(error, GraphBreak) or faults.is_fault(error)):
             raise error
         if isinstance(error, RecursionError):
             raise GraphBreak("a recursion depends on the values of a tensor")
@@ -326,7 +339,7 @@ class Runtime:
     def subject(self, value: Any, *named: object) -> Any:
         """`named` are the classes and values that the patterns mention."""
         value = plain(value)
-        if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice):
+        if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice | HostValue):
             raise GraphBreak(
                 "a match statement has class or sequence patterns for a value that depends on a tensor"
             )

@@ -37,7 +37,7 @@ from zoospore._jit.tracing.traced import Memory, Traced
 #: One thread traces at a time.
 _lock = threading.RLock()
 #: How errors name them.
-_STAND_INS = ["RuntimeNumber", "RuntimeText", "RuntimeRange", "RuntimeChoice"]
+_STAND_INS = ["RuntimeNumber", "RuntimeText", "RuntimeRange", "RuntimeChoice", "HostValue"]
 _STAND_INS += ["TracedInt", "TracedFloat", "SymInt", "SymFloat", "symbolic"]
 _LONGEST_SETTING = 32
 _MOST_NESTED_RULES = 3

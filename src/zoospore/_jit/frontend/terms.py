@@ -2,22 +2,43 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from zoospore._core.staging import GraphBreak
+from zoospore._core.notices import user_location
+from zoospore._jit import faults
 from zoospore._jit.frontend.locations import Location
+
+
+@dataclass(eq=False)
+class Break:
+    """What cannot be compiled, but has not ended the trace. Most often it is a read of a tensor's values."""
+
+    reason: str
+    location: tuple[str, int] = field(default_factory=user_location)
+    #: How many nodes came before it.
+    position: int = 0
+    #: Those under which the graph may call Python for it; None if it may not.
+    terms: Terms | None = None
+    #: Whether output shows what was read, and whether anything else needs it.
+    is_shown: bool = False
+    is_used: bool = False
+    #: In a survey: whether it would have ended another trace.
+    ends_graph: bool = False
+
+    @property
+    def counts(self) -> bool:
+        """A read that feeds only output is no break."""
+        return self.is_used or not self.is_shown
 
 
 @dataclass
 class Findings:
     #: What the trace read of Python's state.
     reads: dict[Location, object] = field(default_factory=dict)
-    #: The breaks that did not end it, each with the number of nodes that came before it.
-    breaks: list[tuple[GraphBreak, int]] = field(default_factory=list)
+    breaks: list[Break] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -37,7 +58,7 @@ class Terms:
         """What forbids breaks, if anything does."""
         if self.fullgraph:
             return "fullgraph=True"
-        return None if os.environ.get("ZOOSPORE_STRICT", "0") in ("", "0") else "ZOOSPORE_STRICT"
+        return "ZOOSPORE_STRICT" if faults.is_strict() else None
 
     @contextmanager
     def applied(self) -> Iterator[Findings]:

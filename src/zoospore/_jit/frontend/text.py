@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,8 +14,10 @@ from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._graph.ir import operators as ops
 from zoospore._jit.frontend.forms import RuntimeChoice, parts_beside_choices
+from zoospore._jit.frontend.host_values import HostValue, shown
+from zoospore._jit.frontend.numbers import payload_of
 from zoospore._jit.tracing import recorder
-from zoospore._jit.tracing.symbols import plain
+from zoospore._jit.tracing.symbols import is_traced_number
 
 
 class RuntimeText:
@@ -36,13 +39,16 @@ class RuntimeText:
 
 
 def is_traced(leaf: object) -> bool:
+    kinds = (Holder, RuntimeText, RuntimeChoice, HostValue)
     # A Parameter's text is its name and shape.
-    return isinstance(leaf, Holder | RuntimeText | RuntimeChoice) and not isinstance(leaf, Parameter)
+    return is_traced_number(leaf) or (isinstance(leaf, kinds) and not isinstance(leaf, Parameter))
 
 
 def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
     if isinstance(leaf, RuntimeText):
         return leaf.render, leaf.payloads
+    if isinstance(leaf, HostValue):
+        return shown(leaf)
     if isinstance(leaf, RuntimeChoice):
         makers, payloads = zip(*(_part(option.value) for option in leaf.options), strict=True)
         flags = [option.is_bound._data for option in leaf.options]
@@ -52,37 +58,46 @@ def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
             return makers[at](values[len(flags) + at])
 
         return make, [*flags, *(payload for (payload,) in payloads)]
+    if is_traced_number(leaf):
+        return torch.Tensor.item, [payload_of(leaf, int if isinstance(leaf, int) else float)]
     if not is_traced(leaf):
-        fixed = plain(leaf)
-        return lambda: fixed, ()
+        return lambda: leaf, ()
     # The copy keeps today's values if the tensor is written to before the text is printed.
     return torch.Tensor.item if isinstance(leaf, WeakScalar) else wrap, [leaf._data.detach().clone()]
 
 
-def deferred(function: Callable[..., str], *args: Any) -> Any:
-    """`function(*args)`: now if no traced value is among the arguments, else when the graph runs."""
+def _program(
+    function: Callable[..., Any], args: Sequence[object]
+) -> tuple[Callable[..., Any], list[torch.Tensor]]:
+    """`function(*args)` as a function of the values of some payloads, and those."""
     leaves, structure = nested.flatten(args, parts_beside_choices)
-    if not any(map(is_traced, leaves)):
-        return function(*args)
     parts = [_part(leaf) for leaf in leaves]
     counts = [(make, len(payloads)) for make, payloads in parts]
 
-    def render(*values: torch.Tensor) -> str:
+    def render(*values: torch.Tensor) -> Any:
         remaining = iter(values)
         made = [make(*(next(remaining) for _ in range(count))) for make, count in counts]
         return function(*nested.unflatten(structure, made))
 
-    return RuntimeText(render, [payload for _, payloads in parts for payload in payloads])
+    return render, [payload for _, payloads in parts for payload in payloads]
+
+
+def deferred(function: Callable[..., str], *args: Any) -> Any:
+    """`function(*args)`: now if no traced value is among the arguments, else when the graph runs."""
+    if not any(map(is_traced, nested.flatten(args, parts_beside_choices)[0])):
+        return function(*args)
+    return RuntimeText(*_program(function, args))
+
+
+def put_off(prepare: Callable[..., Callable[[], object]], *args: object) -> None:
+    """The graph calls `prepare(*args)` on its way, and what that gives once it has succeeded."""
+    render, payloads = _program(prepare, args)
+    recorder.current().emit(ops.PRINT, *payloads, render=render)
 
 
 def staged_print(
     *args: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False
 ) -> None:
     texts = [deferred(str, argument) for argument in args]
-    render, payloads = _part(deferred(lambda *parts: (" " if sep is None else sep).join(parts), *texts))
-
-    def printer(*values: torch.Tensor) -> Callable[[], None]:
-        line = render(*values)
-        return lambda: print(line, end=end, file=file, flush=flush)
-
-    recorder.current().emit(ops.PRINT, *payloads, render=printer)
+    line = deferred(lambda *parts: (" " if sep is None else sep).join(parts), *texts)
+    put_off(lambda line: partial(print, line, end=end, file=file, flush=flush), line)

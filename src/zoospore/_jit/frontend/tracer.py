@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.graph import Graph, TensorType, number_type
 from zoospore._graph.passes.resolution import resolve_sizes
 from zoospore._graph.sizes.assumptions import resolved
+from zoospore._jit import faults
 from zoospore._jit.frontend.arguments import Arguments, is_input
 from zoospore._jit.frontend.copies import Copies
 from zoospore._jit.frontend.generality import Opener, Source, Symbols
@@ -23,7 +24,7 @@ from zoospore._jit.frontend.locations import Contents, Location, same, without_t
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
 from zoospore._jit.frontend.results import Call, Maker, Results
 from zoospore._jit.frontend.runtime import Runtime
-from zoospore._jit.frontend.session import Session
+from zoospore._jit.frontend.session import Session, is_limitation
 from zoospore._jit.frontend.watcher import Changes
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import shown
@@ -36,10 +37,12 @@ class Failure:
     reason: str
     location: tuple[str, int]
     raised: bool = False
-    #: Whether a graph suited the call but could not finish it.
+    #: Whether the whole call has to: a graph could not finish it, or the compiler has failed.
     aborted: bool = False
     #: Whether some sizes were symbols. With fixed ones the trace might succeed.
     had_symbols: bool = False
+    #: Whether what was raised is a fault of the compiler's, unless eager mode raises too.
+    is_ours: bool = False
 
 
 @dataclass
@@ -59,8 +62,8 @@ class Trace:
     #: The first value of each location that it read.
     reads: Changes
     symbols: Symbols
-    #: The locations that the function changes after reading them, so that the next call needs a new graph.
-    unsettled: Sequence[Location] = ()
+    #: What the function makes of the locations that it read. The next call then needs a new graph.
+    unsettled: Changes = field(default_factory=dict)
     #: Whether the graph is one rank's part, which cannot be differentiated any more.
     distributed: bool = False
 
@@ -145,15 +148,15 @@ def _finisher(
     return finish
 
 
-def _unsettled(session: Session, changes: Changes, varying: Collection[Location]) -> list[Location]:
+def _unsettled(session: Session, changes: Changes, varying: Collection[Location]) -> Changes:
     guards = session.watcher.guards
-    return [
-        place
+    return {
+        place: without_tensors(new)
         for place, new in changes.items()
         if place in guards
         and place not in varying
         and not same(without_tensors(guards[place]), without_tensors(new))
-    ]
+    }
 
 
 def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
@@ -187,9 +190,11 @@ def _failure(error: BaseException) -> Failure:
     frames = [
         (f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__) if is_user_frame(f)
     ]
-    return Failure(
-        f"tracing it raised {type(error).__name__}: {error}", frames[-1] if frames else user_location(), True
-    )
+    location = frames[-1] if frames else user_location()
+    if isinstance(error, Exception) and faults.is_fault(error):
+        return Failure(faults.reason_for(error), location, aborted=True)
+    is_ours = faults.comes_from_compiler(error) and not is_limitation(error)
+    return Failure(f"tracing it raised {type(error).__name__}: {error}", location, True, is_ours=is_ours)
 
 
 def trace_call(
@@ -224,4 +229,7 @@ def trace_call(
                 outcome.had_symbols = bool(session.symbols.origins)
     if arguments.were_misjudged(given.copies.objects, session.watcher):
         return trace_call(function, arguments, whole_shapes, opener)
-    return guard.compile(), outcome
+    try:
+        return guard.compile(), outcome
+    except Exception as error:
+        return list, Failure(faults.reason_for(error), user_location(), aborted=True)

@@ -20,6 +20,7 @@ from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.locations import (
     CONTAINERS,
     VIEWS,
+    Appended,
     Contents,
     Global,
     Location,
@@ -61,6 +62,9 @@ class Watcher:
         self._outside: dict[int, object] = {}
         #: The outside containers at whose contents the trace has not looked yet, and the arrays that it has.
         self._unread: set[int] = set()
+        #: Whether a break has left outside objects unknown, so that it is not safe to go on.
+        self.is_incomplete = False
+        self._appended: dict[Location, list[object]] = {}
         self._arrays: list[np.ndarray] = []
         #: The attributes that were used of each copy of an argument, by its id.
         self.uses: dict[int, set[str]] = {}
@@ -122,14 +126,13 @@ class Watcher:
             raise GraphBreak(self._changing[location])
         value = self.guards[location] = location.get()
         if isinstance(location, Contents):
-            for item in value:
-                self.reach(item)
+            self._reach_all(value)
         else:
             self.meet(value)
 
     def meet(self, value: object) -> None:
         """`value` comes from outside the trace. If it is a container, nothing has looked into it yet."""
-        if not isinstance(value, CONTAINERS):
+        if not (isinstance(value, CONTAINERS) or _is_consumed_by_use(value)):
             self.reach(value)
         elif id(value) not in self._outside and id(value) not in self._fresh:
             self._outside[id(value)] = value
@@ -143,21 +146,31 @@ class Watcher:
             return
         self._outside[id(value)] = value
         if isinstance(value, tuple | frozenset):
-            for item in value:
-                self.reach(item)
-        elif isinstance(value, (*CONTAINERS, *VIEWS)):
+            self._reach_all(value)
+        elif isinstance(value, (*CONTAINERS, *VIEWS)) or _is_consumed_by_use(value):
             self._unread.add(id(value))
             self.read(value)
-        elif _is_consumed_by_use(value):
-            raise GraphBreak("an iterator from outside the compiled function is used")
         elif isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
             self.reach(value.__self__)
+
+    def _reach_all(self, items: Iterable[object]) -> None:
+        try:
+            for item in items:
+                self.reach(item)
+        except GraphBreak:
+            self.is_incomplete = True
+            raise
 
     def read(self, value: object) -> None:
         """If `value` is an outside container, the graph depends on all that it holds."""
         if id(value) in self._unread:
-            self._unread.remove(id(value))
-            self.watch(Contents(value))
+            if not isinstance(value, (*CONTAINERS, *VIEWS)):
+                raise GraphBreak("an iterator from outside the compiled function is used")
+            self.watch(place := Contents(value))
+            self._unread.discard(id(value))
+            if appended := self._appended.pop(Appended(value), None):
+                list.extend(place.owner, appended)
+                self._log(place, self.guards[place], place.get())
             if isinstance(value, np.ndarray):
                 self._arrays.append(value)
 
@@ -203,6 +216,13 @@ class Watcher:
                     self._log(place, old, new)
                     if self._journals:
                         self._journals[-1].setdefault(place, old)
+
+    def append(self, container: object, item: object) -> bool:
+        """Appends to an outside list without a guard on what it holds, if nothing has looked at that."""
+        is_blind = type(container) is list and id(container) in self._unread and not self._journals
+        if is_blind:
+            self._appended.setdefault(Appended(container), []).append(item)
+        return is_blind
 
     def _log(self, place: Contents, before: object, after: object) -> None:
         writes = self._writes.setdefault(place, [])
@@ -254,4 +274,5 @@ class Watcher:
                 elif not same(place.get(), write.before):
                     place.set(write.before)
         kept = self._assigned.union(changed)
-        return {place: value for place, value in now.items() if place in kept}
+        appended = {place: tuple(items) for place, items in self._appended.items()}
+        return {place: value for place, value in now.items() if place in kept} | appended

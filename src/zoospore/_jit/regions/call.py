@@ -7,18 +7,20 @@ from typing import Any, NamedTuple, TypeVar, cast
 import torch
 
 from zoospore._core.dtypes import is_integral
+from zoospore._core.notices import warn_once
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
+from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.patterns.attention import form_attention
 from zoospore._graph.passes.patterns.attention_match import has_softmax
 from zoospore._graph.passes.patterns.logits import with_logits_found
 from zoospore._graph.runtime.program import Arenas, Programs
-from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.assumptions import Assumptions, Values
 from zoospore._graph.sizes.evaluation import Versions, evaluator
-from zoospore._jit import composites
+from zoospore._jit import composites, faults
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 
 _T = TypeVar("_T")
@@ -79,8 +81,15 @@ def _derived(
         graph.derived[key] = Versions(
             partial(make, Graph(graph.inputs, graph.nodes, graph.outputs), wanted, given)
         )
-    made: _T = graph.derived[key].at(sizes)
-    return made
+    try:
+        return cast(_T, graph.derived[key].at(sizes))
+    except Exception as error:
+        raise ops.Abort(faults.reason_for(error)) from None
+
+
+def _interpreted(graph: Graph, sizes: Values, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    with Assumptions(sizes).active():
+        return interpret(composites.expand_unsupported(graph), *inputs)
 
 
 def _run(graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -89,7 +98,14 @@ def _run(graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Te
         source = partial(composites.expand_unsupported, Graph(graph.inputs, graph.nodes, graph.outputs))
         graph.derived["programs"] = Programs(source, None, arenas), evaluator([v.type for v in graph.inputs])
     programs, types = cast(tuple[Programs, Callable[[Values], list[TensorType]]], graph.derived["programs"])
-    return programs.at(sizes).logged([*map(conform, map(torch.Tensor.detach, tensors), types(sizes))])
+    inputs = [*map(conform, map(torch.Tensor.detach, tensors), types(sizes))]
+    try:
+        program = None if "is_faulty" in graph.derived else programs.at(sizes)
+    except Exception as error:
+        # A backward pass is too late to be left to eager mode.
+        warn_once(f"A graph runs an operator at a time: {faults.reason_for(error)}.")
+        program, graph.derived["is_faulty"] = None, True
+    return program.logged(inputs) if program else _interpreted(graph, sizes, inputs)
 
 
 class _Call(torch.autograd.Function):

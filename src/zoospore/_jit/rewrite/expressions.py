@@ -56,6 +56,13 @@ def iterated(iterable: ast.expr, target: ast.expr) -> ast.expr:
     return call("each_unpacked", items, ast.Constant(depth)) if depth else items
 
 
+def _leave_unread(owner: ast.expr) -> None:
+    """Says that a rewritten expression is only indexed, or appended to."""
+    lookup = getattr(owner, "value", None) if isinstance(owner, ast.Attribute | ast.Subscript) else owner
+    if isinstance(lookup, ast.Call) and getattr(lookup.func, "attr", None) in _LOOKUPS:
+        lookup.args.append(ast.Constant(True))
+
+
 class Expressions(ast.NodeTransformer):
     #: The first parameter of the enclosing function, which `super()` needs.
     first_parameter: str | None = None
@@ -90,11 +97,8 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         owner = self.visit(node.value)
-        lookup = getattr(owner, "value", None) if isinstance(owner, ast.Attribute | ast.Subscript) else owner
-        helper = getattr(getattr(lookup, "func", None), "attr", None)
-        if isinstance(node.ctx, ast.Load) and isinstance(lookup, ast.Call) and helper in _LOOKUPS:
-            # Says that the owner is only indexed.
-            lookup.args.append(ast.Constant(True))
+        if isinstance(node.ctx, ast.Load):
+            _leave_unread(owner)
         node.value, node.slice = ast.copy_location(call("items", owner), node), self.visit(node.slice)
         return node
 
@@ -129,6 +133,9 @@ class Expressions(ast.NodeTransformer):
         if isinstance(node.func, ast.Attribute) and getattr(node.func.value, "id", None) == RUNTIME:
             return node
         self.generic_visit(node)
+        match node.func:
+            case ast.Attribute(attr="append", value=ast.Call(args=[owner])):
+                _leave_unread(owner)
         node.func = ast.copy_location(call("callee", node.func), node)
         return call("returned", node)
 

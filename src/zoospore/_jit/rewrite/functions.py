@@ -7,11 +7,11 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from zoospore._jit.rewrite.source import find_definition
-from zoospore._jit.rewrite.statements import FunctionRewriter
+from zoospore._jit.rewrite.statements import FunctionRewriter, SurveyingRewriter
 from zoospore._jit.rewrite.syntax import RUNTIME, function, parameters
 
 # By identity: equal code objects may come from different files.
-_rewritten: dict[int, CodeType | None] = {}
+_rewritten: dict[tuple[int, bool], CodeType | None] = {}
 
 
 def is_rewritten(code: CodeType) -> bool:
@@ -69,19 +69,20 @@ def compiled_as(definition: ast.FunctionDef, like: CodeType, free: Iterable[str]
     return _renamed(result, result.co_qualname, like.co_qualname).replace(co_name=like.co_name)
 
 
-def _compile(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
+def _compile(code: CodeType, module_globals: dict[str, Any], surveying: bool) -> CodeType | None:
     if (definition := definition_of(code, module_globals)) is None:
         return None
-    return compiled_as(FunctionRewriter().rewrite(definition), code, [RUNTIME, *code.co_freevars])
+    rewriter = SurveyingRewriter() if surveying else FunctionRewriter()
+    return compiled_as(rewriter.rewrite(definition), code, [RUNTIME, *code.co_freevars])
 
 
-def rewrite(original: FunctionType, runtime: object) -> FunctionType | None:
+def rewrite(original: FunctionType, runtime: object, surveying: bool = False) -> FunctionType | None:
     """`original`, calling into `runtime`; None if it has no source."""
     code = original.__code__
-    if id(code) not in _rewritten:
-        _rewritten[id(code)] = _compile(code, original.__globals__)
-        weakref.finalize(code, _rewritten.pop, id(code))
-    if (new := _rewritten[id(code)]) is None:
+    if (key := (id(code), surveying)) not in _rewritten:
+        _rewritten[key] = _compile(code, original.__globals__, surveying)
+        weakref.finalize(code, _rewritten.pop, key)
+    if (new := _rewritten[key]) is None:
         return None
     cells = dict(zip(code.co_freevars, original.__closure__ or (), strict=True)) | {
         RUNTIME: CellType(runtime)

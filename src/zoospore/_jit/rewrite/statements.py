@@ -23,6 +23,7 @@ from zoospore._jit.rewrite.syntax import (
     local,
     parameter_names,
     parameters,
+    runtime,
 )
 
 
@@ -194,7 +195,7 @@ class FunctionRewriter(Expressions):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
         node.decorator_list = [call("callee", self.visit(decorator)) for decorator in node.decorator_list]
         self.generic_visit(node.args)
-        return FunctionRewriter().rewrite(node)
+        return type(self)().rewrite(node)
 
     def visit_ClassDef(self, node: ast.ClassDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
         """Left as it is; methods are rewritten when they are called."""
@@ -205,3 +206,21 @@ class FunctionRewriter(Expressions):
         return [refusal, node] if computes else [node]
 
     visit_AsyncFunctionDef = visit_ClassDef
+
+
+class SurveyingRewriter(FunctionRewriter):
+    """Lets the runtime's survey skip any statement."""
+
+    def rewrite(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        node = super().rewrite(node)
+        if isinstance(last := node.body[-1], ast.With) and isinstance(last.body[-1], ast.Return):
+            node.body.append(ast.Return(ast.Attribute(runtime("survey"), "UNKNOWN", ast.Load())))
+        return node
+
+    def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        attempts: list[ast.stmt] = []
+        for statement in statements:
+            attempt = ast.Attribute(runtime("survey"), "attempt", ast.Load())
+            item = ast.withitem(ast.Call(attempt, [cells(self._variables(statement))], []))
+            attempts.append(ast.copy_location(ast.With([item], super()._block([statement])), statement))
+        return attempts or [ast.Pass()]
