@@ -20,6 +20,7 @@ from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.program import Arenas, Program, Programs
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
+from zoospore._graph.sizes.expressions import current
 from zoospore._jit import composites, faults
 from zoospore._jit.frontend.tracer import Trace
 from zoospore._jit.overlap import Overlap
@@ -31,6 +32,8 @@ _OVERLAP = "the function writes to a tensor that shares memory with another of i
 
 def _with_boundary(trace: Trace) -> Graph:
     """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
+    if trace.symbols.origins:
+        current().follow(trace.symbols.assumptions, is_trace=True)
     builder, types = Builder(), [value.type for value in trace.graph.inputs]
     numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
     inputs = [

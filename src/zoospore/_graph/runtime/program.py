@@ -22,9 +22,9 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, TensorType
 from zoospore._graph.passes.pipeline import optimise
 from zoospore._graph.schedule.pipeline import SCHEDULE
-from zoospore._graph.sizes.assumptions import Values
+from zoospore._graph.sizes.assumptions import Assumptions, Values
 from zoospore._graph.sizes.evaluation import Versions
-from zoospore._graph.sizes.expressions import hint
+from zoospore._graph.sizes.expressions import current, hint
 
 _WORTH_TRIMMING_BYTES = 2**20
 _MOST_SIZED = 256
@@ -40,7 +40,8 @@ Layouts = Sequence[TensorType | None]
 Source = Callable[[], Graph]
 
 
-def _written(graph: Graph, timed: bool) -> Module:
+def _written(graph: Graph, passes: Assumptions, timed: bool) -> Module:
+    current().follow(passes)
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
         return Listing(graph, timed).finish()
 
@@ -112,7 +113,7 @@ def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Ar
         if sum(hint(k.span) for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
     may_retry = any(node.kwargs.get("reason") == ops.NOT_FINITE for node in graph.walk())
-    plain, timed = (Versions(partial(_written, graph, timed)) for timed in (False, True))
+    plain, timed = (Versions(partial(_written, graph, current(), timed)) for timed in (False, True))
     return _Optimised(
         graph, plain, timed, Programs(source, layouts, arenas, fusing=False) if may_retry else None
     )

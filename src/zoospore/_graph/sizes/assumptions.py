@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -28,6 +29,10 @@ _N = TypeVar("_N", int, float)
 _T = TypeVar("_T")
 #: A value for each symbol, by its position.
 Values = tuple[float, ...]
+#: What computing a number may raise, where eager mode would too.
+ERRORS = (ArithmeticError, ValueError, IndexError)
+#: How far a neighbouring call's size is. After each of six halvings, one of these changes its parity.
+_STEPS = (1, 2, 4, 8, 16, 32, 64)
 _FOLDER = str(Path(__file__).parent)
 _REBUILDERS: dict[object, Callable[[int, int], int]] = {
     operator.floordiv: operator.floordiv,
@@ -90,6 +95,11 @@ class Assumptions:
         self._solved: dict[Symbolic, Any] = {}
         self._resolved: dict[Symbolic, Any] = {}
         self.memos: dict[int, tuple[object, dict[Hashable, Any]]] = {}
+        #: Those under which the graph at hand was made, from its trace on. Empty if they are not all known.
+        self._earlier: list[Assumptions] = []
+        self._neighbours: dict[tuple[int, int], Assumptions] = {}
+        #: For a neighbour, how many guards there were when it was last tested, and whether it met them.
+        self._admitted: dict[Assumptions, tuple[int, bool]] = {}
 
     @property
     def guards(self) -> list[Guard]:
@@ -103,6 +113,10 @@ class Assumptions:
             yield self
         finally:
             expressions.state.assumptions = outer
+
+    def follow(self, earlier: Assumptions, is_trace: bool = False) -> None:
+        """The graph at hand was made under `earlier`."""
+        self._earlier = [*earlier._earlier, earlier] if is_trace or earlier._earlier else []
 
     def new_symbol(self, value: _N, least: int) -> _N:
         self.values.append(value)
@@ -187,6 +201,42 @@ class Assumptions:
         outcome = self.value(difference) >= 0
         self._record(operator.ge, difference if outcome else -difference - 1, 0)
         return bool(outcome)
+
+    def is_coincidence(self, a: float, b: float) -> bool:
+        """Whether two equal numbers differ in a neighbouring call that meets every guard so far.
+
+        The graph cannot depend on their being equal then, and code that takes them as different serves both.
+        """
+        if not self._earlier:
+            return False
+        parts = (part for side in (a, b) if isinstance(side, Symbolic) for part in side.closure)
+        positions = sorted({part.args[0] for part in parts if type(part) is Atom and part.function is given})
+        for position, step in itertools.product(positions, _STEPS):
+            with suppress(*ERRORS):
+                neighbour = self._neighbour(position, step)
+                if neighbour.value(a) != neighbour.value(b) and self._admits(neighbour):
+                    return True
+        return False
+
+    def _neighbour(self, position: int, step: int) -> Assumptions:
+        """The call with one symbol larger, and with those that equations tie to it."""
+        if (position, step) not in self._neighbours:
+            values = [value + step * (at == position) for at, value in enumerate(self.values)]
+            for earlier in reversed(self._earlier):
+                moved = Assumptions(values)
+                for atom in earlier._solved:
+                    if type(atom) is Atom and atom.function is given:
+                        values[atom.args[0]] = moved.value(earlier.resolved(atom))
+            self._neighbours[position, step] = Assumptions(values)
+        return self._neighbours[position, step]
+
+    def _admits(self, neighbour: Assumptions) -> bool:
+        count, admitted = self._admitted.get(neighbour, (None, True))
+        if admitted and count != len(self._guards):
+            guards = (guard for each in (*self._earlier, self) for guard in each.guards)
+            admitted = all(g.relation(*map(neighbour.value, (g.left, g.right))) == g.outcome for g in guards)
+            self._admitted[neighbour] = len(self._guards), admitted
+        return admitted
 
     def pin(self, number: _N) -> _N:
         """Its value, which every call has to have from now on."""

@@ -7,12 +7,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar, cast
 
-from zoospore._graph.sizes.assumptions import Assumptions, Guard, Values, is_symbolic
+from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Guard, Values, is_symbolic
 from zoospore._graph.sizes.expressions import Size, Symbolic, Term, given, polynomial_text
 
 _T = TypeVar("_T")
-#: What computing a number may raise, where eager mode would too.
-ERRORS = (ArithmeticError, ValueError, IndexError)
 _INFIX: dict[object, str] = {
     operator.floordiv: "{} // {}",
     operator.getitem: "{}[{}]",
@@ -108,6 +106,7 @@ class Versions(Generic[_T]):
                 return made
         with Assumptions(values).active() as assumptions:
             made = self._make()
+        assumptions.memos.clear()
         self._made[first_failure(assumptions.guards)] = made
         if len(self._made) > _MOST_VERSIONS:
             self._made.popitem(last=False)

@@ -335,8 +335,10 @@ class _Numeric(Symbolic):
         if self is other or state.assumptions is None or not isinstance(other, _OPERANDS):
             return self is other
         is_special = not isinstance(other, Symbolic) and other in (0, 1)
-        is_open = is_special or hint(cast(float, self)) == hint(other)
-        return is_open and state.assumptions.holds(operator.eq, cast(float, self), other)
+        number, assumptions = cast(float, self), state.assumptions
+        if not is_special and (hint(number) != hint(other) or assumptions.is_coincidence(number, other)):
+            return False
+        return assumptions.holds(operator.eq, number, other)
 
     def __bool__(self) -> bool:
         return not current().holds(operator.eq, cast(float, self), 0)
