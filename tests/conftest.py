@@ -5,6 +5,7 @@ import torch
 
 import zoospore as ms
 from zoospore._core import notices
+from zoospore._jit import sharing
 
 
 def pytest_collection_modifyitems(config, items):
@@ -28,6 +29,8 @@ def fresh_state(tmp_path, monkeypatch):
     ms.set_context(mode=ms.PYNATIVE_MODE)
     ms.set_seed(0)
     notices._said.clear()
+    # The closures that a helper makes for one test would share their graphs with the next test's.
+    sharing._definitions.clear()
 
 
 @pytest.fixture(params=["eager", "graph"])

@@ -10,10 +10,12 @@ from zoospore._graph.ir.graph import Graph, Node, TensorType
 from zoospore._graph.ir.views import slice_bounds
 from zoospore._graph.passes.rewriting import rewrite
 from zoospore._graph.rules.expression import Decomposition, Expr
-from zoospore._graph.sizes.expressions import hint
+from zoospore._graph.sizes.expressions import highest, hint, is_surely, lowest
 
 #: Each piece is a launch; beyond this many, the library's one call compiles quicker.
 _MOST_PIECES = 64
+#: A border that varies, but is never wider than this, is always made at its widest.
+_WIDEST_SPARE = 64
 
 Piece = tuple[Expr, Sequence[int]]
 
@@ -29,10 +31,20 @@ def assemble(
     )
 
 
+def enough(width: int) -> int:
+    """At least this width; a number if possible, since 0, 1 and more would each need their own program."""
+    is_narrow = -_WIDEST_SPARE <= lowest(width) <= highest(width) <= _WIDEST_SPARE
+    return int(highest(width)) if is_narrow else width
+
+
 def padded(x: Expr, widths: Sequence[tuple[int, int]], order: Sequence[int], fill: float = 0) -> Expr:
     """`widths` are for the last axes; a negative one crops."""
     widths = [(0, 0)] * (len(x.shape) - len(widths)) + list(widths)
     shape = [size + before + after for size, (before, after) in zip(x.shape, widths, strict=True)]
+    for axis, (before, after) in enumerate(widths):
+        if not all(is_surely(enough(width), width) for width in (before, after)):
+            widths[axis] = enough(before), enough(after)
+            return padded(x, widths, order, fill).slice(axis, widths[axis][0] - before, shape[axis])
     for axis, (before, after) in enumerate(widths):
         if (kept := x.shape[axis] + min(before, 0) + min(after, 0)) <= 0:
             return x.like(fill).expand(shape)

@@ -14,7 +14,7 @@ from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.rewriting import rewrite, use_counts
 from zoospore._graph.rules.expression import Expr
 from zoospore._graph.sizes.assumptions import hinted, is_symbolic
-from zoospore._graph.sizes.expressions import hint
+from zoospore._graph.sizes.expressions import highest, hint, is_large
 
 _LEAST_CUT, _SEGMENT = 2**17, 32
 #: A longer sum loses digits where the vector registers are narrow.
@@ -177,10 +177,9 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     backend = backend_of(x.value)
     (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
     segment = min(longest // 2, _LONGEST_SEGMENT) if along else _SEGMENT
-    if (
-        kind.numel < _LEAST_CUT
-        or kind.shape[axis] < 4 * segment
-        or (along and kind.numel >= enough * hint(x.count(axes)))
+    # With enough rows, every thread has work however long they get.
+    if (along and kind.numel >= enough * hint(x.count(axes))) or not (
+        is_large(x.shape[axis], 4 * segment) and is_large(x.value.type.numel, _LEAST_CUT)
     ):
         return x.reduce(name, axes)
     # What is left of a symbolic size is at least two, or 0 and 1 would each need a program of their own.
@@ -199,7 +198,7 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
 
 
 def _split_reduction(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not isinstance(node.op, ops.Reduction) or hint(args[0].type.numel) < _SEGMENT:
+    if not isinstance(node.op, ops.Reduction) or highest(args[0].type.numel) < _SEGMENT:
         return None
     return _in_steps(Expr(builder, args[0]), node.op.name, kwargs["axes"]).value
 

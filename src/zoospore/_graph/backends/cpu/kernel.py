@@ -6,25 +6,26 @@ one segment of the innermost loop. No item depends on how they are shared out, s
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import NamedTuple, cast
 
 import torch
 
 from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
-from zoospore._graph.backends.cpu.indices import setting
+from zoospore._graph.backends.cpu.indices import Counter, Index, setting
 from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.vector_math import COSTS, EMITTERS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
 from zoospore._graph.ir.loops import Loop, ceiling, plan_loops, sweep_levels
 from zoospore._graph.sizes.assumptions import is_symbolic
-from zoospore._graph.sizes.expressions import hint, is_surely, maximum, minimum
+from zoospore._graph.sizes.expressions import highest, hint, is_surely, maximum, minimum
 
 _SEGMENT, _LEAST_ITEM, _LEAST_UNROLLED = 2048, 1024, 4096
-#: A float32 sum with more terms than this in one lane is accumulated in float64.
-_MOST_FLOAT32_TERMS = 256
+#: A float32 sum that may have more terms than this in one lane moves into a float64 after each run of them.
+_MOST_FLOAT32_TERMS, _RUN = 256, 64
 _LONGEST_SPILLED_ROW, _MOST_SPILLED = 8192, 4
 _PREFETCH_DISTANCE, _LEAST_PREFETCHED_BYTES = 4096, 2**20
 
@@ -54,6 +55,56 @@ def fold(combine: Callable[[Vector, Vector], Vector], vector: Vector) -> Vector:
     return combine(folded, vector.lanes([2 * half])) if vector.width % 2 else folded
 
 
+class _Totals:
+    """The running results of one sweep's reductions, with a variable for each width of its vectors."""
+
+    def __init__(
+        self, code: Function, members: Sequence[Node], widths: Sequence[int], folds: bool, terms: int
+    ) -> None:
+        """`folds`: the lanes hold terms of one result. `terms` counts those of one lane."""
+        self._code, self._widths, self._folds = code, widths, folds
+        self._totals = {
+            (m, width): code.variable(self._neutral(m, width)) for m in members for width in widths
+        }
+        sums = [m for m in members if str(m.op) == "sum" and m.outputs[0].type.dtype is torch.float32]
+        zero = code.constant(0, torch.float64, 1 if folds else widths[0])
+        self._wide = {member: code.variable(zero) for member in sums if highest(terms) > _MOST_FLOAT32_TERMS}
+        self._left = Counter(Index(code, f"{_RUN}")) if self._wide else None
+
+    def _neutral(self, member: Node, width: int) -> Vector:
+        dtype = member.outputs[0].type.dtype
+        return self._code.constant(ops.neutral(str(member.op), dtype), dtype, width)
+
+    def _combined(self, member: Node) -> Vector:
+        """With what has gone into float64."""
+        code, dtype = self._code, member.outputs[0].type.dtype
+        combine = EMITTERS[ops.COMBINERS[str(member.op)]]
+        parts = [code.get(self._totals[member, width], dtype, width) for width in self._widths]
+        total = reduce(combine, (fold(combine, part) if self._folds else part for part in parts))
+        if member in self._wide:
+            return total.to(torch.float64) + code.get(self._wide[member], torch.float64, total.width)
+        return total
+
+    def add(self, terms: Mapping[Node, Vector], part: Part | None) -> None:
+        code = self._code
+        for member, term in terms.items():
+            total, combine = self._totals[member, term.width], EMITTERS[ops.COMBINERS[str(member.op)]]
+            if part and self._folds:
+                term = part.mask(term.width).select(term, self._neutral(member, term.width))
+            code.set(total, combine(code.get(total, term.dtype, term.width), term))
+        if self._left:
+            self._left.set(left := self._left.get() - 1)
+            with code.when(left < 1):
+                self._left.set(Index(code, f"{_RUN}"))
+                for member, wide in self._wide.items():
+                    code.set(wide, self._combined(member))
+                    for width in self._widths:
+                        code.set(self._totals[member, width], self._neutral(member, width))
+
+    def result(self, member: Node) -> Vector:
+        return self._combined(member).to(member.outputs[0].type.dtype)
+
+
 class _Generator:
     def __init__(self, node: Node, lanes: int) -> None:
         self.region, self.shape = node.regions[0], node.kwargs["shape"]
@@ -76,7 +127,7 @@ class _Generator:
 
     def _spill(self) -> list[str]:
         """Keeps costly values that a later sweep needs, such as a softmax's powers, on the stack."""
-        if self.reduced != [self.inner] or self.inner.size > _LONGEST_SPILLED_ROW:
+        if not self.inner.reduced or self.reduced[1:]:
             return []
         pointwise = [member for member in self.region.nodes if isinstance(member.op, ops.Pointwise)]
         later = [v for m in pointwise for v in m.operands if self.level.get(v, 0) < self.level[m.outputs[0]]]
@@ -84,6 +135,8 @@ class _Generator:
         for value in later:
             costly = _is_costly(value.node)
             if costly and self._is_full(value) and value not in self.position and len(rows) < _MOST_SPILLED:
+                if self.inner.size > _LONGEST_SPILLED_ROW:
+                    break
                 size, self.position[value] = value.type.dtype.itemsize, len(self.inner.steps)
                 self.results.append((value, self.position[value]))
                 self.loops = [each._replace(steps=(*each.steps, size * each.reduced)) for each in self.loops]
@@ -193,38 +246,20 @@ class _Generator:
         stored: set[Value],
     ) -> None:
         """One pass over a row. It adds the results of `reductions` to `row`."""
-        size = self.inner.size
-        widths = [width]
-        if self.inner.reduced and self.is_open:
-            widths = [
-                self.width,
-                *filter(None, [] if is_symbolic(size % self.width) else [size % self.width]),
-            ]
-        elif self.inner.reduced:
-            widths = [w for w in (self.width * (size >= self.width), size % self.width) if w]
-        terms = math.prod(loop.size for loop in self.reduced) // (widths[0] if self.inner.reduced else 1)
-        totals: dict[tuple[Node, int], tuple[str, torch.dtype]] = {}
-        for member in reductions:
-            dtype = member.outputs[0].type.dtype
-            if str(member.op) == "sum" and dtype is torch.float32 and terms > _MOST_FLOAT32_TERMS:
-                dtype = torch.float64
-            for lanes in widths:
-                start = self.code.constant(ops.neutral(str(member.op), dtype), dtype, lanes)
-                totals[member, lanes] = self.code.variable(start), dtype
-
+        size, widths = self.inner.size, [width]
+        if self.inner.reduced:
+            left = size % self.width
+            widths = [self.width] * (self.is_open or size >= self.width)
+            widths += [left] if not is_symbolic(left) and left else []
+        count = math.prod(loop.size for loop in self.reduced) // (widths[0] if self.inner.reduced else 1)
+        totals = _Totals(self.code, reductions, widths, self.inner.reduced, count)
         first = [member for member in self.region.nodes if isinstance(member.op, ops.Reduction)]
 
         def body(here: Addresses, lanes: int) -> None:
             known = dict(row)
             terms = self._compute([member.args[0] for member in reductions], here, lanes, known, stored)
-            for member, term in zip(reductions, terms, strict=True):
-                total, dtype = totals[member, lanes]
-                combine = EMITTERS[ops.COMBINERS[str(member.op)]]
-                term = term.to(dtype)
-                if self.part and self.inner.reduced:
-                    term = self.part.mask(lanes).select(term, ops.neutral(str(member.op), dtype))
-                self.code.set(total, combine(self.code.get(total, dtype, lanes), term))
             self._store(stores, here, lanes, known, stored)
+            totals.add(dict(zip(reductions, terms, strict=True)), self.part)
             if stores and self.inner.reduced and lanes == self.width and not self.part:
                 self._prefetch(here, _PREFETCH_DISTANCE)
             elif not self.inner.reduced and hint(size) > self.width and reductions[:1] == first[:1]:
@@ -232,13 +267,7 @@ class _Generator:
                 self._prefetch(here, None)
 
         self._over_row(at, width, body)
-        for member in reductions:
-            combine = EMITTERS[ops.COMBINERS[str(member.op)]]
-            parts = [self.code.get(*totals[member, lanes], lanes) for lanes in widths]
-            parts = [fold(combine, part) for part in parts] if self.inner.reduced else parts
-            row[member.outputs[0]] = (combine(*parts) if len(parts) > 1 else parts[0]).to(
-                member.outputs[0].type.dtype
-            )
+        row.update({member.outputs[0]: totals.result(member) for member in reductions})
 
     def _item(self, at: Addresses, width: int) -> None:
         """All the work for one row, or for `width` rows side by side in the lanes."""
@@ -292,22 +321,14 @@ class _Generator:
     def generate(self) -> Kernel:
         code, length, spilled = self.code, self.width if self.reduced else _SEGMENT, self._spill()
         outer = [loop for loop in self.loops[:-1] if not loop.reduced]
-        if self.is_open and outer and not self.reduced and hint(self.inner.size) <= length:
-            length = self.inner.size
-        parts = (
-            1
-            if self.inner.reduced
-            else ceiling(self.inner.size, length)
-            if length is not self.inner.size
-            else 1
-        )
+        parts = 1 if self.inner.reduced else ceiling(self.inner.size, length)
         # Short rows go several to an item, since finding an item's place takes divisions.
-        row, is_one_part = (
-            math.prod(loop.size for loop in self.loops if loop.reduced or loop is self.inner),
-            is_surely(parts, 1),
+        row = math.prod(loop.size for loop in self.loops if loop.reduced or loop is self.inner)
+        is_one_part = is_surely(parts, 1)
+        together = (
+            minimum(outer[-1].size, _LEAST_ITEM // row) if outer and (is_one_part or not self.reduced) else 1
         )
-        together = minimum(outer[-1].size, _LEAST_ITEM // row) if outer and is_one_part else 1
-        if is_grouped := hint(together) > 1:
+        if is_grouped := highest(together) > 1:
             last, together = code.with_settings(outer.pop()), code.setting(maximum(together, 1))
             outer.append(last.in_blocks(together))
         outer = [code.with_settings(loop) for loop in outer]
@@ -321,7 +342,7 @@ class _Generator:
             if is_grouped:
                 left = code.integer("sub", last.size, code.integer("mul", indices[-1], together))
                 with code.loop(0, code.least(left, together)) as index:
-                    self._rows(self._advance(at, last, index), "0", length)
+                    self._rows(self._advance(at, last, index), "0" if is_one_part else part, length)
             else:
                 self._rows(at, part, length)
         items = parts * math.prod(loop.size for loop in outer)

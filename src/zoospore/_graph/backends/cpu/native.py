@@ -21,8 +21,7 @@ from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.indexing import PUT, TAKE, WRITE_AT
 from zoospore._graph.schedule.memory import Plan, overwritable
-from zoospore._graph.sizes.assumptions import is_symbolic
-from zoospore._graph.sizes.expressions import maximum
+from zoospore._graph.sizes.expressions import highest, maximum
 
 Locator = Callable[[Value], Place]
 #: The slot that holds the arena's address.
@@ -79,12 +78,8 @@ def _structure(node: Node) -> Hashable:
 
 
 def _transposition(source: TensorType, target: TensorType) -> kernel.Kernel | None:
-    if (
-        source.dtype.itemsize != 4
-        or is_symbolic((source, target))
-        or source.numel < transposition.LEAST_TRANSPOSED
-        or source.shape != target.shape
-    ):
+    is_small = highest(source.numel) < transposition.LEAST_TRANSPOSED
+    if source.dtype.itemsize != 4 or is_small or source.shape != target.shape:
         return None
     steps = zip(*(byte_steps(kind, len(kind.shape)) for kind in (source, target)), strict=True)
     return transposition.generate(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from zoospore._graph.backends.cpu.assembler import Function
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
+from zoospore._graph.sizes.expressions import is_surely, lowest
 
 #: From this many elements on, a copy into another order of the axes goes a square at a time.
 LEAST_TRANSPOSED = 4096
@@ -28,8 +29,8 @@ def _dense_runs(loops: list[Loop]) -> list[list[Loop]]:
     runs: list[list[Loop]] = [[], []]
     for _ in range(len(loops)):
         for tensor, run in enumerate(runs):
-            following = [loop for loop in loops if loop.steps[tensor] == _FLOAT * _count(run)]
-            if following and _count(run) < _BLOCK:
+            following = [loop for loop in loops if is_surely(loop.steps[tensor], _FLOAT * _count(run))]
+            if following and lowest(_count(run)) < _BLOCK:
                 run.insert(0, following[0])
                 loops.remove(following[0])
     return runs
@@ -37,7 +38,7 @@ def _dense_runs(loops: list[Loop]) -> list[list[Loop]]:
 
 def generate(loops: Sequence[Loop]) -> Kernel | None:
     """For elements of four bytes. None if a plain loop does as well."""
-    rest = [loop for loop in loops if loop.size > 1]
+    rest = [loop for loop in loops if not is_surely(loop.size, 1)]
     runs = _dense_runs(rest)
     if _count(runs[_SOURCE]) < _QUAD or _count(runs[_TARGET]) < _LINE:
         return None

@@ -10,7 +10,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.operators.attention import attention_types, heads_like
 from zoospore._graph.rules.expression import Decomposition, Expr
-from zoospore._graph.sizes.expressions import hint
+from zoospore._graph.sizes.expressions import is_large
 
 #: Blocks of heads with more features than this would not fit a thread's stack.
 _DEEPEST = 1024
@@ -24,7 +24,7 @@ def _has_kernel(q: TensorType, v: TensorType) -> bool:
 
 def pays(q: TensorType, v: TensorType) -> bool:
     """Whether blocks are quicker than whole matrices of scores."""
-    return _has_kernel(q, v) and hint(v.shape[2]) >= _LEAST_KEYS
+    return _has_kernel(q, v) and is_large(v.shape[2], _LEAST_KEYS)
 
 
 def _backward_types(*operands: TensorType, **_: object) -> list[TensorType]:

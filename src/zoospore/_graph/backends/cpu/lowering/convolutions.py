@@ -17,8 +17,10 @@ from zoospore._graph.backends.cpu.lowering.products import contract
 from zoospore._graph.backends.cpu.transposition import LEAST_TRANSPOSED
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.loops import ceiling
-from zoospore._graph.passes.assembly import Piece, assemble, padded
+from zoospore._graph.passes.assembly import Piece, assemble, enough, padded
 from zoospore._graph.rules.expression import Decomposition, Expr, require_finite
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import hint, is_large
 
 #: The input's gradient takes one contraction for each position within a stride.
 _MOST_PHASES = 16
@@ -36,7 +38,9 @@ class _Geometry(NamedTuple):
 def suits_winograd(samples: int, height: int, width: int, channels: int, outputs: int) -> bool:
     """Whether 3 x 3 windows at these positions are worth transforming, 2 x 2 at a time."""
     tiles = samples * ceiling(height, 2) * ceiling(width, 2)
-    return min(channels, outputs) >= 16 and tiles >= 16 and samples * height * width >= 2.7 * tiles
+    # A symbolic size is odd in some calls only.
+    fills_tiles = is_symbolic((height, width)) or hint(samples * height * width) >= 2.7 * hint(tiles)
+    return min(hint(channels), hint(outputs)) >= 16 and fills_tiles and is_large(tiles, 16)
 
 
 def channels_last(x: Expr) -> list[int]:
@@ -75,7 +79,7 @@ def _padded_forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> 
     y = _forward(x, weight, bias, at)
     positions = [0, *range(2, len(y.shape))]
     # Every weight counts at every position, and few positions do not pay for reading the weights again.
-    is_cheap = _is_depthwise(weight.shape, at) or y.count(positions) >= _LEAST_ROWS_TO_REARRANGE
+    is_cheap = _is_depthwise(weight.shape, at) or hint(y.count(positions)) >= _LEAST_ROWS_TO_REARRANGE
     require_finite(weight if is_cheap else _first_position(y, positions))
     return y
 
@@ -84,7 +88,7 @@ def _forward(x: Expr, weight: Expr, bias: Expr | None, at: _Geometry) -> Expr:
     rank, outputs, sizes = len(at.stride), weight.shape[0], weight.shape[2:]
     space, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
     depthwise, positions = _is_depthwise(weight.shape, at), x.count([0, *range(2, 2 + rank)])
-    if depthwise or positions >= _LEAST_ROWS_TO_REARRANGE * math.prod(at.stride):
+    if depthwise or is_large(positions, _LEAST_ROWS_TO_REARRANGE * math.prod(at.stride)):
         weight = weight.laid_out([*range(2, 2 + rank), 1, 0])
     is_tiled = [*sizes, *at.stride, *at.dilation] == [3, 3, 1, 1, 1, 1] and suits_winograd(
         x.shape[0], x.shape[2], x.shape[3], weight.shape[1], outputs // at.groups
@@ -150,7 +154,7 @@ def _phases(size: int, taps: int, stride: int, padding: int, dilation: int) -> l
         distances = [start + padding - (taps - 1 - tap) * dilation for tap in range(taps)]
         tap = next((tap for tap, distance in enumerate(distances) if distance % stride == 0), taps)
         first = distances[tap] // stride if tap < taps else 0
-        inputs = len(range(start, size, stride))
+        inputs = ceiling(size - start, stride)
         found.append(_Phase(start, inputs, range(tap, taps, step), first, step * dilation // stride))
     return found
 
@@ -162,7 +166,7 @@ def _input_gradient(g: Expr, weight: Expr, shape: Sequence[int], at: _Geometry) 
     widths = [
         (
             max([-p.first for p in phases if p.taps] + [0]),
-            max([p.first + p.reach - size for p in phases if p.taps] + [0]),
+            max([enough(p.first + p.reach - size) for p in phases if p.taps] + [0]),
         )
         for phases, size in zip(by_axis, g.shape[2:], strict=True)
     ]

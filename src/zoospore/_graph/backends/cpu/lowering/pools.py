@@ -8,8 +8,10 @@ import torch
 
 from zoospore._graph.backends.cpu.lowering.convolutions import channels_last
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.passes.assembly import padded
+from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.passes.assembly import enough, padded
 from zoospore._graph.rules.expression import Decomposition, Expr, positions
+from zoospore._graph.sizes.expressions import is_surely, lowest
 
 _TAPS = (4, 5)
 
@@ -22,15 +24,22 @@ def _pairs(kernel: Any, stride: Any, *others: Any) -> list[list[int]]:
 def _pool_windows(out: TensorType, x: Expr, settings: Sequence[Sequence[int]], fill: float) -> Expr:
     kernel, stride, _, dilation = settings
     spans = zip(x.shape[2:], out.shape[2:], *settings, strict=True)
-    widths = [(p, (n - 1) * s + (k - 1) * d + 1 - p - size) for size, n, k, s, p, d in spans]
+    widths = [(p, enough((n - 1) * s + (k - 1) * d + 1 - p - size)) for size, n, k, s, p, d in spans]
     order = channels_last(x) if x.value.type.strides[1] == 1 else range(4)
-    return padded(x, widths, order, fill).windows(kernel, stride, dilation)
+    return _cropped(padded(x, widths, order, fill).windows(kernel, stride, dilation), out.shape)
+
+
+def _cropped(x: Expr, shape: Sequence[int]) -> Expr:
+    """To this height and width."""
+    for axis in (2, 3):
+        x = x if is_surely(x.shape[axis], shape[axis]) else x.slice(axis, 0, shape[axis])
+    return x
 
 
 def _is_tiled(x_shape: Sequence[int], y_shape: Sequence[int], settings: Sequence[Sequence[int]]) -> bool:
     """Whether the windows lie edge to edge inside the input."""
     spans = zip(x_shape[2:], y_shape[2:], *settings, strict=True)
-    return all((k, p, d) == (s, 0, 1) and n * k <= size for size, n, k, s, p, d in spans)
+    return all((k, p, d) == (s, 0, 1) and lowest(size - n * k) >= 0 for size, n, k, s, p, d in spans)
 
 
 def _max_pool(
@@ -67,8 +76,10 @@ def _as_tiles(y: Expr) -> Expr:
 def _from_tiles(tiles: Expr, shape: Sequence[int]) -> Expr:
     """`[batch, channel, row, tap, column, tap]` as an image, channels innermost, padded to `shape`."""
     batch, channels, rows, height, columns, width = tiles.shape
-    image = tiles.laid_out([0, 2, 3, 4, 5, 1]).reshape([batch, channels, rows * height, columns * width])
-    return padded(image, [(0, shape[at] - image.shape[at]) for at in (2, 3)], channels_last(image))
+    order, none = [0, 2, 3, 4, 5, 1], (0, 0)
+    below, beside = enough(ceiling(shape[2], height) - rows), enough(ceiling(shape[3], width) - columns)
+    tiles = padded(tiles, [(0, below), none, (0, beside), none], order).laid_out(order)
+    return _cropped(tiles.reshape([batch, channels, tiles.count([2, 3]), tiles.count([4, 5])]), shape)
 
 
 def _max_pool_backward(out: TensorType, g: Expr, x: Expr, *rest: Any) -> Expr | None:

@@ -35,9 +35,15 @@ class _Block(NamedTuple):
     """Some terms, for the rows and columns of one item."""
 
     iterations: Index
+    #: Those of the loops outside the one that is cut.
+    outer: Sequence[Index]
     #: Conditions.
     is_first: str
     is_last: str
+
+    @property
+    def all_iterations(self) -> Index:
+        return math.prod(self.outer, start=self.iterations)
 
 
 class _Generator:
@@ -53,9 +59,9 @@ class _Generator:
         self.batch, self.columns = [*map(self._shared, product.batch)], self._shared(product.columns)
         self.cut, self.inner = self._shared(terms[tiling.cut]), terms[tiling.cut + 1 :]
         self.inner_count = math.prod(loop.size for loop in self.inner)
-        self.blocks = [
-            *map(self._shared, [*terms[: tiling.cut], terms[tiling.cut].in_blocks(tiling.iterations)])
-        ]
+        self.outer = [*map(self._shared, terms[: len(tiling.outer)])]
+        lengths = [*(tiling.outer or [1] * tiling.cut), tiling.iterations]
+        self.blocks = [self._shared(loop.in_blocks(n)) for loop, n in zip(terms, lengths, strict=False)]
         has_blocks = not is_surely(math.prod(loop.size for loop in self.blocks), 1)
         self.sums = code.scratch(WORD * _MOST_SUMS) if limit and has_blocks else None
         self.is_turned = self.rows[-1].steps[A] == product.left.dtype.itemsize
@@ -88,13 +94,16 @@ class _Generator:
         if (
             self.rows[1:]
             or self.inner
+            or self.outer
             or (left.lies_in_words and not (is_far and (self.is_large or tiling.panels >= _LEAST_PANELS)))
         ):
             return None
         return Slab(self.code, left, steps, tiling.height, most_terms(processor))
 
     def _walk(self, block: _Block, tensor: int) -> Walk:
-        return [(block.iterations, self.cut.steps[tensor]), *((x.size, x.steps[tensor]) for x in self.inner)]
+        counts: list[Index | int] = [*block.outer, block.iterations, *(loop.size for loop in self.inner)]
+        loops = [*self.outer, self.cut, *self.inner]
+        return [(count, loop.steps[tensor]) for count, loop in zip(counts, loops, strict=True)]
 
     def _add_terms(
         self,
@@ -114,10 +123,9 @@ class _Generator:
         counts = [count] if isinstance(count, int) else [self.tiling.iterations, self.cut.size]
         factor = 1 if rest else next(n for n in (2, 3, 5, 1) if all(is_surely(c % n, 0) for c in counts))
         with each(code, 0, count, factor) as index:
-            rows, packed = (
-                [code.address(a, index.name, step) for a in rows],
-                code.address(packed, index.name, panel_step),
-            )
+            rows = [code.address(a, index.name, step) for a in rows]
+            done = math.prod((size for size, _ in rest if isinstance(size, Index)), start=index)
+            packed = code.address(packed, done.name, panel_step)
             if ahead:
                 self._fetch(ahead, index, factor)
             for extra in range(factor):
@@ -132,7 +140,7 @@ class _Generator:
             self.rows[0].steps[A],
             self.cut.steps[A],
         )
-        if self.inner or not self.is_large or (self.rows[1:] and self.is_turned):
+        if self.inner or self.outer or not self.is_large or (self.rows[1:] and self.is_turned):
             return None
         if not self.is_turned:
             return code.address(a, height * (Slab.TILES if self.slab else 1), self.rows[-1].steps[A])
@@ -232,9 +240,10 @@ class _Generator:
         assert self.panels
         code, width, tail = self.code, self.tiling.width, self.columns.size % self.tiling.width
         walk = self._walk(block, B)
-        merged = merge_loops([Loop(loop.size, False, (loop.steps[B],)) for loop in (self.cut, *self.inner)])
+        loops = self.product.terms[-len(walk) :]
+        merged = merge_loops([Loop(loop.size, False, (loop.steps[B],)) for loop in loops])
         if len(merged) == 1:
-            walk = [(block.iterations * self.inner_count, merged[0].steps[0])]
+            walk = [(block.all_iterations * self.inner_count, self._shared(merged[0]).steps[0])]
         if highest(self.columns.size) >= width:
             self.panels.pack(source, self.panels.start, walk, whole // width, width, width)
         if not is_surely(tail, 0):
@@ -252,7 +261,9 @@ class _Generator:
     def _panel(self, source: str, block: _Block, column: Index) -> str:
         if not self.panels:
             return source
-        return self.code.address(self.panels.start, (column * block.iterations).name, self.inner_count * WORD)
+        return self.code.address(
+            self.panels.start, (column * block.all_iterations).name, self.inner_count * WORD
+        )
 
     def _block(self, at: Sequence[str], block: _Block, rows: tuple[Index, Index], columns: Index) -> None:
         code, (height, width, *_), tail = self.code, self.tiling, self.columns.size % self.tiling.width
@@ -288,10 +299,13 @@ class _Generator:
     def _item(self, at: Sequence[str], rows: tuple[Index, Index], columns: Index) -> None:
         code, sizes = self.code, [loop.size for loop in self.blocks]
         count = setting(code, math.prod(sizes))
+        loops, lengths = [*self.outer, self.cut], [*self.tiling.outer, self.tiling.iterations]
         with each(code, 0, count) as number:
             indices = code.unravel(number.name, sizes)
-            first, stop = self._span(indices[-1], self.tiling.iterations, self.cut.size)
-            block = _Block(stop - first, number < 1, number > count - 2)
+            spanned = zip(indices[-len(loops) :], lengths, loops, strict=True)
+            spans = (self._span(index, length, loop.size) for index, length, loop in spanned)
+            *outer, iterations = (stop - first for first, stop in spans)
+            block = _Block(iterations, outer, number < 1, number > count - 2)
             self._block(code.moved(at, self.blocks, indices), block, rows, columns)
 
     def generate(self) -> Kernel:

@@ -26,6 +26,8 @@ class Tiling(NamedTuple):
     #: Which loop over the terms is cut into blocks, and how many of its iterations make a block.
     cut: int
     iterations: int
+    #: The same for the loops outside it. Only where inner ones are symbolic can a block take several.
+    outer: tuple[int, ...]
 
 
 def evened(count: int, most: int) -> int:
@@ -69,8 +71,9 @@ def choose_tiling(
         if not is_symbolic(terms[at + 1 :]) and math.prod(terms[at + 1 :]) <= most
     )
     divide = _divider(tile, math.prod(terms[cut + 1 :]), processor, threads, most_sums)
-    rows, panels, iterations = computed(divide, 3, terms[cut], *counts)
-    return Tiling(*tile, rows, panels, cut, iterations)
+    spanned = terms[: cut + 1] if is_symbolic(terms[cut]) else terms[cut : cut + 1]
+    rows, panels, *outer, iterations = computed(divide, 2 + len(spanned), *counts, *spanned)
+    return Tiling(*tile, rows, panels, cut, iterations, tuple(outer))
 
 
 def _block_terms(counts: Sequence[int], processor: Processor) -> int:
@@ -83,7 +86,7 @@ def _block_terms(counts: Sequence[int], processor: Processor) -> int:
 @cache
 def _divider(
     tile: tuple[int, int], inner: int, processor: Processor, threads: int, most_sums: int | None
-) -> Callable[..., tuple[int, int, int]]:
+) -> Callable[..., tuple[int, ...]]:
     return lru_cache(_REMEMBERED)(partial(_divided, tile, inner, processor, threads, most_sums))
 
 
@@ -93,17 +96,22 @@ def _divided(
     processor: Processor,
     threads: int,
     most_sums: int | None,
-    cut_size: int,
-    *counts: int,
-) -> tuple[int, int, int]:
-    """The rows and the panels of an item, and the iterations of a block."""
-    (height, width), (batch, rows, all_terms, columns) = tile, counts
-    most = _block_terms(counts, processor)
-    iterations = evened(cut_size, most // inner)
-    if inner == 1 and iterations < cut_size:
-        iterations = 16 * ceiling(iterations, 16)
+    *sizes: int,
+) -> tuple[int, ...]:
+    """The rows and the panels of an item, and the iterations of a block.
+
+    `sizes` are the counts, and then those of the loops over the terms that a block may take a part of.
+    """
+    (height, width), (batch, rows, all_terms, columns, *outer, cut_size) = tile, sizes
+    most = _block_terms(sizes[:4], processor)
+    iterations = [evened(cut_size, most // inner)]
+    if inner == 1 and iterations[0] < cut_size:
+        iterations[0] = 16 * ceiling(iterations[0], 16)
+    for at in reversed(range(len(outer))):
+        iterations.insert(0, evened(outer[at], most // math.prod([*outer[at + 1 :], cut_size, inner])))
+    terms = math.prod(iterations) * inner
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
-    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * iterations * inner * width), 1))
+    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * terms * width), 1))
 
     def items(size: tuple[int, int]) -> int:
         return batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
@@ -117,17 +125,15 @@ def _divided(
             across * down - tiles * panels * batch / items(size)
         )
 
-    sizes = set[tuple[int, int]]()
+    options = set[tuple[int, int]]()
     for across in {ceiling(panels, parts) for parts in range(fewest, fewest + 2 * threads)}:
-        tallest = (
-            most_sums // (across * width * height) if most_sums and iterations * inner < all_terms else tiles
-        )
+        tallest = most_sums // (across * width * height) if most_sums and terms < all_terms else tiles
         least = ceiling(tiles, tallest)
-        sizes |= {(ceiling(tiles, parts), across) for parts in range(least, least + 8 * threads)}
-    best = min(map(time, sizes))
+        options |= {(ceiling(tiles, parts), across) for parts in range(least, least + 8 * threads)}
+    best = min(map(time, options))
     # Where smaller items cost next to nothing, they let a thread that is done help another.
     down, across = max(
-        (size for size in sorted(sizes) if time(size) <= 1.02 * best),
+        (size for size in sorted(options) if time(size) <= 1.02 * best),
         key=lambda size: (min(items(size), 8 * threads if threads > 1 else 1), -time(size)),
     )
-    return down * height, across, iterations
+    return down * height, across, *iterations

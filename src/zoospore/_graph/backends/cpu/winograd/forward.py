@@ -26,6 +26,7 @@ from zoospore._graph.backends.cpu.winograd.tiles import (
 )
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.expressions import computed
 
 #: Of a filter's sum of squares, the least that each of its nine taps must have.
 _LEAST_SHARE = 2.0**-12
@@ -38,6 +39,15 @@ def _from_taps(a: Vector, b: Vector, c: Vector) -> list[Vector]:
 
 def _to_side(a: Vector, b: Vector, c: Vector, d: Vector) -> list[Vector]:
     return [a + (b + c), (b - c) - d]
+
+
+def _segment(tiles: int, groups: int, blocks: int, is_uneven: bool, height: int, threads: int) -> tuple[int]:
+    """The tiles of an item."""
+    # Blocks of unequal breadth would not keep the threads equally busy.
+    others = groups * (1 if is_uneven and tiles >= 48 * threads else blocks)
+    # Transforming the taps costs as much as a few tiles, so only idle threads make segments short.
+    waves = max(min(others * tiles // (192 * threads), 8), 1)
+    return (height * ceiling(tiles, height * ceiling(waves * threads, others)),)
 
 
 class Forward(Generator):
@@ -54,12 +64,10 @@ class Forward(Generator):
         self.weights = Planes(self.code, self.depth, self.breadth)
         self.sums = Planes(self.code, self.at_once, self.breadth)
         self.blocks = ceiling(self.outputs.size, self.breadth)
-        # Blocks of unequal breadth would not keep the threads equally busy.
-        is_uneven = self.outputs.size % self.breadth and self.tiles >= 48 * threads
-        others = self.groups * (1 if is_uneven else self.blocks)
-        # Transforming the taps costs as much as a few tiles, so only idle threads make segments short.
-        waves = max(min(others * self.tiles // (192 * threads), 8), 1)
-        self.segment = self.height * ceiling(self.tiles, self.height * ceiling(waves * threads, others))
+        is_uneven = self.outputs.size % self.breadth > 0
+        [self.segment] = computed(
+            _segment, 1, self.tiles, self.groups, self.blocks, is_uneven, self.height, threads
+        )
 
     def _read_taps(self, corner: str, width: int) -> Callable[[int, int], Vector]:
         code, step = self.code, self.outputs.steps[TAPS]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from zoospore._graph.backends.cpu.assembler import Vector
+from zoospore._graph.backends.cpu.indices import Index, each
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
 from zoospore._graph.backends.cpu.products.tiling import register_tile
@@ -25,8 +26,9 @@ from zoospore._graph.backends.cpu.winograd.tiles import (
 )
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
+from zoospore._graph.sizes.expressions import hint, is_surely
 
-_TILES_IN_A_SUM = 32
+_TILES_IN_A_SUM, _UNROLLED = 32, 4
 
 
 def _from_side(a: Vector, b: Vector) -> list[Vector]:
@@ -50,7 +52,7 @@ class WeightGradient(Generator):
             self.depth = block_size(self.channels.size, depth, lanes)
             self.breadth = block_size(self.outputs.size, breadth, self.width)
             self.blocks = [ceiling(self.channels.size, self.depth), ceiling(self.outputs.size, self.breadth)]
-            if self.groups * math.prod(self.blocks) >= threads:
+            if hint(self.groups) * math.prod(self.blocks) >= threads:
                 break
         self.height = register_tile(self.depth, self.outputs.size, processor)[0]
         rows = self.height * ceiling(self.depth, self.height)
@@ -62,7 +64,7 @@ class WeightGradient(Generator):
         code, step = self.code, self.outputs.steps[SIDE]
         down, across = further
         exists = {(0, 1): across, (1, 0): down, (1, 1): code.integer("and", down, across)}
-        is_even = self.down.size % 2 == self.across.size % 2 == 0
+        is_even = all(is_surely(loop.size % 2, 0) for loop in (self.down, self.across))
 
         def read(grid: Grid, width: int, y: int, x: int) -> Vector:
             vector = code.load(grid[y][x], DTYPE, width, step)
@@ -84,8 +86,10 @@ class WeightGradient(Generator):
         ):
             left, target = self.image.at(plane, 0, first), self.sums.at(plane, first, output)
             rows = [code.address(left, row, FLOAT) for row in range(self.height)]
-            right, unroll = self.side.at(plane, 0, output), math.gcd(self.tiles, 4)
-            totals = self._product(rows, self.image.pitch, right, self.side.pitch, tiles, self.width, unroll)
+            right = self.side.at(plane, 0, output)
+            totals = self._product(
+                rows, self.image.pitch, right, self.side.pitch, tiles, self.width, _UNROLLED
+            )
             totals.store([code.address(target, row, self.sums.pitch) for row in range(self.height)], add=True)
 
     def _write(self, at: str, channels: str, outputs: str) -> None:
@@ -106,8 +110,10 @@ class WeightGradient(Generator):
         at = self.code.moved(at, [self.channels, self.outputs], [first_channel, first_output])
         for planes in (self.image, self.side, self.sums):
             planes.clear()
-        with code.loop(0, self.tiles, self.at_once) as first:
-            tiles = code.least(self.at_once, code.integer("sub", self.tiles, first))
+        count = Index(code, f"{self.tiles}")
+        # The short block goes first, while the rows that its unrolled sum reads beyond it are still zero.
+        with each(code, (count - 1) % self.at_once + 1, count + 1, self.at_once) as stop:
+            first, tiles = (stop - self.at_once).at_least(0).name, stop.at_most(self.at_once).name
             with code.loop(0, tiles) as row:
                 corner, further = self._tile(at, code.integer("add", first, row))
                 self._transform_image(corner[IMAGE], further, channels, self.image, row)

@@ -14,6 +14,8 @@ from zoospore._graph.backends.cpu.products.registers import Sums
 from zoospore._graph.backends.cpu.products.tiling import evened
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, ceiling
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import is_surely
 
 DTYPE, FLOAT = torch.float32, 4
 #: Channels and outputs go in blocks of at most this many, so that all planes fit the second-level cache.
@@ -64,7 +66,9 @@ def find_loops(node: Node, sums_positions: bool) -> Loops | None:
     own = range(batch, batch + 3)
     samples, down, across = (loop(at + 3 * sums_positions, at, True, False) for at in own)
     terms = [loop(at + 3 * (not sums_positions), at, False, True) for at in own]
-    *taps, channels = sorted(terms, key=lambda term: (term.size, term.steps[IMAGE] != down.steps[IMAGE]))
+    if is_symbolic([*(term.size for term in terms), out.shape[-1]]):
+        return None
+    *taps, channels = sorted(terms, key=lambda t: (t.size, not is_surely(t.steps[IMAGE], down.steps[IMAGE])))
     outputs = Loop(out.shape[-1], False, (0, of_side[-1], of_taps[-1], of_start[-1]))
     slides = [(3, down.steps[IMAGE]), (3, across.steps[IMAGE])]
     if [(tap.size, tap.steps[IMAGE]) for tap in taps] != slides or not suits_winograd(
@@ -115,7 +119,10 @@ class Generator:
             *(code.with_settings(loop, (0, FLOAT)) for loop in (loops.channels, loops.outputs)),
         )
         self.taps = [loop.steps[TAPS] for loop in (loops.tap_down, loops.tap_across)]
-        self.taps = [step if step in (FLOAT, 3 * FLOAT) else code.setting(step) for step in self.taps]
+        self.taps = [
+            step if not is_symbolic(step) and step in (FLOAT, 3 * FLOAT) else code.setting(step)
+            for step in self.taps
+        ]
         sizes = [loops.samples.size, ceiling(loops.down.size, 2), ceiling(loops.across.size, 2)]
         self.tile_sizes, self.tiles = [*map(code.setting, sizes)], code.setting(math.prod(sizes))
         self.groups = math.prod(loop.size for loop in self.batch)
