@@ -139,6 +139,8 @@ class _Replacement:
         is_masked, backend = bool(masks.bias or masks.hidden), backend_for(q.type.device)
         if not backend.prefers_attention(q.type, operands[2].type, is_masked, masks.settings):
             return {}
+        for band in masks.bands:
+            band.guard()
         given = [*operands, masks.bias, masks.hidden, masks.key]
         out, statistics = draft.builder.emit(ATTENTION.operator, *given, **masks.settings.keywords())
         self.draft.put(self.first)

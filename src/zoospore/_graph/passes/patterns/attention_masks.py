@@ -6,43 +6,18 @@ from collections.abc import Sequence
 import torch
 
 from zoospore._core import threefry
-from zoospore._core.composites.attention import UNLIMITED, Settings
+from zoospore._core.composites.attention import Settings
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Value
+from zoospore._graph.passes.patterns.bands import Band, band_of
 from zoospore._graph.passes.patterns.chains import Kind, Slope, Step
-from zoospore._graph.passes.patterns.constants import diagonals
 from zoospore._graph.passes.patterns.edits import Draft
-from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import minimum
 
 aten = ops.aten
 #: Beside a score that counts, one that is lower by this much has no weight at all.
 _RULED_OUT = -1e9
-
-
-def _band(step: Step, highest: float) -> tuple[int, int] | None:
-    """The reach before and after a query, if the step only takes the scores beyond to `highest` or less."""
-    rows, columns = step.shape[-2:]
-    if (
-        step.operand is None
-        or is_symbolic((rows, columns))
-        or (known := diagonals(step.operand, rows, columns)) is None
-    ):
-        return None
-    known = known.expand(rows + columns - 1)
-    if step.fills:
-        seen = known if step.kind is Kind.FILL_UNLESS else ~known
-        hides = step.number <= highest
-    else:
-        seen = known == 0
-        hides = bool((known[~seen].double() * step.number <= highest).all())
-    reach = (seen.nonzero().flatten() - (rows - 1)).tolist()
-    if not (hides and reach and reach[-1] - reach[0] + 1 == len(reach)):
-        return None
-    # Every query has to see a key.
-    if reach[-1] < 0 or reach[0] > columns - rows:
-        return None
-    return (UNLIMITED if reach[0] == 1 - rows else -reach[0], UNLIMITED if seen[-1] else reach[-1])
 
 
 def _dropout(step: Step) -> tuple[Value, float] | None:
@@ -72,6 +47,8 @@ class Masks:
         #: Steps that treat a row's elements alike, and so move to the queries or to the result.
         self.of_queries: list[Step] = []
         self.of_result: list[Step] = []
+        #: The masks that the settings stand for.
+        self.bands: list[Band] = []
 
     def _operand(self, step: Step) -> Value:
         """With four axes, broadcast no further than joining the leading ones needs."""
@@ -135,12 +112,13 @@ class Masks:
         """A finite mask is a band only on its own: under another, a row's best score may be as low."""
         if any(other.fills and other.number > -math.inf for other in masks if other is not step):
             return False
-        if (band := _band(step, _RULED_OUT if len(masks) == 1 else -math.inf)) is None:
+        if (band := band_of(step, _RULED_OUT if len(masks) == 1 else -math.inf)) is None:
             return False
         settings = self.settings
         self.settings = settings._replace(
-            before=min(settings.before, band[0]), after=min(settings.after, band[1])
+            before=minimum(settings.before, band.before), after=minimum(settings.after, band.after)
         )
+        self.bands.append(band)
         return True
 
     def take_before(self, steps: Sequence[Step]) -> bool:

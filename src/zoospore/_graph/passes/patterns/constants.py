@@ -1,5 +1,9 @@
 """What is known of a value before the graph runs, found without making anything of its size."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
 import torch
 
 from zoospore._graph.ir import operators as ops
@@ -9,7 +13,7 @@ from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.patterns.edits import Draft
 from zoospore._graph.passes.patterns.views import REORDERING, is_elementwise
-from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.assumptions import is_symbolic, map_symbolic
 
 aten = ops.aten
 #: Masks are made in a few steps, so a longer search would only find activations.
@@ -97,7 +101,7 @@ def diagonals(value: Value, rows: int, columns: int, depth: int = _DEPTH) -> tor
         return None
     if (number := _fill_of(node)) is not None:
         return number.reshape(1) if value.type.shape else number
-    if is_symbolic(node.args) and node.op not in ops.VIEWS:
+    if is_symbolic((node.args, node.kwargs)) and node.op not in ops.VIEWS:
         return None
     fits = not is_symbolic(value.type.shape[-2:]) and value.type.shape[-2:] == (rows, columns)
     if node.op in (*REORDERING, ops.EXPAND, aten.triu.default, aten.tril.default):
@@ -116,6 +120,24 @@ def diagonals(value: Value, rows: int, columns: int, depth: int = _DEPTH) -> tor
             return _of_positions(node, rows, columns, depth - 1) if fits else None
         known[operand] = x
     return _evaluated(node, known).to(value.type.dtype)
+
+
+def at_sizes(value: Value, number: Callable[[int], int]) -> Value:
+    """A copy of the nodes that `diagonals` looks at, with a number in the place of each symbolic one."""
+
+    @cache
+    def copied(value: Value, depth: int) -> Value:
+        if value.constant is not None:
+            return value
+        made, node = Value(map_symbolic(number, value.type)), value.node
+        if node and depth and len(node.outputs) == 1 and not isinstance(node.op, Operator):
+            args, kwargs = substitute(
+                map_symbolic(number, (node.args, node.kwargs)), lambda x: copied(x, depth - 1)
+            )
+            made.node = replace(node, args=args, kwargs=kwargs, outputs=[made])
+        return made
+
+    return copied(value, _DEPTH)
 
 
 def number_of(operand: object) -> float | None:

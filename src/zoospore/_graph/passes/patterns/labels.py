@@ -11,6 +11,8 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Node, Value
 from zoospore._graph.passes.patterns.edits import Draft
+from zoospore._graph.rules import expression
+from zoospore._graph.sizes.expressions import hint
 
 aten = ops.aten
 _NONE, _MEAN = 0, 1
@@ -20,8 +22,8 @@ def _is_class(draft: Draft, labels: Value, like: Value, axis: int) -> Value:
     """`labels` has the rank of `like`, and size one along the axis."""
     kind = like.type
     shape = [size if at == axis else 1 for at, size in enumerate(kind.shape)]
-    classes = torch.arange(kind.shape[axis], dtype=torch.int32, device=kind.device).view(shape)
-    return draft(aten.eq.Tensor, draft.cast(labels, torch.int32), constant(classes))
+    classes = expression.counted(draft.builder, kind.shape[axis], torch.int32, kind.device).reshape(shape)
+    return draft(aten.eq.Tensor, draft.cast(labels, torch.int32), classes.value)
 
 
 def _check(draft: Draft, labels: Value, classes: int) -> None:
@@ -100,7 +102,7 @@ def compare_labels(draft: Draft, node: Node, least: int) -> None:
     if (rule := _RULES.get(node.op)) is None:
         return
     kind = node.args[rule is _nll_loss_backward].type
-    if kind.symbol or kind.numel < least or len(kind.shape) < 2 or not kind.dtype.is_floating_point:
+    if kind.symbol or hint(kind.numel) < least or len(kind.shape) < 2 or not kind.dtype.is_floating_point:
         return
     draft.builder.origin = node.origin
     if results := rule(draft, node):

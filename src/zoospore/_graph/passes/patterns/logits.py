@@ -1,6 +1,8 @@
 """A large vocabulary's logits, their loss and its gradient are computed a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import cast
 
 from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
@@ -14,18 +16,19 @@ from zoospore._graph.passes.patterns.labels import compare_labels
 from zoospore._graph.passes.patterns.row_rules import SOFTMAXES, Carried, Gathered, Rule, rule_for
 from zoospore._graph.passes.patterns.rows import Block, Matrix, Rows
 from zoospore._graph.passes.patterns.views import is_elementwise
-from zoospore._graph.sizes.expressions import hint
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import decided, highest, hint, is_large
 
 aten = ops.aten
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
 _NORMALISING = (*SOFTMAXES, aten.logsumexp.default, aten.exp.default)
 #: Each block is a copy of the code.
 _MOST_BLOCKS = 32
-_ROW_MULTIPLE = 16
+_ROW_MULTIPLE, _SLACK = 16, 4
 
 
-def _block_rows(product: Node) -> int | None:
-    """None if the result is not worth cutting, or is a block already."""
+def _least_rows(product: Node) -> int | None:
+    """Those of a block. None if the result is never worth cutting, or is a block already."""
     out, left = product.outputs[0], product.args[-2]
     if out.type.symbol or product.kwargs or not out.type.dtype.is_floating_point:
         return None
@@ -34,8 +37,23 @@ def _block_rows(product: Node) -> int | None:
         left.node and left.node.op is ops.SLICE and left.node.args[1] == 0
     ):
         return None
-    blocks = min(hint(count) // least_rows, hint(count * width) // least_elements, _MOST_BLOCKS)
-    return ceiling(ceiling(count, blocks), _ROW_MULTIPLE) * _ROW_MULTIPLE if blocks > 1 else None
+    least = max(least_rows, ceiling(least_elements, hint(width)))
+    return least if highest(count) >= 2 * least else None
+
+
+def _are_suitable(count: int, blocks: int, least: int) -> bool:
+    return least // _SLACK <= count // blocks and (count // blocks < _SLACK * least or blocks == _MOST_BLOCKS)
+
+
+def _block_starts(product: Node) -> list[int]:
+    """The first row of each block."""
+    count, least = product.outputs[0].type.shape[0], cast(int, _least_rows(product))
+    blocks = min(hint(count) // least, _MOST_BLOCKS)
+    if not is_symbolic(count):
+        return [*range(0, count, ceiling(ceiling(count, blocks), _ROW_MULTIPLE) * _ROW_MULTIPLE)]
+    # The guard keeps this many blocks only while each is within a few times its best size.
+    decided(_are_suitable, count, blocks, least)
+    return [count // (2 * blocks) * 2 * at for at in range(blocks)]
 
 
 def _is_as_wide(value: Value, product: Node) -> bool:
@@ -53,19 +71,19 @@ def _projections(graph: Graph) -> list[Node]:
     sources, found = dict[Value, Node](), dict[Node, None]()
     for node in graph.nodes:
         if node.op in _PRODUCTS:
-            sources.update({node.outputs[0]: node} if _block_rows(node) else {})
+            sources.update({node.outputs[0]: node} if _least_rows(node) else {})
         elif sources and (product := next((sources[x] for x in node.operands if x in sources), None)):
             if node.op in _NORMALISING:
                 found[product] = None
             elif node.op in ops.VIEWS or len(node.outputs) == 1:
                 sources.update({x: product for x in node.outputs if _is_as_wide(x, product)})
-    return list(found)
+    return [x for x in found if is_large(x.outputs[0].type.shape[0], 2 * cast(int, _least_rows(x)))]
 
 
 def _simpler_losses(graph: Graph) -> dict[Node, list[Node]]:
     draft = Draft()
     if projections := _projections(graph):
-        least = min(product.outputs[0].type.numel for product in projections) // 2
+        least = min(hint(product.outputs[0].type.numel) for product in projections) // 2
         for node in graph.nodes:
             if not detach_fill(draft, node):
                 compare_labels(draft, node, least)
@@ -114,7 +132,7 @@ class _Closure:
         """The logits and their gradient shrink, but a running sum is there twice."""
         count, width = self.product.outputs[0].type.shape
         sums = sum(rule.accumulated for rule in self.rules.values() if isinstance(rule, Gathered))
-        return bool(2 * (count - rows) * width > sums)
+        return hint(2 * (count - rows) * width) > hint(sums)
 
     def wide_nodes(self) -> set[Node]:
         """With the element-wise nodes that make their other operands of that size."""
@@ -143,10 +161,10 @@ class _Closure:
             else:
                 gathered[node].append(rule.run(block, gathered[node][-1] if gathered[node] else None))
 
-    def changes(self, rows: int) -> dict[Node, list[Node]]:
+    def changes(self, starts: Sequence[int]) -> dict[Node, list[Node]]:
         draft, uses, (count, width) = Draft(), self.uses, self.product.outputs[0].type.shape
         whole, gathered = Matrix(draft, count, width), {node: list[Value]() for node in self.rules}
-        blocks = [Block(whole, start, min(start + rows, count)) for start in range(0, count, rows)]
+        blocks = [Block(whole, *bounds) for bounds in pairwise([*starts, count])]
         for block in blocks:
             self._run(block, gathered)
         for node, rule in self.rules.items():
@@ -161,23 +179,24 @@ class _Closure:
         return changes | {uses.graph.nodes[self.end]: draft.builder.nodes + self.late}
 
 
-def _closures(graph: Graph) -> Iterator[tuple[_Closure, int]]:
-    """Those that do not overlap, each with the rows of its blocks."""
+def _closures(graph: Graph) -> Iterator[tuple[_Closure, list[int]]]:
+    """Those that do not overlap, each with the starts of its blocks."""
     uses, end = Uses(graph), -1
     for product in _projections(graph):
-        closure, rows = _Closure(product, uses), _block_rows(product)
-        if rows and uses.position[product] > end and closure.find() and closure.saves_memory(rows):
-            end = closure.end
-            yield closure, rows
+        if uses.position[product] > end and (closure := _Closure(product, uses)).find():
+            starts = _block_starts(product)
+            if starts[1:] and closure.saves_memory(starts[1]):
+                end = closure.end
+                yield closure, starts
 
 
 def _in_blocks(graph: Graph) -> dict[Node, list[Node]]:
-    return {old: new for closure, rows in _closures(graph) for old, new in closure.changes(rows).items()}
+    return {old: new for closure, starts in _closures(graph) for old, new in closure.changes(starts).items()}
 
 
 def block_logits(graph: Graph) -> Graph:
     """Nothing changes if the logits are a result, or if their gradient depends on the total loss."""
-    if not any(node.op in _PRODUCTS and _block_rows(node) for node in graph.walk()):
+    if not any(node.op in _PRODUCTS and _least_rows(node) for node in graph.walk()):
         return graph
     latest = edited(graph, _simpler_losses)
     while (blocked := edited(latest, _in_blocks)) is not latest:
@@ -187,7 +206,7 @@ def block_logits(graph: Graph) -> Graph:
 
 def with_logits_found(graph: Graph) -> tuple[Graph, set[Node]]:
     """An equal graph that cannot be differentiated, and its nodes that `block_logits` would cut."""
-    if not any(node.op in _PRODUCTS and _block_rows(node) for node in graph.nodes):
+    if not any(node.op in _PRODUCTS and _least_rows(node) for node in graph.nodes):
         return graph, set()
     simpler = edited(remove_dead(drop_gradient_markers(graph), keeps_errors=True), _simpler_losses)
     wide = {node for closure, _ in _closures(simpler) for node in closure.wide_nodes()}

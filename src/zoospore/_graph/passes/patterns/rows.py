@@ -7,10 +7,12 @@ from typing import NamedTuple
 import torch
 
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Node, Value, substitute
+from zoospore._graph.ir.views import slice_bounds
 from zoospore._graph.passes.patterns.edits import Draft
 from zoospore._graph.passes.patterns.views import RESHAPING, is_elementwise
+from zoospore._graph.rules.expression import counted
+from zoospore._graph.sizes.expressions import hint, is_surely
 
 aten = ops.aten
 Shape = tuple[int, ...]
@@ -52,12 +54,12 @@ class Rows(NamedTuple):
 
     def sliced(self, whole: Shape, axis: int, start: int | None, stop: int | None) -> "Rows | None":
         """The rows that a slice leaves out are computed all the same, so they have to be few."""
-        kept = range(whole[axis])[start:stop]
-        if len(kept) == whole[axis]:
+        first, last = slice_bounds(whole[axis], start, stop)
+        if is_surely(last - first, whole[axis]):
             return self
-        if self.axis is None or self.part or 4 * len(kept) < 3 * whole[axis]:
+        if self.axis is None or self.part or 4 * hint(last - first) < 3 * hint(whole[axis]):
             return None
-        part = Part(self.counting(whole), axis - (axis > self.axis), kept.start, kept.stop)
+        part = Part(self.counting(whole), axis - (axis > self.axis), first, last)
         return self._replace(part=part)
 
 
@@ -104,9 +106,11 @@ class Matrix:
 
     def is_in(self, part: Part, device: str) -> Value:
         if part not in self._made:
-            kept = torch.zeros(part.shape, dtype=torch.bool, device=device)
-            kept.narrow(part.axis, part.start, part.stop - part.start).fill_(True)
-            self._made[part] = constant(kept.view(-1, 1))
+            draft, size = self.draft, part.shape[part.axis]
+            shape = [size if axis == part.axis else 1 for axis in range(len(part.shape))]
+            places = counted(draft.builder, size, torch.int32, device).reshape(shape)
+            kept = (places >= part.start) * (places < part.stop)
+            self._made[part] = kept.expand(part.shape).reshape([self.count, 1]).value
         return self._made[part]
 
     def joined(self, blocks: Sequence[Value], part: Part | None) -> Value:
@@ -132,7 +136,7 @@ class Block:
         if value in self.values or not value.type.shape:
             return self.values.get(value, value)
         if (key := (value, shape, rows)) not in self._others:
-            is_whole = value.type.shape == shape and 2 * rows.width(shape) >= self.whole.width
+            is_whole = value.type.shape == shape and 2 * hint(rows.width(shape)) >= hint(self.whole.width)
             found = self._made_again(value.node, rows) if value.node and is_whole else None
             self._others[key] = found or self.cut(self.whole.of(value, shape, rows))
         return self._others[key]
