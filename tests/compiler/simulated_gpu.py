@@ -65,8 +65,17 @@ def _on_blocks(function):
     return apply
 
 
+def _range(*bounds):
+    """With NumPy 2, the interpreter cannot make an int of an argument."""
+    return range(*(bound if isinstance(bound, int) else bound.handle.data.item() for bound in bounds))
+
+
+def _type_of(argument):
+    return "i32" if isinstance(argument, int) else f"*{_POINTERS[str(argument.dtype).removeprefix('torch.')]}"
+
+
 def with_triton(monkeypatch):
-    """Gives the set that each launched kernel will be added to, with its dtypes and warps."""
+    """Gives the set that each launched kernel will be added to, with its types and warps."""
     # Triton reads this when it is first imported.
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     names = ["exp", "log", "tanh", "sin", "cos", "trunc", "rint"]
@@ -77,11 +86,11 @@ def with_triton(monkeypatch):
     class Interpreted:
         def __init__(self, source):
             self.source, self.function = source, function_of(source)
-            self.function.fn.__globals__["libdevice"] = libdevice
+            self.function.fn.__globals__.update(libdevice=libdevice, range=_range)
 
         def __getitem__(self, grid):
             def run(*arguments, num_warps, **options):
-                launched.add((self.source, tuple(str(x.dtype) for x in arguments[:-1]), num_warps))
+                launched.add((self.source, tuple(map(_type_of, arguments)), num_warps))
                 self.function[grid](*arguments)
 
             return run
@@ -95,9 +104,8 @@ def compile_for_hopper(launched):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    for source, dtypes, warps in launched:
+    for source, types, warps in launched:
         function = launch.function_of(source)
-        types = [f"*{_POINTERS[dtype.removeprefix('torch.')]}" for dtype in dtypes] + ["i32"]
         given = triton.compiler.ASTSource(function, dict(zip(function.arg_names, types, strict=True)))
         triton.compile(given, GPUTarget("cuda", 90, 32), launch.OPTIONS | {"num_warps": warps})
 

@@ -97,6 +97,33 @@ def test_what_would_hold_too_much_memory_is_not_recorded(recordings, monkeypatch
     assert not recordings
 
 
+def repeated_calls(compiled, sizes, calls):
+    for size in sizes:
+        x = normal(size, 4, seed=size)
+        assert_close([compiled(x) for _ in range(calls)], [compiled.__wrapped__(x)] * calls)
+
+
+def chain(x):
+    return (x.sin() * 2 + x).tanh()
+
+
+def test_only_a_few_sizes_are_recorded_and_none_that_is_seen_once(recordings, monkeypatch):
+    monkeypatch.setattr(simulated_gpu.replay, "_IDLE_CALLS", 40)
+    compiled = ms.jit(lambda x: chain(x), dynamic=1)
+    repeated_calls(compiled, range(20, 30), 1)
+    assert not recordings
+    repeated_calls(compiled, range(2, 14), 3)
+    assert [each.replays for each in recordings] == [2] * 8
+    repeated_calls(compiled, [13], 45)
+    assert len(recordings) == 9
+
+
+def test_the_recordings_of_all_sizes_share_one_limit_of_memory(recordings, monkeypatch):
+    monkeypatch.setattr(simulated_gpu.replay, "free_bytes", lambda device: 50_000)
+    repeated_calls(ms.jit(lambda x: chain(x), dynamic=1), [2, 1000, 100, 101, 102, 3], 3)
+    assert [len(each.results[0]) for each in recordings] == [2, 100, 101, 3]
+
+
 def test_a_recurrent_layer_is_one_recording(recordings):
     net = nn.LSTM(3, 4)
     gradient, x = ms.grad(lambda x: net(x)[0].sum()), normal(6, 2, 3)
@@ -135,6 +162,33 @@ def test_long_reductions(kernels, shape, axes, dtype):
     x = Tensor((normal(*shape)._data.abs() * 3).to(dtype).numpy())
     assert_close(ms.jit(reduce, fullgraph=True)(x), reduce(x), 1e-4)
     assert kernels
+
+
+@pytest.mark.triton
+def test_symbolic_sizes_are_arguments_of_a_few_kernels(kernels):
+    def mixed(x, y):
+        return ops.softmax(x * y[:, :1], -1), (x.swapaxes(0, 2) + 1).amax(1), x[:, 1:] / x.shape[1] + y[0, 1:]
+
+    def check(sizes):
+        for n in sizes:
+            x, y = normal(n // 2 + 2, n + 1, n), normal(n // 2 + 2, n + 1, n, seed=1)
+            assert_close(compiled(x, y), mixed(x, y), 1e-4)
+
+    compiled = ms.jit(mixed, dynamic=1, fullgraph=True)
+    check([5, 16, 20])
+    first = set(kernels)
+    check([3, 4, 9, 15, 17, 19])
+    assert first and kernels == first
+
+
+@pytest.mark.triton
+@pytest.mark.parametrize("axis", [0, 1])
+def test_symbolic_rows_are_held_or_swept(kernels, axis):
+    compiled = ms.jit(lambda x: ops.softmax(x, axis), dynamic=1, fullgraph=True)
+    for length in (7, 64, 65, 300, 4096, 4097, 9000, 2):
+        x = normal(*(3, length)[:: 2 * axis - 1])
+        assert_close(compiled(x), ops.softmax(x, axis))
+    assert {"for start" in source for source, *_ in kernels} == {False, True}
 
 
 @pytest.mark.triton

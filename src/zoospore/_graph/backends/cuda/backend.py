@@ -11,14 +11,13 @@ import torch
 from zoospore._core.composites.attention import Settings, suits_library
 from zoospore._core.notices import warn_once
 from zoospore._graph.backends.base import DTYPES
-from zoospore._graph.backends.cuda import random_bits, replay
+from zoospore._graph.backends.cuda import kernel, random_bits, replay
 from zoospore._graph.backends.cuda.launch import launcher
 from zoospore._graph.backends.library import Library
 from zoospore._graph.backends.listing import Listing, indented
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.passes.effects import written_by
-from zoospore._graph.sizes.expressions import hint
 
 
 class Cuda(Library):
@@ -36,7 +35,13 @@ class Cuda(Library):
 
     def call(self, listing: Listing, node: Node) -> str:
         if node.op is ops.FUSED:
-            return f"{listing.refer(launcher(node))}({', '.join(map(listing.text, node.args))})"
+            given = (
+                kernel.generate(node),
+                [value.type for value in node.outputs],
+                [*node.args, *node.outputs][0].type.device,
+            )
+            launch = listing.for_each_arena(launcher, f"*{listing.refer(given)}")
+            return f"{launch}({', '.join(map(listing.text, node.args))})"
         return super().call(listing, node)
 
     def write(self, listing: Listing, nodes: Sequence[Node]) -> None:
@@ -66,9 +71,11 @@ class Cuda(Library):
             device=[*inputs, *made][0].type.device,
             written={inputs.index(plan.owner(target)) for node in work for target in written_by(node)},
             handed_out={at for at, value in enumerate(results) if value in handed_out},
-            held_bytes=sum(hint(value.type.span) for value in made),
+            recordings=replay.Recordings(),
         )
-        listing.lines.append(f"[{given}] = {listing.for_each_arena(replayed, 'segment')}({taken})")
+        held_bytes = listing.refer(sum(value.type.span for value in made))
+        run = listing.for_each_arena(replayed, f"segment, {held_bytes}")
+        listing.lines.append(f"[{given}] = {run}({taken})")
         listing.release(nodes, among=before.__contains__)
 
 

@@ -2,41 +2,69 @@
 
 The axes that stay are flattened into `x`, and the reduced ones into `r`. A program takes a block of `x`. It
 holds short rows whole in registers, and sweeps a long one once for each level of reductions.
+
+Symbolic sizes and strides are arguments. They share a few block sizes, for each of which Triton compiles.
 """
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from zoospore._graph.backends.cuda import primitives
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Value
 from zoospore._graph.ir.loops import Loop, ceiling, plan_loops, sweep_levels
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import computed, decided, is_surely
 
 _BLOCK, _LONGEST_HELD_ROW, _SWEPT_BLOCK = 1024, 4096, 2048
 #: About two programs for each multiprocessor of a large GPU.
 _ENOUGH_PROGRAMS = 256
 #: Neighbouring rows that one program takes where they are neighbours in memory: a line of the cache.
 _LEAST_SIDE_BY_SIDE = 32
+#: Symbolic sizes up to this one have the same blocks.
+_LEAST_CLASS = 64
 
 Known = dict[Value, str]
 
 
 class Kernel(NamedTuple):
-    """Its function takes the node's operands, its results, and then `rows`."""
+    """Its function takes the node's operands, its results, and then `numbers`."""
 
-    source: str
-    rows: int
-    programs: int
-    warps: int
+    template: str
+    #: The first is the count of rows.
+    numbers: list[int]
+    #: The rows of a block, and its terms.
+    height: int
+    width: int
+
+    @property
+    def source(self) -> str:
+        return self.template.format(height=self.height, width=self.width)
+
+    @property
+    def programs(self) -> int:
+        return ceiling(self.numbers[0], self.height)
+
+    @property
+    def warps(self) -> int:
+        return min(max(self.height * self.width // 256, 1 if self.width > 1 else 4), 16)
 
 
 def _power_above(count: int) -> int:
     return 1 << max(count - 1, 0).bit_length()
 
 
-def _blocks(rows: int, terms: int, along_rows: bool) -> tuple[int, int]:
+def _size_class(count: int) -> int:
+    """A power of four."""
+    return max(1 << ((count - 1).bit_length() + 1 & -2), _LEAST_CLASS)
+
+
+def _blocks(along_rows: bool, are_open: Sequence[bool], *sizes: int) -> tuple[int, int]:
     """How many rows a program takes, and how many terms of each at a time."""
+    rows, terms = (_size_class(n) if is_open else n for n, is_open in zip(sizes, are_open, strict=True))
     if terms == 1:
         return min(max(_power_above(rows // _ENOUGH_PROGRAMS), _BLOCK // 8), _BLOCK), 1
     least = 1 if along_rows else min(_power_above(rows), _LEAST_SIDE_BY_SIDE)
@@ -44,25 +72,18 @@ def _blocks(rows: int, terms: int, along_rows: bool) -> tuple[int, int]:
     return max(min(_BLOCK // width, _power_above(rows // _ENOUGH_PROGRAMS)), least), width
 
 
-def _offset(index: str, loops: Sequence[Loop], position: int, itemsize: int) -> list[str]:
-    """The terms of a tensor's offset. Loops along which it runs on evenly share one, to save divisions."""
+def _runs(loops: Sequence[Loop], position: int, itemsize: int) -> list[list[int]]:
+    """Loops along which a tensor runs on evenly, innermost first: the elements inside, the size, the step."""
     runs: list[list[int]] = []
     inner = 1
     for loop in reversed(loops):
         step = loop.steps[position] // itemsize
-        if runs and step == runs[-1][1] * runs[-1][2]:
+        if runs and is_surely(step, runs[-1][1] * runs[-1][2]):
             runs[-1][1] *= loop.size
         else:
             runs.append([inner, loop.size, step])
         inner *= loop.size
-    return [
-        index
-        + f" // {divisor}" * (divisor > 1)
-        + f" % {size}" * (divisor * size < inner)
-        + f" * {step}" * (step > 1)
-        for divisor, size, step in runs
-        if step
-    ]
+    return runs
 
 
 class _Generator:
@@ -73,9 +94,13 @@ class _Generator:
         loops = plan_loops(self.shape, node.kwargs["axes"], [value.type for value in self.tensors])
         self.kept, self.reduced = ([loop for loop in loops if loop.reduced is each] for each in (False, True))
         self.rows, self.terms = (math.prod(loop.size for loop in each) for each in (self.kept, self.reduced))
-        self.height, self.width = _blocks(self.rows, self.terms, loops[-1].reduced)
-        largest = max(math.prod(self.shape), *(v.type.span // v.type.dtype.itemsize for v in self.tensors))
-        self.widened = ".to(tl.int64)" * (largest >= 2**30)
+        blocks = partial(_blocks, loops[-1].reduced, [*map(is_symbolic, (self.rows, self.terms))])
+        self.height, self.width = computed(blocks, 2, self.rows, self.terms)
+        self.is_held = not self.reduced or decided(operator.le, self.terms, self.width)
+        counts = math.prod(self.shape), *(v.type.span // v.type.dtype.itemsize for v in self.tensors)
+        self.widened = ".to(tl.int64)" * any(count >= 2**30 for count in counts)
+        #: The names of the arguments that follow `rows`.
+        self.symbolic: dict[int, str] = {}
         self.lines: list[str] = []
         self.indent = ""
 
@@ -87,17 +112,30 @@ class _Generator:
         self._line(f"{name} = {expression}")
         return name
 
+    def _number(self, number: int) -> str:
+        return (
+            self.symbolic.setdefault(number, f"n{len(self.symbolic)}") if is_symbolic(number) else f"{number}"
+        )
+
+    def _offset(self, index: str, loops: Sequence[Loop], value: Value) -> list[str]:
+        """The terms of a tensor's offset."""
+        runs, terms = _runs(loops, self.position[value], value.type.dtype.itemsize), []
+        for at, (divisor, size, step) in enumerate(runs, 1):
+            if not is_surely(step, 0):
+                operations = [("//", divisor), ("%", size if at < len(runs) else 1), ("*", step)]
+                terms.append(
+                    index
+                    + "".join(f" {sign} {self._number(n)}" for sign, n in operations if not is_surely(n, 1))
+                )
+        return terms
+
     def _place(self, value: Value, storing: bool = False) -> tuple[str, str]:
         """A block of addresses, and the mask of those that exist."""
-        position, itemsize = self.position[value], value.type.dtype.itemsize
-        by_row, by_term = (
-            _offset("x", self.kept, position, itemsize),
-            _offset("r", self.reduced, position, itemsize),
-        )
+        by_row, by_term = self._offset("x", self.kept, value), self._offset("r", self.reduced, value)
         if not by_row and (storing or not by_term):
             by_row = ["x * 0"]
         mask = " & ".join(["has_x"] * bool(by_row) + ["has_r"] * bool(by_term))
-        return f"t{position} + ({' + '.join(by_row + by_term)})", mask
+        return f"t{self.position[value]} + ({' + '.join(by_row + by_term)})", mask
 
     def _compute(self, wanted: Sequence[Value], known: Known) -> list[str]:
         """Emits what `wanted` needs and `known` lacks, and adds it to `known`."""
@@ -129,18 +167,18 @@ class _Generator:
             self._line(f"tl.store({address}, {name}, {mask})")
 
     def _terms_from(self, start: str) -> None:
-        self._line(f"r = {start}tl.arange(0, {self.width})[None, :]{self.widened}")
-        self._line(f"has_r = r < {self.terms}")
+        self._line(f"r = {start}tl.arange(0, {{width}})[None, :]{self.widened}")
+        self._line(f"has_r = r < {self._number(self.terms)}")
 
     def _sweep(self, reductions: Sequence[Node], stores: Sequence[tuple[Value, Value]], row: Known) -> None:
         """One pass over the rows. It adds the results of `reductions` to `row`."""
-        is_held, block = self.terms <= self.width, f"[{self.height}, {self.width}]"
+        is_held, block = self.is_held, "[{height}, {width}]"
         kinds = [(str(member.op), member.outputs[0].type.dtype) for member in reductions]
         neutrals = [self._assign(primitives.literal(ops.neutral(*kind), kind[1])) for kind in kinds]
         totals = [self._assign(f"tl.broadcast_to({neutral}, {block})") for neutral in neutrals]
         known = row if is_held else dict(row)
         if not is_held:
-            self._line(f"for start in range(0, {self.terms}, {self.width}):")
+            self._line(f"for start in range(0, {self._number(self.terms)}, {{width}}):")
             self.indent = "    "
             self._terms_from("start + ")
         terms = self._compute([member.args[0] for member in reductions], known)
@@ -158,7 +196,7 @@ class _Generator:
         writes = [(member.args[1], member.args[0]) for member in self.region.nodes if member.op is ops.WRITE]
         stores = [(value, value) for value in self.region.outputs] + writes
         whole = [store for store in stores if self.reduced and store[1].type.shape == self.shape]
-        if self.reduced and self.terms <= self.width:
+        if self.reduced and self.is_held:
             self._terms_from("")
         for level in range(last + 1):
             following = [n for n in self.region.nodes if isinstance(n.op, ops.Reduction)]
@@ -169,17 +207,15 @@ class _Generator:
         self._store([store for store in stores if store not in whole], row)
 
     def generate(self) -> Kernel:
-        self._line(
-            f"x = tl.program_id(0){self.widened} * {self.height} + tl.arange(0, {self.height})[:, None]"
-        )
+        self._line(f"x = tl.program_id(0){self.widened} * {{height}} + tl.arange(0, {{height}})[:, None]")
         self._line("has_x = x < rows")
         self._body()
-        header = f"def kernel({''.join(f't{at}, ' for at in range(len(self.tensors)))}rows):"
+        parameters = [*(f"t{at}" for at in range(len(self.tensors))), "rows", *self.symbolic.values()]
+        header = f"def kernel({', '.join(parameters)}):"
         source = "\n".join(
             [primitives.PRELUDE, "@triton.jit", header, *(f"    {line}" for line in self.lines), ""]
         )
-        warps = min(max(self.height * self.width // 256, 1 if self.reduced else 4), 16)
-        return Kernel(source, self.rows, ceiling(self.rows, self.height), warps)
+        return Kernel(source, [self.rows, *self.symbolic], self.height, self.width)
 
 
 def generate(node: Node) -> Kernel:

@@ -1,9 +1,13 @@
 """Replays a segment of a program as a CUDA graph, so that its kernels cost one launch and no Python."""
 
+from __future__ import annotations
+
 import itertools
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
+from weakref import WeakSet
 
 import torch
 
@@ -16,8 +20,10 @@ Tensors = Sequence[torch.Tensor]
 _recording = threading.Lock()
 #: A replay costs about as much as this many launches.
 _LEAST_LAUNCHES = 3
-#: A recording keeps its memory for good, so it may take only this fraction of what is free.
+#: Recordings keep their memory, so those of a segment may take only this fraction of what is free.
 _FRACTION_OF_MEMORY = 1 / 4
+#: The sizes of a segment that have a recording; and after how many calls of others one gives up its place.
+_MOST_RECORDINGS, _IDLE_CALLS = 8, 1024
 #: Library operators that never wait for the GPU, which a recording does not allow; element-wise ones aside.
 _NEVER_WAITS = """
     mm addmm bmm baddbmm mv dot convolution convolution_backward cat stack flip roll repeat tril triu arange
@@ -96,64 +102,104 @@ def _whole(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.as_strided([TensorType.of(tensor).span // tensor.itemsize], [1])
 
 
+class Recordings:
+    """Which of a segment's sizes have a recording.
+
+    The first to repeat keep theirs while they are in use: taking turns would cost more than the launches.
+    """
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self._holders: WeakSet[Replay] = WeakSet()
+
+    def admit(self, replay: Replay, device: str) -> bool:
+        with _recording:
+            for holder in [*self._holders]:
+                if holder.recording is None or self.calls - holder.last_call > _IDLE_CALLS:
+                    holder.recording = None
+                    self._holders.remove(holder)
+            held = sum(holder.held_bytes for holder in self._holders)
+            if len(self._holders) >= _MOST_RECORDINGS:
+                return False
+            if fits := held + replay.held_bytes <= (held + free_bytes(device)) * _FRACTION_OF_MEMORY:
+                self._holders.add(replay)
+            return fits
+
+
+class _Recording(NamedTuple):
+    replay: Callable[[], None]
+    results: Tensors
+    #: By their positions among the inputs.
+    buffers: dict[int, torch.Tensor]
+
+
 class Replay:
     """Calls `function` until its inputs have settled, which loads its kernels, and then replays a recording.
 
-    A recording holds addresses. An input that stays where it is, as a Parameter does, is used there. One that
-    has moved twice is copied into a buffer before each replay, and back if it is written.
+    There is one for each set of sizes. A recording holds addresses. An input that stays where it is, as a
+    Parameter does, is used there. One that has moved twice is copied into a buffer before each replay, and
+    back if it is written.
     """
 
     def __init__(
         self,
         function: Callable[..., Tensors],
+        held_bytes: int,
         device: str,
         written: Collection[int],
         handed_out: Collection[int],
-        held_bytes: int,
+        recordings: Recordings,
     ) -> None:
-        self._function, self._device, self._held_bytes = function, device, held_bytes
-        self._written, self._handed_out = written, handed_out
+        self._function, self.held_bytes, self._device = function, held_bytes, device
+        self._written, self._handed_out, self._recordings = written, handed_out, recordings
         self._addresses: list[int] | None = None
         self._moved: set[int] = set()
-        self._buffers: dict[int, torch.Tensor] = {}
-        self._recording: tuple[Callable[[], None], Tensors] | None = None
-        self._is_too_large = False
+        self._buffered: set[int] = set()
+        self.recording: _Recording | None = None
+        #: Counted among the segment's calls: its last one, and the first at which it may ask for a recording.
+        self.last_call = self._next_try = 0
 
-    def _note_moves(self, inputs: Tensors, addresses: list[int]) -> None:
+    def _note_moves(self, addresses: list[int]) -> None:
         for at, before in enumerate(self._addresses or ()):
             if addresses[at] != before and at in self._moved:
-                x, addresses[at] = inputs[at], 0
-                self._buffers[at] = torch.empty_like(_whole(x)).as_strided(x.shape, x.stride())
+                addresses[at] = 0
+                self._buffered.add(at)
             elif addresses[at] != before:
                 self._moved.add(at)
-        self._addresses, self._recording = addresses, None
+        self._addresses, self.recording = addresses, None
 
     def _record(self, inputs: Tensors) -> None:
-        self._is_too_large = self._held_bytes > free_bytes(self._device) * _FRACTION_OF_MEMORY
-        if not self._is_too_large:
-            placed = [self._buffers.get(at, x) for at, x in enumerate(inputs)]
-            self._recording = record(self._function, placed, self._device)
+        if not self._recordings.admit(self, self._device):
+            self._next_try = self.last_call + _IDLE_CALLS
+            return
+        buffers = {at: _buffer_for(inputs[at]) for at in self._buffered}
+        placed = [buffers.get(at, x) for at, x in enumerate(inputs)]
+        self.recording = _Recording(*record(self._function, placed, self._device), buffers)
 
     def __call__(self, *inputs: torch.Tensor) -> Tensors:
-        if self._is_too_large:
+        self._recordings.calls = self.last_call = self._recordings.calls + 1
+        if self.last_call < self._next_try:
             return self._function(*inputs)
         addresses = [x.data_ptr() for x in inputs]
-        for at in self._buffers:
+        for at in self._buffered:
             addresses[at] = 0
         if addresses != self._addresses:
-            self._note_moves(inputs, addresses)
-        elif self._recording is None:
+            self._note_moves(addresses)
+        elif self.recording is None:
             self._record(inputs)
-        if self._recording is None:
+        if (recording := self.recording) is None:
             return self._function(*inputs)
-        for at, buffer in self._buffers.items():
+        for at, buffer in recording.buffers.items():
             _copy(buffer, inputs[at])
-        replay, results = self._recording
-        replay()
-        for at, buffer in self._buffers.items():
+        recording.replay()
+        for at, buffer in recording.buffers.items():
             if at in self._written:
                 inputs[at].copy_(buffer)
-        return [x.clone() if at in self._handed_out else x for at, x in enumerate(results)]
+        return [x.clone() if at in self._handed_out else x for at, x in enumerate(recording.results)]
+
+
+def _buffer_for(x: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(_whole(x)).as_strided(x.shape, x.stride())
 
 
 def _copy(buffer: torch.Tensor, x: torch.Tensor) -> None:
