@@ -48,9 +48,11 @@ def _both_modes(graph: str, eager: str, python: str, module: str) -> dict[str, S
 
 def _ours_and_torch(package: str) -> dict[str, System]:
     ours = _both_modes("zoospore", "zoospore-eager", sys.executable, f"{package}on_mindspore")
+    ours["zoospore-symbolic"] = ours["zoospore"]._replace(mode="symbolic")
     return ours | _both_modes("torch-compile", "torch-eager", sys.executable, f"{package}on_torch")
 
 
+_OURS = ("zoospore", "zoospore-symbolic", "zoospore-eager")
 _WITH_JAX = ("mlp", "lenet", "resnet", "gpt", "pinn", "fusion", "loop", "tiny")
 SUITES = {
     "real": Suite(
@@ -59,7 +61,7 @@ SUITES = {
         | {"onnxruntime": System(sys.executable, "real.on_torch", "eager", (("onnx", True),))},
         only={"onnxruntime": () if ON_GPU else ("lengths",)},
         in_mean=("llama", "llama-bf16", "decode", "resnet50", "bert"),
-        agreeing=("zoospore", "zoospore-eager", "torch-compile", "torch-eager", "onnxruntime"),
+        agreeing=(*_OURS, "torch-compile", "torch-eager", "onnxruntime"),
         # Dropout draws differ, and so may the precision.
         tolerance=0.05,
         rounds=1,
@@ -71,7 +73,7 @@ SUITES = {
         | {"jax": System(os.environ.get("JAX_PYTHON", sys.executable), "on_jax", "graph")},
         only={"jax": _WITH_JAX},
         in_mean=_WITH_JAX,
-        agreeing=("zoospore", "zoospore-eager", "mindspore", "mindspore-eager"),
+        agreeing=(*_OURS, "mindspore", "mindspore-eager"),
         tolerance=2e-3,
         rounds=3,
     ),

@@ -19,7 +19,7 @@ DTYPES = {"float32": ms.float32, "bfloat16": ms.bfloat16}
 
 
 def staged(graph, function, **options):
-    return ms.jit(function, **options) if graph else function
+    return ms.jit(function, **timing.JIT_OPTIONS | options) if graph else function
 
 
 def training(graph, loss, optimizer, *batch):
