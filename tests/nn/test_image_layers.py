@@ -98,6 +98,18 @@ def test_padding_modes(fill, mode):
     assert_gives(layer, x, convolved(padded, *weights(layer)))
 
 
+@pytest.mark.parametrize("padding", [(1, 2), "same"])
+def test_a_subclass_of_a_mint_convolution_can_convolve_by_itself(padding):
+    layer, x = mint.nn.Conv2d(1, 2, (2, 3), padding=padding, padding_mode="reflect"), normal(1, 1, 3, 4)
+    padded = F.pad(x, layer._reversed_padding, "reflect")
+    assert_close(layer.conv2d(padded, layer.weight, layer.bias, layer.stride, (0, 0), (1, 1), 1), layer(x))
+
+
+def test_a_subclass_of_a_transposed_convolution_can_ask_for_its_output_padding():
+    layer, x = mint.nn.ConvTranspose2d(1, 1, 3, 2, output_padding=(0, 1)), normal(1, 1, 2, 2)
+    assert [tuple(layer._output_padding(x, size)) for size in (None, (6, 5))] == [(0, 1), (1, 0)]
+
+
 def test_a_mint_convolution_follows_its_attributes():
     layer, x = mint.nn.Conv1d(1, 1, 2), normal(1, 1, 6)
     layer.stride = (2,)

@@ -107,3 +107,7 @@ def test_elements_of_any_dtype_can_be_moved(dtype):
     moved = x[order], x[::-1].roll(2), ops.gather(x, order, 0), x.scatter(0, order, x), written
     for result in (*moved, ops.tensor_scatter_update(x, order[:, None], x), ops.pad(x[1:], (0, 1))):
         np.testing.assert_array_equal(result.asnumpy(), values[[1, 0, 2]], strict=True)
+
+
+def test_a_list_with_a_slice_is_taken_for_a_tuple():
+    assert Tensor(BLOCK)[[slice(None), slice(1), None]].shape == BLOCK[:, :1, None].shape

@@ -45,7 +45,11 @@ def _axes_taken(entry: Any) -> int:
 
 
 def _entries(x: torch.Tensor, index: Any) -> list[Any]:
-    entries = [_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
+    # A list that could not be an array of positions is taken for a tuple.
+    has_parts = isinstance(index, tuple) or (
+        isinstance(index, list) and any(item is None or item is ... or type(item) is slice for item in index)
+    )
+    entries = [_entry(item) for item in (index if has_parts else (index,))]
     spare = x.ndim - sum(map(_axes_taken, entries))
     if spare < 0:
         raise IndexError(f"Too many indices for a Tensor of shape {tuple(x.shape)}.")

@@ -1,6 +1,7 @@
 """Convolution layers, which by default do not pad and have a bias."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
@@ -10,10 +11,13 @@ from zoospore._eager.operators.nn.windows import Sizes, Window
 from zoospore._eager.tensor.initializers import initializer
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore.mint._spellings import images
 from zoospore.nn._layers.convolution import default_initializers, weight_shape
 
 
 class _Conv(Cell):
+    """Subclasses that compute their own weight call `conv1d`, `conv2d` or `conv3d`."""
+
     _rank: int
     transposed = False
 
@@ -49,6 +53,12 @@ class _Conv(Cell):
         self.weight = Parameter(initializer(weight_init, shape, dtype), "weight")
         self.bias = Parameter(initializer(bias_init, (out_channels,), dtype), "bias") if bias else None
 
+    @property
+    def _reversed_padding(self) -> tuple[int, ...]:
+        """The padding as `pad` takes it, for such a subclass."""
+        window = self._window()._replace(kernel=self.kernel_size)
+        return tuple(side for pair in reversed(window.pads_for(self.kernel_size)) for side in pair)
+
     def _window(self) -> Window:
         """Made for each call, because programs change `stride` and `padding` afterwards."""
         return convolution.torch_style(
@@ -71,19 +81,19 @@ class _Conv(Cell):
 class Conv1d(_Conv):
     """A convolution of sequences."""
 
-    _rank = 1
+    _rank, conv1d = 1, staticmethod(images.conv1d)
 
 
 class Conv2d(_Conv):
     """A convolution of images."""
 
-    _rank = 2
+    _rank, conv2d = 2, staticmethod(images.conv2d)
 
 
 class Conv3d(_Conv):
     """A convolution of volumes."""
 
-    _rank = 3
+    _rank, conv3d = 3, staticmethod(images.conv3d)
 
 
 class ConvTranspose2d(_Conv):
@@ -118,6 +128,14 @@ class ConvTranspose2d(_Conv):
             dtype,
         )
         self.output_padding = convolution.check_output_padding(self._window(), output_padding)
+
+    def _output_padding(self, input: Tensor, output_size: Sequence[int] | None, *_: object) -> Sequence[int]:
+        """What gives this `output_size`, for subclasses that call `conv_transpose2d` themselves."""
+        if output_size is None:
+            return self.output_padding
+        axes = zip(input.shape[-2:], self.kernel_size, self.stride, self.dilation, self.padding, strict=True)
+        least = [(n - 1) * step + gap * (k - 1) + 1 - 2 * cast(int, pad) for n, k, step, gap, pad in axes]
+        return [wanted - size for wanted, size in zip(output_size[-2:], least, strict=True)]
 
     def construct(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         sizes = (
