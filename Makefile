@@ -6,7 +6,7 @@ JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
 
-.PHONY: demo test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images
+.PHONY: demo test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -36,8 +36,8 @@ test-triton: .venv/installed
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .peers/triton triton==3.6.0
 	PYTHONPATH=$(CURDIR)/.peers/triton $(BIN)/pytest -m triton $(ARGS)
 
-bench bench-small bench-limits: export PYTHONPATH := $(LIBRARIES)
-bench bench-real bench-small bench-limits: export ZOOSPORE_STRICT := 1
+bench bench-small bench-limits bench-generate: export PYTHONPATH := $(LIBRARIES)
+bench bench-real bench-small bench-limits bench-generate: export ZOOSPORE_STRICT := 1
 bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON) $(LIBRARIES)
 	$(BIN)/python bench/compare.py $(ARGS)
 
@@ -52,6 +52,9 @@ bench-limits: .venv/installed $(LIBRARIES)
 
 bench-images: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/python bench/images.py $(ARGS)
+
+bench-generate: .venv/installed $(LIBRARIES)
+	$(BIN)/python bench/generate.py $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

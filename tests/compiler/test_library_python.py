@@ -348,3 +348,28 @@ def test_layers_that_are_skipped_at_random(chance):
 
     assert_close(after(ms.jit(forward, fullgraph=True)), after(forward))
     assert (" cond(" in ms.explain(forward, X)) == bool(chance)
+
+
+def test_a_constexpr_leaves_sizes_open_unless_it_has_to_run_for_real():
+    draws = []
+
+    @ops.constexpr
+    def halved(shape):
+        assert len(shape) == 1
+        return shape[0] // 2
+
+    @ops.constexpr
+    def noise(size):
+        draws.append(size)
+        return ms.Tensor(np.random.default_rng().random(size))
+
+    ramp = functools.cache(ops.arange)
+    pure, impure = (
+        ms.jit(function, fullgraph=True, dynamic=1)
+        for function in (lambda x: x[: halved(x.shape)], lambda x: noise(len(x)) * 0 + ramp(len(x)))
+    )
+    before = ms.compile_count()
+    assert [len(pure(ops.ones(size))) for size in (4, 7, 10)] == [2, 3, 5]
+    assert ms.compile_count() == before + 1
+    assert [impure(ops.ones(size)).tolist() for size in (2, 3, 2)] == [[0, 1], [0, 1, 2], [0, 1]]
+    assert draws == [2, 3] and {*map(type, draws)} == {int}

@@ -213,3 +213,38 @@ def test_configurations_large_objects_and_cells_are_guarded_where_they_are_read(
         assert_close(compiled(settings, net), X * settings.scale)
 
     assert graphs_for(call, lambda: call(option0="other"), lambda: call(scale=3)) == 2
+
+
+class Growing:
+    def __init__(self):
+        self.keys = []
+
+    def update(self, x):
+        self.keys[:] = [ops.cat([*self.keys, x], axis=1)] if self.keys else [x]
+        return self.keys[0]
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_cache_that_grows_takes_one_graph_for_the_prompt_and_one_for_the_rest(is_given):
+    def forward(tokens, cache):
+        cache = cache or Growing()
+        keys = cache.update((tokens[..., None] * X).swapaxes(0, 1).contiguous().swapaxes(0, 1))
+        return keys.sum(1)[:, :1], cache
+
+    def generate(step, batch, length):
+        tokens, cache = ops.ones((batch, length)), Growing() if is_given else None
+        for _ in range(4):
+            tokens, cache = step(tokens, cache)
+        return tokens
+
+    compiled = ms.jit(forward, fullgraph=True)
+
+    def call(*shape):
+        assert_close(generate(compiled, *shape), generate(forward, *shape))
+
+    assert graphs_for(lambda: call(2, 5), lambda: call(3, 9), lambda: call(4, 3)) == 2
+
+
+def test_the_stride_of_an_axis_of_one_element_selects_no_graph():
+    compiled = ms.jit(lambda x: x * 2, fullgraph=True)
+    assert graphs_for(*(lambda n=n: compiled(ops.ones((1, n))[:, -1:]) for n in range(1, 4))) == 1

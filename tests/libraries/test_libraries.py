@@ -114,3 +114,13 @@ def test_a_family_of_mindone_runs_and_trains_as_whole_graphs(family, families):
     expected, actual = (np.load(families / f"{family}.{library}.npz") for library in ("torch", "mindone"))
     for name, values in expected.items():
         np.testing.assert_allclose(actual[name], values, rtol=1e-3, atol=1e-4, err_msg=name)
+    assert actual["graphs"].max() <= 2
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen2", "gemma2"])
+def test_generation_takes_four_graphs_and_gives_the_tokens_of_transformers(family, families):
+    for library in ("torch", "mindone"):
+        run("run_generate.py", library, families, family)
+    expected, actual = (json.loads(Path(f"{library}.json").read_text()) for library in ("torch", "mindone"))
+    assert actual["texts"] == expected["texts"]
+    assert actual["graphs"] <= 4

@@ -85,6 +85,8 @@ class Graphs:
         """Every trace goes through here, so that a subclass can learn from them."""
         opener = None if self._fixed and _outline(arguments) in self._fixed else self._history
         check, general = trace_for_this_rank(self.name, self.function, arguments, opener=opener)
+        if opener and isinstance(general, Trace) and general.starts_a_cache and opener.open_all():
+            return Graphs.trace(self, arguments)
         if not (isinstance(general, Failure) and general.had_symbols):
             return check, general
         check, traced = trace_for_this_rank(self.name, self.function, arguments)

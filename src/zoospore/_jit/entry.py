@@ -11,7 +11,7 @@ from zoospore._core import devices, library, nested
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.operators import Abort
 from zoospore._jit.frontend.arguments import Arguments, is_input, key_of, parts_of
-from zoospore._jit.frontend.generality import Source, Symbols
+from zoospore._jit.frontend.generality import Source, Symbols, fits
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.objects import Again
 from zoospore._jit.frontend.results import Call
@@ -110,7 +110,10 @@ class _Matcher:
             if first != name:
                 return self._require(f"{name} is {first}")
             x = leaf._data
-            geometry = f"{name}_data.shape == {self._refer(x.shape)} and {name}_data.stride() == {x.stride()}"
+            strides = f"{name}_data.stride() == {x.stride()}"
+            # The stride of an axis of one element says nothing, and a column of a growing tensor has any.
+            strides += f" or fits({name}_data, {x.stride()})" * (1 in x.shape)
+            geometry = f"{name}_data.shape == {self._refer(x.shape)} and ({strides})"
             return self._require(
                 f"type({name}) is Tensor and not {name}.__dict__",
                 f"({name}_data := {name}._data).dtype is {self._refer(x.dtype)}",
@@ -126,7 +129,7 @@ def entry_of(arguments: Arguments, check: Check, variant: Variant) -> Entry:
     """For the calls whose arguments are like these."""
     trace = variant.trace
     scope: dict[str, object] = {"Tensor": Tensor, "UNSUITED": UNSUITED, "Miss": Miss, "Abort": Abort}
-    scope |= {"device": devices.current, "key_of": key_of, "parts_of": parts_of}
+    scope |= {"device": devices.current, "key_of": key_of, "parts_of": parts_of, "fits": fits}
     scope |= {"check": check, "captured": variant.captured, "run": variant.run, "library": library.state}
     scope |= {"finish": trace.finish, "new": tuple.__new__, "Call": Call}
     matcher = _Matcher(arguments, trace.symbols, scope)

@@ -14,6 +14,9 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, as_array, common, optional
 from zoospore.numpy._shaping import ravel
 
+#: Up to this many values, such as the tokens that end a text, `isin` compares rather than searches.
+_MOST_COMPARED = 8
+
 
 def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLike | None = None) -> Tensor:
     """The int32 positions at which `v` keeps the vector `a` sorted."""
@@ -45,6 +48,9 @@ def isin(element: ArrayLike, test_elements: ArrayLike, invert: bool = False) -> 
     wanted, known = (reduction.comparable("isin", each) for each in common(element, test_elements))
     if not known.numel():
         return wrap(torch.full_like(wanted, bool(invert), dtype=torch.bool))
+    if known.numel() <= _MOST_COMPARED:
+        found = (wanted.unsqueeze(0) == known.reshape(-1, *[1] * wanted.ndim)).any(0)
+        return wrap(~found if invert else found)
     known, flat = known.reshape(-1).sort().values, wanted.reshape(-1).contiguous()
     # NaN sorts last, but would lead the search astray.
     guide = known.masked_fill(known.isnan(), torch.inf) if known.is_floating_point() else known

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import torch
 
 from zoospore._core import nested
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.forms import RuntimeChoice, parts_beside_choices
@@ -18,6 +20,8 @@ from zoospore._jit.frontend.queries import for_real
 from zoospore._jit.frontend.session import Session
 from zoospore._jit.frontend.text import RuntimeText
 from zoospore._jit.frontend.watcher import IDENTITY
+from zoospore._jit.tracing.scope import Scope
+from zoospore._jit.tracing.symbols import is_traced_number, plain
 
 _UNKNOWN = object()
 #: What each trace has computed, with the arguments, whose ids the key may hold.
@@ -47,18 +51,44 @@ def _traced(session: Session, leaf: object) -> object:
     return leaf
 
 
-def evaluate(
-    session: Session, function: Callable[..., Any], args: Any, kwargs: dict[str, Any], reuse: bool
-) -> Any:
-    """With an argument that is known only when the graph runs, the function is traced like any other."""
-    leaves, structure = nested.flatten((args, kwargs), parts_beside_choices)
-    given = [_real(session, leaf) for leaf in leaves]
-    if any(leaf is _UNKNOWN for leaf in given):
-        return session.callee(function)(*args, **kwargs)
+def _is_pure(session: Session, run: Callable[[], object]) -> bool:
+    """Whether it can be traced, and then changes, draws and prints nothing."""
+    try:
+        path = session.explore(run, Scope(session.recorder.scope))
+        has_effects = any(node.effects for node in path.scope.builder.nodes)
+        return not (path.raised or path.changes or path.scope.written() or has_effects)
+    except GraphBreak:
+        return False
+
+
+def _computed(
+    session: Session, function: Callable[..., Any], structure: nested.Structure, given: list[Any], reuse: bool
+) -> object:
     known = _results.setdefault(session, {})
     with for_real(session):
         args, kwargs = nested.unflatten(structure, given)
         key = function, Arguments(args, kwargs).key, *(id(leaf) for leaf in given if type(leaf) is Tensor)
         if key not in known or not reuse:
             known[key] = function(*args, **kwargs), given
-    return nested.map_leaves(lambda leaf: _traced(session, leaf), known[key][0])
+    return known[key][0]
+
+
+def evaluate(
+    session: Session, function: Callable[..., Any], args: Any, kwargs: dict[str, Any], reuse: bool
+) -> Any:
+    """With an argument that is known only when the graph runs, the function is traced like any other.
+
+    So it is with symbolic sizes, if that makes no difference. If not, they are pinned.
+    """
+    leaves, structure = nested.flatten((args, kwargs), parts_beside_choices)
+    given = [_real(session, leaf) for leaf in leaves]
+
+    def traced() -> object:
+        return session.callee(function)(*args, **kwargs)
+
+    if any(leaf is _UNKNOWN for leaf in given):
+        return traced()
+    with session.watcher.disowning():
+        stays_open = any(map(is_traced_number, given)) and _is_pure(session, traced)
+        result = None if stays_open else _computed(session, function, structure, [*map(plain, given)], reuse)
+    return traced() if stays_open else nested.map_leaves(partial(_traced, session), result)

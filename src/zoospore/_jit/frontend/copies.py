@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from types import CellType, FunctionType
 from typing import Any
@@ -22,10 +22,36 @@ def _set_attributes(at: int, names: Sequence[str], call: Call, new: Sequence[obj
     objects.set_attributes(call.objects[at], zip(names, new, strict=True))
 
 
+class _Contents(objects.Walk):
+    """What the trace has made of some things."""
+
+    def __init__(self, watcher: Watcher, things: Iterable[object]) -> None:
+        super().__init__()
+        self._watcher = watcher
+        self.structure(tuple(things))
+
+    def parts(self, thing: object) -> objects.Parts | None:
+        is_open = objects.is_value(thing) or (self._watcher.is_fresh(thing) and objects.can_copy(type(thing)))
+        return objects.parts_of(thing) if is_open else None
+
+
+def _tensors_in_caches(watcher: Watcher, things: Iterable[object]) -> int:
+    """How many lie in the lists or the objects that a record holds, as those of a cache's layers do."""
+    records = filter(objects.is_record, _Contents(watcher, things).objects)
+    held = (item for record in records for item in objects.attributes_of(record).values())
+    stores = (item for item in held if not isinstance(item, Holder | tuple))
+    return sum(isinstance(leaf, Holder) for leaf in _Contents(watcher, stores).leaves)
+
+
 class Copies:
     def __init__(self) -> None:
         self.objects: Sequence[object] = ()
         self._before: list[tuple[tuple[objects.Keys, tuple[object, ...]], dict[str, object]]] = []
+        self._cached = 0
+
+    def starts_a_cache(self, watcher: Watcher, result: object) -> bool:
+        """Whether the call fills an empty one, which it was given or returns."""
+        return not self._cached and _tensors_in_caches(watcher, [result, *self.objects]) > 0
 
     def hand_over(self, copies: Sequence[object], watcher: Watcher) -> None:
         self.objects = copies
@@ -38,6 +64,7 @@ class Copies:
             watcher.reach(objects.keys_in(copy))
             held = items if isinstance(copy, CellType) else attributes.values()
             watcher.owners |= {id(value): copy for value in held if isinstance(value, Holder)}
+        self._cached = _tensors_in_caches(watcher, copies)
 
     def writes(self) -> Iterator[tuple[Callable[[Call, Any], None], object]]:
         """What makes the same changes to the objects of a call, each with the value to give it."""

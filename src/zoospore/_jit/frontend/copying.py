@@ -12,6 +12,7 @@ from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.attributes import Member, attribute
 from zoospore._jit.frontend.locations import CONTAINERS
 from zoospore._jit.frontend.natives import Natives
+from zoospore._jit.frontend.watcher import ALL_ATTRIBUTES
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
@@ -38,15 +39,13 @@ def _is_plain(runtime: Runtime, thing: object) -> bool:
 
 def _read(runtime: Runtime, thing: object) -> objects.Parts:
     """Its parts, all guarded."""
+    watcher = runtime.session.watcher
     runtime.use(thing)
     runtime.access.depend_on_class(thing)
+    watcher.note_use(thing, ALL_ATTRIBUTES)
     for name in objects.stores_of(thing):
-        try:
-            runtime.use(runtime.access.get_beneath(object.__getattribute__, thing, name))
-        except AttributeError:
-            continue
-        # The copy gets the value itself, not a symbol for it.
-        runtime.session.watcher.watch(attribute(thing, name))
+        watcher.watch(attribute(thing, name))
+    watcher.read(objects.own_dict(thing))
     return objects.parts_of(thing)
 
 

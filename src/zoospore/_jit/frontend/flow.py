@@ -255,11 +255,20 @@ class _Loop:
 
 
 def while_loop(
-    session: Session, go: Any, one_iteration: Callable[[], Any], variables: Sequence[Variable]
+    session: Session,
+    go: Any,
+    one_iteration: Callable[[], Any],
+    variables: Sequence[Variable],
+    needed: Sequence[Variable] | None = None,
 ) -> None:
-    """Repeats `one_iteration`, which returns whether to go on, from a first test `go`."""
+    """Repeats `one_iteration`, which returns whether to go on, from a first test `go`.
+
+    A caller that could unroll the loop instead says which variables it must carry, or else break at once.
+    """
     loop, first = _Loop(session, one_iteration, variables), payload_of(go, bool)
     path = loop.settle([TensorType.of(first)])
+    if needed is not None and (path.raised or any(isinstance(loop.forms.get(v), Conflict) for v in needed)):
+        raise GraphBreak("the iterations of a loop differ in more than their tensors and numbers")
     if path.raised:
         require(~first, _RAISES)
     else:

@@ -71,7 +71,7 @@ class History:
         self._seen: dict[Hashable, _Seen] = {}
         self._structures: dict[Hashable, int] = {}
         self._first_shapes: set[torch.Size] | None = None
-        self._structure, self._opens_all = 0, False
+        self._structure, self._opens_all, self._expects_change = 0, False, False
 
     def begin(self, arguments: Arguments) -> None:
         if len(self._seen) + len(self._structures) > _MOST_SOURCES:
@@ -80,9 +80,16 @@ class History:
         self._first_shapes = shapes if self._first_shapes is None else self._first_shapes
         # Arguments that come with other parts and other shapes, as with a cache, will go on changing.
         is_new = arguments.structure not in self._structures
-        self._opens_all = is_new and not self._first_shapes <= shapes
+        self._opens_all = self._expects_change or (is_new and not self._first_shapes <= shapes)
         self._structure = self._structures.setdefault(arguments.structure, len(self._structures))
         self._declared = self._declaration(arguments) if self._declaration else {}
+
+    def open_all(self) -> bool:
+        """Makes every size of the arguments a symbol from now on. False if they are already."""
+        if self._expects_change:
+            return False
+        self._expects_change, self._seen, self._structures = True, {}, {}
+        return True
 
     def labels(self, source: Source, numbers: tuple[float, ...]) -> Labels:
         key = source.place or (self._structure, source.position), len(numbers)
@@ -103,7 +110,7 @@ def _is_open(value: object, least: int) -> bool:
     return type(value) is int and least <= value < _LARGEST
 
 
-def _fits(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
+def fits(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
     return TensorType.of(tensor).laid_out_as(strides)
 
 
@@ -178,7 +185,7 @@ class Symbols:
     def measure(self, guarded: bool = True) -> Measure:
         """The tensors' dtypes and devices are for the caller to test."""
         script = Script()
-        script.scope |= {"fits": _fits, "is_open": _is_open, "locations": self.locations}
+        script.scope |= {"fits": fits, "is_open": _is_open, "locations": self.locations}
         script.lines.append(f"values = {''.join(f'{self._reader(*origin)}, ' for origin in self.origins)}")
         for at, test in enumerate(self._tests):
             script.lines += [f"value = values[{at}]", f"if not ({test}): return None"]

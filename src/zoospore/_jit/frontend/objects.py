@@ -10,13 +10,14 @@ import weakref
 from abc import ABC, abstractmethod
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import is_dataclass
 from functools import partial
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from zoospore._core import nested
 from zoospore._jit.frontend import policy
-from zoospore._jit.frontend.locations import UNBOUND, Global, Variable
+from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Global, Variable
 
 Keys = tuple[Any, ...] | None
 Parts = tuple[Keys, Collection[Any]]
@@ -84,6 +85,11 @@ def is_value(thing: object) -> bool:
     return kind is MethodType or (
         isinstance(thing, tuple) and (kind in nested.CONTAINERS or hasattr(kind, "_fields"))
     )
+
+
+def is_record(thing: object) -> bool:
+    """Of an object: whether it keeps state in attributes, and is no mere container or function."""
+    return not (isinstance(thing, (*CONTAINERS, FunctionType, CellType, partial)) or is_dataclass(thing))
 
 
 def own_dict(thing: object) -> dict[str, object]:

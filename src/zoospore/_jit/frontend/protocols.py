@@ -5,11 +5,14 @@ Where the call can be made here, the method is rewritten. Elsewhere all that it 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum
 from types import FunctionType, MethodType, TracebackType
 from typing import cast
 
 from zoospore._core.holder import Holder, WeakScalar
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.exposure import Exposure, items_in
@@ -29,7 +32,7 @@ ARITHMETIC = (*COMPARISON, "__add__", "__radd__", "__mul__", "__rmul__", "__bool
 #: How far an operator that looks at the items of built-in containers goes.
 ALL_THE_WAY = 100
 _PLAIN = frozenset([type(None), bool, int, float, str, range])
-_BUILT_IN = (object, tuple, frozenset, type, *CONTAINERS, *VIEWS)
+_BUILT_IN = (object, Enum, int, float, str, bytes, tuple, frozenset, type, *CONTAINERS, *VIEWS)
 
 
 class _Entered:
@@ -108,6 +111,8 @@ class Protocols:
 
     def iterable(self, thing: object) -> Iterable[object]:
         """What gives the same items as `thing`."""
+        if isinstance(thing, Tensor) and thing._data.ndim and is_traced_number(thing._data.shape[0]):
+            return self._made(_rows(thing))
         if method := self._traced(thing, "__iter__"):
             thing = method()
             if isinstance(thing, Iterator):
@@ -174,6 +179,13 @@ class Protocols:
         start, leave = (self._attributes.method(thing, name) for name in ("__enter__", "__exit__"))
         assert start and leave
         return _Entered(lambda: enter(start()), leave)
+
+
+def _rows(tensor: Tensor) -> Iterator[Tensor]:
+    """Code that only looks at the first one does not pin their number."""
+    if tensor._data.shape[0]:
+        yield tensor[0]
+        yield from itertools.islice(tensor, 1, None)
 
 
 def _until_index_error(item: Callable[[int], object]) -> Iterator[object]:

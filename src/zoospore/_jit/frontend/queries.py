@@ -21,6 +21,7 @@ from zoospore._core.torch_private import DispatchMode, storage_key, without_disp
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.locations import UNBOUND, Location, same
 from zoospore._jit.frontend.watcher import IDENTITY
+from zoospore._jit.tracing.symbols import is_traced_number, plain
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.session import Session
@@ -113,6 +114,8 @@ def for_real(session: Session) -> Iterator[None]:
 
 def ask(session: Session, function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """Calls a function that does no harm if it is called again, and guards its answer."""
+    if any(map(is_traced_number, nested.flatten((args, kwargs))[0])):
+        args, kwargs = nested.map_leaves(plain, (args, kwargs))
     watcher, answer = session.watcher, _Answer(function, args, kwargs)
     for leaf in nested.flatten((args, kwargs))[0]:
         watcher.note_use(leaf, IDENTITY)

@@ -30,7 +30,7 @@ from zoospore._jit.frontend.text import RuntimeText
 from zoospore._jit.frontend.watcher import IDENTITY
 from zoospore._jit.rewrite import is_rewritten
 from zoospore._jit.tracing.symbols import is_traced_number, number_of
-from zoospore._jit.tracing.traced import Memory, Traced
+from zoospore._jit.tracing.traced import Memory
 
 
 class Call(NamedTuple):
@@ -87,6 +87,8 @@ class Results:
         self._session, self._guard, self._keeps_views = session, guard, keeps_views
         self._arguments = {id(leaf): at for at, leaf in enumerate(leaves) if isinstance(leaf, Holder)}
         self._copies = {id(thing): at for at, thing in enumerate(copies)}
+        #: The ids of what the trace has left in the arguments or in an object with state, such as a cache.
+        self._stored = {id(item) for thing in copies for item in objects.parts_of(thing)[1]}
         self._bases: dict[Memory, int] = {}
         self.outputs: list[Value] = []
         #: The eager layout of each output; None for a number.
@@ -95,6 +97,8 @@ class Results:
     def plan(self, value: Any) -> Maker:
         walk = _Walk(self._session)
         structure, leaves, kinds = walk.structure(value), walk.leaves, list(map(type, walk.objects))
+        records = filter(objects.is_record, walk.objects)
+        self._stored.update(id(item) for record in records for item in objects.attributes_of(record).values())
         distinct = {id(leaf): leaf for leaf in leaves}
         tensors = [leaf if (viewed := viewed_by(leaf)) is None else viewed for leaf in distinct.values()]
         sharing = [self._session.read(leaf).memory for leaf in tensors if self._is_new_tensor(leaf)]
@@ -129,13 +133,17 @@ class Results:
         traced = self._session.recorder.lift(payload)
         return self._output(self._session.recorder.values([traced])[0], None if is_number else traced.kind)
 
-    def _tensor(self, payload: Traced, shared: set[Memory]) -> Maker:
+    def _tensor(self, tensor: Tensor, shared: set[Memory]) -> Maker:
         """A view of an input, or of another result, is made as a view again."""
+        payload = self._session.read(tensor)
         memory, kind = payload.memory, payload.kind
         is_input, same_dtype = memory.is_input, payload.dtype is memory.layout.dtype
         is_view = is_input or (memory in shared and memory.layout.is_dense)
         if not (self._keeps_views and same_dtype and is_view):
             at = self._whole(payload)
+            if id(tensor) in self._stored:
+                # It comes back as an argument, and one graph should suit it whichever graph made it.
+                self.layouts[at] = kind.contiguous()
             return lambda call: wrap(call.outputs[at])
         if not is_input and memory not in self._bases:
             self._bases[memory] = self._output(memory.value, memory.layout)
@@ -183,7 +191,7 @@ class Results:
         if isinstance(leaf, HostValue):
             return self._host_value(leaf, shared)
         if self._is_new_tensor(leaf):
-            return self._tensor(self._session.read(leaf), shared)
+            return self._tensor(leaf, shared)
         if isinstance(leaf, Holder):
             index = self._guard.index(leaf)
             return lambda call: call.holders[index]

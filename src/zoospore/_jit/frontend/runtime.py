@@ -9,7 +9,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import Any, cast
+from types import CodeType
+from typing import Any, NamedTuple, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.staging import ANYTHING, GraphBreak
@@ -23,7 +24,7 @@ from zoospore._jit.frontend.exposure import Exposure
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.host_values import HostValue, as_number, computed, is_among, refuse
 from zoospore._jit.frontend.items import Items
-from zoospore._jit.frontend.locations import CONTAINERS, Attribute, Global, Variable, variables_of
+from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Attribute, Global, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.protocols import Protocols
 from zoospore._jit.frontend.session import Session, is_limitation
@@ -79,6 +80,14 @@ def _attribute_proxy(runtime: Runtime) -> type:
     return Proxy
 
 
+class _SizedRange(NamedTuple):
+    """A range with a symbolic size among its bounds."""
+
+    start: int
+    stop: int
+    step: int
+
+
 class Runtime:
     ANYTHING = ANYTHING
     ERRORS = Exception
@@ -98,6 +107,8 @@ class Runtime:
         self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
         self.iterable = self.protocols.iterable
         self._tensor_tests = 0
+        #: The bodies of the loops over sizes that could not become regions.
+        self._unrolled: set[CodeType] = set()
         self._thrown: list[BaseException | None] = []
 
     # Names, attributes and items
@@ -364,7 +375,13 @@ class Runtime:
         self.repeat(test, body, variables, _flag(variables, stop))
 
     def repeat(
-        self, test: Thunk, body: Thunk, variables: list[Variable], stopped: Thunk, unroll: bool = True
+        self,
+        test: Thunk,
+        body: Thunk,
+        variables: list[Variable],
+        stopped: Thunk,
+        unroll: bool = True,
+        needed: list[Variable] | None = None,
     ) -> None:
         def go_on() -> Any:
             if not isinstance(halt := stopped(), RuntimeNumber):
@@ -385,11 +402,44 @@ class Runtime:
             tests = self._tensor_tests
             go = go_on()
         if go is not False:
-            flow.while_loop(self.session, go, one_iteration, variables)
+            flow.while_loop(self.session, go, one_iteration, variables, needed)
+
+    def counting(self, function: object, *args: Any) -> object:
+        """`function(*args)`, which a `for` statement takes, and which is spelt `range`."""
+        if function is range and len(args) <= 3 and any(map(is_traced_number, args)):
+            start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
+            if (
+                all(numbers.kind_of(bound) is int and not isinstance(bound, Holder) for bound in args)
+                and step
+            ):
+                return _SizedRange(start, stop, step)
+        return self.returned(self.callee(function)(*args))
+
+    def _for_sizes(
+        self, span: _SizedRange, body: Callable[[Any], None], variables: list[Variable], stopped: Thunk
+    ) -> range:
+        """Runs the loop as a region if it can be one. Else gives what is left to unroll, which pins sizes."""
+        start, stop, step = span
+        if body.__code__ not in self._unrolled and (start < stop if step > 0 else start > stop):
+            needed = [variable for variable in variables if variable.get() is not UNBOUND]
+            # A first iteration of its own binds the variables, and gives a sum that starts at 0 its type.
+            body(start)
+            start += step
+            try:
+                first, *rest = (numbers.payload_of(bound, int) for bound in (start, stop, step))
+                # As a Python int, the first position would be guarded to lie inside what it indexes.
+                left = RuntimeRange(RuntimeNumber(first), *map(numbers.number, rest))
+                self.count(left, body, variables, stopped, needed)
+                return range(0)
+            except GraphBreak:
+                self._unrolled.add(body.__code__)
+        return range(start, stop, step)
 
     def for_loop(self, iterable: Any, body: Callable[[Any], None], closure: Any, stop: str | None) -> None:
         variables = variables_of(closure)
         stopped = _flag(variables, stop)
+        if isinstance(iterable, _SizedRange):
+            iterable = self._for_sizes(iterable, body, variables, stopped)
         if isinstance(iterable, RuntimeRange):
             return self.count(iterable, body, variables, stopped)
         iterator = iter(iterable := self.iterable(iterable))
@@ -413,9 +463,14 @@ class Runtime:
         return None
 
     def count(
-        self, span: RuntimeRange, body: Callable[[Any], None], variables: list[Variable], stopped: Thunk
+        self,
+        span: RuntimeRange,
+        body: Callable[[Any], None],
+        variables: list[Variable],
+        stopped: Thunk,
+        needed: list[Variable] | None = None,
     ) -> None:
-        """A loop over a range, as a region."""
+        """A loop over a range, as a region. See `flow.while_loop` for `needed`."""
         position = span.start
 
         def test() -> Any:
@@ -428,7 +483,9 @@ class Runtime:
             body(position)
             position = position + span.step
 
-        self.repeat(test, one_iteration, [*variables, *variables_of(lambda: position)], stopped, unroll=False)
+        self.repeat(
+            test, one_iteration, [*variables, *variables_of(lambda: position)], stopped, False, needed
+        )
 
 
 _END = object()

@@ -66,6 +66,8 @@ class Trace:
     unsettled: Changes = field(default_factory=dict)
     #: Whether the graph is one rank's part, which cannot be differentiated any more.
     distributed: bool = False
+    #: Whether the function fills an empty cache, and so will see sequences of many lengths.
+    starts_a_cache: bool = False
 
 
 @dataclass
@@ -181,6 +183,7 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
         session.numbers.guarded_by_value(),
         session.symbols,
         _unsettled(session, changes, varying),
+        starts_a_cache=given.copies.starts_a_cache(session.watcher, result),
     )
 
 

@@ -7,6 +7,7 @@ Only the trace's own writes are undone, since other threads go on meanwhile.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -260,6 +261,18 @@ class Watcher:
                 place.set(journal[place])
                 if isinstance(place, Contents) and self.is_outside(place.owner):
                     self._log(place, changes[place], journal[place])
+
+    @contextmanager
+    def disowning(self) -> Iterator[None]:
+        """What the block is the first to look at, and leaves changed, was changed by another's hand."""
+        guarded, written = len(self.guards), len(self._writes)
+        yield
+        for place in list(itertools.islice(self._writes, written, None)):
+            del self._writes[place]
+        for place, value in list(itertools.islice(self.guards.items(), guarded, None)):
+            if not same(place.get(), value):
+                del self.guards[place]
+                self._unread.update([id(place.owner)] if isinstance(place, Contents) else [])
 
     def undo(self) -> Changes:
         """Puts the outside state back as it was, and gives what the trace had made of it."""

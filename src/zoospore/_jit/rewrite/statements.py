@@ -130,9 +130,16 @@ class FunctionRewriter(Expressions):
         bind = ast.Assign([self.visit(node.target)], unpacked(load(item), node.target))
         body = self._define(variables, [bind, *self._block(node.body)], item)
         loop = call(
-            "for_loop", self.visit(node.iter), load(body.name), cells(variables), self._stop_flag(node)
+            "for_loop", self._looped_over(node.iter), load(body.name), cells(variables), self._stop_flag(node)
         )
         return [body, ast.Expr(loop)]
+
+    def _looped_over(self, node: ast.expr) -> ast.expr:
+        """A range that nothing but the loop sees need not be a real one."""
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "range" and not node.keywords:
+            return ast.copy_location(call("counting", *map(self.visit, [node.func, *node.args])), node)
+        visited: ast.expr = self.visit(node)
+        return visited
 
     def visit_Raise(self, node: ast.Raise) -> Any:
         return [ast.Expr(call("raising")), self.generic_visit(node)]

@@ -1,0 +1,74 @@
+"""A Python loop over a size that varies is one loop in the graph, where its iterations are alike."""
+
+import pytest
+from helpers import assert_close, normal
+
+import zoospore as ms
+from zoospore import ops
+
+SHAPES = [(3, 4), (5, 2), (2, 7), (6, 4)]
+
+
+def filled_cell_by_cell(x):
+    mask, positions = ops.zeros(x.shape, ms.bool_), ops.arange(x.shape[1])
+    for i in range(x.shape[0]):
+        for j in range(len(positions)):
+            mask[i, j] = positions[j].item() <= i
+    return x * mask
+
+
+def recurrent(x):
+    state = 0
+    for step in range(len(x) - 1, -1, -1):
+        state = ops.tanh(state + x[step] * step)
+    return state
+
+
+def left_early(x):
+    total = x[0] * 0
+    for step in range(1, len(x), 2):
+        if total.sum() > 0:
+            break
+        total = total + x[step]
+    return total, step
+
+
+def first_row(x):
+    return next(iter(x)) * 2
+
+
+def stacked(x):
+    rows = []
+    for step in range(len(x)):
+        rows.append(x[step] * step)
+    return ops.stack(rows)
+
+
+def growing(x):
+    rows = x[:1]
+    for step in range(len(x)):
+        rows = ops.cat([rows, x[step][None]])
+    return rows
+
+
+def row_by_row(x):
+    return sum(row * at for at, row in enumerate(x))
+
+
+def graphs_for(function, shapes):
+    compiled, before = ms.jit(function, fullgraph=True, dynamic=1), ms.compile_count()
+    for shape in shapes:
+        assert_close(compiled(x := normal(*shape)), function(x), 1e-5)
+    return ms.compile_count() - before
+
+
+@pytest.mark.parametrize(
+    "function", [filled_cell_by_cell, recurrent, left_early, first_row, ms.grad(recurrent)]
+)
+def test_one_graph_serves_all_sizes(function):
+    assert graphs_for(function, SHAPES) == 1
+
+
+@pytest.mark.parametrize("function", [stacked, growing, row_by_row])
+def test_a_loop_that_has_to_be_unrolled_pins_its_own_size_alone(function):
+    assert graphs_for(function, [(3, 4), (3, 5), (3, 7), (4, 7)]) == 2
