@@ -62,8 +62,8 @@ def advance_an_iterator(x):
 
 CASES = [
     (lambda x: Tensor(np.sort(x.asnumpy())) + x, "converted to NumPy"),
-    (lambda x: x[x > 0] * 2, "depends on the values"),
-    (lambda x: ops.zeros(int(abs(x[0]))), "needs the value of a number"),
+    (lambda x: [x] * len(x[x > 0]), "needs a size that depends on the values"),
+    (lambda x: [x] * int(abs(x[0])), "needs the value of a number"),
     (lambda x: x.int() if x[0] > 0 else x, r"Int32\[3\] tensor on one path and a Float32\[3\]"),
     (lambda x: x if x[0] > 0 else None, "on one path only"),
     (lambda x: factorial(x[2].long()), "recursion on a tensor"),

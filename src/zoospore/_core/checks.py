@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from zoospore._core import library, staging
-from zoospore._core.dtypes import FROM_TORCH
+from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder
-from zoospore._core.shapes import broadcast_shapes
+from zoospore._core.shapes import broadcast_shapes, broadcasts_to
 
 _T = TypeVar("_T")
 _UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsupported dtype")
@@ -74,6 +74,10 @@ def integer(operator: str, argument: str, value: Any, least: int | None = None) 
     if type(value) is not int:
         if isinstance(value, bool) or not hasattr(value, "__index__"):
             raise TypeError(f"For '{operator}', '{argument}' must be an int, but got {value!r}.")
+        if isinstance(value, Holder) and value._data.numel() == 1 and is_integral(value._data.dtype):
+            value = staging.listed(value._data, f"a tensor is used as '{argument}'", least)
+            while isinstance(value, list):
+                [value] = value
         value = value if isinstance(value, torch.SymInt) else int(python_operator.index(value))
     if least is not None and value < least:
         raise ValueError(f"For '{operator}', '{argument}' must be at least {least}, but got {value}.")
@@ -89,7 +93,7 @@ def integers(operator: str, argument: str, value: Any, least: int | None = None)
         else:
             return value
     if isinstance(value, Holder):
-        value = staging.concrete(value._data, f"a tensor is used as '{argument}'").tolist()
+        value = staging.listed(value._data, f"a tensor is used as '{argument}'", least)
     if isinstance(value, tuple | list | range) or (isinstance(value, np.ndarray) and value.ndim):
         return tuple([integer(operator, argument, item, least) for item in value])
     return (integer(operator, argument, value, least),)
@@ -193,13 +197,8 @@ def broadcast(operator: str, *shapes: Sequence[int]) -> tuple[int, ...]:
 
 def fits(operator: str, shape: Sequence[int], target: Sequence[int]) -> None:
     """Checks that a value of `shape` can be broadcast into `target`."""
-    if (at := len(target) - len(shape)) >= 0:
-        for size in shape:
-            if size != 1 and size != target[at]:
-                break
-            at += 1
-        else:
-            return
+    if broadcasts_to(shape, target):
+        return
     broadcast(operator, shape, target)
     raise ValueError(f"For '{operator}', a value of shape {tuple(shape)} does not fit {tuple(target)}.")
 

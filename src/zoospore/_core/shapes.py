@@ -1,4 +1,8 @@
-"""Arithmetic on shapes, whose sizes may be symbolic."""
+"""Arithmetic on shapes, whose sizes may be symbolic.
+
+A trace does not check what this module finds of a size that depends on values, unless it finds it equal to
+another. So its answer for two different sizes must serve if they turn out to be equal, or to be one.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +22,26 @@ def are_surely_equal(first: Iterable[int], second: Iterable[int]) -> bool:
     for a, b in zip(first, second, strict=True):
         if type(difference := a - b) is not int or difference:
             return False
+    return True
+
+
+def depends_on_values(size: int) -> bool:
+    """Whether a trace could only guess at it, so that a form for all sizes is the better one."""
+    return getattr(size, "is_guessed", False)
+
+
+def is_one(size: int) -> bool:
+    """For a caller to which that is only a matter of broadcasting."""
+    return size == 1
+
+
+def broadcasts_to(shape: Sequence[int], target: Sequence[int]) -> bool:
+    if (at := len(target) - len(shape)) < 0:
+        return False
+    for size in shape:
+        if size != 1 and size != target[at]:
+            return False
+        at += 1
     return True
 
 

@@ -58,6 +58,12 @@ class Tracer(Protocol):
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
         """The values of a constant; for anything else the trace ends."""
 
+    def foreseen(self, payload: torch.Tensor) -> Any:
+        """What `tolist` gives, if it follows from constants and sizes; otherwise None."""
+
+    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> Any:
+        """See `listed`."""
+
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         """`detach`, recorded so that it also holds when the graph is differentiated later."""
 
@@ -162,6 +168,15 @@ def concrete(payload: torch.Tensor, use: str) -> torch.Tensor:
     """A real tensor whose values Python may read; `use` says why, for the fallback warning."""
     tracer = state.tracer
     return payload if tracer is None else tracer.concrete(payload, use)
+
+
+def listed(payload: torch.Tensor, use: str, least: int | None = None) -> Any:
+    """`tolist` for sizes and the like: a trace gets symbols for the integers that it does not know.
+
+    With a `least`, a call in which one of those is negative runs eagerly.
+    """
+    tracer = state.tracer
+    return payload.tolist() if tracer is None else tracer.listed(payload, use, least)
 
 
 def detach(payload: torch.Tensor) -> torch.Tensor:

@@ -17,11 +17,13 @@ from zoospore._eager.operators.comm import replicas
 from zoospore._eager.operators.comm.sharding import is_wanted
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._graph.ir.graph import Graph, TensorType, Value
+from zoospore._graph.ir.operators import Measuring
 from zoospore._graph.partition import batches, updates
 from zoospore._graph.partition.partition import Plan, partition
 from zoospore._graph.partition.preparation import prepared
 from zoospore._graph.partition.propagation import plan_inputs, whole
 from zoospore._graph.partition.rules import rule_of
+from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments, is_input
 from zoospore._jit.frontend.generality import Opener
@@ -102,6 +104,7 @@ def _plan_splits(graph: Graph, held: Held, written: Sequence[Value], known: dict
 
 
 def _part_of(
+    name: str,
     trace: Trace,
     holders: Sequence[Holder],
     adopting: bool,
@@ -113,6 +116,9 @@ def _part_of(
     shards_optimizer = trace.written and is_wanted() and settings.optimizer_sharding()
     if not (given or shards_optimizer or any(fixed) or _is_annotated(trace.graph)):
         return trace
+    if finds_sizes(trace.graph):
+        origin = next(node.origin for node in trace.graph.walk() if isinstance(node.op, Measuring))
+        _refuse(name, Failure("a size depends on the values of a tensor", origin[:2]), "tensors are")
     with without_dispatch_modes(), torch.no_grad():
         graph = composites.expand(trace.graph, lambda node: rule_of(node) is None)
         graph, count = prepared(graph, len(trace.written)), len(trace.layouts)
@@ -194,7 +200,7 @@ def _trace_whole_batch(
         traced.layouts, alone.layouts if alone else None, splits.values(), gradients
     )
     given = {at: (split, TensorType.of(arguments.leaves[at]._data)) for at, split in splits.items()}
-    return check, _part_of(traced, holders, adopting, given, results)
+    return check, _part_of(name, traced, holders, adopting, given, results)
 
 
 def trace_for_this_rank(
@@ -215,5 +221,5 @@ def trace_for_this_rank(
         found = _trace_whole_batch(name, function, arguments, adopting)
     check, traced = found or trace_call(function, arguments)
     if not found and not isinstance(traced, Failure) and (holders := check()) is not None:
-        traced = _part_of(traced, holders, adopting, {})
+        traced = _part_of(name, traced, holders, adopting, {})
     return (lambda: check() if settings.dataset_strategy() == strategy else None), traced

@@ -12,8 +12,9 @@ from zoospore._graph.backends.base import backend_running, library
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.ir.printer import as_python
-from zoospore._graph.runtime.program import Program, Programs
-from zoospore._jit import composites, fallback
+from zoospore._graph.runtime.driver import programs_of
+from zoospore._graph.runtime.program import Runnable
+from zoospore._jit import composites, fallback, faults
 from zoospore._jit.breaks.learning import unsettled_reason
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.frontend.arguments import Arguments
@@ -28,12 +29,13 @@ from zoospore._jit.variant import Variant
 Function = Callable[..., Any]
 
 
-def _summary(program: Program) -> list[str]:
-    kernels = [node for node in program.graph.walk() if node.op is ops.FUSED]
+def _summary(program: Runnable) -> list[str]:
+    graph, arena_bytes = program.described()
+    kernels = [node for node in graph.walk() if node.op is ops.FUSED]
     fused = {member for node in kernels for member in node.regions[0].nodes}
     calls = Counter(
         str(node.op).split(".")[:2][-1]
-        for node in program.graph.walk()
+        for node in graph.walk()
         if node not in fused
         and node.op not in ops.VIEWS
         and not node.regions
@@ -42,10 +44,10 @@ def _summary(program: Program) -> list[str]:
     listed = ", ".join(f"{count} {call}" for call, count in calls.most_common())
     return [
         f"# Fused kernels: {len(kernels)}, of {len(fused)} operators",
-        f"# Generated products: {sum(node.op is ops.CONTRACT for node in program.graph.walk())}",
+        f"# Generated products: {sum(node.op is ops.CONTRACT for node in graph.walk())}",
         f"# Library calls: {calls.total()}{f' ({listed})' if listed else ''}",
-        f"# Planned memory: {program.arena_bytes} bytes",
-        as_python(program.graph),
+        f"# Planned memory: {'depends on values' if arena_bytes is None else f'{arena_bytes} bytes'}",
+        as_python(graph),
     ]
 
 
@@ -77,7 +79,9 @@ def _graphs_between(trace: Trace, breaks: Sequence[Break]) -> Iterator[str]:
     cuts = {each.position: each for each in reversed(breaks) if each.ends_graph}
     for end, part in _parts(trace.graph, [*cuts]):
         yield f"\n# The graph up to {fallback.where(cuts[end].location) if end in cuts else 'the end'}"
-        programs = Programs(partial(composites.expand_unsupported, part), None, [])
+        programs = programs_of(
+            part, partial(composites.expand_unsupported, part), None, [], faults.reason_for
+        )
         yield from _summary(programs.at(tuple(trace.symbols.assumptions.values)))
 
 

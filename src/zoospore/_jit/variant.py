@@ -15,12 +15,14 @@ from zoospore._core.holder import Holder, wrap
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, TensorType, number_type
+from zoospore._graph.ir.graph import ABSENT, Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
-from zoospore._graph.runtime.program import Arenas, Program, Programs
+from zoospore._graph.runtime.driver import programs_of
+from zoospore._graph.runtime.program import Arenas, Runnable
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._graph.sizes.expressions import current
+from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
 from zoospore._jit.frontend.tracer import Trace
 from zoospore._jit.overlap import Overlap
@@ -69,9 +71,11 @@ class Variant:
         #: The types that they need. A symbolic one's sizes are for the entry to measure.
         self._open = [source.position for source in trace.symbols.tensors if source.place is not None]
         self._captured_types = self._outlined(self._types[self._count :])
-        self._programs = Programs(partial(_with_boundary, trace), trace.layouts, self._arenas)
         #: Why the graph could not be compiled, which is not tried again.
         self._fault: str | None = None
+        self._programs = programs_of(
+            trace.graph, partial(_with_boundary, trace), trace.layouts, self._arenas, faults.reason_for
+        )
 
     def _outlined(self, kinds: list[TensorType]) -> list[TensorType]:
         for at in self._open:
@@ -79,7 +83,7 @@ class Variant:
         return kinds
 
     @property
-    def program(self) -> Program:
+    def program(self) -> Runnable:
         """That for the sizes of the call that was traced."""
         return self._programs.at(tuple(self.trace.symbols.assumptions.values))
 
@@ -109,7 +113,8 @@ class Variant:
 
     @cached_property
     def _layouts(self) -> Callable[[Values], list[TensorType | None]]:
-        return evaluator(self.trace.layouts)
+        """A result of an unknown size stays as it is, as one with gaps does."""
+        return evaluator([ABSENT if unknowns_in(kind) else kind for kind in self.trace.layouts])
 
     def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder], sizes: Values) -> list[Any]:
         trace = self.trace
@@ -130,7 +135,11 @@ class Variant:
             target = wrap(inputs[at]) if at < self._count else holders[self._first_holders[at - self._count]]
             tape.write(target, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
         return [
-            value.item() if layout is None else conform(value, layout) if layout.is_dense else value
+            value.item()
+            if layout is None
+            else conform(value, layout)
+            if layout and layout.is_dense
+            else value
             for value, layout in zip(values, self._layouts(sizes), strict=False)
         ]
 
@@ -153,7 +162,7 @@ class Variant:
                 state.before_write(inputs[at])
         return self._program_at(sizes)(inputs)
 
-    def _program_at(self, sizes: Values) -> Program:
+    def _program_at(self, sizes: Values) -> Runnable:
         if self._fault is None:
             try:
                 return self._programs.at(sizes)

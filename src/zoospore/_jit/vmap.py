@@ -17,6 +17,7 @@ from zoospore._eager.autodiff.gradients import check_positions, jvp, split_aux, 
 from zoospore._eager.operators.shape import creation, shapes
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._jit import composites
 from zoospore._jit.frontend import choices, flow
 from zoospore._jit.jit import CompiledFunction
@@ -110,7 +111,7 @@ class _Mapped:
             updates = active.values([*(sample for _, sample in own), *captured])
         operands = operands_of(scope)
         graph = composites.expand(scope.close([*values, *updates], operands))
-        if loses_gradient(graph, [*stacks, *operands]):
+        if loses_gradient(graph, [*stacks, *operands]) or finds_sizes(graph):
             return self._looped(call, stacks, size)
         batch = Batch(size, has_paths(graph))
         inputs = [*(Item(stack, True) for stack in stacks), *map(Item, operands)]

@@ -9,6 +9,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.sizes.assumptions import pinned
+from zoospore._graph.sizes.unknowns import unknowns_in
 
 Region = Callable[..., Sequence[Any]]
 Step = Callable[[Node, tuple[Any, ...], dict[str, Any]], Any]
@@ -81,6 +82,8 @@ def constant_of(value: Value) -> torch.Tensor | None:
         if each.constant is not None or (node := each.node) in nodes:
             continue
         if node is None or node.regions or node.effects or node.op is ops.TO_TENSOR:
+            return None
+        if unknowns_in((node.args, node.kwargs)):
             return None
         nodes.update({node: None} if is_ready else {})
         pending += [] if is_ready else [(each, True), *((operand, False) for operand in node.operands)]

@@ -13,6 +13,7 @@ from zoospore._graph.ir.graph import Op, TensorType, Value, dense_strides, subst
 from zoospore._graph.ir.records import Declined, Types, record_of
 from zoospore._graph.sizes.assumptions import hinted, map_symbolic, pinned
 from zoospore._graph.sizes.expressions import Size, computed, hint
+from zoospore._graph.sizes.unknowns import is_unknown
 
 #: Gives the types for arguments whose sizes are numbers.
 Inference = Callable[[Op, Any, Any], Types]
@@ -76,13 +77,16 @@ def _measured(
     numbers = [*found.values()]
     measure = _measures.setdefault((key, *ranks), _measure(infer, op, arguments, numbers, ranks))
     sizes = iter(computed(measure, 1 + sum(ranks), *numbers))
-    # This guard fails for sizes that the kernel refuses.
-    pinned(next(sizes))
+    # This guard fails for sizes that the kernel refuses. Unknown ones are tried once they are found.
+    if not (is_guess := is_unknown(suits := next(sizes))):
+        pinned(suits)
 
     def plainest(size: int, axis: int, rank: int) -> Any:
         """An operand's size fuses with its like. The comparison is guarded, so a wrong guess is safe."""
         likely = (*(n for n in (0, 1) if n == hint(size)), *_likely_sizes(axis, rank, shapes, numbers))
-        return next((other for other in likely if hint(other) == hint(size) and other == size), size)
+        return next(
+            (other for other in likely if hint(other) == hint(size) and (is_guess or other == size)), size
+        )
 
     return [[plainest(next(sizes), axis, rank) for axis in range(rank)] for rank in ranks]
 

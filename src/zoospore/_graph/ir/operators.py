@@ -149,6 +149,43 @@ COUNT = Generated(
     types=lambda stop, *, dtype, device: TensorType((stop,), dtype, (1,), device),
 )
 
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measuring(Operator):
+    """One that finds the value of the unknown size that is its keyword `size`.
+
+    It is kept even if its results are not used, since the size may be. `count` reads the size off the
+    first, and takes the keywords too.
+    """
+
+    effects: Effect = Effect.RAISE
+    count: Callable[..., int]
+
+
+def _distinct(
+    x: torch.Tensor, *, consecutive: bool, axis: int | None, inverse: bool, counts: bool, size: int
+) -> list[torch.Tensor]:
+    kernel = torch.unique_consecutive if consecutive else torch.unique
+    found = kernel(x, return_inverse=inverse, return_counts=counts, dim=axis)
+    return [each.contiguous() for each in (found if inverse or counts else [found])]
+
+
+def _assume(left: float, right: float, *, relation: Callable[[float, float], bool], outcome: bool) -> None:
+    if relation(left, right) != outcome:
+        raise Abort("an operator treats a size that depends on the values of a tensor as a special case")
+
+
+#: `nonzero(mask, size)` has a row of coordinates for each element that holds. It lies column by column.
+NONZERO = Measuring(
+    "nonzero", lambda mask, *, size: mask.nonzero().t().contiguous().t(), count=lambda found, **_: len(found)
+)
+#: `measure(x, size)` gives the 0-d int64 `x`, which is the size.
+MEASURE = Measuring("measure", lambda x, *, size: x.clone(), count=lambda x, **_: int(x))
+#: The distinct elements or slices, or one of each run; then each one's place among them, and their counts.
+DISTINCT = Measuring("distinct", _distinct, count=lambda found, *, axis, **_: found.shape[axis or 0])
+#: Ends the call unless a guess about unknown sizes was right.
+ASSUME = Operator("assume", _assume, Effect.RAISE)
+
 PERMUTE, RESHAPE, EXPAND = aten.permute.default, aten.reshape.default, aten.expand.default
 SLICE, SELECT, UNFOLD = aten.slice.Tensor, aten.select.int, aten.unfold.default
 #: The result of these lies in their operand's memory.

@@ -1,6 +1,6 @@
 """Removes repeated and unused code, in regions too."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.rewriting import rewrite
 
 
-def _identity(value: Value) -> object:
+def identity(value: Value) -> Hashable:
     """Constants that hold one number are equal if their types and numbers are."""
     if value.constant is not None and value.type.span == value.type.dtype.itemsize:
         return value.type, repr(value.constant.as_strided((), ()).item())
@@ -36,7 +36,7 @@ def remove_common(graph: Graph) -> Graph:
         # Each user widens a mask or a 16-bit tensor itself, so that no float32 copy is stored.
         if node.op is ops.CAST and args[0].type.dtype in (torch.bool, *ops.HALVES):
             return None
-        key = builder, node.op, signature((args, kwargs), _identity)
+        key = builder, node.op, signature((args, kwargs), identity)
         if key not in seen:
             seen[key] = builder.repeat(node, args, kwargs, ())
         return seen[key]

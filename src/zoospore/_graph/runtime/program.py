@@ -6,6 +6,7 @@ that fails raises `Abort`, and its caller can run the function eagerly instead.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ _compiling = forks.awaited_lock()
 #: The idle arenas of one function. A call that finds none makes another, so no call waits for another: not
 #: one on a second thread, nor one from a callback of the first, nor one in a forked child.
 Arenas = list[Arena]
+Printouts = list[Callable[[], None]]
 Layouts = Sequence[TensorType | None]
 #: Makes a graph. It runs under the assumptions of the passes.
 Source = Callable[[], Graph]
@@ -54,21 +56,56 @@ class _Optimised(NamedTuple):
     substitutes: Programs | None
 
 
-class Program:
+class Runnable(ABC):
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
+    @property
+    @abstractmethod
+    def effects(self) -> Effect: ...
+
+    @abstractmethod
+    def described(self) -> tuple[Graph, int | None]:
+        """The optimised graph; and the bytes of its arena, unless they depend on values."""
+
+    @abstractmethod
+    def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
+        """The inputs and results are tensors and Python numbers. What is to be printed joins `printouts`."""
+
+    def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
+        printouts: Printouts = []
+        results = self.run(inputs, printouts)
+        if printouts and prints:
+            for show in printouts:
+                show()
+        return results
+
+    def logged(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """A call, of a graph without writes, that a recomputed block around it sees as one operator."""
+        if not operator_log.is_recording():
+            return self(inputs)
+        repeatable = not self.effects & (Effect.COLLECTIVE | Effect.HOST)
+        return list(operator_log.one_step(self, inputs, partial(self, prints=False) if repeatable else None))
+
+
+class Program(Runnable):
     def __init__(self, optimised: _Optimised, values: Values, arenas: Arenas) -> None:
         self.graph, self._optimised, self._values, self._arenas = optimised.graph, optimised, values, arenas
         self._module = optimised.modules.at(values).at(values)
         self.source, self.arena_bytes = self._module.source, self._module.size
 
+    @property
+    def effects(self) -> Effect:
+        return self.graph.effects
+
+    def described(self) -> tuple[Graph, int | None]:
+        return self.graph, self.arena_bytes
+
     @forks.cached_property
     def _timed(self) -> Module:
         return self._optimised.timed_modules.at(self._values).at(self._values)
 
-    def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
-        """The inputs and results are tensors and Python numbers."""
-        printouts: list[Callable[[], None]] = []
+    def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
+        printed = len(printouts)
         module = self._module if timing.listener is None else self._timed
         try:
             arena = self._arenas.pop()
@@ -79,29 +116,17 @@ class Program:
             if recording:
                 set_grad_enabled(False)
             try:
-                results = (arena.run if arena.module is module else arena.switch_to(module))(
-                    printouts, *inputs
-                )
+                return (arena.run if arena.module is module else arena.switch_to(module))(printouts, *inputs)
             finally:
                 self._arenas.append(arena)
         except ops.Abort as abort:
             if (substitutes := self._optimised.substitutes) is None or str(abort) != ops.NOT_FINITE:
                 raise
-            return substitutes.at(self._values)(inputs, prints)
+            del printouts[printed:]
+            return substitutes.at(self._values).run(inputs, printouts)
         finally:
             if recording:
                 set_grad_enabled(True)
-        if printouts and prints:
-            for show in printouts:
-                show()
-        return results
-
-    def logged(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        """A call, of a graph without writes, that a recomputed block around it sees as one operator."""
-        if not operator_log.is_recording():
-            return self(inputs)
-        repeatable = not self.graph.effects & (Effect.COLLECTIVE | Effect.HOST)
-        return list(operator_log.one_step(self, inputs, partial(self, prints=False) if repeatable else None))
 
 
 def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Arenas) -> _Optimised:

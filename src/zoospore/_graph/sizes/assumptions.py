@@ -6,12 +6,13 @@ import itertools
 import math
 import operator
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from zoospore._core.notices import user_location
+from zoospore._core.staging import GraphBreak
 from zoospore._graph.sizes import expressions
 from zoospore._graph.sizes.expressions import (
     Atom,
@@ -20,6 +21,7 @@ from zoospore._graph.sizes.expressions import (
     Size,
     Symbolic,
     Term,
+    Unknown,
     given,
     lowest,
     of_atom,
@@ -39,6 +41,7 @@ _REBUILDERS: dict[object, Callable[[int, int], int]] = {
     min: expressions.minimum,
     max: expressions.maximum,
 }
+NEEDED = "Python or an operator needs a size that depends on the values of a tensor"
 _SIGNS = {"eq": "==", "ne": "!=", "ge": ">=", "gt": ">", "le": "<=", "lt": "<", "is_same_float": "=="}
 
 
@@ -73,7 +76,7 @@ class Guard(NamedTuple):
         return text if self.outcome else text.replace(" == ", " != ") if sign == "==" else f"not {text}"
 
 
-def _asker() -> str:
+def asker() -> str:
     frame = sys._getframe(1)
     while frame.f_back and (
         frame.f_code.co_filename.startswith(_FOLDER) or frame.f_globals.get("__relays__")
@@ -100,6 +103,20 @@ class Assumptions:
         self._neighbours: dict[tuple[int, int], Assumptions] = {}
         #: For a neighbour, how many guards there were when it was last tested, and whether it met them.
         self._admitted: dict[Assumptions, tuple[int, bool]] = {}
+
+    @classmethod
+    def replacing(cls, solutions: Mapping[Any, float]) -> Assumptions:
+        """Its `resolved` puts these in the place of their atoms."""
+        made = cls()
+        made._solved = dict(solutions)
+        return made
+
+    def with_equation(self, zero: int) -> Assumptions:
+        """One that resolves as this one does, and knows this to be zero too."""
+        made = self.replacing(self._solved)
+        if isinstance(zero := made.resolved(zero), Size):
+            made._solve(zero)
+        return made
 
     @property
     def guards(self) -> list[Guard]:
@@ -128,6 +145,8 @@ class Assumptions:
     def value(self, thing: Any) -> Any:
         if not isinstance(thing, Symbolic):
             return thing
+        if thing.unknowns:
+            return self._evaluated(thing)
         if thing not in self._hints:
             self._hints[thing] = self._evaluated(thing)
         return self._hints[thing]
@@ -135,6 +154,8 @@ class Assumptions:
     def _evaluated(self, thing: Symbolic) -> object:
         if isinstance(thing, Size):
             return sum(factor * math.prod(map(self.value, m)) for m, factor in thing.terms.items())
+        if isinstance(thing, Unknown):
+            return thing.guesses.hint(thing)
         term = cast(Term, thing)
         return (
             self.values[term.args[0]]
@@ -158,6 +179,8 @@ class Assumptions:
         if isinstance(thing, Size):
             solution = cast(Callable[[Atom], int], self.resolved)
             return sum(factor * math.prod(map(solution, m)) for m, factor in thing.terms.items())
+        if isinstance(thing, Unknown):
+            return of_atom(thing)
         term = cast(Term, thing)
         args = [*map(self.resolved, term.args)]
         if term.function is not given and not any(isinstance(argument, Symbolic) for argument in args):
@@ -171,7 +194,7 @@ class Assumptions:
         outcome = relation(self.value(left), self.value(right))
         key = relation, *(id(side) if isinstance(side, Symbolic) else repr(side) for side in (left, right))
         if key not in self._guards:
-            self._guards[key] = Guard(relation, left, right, outcome, user_location(), _asker())
+            self._guards[key] = Guard(relation, left, right, outcome, user_location(), asker())
         return outcome
 
     def proves(self, relation: Relation, a: float, b: float) -> bool | None:
@@ -191,7 +214,11 @@ class Assumptions:
         if (outcome := self.proves(relation, a, b)) is not None:
             return outcome
         a, b = self.resolved(a), self.resolved(b)
-        if not (isinstance(a, int | Size) and isinstance(b, int | Size)):
+        are_ints = isinstance(a, int | Size) and isinstance(b, int | Size)
+        for side in (a - b,) if are_ints else (a, b):
+            if isinstance(side, Symbolic) and side.unknowns:
+                return side.unknowns[-1].guesses.guess(relation, a, b)
+        if not are_ints:
             return self._record(relation, a, b)
         if relation is operator.eq:
             if is_equal := self._record(relation, a - b, 0):
@@ -240,6 +267,8 @@ class Assumptions:
 
     def pin(self, number: _N) -> _N:
         """Its value, which every call has to have from now on."""
+        if isinstance(number, Symbolic) and number.unknowns:
+            raise GraphBreak(NEEDED)
         value: _N = self.value(number)
         if isinstance(number := self.resolved(number), Real):
             self._record(is_same_float, number, value)
@@ -261,7 +290,8 @@ class Assumptions:
                 rest = factor * of_atom(atom := monomial[0]) - zero
                 solution = expressions.exact_quotient(rest, factor)
                 if solution is not None and not (isinstance(rest, Size) and atom in rest.closure):
-                    age = (0, atom.args[0]) if atom.function is given else (1, atom.serial)
+                    is_given = atom.function is given and not isinstance(atom, Unknown)
+                    age = (0, atom.args[0]) if is_given else (1, atom.serial)
                     found.append((lowest(solution) >= atom.bounds[0], age, atom, solution))
         if found:
             self._replace(*max(found, key=lambda each: each[:2])[2:])

@@ -55,7 +55,7 @@ class Script:
             if isinstance(number, Size):
                 source = polynomial_text(number, self.text)
             elif (term := cast(Term, number)).function is given:
-                source = f"values[{term.args[0]}]"
+                source = f"values[{term.args[0]!r}]"
             else:
                 source = self._call(term.function, *term.args)
             self._names[number] = source if source.isidentifier() else f"z{len(self._names)}"

@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 
 if TYPE_CHECKING:
     from zoospore._graph.sizes.assumptions import Assumptions
+    from zoospore._graph.sizes.unknowns import Guesses
 
 _N = TypeVar("_N", int, float)
 Function = Callable[..., Any]
@@ -65,6 +66,11 @@ class Symbolic:
         """All that it is made of."""
         return frozenset[Symbolic]().union(*({part} | part.closure for part in self.parts))
 
+    @cached_property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        """Those that it is or is made of, the oldest first."""
+        return tuple(sorted((part for part in {self, *self.closure} if type(part) is Unknown), key=_serial))
+
 
 class Term(Symbolic):
     """`function(*args)`, where some of the arguments are symbolic."""
@@ -87,7 +93,7 @@ class Term(Symbolic):
 
     def __repr__(self) -> str:
         if self.function is given:
-            return f"s{self.args[0]}"
+            return f"{'s' * (type(self.args[0]) is int)}{self.args[0]}"
         if self.function is operator.floordiv:
             texts = (f"{a!r}" if repr(a).isalnum() else f"({a!r})" for a in self.args)
             return f"({' // '.join(texts)})"
@@ -100,7 +106,8 @@ class Atom(Term):
     @cached_property
     def depth(self) -> int:
         return max(
-            (atom.depth + 1 for part in self.parts for atom in part.parts if type(atom) is Atom), default=0
+            (atom.depth + 1 for part in self.parts for atom in part.parts if isinstance(atom, Atom)),
+            default=0,
         )
 
     @cached_property
@@ -117,6 +124,12 @@ class Atom(Term):
             if lowest(top) >= 0 <= lowest(divisor):
                 return 0, highest(top)
         return 0 if self.function is operator.getitem else -math.inf, math.inf
+
+
+class Unknown(Atom):
+    """A symbol whose value a node of the graph finds. It has a name for a position. See `unknowns`."""
+
+    guesses: Guesses
 
 
 def _of_terms(terms: Terms) -> int:
@@ -335,6 +348,7 @@ class _Numeric(Symbolic):
         if self is other or state.assumptions is None or not isinstance(other, _OPERANDS):
             return self is other
         is_special = not isinstance(other, Symbolic) and other in (0, 1)
+        is_special |= any(isinstance(side, Symbolic) and side.unknowns for side in (self, other))
         number, assumptions = cast(float, self), state.assumptions
         if not is_special and (hint(number) != hint(other) or assumptions.is_coincidence(number, other)):
             return False

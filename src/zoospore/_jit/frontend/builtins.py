@@ -24,7 +24,7 @@ from zoospore._jit.frontend.host_values import HostValue
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
 from zoospore._jit.frontend.watcher import IDENTITY
-from zoospore._jit.tracing.symbols import is_traced_number, number_of, shown
+from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, number_of, shown
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
@@ -43,9 +43,9 @@ class RuntimeRange:
 
 
 def as_index(value: Any) -> Any:
-    if not isinstance(value, Holder):
-        return operator.index(value)
-    if not is_integral(value._data.dtype) or value._data.numel() != 1:
+    if not isinstance(value := numbers.at_run_time(value), Holder):
+        return value if is_traced_number(value) and isinstance(value, int) else operator.index(value)
+    if not is_integral(value._data.dtype) or not (is_guessed(count := value._data.numel()) or count == 1):
         raise TypeError("Only an integer Tensor with one element can stand for an int.")
     return numbers.from_tensor(value, int, "an index")
 
@@ -202,7 +202,12 @@ def _operator(name: str) -> Override:
 
 def _mathematical(name: str) -> Override:
     def apply(_: Runtime, value: Any, *rest: Any) -> Any:
-        if is_traced_number(value) and not rest and name in ("sqrt", "log") and value > 0:
+        if (
+            is_traced_number(value := numbers.at_run_time(value))
+            and not rest
+            and name in ("sqrt", "log")
+            and value > 0
+        ):
             return shown(formula(getattr(math, name), number_of(value)))
         if rest or not isinstance(value, Holder):
             return getattr(math, name)(value, *rest)

@@ -18,6 +18,7 @@ from zoospore._jit.frontend import choices, objects, policy, queries
 from zoospore._jit.frontend.builtins import OVERRIDES, SELF_GUARDING, TAKING_CHOICES
 from zoospore._jit.frontend.context import ContextVariables
 from zoospore._jit.frontend.exposure import Exposure, enter
+from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.natives import Function, Natives, is_blind, refuse_impure
 from zoospore._jit.rewrite import is_rewritten, rewrite
 
@@ -87,7 +88,10 @@ class Calls:
     def _as_it_is(self, function: FunctionType) -> Function:
         if policy.is_opaque(function):
             hook = self._attribute_hook(function, function.__name__)
-            return hook or partial(choices.call_nested, self._runtime.session, function)
+            session = self._runtime.session
+            return hook or partial(
+                choices.call_nested, session, partial(operating, session.recorder, function)
+            )
         if function.__code__ is _CONTEXT_MANAGER:
             return contextlib.contextmanager(self.callee(vars(function)["__wrapped__"]))
         if function.__code__ is _DISPATCHER:

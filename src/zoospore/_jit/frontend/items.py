@@ -11,6 +11,7 @@ from zoospore._core.holder import Holder
 from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.forms import RuntimeChoice
+from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.locations import Global
 from zoospore._jit.frontend.natives import Function
 from zoospore._jit.frontend.numbers import RuntimeNumber
@@ -41,6 +42,8 @@ class Items:
             runtime.protocols.operands(protocols.INDEX, *parts, depth=1)
         if value and isinstance(owner, list) and isinstance(index, slice):
             value = (runtime.iterable(*value),)
+        if isinstance(owner, Holder):
+            native = partial(operating, runtime.session.recorder, native)
         with self._watcher.changing([] if native is operator.getitem else [owner]):
             return native(owner, index, *value)
 
@@ -87,7 +90,7 @@ class Items:
             index = as_index(index)
             if isinstance(index, RuntimeNumber):
                 return self._chosen_by(index)
-        source, subscript = slices.in_two_steps(owner, index)
+        source, subscript = slices.in_two_steps(runtime.session, owner, index)
         item = self._call("__getitem__", operator.getitem, source, subscript)
         parts = index if isinstance(index, tuple) else (index,)
         if source is not owner or (
@@ -119,7 +122,8 @@ class Items:
             position, session = _position(index, len(owner)), self._runtime.session
             self[:] = [flow.pick(session, position == at, value, old) for at, old in enumerate(owner)]
         else:
-            self._call("__setitem__", operator.setitem, *slices.in_two_steps(owner, index), value)
+            target, subscript = slices.in_two_steps(self._runtime.session, owner, index)
+            self._call("__setitem__", operator.setitem, target, subscript, value)
 
     def __delitem__(self, index: object) -> None:
         self._call("__delitem__", operator.delitem, self._owner, index)

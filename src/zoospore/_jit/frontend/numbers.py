@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,13 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from zoospore._core import staging
+from zoospore._core import devices, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import number_type
+from zoospore._graph.sizes.expressions import Relation, Size
+from zoospore._graph.sizes.unknowns import indicator
+from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import is_guessed, number_of
 
 KINDS = (bool, int, float)
 #: Python's ints do not overflow, so a call in which one gets this large is left to eager mode.
@@ -43,14 +48,48 @@ def payload_of(value: Any, kind: type) -> torch.Tensor:
     return to_payload(value, number_type(kind).dtype)
 
 
+def _size_in(payload: torch.Tensor) -> Any:
+    """The value of a 0-d payload, if it follows from the sizes of the call."""
+    size = recorder.current().read_back(payload)
+    return None if is_guessed(size) else size
+
+
 def number(payload: torch.Tensor) -> Any:
-    """The value of a 0-d payload: a Python number if it is a constant."""
+    """The value of a 0-d payload: a Python number if it is a constant, or a size."""
     active = recorder.current()
     known = active.values([payload])[0].constant
     if known is not None:
         with active.building():
             return known.item()
-    return RuntimeNumber(payload)
+    return RuntimeNumber(payload) if (size := _size_in(payload)) is None else size
+
+
+def at_run_time(value: Any) -> Any:
+    """A size that depends on values as a `RuntimeNumber`, to branch on; anything else as it is."""
+    return (
+        RuntimeNumber(payload_of(value, int if isinstance(value, int) else float))
+        if is_guessed(value)
+        else value
+    )
+
+
+def compared(relation: Relation, left: Any, right: Any) -> Any:
+    """`relation(left, right)` for numbers, or tuples of them, with unknown sizes; otherwise None."""
+    if isinstance(left, tuple) and isinstance(right, tuple) and relation in (operator.eq, operator.ne):
+        if not (any(map(is_guessed, (*left, *right))) and all(isinstance(n, int) for n in (*left, *right))):
+            return None
+        gaps = (abs(a - b) for a, b in zip(left, right, strict=False))
+        left, right = sum(gaps) if len(left) == len(right) else 1, 0
+    elif not ((is_guessed(left) or is_guessed(right)) and kind_of(left) and kind_of(right)):
+        return None
+    if not (isinstance(left, int) and isinstance(right, int)):
+        return relation(at_run_time(left), at_run_time(right))
+    if not is_guessed(gap := left - right):
+        return relation(gap, 0)
+    if isinstance(outcome := indicator(relation, number_of(gap)), Size):
+        emit = recorder.current().emit
+        return RuntimeNumber(emit(ops.NUMBER, outcome, dtype=torch.bool, device=str(devices.current())))
+    return bool(outcome)
 
 
 def require(condition: torch.Tensor, reason: str) -> None:
@@ -67,6 +106,8 @@ def _require_small(estimate: torch.Tensor) -> None:
 def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
     """What `bool`, `int`, `float` or `item` give. No gradient flows through a Python number."""
     payload = tensor._data
+    if is_guessed(payload.numel()):
+        payload = operating(recorder.current(), payload.reshape, ())
     if payload.numel() != 1:
         raise ValueError(
             f"For {use}, the Tensor must have one element, but has shape {tuple(payload.shape)}."
@@ -74,6 +115,8 @@ def from_tensor(tensor: Holder, kind: type | None, use: str) -> Any:
     if payload.dtype.is_complex or payload.dtype is torch.uint64:
         raise GraphBreak(f"{use} needs the value of a tensor")
     payload = staging.detach(payload).reshape(())
+    if kind in (int, None) and payload.dtype is not torch.bool and (size := _size_in(payload)) is not None:
+        return size
     if kind is int and payload.dtype.is_floating_point:
         require(payload.double().abs() < LARGEST, "a float is not finite, or too large for an int64")
     elif kind in (int, None) and payload.dtype is torch.int64 and not isinstance(tensor, WeakScalar):
@@ -93,7 +136,7 @@ def _binary(
     """
 
     def apply(left: Any, right: Any) -> Any:
-        left, right = (side.item() if isinstance(side, np.generic) else side for side in (left, right))
+        left, right = (v.item() if isinstance(v, np.generic) else at_run_time(v) for v in (left, right))
         if not (kind_of(left) and kind_of(right)):
             return NotImplemented
         kind = widest(least, kind_of(left), kind_of(right))

@@ -19,7 +19,7 @@ from zoospore._jit.frontend.exposure import Exposure, items_in
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, VIEWS
 from zoospore._jit.frontend.queries import is_query
 from zoospore._jit.frontend.watcher import Watcher
-from zoospore._jit.tracing.symbols import is_traced_number
+from zoospore._jit.tracing.symbols import is_guessed, is_traced_number
 
 ITERATION = ("__iter__", "__next__", "__getitem__", "__len__")
 TRUTH = ("__bool__", "__len__")
@@ -144,7 +144,11 @@ class Protocols:
     def length(self, thing: object) -> int:
         if method := self._traced(thing, "__len__"):
             length = cast(int, method())
-            return length if is_traced_number(length) and length >= 0 else range(length).stop
+            return (
+                length
+                if is_guessed(length) or (is_traced_number(length) and length >= 0)
+                else range(length).stop
+            )
         if isinstance(thing, Holder) and not isinstance(thing, WeakScalar) and thing._data.ndim:
             return thing._data.shape[0]
         self.operands(("__len__",), thing)

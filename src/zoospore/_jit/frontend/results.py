@@ -18,18 +18,20 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir.graph import Value
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
+from zoospore._graph.sizes.expressions import of_atom
+from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.host_values import HostValue, kept_by_graph, made_from_viewed, viewed_by
 from zoospore._jit.frontend.locations import CONTAINERS
-from zoospore._jit.frontend.numbers import RuntimeNumber
+from zoospore._jit.frontend.numbers import RuntimeNumber, payload_of
 from zoospore._jit.frontend.policy import IMMUTABLE
 from zoospore._jit.frontend.session import Session
 from zoospore._jit.frontend.text import RuntimeText
 from zoospore._jit.frontend.watcher import IDENTITY
 from zoospore._jit.rewrite import is_rewritten
-from zoospore._jit.tracing.symbols import is_traced_number, number_of
+from zoospore._jit.tracing.symbols import is_traced_number, number_of, shown
 from zoospore._jit.tracing.traced import Memory
 
 
@@ -133,6 +135,20 @@ class Results:
         traced = self._session.recorder.lift(payload)
         return self._output(self._session.recorder.values([traced])[0], None if is_number else traced.kind)
 
+    def _sizes(self, thing: object) -> Maker:
+        """The unknown sizes in it become outputs."""
+        evaluate: Callable[[Any], object] = evaluator(thing)
+        outputs = {
+            unknown.args[0]: self._whole(payload_of(shown(of_atom(unknown)), int), is_number=True)
+            for unknown in unknowns_in(thing)
+        }
+
+        def with_unknowns(call: Call) -> object:
+            found = {name: call.outputs[at] for name, at in outputs.items()}
+            return evaluate({**dict(enumerate(call.values)), **found})
+
+        return with_unknowns if outputs else lambda call: evaluate(call.values)
+
     def _tensor(self, tensor: Tensor, shared: set[Memory]) -> Maker:
         """A view of an input, or of another result, is made as a view again."""
         payload = self._session.read(tensor)
@@ -148,11 +164,11 @@ class Results:
         if not is_input and memory not in self._bases:
             self._bases[memory] = self._output(memory.value, memory.layout)
         at = self._session.input_position(memory) if is_input else self._bases[memory]
-        stopped, geometry = payload.stops_gradient, evaluator((kind.shape, kind.strides, payload.offset))
+        stopped, geometry = payload.stops_gradient, self._sizes((kind.shape, kind.strides, payload.offset))
 
         def make_view(call: Call) -> Tensor:
             base = (call.inputs if is_input else call.outputs)[at]
-            shape, strides, offset = geometry(call.values)
+            shape, strides, offset = geometry(call)
             return wrap(
                 (base.detach() if stopped else base).as_strided(
                     shape, strides, base.storage_offset() + offset
@@ -165,7 +181,7 @@ class Results:
         if (viewed := viewed_by(value)) is None:
             take = kept_by_graph(value)
             return lambda _: take()
-        make_tensor, make = self._tensor(self._session.read(viewed), shared), made_from_viewed(value)
+        make_tensor, make = self._tensor(wrap(self._session.read(viewed)), shared), made_from_viewed(value)
         return lambda call: make(make_tensor(call))
 
     def _leaf(self, leaf: Any, shared: set[Memory]) -> Maker:
@@ -174,8 +190,7 @@ class Results:
         if (nth := self._copies.get(id(leaf))) is not None:
             return lambda call: call.objects[nth]
         if is_traced_number(leaf):
-            number = evaluator(number_of(leaf))
-            return lambda call: number(call.values)
+            return self._sizes(number_of(leaf))
         if isinstance(leaf, slice):
             bounds = [self._leaf(bound, shared) for bound in (leaf.start, leaf.stop, leaf.step)]
             return lambda call: slice(*(make(call) for make in bounds))

@@ -22,6 +22,7 @@ from zoospore._jit.frontend.calls import Calls
 from zoospore._jit.frontend.deferral import Deferral
 from zoospore._jit.frontend.exposure import Exposure
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
+from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.host_values import HostValue, as_number, computed, is_among, refuse
 from zoospore._jit.frontend.items import Items
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Attribute, Global, Variable, variables_of
@@ -30,7 +31,7 @@ from zoospore._jit.frontend.protocols import Protocols
 from zoospore._jit.frontend.session import Session, is_limitation
 from zoospore._jit.frontend.survey import Survey
 from zoospore._jit.frontend.text import RuntimeText, deferred
-from zoospore._jit.tracing.symbols import is_traced_number, plain
+from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, plain
 
 Thunk = Callable[[], Any]
 
@@ -217,6 +218,8 @@ class Runtime:
             return choices.call(self.session, self.truth, value)
         if isinstance(value, HostValue):
             value = as_number(computed(bool, value))
+        if is_guessed(value):
+            return numbers.compared(operator.ne, value, 0)
         if not isinstance(value, Holder):
             holds = self.protocols.truth(value)
             return holds if type(holds) is bool else self.truth(holds)
@@ -236,12 +239,17 @@ class Runtime:
         plain = name.removeprefix("i") if name not in ("invert", "index") else name
         methods, depth = [f"__{each}__" for each in (name, plain, f"r{plain}")], 0
         if plain in _COMPARISONS:
+            if (result := numbers.compared(getattr(operator, plain), *operands)) is not None:
+                return result
             methods, depth = [*protocols.COMPARISON], protocols.ALL_THE_WAY
         elif plain == "mod" and isinstance(operands[0], str | bytes):
             methods, depth = [*protocols.TEXT, *protocols.NUMBER], protocols.ALL_THE_WAY
         reached = self.protocols.operands(methods, *operands, depth=depth)
         if name == plain or not (reached or isinstance(operands[0], CONTAINERS)):
-            return self.made(getattr(operator, f"__{name}__")(*operands))
+            run = getattr(operator, f"__{name}__")
+            if isinstance(operands[0], Holder) or isinstance(operands[-1], Holder):
+                return operating(self.session.recorder, run, *operands)
+            return self.made(run(*operands))
         if isinstance(operands[0], list | deque) and name == "iadd":
             operands = operands[0], self.iterable(operands[1])
         with self._watcher.changing(reached or operands[:1]):
@@ -292,8 +300,8 @@ class Runtime:
             isinstance(item, RuntimeNumber) and isinstance(container, set | frozenset | dict)
         )
         if by_value and (
-            isinstance(item, Holder)
-            or (isinstance(container, list | tuple) and any(isinstance(v, Holder) for v in container))
+            _depends_on_values(item)
+            or (isinstance(container, list | tuple) and any(map(_depends_on_values, container)))
         ):
             return self.callee(any)(entry is item or self.operate("eq", entry, item) for entry in container)
         return self.truth(self.protocols.contains(container, item))
@@ -489,6 +497,10 @@ class Runtime:
 
 
 _END = object()
+
+
+def _depends_on_values(value: object) -> bool:
+    return isinstance(value, Holder) or is_guessed(value)
 
 
 def _flag(variables: list[Variable], name: str | None) -> Thunk:

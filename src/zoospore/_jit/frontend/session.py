@@ -32,6 +32,7 @@ from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.scope import Scope, operands_of
+from zoospore._jit.tracing.symbols import is_guessed, shown
 from zoospore._jit.tracing.traced import Memory, Traced
 
 #: One thread traces at a time.
@@ -89,6 +90,13 @@ def is_limitation(error: BaseException) -> bool:
     """Whether an exception comes from a stand-in being where Python wanted the real thing."""
     return isinstance(error, TypeError | AttributeError | RuntimeError | ValueError) and any(
         name in text for name in _STAND_INS for text in error.args[:1] if isinstance(text, str)
+    )
+
+
+def _may_be_setting(payload: torch.Tensor) -> bool:
+    """Such as a shape or an axis."""
+    return (
+        is_integral(payload.dtype) and not is_guessed(count := payload.numel()) and count <= _LONGEST_SETTING
     )
 
 
@@ -199,6 +207,7 @@ class Session:
         except AttributeError:
             PAYLOAD_SLOT.__set__(holder, payload)
             return
+        self.recorder.changes += 1
         if old.memory.scope is not self.recorder.scope:
             self.watcher.note(Payload(holder, self))
         # A gradient transform puts back what it took out, which in a region is the stand-in for it.
@@ -235,6 +244,33 @@ class Session:
         location.set(value)
 
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
+        if (known := self._known(payload)) is None:
+            raise GraphBreak(use)
+        return known
+
+    def foreseen(self, payload: torch.Tensor) -> Any:
+        if (sizes := self.recorder.read_back(payload)) is not None:
+            return sizes
+        known = self._known(payload)
+        with self.recorder.building():
+            return None if known is None else known.tolist()
+
+    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> Any:
+        if (foreseen := self.foreseen(payload)) is not None:
+            return foreseen
+        if payload.dtype is torch.bool or not _may_be_setting(payload):
+            raise GraphBreak(use)
+        return self._measured(payload.to(torch.int64), least is None)
+
+    def _measured(self, payload: torch.Tensor, may_be_negative: bool) -> Any:
+        if payload.ndim:
+            return [self._measured(row, may_be_negative) for row in payload.unbind()]
+        [value] = self.recorder.values([payload])
+        with self.recorder.building():
+            return shown(self.recorder.selections.size(value, may_be_negative))
+
+    def _known(self, payload: torch.Tensor) -> torch.Tensor | None:
+        """Its values, if they are the same in every call that meets the guards."""
         [value] = self.recorder.values([payload])
         with self.recorder.building():
             known = constant_of(value) if self.symbols.origins else value.constant
@@ -243,13 +279,13 @@ class Session:
         # Programs keep shapes and axes in tensors. A small captured one is guarded by its values.
         own = self.recorder.lift(payload)
         held = own.memory.scope.original(own)
-        is_setting = is_integral(held.dtype) and held.numel() <= _LONGEST_SETTING
+        is_setting = _may_be_setting(held)
         holder = next((holder for holder, first in self.captures if first is held), None)
         if holder is None or not is_setting or holder._is_state or own.memory.version or held.memory.version:
             for given in self.arguments if is_setting else ():
                 if self.peek(given) is held:
                     self.watcher.note_use(given, IDENTITY)
-            raise GraphBreak(use)
+            return None
         self.watcher.watch(_Values(holder))
         with self.recorder.building():
             return self.real_payload(holder).clone()

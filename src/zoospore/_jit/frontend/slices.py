@@ -1,10 +1,11 @@
-"""Slices such as `x[i : i + 2]`, whose place depends on a tensor but whose length does not.
+"""Slices whose bounds depend on a tensor. In general those become unknown sizes.
 
-The length is read off the graph, and the compiled call checks it and the bounds. So a slice that Python
-would clip, or arithmetic that overflows, only makes that call run eagerly.
+One such as `x[i : i + 2]` needs none. Its length is read off the graph, and the compiled call checks that and
+the bounds. So a slice that Python would clip, or arithmetic that overflows, only makes that call run eagerly.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,10 +13,13 @@ import torch
 from zoospore._core.holder import Holder, wrap
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Value
+from zoospore._graph.sizes.expressions import lowest
 from zoospore._jit.frontend import numbers
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.numbers import RuntimeNumber
+from zoospore._jit.frontend.session import Session
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import is_guessed, number_of
 
 _SAME_VALUE = (ops.aten._to_copy.default, ops.aten.clone.default, ops.RESHAPE, ops.STOP_GRADIENT)
 _SIGNS = {ops.aten.add.Tensor: 1, ops.aten.sub.Tensor: -1}
@@ -61,7 +65,7 @@ def _positions(part: slice, size: int) -> Any:
         _add(terms, last, 1)
         _add(terms, first, -1)
     length = int(terms.pop(None, 0))
-    if any(terms.values()) or step < 1 or not 0 < length <= size:
+    if any(terms.values()) or step < 1 or is_guessed(size) or not 0 < length <= size:
         return None
     inside = (start._data >= 0) & (stop._data <= size) & (stop._data - start._data == length)
     numbers.require(inside, "a slice that depends on a tensor is not inside its axis")
@@ -72,11 +76,8 @@ def _is_traced(part: Any) -> bool:
     return isinstance(part, slice) and isinstance(part.start, Holder) and isinstance(part.stop, Holder)
 
 
-def in_two_steps(owner: Any, index: Any) -> tuple[Any, Any]:
-    """A view of `owner` and a subscript without traced slices that together mean `owner[index]`.
-
-    Where there are none, or they cannot be replaced, the arguments themselves.
-    """
+def _of_fixed_lengths(owner: Any, index: Any) -> tuple[Any, Any]:
+    """The arguments themselves, unless all traced slices have such a length."""
     parts = index if isinstance(index, tuple) else (index,)
     plain = all(part is None or part is Ellipsis or type(part) in (int, slice) for part in parts)
     if not (isinstance(owner, Holder) and plain and any(map(_is_traced, parts))):
@@ -93,3 +94,45 @@ def in_two_steps(owner: Any, index: Any) -> tuple[Any, Any]:
         return owner, index
     crossed = [positions.reshape(-1, *[1] * (len(found) - 1 - at)) for at, positions in enumerate(found)]
     return view, (*[slice(None)] * min(axes), *crossed)
+
+
+def _bound(session: Session, bound: Any, size: int) -> Any:
+    """Counted from the start of the axis, unless it is known."""
+    if is_guessed(bound) and lowest(number_of(bound)) < 0:
+        bound = numbers.at_run_time(bound)
+    if not isinstance(bound, Holder):
+        return bound
+    if not isinstance(bound := as_index(given := bound), RuntimeNumber):
+        return bound
+    if (foreseen := session.foreseen(given._data)) is not None and not is_guessed(foreseen):
+        return given
+    inside = torch.where(bound._data < 0, bound._data + size, bound._data).clamp(min=0)
+    return session.listed(inside, "a tensor is the bound of a slice", 0)
+
+
+def _axes_taken(part: object) -> int:
+    is_mask = isinstance(part, Holder) and part._data.dtype is torch.bool
+    return part._data.ndim if is_mask else int(part is not None)  # type: ignore[attr-defined]
+
+
+def _with_sizes(session: Session, shape: Sequence[int], index: Any) -> Any:
+    parts = list(index) if isinstance(index, tuple) else [index]
+    for at, part in enumerate(parts):
+        is_forward = isinstance(part, slice) and (
+            part.step is None or (type(part.step) is int and part.step > 0)
+        )
+        if is_forward and any(
+            isinstance(bound, Holder) or is_guessed(bound) for bound in (part.start, part.stop)
+        ):
+            is_late = any(other is Ellipsis for other in parts[:at])
+            size = shape[-sum(map(_axes_taken, parts[at:])) if is_late else sum(map(_axes_taken, parts[:at]))]
+            parts[at] = slice(_bound(session, part.start, size), _bound(session, part.stop, size), part.step)
+    return tuple(parts) if isinstance(index, tuple) else parts[0]
+
+
+def in_two_steps(session: Session, owner: Any, index: Any) -> tuple[Any, Any]:
+    """A view of `owner` and a subscript without traced slices that together mean `owner[index]`."""
+    view, rest = _of_fixed_lengths(owner, index)
+    if view is owner and isinstance(owner, Holder):
+        rest = _with_sizes(session, owner._data.shape, index)
+    return view, rest

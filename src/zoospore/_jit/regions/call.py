@@ -10,16 +10,20 @@ from zoospore._core.dtypes import is_integral
 from zoospore._core.notices import warn_once
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Graph, Node, TensorType, Value
+from zoospore._graph.ir.builder import Builder
+from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.patterns.attention import form_attention
 from zoospore._graph.passes.patterns.attention_match import has_softmax
 from zoospore._graph.passes.patterns.logits import with_logits_found
-from zoospore._graph.runtime.program import Arenas, Programs
+from zoospore._graph.runtime.cutting import finds_sizes
+from zoospore._graph.runtime.driver import programs_of
+from zoospore._graph.runtime.program import Arenas
 from zoospore._graph.sizes.assumptions import Assumptions, Values
 from zoospore._graph.sizes.evaluation import Versions, evaluator
+from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 
@@ -46,14 +50,25 @@ def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Valu
 
 def _with_composites(graph: Graph) -> Graph:
     """Once it is cut in halves, the probabilities of attention would be a result of the first."""
-    if not has_softmax(graph):
+    if not has_softmax(graph) or finds_sizes(graph):
         return graph
     return form_attention(remove_dead(graph, keeps_errors=True))
 
 
+def _telling_sizes(nodes: Sequence[Node]) -> tuple[Graph, Graph]:
+    """What gives the unknown sizes that these nodes find as tensors, and what finds them again in those."""
+    telling, hearing = Builder(), Builder()
+    sizes = [node.kwargs["size"] for node in nodes if isinstance(node.op, ops.Measuring)]
+    numbers = [telling.emit(ops.NUMBER, size, dtype=torch.int64, device="cpu") for size in sizes]
+    for size, number in zip(sizes, numbers, strict=True):
+        hearing.emit(ops.MEASURE, hearing.input(number.type), size=size)
+    return telling.finish(numbers), hearing.finish([])
+
+
 def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     pull = pullback_of(_with_composites(graph), wanted, given, with_outputs=True)
-    joint, logits = with_logits_found(pull.with_flags(pull.uncertain))
+    joint = pull.with_flags(pull.uncertain)
+    joint, logits = (joint, ()) if finds_sizes(joint) else with_logits_found(joint)
     inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
     outputs, gradients = joint.outputs[: len(given)], joint.outputs[len(given) :]
     later, early = set(cotangents), []
@@ -69,8 +84,11 @@ def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     made = {value for node in done for value in node.outputs}
     late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
     kept = [v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made]
+    told, heard = _telling_sizes(early)
     return _Halves(
-        Graph(inputs, early, [*outputs, *kept]), Graph([*inputs, *kept, *cotangents], late, gradients), pull
+        Graph(inputs, [*early, *told.nodes], [*outputs, *kept, *told.outputs]),
+        Graph([*inputs, *kept, *heard.inputs, *cotangents], [*heard.nodes, *late], gradients),
+        pull,
     )
 
 
@@ -96,9 +114,14 @@ def _run(graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Te
     if "programs" not in graph.derived:
         # A graph of its own, so that no cycle keeps the arenas.
         source = partial(composites.expand_unsupported, Graph(graph.inputs, graph.nodes, graph.outputs))
-        graph.derived["programs"] = Programs(source, None, arenas), evaluator([v.type for v in graph.inputs])
-    programs, types = cast(tuple[Programs, Callable[[Values], list[TensorType]]], graph.derived["programs"])
-    inputs = [*map(conform, map(torch.Tensor.detach, tensors), types(sizes))]
+        known = [None if unknowns_in(value.type) else value.type for value in graph.inputs]
+        graph.derived["programs"] = (
+            programs_of(graph, source, None, arenas, faults.reason_for),
+            evaluator(known),
+        )
+    programs, types = graph.derived["programs"]
+    pairs = zip(map(torch.Tensor.detach, tensors), types(sizes), strict=True)
+    inputs = [conform(tensor, kind) if kind else tensor for tensor, kind in pairs]
     try:
         program = None if "is_faulty" in graph.derived else programs.at(sizes)
     except Exception as error:

@@ -23,6 +23,7 @@ from zoospore._graph.ir.interpreter import run_nodes
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.sizes.assumptions import memo
+from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit.regions import absence
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import shown
@@ -287,7 +288,8 @@ def select(test: torch.Tensor, branches: Sequence[Graph], operands: Tensors) -> 
 
 
 def _products(graph: Graph) -> list[Value]:
-    return [node.outputs[0] for node in graph.nodes if node.op in _KEPT_PRODUCTS]
+    products = (node.outputs[0] for node in graph.nodes if node.op in _KEPT_PRODUCTS)
+    return [product for product in products if not unknowns_in(product.type)]
 
 
 def _given_products(pull: Graph, count: int) -> Graph:

@@ -21,12 +21,16 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Graph, Op, TensorType, Value
 from zoospore._graph.ir.inference import result_types
+from zoospore._graph.rules.shapes import preserved
+from zoospore._graph.sizes import expressions
 from zoospore._graph.sizes.assumptions import pinned
 from zoospore._graph.sizes.expressions import Symbolic
-from zoospore._jit.tracing import views
+from zoospore._graph.sizes.unknowns import Claim, Guesses
+from zoospore._jit.tracing import readback, views
 from zoospore._jit.tracing.origins import Origins
 from zoospore._jit.tracing.scope import Scope
-from zoospore._jit.tracing.symbols import number_of
+from zoospore._jit.tracing.selections import RULES, Selections
+from zoospore._jit.tracing.symbols import number_of, shown
 from zoospore._jit.tracing.traced import Step, Traced
 
 aten = ops.aten
@@ -45,7 +49,14 @@ _PURE_FORMS = {aten.pow_.Scalar: aten.pow.Tensor_Scalar, aten.pow_.Tensor: aten.
 class Recorder(DispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.scope, self.origins = Scope(), Origins()
+        self.scope, self.origins, self.guesses = Scope(), Origins(), Guesses(_check)
+        #: Counts what a second attempt at an operator would repeat. See `frontend.guessing`.
+        self.changes = 0
+
+    @property
+    def selections(self) -> Selections:
+        self.scope.selections = self.scope.selections or Selections(self.scope.builder, self.guesses)
+        return self.scope.selections
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.scope.builder.origin = self.origins.current()
@@ -84,7 +95,10 @@ class Recorder(DispatchMode):
 
     def _emit(self, op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
         keywords = {key: self._values(value) for key, value in kwargs.items()}
-        return self.scope.builder.emit(op, *self._values(args), **keywords)
+        given = self._values(args)
+        if op is aten.index_put.default:
+            given[1] = self.selections.to_put(*given[:3])
+        return self.scope.builder.emit(op, *given, **keywords)
 
     def _wrapped(self, results: Any, layouts: Any = None) -> Any:
         if isinstance(results, list):
@@ -104,6 +118,8 @@ class Recorder(DispatchMode):
         stand_ins = [
             Value(self._own(a).kind) if isinstance(a, torch.Tensor) else self._values(a) for a in args
         ]
+        if op is aten.index_put.default:
+            return preserved(stand_ins[0].type)
         return result_types(op, stand_ins, {key: self._values(value) for key, value in kwargs.items()})
 
     def _pure(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -121,8 +137,15 @@ class Recorder(DispatchMode):
         deciding = [index for index in args[1] if index is not None] if op is aten.index.Tensor else args
         if op is aten.index.Tensor:
             deciding = [index for index in deciding if index.dtype is torch.bool]
+        if op is aten.repeat_interleave.Tensor and kwargs.get("output_size") is not None:
+            return self._pure(op, args, kwargs)
         if any(isinstance(item, torch.Tensor) and self._values(item).constant is None for item in deciding):
-            raise GraphBreak("the shape of a result, or a Python value, depends on the values of a tensor")
+            if op not in RULES:
+                raise GraphBreak(
+                    "the shape of a result, or a Python value, depends on the values of a tensor"
+                )
+            results = self._wrapped(RULES[op](self.selections, *self._values(args)))
+            return tuple(results) if isinstance(results, list) else results
         if op is aten.index.Tensor:
             return self._pure(op, args, kwargs)
         result = op(*(self._values(a).constant if isinstance(a, torch.Tensor) else a for a in args), **kwargs)
@@ -172,6 +195,7 @@ class Recorder(DispatchMode):
             )
         if new.type.shape != layout.shape:
             new = builder.emit(ops.EXPAND, new, list(layout.shape))
+        self.changes += 1
         # As on the tape, a write to a Parameter takes no part in a gradient.
         target.write(builder.emit(ops.STOP_GRADIENT, new) if target.memory.is_state else new)
         return args[0]
@@ -189,6 +213,14 @@ class Recorder(DispatchMode):
         with self.building():
             return [self.scope.lift(tensor).value() for tensor in tensors]
 
+    def read_back(self, tensor: torch.Tensor) -> Any:
+        """See `readback.listed`. Without symbols, all that it could find has been folded."""
+        if not (self.guesses.has_made_any or getattr(expressions.state.assumptions, "values", None)):
+            return None
+        [value] = self.values([tensor])
+        with self.building():
+            return shown(readback.listed(value))
+
     def lift(self, tensor: torch.Tensor) -> Traced:
         if isinstance(tensor, Traced) and tensor.memory.scope is self.scope:
             return tensor
@@ -198,8 +230,9 @@ class Recorder(DispatchMode):
     def emit(self, op: Op, *args: Any, **kwargs: Any) -> Any:
         """Adds one of the IR's own operators."""
         self.scope.builder.origin = self.origins.current()
+        keywords = {key: number_of(value) for key, value in kwargs.items()}
         with self.building():
-            return self._wrapped(self.scope.builder.emit(op, *self._values(args), **kwargs))
+            return self._wrapped(self.scope.builder.emit(op, *self._values(args), **keywords))
 
     def emit_region(
         self, op: Op, operands: Sequence[torch.Tensor], kwargs: dict[str, Any], regions: Sequence[Graph]
@@ -263,6 +296,13 @@ _state = _State()
 def current() -> Recorder:
     assert _state.recorder is not None, "nothing is being traced"
     return _state.recorder
+
+
+def _check(claim: Claim) -> None:
+    """A pass, which may also guess, goes by what the trace has had checked."""
+    if _state.recorder is not None:
+        settings = {"relation": claim.relation, "outcome": claim.outcome}
+        _state.recorder.scope.builder.append(ops.ASSUME, (claim.left, claim.right), settings, [])
 
 
 @contextmanager

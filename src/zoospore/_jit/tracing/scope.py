@@ -10,6 +10,7 @@ import torch
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, TensorType, Value
+from zoospore._jit.tracing.selections import Selections
 from zoospore._jit.tracing.symbols import numbers_in
 from zoospore._jit.tracing.traced import Memory, Traced
 
@@ -24,6 +25,8 @@ class Scope:
         self._originals: dict[int, Traced] = {}
         #: For the cotangents that exist on some paths only: whether they do. See `regions.absence`.
         self.flags: dict[Value, torch.Tensor] = {}
+        #: Made by the recorder, when the first size is found here.
+        self.selections: Selections | None = None
 
     def wrap(self, value: Value, layout: TensorType | None = None) -> Traced:
         """A tensor with new memory that holds `value`."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -15,11 +16,15 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import torch
 
+from zoospore._core import shapes
+from zoospore._core.notices import PACKAGE_FOLDER, is_user_file
+from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir.graph import TensorType, dense_strides
 from zoospore._graph.rules.shapes import image, is_channels_last
 from zoospore._graph.sizes import expressions
-from zoospore._graph.sizes.assumptions import is_symbolic, map_symbolic, pinned
+from zoospore._graph.sizes.assumptions import NEEDED, asker, is_symbolic, map_symbolic, pinned
 from zoospore._graph.sizes.expressions import Real, Relation, Size, Symbolic, current, formula, rounded
+from zoospore._graph.sizes.unknowns import Claim, is_unknown, unknowns_in
 
 #: A guard's asker is whoever called this module.
 __relays__ = True
@@ -28,12 +33,35 @@ Method = Callable[..., Any]
 _SYMBOLIC = (torch.SymInt, torch.SymFloat)
 #: A higher power of a size is not multiplied out.
 _HIGHEST_POWER = 8
+_FRONT_END = os.path.join(PACKAGE_FOLDER, "_jit", "frontend")
 
 
-def _holds(relation: Relation, a: float, b: float) -> bool:
+def _is_an_operator(file: str) -> bool:
+    return not (is_user_file(file) or file.startswith(_FRONT_END))
+
+
+def _rely_on(claim: Claim, is_native: bool) -> None:
+    """What an operator guesses is checked on each call, unless it only concerns layout or broadcasting.
+
+    torch's C++ tests for equality to find shortcuts, and its general code serves small sizes too.
+    """
+    if is_native:
+        is_harmless = claim.relation is operator.eq or claim.excludes_only_small_sizes
+    elif not (is_harmless := (file := asker()) == shapes.__file__) and not _is_an_operator(file):
+        raise GraphBreak(NEEDED)
+    if not is_harmless:
+        unknowns_in(claim)[0].guesses.check(claim)
+
+
+def _holds(relation: Relation, a: float, b: float, is_native: bool = False) -> bool:
     if relation is operator.ne:
-        return not _holds(operator.eq, a, b)
-    return current().holds(relation, a, b) if is_symbolic((a, b)) else relation(a, b)
+        return not _holds(operator.eq, a, b, is_native)
+    if not is_symbolic((a, b)):
+        return relation(a, b)
+    outcome = current().holds(relation, a, b)
+    if (is_unknown(a) or is_unknown(b)) and current().proves(relation, a, b) is None:
+        _rely_on(Claim(relation, a, b, outcome), is_native)
+    return outcome
 
 
 def _divisor(number: float) -> float:
@@ -125,7 +153,7 @@ def _test_of_nodes(relation: Relation) -> Method:
     def test(a: _Node, b: _Node) -> _Truth:
         sides = a.number, b.number
         proof = current().proves(relation, *sides) if is_symbolic(sides) else relation(*sides)
-        return _Truth(partial(_holds, relation, *sides), proof)
+        return _Truth(partial(_holds, relation, *sides, is_native=True), proof)
 
     return test
 
@@ -239,6 +267,11 @@ def is_traced_number(value: object) -> bool:
     return isinstance(value, _SYMBOLIC)
 
 
+def is_guessed(value: object) -> bool:
+    """Whether it is a traced number that depends on the values of a tensor."""
+    return isinstance(value, _Traced) and value.is_guessed
+
+
 def _operator(function: Method, on_numbers: Method | None = None) -> tuple[Method, Method]:
     """An operator and its reflection. Without `on_numbers` it pins its operands."""
 
@@ -263,6 +296,12 @@ def _pinning(function: Method) -> Method:
     return lambda self, *args, **kwargs: function(plain(self), *args, **kwargs)
 
 
+def _text(function: Method) -> Method:
+    """An operator shows a size only in an error, which eager mode will raise again."""
+    pinning = _pinning(function)
+    return lambda self, *spec: "?" if is_guessed(self) and _is_an_operator(asker()) else pinning(self, *spec)
+
+
 class _Traced:
     __add__, __radd__ = _operator(operator.add, operator.add)
     __sub__, __rsub__ = _operator(operator.sub, operator.sub)
@@ -280,14 +319,19 @@ class _Traced:
     __sym_min__, __sym_max__ = _operator(min, _least)[0], _operator(max, _largest)[0]
     __eq__, __ne__, __lt__ = map(_comparison, (operator.eq, operator.ne, operator.lt))
     __le__, __gt__, __ge__ = map(_comparison, (operator.le, operator.gt, operator.ge))
-    __neg__, __pos__, __abs__, __bool__ = _unary(operator.neg), _unary(lambda n: n), _unary(abs), _unary(bool)
+    __neg__, __pos__, __abs__ = _unary(operator.neg), _unary(lambda n: n), _unary(abs)
+    __bool__ = _unary(lambda n: _holds(operator.ne, n, 0))
     __floor__, __ceil__, __trunc__ = (
         _unary(partial(rounded, f)) for f in (math.floor, math.ceil, math.trunc)
     )
     __sym_float__ = _unary(lambda n: n if isinstance(n, Real) else formula(float, n))
     __int__, __float__, __complex__ = _pinning(int), _pinning(float), _pinning(complex)
-    __str__, __repr__, __format__ = _pinning(str), _pinning(repr), _pinning(format)
+    __str__, __repr__, __format__ = _text(str), _text(repr), _text(format)
     __hash__, __invert__, __array__ = _pinning(hash), _pinning(operator.invert), _pinning(np.array)
+
+    @property
+    def is_guessed(self) -> bool:
+        return is_unknown(number_of(self))
 
     def __round__(self, ndigits: int | None = None) -> object:
         return _shown(rounded(round, number_of(self))) if ndigits is None else round(plain(self), ndigits)

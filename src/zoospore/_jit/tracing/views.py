@@ -1,5 +1,6 @@
 """Records ATen's view operators, of which there are dozens, as five."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.views import view_of
+from zoospore._graph.sizes.unknowns import Claim, is_unknown, unknowns_in
 from zoospore._jit.tracing.symbols import numbers_in
 from zoospore._jit.tracing.traced import Step, Traced, strided_steps
 
@@ -45,6 +47,19 @@ def _steps(name: str, op: Any, source: TensorType, args: Any, results: list[Tens
         raise GraphBreak(f"the view {op} cannot be traced")
 
 
+def _check_the_outline(name: str, source: TensorType, args: tuple[Any, ...]) -> None:
+    """How many results there are, and of what rank, must not rest on a guess."""
+    if not unknowns_in((source.shape, args)):
+        return
+    if name == "squeeze":
+        axes = range(len(source.shape)) if not args else [args[0]] if isinstance(args[0], int) else args[0]
+        for size in (source.shape[axis] for axis in axes if source.shape):
+            if is_unknown(size):
+                unknowns_in(size)[0].guesses.check(Claim(operator.eq, size, 1, size == 1))
+    elif name in ("split", "unsafe_split") and unknowns_in((source.shape[(*args, 0)[1]], args)):
+        raise GraphBreak("the number of pieces depends on the values of a tensor")
+
+
 def record_view(
     op: Any, name: str, source: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> list[Traced]:
@@ -58,6 +73,7 @@ def record_view(
         layout = layout._replace(shape=tuple(args[0]), strides=tuple(args[1]))
         start = start if len(args) < 3 or args[2] is None else args[2]
         return [Traced.make(memory, layout, start, strided_steps(memory, layout, start))]
+    _check_the_outline(name, layout, args)
     views = view_of(op, layout, args, kwargs)
     steps = _steps(name, op, layout, args, [kind for kind, _ in views])
     return [

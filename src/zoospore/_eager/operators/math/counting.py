@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion
-from zoospore._core.conversion import to_numpy, to_payload
+from zoospore._core import checks, promotion, staging
+from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._eager.operators.math import reduction
@@ -114,11 +114,9 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
         checks.integer("bincount", "minlength", minlength, 0),
     )
     checks.rank("bincount", bins, 1)
-    if bins.shape[0]:
-        known = to_numpy(input._data, "the largest value gives the size of a result")
-        if known.min() < 0:
-            raise ValueError(f"For 'bincount', the input must not be negative, but holds {known.min()}.")
-        size = max(size, int(known.max()) + 1)
+    if checks.violated(bins < 0):
+        raise ValueError(f"For 'bincount', the input must not be negative, but holds {bins.min()}.")
+    size = staging.listed(torch.constant_pad_nd(bins + 1, (0, 1), size).max(), "a value sizes the result", 0)
     amounts = unwrap_optional("bincount", weights, "weights")
     return wrap(_tally("bincount", bins, None if amounts is None else promotion.widened(amounts), size))
 

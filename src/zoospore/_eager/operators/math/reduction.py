@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from zoospore._core import autocast, checks, promotion, shadows
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, int32, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.shapes import depends_on_values
 from zoospore._eager.operators.math import arithmetic
 from zoospore._eager.operators.math.elementwise import Kernel, Number
 
@@ -115,7 +115,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
 
 
 def check_not_empty(operator: str, x: torch.Tensor, axes: Sequence[int]) -> None:
-    if not x.numel() and builtins.any(x.shape[a] == 0 for a in axes):
+    if (depends_on_values(size := x.numel()) or not size) and 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"For '{operator}', a reduced axis of shape {tuple(x.shape)} has no elements.")
 
 

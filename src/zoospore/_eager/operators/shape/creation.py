@@ -78,7 +78,7 @@ def empty(
 
 def _known(operator: str, value: Any) -> Any:
     if isinstance(value, Holder):
-        return staging.concrete(value._data, f"the size of '{operator}' depends on a tensor").item()
+        return staging.listed(value._data.reshape(()), f"the size of '{operator}' depends on a tensor")
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -100,7 +100,7 @@ def interleaved(paddings: Any) -> list[int]:
 def pairs_of(operator: str, paddings: Any) -> tuple[tuple[int, ...], ...]:
     """Rows of (before, after), from nested sequences or a Tensor."""
     if isinstance(paddings, Holder):
-        paddings = staging.concrete(paddings._data, "a tensor is used as 'paddings'").tolist()
+        paddings = staging.listed(paddings._data, "a tensor is used as 'paddings'")
     if not isinstance(paddings, tuple | list | np.ndarray):
         raise TypeError(f"For '{operator}', the paddings must be a tuple or list, but got {paddings!r}.")
     pairs = tuple([checks.integers(operator, "paddings", pair, 0) for pair in paddings])

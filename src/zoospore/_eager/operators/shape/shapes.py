@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks
+from zoospore._core import checks, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, torch_dtype
-from zoospore._core.holder import unwrap, wrap
+from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._core.torch_private import writable
 from zoospore._eager.operators.math.elementwise import Kernel
 
@@ -46,9 +46,21 @@ def dyn_shape(input_x: Tensor) -> Tensor:
     return wrap(to_payload(shape(input_x), torch.int64))
 
 
+def _completed(x: torch.Tensor, shape: Holder) -> object:
+    """A trace takes no size that it does not know for -1, so the graph works out what that stands for."""
+    if staging.state.tracer is None or staging.state.tracer.foreseen(sizes := shape._data) is not None:
+        return shape
+    others = torch.where(sizes == -1, 1, sizes).prod()
+    is_open = (sizes == -1) & ((sizes == -1).sum() == 1) & (others > 0)
+    return wrap(torch.where(is_open, (x.numel() // others.clamp(min=1)).to(sizes.dtype), sizes))
+
+
 def reshape(input: Tensor, shape: Any) -> Tensor:
     """The same elements in another shape; one size may be -1."""
-    x, sizes = unwrap("reshape", input), checks.integers("reshape", "shape", shape, -1)
+    x = unwrap("reshape", input)
+    sizes = checks.integers(
+        "reshape", "shape", _completed(x, shape) if isinstance(shape, Holder) else shape, -1
+    )
     try:
         return wrap(x.reshape(sizes))
     except RuntimeError:

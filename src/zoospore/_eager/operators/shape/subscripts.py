@@ -11,6 +11,7 @@ from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.shapes import is_one
 from zoospore._eager.operators.shape import lookups, moves
 
 if TYPE_CHECKING:
@@ -188,7 +189,7 @@ def _as_mask(
 def setitem(input: Tensor, index: Any, value: Any) -> None:
     """`input[index] = value`, with the value cast to the dtype of `input`."""
     source = moves.source_for(input._data, value)
-    while source.shape[:1] == (1,):
+    while source.ndim and is_one(source.shape[0]):
         source = source[0]
 
     def assign(x: torch.Tensor) -> None:
