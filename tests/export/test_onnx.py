@@ -116,13 +116,9 @@ def test_open_sizes_are_tied_only_where_the_network_needs_it():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: sum(row for row in x), "number of operators|other operators|not a multiple"),
-        (lambda x: x[: x.shape[0] // 2], "not a multiple"),
-        (lambda x: x * x.shape[0] ** 0.5, "not a multiple"),
-        (lambda x: x + ms.Tensor(np.arange(x.shape[0])[:, None], ms.float32), "Python computes"),
-        (lambda x: x.squeeze(), "something else"),
-        (lambda x: x + 1 if x.shape[0] > 1 else x, "something else"),
-        (lambda x: x + 1 if x.shape[0] > 10 else x, "something else"),
+        (lambda x: sum(row for row in x), r"needs the value of one \(batch == 16\)"),
+        (lambda x: x + ms.Tensor(np.arange(x.shape[0])[:, None], ms.float32), "needs the value"),
+        (lambda x: x.squeeze(), "ranks"),
     ],
 )
 def test_a_batch_that_cannot_vary_is_refused(function, message):

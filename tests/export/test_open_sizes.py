@@ -11,7 +11,6 @@ from helpers import assert_close, normal
 
 import zoospore as ms
 from zoospore import mint, nn, ops  # noqa: F401
-from zoospore._exchange import varying
 
 SETTINGS = SimpleNamespace(model={"window": 37})
 
@@ -48,6 +47,7 @@ def layers():
         "norm": nn.LayerNorm((4,)),
         "table": normal(1, 20, 4),
         "rows": normal(27, 4),
+        "groups": nn.GroupNorm(1, 2),
         "gru": nn.GRU(4, 2, batch_first=True),
         "attend": nn.MultiheadAttention(4, 2, batch_first=True),
         "same": nn.Conv2d(2, 2, 3),
@@ -61,6 +61,8 @@ def layers():
 #: `x` has the shape (b, n, 4), of which `b` and `n` are open.
 RIGHT = """
 x[:, :16]
+halving(image)
+x + 1 if n > 100 else x
 dense(x[:, :16]).sum(1)
 x[:, :5]
 x[:, :100]
@@ -115,7 +117,6 @@ ops.arange(n, 0, -1)
 ops.eye(n)
 ops.ones((n, n)).triu(1)
 ops.tril(x @ x.swapaxes(1, 2), 8)
-x + ms.Tensor(np.ones((n, 1), np.float32))
 x + table[:, :n]
 x.reshape(-1, 2)
 x.flatten()
@@ -135,11 +136,7 @@ valid(image)
 sparse(image).flatten(start_dim=2)
 nn.MaxPool2d(4, 4)(image)
 ops.avg_pool2d(image, 2, 2).mean((2, 3))
-"""
-#: These may be refused.
-OTHERS = """
 Windowed()(x)
-x + 1 if n > 100 else x
 x + 1 if b > 20 and n > 20 else x
 x + 1 if b * n > 3000 else x
 x + 1 if n == b else x
@@ -152,8 +149,6 @@ x + 1 if n == len(rows) else x
 ops.relu(x) if n > 10 else x
 x * 1.0005 if n > 10 else x
 x * 1e-6 if n > 10 else x * 2e-6
-x.astype(ms.float16) if n > 10 else x
-(x, x) if n > 10 else (x,)
 loop_then(x, 1 if n > 10 else 2)
 loop_then(x, 1 if n > 1 else 2)
 (x + (n > 10)) if x.sum() > 1e3 else x
@@ -163,8 +158,6 @@ x * abs(n - 10)
 x * (n // 8)
 x * (n % 8)
 x * math.ceil(n / 32)
-x * int(math.log2(n + 13))
-x * n.bit_length()
 x / math.sqrt(n)
 x / x[:, :16].shape[1]
 x / x[:, ::8].shape[1]
@@ -177,8 +170,6 @@ x[:, 3:].reshape(b, -1)
 x[:, 2:] * ops.ones((max(n - 2, 0), 1))
 x[:, :16] @ x[:, :16].swapaxes(1, 2)
 x[:, :20] + table[:, :n]
-x.squeeze()
-x[:, ::8].squeeze()
 put(x, np.s_[:, 1:-1])
 ops.zeros_like(x[:, :16])
 ops.ones_like(x[:, 8:])
@@ -192,11 +183,8 @@ put(x, np.s_[:, -9:-2])
 ops.adaptive_avg_pool2d(image, 1)
 put(x, np.s_[:, ::2])
 put(x, np.s_[:, -3:2])
-ops.split(x, 16, 1)[0]
-ops.split(x, 16, 1)[-1]
 ops.chunk(x, 2, 1)[0]
 mint.split(x, [1, n - 1], 1)
-sum(x[:, at : at + 32].sum(1) ** 2 for at in range(0, n, 32))
 ops.arange(0, n, 8)
 ops.arange(4, n)
 ops.arange(n) % 8
@@ -210,7 +198,6 @@ ops.repeat_interleave(x, 2, 1)
 ops.diff(x, axis=1)
 ops.diagonal(x, 0, 1, 2)
 gru(x)[0]
-halving(image)
 sparse_same(image)
 ops.interpolate(sparse(image), (2, 2), mode="bilinear")
 ops.interpolate(image[..., :8, :8], (4, 4))
@@ -219,7 +206,22 @@ ops.adaptive_avg_pool2d(image[..., ::8, ::8], (2, 2))
 ops.max_pool2d(image, 8, 8, ceil_mode=True)
 ops.avg_pool2d(image[..., ::8, ::8], 3, 1, 1, False, False)
 ops.pad(image[..., ::8], (1, 1), "replicate")
-nn.GroupNorm(1, 2)(image[..., ::8, ::8])
+groups(image[..., ::8, ::8])
+x[:, -2:1:-3]
+ops.topk(x, min(n, 3), 1)[0]
+ops.cumprod(x / 2, 1)
+ops.tensor_scatter_elements(x, (x > 0).astype(ms.int64) * (n - 1), x, 1, 'add')
+"""
+REFUSED = """
+x.squeeze()
+x.astype(ms.float16) if n > 10 else x
+(x, x) if n > 10 else (x,)
+x * int(math.log2(n + 13))
+x[:, ::8].squeeze()
+ops.split(x, 16, 1)[0]
+ops.split(x, 16, 1)[-1]
+sum(x[:, at : at + 32].sum(1) ** 2 for at in range(0, n, 32))
+x + ms.Tensor(np.ones((n, 1), np.float32))
 """
 LENGTHS = (1, 2, 3, 5, 7, 8, 9, 12, 15, 16, 17, 23, 27, 32, 33, 37, 44, 64, 100, 101, 130)
 SIZES = [
@@ -232,10 +234,20 @@ SIZES = [
 ]
 
 
-def assert_right_at_every_size(file_format, form):
+FORMATS = pytest.mark.parametrize("file_format", ["MINDIR", "ONNX"])
+
+
+def with_open_sizes(file_format, form):
+    """The function, and one that runs its file."""
     prelude = "(b, n, _), image = x.shape, x[None, ..., :2].permute(0, 3, 1, 2)"
-    function, compared = function_of(form, prelude, globals() | layers()), 0
-    model = exported(file_format, function, ms.Tensor(shape=(None, None, 4), dtype=ms.float32))
+    function = function_of(form, prelude, globals() | layers())
+    return function, exported(file_format, function, ms.Tensor(shape=(None, None, 4), dtype=ms.float32))
+
+
+@FORMATS
+@pytest.mark.parametrize("form", forms(RIGHT, 3))
+def test_right(form, file_format):
+    (function, model), compared = with_open_sizes(file_format, form), 0
     for size in SIZES:
         x = normal(*size, 4)
         try:
@@ -247,26 +259,31 @@ def assert_right_at_every_size(file_format, form):
     assert compared
 
 
-@pytest.mark.parametrize("file_format", ["MINDIR", "ONNX"])
-@pytest.mark.parametrize("form", forms(RIGHT, 1))
-def test_right(form, file_format):
-    assert_right_at_every_size(file_format, form)
+@pytest.mark.parametrize("form", forms(REFUSED, 1))
+def test_refused_with_its_line(form):
+    with pytest.raises(NotImplementedError, match=r"\['batch', 'axis1'\] cannot vary: .*form.py:3: return"):
+        with_open_sizes("MINDIR", form)
+    assert not os.path.exists("net.mindir")
 
 
-@pytest.mark.parametrize("file_format", ["MINDIR", "ONNX"])
-@pytest.mark.parametrize("form", forms(OTHERS, 2))
-def test_right_or_refused(form, file_format):
-    try:
-        assert_right_at_every_size(file_format, form)
-    except NotImplementedError:
-        assert not os.path.exists(f"net.{file_format.lower()}")
+@FORMATS
+def test_a_size_that_the_search_cannot_reach_is_an_error_of_the_file(file_format):
+    function, model = with_open_sizes(file_format, "x + 1 if 7 * n * n == 3_429_993 + 7 else x")
+    assert_close(results(model, normal(1, 699, 4)), results(function, normal(1, 699, 4)))
+    with pytest.raises(Exception, match=r"out of (range|data bounds)"):
+        model(normal(1, 700, 4))
 
 
-def test_a_far_size_is_checked_with_the_others_at_one_if_memory_is_short(monkeypatch):
-    monkeypatch.setattr(varying, "_MOST_ELEMENTS", 200)
+@FORMATS
+def test_sizes_that_have_to_be_equal_are_tested(file_format):
+    any_rows = ms.Tensor(shape=(None, 2), dtype=ms.float32)
+    model = exported(file_format, lambda a, b: (a + b).sum(0) / (a + b).shape[0], any_rows, any_rows)
+    assert_close(results(model, normal(5, 2), normal(5, 2))[0], 2 * normal(5, 2).mean(0))
+    with pytest.raises(Exception, match=r"out of (range|data bounds)"):
+        model(normal(1, 2), normal(5, 2))
 
-    def function(x):
-        return x + 1 if x.shape[1] > 100 else x
 
-    with pytest.raises(NotImplementedError, match="'batch': 1, 'axis1': 101"):
-        exported("MINDIR", function, ms.Tensor(shape=(None, None), dtype=ms.float32))
+@pytest.mark.parametrize("form", ["attend(x, x, x)[0]", "dense(x[:, : n - 1])", "halving(image)"])
+def test_layouts_and_broadcasting_leave_no_test_in_the_file(form):
+    with_open_sizes("MINDIR", form)
+    assert not {"Switch", "LogicalNot"} & {each.op_type for each in ms.load_mindir("net.mindir").primitives}

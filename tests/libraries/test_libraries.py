@@ -99,6 +99,11 @@ def test_mindone_gives_the_outputs_of_transformers():
         np.testing.assert_allclose(actual[name], values, rtol=0, atol=1e-3, err_msg=name)
 
 
+def test_distilbert_is_exported_for_any_batch_and_length():
+    run("export_distilbert.py")
+    assert np.load("errors.npy").max() < 1e-5
+
+
 @pytest.fixture(scope="module")
 def families(tmp_path_factory):
     folder = tmp_path_factory.mktemp("families")

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
-
-import torch
 
 from zoospore._cell.cell import Cell
 from zoospore._core import nested, staging
 from zoospore._core.holder import Holder, wrap
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._exchange.model import Captured
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
@@ -20,6 +18,7 @@ from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.choices import as_tensors
+from zoospore._jit.frontend.generality import Opener
 from zoospore._jit.frontend.tracer import Failure, trace_call
 
 Shapes = Sequence[Sequence[int]]
@@ -27,21 +26,6 @@ Shapes = Sequence[Sequence[int]]
 
 class Untraceable(Unsupported):
     """The trace ended in an exception, so the network may not take inputs of these shapes at all."""
-
-
-@dataclass
-class Model:
-    """The graph takes the tensors among the inputs, and then `weights`."""
-
-    graph: Graph
-    #: The tensors that the network reads, each with its name if it is a Parameter.
-    weights: list[tuple[str | None, torch.Tensor]]
-    #: How the graph's outputs are nested in the network's result.
-    structure: nested.Structure
-
-    @property
-    def input_count(self) -> int:
-        return len(self.graph.inputs) - len(self.weights)
 
 
 @contextmanager
@@ -71,12 +55,12 @@ def _result(leaf: Any) -> Tensor:
     return wrap(leaf._data.clone())
 
 
-def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) -> Model:
+def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes, opener: Opener) -> Captured:
     """Traces `net(*inputs)` with tensors of these shapes. The other inputs become constants."""
     leaves, structure = nested.flatten(inputs)
     sizes = iter(shapes)
     leaves = [
-        wrap(leaf._data.new_zeros(next(sizes))) if isinstance(leaf, Tensor) else leaf for leaf in leaves
+        wrap(leaf._data.new_empty(next(sizes))) if isinstance(leaf, Tensor) else leaf for leaf in leaves
     ]
     returned: list[tuple[int, nested.Structure]] = []
 
@@ -86,7 +70,7 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) ->
         returned.append((len(results), nesting))
         return list(map(_result, results))
 
-    guard, trace = trace_call(flat, Arguments((net, *nested.unflatten(structure, leaves)), {}))
+    guard, trace = trace_call(flat, Arguments((net, *nested.unflatten(structure, leaves)), {}), opener=opener)
     if isinstance(trace, Failure):
         name = getattr(net, "__qualname__", type(net).__name__)
         raise (Untraceable if trace.raised else Unsupported)(fallback.describe(name, trace))
@@ -107,6 +91,8 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes) ->
             raise Unsupported(f"an exported model keeps no state, but the network changes {what}{by}")
     if not count:
         raise Unsupported("the network returns nothing.")
-    graph = drop_gradient_markers(Graph(graph.inputs, graph.nodes, graph.outputs[:count]))
+    with trace.symbols.assumptions.active():
+        graph = drop_gradient_markers(Graph(graph.inputs, graph.nodes, graph.outputs[:count]))
+        graph = remove_dead(remove_common(composites.expand(graph)))
     weights = [(each.name if isinstance(each, Parameter) else None, each._data.detach()) for each in held]
-    return Model(remove_dead(remove_common(composites.expand(graph))), weights, nesting)
+    return Captured(graph, weights, nesting)

@@ -9,7 +9,7 @@ import torch
 from zoospore._core.composites.base import listed
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import decomposition_of, without_dispatch_modes
-from zoospore._exchange.translation import refusal
+from zoospore._exchange.translation import refusal, stand_in
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Op, Operator, Value, substitute
@@ -20,6 +20,7 @@ from zoospore._graph.passes.rewriting import inline, rewrite, use_counts
 from zoospore._graph.rules.refusal import Unsupported, describe
 from zoospore._graph.rules.writer import Writer
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import shown
 
 _MOST_LISTED = 8
 #: What fails to be written in other operators raises one of these.
@@ -51,7 +52,7 @@ def _traced(node: Node, function: Callable[..., Any], variables: list[Value]) ->
         def read(value: Value) -> torch.Tensor:
             return given[value] if value.constant is None else recorder.current().constant(value.constant)
 
-        args, kwargs = substitute((node.args, node.kwargs), read)
+        args, kwargs = substitute(shown((node.args, node.kwargs)), read)
         results = listed(function(*args, **kwargs))
         return [new.to(old.type.dtype) for new, old in zip(results, node.outputs, strict=True) if old.type]
 
@@ -133,6 +134,8 @@ class _Expander:
 def expand(graph: Graph, trial: Writer) -> Graph:
     """`trial` is a writer whose model is thrown away. All that stays uncovered is named at once."""
     expander = _Expander(trial)
+    for value in graph.inputs:
+        stand_in(trial, value)
     with without_dispatch_modes(), torch.no_grad():
         graph = expander.expanded(graph)
     if lines := [f"\n  {line}" for line in expander.refusals.values()]:

@@ -6,7 +6,6 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,13 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks, staging
 from zoospore._core.files import atomic_write
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._exchange.capture import Model, Shapes, Untraceable, capture, evaluating, tensors_in
-from zoospore._exchange.constants import constants_of
+from zoospore._exchange.capture import Shapes, Untraceable, capture, evaluating, tensors_in
 from zoospore._exchange.expansion import expand
+from zoospore._exchange.guards import OpenAxes
 from zoospore._exchange.loading import FileName, path_to_write, write_message
+from zoospore._exchange.model import Captured, Model
 from zoospore._exchange.to_mindir import MindIRWriter, to_mindir
-from zoospore._exchange.varying import Pattern, generalise
+from zoospore._exchange.variants import generalise
 from zoospore._formats.mindir import MOST_BYTES
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.writer import Writer
@@ -68,53 +68,31 @@ def _declared(net: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     return (*chosen, *inputs[len(declared) :])
 
 
-def _patterns(tensors: Sequence[Tensor], names: Sequence[str], named_axes: Sequence[Axes]) -> list[Pattern]:
-    """The ways to name the open sizes of placeholders: all apart, with one batch, and one for each axis."""
-    if any(tensor.shape == (-2,) for tensor in tensors):
-        raise Unsupported("the rank of an input cannot vary.")
-
-    def pattern(shared: Callable[[int], bool]) -> Pattern:
-        def size(name: str, axis: int, given: int) -> int | str:
-            common = f"axis{axis}" if axis else "batch"
-            return given if given >= 0 else common if shared(axis) else f"{name}_{common}"
-
-        return [
-            [axes.get(axis) or size(name, axis, given) for axis, given in enumerate(tensor.shape)]
-            for tensor, name, axes in zip(tensors, names, named_axes, strict=True)
-        ]
-
-    ways = [pattern(lambda _: False), pattern(lambda axis: axis == 0), pattern(lambda _: True)]
-    by_count = {len({size for shape in way for size in shape if isinstance(size, str)}): way for way in ways}
-    return list(by_count.values())
-
-
 def _model(
     net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: Sequence[Axes], trial: Writer
 ) -> Model:
     declared = _declared(net, inputs)
     tensors = tensors_in(declared)
+    if any(tensor.shape == (-2,) for tensor in tensors):
+        raise Unsupported("the rank of an input cannot vary.")
 
-    def trace(shapes: Shapes) -> Model:
-        model = capture(net, declared, shapes)
-        return replace(model, graph=expand(model.graph, trial))
+    def size(name: str, axis: int, given: int) -> int | str:
+        common = f"axis{axis}" if axis else "batch"
+        return given if given >= 0 else common if name == names[0] else f"{name}_{common}"
 
-    if not any(named_axes) and all(size >= 0 for tensor in tensors for size in tensor.shape):
-        return trace([tensor.shape for tensor in tensors])
-    constants = constants_of((net, declared))
+    pattern = [
+        [axes.get(axis) or size(name, axis, given) for axis, given in enumerate(tensor.shape)]
+        for tensor, name, axes in zip(tensors, names, named_axes, strict=True)
+    ]
+    shapes = zip(pattern, tensors_in(inputs), strict=False)
+    pairs = [pair for sizes, tensor in shapes for pair in zip(sizes, tensor.shape, strict=False)]
 
-    def generalised(pattern: Pattern) -> Model:
-        shapes = zip(pattern, tensors_in(inputs), strict=False)
-        pairs = [pair for sizes, tensor in shapes for pair in zip(sizes, tensor.shape, strict=False)]
-        example = {name: n for name, n in pairs if isinstance(name, str) and n > 0}
-        return generalise(trace, pattern, example, constants)
+    def trace(shapes: Shapes, opener: OpenAxes) -> Captured:
+        captured = capture(net, declared, shapes, opener)
+        with opener.assumptions.active():
+            return captured._replace(graph=expand(captured.graph, trial))
 
-    *looser, strictest = _patterns(tensors, names, named_axes)
-    for pattern in looser:
-        try:
-            return generalised(pattern)
-        except Untraceable:
-            continue
-    return generalised(strictest)
+    return generalise(trace, pattern, {name: n for name, n in pairs if isinstance(name, str)})
 
 
 def _names(stem: str, given: list[str] | None, count: int) -> list[str]:
@@ -188,7 +166,7 @@ def export_onnx(
             _named_axes(name, varying.get(name, {}), x.ndim) for name, x in zip(names, tensors, strict=True)
         ]
         model = _model(net, inputs, names, axes, OnnxWriter())
-        results = _names("output", output_names, len(model.graph.outputs))
+        results = _names("output", output_names, len(model.output_shapes))
         if len({*names, *results}) < len(names) + len(results):
             raise ValueError(f"For 'export', the names {names} and {results} must all differ.")
         if unknown := [name for name in varying if name not in (*names, *results)]:

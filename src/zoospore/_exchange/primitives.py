@@ -19,6 +19,10 @@ _CODES: dict[str, Any] = {
     "data_format": {0: "NCHW", 1: "NHWC"},
     "pad_mode": {0: "pad", 1: "same", 2: "valid"},
     "output_type": _DTYPES,
+    "dtype": _DTYPES,
+    "indexing": {0: "ij", 1: "xy"},
+    "interpolation_mode": {0: "bilinear", 1: "nearest"},
+    "padding_mode": {0: "zeros", 1: "border", 2: "reflection"},
     "reduction": {0: "none", 1: "add"},
     "argmax_type": _DTYPES,
 }
@@ -56,20 +60,27 @@ _FORMER_ATTRIBUTES = {"BroadcastTo": "shape"}
 #: Classes in `ops`. Their settings are the primitive's attributes, or the operands after those of the call.
 CLASSES = frozenset(
     """
-    ACos Abs Acosh AdaptiveAvgPool2D Add AddN ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Asinh Atan
-    Atan2 Atanh AvgPool AvgPool3D BatchMatMul BatchNorm BiasAdd BitwiseAnd BitwiseOr BitwiseXor CeLU Ceil
-    Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D Conv3DTranspose Cos Cosh CumSum Dense
-    DepthToSpace DepthwiseConv2dNative Digamma Div Elu Equal Erf Erfc Erfinv Exp ExpandDims Expm1 FastGeLU
-    FillV2 Flatten Floor FloorDiv FloorMod Gather GatherD GatherNd GeLU Greater GreaterEqual HSigmoid HSwish
-    Invert IsFinite IsNan L2Normalize LRN LSTM LayerNorm Less LessEqual Lgamma Log Log1p LogSoftmax LogicalAnd
-    LogicalNot LogicalOr MaskedFill MatMul MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmaxV2 Maximum
-    Minimum MirrorPad Mish Mod Mul Neg NotEqual OneHot OnesLike PReLU Pad PadV3 Pow Range ReLU ReLU6 RealDiv
-    Reciprocal ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape ResizeBilinear
-    ResizeBilinearV2 ResizeNearestNeighbor ResizeNearestNeighborV2 ReverseV2 RmsNorm Round Rsqrt SeLU Select
-    Shape Sigmoid Sign Sin Sinh Slice Softmax Softplus Softsign Sort SpaceToDepth Split Sqrt Square Squeeze
-    Stack StopGradient StridedSlice Sub Tan Tanh TensorScatterAdd TensorScatterElements TensorScatterMax
-    TensorScatterMin TensorScatterMul TensorScatterUpdate TensorShape Tile TopK Transpose Tril Triu Unstack
-    ZerosLike
+    ACos Abs Acosh AdaptiveAvgPool2D AdaptiveMaxPool2D Add AddN Addcdiv Addcmul ApproximateEqual
+    ArgMaxWithValue ArgMinWithValue Argmax Argmin Asin Asinh Atan Atan2 Atanh AvgPool AvgPool3D BatchMatMul
+    BatchNorm BatchToSpaceND BiasAdd BitwiseAnd BitwiseOr BitwiseXor BoundingBoxDecode BoundingBoxEncode
+    CTCGreedyDecoder Cdist CeLU Ceil CheckValid Concat Conv2D Conv2DBackpropInput Conv2DTranspose Conv3D
+    Conv3DTranspose Cos Cosh CropAndResize CumProd CumSum Dense DepthToSpace DepthwiseConv2dNative Digamma
+    Dilation2D Div DivNoNan Elu Eps Equal Erf Erfc Erfinv Exp ExpandDims Expm1 FastGeLU FillV2 Flatten Floor
+    FloorDiv FloorMod Gather GatherD GatherNd Gcd GeLU Greater GreaterEqual GridSampler2D GridSampler3D
+    HSVToRGB HShrink HSigmoid HSwish Heaviside Hypot IOU Im2Col InTopK IndexFill Invert IsClose IsFinite IsInf
+    IsNan L2Loss L2Normalize LRN LSTM LayerNorm Lcm LeftShift Lerp Less LessEqual Lgamma Log Log1p LogSoftmax
+    LogicalAnd LogicalNot LogicalOr LogicalXor Logit LpNorm MaskedFill MaskedScatter MaskedSelect MatMul
+    MaxPool MaxPool3D MaxPool3DWithArgmax MaxPoolWithArgmax MaxPoolWithArgmaxV2 Maximum Meshgrid Minimum
+    MirrorPad Mish Mod Mul MulNoNan NMSWithMask NanToNum Neg NonZero NotEqual OneHot OnesLike PReLU Pad PadV3
+    Pow RGBToHSV ROIAlign Range ReLU ReLU6 RealDiv Reciprocal ReduceAll ReduceAny ReduceMax ReduceMean
+    ReduceMin ReduceProd ReduceSum Reshape ResizeBicubic ResizeBilinear ResizeBilinearV2 ResizeNearestNeighbor
+    ResizeNearestNeighborV2 ReverseSequence ReverseV2 RightShift RmsNorm Round Rsqrt ScatterNd SeLU
+    SearchSorted Select Shape Sigmoid SigmoidCrossEntropyWithLogits Sign Sin Sinh Slice SoftShrink Softmax
+    SoftmaxCrossEntropyWithLogits Softplus Softsign Sort SpaceToBatchND SpaceToDepth Split Sqrt Square
+    SquaredDifference Squeeze Stack StopGradient StridedSlice Sub Tan Tanh TensorScatterAdd TensorScatterDiv
+    TensorScatterElements TensorScatterMax TensorScatterMin TensorScatterMul TensorScatterSub
+    TensorScatterUpdate TensorShape Tile TopK Transpose Tril Triu Trunc TruncateDiv Unique UnsortedSegmentSum
+    Unstack Xlogy ZerosLike
     """.split()  # noqa: SIM905
 )
 
@@ -122,8 +133,9 @@ def _switch(test: Any, yes: Any, no: Any) -> Any:
     return yes if test else no
 
 
-def _number(x: Tensor) -> Any:
-    return staging.callee(lambda: x.item())()
+def _staged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what graph mode has a form of its own for."""
+    return lambda *operands: staging.callee(lambda: function(*operands))()
 
 
 class _Range(NamedTuple):
@@ -157,13 +169,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sequence_len": _length,
     "Switch": _switch,
     "BoolNot": operator.not_,
-    "TensorToScalar": _number,
+    "TensorToScalar": _staged(Tensor.item),
     "TensorToTuple": lambda x: tuple(x.tolist()),
     "ScalarEq": operator.eq,
     "ScalarGe": operator.ge,
     "ScalarGt": operator.gt,
     "ScalarLe": operator.le,
     "ScalarLt": operator.lt,
+    "ScalarMax": _staged(max),
+    "ScalarMin": _staged(min),
     "ScalarMod": operator.mod,
     "ScalarUsub": operator.neg,
     "ScalarBool": operator.truth,
@@ -211,6 +225,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Chunk": mint.chunk,
     "Narrow": mint.narrow,
     "IndexSelect": mint.index_select,
+    "ExpandAs": Tensor.expand_as,
+    "ViewAs": Tensor.view_as,
+    "ScatterAddExt": mint.scatter_add,
+    "Take": mint.take,
     "TrilExt": mint.tril,
     "ConstantPadND": _constant_pad,
     "SiLU": ops.silu,
@@ -244,6 +262,8 @@ def function(name: str, attributes: dict[str, Any], count: int) -> Callable[...,
 def _setting(name: str, value: Any) -> Any:
     if name in _CODES and isinstance(value, int):
         return _CODES[name][value]
+    if name == "output_padding" and isinstance(value, tuple):
+        return value[-3:]
     if name in ("argmax_type", "pad_mode") and isinstance(value, str):
         return value.lower() if name == "pad_mode" else {"int32": _DTYPES[34], "int64": int64}[value]
     return value

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from zoospore._core import nested
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH, Type
-from zoospore._exchange.capture import Model
+from zoospore._exchange.model import Model
 from zoospore._exchange.translation import translate
 from zoospore._formats import mindir
 from zoospore._formats.mindir import APPLY, Call, Declared, Function, Program
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.refusal import Unsupported
-from zoospore._graph.rules.sizes import Size, fixed
-from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer, known
+from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer, fixed
+from zoospore._graph.sizes.assumptions import is_symbolic
+from zoospore._graph.sizes.expressions import Size
 
 _POINTWISE = {
     name: name.title().replace("_", "")
@@ -44,8 +45,16 @@ _POINTWISE = {
     "remainder": "FloorMod",
     "where": "Select",
 }
-_NCHW, _VALID, _LONGEST_RANGE = 0, 2, 1_000_000
+_NCHW, _VALID, _LONGEST_RANGE = 0, 2, 2**31 - 1
 _REPLACES, _ADDS = 0, 1
+_ON_NUMBERS = {
+    "add": "ScalarAdd",
+    "div": "ScalarFloorDiv",
+    "floor_divide": "ScalarFloorDiv",
+    "maximum": "ScalarMax",
+    "minimum": "ScalarMin",
+    "mul": "ScalarMul",
+}
 #: MindSpore copies a loop's stacked results in each iteration, and compiles each unrolled one.
 _MOST_UNROLLED = 256
 
@@ -79,10 +88,7 @@ class MindIRWriter(Writer):
         if isinstance(value, Term):
             return value.name
         if isinstance(value, Size):
-            found, *others = self._factors(value)
-            for factor in [*others, value.factor]:
-                found = found if factor == 1 else self._call("ScalarMul", found, factor)
-            return (self._call("ScalarAdd", found, value.offset) if value.offset else found).name
+            return self.number(value).name
         if isinstance(value, list | tuple | range):
             value = tuple(value)
             if any(isinstance(item, Term | Size) for item in value):
@@ -115,10 +121,9 @@ class MindIRWriter(Writer):
         shape = tuple(size if isinstance(size, int) else -1 for size in kind.shape)
         self.function.inputs.append(term.name)
         self.program.types[term.name] = Declared(shape, _dtype(kind.dtype))
-        self._name_axes(term, kind.shape)
         return term
 
-    def _length(self, x: Term, axis: int) -> Term:
+    def length(self, x: Term, axis: int) -> Term:
         return self._item(self._call("Shape", x, dtype=torch.int64), axis)
 
     def weight(self, name: str, values: torch.Tensor) -> Term:
@@ -130,8 +135,14 @@ class MindIRWriter(Writer):
         self.program.constants[name] = _array(values)
         return Term(self, name, values.dtype)
 
-    def size(self, size: Size) -> Term:
-        return self._call("ScalarToTensor", size, mindir.TYPE_IDS[_dtype(torch.int64)])
+    def on_numbers(self, function: str, *operands: Term | int) -> Term:
+        return self._call(_ON_NUMBERS[function], *operands, dtype=torch.int64)
+
+    def as_tensor(self, number: Term) -> Term:
+        return self._call("ScalarToTensor", number, mindir.TYPE_IDS[_dtype(torch.int64)])
+
+    def as_number(self, x: Term) -> Term:
+        return self._call("TensorToScalar", x, attributes={})
 
     def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
         decimals = [0] if function == "round" else []
@@ -142,7 +153,7 @@ class MindIRWriter(Writer):
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
         return self._call("Cast", x, mindir.TYPE_IDS[_dtype(dtype)], dtype=dtype)
 
-    def count(self, stop: Size) -> Term:
+    def count(self, stop: int) -> Term:
         return self._call("Range", 0, stop, 1, _LONGEST_RANGE)
 
     def reshape(self, x: Term, shape: Sizes) -> Term:
@@ -152,6 +163,9 @@ class MindIRWriter(Writer):
         return self._call("ExpandDims", x, axis)
 
     def expand(self, x: Term, shape: Sizes) -> Term:
+        if 0 in shape:
+            # MindSpore does not broadcast to nothing.
+            return self._call("Zeros", shape, mindir.TYPE_IDS[_dtype(x.dtype)], dtype=x.dtype)
         return self._call("BroadcastTo", x, shape)
 
     def tile(self, x: Term, repeats: Sizes) -> Term:
@@ -160,9 +174,9 @@ class MindIRWriter(Writer):
     def permute(self, x: Term, order: Ints) -> Term:
         return self._call("Transpose", x, order)
 
-    def slice(self, x: Term, axis: int, start: Any, stop: Any, step: int = 1) -> Term:
+    def slice(self, x: Term, axis: int, start: int, stop: int | None, step: int = 1) -> Term:
         whole = (1 << axis) - 1
-        bounds = [0] * axis + [start], [0] * axis + [stop or 0], [1] * axis + [step]
+        bounds = [0] * axis + [start], [0] * axis + [0 if stop is None else stop], [1] * axis + [step]
         return self._call("StridedSlice", x, *bounds, whole, whole | (stop is None) << axis, 0, 0, 0)
 
     def flip(self, x: Term, axis: int) -> Term:
@@ -171,11 +185,11 @@ class MindIRWriter(Writer):
     def concatenate(self, parts: Sequence[Term], axis: int) -> Term:
         return self._call("Concat", parts, axis, dtype=parts[0].dtype)
 
-    def pad(self, x: Term, before: Ints, after: Ints, value: float) -> Term:
+    def pad(self, x: Term, before: Sizes, after: Sizes, value: float) -> Term:
         pairs = tuple(zip(before, after, strict=True))
-        if value == 0:
+        if value == 0 and not is_symbolic(pairs):
             return self._call("Pad", x, attributes={"paddings": pairs})
-        first = next(axis for axis, pair in enumerate(pairs) if any(pair))
+        first = next(axis for axis, pair in enumerate(pairs) if pair != (0, 0))
         amounts = [amount for pair in reversed(pairs[first:]) for amount in pair]
         attributes = {"mode": "constant", "paddings_contiguous": True}
         return self._call("PadV3", x, amounts, self.term(value, x.dtype), attributes=attributes)
@@ -199,7 +213,7 @@ class MindIRWriter(Writer):
             raise Unsupported("this reduction is covered for vectors only")
         return self._scatter(str(how).replace("Prod", "Mul"), x, indices, new)
 
-    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+    def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:
         if descending and count is not None and axis == x.rank - 1:
             both = self._call("TopK", x, count, attributes={"sorted": True}, dtype=torch.int32)
             return self._item(both, 1).to(torch.int64)
@@ -271,10 +285,10 @@ class MindIRWriter(Writer):
         if any(more >= step for more, step in zip(extra, window.stride, strict=True)):
             raise Unsupported("its output padding is not less than its stride")
         if x.rank == 5:
-            settings = {"in_channel": fixed(weight.shape[0]), "output_padding": (1, 1, *extra)}
+            settings = {"in_channel": fixed(weight.shape[0]), "output_padding": (0, 0, *extra)}
             settings["out_channel"] = fixed(weight.shape[1]) * groups
             return self._convolution("Conv3DTranspose", x, weight, window, groups, **settings)
-        return self._convolution("Conv2DTranspose", x, weight, window, groups, known(shape))
+        return self._convolution("Conv2DTranspose", x, weight, window, groups, shape)
 
     def max_pool(self, x: Term, window: Window) -> Term:
         size, stride = _planar(window.size), _planar(window.stride)
@@ -303,7 +317,8 @@ class MindIRWriter(Writer):
         own = [replace(term, name=self.fresh("input")) for term in inputs]
         outer, self.function = self.function, Function([term.name for term in own])
         self.program.functions[name] = self.function
-        self.function.outputs = [write(own).name]
+        with self.scope():
+            self.function.outputs = [write(own).name]
         self.function = outer
         return Term(self, name, torch.bool)
 

@@ -9,11 +9,10 @@ import torch
 from onnx import helper, numpy_helper
 
 from zoospore._core.conversion import to_numpy
-from zoospore._exchange.capture import Model
+from zoospore._exchange.model import Model
 from zoospore._exchange.translation import translate
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.refusal import Unsupported
-from zoospore._graph.rules.sizes import Size
 from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer
 
 _OPSET, _IR_VERSION = 18, 8
@@ -41,14 +40,6 @@ def _element(dtype: torch.dtype) -> int:
     return int(helper.np_dtype_to_tensor_dtype(to_numpy(torch.empty(0, dtype=dtype)).dtype))
 
 
-def _declared(name: str, dtype: torch.dtype, shape: Sizes) -> Any:
-    def axis(size: Any) -> int | str | None:
-        is_named = isinstance(size, Size) and size == Size(size.names[:1])
-        return size.names[0] if is_named else size if isinstance(size, int) else None
-
-    return helper.make_tensor_value_info(name, _element(dtype), list(map(axis, shape)))
-
-
 def _moving(window: Window) -> dict[str, Any]:
     pads = [*window.before, *window.after]
     return {"kernel_shape": window.size, "strides": window.stride, "pads": pads, "dilations": window.dilation}
@@ -63,6 +54,12 @@ class OnnxWriter(Writer):
         self.constants: dict[str, torch.Tensor] = {}
         #: The names that nodes read, in regions too.
         self.read: set[str] = set()
+        #: Those of the inputs' open sizes.
+        self.names: dict[int, str] = {}
+
+    def declared(self, name: str, dtype: torch.dtype, shape: Sizes) -> Any:
+        sizes = [size if type(size) is int else self.names.get(size) for size in shape]
+        return helper.make_tensor_value_info(name, _element(dtype), sizes)
 
     def _nodes(
         self, operator: str, operands: Sequence[Term | None], dtypes: Any, **attributes: Any
@@ -82,22 +79,21 @@ class OnnxWriter(Writer):
     def _sizes(self, sizes: Sizes) -> Term:
         if all(isinstance(size, int) for size in sizes):
             return self.constant(torch.tensor(sizes, dtype=torch.int64))
-        parts = [self._sizes([s]) if isinstance(s, int) else self.unsqueeze(self.size(s), 0) for s in sizes]
+        parts = [self._sizes([s]) if isinstance(s, int) else self.unsqueeze(self.number(s), 0) for s in sizes]
         return self.concatenate(parts, 0)
 
     def output(self, term: Term, name: str) -> Any:
         """Gives a term the name of an output, and declares that."""
         self._node("Identity", term)
         self.nodes[-1].output[0] = name
-        return _declared(name, term.dtype, term.shape)
+        return self.declared(name, term.dtype, term.shape)
 
     def input(self, name: str, kind: TensorType) -> Term:
         term = Term(self, name, kind.dtype)
-        self.inputs.append(_declared(name, kind.dtype, kind.shape))
-        self._name_axes(term, kind.shape)
+        self.inputs.append(self.declared(name, kind.dtype, kind.shape))
         return term
 
-    def _length(self, x: Term, axis: int) -> Term:
+    def length(self, x: Term, axis: int) -> Term:
         return self.take(self._node("Shape", x, dtype=torch.int64), self.term(axis, torch.int64), 0)
 
     def weight(self, name: str, values: torch.Tensor) -> Term:
@@ -109,12 +105,14 @@ class OnnxWriter(Writer):
         self.constants[name] = values
         return Term(self, name, values.dtype)
 
-    def size(self, size: Size) -> Term:
-        found, *others = self._factors(size)
-        factors: list[Term | int] = [*others, size.factor]
-        for factor in factors:
-            found = found if factor == 1 else found * factor
-        return found + size.offset if size.offset else found
+    def on_numbers(self, function: str, *operands: Term | int) -> Term:
+        return self.pointwise(function, [self.term(each, torch.int64) for each in operands], torch.int64)
+
+    def as_tensor(self, number: Term) -> Term:
+        return number
+
+    def as_number(self, x: Term) -> Term:
+        return x
 
     def _remainder(self, a: Term, b: Term) -> Term:
         """With the sign of the divisor, which `Mod` offers for integers alone."""
@@ -147,7 +145,7 @@ class OnnxWriter(Writer):
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
         return self._node("Cast", x, to=_element(dtype), dtype=dtype)
 
-    def count(self, stop: Size) -> Term:
+    def count(self, stop: int) -> Term:
         return self._node("Range", *(self.term(bound, torch.int64) for bound in (0, stop, 1)))
 
     def reshape(self, x: Term, shape: Sizes) -> Term:
@@ -165,7 +163,7 @@ class OnnxWriter(Writer):
     def permute(self, x: Term, order: Ints) -> Term:
         return self._node("Transpose", x, perm=order)
 
-    def slice(self, x: Term, axis: int, start: Any, stop: Any, step: int = 1) -> Term:
+    def slice(self, x: Term, axis: int, start: int, stop: int | None, step: int = 1) -> Term:
         bounds = start, _END if stop is None else stop, axis, step
         return self._node("Slice", x, *(self._sizes([bound]) for bound in bounds))
 
@@ -175,7 +173,7 @@ class OnnxWriter(Writer):
     def concatenate(self, parts: Sequence[Term], axis: int) -> Term:
         return self._node("Concat", *parts, axis=axis)
 
-    def pad(self, x: Term, before: Ints, after: Ints, value: float) -> Term:
+    def pad(self, x: Term, before: Sizes, after: Sizes, value: float) -> Term:
         return self._node("Pad", x, self._sizes([*before, *after]), self.term(value, x.dtype))
 
     def take(self, x: Term, indices: Term, axis: int) -> Term:
@@ -196,7 +194,7 @@ class OnnxWriter(Writer):
         nans = self.put_along(self._nans(x), indices, self._nans(new), axis, "Max")
         return self.where(nans.apply("eq", 1), math.nan, found, x.dtype)
 
-    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+    def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:
         operands = [x, self._sizes([x.shape[axis] if count is None else count])]
         return self._nodes("TopK", operands, [x.dtype, torch.int64], axis=axis, largest=int(descending))[1]
 
@@ -265,9 +263,10 @@ class OnnxWriter(Writer):
         """The region and the dtypes of its results. What is bound it reads from the graphs around it."""
         outer, self.nodes = self.nodes, []
         inputs = [Term(self, self.fresh("input"), kind.dtype, kind.shape) for kind in region.inputs]
-        results = region.write(inputs)
+        with self.scope():
+            results = region.write(inputs)
         outputs = [self.output(term, self.fresh("output")) for term in results]
-        declared = [*unused, *(_declared(term.name, term.dtype, term.shape) for term in inputs)]
+        declared = [*unused, *(self.declared(term.name, term.dtype, term.shape) for term in inputs)]
         graph, self.nodes = helper.make_graph(self.nodes, self.fresh("region"), declared, outputs), outer
         return graph, [term.dtype for term in results]
 
@@ -276,7 +275,7 @@ class OnnxWriter(Writer):
         return self._nodes("If", [test], dtypes, then_branch=first, else_branch=second)
 
     def loop(self, carries: Sequence[Term], body: Region) -> list[Term]:
-        graph, dtypes = self._subgraph(body, _declared(self.fresh("round"), torch.int64, ()))
+        graph, dtypes = self._subgraph(body, self.declared(self.fresh("round"), torch.int64, ()))
         return [self.term(False, torch.bool), *self._nodes("Loop", [None, *carries], dtypes[1:], body=graph)]
 
     def scan(
@@ -295,13 +294,14 @@ def to_onnx(
 ) -> Any:
     """The checked `ModelProto`. Parameters are `stored` in it, are inputs of it, or both."""
     writer = OnnxWriter()
+    writer.names = model.names
     results = translate(model, writer, input_names, reserved=output_names)
     outputs = [writer.output(term, name) for term, name in zip(results, output_names, strict=True)]
     weights, constants = (
         {name: values for name, values in group.items() if name in writer.read}
         for group in (writer.weights, writer.constants)
     )
-    declared = [_declared(name, values.dtype, values.shape) for name, values in weights.items()]
+    declared = [writer.declared(name, values.dtype, values.shape) for name, values in weights.items()]
     graph = helper.make_graph(writer.nodes, "graph", [*writer.inputs, *declared], outputs)
     proto = helper.make_model(
         graph,

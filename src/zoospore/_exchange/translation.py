@@ -1,15 +1,20 @@
 """Walks a traced graph and writes each node by its rule."""
 
 import inspect
-from collections.abc import Callable, Container, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
 
-from zoospore._exchange.capture import Model
+import torch
+
+from zoospore._exchange.model import Model, Variant, identity_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, Op, Value, substitute
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.rules.refusal import Unsupported, describe
 from zoospore._graph.rules.writer import Region, Term, Writer
+from zoospore._graph.sizes import expressions
+from zoospore._graph.sizes.assumptions import Guard
 
 #: These say where a result lies, or repeat its type.
 _PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")
@@ -19,6 +24,15 @@ _EFFECTS: dict[Op, str] = {
     ops.PRINT: "printing",
     ops.HOST: "a call of Python",
 }
+
+
+@contextmanager
+def _without_guards() -> Iterator[None]:
+    outer, expressions.state.assumptions = expressions.state.assumptions, None
+    try:
+        yield
+    finally:
+        expressions.state.assumptions = outer
 
 
 def _control(writer: Writer, node: Node, operands: Sequence[Term]) -> list[Term]:
@@ -58,54 +72,110 @@ def _node(writer: Writer, node: Node, used: Container[Value], read: Callable[[Va
     return results
 
 
+def stand_in(trial: Writer, value: Value) -> Term:
+    """A term for a writer whose model is thrown away."""
+    return trial.measured(Term(trial, "", value.type.dtype, value.type.shape))
+
+
 def refusal(node: Node, used: Container[Value], trial: Writer) -> str | None:
     """Why a node cannot be written, which may go without saying. None if it can, or has regions."""
     try:
         if node.op not in _CONTROL:
-            _node(trial, node, used, lambda v: trial.measured(Term(trial, "", v.type.dtype, v.type.shape)))
+            with _without_guards():
+                _node(trial, node, used, partial(stand_in, trial))
     except Unsupported as error:
         return str(error)
+    for value in node.outputs:
+        stand_in(trial, value)
     return None
 
 
 def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
-    terms = dict(zip(graph.inputs, inputs, strict=True))
+    terms: dict[Value, Term] = {}
     used = {*graph.outputs, *(value for node in graph.nodes for value in node.operands)}
+
+    def define(values: Sequence[Value], made: Sequence[Term]) -> None:
+        for value, term in zip(values, made, strict=False):
+            terms[value] = writer.measured(term.shaped(value.type.shape))
 
     def read(value: Value) -> Term:
         if value.constant is not None and value not in terms:
             # What a broadcast repeats is stored once.
             compact = value.constant[tuple(slice(None if step else 1) for step in value.constant.stride())]
-            terms[value] = writer.constant(compact)
-            if compact.shape != value.constant.shape:
-                terms[value] = writer.expand(terms[value], value.type.shape)
-        return replace(terms[value], shape=value.type.shape)
+            term = writer.constant(compact)
+            define(
+                [value],
+                [term if compact.shape == value.constant.shape else writer.expand(term, value.type.shape)],
+            )
+        return terms[value]
 
-    def measured(value: Value) -> Term:
-        return writer.measured(read(value))
-
+    define(graph.inputs, inputs)
     for node in graph.nodes:
         try:
-            results = _node(writer, node, used, measured)
+            define(node.outputs, _node(writer, node, used, read))
         except Unsupported as error:
             raise Unsupported(f"{error}: {describe(node)}") from None
-        terms.update(zip(node.outputs, results, strict=False))
     return [read(value) for value in graph.outputs]
+
+
+def _joined(how: str, tests: Sequence[Term], writer: Writer) -> Term:
+    return reduce(lambda a, b: a.apply(how, b), tests) if tests else writer.term(how == "and", torch.bool)
+
+
+def _suits(writer: Writer, variant: Variant) -> Term:
+    def holds(guard: Guard) -> Term:
+        is_real = any(isinstance(side, float | expressions.Real) for side in (guard.left, guard.right))
+        left = writer.term(guard.left, torch.float64 if is_real else torch.int64)
+        test = left.apply(guard.relation.__name__, guard.right)
+        return test if guard.outcome else test.apply("not")
+
+    return _joined("or", [_joined("and", [*map(holds, each)], writer) for each in variant.conditions], writer)
+
+
+def _checked(writer: Writer, model: Model, inputs: Sequence[Term], result: Term) -> Term:
+    """The result, by way of an index that is out of range at sizes that the model does not suit."""
+    tests = (
+        [_joined("or", [_suits(writer, each) for each in model.variants], writer)] if model.is_partial else []
+    )
+    seen: set[int] = set()
+    for x in inputs:
+        for axis, size in enumerate(x.shape):
+            if size in seen and type(size) is not int:
+                tests.append(writer.as_tensor(writer.length(x, axis)).apply("eq", size))
+            seen.add(size)
+    if not tests:
+        return result
+    index = _joined("and", tests, writer).apply("not").to(torch.int64)
+    return writer.take(writer.unsqueeze(result, 0), index, 0).shaped(result.shape)
 
 
 def translate(
     model: Model, writer: Writer, input_names: Sequence[str], reserved: Sequence[str] = ()
 ) -> list[Term]:
     """Writes a covered model, and gives its outputs. No weight gets an input's name or a `reserved` one."""
-    graph, taken = model.graph, {*input_names, *reserved}
-    inputs = [writer.input(name, value.type) for name, value in zip(input_names, graph.inputs, strict=False)]
-    for name, values in model.weights:
-        if name is None:
-            inputs.append(writer.constant(values))
-            continue
-        # Parameters outside a Cell's tree may share a name.
-        while name in taken:
-            name += "_"
-        taken.add(name)
-        inputs.append(writer.weight(name, values))
-    return _write(writer, graph, inputs)
+    taken, weights = {*input_names, *reserved}, dict[object, Term]()
+    pairs = zip(input_names, model.variants[0].captured.graph.inputs, strict=False)
+    inputs = [writer.measured(writer.input(name, v.type).shaped(v.type.shape)) for name, v in pairs]
+
+    def weight(name: str | None, values: torch.Tensor) -> Term:
+        if (key := identity_of((name, values))) not in weights:
+            # Parameters outside a Cell's tree may share a name.
+            while name is not None and name in taken:
+                name += "_"
+            taken.add(name or "")
+            weights[key] = writer.constant(values) if name is None else writer.weight(name, values)
+        return weights[key]
+
+    def first_that_suits(variant: Variant, *others: Variant) -> list[Term]:
+        graph, own, _ = variant.captured
+        kinds = [value.type for value in graph.outputs]
+        yes = Region(lambda _: _write(writer, graph, [*inputs, *(weight(*each) for each in own)]), [], kinds)
+        if not others:
+            return yes.write([])
+        results = writer.branch(
+            _suits(writer, variant), yes, Region(lambda _: first_that_suits(*others), [], kinds)
+        )
+        return [term.shaped(shape) for term, shape in zip(results, model.output_shapes, strict=True)]
+
+    first, *others = first_that_suits(*model.variants)
+    return [_checked(writer, model, inputs, first), *others]

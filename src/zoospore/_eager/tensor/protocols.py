@@ -13,6 +13,7 @@ from zoospore._core import staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.shapes import are_known
 from zoospore._eager.operators.linalg import products
 from zoospore._eager.operators.math import arithmetic, logic, mathematics
 from zoospore._eager.operators.shape import shapes, subscripts
@@ -40,6 +41,13 @@ def single_value(tensor: Holder, use: str) -> Any:
     if staging.state.tracer is None:
         return payload.item()
     return to_numpy(payload, f"{use} needs the value of a tensor").item()
+
+
+def _entries(x: Tensor) -> Iterator[Tensor]:
+    """Code that only peeks at the first, as a model's output class does, leaves a symbolic length open."""
+    if x.shape[0]:
+        yield x[0]
+        yield from shapes.unstack(x)[1:]
 
 
 class PythonProtocols(Holder):
@@ -125,6 +133,8 @@ class PythonProtocols(Holder):
         return self._data.shape[0]
 
     def __iter__(self: Any) -> Iterator[Tensor]:
+        if self.ndim and not are_known(self.shape[:1]):
+            return _entries(self)
         return iter(shapes.unstack(self) if len(self) else ())
 
     def __contains__(self: Any, item: Any) -> bool:

@@ -1,8 +1,6 @@
 """Builds a graph node by node, inferring types and folding constants on the way."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -27,18 +25,8 @@ from zoospore._graph.ir.views import can_view
 from zoospore._graph.sizes.assumptions import is_symbolic
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
-_largest_made_constant = ContextVar("largest_made_constant", default=4096)
+_LARGEST_MADE_CONSTANT = 4096
 _UNFOLDED = (ops.BARRIER, ops.HOST, ops.TO_NUMBER, ops.TO_TENSOR)
-
-
-@contextmanager
-def sizes_unfolded() -> Iterator[None]:
-    """Keeps ranges and fills as nodes, so that the graphs for two sizes differ in nothing but numbers."""
-    token = _largest_made_constant.set(1)
-    try:
-        yield
-    finally:
-        _largest_made_constant.reset(token)
 
 
 def constant(tensor: torch.Tensor) -> Value:
@@ -104,7 +92,7 @@ class Builder:
             return False
         held = sum(value.type.span // value.type.dtype.itemsize for value in operands)
         return op in ops.VIEWS or sum(kind.numel for kind in types if kind) <= max(
-            held, _largest_made_constant.get()
+            held, _LARGEST_MADE_CONSTANT
         )
 
     def copy(self, value: Value, order: Sequence[int] | None = None) -> Value:

@@ -14,7 +14,7 @@ from zoospore._core.torch_private import OpOverload
 from zoospore._graph.ir.graph import Op, TensorType, dense_strides
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.sizes.assumptions import is_symbolic, pinned
-from zoospore._graph.sizes.expressions import lowest, maximum, minimum
+from zoospore._graph.sizes.expressions import Size, current, lowest, maximum, minimum
 
 Ints = Sequence[int]
 #: A view's type, and how many elements after the start of its source it begins.
@@ -111,7 +111,8 @@ def slice_bounds(size: int, start: int | None, stop: int | None) -> tuple[int, i
     def inside(bound: int) -> int:
         if lowest(bound) >= OPEN_END:
             return size
-        return maximum(bound + size, 0) if bound < 0 else minimum(bound, size)
+        from_end = current().counts_from_end(bound) if isinstance(bound, Size) else bound < 0
+        return from_end * maximum(bound + size, 0) + (1 - from_end) * minimum(bound, size)
 
     first = 0 if start is None else inside(start)
     return first, size if stop is None else maximum(inside(stop), first)
@@ -196,6 +197,11 @@ _RULES: dict[Op, Callable[..., list[View]]] = {
     aten.diagonal.default: _diagonal,
     aten.view_as_real.default: _as_real,
 }
+
+
+#: A test of a size in these decides which views there are. Any other rule tests sizes only for its strides,
+#: or to refuse them.
+DECISIVE = (_squeezed, _split)
 
 
 def view_of(op: Op, kind: TensorType, args: Sequence[object], kwargs: Mapping[str, object]) -> list[View]:

@@ -11,8 +11,8 @@ from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.expression import Decomposition, Expr, Number, in_dtype, in_result_dtype, primitive
 from zoospore._graph.rules.precision import in_float32, with_exact_operands
-from zoospore._graph.rules.sizes import Size
 from zoospore._graph.rules.writer import COMPARISONS, ExportRule, Operand, Term, Writer
+from zoospore._graph.sizes.expressions import Real, Size
 
 _ON_BOOLS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
@@ -215,7 +215,7 @@ def _export_compare(function: str, w: Writer, out: TensorType, a: Term, b: Opera
     def like(x: Operand) -> torch.Tensor | float:
         if isinstance(x, Term):
             return torch.empty([1] * x.rank, dtype=x.dtype)
-        return 1 if isinstance(x, Size) else x
+        return 1 if isinstance(x, Size) else 1.0 if isinstance(x, Real) else x
 
     dtype = torch.result_type(like(a), like(b))
     return a.to(torch.int32 if dtype is torch.bool else dtype).apply(function, b)

@@ -18,8 +18,7 @@ from zoospore._graph.rules.shapes import (
     row_major,
 )
 from zoospore._graph.rules.sharding import Sharding, shape_of
-from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import Term, Window, Writer, fixed_per_axis, per_channel
+from zoospore._graph.rules.writer import Term, Window, Writer, fixed, fixed_per_axis, per_channel
 
 
 def _as_plane(x: TensorType) -> TensorType:

@@ -10,9 +10,9 @@ from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, TypeRule, define
 from zoospore._graph.rules.shapes import Ints, preserved, require, row_major
 from zoospore._graph.rules.sharding import Sharding, along
-from zoospore._graph.rules.sizes import Size
-from zoospore._graph.rules.writer import Operand, Term, Writer, known
+from zoospore._graph.rules.writer import Operand, Term, Writer
 from zoospore._graph.sizes import expressions
+from zoospore._graph.sizes.assumptions import is_symbolic
 from zoospore._graph.sizes.expressions import hint
 
 #: From an operator's positional arguments to the number that it fills with.
@@ -54,7 +54,7 @@ def _like(
 def _filler(fill: Fill, types: TypeRule | None, shard: Callable[[Node], Sharding] | None = None) -> Record:
     def export(w: Writer, out: TensorType, *args: float) -> Term:
         term = w.term(fill(args), out.dtype)
-        return w.expand(term, known(out.shape)) if out.shape else term
+        return w.expand(term, out.shape) if out.shape else term
 
     return Record(types=types, fill=fill, shard=shard, export=export)
 
@@ -102,16 +102,18 @@ def _arange_type(*bounds: int, **options: Any) -> TensorType:
     return _new([count], 0, **options)
 
 
-def _positions(w: Writer, count: Any) -> Term:
-    return w.count(count) if isinstance(known([count])[0], Size) else w.constant(torch.arange(count))
+def _positions(w: Writer, count: int) -> Term:
+    return w.constant(torch.arange(count)) if type(count) is int else w.count(count)
 
 
-def _export_arange(w: Writer, out: TensorType, *bounds: Any) -> Term:
-    if not any(isinstance(bound, Size) for bound in bounds):
+def _export_arange(w: Writer, out: TensorType, *bounds: float) -> Term:
+    if not is_symbolic(bounds):
         return w.constant(torch.arange(*bounds, dtype=out.dtype))
     start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
-    positions = _positions(w, out.shape[0]).to(out.dtype)
-    return positions if (start, step) == (0, 1) else positions * step + start
+    positions = _positions(w, out.shape[0])
+    if (start, step) != (0, 1):
+        positions = positions.to(torch.float64 if out.dtype.is_floating_point else torch.int64) * step + start
+    return positions.to(out.dtype)
 
 
 def _export_eye(w: Writer, out: TensorType, *_: object) -> Term:

@@ -12,7 +12,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Op, TensorType
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
-from zoospore._graph.ir.views import view_of
+from zoospore._graph.ir.views import OPEN_END, view_of
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import (
     Ints,
@@ -28,13 +28,9 @@ from zoospore._graph.rules.shapes import (
     shape_of_second,
 )
 from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
-from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import Sizes, Term, Writer, known
+from zoospore._graph.rules.writer import Sizes, Term, Writer, fixed
 from zoospore._graph.sizes.assumptions import hinted
-from zoospore._graph.sizes.expressions import minimum
-
-#: ATen's end of a slice that has none.
-_OPEN = 2**62
+from zoospore._graph.sizes.expressions import lowest, maximum, minimum
 
 
 def _reshape_sharding(node: Node) -> Sharding:
@@ -65,11 +61,15 @@ def _along_dim(node: Node) -> Sharding:
 
 
 def _export_reshape(w: Writer, out: TensorType, x: Term, shape: Sizes) -> Term:
-    return w.reshape(x, shape)
+    """One size that varies can be left to the runtime."""
+    fixed_sizes = [size for size in out.shape if type(size) is int]
+    if len(fixed_sizes) == len(out.shape) - 1 and all(fixed_sizes):
+        return w.reshape(x, [size if type(size) is int else -1 for size in out.shape])
+    return w.reshape(x, out.shape)
 
 
 def _export_expand(w: Writer, out: TensorType, x: Term, shape: Sizes) -> Term:
-    return w.expand(x, known(out.shape))
+    return w.expand(x, out.shape)
 
 
 def _export_permute(w: Writer, out: TensorType, x: Term, order: Ints) -> Term:
@@ -77,18 +77,21 @@ def _export_permute(w: Writer, out: TensorType, x: Term, order: Ints) -> Term:
 
 
 def _export_slice(
-    w: Writer, out: TensorType, x: Term, axis: int = 0, start: Any = None, stop: Any = None, step: int = 1
+    w: Writer,
+    out: TensorType,
+    x: Term,
+    axis: int = 0,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int = 1,
 ) -> Term:
-    stop = None if isinstance(stop, int) and stop >= _OPEN else stop
-    return w.slice(x, axis % x.rank, start or 0, stop, fixed(step))
+    is_open = stop is None or lowest(stop) >= OPEN_END or stop == x.shape[axis]
+    return w.slice(x, axis % x.rank, 0 if start is None else start, None if is_open else stop, step)
 
 
-def _from_start(index: Any, size: Any) -> Any:
-    return size + index if isinstance(index, int) and index < 0 else index
-
-
-def _export_select(w: Writer, out: TensorType, x: Term, axis: int, index: Any) -> Term:
-    return w.take(x, w.term(_from_start(index, x.shape[axis]), torch.int64), axis % x.rank)
+def _export_select(w: Writer, out: TensorType, x: Term, axis: int, index: int) -> Term:
+    place = index if lowest(index) >= 0 else index + x.shape[axis] * minimum(maximum(-index, 0), 1)
+    return w.take(x, w.term(place, torch.int64), axis % x.rank)
 
 
 define("reshape", Record(takes_any_layout=True, shard=_reshape_sharding, export=_export_reshape))
@@ -178,46 +181,38 @@ def _batch_scatter(
     return whole, part, axis + 1 if axis >= 0 else axis, *place
 
 
-def _export_replace_slice(
-    w: Writer,
-    out: TensorType,
-    x: Term,
-    new: Term,
+def _replace_slice(
+    x: torch.Tensor,
+    new: torch.Tensor,
     axis: int = 0,
-    start: Any = None,
-    stop: Any = None,
+    start: int | None = None,
+    stop: int | None = None,
     step: int = 1,
-) -> Term:
-    axis, size = axis % x.rank, x.shape[axis]
-    if step != 1 or isinstance(size, int):
-        chosen = range(fixed(size))[start and fixed(start) : stop and fixed(stop) : step]
-        start, stop = chosen.start, max(chosen.start, chosen.stop)
+) -> torch.Tensor:
+    before = aten.slice(x, axis, 0, 0 if start is None else start)
+    first, count = before.shape[axis], new.shape[axis]
     if step != 1:
-        sources = torch.arange(size)
-        sources[start:stop:step] = size + torch.arange(len(chosen))
-        return w.take(w.concatenate([x, new], axis), w.constant(sources), axis)
-    reaches_end = stop in (None, size) or (isinstance(stop, int) and stop >= _OPEN)
-    before = [w.slice(x, axis, 0, start)] if start else []
-    if reaches_end:
-        return w.concatenate([*before, new], axis)
-    if start and not isinstance(size, int):
-        # In a short tensor, the stop may lie before the start.
-        x, stop = w.slice(x, axis, start, None), new.shape[axis]
-    return w.concatenate([*before, new, w.slice(x, axis, stop, None)], axis)
+        places = torch.arange(x.shape[axis])
+        at = (places - first) // step
+        is_new = (at * step + first == places) & (at >= 0) & (at < count)
+        return torch.cat([x, new], axis).index_select(axis, torch.where(is_new, at + x.shape[axis], places))
+    parts = [before, new, aten.slice(x, axis, first + count)]
+    return torch.cat(
+        [part for part in parts if type(part.shape[axis]) is not int or part.shape[axis]] or [x], axis
+    )
 
 
-def _export_replace_entry(w: Writer, out: TensorType, x: Term, new: Term, axis: int, index: Any) -> Term:
-    index = _from_start(index, x.shape[axis])
-    return _export_replace_slice(w, out, x, w.unsqueeze(new, axis % x.rank), axis, index, index + 1)
+def _replace_entry(x: torch.Tensor, new: torch.Tensor, axis: int, index: int) -> torch.Tensor:
+    return _replace_slice(x, new.unsqueeze(axis), axis, index)
 
 
 define(
     "slice_scatter",
-    Record(types=partial(_scatter_type, ops.SLICE), batch=_batch_scatter, export=_export_replace_slice),
+    Record(types=partial(_scatter_type, ops.SLICE), batch=_batch_scatter, for_export=_replace_slice),
 )
 define(
     "select_scatter",
-    Record(types=partial(_scatter_type, ops.SELECT), batch=_batch_scatter, export=_export_replace_entry),
+    Record(types=partial(_scatter_type, ops.SELECT), batch=_batch_scatter, for_export=_replace_entry),
 )
 
 
@@ -315,15 +310,14 @@ define("roll", Record(types=_roll_type, shapes=shape_of_first, export=_export_ro
 
 def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
     """ATen lists pairs from the last axis on."""
-    whole = [*map(fixed, padding), *[0] * (2 * rank - len(padding))]
+    whole = [*padding, *[0] * (2 * rank - len(padding))]
     return whole[-2::-2], whole[::-2]
 
 
 def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     require(len(padding) % 2 == 0, 0 < len(padding) <= 2 * len(x.shape))
     require(value == 0 or (x.dtype.is_floating_point and (math.isinf(value) or abs(value) < 2**15)))
-    whole = [*padding, *[0] * (2 * len(x.shape) - len(padding))]
-    amounts = list(zip(x.shape, whole[-2::-2], whole[::-2], strict=True))
+    amounts = list(zip(x.shape, *_amounts(padding, len(x.shape)), strict=True))
     require(*(size + minimum(before, 0) + minimum(after, 0) > 0 for size, before, after in amounts))
     shape = tuple(map(sum, amounts))
     return image(x, shape) if max(hinted(padding)) > 0 else preserved(x._replace(shape=shape))
@@ -335,11 +329,12 @@ def _pad_sharding(node: Node) -> Sharding:
 
 def _export_pad(w: Writer, out: TensorType, x: Term, padding: Ints, value: float = 0) -> Term:
     before, after = _amounts(padding, x.rank)
-    if max(padding, default=0) > 0:
-        x = w.pad(x, [max(amount, 0) for amount in before], [max(amount, 0) for amount in after], value)
+    added = [[maximum(amount, 0) for amount in side] for side in (before, after)]
+    if any(amount != 0 for side in added for amount in side):
+        x = w.pad(x, added[0], added[1], value)
     for axis, (first, last) in enumerate(zip(before, after, strict=True)):
-        if min(first, last) < 0:
-            x = w.slice(x, axis, max(-first, 0), last if last < 0 else None)
+        if min(lowest(first), lowest(last)) < 0:
+            x = w.slice(x, axis, cut := maximum(-first, 0), cut + out.shape[axis])
     return x
 
 

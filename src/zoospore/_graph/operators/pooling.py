@@ -11,12 +11,11 @@ import torch
 
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.operators import HALVES
-from zoospore._graph.ir.records import Record, define
+from zoospore._graph.ir.records import Record, TypeRule, define
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import Ints, image, is_channels_last, per_axis, require, require_floats
 from zoospore._graph.rules.sharding import by_sample
-from zoospore._graph.rules.sizes import fixed
-from zoospore._graph.rules.writer import ExportRule, Term, Window, Writer, fixed_per_axis
+from zoospore._graph.rules.writer import Term, Window, Writer, fixed, fixed_per_axis
 
 
 def _window_count(length: int, taps: int, step: int, pad: int, gap: int, ceil: bool) -> int:
@@ -101,11 +100,12 @@ def _pool_window(count: int, size: Ints, stride: Ints, padding: Ints, dilation: 
 
 
 def _batched(x: Term, count: int) -> Term:
-    return x if x.rank == count + 2 else replace(x.writer.unsqueeze(x, 0), shape=(1, *x.shape))
+    """The channels become the samples, of which alone a runtime takes none."""
+    return x if x.rank == count + 2 else x.writer.unsqueeze(x, 1).shaped([x.shape[0], 1, *x.shape[1:]])
 
 
 def _unbatched(result: Term, x: Term, count: int) -> Term:
-    return result if x.rank == count + 2 else x.writer.take(result, x.writer.term(0, torch.int64), 0)
+    return result if x.rank == count + 2 else x.writer.take(result, x.writer.term(0, torch.int64), 1)
 
 
 def _export_max_pool(
@@ -144,6 +144,8 @@ def _export_average_pool(
 
 
 def _export_adaptive_average(w: Writer, out: TensorType, x: Term, sizes: Ints) -> Term:
+    if set(sizes) == {1}:
+        return w.reduce("Mean", x, range(x.rank - len(sizes), x.rank), True)
     pairs = [(fixed(old), fixed(new)) for old, new in zip(x.shape[-len(sizes) :], sizes, strict=True)]
     if any(old % new for old, new in pairs):
         raise Unsupported("its windows differ in size")
@@ -236,26 +238,38 @@ def _adaptive_maxima(x: torch.Tensor, sizes: Ints) -> list[torch.Tensor]:
     return _maxima(x, [*map(_adaptive, x.shape[-len(sizes) :], sizes)])
 
 
-def _exported(record: Record, count: int, export: ExportRule, for_export: Callable[..., Any]) -> Record:
-    return replace(record, export=partial(export, count), for_export=partial(for_export, count))
+def _shapes(types: TypeRule) -> Callable[..., list[Ints]]:
+    """They do not depend on the layout, for which a type rule may decline."""
+
+    def shapes(x: TensorType, *settings: object) -> list[Ints]:
+        found = types(x.contiguous(), *settings)
+        return [kind.shape for kind in (found if isinstance(found, list) else [found])]
+
+    return shapes
+
+
+def _pool(base: Record, rank: int, types: TypeRule, **rules: Any) -> Record:
+    return replace(base, types=partial(types, rank), shapes=_shapes(partial(types, rank)), **rules)
 
 
 _PLANE = Record(takes_any_layout=True, shard=by_sample)
-_ADAPTIVE = Record(export=_export_adaptive_average, for_export=_adaptive_average)
-for _rank, _base in ((2, _PLANE), (3, Record(shard=by_sample))):
-    _largest = replace(_base, types=partial(_max_pool_types, _rank))
-    define(f"max_pool{_rank}d_with_indices", _exported(_largest, _rank, _export_max_pool, _max_pool))
-    _mean = replace(_base, types=partial(_average_pool_type, _rank))
-    define(f"avg_pool{_rank}d", _exported(_mean, _rank, _export_average_pool, _average_pool))
+_BY_SAMPLE = Record(shard=by_sample)
+for _rank, _base in ((2, _PLANE), (3, _BY_SAMPLE)):
+    _rules = {"export": partial(_export_max_pool, _rank), "for_export": partial(_max_pool, _rank)}
+    define(f"max_pool{_rank}d_with_indices", _pool(_base, _rank, _max_pool_types, **_rules))
+    _rules = {"export": partial(_export_average_pool, _rank), "for_export": partial(_average_pool, _rank)}
+    define(f"avg_pool{_rank}d", _pool(_base, _rank, _average_pool_type, **_rules))
     _backward = replace(_base, types=partial(_gradient_type, _rank))
     define(f"max_pool{_rank}d_with_indices_backward avg_pool{_rank}d_backward", _backward)
     define(
         f"_adaptive_avg_pool{_rank}d",
-        replace(_ADAPTIVE, types=partial(_adaptive_type, _rank), shard=by_sample),
+        _pool(
+            _BY_SAMPLE, _rank, _adaptive_type, export=_export_adaptive_average, for_export=_adaptive_average
+        ),
     )
     define(
         f"adaptive_max_pool{_rank}d",
-        Record(types=partial(_adaptive_max_types, _rank), shard=by_sample, for_export=_adaptive_maxima),
+        _pool(_BY_SAMPLE, _rank, _adaptive_max_types, for_export=_adaptive_maxima),
     )
     define(
         f"_adaptive_avg_pool{_rank}d_backward adaptive_max_pool{_rank}d_backward",

@@ -44,6 +44,8 @@ define(ops.BARRIER, Record(types=_first, shard=along, export=_export_identity))
 define(ops.TO_TENSOR, Record(types=lambda number, *, kind, device: number._replace(device=device)))
 define(ops.TO_NUMBER, Record(types=_number_type))
 define(ops.POSITIONS, Record(types=_positions_type, for_export=ops.POSITIONS.run))
+define(ops.NUMBER, Record(export=lambda w, out, number: w.term(number, out.dtype)))
+define(ops.COUNT, Record(export=lambda w, out, stop: w.count(stop).to(out.dtype)))
 define(ops.COPY, Record(export=_export_identity))
 define(ops.PLACE, Record(shard=lambda node: None))
 for _name, _how in (("sum", "Sum"), ("amax", "Max"), ("amin", "Min")):

@@ -22,6 +22,7 @@ from zoospore._graph.rules.shapes import (
 )
 from zoospore._graph.rules.sharding import Sharding, along, argument_of, shape_of
 from zoospore._graph.rules.writer import Term, Writer
+from zoospore._graph.sizes.expressions import lowest, minimum
 
 
 def _reduced(
@@ -90,6 +91,15 @@ def export_reduce(
     return _over(how, x.to(wide), _axes(x, axes), keepdim).to(out.dtype)
 
 
+def _export_mean(w: Writer, out: TensorType, x: Term, axes: Axes = None, keepdim: bool = False) -> Term:
+    """That of nothing is NaN, where runtimes give zero."""
+    mean, count = (
+        export_reduce("Mean", w, out, x, axes, keepdim),
+        math.prod(x.shape[a] for a in _axes(x, axes)),
+    )
+    return mean if lowest(count) > 0 else mean + 0 / w.term(minimum(count, 1), out.dtype)
+
+
 define(
     "sum",
     Record(
@@ -106,7 +116,7 @@ define(
         types=_mean_type,
         decompose=_reduction(Expr.mean),
         shard=partial(_reduction_sharding, averages=True),
-        export=partial(export_reduce, "Mean"),
+        export=_export_mean,
     ),
 )
 define("prod", Record(types=_sum_type, export=partial(export_reduce, "Prod")))

@@ -1,23 +1,41 @@
-"""What a format has to offer: the few operations into which the rules translate a traced graph."""
+"""What a format has to offer: the few operations into which the rules translate a traced graph.
+
+A rule may compute with a `Size` and ask whether it `==` another, which means that the two are always equal.
+"""
 
 from __future__ import annotations
 
 import itertools
+import math
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.rules.refusal import Unsupported
-from zoospore._graph.rules.sizes import Size, fixed
+from zoospore._graph.sizes import expressions
+from zoospore._graph.sizes.expressions import Atom, Real, Size, lowest, of_atom
 
-#: Each is an int or a `Size`.
-Sizes = Sequence[Any]
+#: Each may be a `Size`.
+Sizes = Sequence[int]
 Ints = Sequence[int]
 COMPARISONS = ("eq", "lt", "le", "gt", "ge")
+#: The element-wise function for each that a `Real` may apply, or that rounds one.
+_ON_REALS: dict[object, str] = {
+    **{function: function.__name__ for function in (operator.add, operator.sub, operator.mul, operator.neg)},
+    **{function: function.__name__ for function in (math.sqrt, math.log, math.floor, math.ceil)},
+    abs: "abs",
+    round: "round",
+    operator.pow: "pow",
+    operator.truediv: "div",
+    operator.floordiv: "floor_divide",
+    operator.mod: "remainder",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +45,7 @@ class Term:
     writer: Writer
     name: str
     dtype: torch.dtype
-    shape: tuple[Any, ...] = ()
+    shape: tuple[int, ...] = ()
 
     @property
     def rank(self) -> int:
@@ -62,15 +80,16 @@ class Term:
         return self.writer.term(other, self.dtype) / self
 
 
-Operand = Term | Size | float
+Operand = Term | float
 #: Takes the writer, the type of the first result and the operator's arguments. Gives the leading results.
 ExportRule = Callable[..., Term | list[Term]]
 
 
-def known(shape: Sizes) -> Sizes:
-    if not all(isinstance(size, int | Size) for size in shape):
-        raise Unsupported("it needs a size that is not a multiple of a varying size plus a constant")
-    return shape
+def fixed(size: int) -> int:
+    """For a rule that has to know a size."""
+    if type(size) is not int:
+        raise Unsupported("it needs to know a size that varies")
+    return size
 
 
 def fixed_per_axis(values: Ints, count: int) -> list[int]:
@@ -107,34 +126,88 @@ class Writer(ABC):
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._scalars: dict[tuple[str, torch.dtype], Term] = {}
-        #: The sizes of the inputs' open axes.
-        self._axes: dict[str, Term] = {}
-        #: For each other size that is read at run time, its tensor and its axis.
-        self._unknown: dict[str, tuple[Term, int]] = {}
+        #: The tensor and the axis from which a size can be read.
+        self._axes: ChainMap[object, tuple[Term, int]] = ChainMap()
+        self._computed: ChainMap[object, Term] = ChainMap()
 
     def fresh(self, stem: str) -> str:
         return f"/{stem}_{next(self._numbers)}"
 
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """For a region, whose terms cannot be read after it."""
+        outer = self._axes, self._computed
+        self._axes, self._computed = self._axes.new_child(), self._computed.new_child()
+        try:
+            yield
+        finally:
+            self._axes, self._computed = outer
+
     def measured(self, x: Term) -> Term:
-        """With a `Size` for each size that is not known, which is read from the tensor if a rule uses it."""
-        names = {axis: f"{x.name}[{axis}]" for axis, size in enumerate(x.shape) if size is None}
-        self._unknown |= {name: (x, axis) for axis, name in names.items()}
-        return replace(x, shape=tuple(Size((names[at],)) if n is None else n for at, n in enumerate(x.shape)))
+        """Notes that its sizes can be read from it."""
+        for axis, size in enumerate(x.shape):
+            if type(size) is not int:
+                self._axes.setdefault(size, (x, axis))
+        return x
 
-    def _name_axes(self, x: Term, shape: Sizes) -> None:
-        for axis, size in enumerate(shape):
-            if isinstance(size, Size) and size.names[0] not in self._axes:
-                self._axes[size.names[0]] = self._length(x, axis)
+    def number(self, size: int) -> Term:
+        """A `Size` in the format's own form of an int."""
+        if size not in self._computed:
+            try:
+                self._computed[size] = self._polynomial(size)
+            except Unsupported:
+                if size not in self._axes:
+                    raise
+                self._computed[size] = self.length(*self._axes[size])
+        return self._computed[size]
 
-    def _factors(self, size: Size) -> list[Term]:
-        return [self._axes.get(name) or self._length(*self._unknown[name]) for name in size.names]
+    def _polynomial(self, size: int) -> Term:
+        if not isinstance(size, Size):
+            raise Unsupported("it needs the number of a loop's iterations")
+        total: Term | None = None
+        for (first, *others), factor in (term for term in size.terms.items() if term[0]):
+            if not others and of_atom(first) is size:
+                return self._atom(first)
+            product = self.number(of_atom(first))
+            for each in [*map(of_atom, others), *[factor] * (factor != 1)]:
+                product = self._on_sizes("mul", product, each)
+            total = product if total is None else self._on_sizes("add", total, product)
+        assert total is not None
+        return self._on_sizes("add", total, size.terms[()]) if () in size.terms else total
+
+    def _on_sizes(self, function: str, *operands: Term | int) -> Term:
+        return self.on_numbers(function, *(self.number(n) if isinstance(n, Size) else n for n in operands))
+
+    def _atom(self, atom: Atom) -> Term:
+        function, args = atom.function, atom.args
+        if function is operator.floordiv:
+            top, divisor = args
+            if isinstance(divisor, Size) and lowest(divisor) <= 0:
+                # A test of the sizes is computed even where another has ruled out a zero.
+                divisor += 1 - expressions.minimum(abs(divisor), 1)
+            return self._on_sizes(
+                "div" if lowest(top) >= 0 <= lowest(divisor) else "floor_divide", top, divisor
+            )
+        if function is min or function is max:
+            return self._on_sizes(f"{function.__name__}imum", *args)
+        return self.as_number(self._real(atom).to(torch.int64))
+
+    def _real(self, term: expressions.Term) -> Term:
+        """A cast is left to the caller."""
+        is_cast = term.function in (float, math.trunc)
+        if not (is_cast or term.function in _ON_REALS):
+            raise Unsupported("it needs a number that Python computes from the sizes")
+        first = self.term(term.args[0], torch.float64)
+        return first if is_cast else first.apply(_ON_REALS[term.function], *term.args[1:])
 
     def term(self, value: Operand, dtype: torch.dtype) -> Term:
-        """A term, a number or a `Size` as a term of this dtype."""
+        """A term, or a number that may be symbolic, as a term of this dtype."""
         if isinstance(value, Term):
             return value.to(dtype)
-        if isinstance(value, Size):
-            return self.size(value).to(dtype)
+        if isinstance(value, Real):
+            return self._real(value).to(dtype)
+        if not isinstance(value, int | float):
+            return self.as_tensor(self.number(value)).to(dtype)
         if (key := (repr(value), dtype)) not in self._scalars:
             exact = torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
             self._scalars[key] = self.constant(exact.to(dtype))
@@ -147,21 +220,28 @@ class Writer(ABC):
         return self.pointwise("where", [test, yes, no], dtype)
 
     @abstractmethod
-    def _length(self, x: Term, axis: int) -> Term: ...
+    def length(self, x: Term, axis: int) -> Term:
+        """As a number."""
 
     @abstractmethod
-    def input(self, name: str, kind: TensorType) -> Term:
-        """Declares an input, from which the sizes that it is the first to have are read."""
+    def on_numbers(self, function: str, *operands: Term | int) -> Term:
+        """`add`, `mul`, `minimum`, `maximum`, `floor_divide`, or `div` where that gives the same."""
+
+    @abstractmethod
+    def as_tensor(self, number: Term) -> Term:
+        """Of int64, without axes."""
+
+    @abstractmethod
+    def as_number(self, x: Term) -> Term: ...
+
+    @abstractmethod
+    def input(self, name: str, kind: TensorType) -> Term: ...
 
     @abstractmethod
     def weight(self, name: str, values: torch.Tensor) -> Term: ...
 
     @abstractmethod
     def constant(self, values: torch.Tensor) -> Term: ...
-
-    @abstractmethod
-    def size(self, size: Size) -> Term:
-        """As a 0-d tensor of int64."""
 
     @abstractmethod
     def pointwise(self, function: str, operands: Sequence[Term], dtype: torch.dtype) -> Term:
@@ -171,7 +251,7 @@ class Writer(ABC):
     def cast(self, x: Term, dtype: torch.dtype) -> Term: ...
 
     @abstractmethod
-    def count(self, stop: Size) -> Term:
+    def count(self, stop: int) -> Term:
         """The int64 numbers from zero up to `stop`."""
 
     @abstractmethod
@@ -190,7 +270,7 @@ class Writer(ABC):
     def permute(self, x: Term, order: Ints) -> Term: ...
 
     @abstractmethod
-    def slice(self, x: Term, axis: int, start: Any, stop: Any, step: int = 1) -> Term:
+    def slice(self, x: Term, axis: int, start: int, stop: int | None, step: int = 1) -> Term:
         """As Python slices, with a positive step. `stop` may be None."""
 
     @abstractmethod
@@ -200,8 +280,8 @@ class Writer(ABC):
     def concatenate(self, parts: Sequence[Term], axis: int) -> Term: ...
 
     @abstractmethod
-    def pad(self, x: Term, before: Ints, after: Ints, value: float) -> Term:
-        """With an amount for every axis."""
+    def pad(self, x: Term, before: Sizes, after: Sizes, value: float) -> Term:
+        """With an amount for every axis, none negative."""
 
     @abstractmethod
     def take(self, x: Term, indices: Term, axis: int) -> Term:
@@ -219,7 +299,7 @@ class Writer(ABC):
         """The inverse of `take_along`. `how` is Sum, Prod, Max or Min, or None to replace."""
 
     @abstractmethod
-    def order(self, x: Term, axis: int, descending: bool, count: Any = None) -> Term:
+    def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:
         """The indices that sort it stably, or the first `count` of them. It holds no NaN."""
 
     @abstractmethod

@@ -265,6 +265,18 @@ class Assumptions:
             self._admitted[neighbour] = len(self._guards), admitted
         return admitted
 
+    def are_equal(self, a: float, b: float) -> bool:
+        """Code for two sizes that differ has to serve equal ones too, so only 0 and 1 are guarded against."""
+        is_special = not isinstance(b, Symbolic) and b in (0, 1)
+        is_special |= any(isinstance(side, Symbolic) and side.unknowns for side in (a, b))
+        if not is_special and (self.value(a) != self.value(b) or self.is_coincidence(a, b)):
+            return False
+        return self.holds(operator.eq, a, b)
+
+    def counts_from_end(self, bound: int) -> int:
+        """One if this bound of a slice is negative, else zero. A guard keeps the slice's size simple."""
+        return int(bound < 0)
+
     def pin(self, number: _N) -> _N:
         """Its value, which every call has to have from now on."""
         if isinstance(number, Symbolic) and number.unknowns:

@@ -344,15 +344,9 @@ class _Numeric(Symbolic):
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
-        """Code for two sizes that differ has to serve equal ones too, so only 0 and 1 are guarded against."""
         if self is other or state.assumptions is None or not isinstance(other, _OPERANDS):
             return self is other
-        is_special = not isinstance(other, Symbolic) and other in (0, 1)
-        is_special |= any(isinstance(side, Symbolic) and side.unknowns for side in (self, other))
-        number, assumptions = cast(float, self), state.assumptions
-        if not is_special and (hint(number) != hint(other) or assumptions.is_coincidence(number, other)):
-            return False
-        return assumptions.holds(operator.eq, number, other)
+        return state.assumptions.are_equal(cast(float, self), other)
 
     def __bool__(self) -> bool:
         return not current().holds(operator.eq, cast(float, self), 0)

@@ -46,8 +46,8 @@ class Opener(Protocol):
     #: The least value of a symbolic size. 0 and 1 change how tensors broadcast and lie in memory.
     least: int
 
-    def begin(self, arguments: Arguments) -> None:
-        """A trace starts."""
+    def begin(self, arguments: Arguments) -> Assumptions:
+        """A trace starts, and keeps its guards in the result."""
 
     def labels(self, source: Source, numbers: tuple[float, ...]) -> Labels:
         """`numbers` are a tensor's sizes and then its strides, or one Python number."""
@@ -73,7 +73,7 @@ class History:
         self._first_shapes: set[torch.Size] | None = None
         self._structure, self._opens_all, self._expects_change = 0, False, False
 
-    def begin(self, arguments: Arguments) -> None:
+    def begin(self, arguments: Arguments) -> Assumptions:
         if len(self._seen) + len(self._structures) > _MOST_SOURCES:
             self._seen, self._structures = {}, {}
         shapes = {leaf._data.shape for leaf in arguments.leaves if isinstance(leaf, Holder)}
@@ -83,6 +83,7 @@ class History:
         self._opens_all = self._expects_change or (is_new and not self._first_shapes <= shapes)
         self._structure = self._structures.setdefault(arguments.structure, len(self._structures))
         self._declared = self._declaration(arguments) if self._declaration else {}
+        return Assumptions()
 
     def open_all(self) -> bool:
         """Makes every size of the arguments a symbol from now on. False if they are already."""
@@ -117,8 +118,8 @@ def fits(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
 class Symbols:
     """Those of one trace."""
 
-    def __init__(self, opener: Opener | None = None) -> None:
-        self.assumptions, self.opener = Assumptions(), opener
+    def __init__(self, arguments: Arguments, opener: Opener | None = None) -> None:
+        self.assumptions, self.opener = opener.begin(arguments) if opener else Assumptions(), opener
         #: What has symbols in it: the types of tensors, and numbers.
         self.tensors: dict[Source, TensorType] = {}
         self.numbers: dict[Source, float] = {}
@@ -158,7 +159,7 @@ class Symbols:
             len(kind.shape),
             self.opener.least,
         )
-        if not kind.numel or all(label is None for label in labels):
+        if all(label is None for label in labels) or (self.opener and self.opener.least and not kind.numel):
             return kind
         shape = tuple(
             self._symbol(source, axis, labels[axis], size, least) for axis, size in enumerate(kind.shape)

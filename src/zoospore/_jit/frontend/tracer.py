@@ -212,11 +212,10 @@ def trace_call(
     """
     outcome: Trace | Failure
     arguments.leave_out_what_varies()
-    if opener:
-        opener.begin(arguments)
+    symbols = Symbols(arguments, opener)
     given = _Given(whole_shapes or {})
     with recorder.recording() as active:
-        session = Session(active, Symbols(opener))
+        session = Session(active, symbols)
         Runtime(session)
         with session.active():
             guard = Guard({})

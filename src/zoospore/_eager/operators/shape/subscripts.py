@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,6 +85,26 @@ def _is_forward(part: slice) -> bool:
     return are_ints and (part.step is None or part.step > 0)
 
 
+def _as_forward(part: slice, length: int) -> tuple[slice, bool]:
+    """One that picks the same elements, and whether in reverse. The length is not compared."""
+    start, stop, step = (
+        b if b is None or isinstance(b, int) else operator.index(b)
+        for b in (part.start, part.stop, part.step)
+    )
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    if step is None or step > 0:
+        return slice(start, stop, step), False
+
+    def place(bound: int) -> int:
+        inside: int = torch.sym_max(bound + length, -1) if bound < 0 else torch.sym_min(bound, length - 1)
+        return inside
+
+    last, before = place(-1 if start is None else start), -1 if stop is None else place(stop)
+    count = torch.sym_max((last - before - step - 1) // -step, 0)
+    return slice(last + (count - 1) * step, last + 1, -step), True
+
+
 def _viewed(x: torch.Tensor, entries: list[Any]) -> torch.Tensor:
     """`x[entries]`. torch's own subscript asks whether a slice is whole, which ties a graph to sizes."""
     view, axis = x, 0
@@ -134,11 +155,8 @@ def _resolve(x: torch.Tensor, index: Any) -> tuple[torch.Tensor, list[int], list
             basic.append(entry)
         else:
             if entry is not None and not _is_forward(entry):
-                picked = range(x.shape[source])[entry]
-                if picked.step < 0:
-                    reversed_axes.append(result)
-                    picked = picked[::-1]
-                entry = slice(picked.start, max(picked.start, picked.stop), picked.step)
+                entry, is_reversed = _as_forward(entry, x.shape[source])
+                reversed_axes += [result] * is_reversed
             basic.append(entry)
             indices.append(None)
             result += 1
