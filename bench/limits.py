@@ -4,6 +4,7 @@ machine.
 """
 
 import argparse
+import os
 import resource
 import statistics
 import time
@@ -141,9 +142,10 @@ def small_models(products):
 
 def broken_steps(_):
     print(f"{'time over that of the step without a break':48}{''.join(f'{at:>8}' for at in breaks.PLACES)}")
+    os.environ.pop("ZOOSPORE_STRICT", None)
     warnings.simplefilter("ignore", ms.FallbackWarning)
     for name in breaks.MODELS:
-        whole = warm(breaks.step(name, sizes := SUITES["small"].sizes[name]))
+        whole = warm(warm(breaks.step(name, sizes := SUITES["small"].sizes[name])))
         for kind in (breaks.read, breaks.draw):
             # The first calls show which values differ each time.
             steps = (warm(warm(warm(breaks.step(name, sizes, kind, place)))) for place in breaks.PLACES)

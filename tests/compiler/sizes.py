@@ -21,9 +21,9 @@ def watch_halves(monkeypatch):
     """Gives the list to which each half of a compiled function under `grad` adds its largest input's size."""
     sizes, run = [], call._run
 
-    def watched(graph, arenas, values, tensors):
+    def watched(graph, arenas, values, tensors, *rest):
         sizes.append(max(tensor.numel() for tensor in tensors))
-        return run(graph, arenas, values, tensors)
+        return run(graph, arenas, values, tensors, *rest)
 
     monkeypatch.setattr(call, "_run", watched)
     return sizes

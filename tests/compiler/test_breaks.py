@@ -13,6 +13,7 @@ from helpers import assert_close, floats, normal
 import zoospore as ms
 from zoospore import Tensor, nn, ops
 from zoospore._jit import cache
+from zoospore._jit.tracing.recorder import Recorder
 
 X = floats(1, -2, 3)
 pytestmark = pytest.mark.filterwarnings("ignore::zoospore.FallbackWarning")
@@ -120,6 +121,26 @@ def crossing_attribute(x):
     return ops.tanh(y)
 
 
+BUFFER = np.zeros(1)
+
+
+def crossing_buffer(x):
+    BUFFER[0] = (x * np.random.rand()).asnumpy().sum()
+    return ops.tanh(x) * Tensor(BUFFER, ms.float32)
+
+
+def crossing_exception(x):
+    try:
+        try:
+            y = ops.tanh(x)
+            raise KeyError(np.random.rand())
+        except KeyError:
+            y = y * 2
+            raise
+    except KeyError as error:
+        return ops.sin(y) * error.args[0]
+
+
 def crossing_in_a_loop(x):
     rows = []
     for step in range(12):
@@ -148,7 +169,7 @@ def test_what_differs_on_each_call_is_not_traced_for_each(function, traces):
 
 
 @pytest.mark.parametrize("kind", ["hooked", "recomputed", "plain"])
-def test_training_through_a_break_in_a_layer(kind, traces):
+def test_training_through_a_break_in_a_layer(kind):
     def train(mode):
         ms.set_seed(0)
         ms.set_context(mode=mode)
@@ -158,9 +179,7 @@ def test_training_through_a_break_in_a_layer(kind, traces):
         elif kind == "recomputed":
             net.recompute()
         step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params(), 0.1))
-        losses = results_of(step, normal(2, 3), normal(2, 3, seed=1), calls=2)
-        traces.clear()
-        return losses + results_of(step, normal(2, 3), normal(2, 3, seed=1), calls=3), net.trainable_params()
+        return results_of(step, normal(2, 3), normal(2, 3, seed=1), calls=4), net.trainable_params()
 
     before = ms.compile_count()
     assert_close(train(ms.GRAPH_MODE), train(ms.PYNATIVE_MODE))
@@ -169,8 +188,6 @@ def test_training_through_a_break_in_a_layer(kind, traces):
 
 
 def test_finding_the_breaks_takes_linear_time(monkeypatch):
-    from zoospore._jit.tracing.recorder import Recorder
-
     operators, dispatch = [], Recorder.__torch_dispatch__
     monkeypatch.setattr(Recorder, "__torch_dispatch__", lambda *args: operators.append(0) or dispatch(*args))
 
@@ -208,6 +225,15 @@ def test_an_exception_has_eager_modes_traceback_and_effects():
         assert outcome(compiled, at) == outcome(outer, at)
 
 
+def test_an_array_that_a_read_is_stored_in():
+    def function(x):
+        BUFFER[0] = x.asnumpy().sum()
+        return x * 2
+
+    assert lines_warned_of(ms.jit(function), X) == ["BUFFER[0] = x.asnumpy().sum()"]
+    assert BUFFER[0] == 2
+
+
 def test_a_variable_that_was_never_set():
     def function(x, is_set):
         if is_set:
@@ -224,11 +250,22 @@ def test_a_variable_that_was_never_set():
 def test_lists_and_tensors_stay_the_same_objects_across_a_break():
     def function(x):
         first = second = [x * 1]
-        view = first[0][1:]
+        view, array = first[0][1:], np.zeros(3, np.float32)
+        rest = array[1:]
         np.random.rand()
         first.append(x * 2)
         view.mul_(3)
-        return second
+        rest += 1
+        return second, array
+
+    assert_close(results_of(ms.jit(function), X), results_of(function, X))
+
+
+def test_the_local_variables_are_all_there():
+    def function(x):
+        y = ops.tanh(x)  # noqa: F841
+        np.random.rand()
+        return dict(sorted(vars().items()))
 
     assert_close(results_of(ms.jit(function), X), results_of(function, X))
 

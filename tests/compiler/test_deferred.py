@@ -102,6 +102,7 @@ IN_ONE_GRAPH = [
     lambda x: x / np.abs(x.asnumpy()).max(),
     lambda x: x * max(float(x.asnumpy()[0]), 2.5),
     lambda x: x * Tensor.from_numpy((x.asnumpy() > 0).astype(np.float32)),
+    lambda x: x * float(np.asarray(x, np.float64).std()),
     lambda x: ops.mul(x, sorted(x.tolist())[1]),
     lambda x: x * 2 if np.isfinite(x.asnumpy()).all() and x.tolist()[0] > 2 else x * 3,
 ]

@@ -23,7 +23,7 @@ _DIRECT = (aten.convolution.default, aten.cat.default, aten.stack.default, aten.
 
 def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
     """`tensor` with the strides that kernels were compiled for."""
-    if kind.symbol or tensor.stride() == kind.strides:
+    if tensor.stride() == kind.strides or kind.symbol:
         return tensor
     if not tensor.numel() or kind.laid_out_as(tensor.stride()):
         return tensor.as_strided(kind.shape, kind.strides)

@@ -51,7 +51,9 @@ def _own_results(graph: Graph, layouts: Sequence[Sequence[int] | None]) -> Graph
 def own_results(graph: Graph, wanted: Sequence[TensorType | None]) -> Graph:
     """Copies any result that is an input, a constant, a repeat or a part, or lacks the `wanted` layout.
 
-    The writes of whole inputs go last, and none reads what another overwrites. Consumes `graph`.
+    Results beyond `wanted` keep the order that they have. The writes of whole inputs go last, and none reads
+    what another overwrites. Consumes `graph`.
     """
-    dense = [kind.order if kind and kind.is_dense else None for kind in wanted]
+    kinds = [*wanted, *(value.type for value in graph.outputs[len(wanted) :])]
+    dense = [kind.order if kind and kind.is_dense else None for kind in kinds]
     return _own_results(graph, dense)

@@ -12,7 +12,8 @@ from typing import Any, cast
 from zoospore._core import staging
 from zoospore._jit.breaks.generation import ITEMS
 from zoospore._jit.breaks.outline import Statement
-from zoospore._jit.breaks.pieces import Piece, Progress, Stop
+from zoospore._jit.breaks.pieces import Piece
+from zoospore._jit.breaks.stops import Progress, Stop
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.locations import VIEWS, same
 from zoospore._jit.frontend.session import Session
@@ -31,6 +32,10 @@ _INERT = (tuple, list, *VIEWS, *(type(iter(each)) for each in _EMPTY))
 def can_group(statement: Statement) -> bool:
     """Whether it is a `for` statement that always goes through all its items."""
     if not isinstance(node := statement.node, ast.For) or node.orelse or statement.needs_the_frame:
+        return False
+    sources = node.iter.args if isinstance(node.iter, ast.Call) else [node.iter]
+    # The body might advance or change what the loop goes through.
+    if any(isinstance(each, ast.Name) and each.id in statement.needs_in_each_iteration for each in sources):
         return False
     return not statement.jumps and not any(ast.Break in each.jumps for each in statement.blocks[0])
 
@@ -57,7 +62,9 @@ def is_over_layers(iterable: Any) -> bool:
     """Or over a range, which may index them. Such a list is taken not to change during its loop."""
     if not _is_inert(iterable):
         return False
-    return type(iterable) is range or isinstance(iterable, Iterator) or any(map(_is_layer, iterable))
+    if type(iterable) in (range, enumerate, zip):
+        return True
+    return not isinstance(iterable, Iterator) and any(map(_is_layer, iterable))
 
 
 class Iterations(Piece):

@@ -53,7 +53,12 @@ class Statement:
         inside = list(in_scope([self.node]))
         has_finally = any(isinstance(node, ast.Try | ast.TryStar) and node.finalbody for node in inside)
         yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in inside)
-        return yields or (has_finally and bool(self.jumps))
+        # A trace would add its own frames to an exception that is being handled.
+        has_handler = any(isinstance(node, ast.ExceptHandler) for node in inside)
+        raises = any(
+            isinstance(n, ast.Raise) and (n is self.node or not (n.exc or has_handler)) for n in inside
+        )
+        return yields or raises or _reads_the_frame(self.node) or (has_finally and bool(self.jumps))
 
 
 def blocks_of(node: ast.AST) -> Iterator[tuple[ast.AST, str]]:
@@ -73,6 +78,14 @@ def _reads(node: ast.AST, skipped: set[int]) -> Iterator[str]:
     for child in ast.iter_child_nodes(node):
         if id(child) not in skipped:
             yield from _reads(child, skipped)
+
+
+def _reads_the_frame(node: ast.AST) -> bool:
+    calls = (each for each in in_scope([node]) if isinstance(each, ast.Call))
+    names = ((getattr(call.func, "id", None), bool(call.args)) for call in calls)
+    return any(
+        name in ("eval", "exec") or (name in ("locals", "vars", "dir") and not has) for name, has in names
+    )
 
 
 def _writes_in_place(node: ast.AST) -> bool:
@@ -152,6 +165,8 @@ class Outline:
             needs[0] -= bound_names(item.optional_vars for item in node.items if item.optional_vars)
         inner = {id(each.node) for block in blocks for each in block}
         statement.needs = self.variables & _NONE.union(_reads(node, inner), *needs)
+        if _reads_the_frame(node):
+            statement.needs = self.variables
         if isinstance(node, ast.If) and node.orelse:
             statement.surely_binds = reduce(operator.and_, map(_surely_bound, blocks))
         elif isinstance(node, _BINDING) and not any(isinstance(n, ast.NamedExpr) for n in in_scope([node])):

@@ -3,71 +3,36 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from types import CellType, FunctionType
-from typing import Any, cast
+from typing import Any
 
-from zoospore._core import nested, staging
+from zoospore._core import staging
 from zoospore._core.notices import is_user_file
 from zoospore._core.staging import ANYTHING
-from zoospore._eager.autodiff import replay
-from zoospore._eager.tensor.tensor import Tensor
+from zoospore._eager.tensor.mutable import MutableFloat
 from zoospore._graph.ir import operators as ops
 from zoospore._jit.breaks.generation import piece_of
 from zoospore._jit.breaks.learning import Learning
 from zoospore._jit.breaks.outline import Outline, Statement, needs_of
+from zoospore._jit.breaks.stops import Progress, Stop, cannot_leave, maybe_aliases, quiet_stop
 from zoospore._jit.breaks.variables import Variables, most_values
 from zoospore._jit.entry import Miss
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend.arguments import Arguments
-from zoospore._jit.frontend.forms import Conflict, MaybeUnbound
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.locations import UNBOUND, Location, Variable, same, variables_of
+from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure, Trace
-from zoospore._jit.tracing.traced import Memory, Traced
 
 _NO_WORK = (*ops.VIEWS, ops.PRINT)
 
 
-@dataclass
-class Stop(Failure):
-    """Why a piece has to end before one of its statements, which then runs eagerly."""
-
-    position: int = 0
-    #: False if it is not known which statement is at fault, and the position is only one to try.
-    is_certain: bool = True
-    #: Whether the user has nothing to learn from it: it follows from another break, or loses nothing.
-    is_quiet: bool = False
-    #: Whether all the piece's statements are better left to Python.
-    is_for_all: bool = False
-    #: Whether the statements themselves were traced, and it is what they leave that cannot cross a break.
-    is_at_end: bool = False
-
-
-def _cannot_leave(value: object) -> bool:
-    kinds = (Conflict, MaybeUnbound, FunctionType, Iterator)
-    return isinstance(value, kinds) or any(isinstance(leaf, kinds) for leaf in nested.flatten(value)[0])
-
-
-def _maybe_aliases(results: Sequence[object], are_written: bool) -> list[bool]:
-    """Which results share memory with another tensor on some paths only. A graph would give a copy."""
-    tensors = [[leaf for leaf in nested.flatten(each)[0] if isinstance(leaf, Tensor)] for each in results]
-    memories = [[cast(Traced, tensor._data).memory for tensor in each] for each in tensors]
-    leaving = {memory for each in memories for memory in each}
-
-    def is_shared(memory: Memory) -> bool:
-        others = [other for other in memory.maybe_same if other is not memory]
-        outside = bool(memory.unwritable) or any(other.is_input for other in others)
-        return not leaving.isdisjoint(others) or (are_written and outside)
-
-    return [any(map(is_shared, each)) for each in memories]
-
-
-def _quiet(position: int, is_for_all: bool = False) -> tuple[Check, Stop]:
-    return list, Stop("", ("", 0), position=position, is_quiet=True, is_for_all=is_for_all)
+class _Loosened(Exception):
+    """Other inputs are run-time numbers now, so the call has to be made again."""
 
 
 class Piece(Learning):
@@ -102,6 +67,9 @@ class Piece(Learning):
             [order.index(name) for name in names] for names in (self.code.co_freevars, inputs, self._outputs)
         )
         self._inputs, self._variables = inputs, Variables(varying)
+        #: The floats that are run-time numbers, which cost a call less than symbols; and those that were.
+        self._loose: list[int] = []
+        self._tried_loose: set[int] = set()
         self._values = defaultdict[Location, list[object]](list)
         self._progress = Progress()
 
@@ -111,12 +79,17 @@ class Piece(Learning):
             values = [cells[at].cell_contents for at in self._reads]
         except ValueError:
             values = [Variable(cells[at]).get() for at in self._reads]
+        for at in self._loose:
+            values[at] = MutableFloat(number) if type(number := values[at]) is float else number
         if self._function is None:
             closure = tuple([cells[at] for at in self._closure])
             values.append(FunctionType(self.code, self._namespace, closure=closure))
         results = (tried := self.recent)(args := tuple(values), {})
         if type(results) is Miss:
-            results = self.after_miss(args, {}, tried, results)
+            try:
+                results = self.after_miss(args, {}, tried, results)
+            except _Loosened:
+                return self.run(cells)
             if isinstance(results, Failure):
                 return results
         for at, value in zip(self._writes, results, strict=False):
@@ -132,12 +105,12 @@ class Piece(Learning):
             values = {variable.name: variable.get() for variable in variables_of(closure)}
             return *(values.get(name, ANYTHING) for name in self._outputs), jump, result
 
+        # A result must not be the argument itself, which is a `MutableFloat`.
+        given = [+value if isinstance(value, RuntimeNumber) else value for value in args[: len(self._inputs)]]
         piece = staging.callee(self._function or args[-1], mixed=True)
-        progress.results = piece(
-            progress.reach, self.items_for(progress), leave, UNBOUND, *args[: len(self._inputs)]
-        )
+        progress.results = piece(progress.reach, self.items_for(progress), leave, UNBOUND, *given)
         progress.reach(len(self.statements))
-        progress.aliases = _maybe_aliases(progress.results, self._writes_in_place)
+        progress.aliases = maybe_aliases(progress.results, self._writes_in_place)
         return tuple(None if value is ANYTHING else value for value in progress.results)
 
     def items_for(self, progress: Progress) -> Callable[..., object] | None:
@@ -146,18 +119,22 @@ class Piece(Learning):
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         if (position := self._reader_of_what_varies(arguments.args)) is not None:
-            return _quiet(position)
+            return quiet_stop(position)
+        self._loosen(arguments.args)
         self._note_changes()
         check, traced = super().trace(arguments)
         progress, self._progress = self._progress, Progress()
+        if isinstance(traced, Failure) and self._loose:
+            self._loose = []
+            raise _Loosened
         if isinstance(traced, Failure):
             return check, traced if traced.aborted else self.placed(traced, progress)
         if progress.unfinished_pass is not None:
-            return _quiet(progress.unfinished_pass)
+            return quiet_stop(progress.unfinished_pass)
         if (position := self._maker(progress.aliases)) is not None:
-            return _quiet(position)
+            return quiet_stop(position)
         if not traced.written and all(node.op in _NO_WORK for node in traced.graph.nodes):
-            return _quiet(0, is_for_all=True)
+            return quiet_stop(0, is_for_all=True)
         return check, traced
 
     def _reader_of_what_varies(self, args: Sequence[Any]) -> int | None:
@@ -174,6 +151,13 @@ class Piece(Learning):
             hopeless -= statement.surely_binds
         return 0 if hopeless else None
 
+    def _loosen(self, args: Sequence[object]) -> None:
+        floats = {at for at, value in enumerate(args) if type(value) is float} - self._tried_loose
+        if varying := [at for at in floats if self._variables.varies(self._inputs[at])]:
+            self._tried_loose.update(varying)
+            self._loose = [*self._loose, *varying]
+            raise _Loosened
+
     def _note_changes(self) -> None:
         """A break, or the caller, may set an attribute anew before each call."""
         for place, value in self.changed().items():
@@ -188,7 +172,7 @@ class Piece(Learning):
         stop = Stop(**vars(replace(failure, is_ours=False)), position=progress.position)
         if 0 <= stop.position < len(self.statements):
             return stop
-        unfit = [_cannot_leave(value) for value in progress.results]
+        unfit = [cannot_leave(value) for value in progress.results]
         position = self._at_line(*failure.location) if stop.position < 0 else self._maker(unfit)
         if position is None:
             position, stop.is_certain = len(self.statements) // 2, len(self.statements) == 1
@@ -208,23 +192,3 @@ class Piece(Learning):
         if not found and any(chosen[-1:]):
             found = [at for at, statement in enumerate(self.statements) if statement.jumps]
         return found[-1] if found else None
-
-
-class Progress:
-    """How far a trace of a piece has come."""
-
-    def __init__(self) -> None:
-        self.position = -1
-        #: The position of the item, in a piece that is a loop.
-        self.iteration: int | None = None
-        self.results: Sequence[object] = ()
-        self.aliases: Sequence[bool] = ()
-        #: The statement that ran a forward pass which a gradient may yet take over. Only a tape keeps that.
-        self.unfinished_pass: int | None = None
-
-    def reach(self, position: int) -> None:
-        if not replay.has_traced_pass():
-            self.unfinished_pass = None
-        elif self.unfinished_pass is None:
-            self.unfinished_pass = self.position
-        self.position = position

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType
 from typing import Protocol, TypeVar
 
-from zoospore._jit import fallback
+from zoospore._jit import fallback, faults
 from zoospore._jit.breaks.generation import START
 from zoospore._jit.breaks.loops import Iterations, Loop, can_group, is_over_layers
 from zoospore._jit.breaks.outline import Outline, Statement
-from zoospore._jit.breaks.pieces import Piece, Stop
+from zoospore._jit.breaks.pieces import Piece
+from zoospore._jit.breaks.stops import Stop
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
-from zoospore._jit.rewrite.syntax import bound_names
+from zoospore._jit.rewrite.syntax import RUNTIME, bound_names
 
 Function = Callable[..., object]
 _P = TypeVar("_P", bound=Piece)
@@ -66,7 +68,11 @@ class Plan:
             statements = [self._outline.statements[number]]
             while (following := statements[-1].following) and not self._is_eager(following):
                 statements.append(following)
-            self.pieces[number] = self.piece(statements)
+            try:
+                self.pieces[number] = self.piece(statements)
+            except Exception as error:
+                self.pieces[number], line = None, (self._skeleton.co_filename, statements[0].node.lineno)
+                self.caller.notices.add(Failure(faults.reason_for(error), line), is_break=True)
         return self.pieces[number]
 
     def _is_eager(self, statement: Statement) -> bool:
@@ -115,6 +121,13 @@ def _eagerly(function: Function, /, *args: object, **kwargs: object) -> object:
         return function(*args, **kwargs)
 
 
+def _variables(*owner: object) -> dict[str, object]:
+    """`vars` and `locals`, without the skeleton's own variables."""
+    if owner:
+        return vars(*owner)
+    return {name: value for name, value in sys._getframe(1).f_locals.items() if not name.startswith(RUNTIME)}
+
+
 class Frame:
     """What the skeleton asks, during one call. `variables` closes over all of them."""
 
@@ -128,6 +141,8 @@ class Frame:
         self.result: object = None
 
     def callee(self, function: Function) -> Function:
+        if function is locals or function is vars:
+            return _variables
         # What is built in may look at its caller's frame.
         if self._has_failed and not isinstance(function, type | BuiltinFunctionType):
             return partial(_eagerly, function)

@@ -8,18 +8,19 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import NamedTuple, cast
 
 from zoospore._core import staging
+from zoospore._jit import faults
 from zoospore._jit.breaks.generation import skeleton_of
 from zoospore._jit.breaks.outline import Outline
 from zoospore._jit.breaks.plans import Function, Plan
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.terms import Terms
+from zoospore._jit.frontend.tracer import Failure
 from zoospore._jit.rewrite import nested_code
 from zoospore._jit.rewrite.functions import definition_of
 
 #: One compiled function keeps plans for so many Cells and closures. Those beyond share one for each code.
 _MOST_PLANS = 4096
-_READING_THE_FRAME = frozenset(["locals", "eval", "exec"])
 
 
 class _Source(NamedTuple):
@@ -110,7 +111,12 @@ class Splitter:
     def _source(self, function: FunctionType) -> _Source | None:
         code = function.__code__
         if id(code) not in self._sources:
-            self._sources[id(code)] = code, (source := _source_of(function))
+            try:
+                source = _source_of(function)
+            except Exception as error:
+                source, line = None, (code.co_filename, code.co_firstlineno)
+                self.notices.add(Failure(faults.reason_for(error), line), is_break=False)
+            self._sources[id(code)] = code, source
             self._local.update(map(id, nested_code(source.skeleton) if source else ()))
         return self._sources[id(code)][1]
 
@@ -141,7 +147,7 @@ class Splitter:
 
 def _source_of(function: FunctionType) -> _Source | None:
     code = function.__code__
-    if not policy.is_traced(function) or not _READING_THE_FRAME.isdisjoint(code.co_names):
+    if not policy.is_traced(function):
         return None
     if (definition := definition_of(code, function.__globals__)) is None:
         return None

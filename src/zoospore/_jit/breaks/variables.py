@@ -20,7 +20,7 @@ _FEW = (Holder, bool, type(None), type(UNBOUND))
 
 def most_values(value: object) -> int:
     """How many graphs may select on a value like it. A number becomes a symbol, unless it is 0 or 1."""
-    return 4 if type(value) in _NUMBERS else 2
+    return 4 if isinstance(value, _NUMBERS) else 2
 
 
 def _leaves(value: object) -> list[object]:
@@ -50,6 +50,9 @@ class Variables:
                 self._seen[name].clear()
             self._seen[name].add(_selection(value))
         self._shapes = shapes
+
+    def varies(self, name: str) -> bool:
+        return name in self.varying or len(self._seen[name]) > 1
 
     def is_hopeless(self, name: str, value: object) -> bool:
         known = [leaf for leaf in _leaves(value) if not (is_input(leaf) or isinstance(leaf, _FEW))]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 from zoospore._jit import fallback
 from zoospore._jit.breaks.learning import Learning
 from zoospore._jit.breaks.splitter import Splitter
 from zoospore._jit.distribution import refuse_eager
-from zoospore._jit.entry import Entry, Miss
+from zoospore._jit.entry import UNSUITED, Entry, Miss
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.guards import Check
@@ -18,6 +19,8 @@ from zoospore._jit.frontend.tracer import Failure, Trace
 
 #: After so many traces in a row that broke, a call that no graph suits is split without another attempt.
 _MOST_BROKEN = 2
+#: A function whose calls all break looks only now and then whether they still would. That costs a guard.
+_RECHECKED_EVERY = 16
 
 
 class _Broken(Exception):
@@ -32,6 +35,8 @@ class Whole(Learning):
         super().__init__(name, function, terms, fallback.Notices(name, terms), declaration)
         self._splitter = Splitter(terms, self.notices)
         self._broken: list[Failure] = []
+        #: How many calls in a row have been split, and why.
+        self._streak, self._last_break = 0, cast(Failure | None, None)
 
     def call(self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss) -> object:
         """The result of a call that the recent graph has missed."""
@@ -48,10 +53,16 @@ class Whole(Learning):
     def _by_graph(
         self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss
     ) -> object:
+        if self._streak > _RECHECKED_EVERY and self._streak % _RECHECKED_EVERY and miss is UNSUITED:
+            self._streak += 1
+            return self._last_break
         try:
-            return self.after_miss(args, kwargs, tried, miss)
+            result = self.after_miss(args, kwargs, tried, miss)
         except _Broken:
-            return self._broken[-1]
+            result = self._broken[-1]
+        is_break = type(result) is Failure and not (result.raised or result.aborted or self.has_graphs)
+        self._streak, self._last_break = (self._streak + 1, result) if is_break else (0, None)
+        return result
 
     def _without_graph(self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure) -> object:
         refuse_eager(self.name, failure)
@@ -71,12 +82,14 @@ class Whole(Learning):
     def prepare(self, arguments: Arguments) -> None:
         with suppress(_Broken):
             super().prepare(arguments)
+        self.notices.give()
 
     def trace(self, arguments: Arguments) -> tuple[Check, Trace | Failure]:
         if len(self._broken) >= _MOST_BROKEN and not self.terms.rule:
             raise _Broken
         check, traced = super().trace(arguments)
-        if isinstance(traced, Failure) and not (traced.raised or traced.aborted):
+        # An exception of the program's own is never warned of.
+        if isinstance(traced, Failure) and (not traced.raised or traced.location in self.notices.said):
             self._broken.append(traced)
         else:
             self._broken = []

@@ -138,6 +138,9 @@ class Deferral:
             try:
                 return run(*args, **kwargs)
             except GraphBreak as error:
+                if function in (np.asarray, np.array) and args and isinstance(tensor := args[0], Tensor):
+                    array = host_values.read(tensor, False, self._found(error))
+                    return host_values.computed(function, array, *args[1:], **kwargs)
                 if not any(isinstance(leaf, RuntimeNumber) for leaf in nested.flatten((args, kwargs))[0]):
                     raise
                 causes.append(self._found(error))

@@ -88,6 +88,9 @@ class Path:
 
 def is_limitation(error: BaseException) -> bool:
     """Whether an exception comes from a stand-in being where Python wanted the real thing."""
+    # NumPy turns whatever a conversion raises into an error of its own.
+    if isinstance(error.__cause__, GraphBreak):
+        return True
     return isinstance(error, TypeError | AttributeError | RuntimeError | ValueError) and any(
         name in text for name in _STAND_INS for text in error.args[:1] if isinstance(text, str)
     )

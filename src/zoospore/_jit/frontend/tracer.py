@@ -188,6 +188,7 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
 
 
 def _failure(error: BaseException) -> Failure:
+    error = error.__cause__ if isinstance(error.__cause__, GraphBreak) else error
     if isinstance(error, GraphBreak):
         return Failure(error.reason, error.location)
     frames = [

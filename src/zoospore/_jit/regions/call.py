@@ -11,17 +11,18 @@ from zoospore._core.notices import warn_once
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, Node, Value
+from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, dense_strides
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.patterns.attention import form_attention
 from zoospore._graph.passes.patterns.attention_match import has_softmax
 from zoospore._graph.passes.patterns.logits import with_logits_found
+from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._graph.runtime.driver import programs_of
 from zoospore._graph.runtime.program import Arenas
-from zoospore._graph.sizes.assumptions import Assumptions, Values
+from zoospore._graph.sizes.assumptions import Assumptions, Values, hinted
 from zoospore._graph.sizes.evaluation import Versions, evaluator
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
@@ -110,14 +111,37 @@ def _interpreted(graph: Graph, sizes: Values, inputs: Sequence[torch.Tensor]) ->
         return interpret(composites.expand_unsupported(graph), *inputs)
 
 
-def _run(graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def _for_layouts(graph: Graph, kinds: Sequence[TensorType]) -> Graph:
+    builder, graph = Builder(), composites.expand_unsupported(graph)
+    if all(kind is value.type for kind, value in zip(kinds, graph.inputs, strict=True)):
+        return graph
+    return builder.finish(inline(builder, graph, [*map(builder.input, kinds)]))
+
+
+def _in_order_of(kind: TensorType, tensor: torch.Tensor) -> TensorType:
+    given = TensorType.of(tensor)
+    if kind.symbol or unknowns_in(kind) or not given.is_dense or given.laid_out_as(hinted(kind.strides)):
+        return kind
+    return kind._replace(strides=dense_strides(kind.shape, given.order))
+
+
+def _run(
+    graph: Graph, arenas: Arenas, sizes: Values, tensors: Sequence[torch.Tensor], count: int | None = None
+) -> list[torch.Tensor]:
+    """Results after the first `count` lie as their kernels like, and inputs are taken as they first come.
+
+    So a convolution's channels stay innermost between the halves.
+    """
     if "programs" not in graph.derived:
+        with Assumptions(sizes).active():
+            kinds = [*map(_in_order_of, (value.type for value in graph.inputs), tensors)]
         # A graph of its own, so that no cycle keeps the arenas.
-        source = partial(composites.expand_unsupported, Graph(graph.inputs, graph.nodes, graph.outputs))
-        known = [None if unknowns_in(value.type) else value.type for value in graph.inputs]
+        source = partial(_for_layouts, Graph(graph.inputs, graph.nodes, graph.outputs), kinds)
+        is_staged = finds_sizes(graph) or unknowns_in(kinds)
+        layouts = [value.type for value in graph.outputs[: None if is_staged else count]]
         graph.derived["programs"] = (
-            programs_of(graph, source, None, arenas, faults.reason_for),
-            evaluator(known),
+            programs_of(graph, source, layouts, arenas, faults.reason_for),
+            evaluator([None if unknowns_in(kind) else kind for kind in kinds]),
         )
     programs, types = graph.derived["programs"]
     pairs = zip(map(torch.Tensor.detach, tensors), types(sizes), strict=True)
@@ -137,7 +161,7 @@ class _Call(torch.autograd.Function):
         ctx.graph, ctx.arenas, ctx.sizes, ctx.count = graph, arenas, sizes, len(inputs)
         ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
         ctx.halves = _derived(_split, graph, ctx.needs_input_grad[3:], ctx.given, sizes)
-        results = _run(ctx.halves.forward, arenas, sizes, inputs)
+        results = _run(ctx.halves.forward, arenas, sizes, inputs, len(graph.outputs))
         return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
 
     @staticmethod
