@@ -5,7 +5,8 @@ rows then go by a few at a time, and meet each panel while their tile of the res
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -40,10 +41,16 @@ class _Block(NamedTuple):
     #: Conditions.
     is_first: str
     is_last: str
+    #: Where the right factor of the thread's next block most likely lies, if that is worth asking for.
+    following: str | None
 
     @property
     def all_iterations(self) -> Index:
         return math.prod(self.outer, start=self.iterations)
+
+
+#: Asks for memory that is needed soon. It takes the number of a term, and how many go together.
+Fetch = Callable[[Index, int], None]
 
 
 class _Generator:
@@ -68,6 +75,10 @@ class _Generator:
         self.is_large = hint(counts[0] * counts[1] * counts[2]) * WORD > processor.cache_bytes
         self.has_large_result = hint(counts[0] * counts[1] * counts[3]) * WORD > processor.cache_bytes
         self.panels = self._panels(processor)
+        #: With few rows, packing would wait for memory and the tiles would leave it idle.
+        self.streams_right = not (self.is_large or self.inner or self.blocks[1:]) and (
+            hint(counts[2] * counts[3]) * WORD > processor.cache_bytes // 2
+        )
         self.slab = self._slab(processor)
         assert self.slab or product.left.lies_in_words, "a 16-bit left factor has to be a matrix"
 
@@ -112,7 +123,7 @@ class _Generator:
         packed: str,
         totals: Sums,
         width: int,
-        ahead: str | None = None,
+        fetch: Fetch | None = None,
     ) -> None:
         code = self.code
         if not walk:
@@ -126,8 +137,8 @@ class _Generator:
             rows = [code.address(a, index.name, step) for a in rows]
             done = math.prod((size for size, _ in rest if isinstance(size, Index)), start=index)
             packed = code.address(packed, done.name, panel_step)
-            if ahead:
-                self._fetch(ahead, index, factor)
+            if fetch:
+                fetch(index, factor)
             for extra in range(factor):
                 moved = [code.address(a, extra, step) for a in rows]
                 self._add_terms(rest, moved, code.address(packed, extra, panel_step), totals, width)
@@ -157,6 +168,27 @@ class _Generator:
         if not self.is_turned:
             ahead = self.code.address(ahead, (term // factor % 8).name, self.rows[-1].steps[A])
         self.code.prefetch(ahead)
+
+    def _fetch_right(self, following: str, tile: Index, term: Index, factor: int) -> None:
+        """A line for each term, so that a panel's first few tiles ask for all of the next one."""
+        code, by_column, by_term = self.code, self.columns.steps[B], self.cut.steps[B]
+        is_turned = hint(by_term) < hint(by_column)
+        in_a_line = CACHE_LINE // (
+            self.product.right.word_bytes if is_turned else self.product.right.dtype.itemsize
+        )
+        first = tile % ceiling(self.tiling.width, in_a_line) * in_a_line
+        for extra in range(factor):
+            column = first + (term + extra) % in_a_line if is_turned else first
+            code.prefetch(
+                code.address(code.address(following, column.name, by_column), (term + extra).name, by_term)
+            )
+
+    def _fetcher(self, ahead: str | None, block: _Block, tile: Index, column: Index) -> Fetch | None:
+        if block.following is None:
+            return partial(self._fetch, ahead) if ahead else None
+        return partial(
+            self._fetch_right, self.code.address(block.following, column.name, self.columns.steps[B]), tile
+        )
 
     def _row_addresses(self, at: Sequence[str], first: Index) -> list[list[str]]:
         """Where a tile's rows lie. Past the last row it repeats that one, and stores the same sums again."""
@@ -189,7 +221,7 @@ class _Generator:
         packed: str,
         block: _Block,
         columns: int,
-        ahead: str | None,
+        fetch: Fetch | None,
     ) -> None:
         code, product, width = self.code, self.product, self._width(columns)
         part = Part(setting(code, columns), self.lanes) if is_symbolic(columns) else None
@@ -223,7 +255,7 @@ class _Generator:
             for last in range(columns - 1, -1, -CACHE_LINE // product.out.itemsize):
                 code.prefetch(code.address(start, last, steps[OUT]))
         walk = [(block.iterations, self.slab.step)] if self.slab else self._walk(block, A)
-        self._add_terms(walk, [row[A] for row in rows], packed, sums, width, ahead)
+        self._add_terms(walk, [row[A] for row in rows], packed, sums, width, fetch)
         if product.start:
             with code.when(block.is_first):
                 add(START)
@@ -278,6 +310,7 @@ class _Generator:
             with each(code, start, stop, height) as first:
                 addresses = self._row_addresses(at, first)
                 ahead = self._ahead(addresses[0][A], first, rows, block)
+                fetcher = partial(self._fetcher, ahead, block, (first - rows[0]) // height)
                 for row, copy in zip(
                     addresses, self.slab.rows_of(first - start) if self.slab else (), strict=False
                 ):
@@ -286,10 +319,19 @@ class _Generator:
                     row.append(code.address(self.sums or "", ((first - rows[0] + n) * columns).name, WORD))
                 if highest(self.columns.size) >= width:
                     with each(code, 0, whole, width) as column:
-                        self._tile(addresses, column, self._panel(at[B], block, column), block, width, ahead)
+                        self._tile(
+                            addresses,
+                            column,
+                            self._panel(at[B], block, column),
+                            block,
+                            width,
+                            fetcher(column),
+                        )
                 if not is_surely(tail, 0):
                     with code.when(whole < columns):
-                        self._tile(addresses, whole, self._panel(at[B], block, whole), block, tail, ahead)
+                        self._tile(
+                            addresses, whole, self._panel(at[B], block, whole), block, tail, fetcher(whole)
+                        )
 
     def _span(self, index: str, size: int, total: int | Index) -> tuple[Index, Index]:
         length = setting(self.code, size)
@@ -303,9 +345,13 @@ class _Generator:
         with each(code, 0, count) as number:
             indices = code.unravel(number.name, sizes)
             spanned = zip(indices[-len(loops) :], lengths, loops, strict=True)
-            spans = (self._span(index, length, loop.size) for index, length, loop in spanned)
+            spans = [self._span(index, length, loop.size) for index, length, loop in spanned]
             *outer, iterations = (stop - first for first, stop in spans)
-            block = _Block(iterations, outer, number < 1, number > count - 2)
+            is_last, following = number > count - 2, None
+            if self.streams_right:
+                term, column = spans[-1][1].unless(is_last, 0), Index(code, "0").unless(is_last, columns)
+                following = code.moved(at, [self.cut, self.columns], [term.name, column.name])[B]
+            block = _Block(iterations, outer, number < 1, is_last, following)
             self._block(code.moved(at, self.blocks, indices), block, rows, columns)
 
     def generate(self) -> Kernel:

@@ -70,10 +70,23 @@ def choose_tiling(
         for at in range(len(terms))
         if not is_symbolic(terms[at + 1 :]) and math.prod(terms[at + 1 :]) <= most
     )
-    divide = _divider(tile, math.prod(terms[cut + 1 :]), processor, threads, most_sums)
-    spanned = terms[: cut + 1] if is_symbolic(terms[cut]) else terms[cut : cut + 1]
-    rows, panels, *outer, iterations = computed(divide, 2 + len(spanned), *counts, *spanned)
-    return Tiling(*tile, rows, panels, cut, iterations, tuple(outer))
+    inner, spanned = (
+        math.prod(terms[cut + 1 :]),
+        terms[: cut + 1] if is_symbolic(terms[cut]) else [terms[cut]],
+    )
+    lengths = computed(_block_lengths, len(spanned), most, inner, *spanned)
+    rows, panels = computed(
+        _divider(tile, processor, threads, most_sums), 2, math.prod(lengths) * inner, *counts
+    )
+    return Tiling(*tile, rows, panels, cut, lengths[-1], tuple(lengths[:-1]))
+
+
+def _block_lengths(most: int, inner: int, *sizes: int) -> tuple[int, ...]:
+    """How many iterations a block takes of each of these loops over the terms."""
+    *outer, last = (
+        evened(size, most // (inner * math.prod(sizes[at + 1 :]))) for at, size in enumerate(sizes)
+    )
+    return *outer, 16 * ceiling(last, 16) if inner == 1 and last < sizes[-1] else last
 
 
 def _block_terms(counts: Sequence[int], processor: Processor) -> int:
@@ -85,33 +98,18 @@ def _block_terms(counts: Sequence[int], processor: Processor) -> int:
 
 @cache
 def _divider(
-    tile: tuple[int, int], inner: int, processor: Processor, threads: int, most_sums: int | None
-) -> Callable[..., tuple[int, ...]]:
-    return lru_cache(_REMEMBERED)(partial(_divided, tile, inner, processor, threads, most_sums))
+    tile: tuple[int, int], processor: Processor, threads: int, most_sums: int | None
+) -> Callable[..., tuple[int, int]]:
+    return lru_cache(_REMEMBERED)(partial(_divided, tile, processor, threads, most_sums))
 
 
 def _divided(
-    tile: tuple[int, int],
-    inner: int,
-    processor: Processor,
-    threads: int,
-    most_sums: int | None,
-    *sizes: int,
-) -> tuple[int, ...]:
-    """The rows and the panels of an item, and the iterations of a block.
-
-    `sizes` are the counts, and then those of the loops over the terms that a block may take a part of.
-    """
-    (height, width), (batch, rows, all_terms, columns, *outer, cut_size) = tile, sizes
-    most = _block_terms(sizes[:4], processor)
-    iterations = [evened(cut_size, most // inner)]
-    if inner == 1 and iterations[0] < cut_size:
-        iterations[0] = 16 * ceiling(iterations[0], 16)
-    for at in reversed(range(len(outer))):
-        iterations.insert(0, evened(outer[at], most // math.prod([*outer[at + 1 :], cut_size, inner])))
-    terms = math.prod(iterations) * inner
+    tile: tuple[int, int], processor: Processor, threads: int, most_sums: int | None, block: int, *counts: int
+) -> tuple[int, int]:
+    """The rows and the panels of an item, for blocks of so many terms."""
+    (height, width), (batch, rows, all_terms, columns) = tile, counts
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
-    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * terms * width), 1))
+    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * block * width), 1))
 
     def items(size: tuple[int, int]) -> int:
         return batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
@@ -127,7 +125,7 @@ def _divided(
 
     options = set[tuple[int, int]]()
     for across in {ceiling(panels, parts) for parts in range(fewest, fewest + 2 * threads)}:
-        tallest = most_sums // (across * width * height) if most_sums and terms < all_terms else tiles
+        tallest = most_sums // (across * width * height) if most_sums and block < all_terms else tiles
         least = ceiling(tiles, tallest)
         options |= {(ceiling(tiles, parts), across) for parts in range(least, least + 8 * threads)}
     best = min(map(time, options))
@@ -136,4 +134,4 @@ def _divided(
         (size for size in sorted(options) if time(size) <= 1.02 * best),
         key=lambda size: (min(items(size), 8 * threads if threads > 1 else 1), -time(size)),
     )
-    return down * height, across, *iterations
+    return down * height, across
