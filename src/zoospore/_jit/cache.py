@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from zoospore._jit import faults, recompiles
 from zoospore._jit.distribution import trace_for_this_rank
 from zoospore._jit.entry import UNSUITED, Entry, Miss, entry_of
 from zoospore._jit.frontend.arguments import Arguments, key_of
-from zoospore._jit.frontend.generality import Declaration, History
+from zoospore._jit.frontend.generality import Declaration, History, subject_of
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.tracer import Failure, Trace
 from zoospore._jit.variant import Variant
@@ -74,7 +75,7 @@ class Graphs:
         self._history = History(declaration)
         #: The outlines that can be traced with fixed sizes alone, and why.
         self._fixed: dict[Hashable, Failure] = {}
-        self._traced = self._unsettled = 0
+        self._traced, self._unsettled = Counter[Hashable](), 0
         self._given_up: Failure | None = None
 
     @property
@@ -138,13 +139,14 @@ class Graphs:
         return None
 
     def _say_why(self, arguments: Arguments) -> None:
-        if self._graphs and (recompiles.is_logged() or self._traced + 1 == recompiles.MANY_TRACES):
+        count = self._traced[subject_of(arguments)] + 1
+        if self._graphs and (recompiles.is_logged() or count == recompiles.MANY_TRACES):
             alike = (each for each in self._graphs if each.conditions.structure == arguments.structure)
             why = recompiles.reason(next(alike, self._graphs[0]).conditions, arguments)
             if failure := self._fixed.get(_outline(arguments)):
                 file, line = failure.location
                 why += f". Its sizes cannot vary because of {file}:{line}, where {failure.reason}"
-            recompiles.report(self.name, self._traced + 1, why)
+            recompiles.report(self.name, count, why)
 
     def _first_call(self, arguments: Arguments) -> Any:
         self._say_why(arguments)
@@ -182,7 +184,7 @@ class Graphs:
         _traces += 1
         conditions = recompiles.Conditions.of(arguments, check, variant.trace)
         self._use(graph := _Graph(entry_of(arguments, check, variant), conditions))
-        self._traced += 1
+        self._traced[subject_of(arguments)] += 1
         return graph.enter
 
     def _settle(self, result: Any) -> Any:

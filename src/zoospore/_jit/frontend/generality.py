@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import torch
@@ -61,6 +62,12 @@ class _Seen:
     digest: int
 
 
+def subject_of(arguments: Arguments) -> Hashable:
+    """The functions and Cells among them. One wrapper may serve many that have nothing in common."""
+    codes = (thing.__code__ for thing in arguments.objects if isinstance(thing, FunctionType))
+    return *codes, *(id(leaf) for leaf in arguments.leaves if callable(leaf))
+
+
 class History:
     """The `Opener` of one function: what is declared to vary, or has been seen to, is a symbol."""
 
@@ -70,18 +77,18 @@ class History:
         self._declaration, self._declared = declaration, cast(Mapping[int, Collection[int]], {})
         self._seen: dict[Hashable, _Seen] = {}
         self._structures: dict[Hashable, int] = {}
-        self._first_shapes: set[torch.Size] | None = None
+        self._first_shapes: dict[Hashable, set[torch.Size]] = {}
         self._structure, self._opens_all, self._expects_change = 0, False, False
 
     def begin(self, arguments: Arguments) -> Assumptions:
         if len(self._seen) + len(self._structures) > _MOST_SOURCES:
-            self._seen, self._structures = {}, {}
+            self._seen, self._structures, self._first_shapes = {}, {}, {}
         shapes = {leaf._data.shape for leaf in arguments.leaves if isinstance(leaf, Holder)}
-        self._first_shapes = shapes if self._first_shapes is None else self._first_shapes
+        first = self._first_shapes.setdefault(subject := subject_of(arguments), shapes)
         # Arguments that come with other parts and other shapes, as with a cache, will go on changing.
-        is_new = arguments.structure not in self._structures
-        self._opens_all = self._expects_change or (is_new and not self._first_shapes <= shapes)
-        self._structure = self._structures.setdefault(arguments.structure, len(self._structures))
+        key = subject, arguments.structure
+        self._opens_all = self._expects_change or (key not in self._structures and not first <= shapes)
+        self._structure = self._structures.setdefault(key, len(self._structures))
         self._declared = self._declaration(arguments) if self._declaration else {}
         return Assumptions()
 
