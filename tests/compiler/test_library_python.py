@@ -1,5 +1,6 @@
 """The Python that model libraries are written in."""
 
+import argparse
 import contextlib
 import contextvars
 import copy
@@ -15,6 +16,7 @@ import weakref
 from collections import ChainMap, OrderedDict, UserDict
 from collections.abc import MutableMapping
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 import pytest
@@ -187,12 +189,38 @@ def by_changing_copies(x, config):
     return x * deep.scale * len(deep.names["layers"]) * len(shallow.names["layers"]) * shallow.factor
 
 
+class Instantiating(OrderedDict):
+    def __getitem__(self, key):
+        return super().__getitem__(key)()
+
+
+class Options(dict):
+    def __init__(self, **entries):
+        super().__init__(**entries)
+        self.__dict__ = self
+
+
+class Box(Generic[TypeVar("Item")]):
+    def __init__(self, item):
+        self.item = item
+
+    @functools.cached_property
+    def doubled(self):
+        return self.item * 2
+
+
+ACTIVATIONS, LAYER = Instantiating(relu=nn.ReLU), nn.Tanh()
+PROXY = weakref.proxy(LAYER)
 KERNELS = Registry(old=never_called, new=lambda x, config: x * config.scale)
 OTHER = Config()
 IDIOMS = {
     "equality": lambda x, c: x * (c == OTHER) + 2 * (c != OTHER) + Config(2).factor,
     "registry": lambda x, c: KERNELS.get("new")(x, c) * ("old" in KERNELS) * len(list(KERNELS.items())),
     "registry's keys": lambda x, c: x * c.scale * ("new" in KERNELS.keys()),  # noqa: SIM118
+    "registry of classes": lambda x, c: ACTIVATIONS["relu"](x) * c.scale,
+    "generic class": lambda x, c: Box[int](x).doubled * c.scale,
+    "namespace": lambda x, c: argparse.Namespace(config=c).config.scale * x,
+    "weak proxy": lambda x, c: PROXY(x) * c.scale,
     "chain": lambda x, c: ChainMap({}, UserDict(KERNELS))["new"](x, c),
     "output": lambda x, c: Hooked(x * c.scale)["logits"],
     "replace": lambda x, c: x * dataclasses.replace(Settings(c), shift=1).config.scale,
@@ -216,6 +244,12 @@ def test_an_idiom_compiles_once_and_follows_the_configuration(name):
     for config.scale in (3.0, 3.0, 5.0):
         assert_close(compiled(X), idiom(X, config))
     assert ms.compile_count() == before + 2 and SCALE.get() == 1
+
+
+def test_a_result_may_be_a_dict_whose_entries_are_its_attributes():
+    options = ms.jit(lambda x: Options(doubled=x * 2), fullgraph=True)(X)
+    options.added = 1
+    assert_close(dict(options), {"doubled": X * 2, "added": 1})
 
 
 def test_a_context_variable_that_is_left_set():
@@ -308,6 +342,15 @@ def closing_over(net, x):
     return ms.jit(lambda y: net(y) + shift)(x)
 
 
+@pytest.fixture
+def quick_collections():
+    """The collector then looks at new objects alone."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize(
     ("call", "graphs"),
     [

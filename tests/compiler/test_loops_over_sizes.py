@@ -33,8 +33,19 @@ def left_early(x):
     return total, step
 
 
+def over_a_selection(x):
+    total = x.sum() * 0
+    for at in range(len(x[x > 1])):
+        total = total + at
+    return total
+
+
 def first_row(x):
     return next(iter(x)) * 2
+
+
+def recomputed(x):
+    return ms.recompute(recurrent, x) + ms.recompute(ops.tanh, x)
 
 
 def stacked(x):
@@ -63,7 +74,16 @@ def graphs_for(function, shapes):
 
 
 @pytest.mark.parametrize(
-    "function", [filled_cell_by_cell, recurrent, left_early, first_row, ms.grad(recurrent)]
+    "function",
+    [
+        filled_cell_by_cell,
+        recurrent,
+        left_early,
+        over_a_selection,
+        first_row,
+        ms.grad(recurrent),
+        ms.grad(recomputed),
+    ],
 )
 def test_one_graph_serves_all_sizes(function):
     assert graphs_for(function, SHAPES) == 1

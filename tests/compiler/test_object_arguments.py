@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import types
 
+import numpy as np
 import pytest
 from helpers import assert_close, floats
 
@@ -200,6 +201,16 @@ def test_attributes_that_no_function_reads_may_vary():
     assert graphs_for(*calls) == 2
     named = ms.jit(lambda batch: batch.images * len(getattr(batch, "names", "")), fullgraph=True)
     assert_close([named(Batch(at)) for at in (2, 3)], [(X + 2) * 2, (X + 3) * 3])
+
+
+@pytest.mark.parametrize("make", [lambda: np.zeros(5000), lambda: iter([1]), lambda: list(range(200))])
+def test_bulk_that_no_function_reads_is_never_matched(make):
+    class Batch:
+        def __init__(self):
+            self.images, self.raw = X * 1, make()
+
+    doubled = ms.jit(lambda batch: batch.images * 2, fullgraph=True)
+    assert graphs_for(*[lambda: assert_close(doubled(Batch()), X * 2)] * 3) == 1
 
 
 @pytest.mark.parametrize("extras", [{f"option{at}": at for at in range(50)}, {"words": list(range(5000))}])

@@ -28,6 +28,7 @@ def test_to_float_computes_in_half_and_keeps_float32_weights(context_mode, recom
     net.to_float(ms.float16)
     if recomputed:
         net.fc.recompute()
+    assert net.fc._has_config_recompute is recomputed
     for _ in range(2):
         value, gradients = step(x)
     assert value.dtype is ms.float16 and {p.dtype for p in net.get_parameters()} == {ms.float32}

@@ -191,6 +191,11 @@ class Cell(CellState):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         self._recomputed = True
 
+    @property
+    def _has_config_recompute(self) -> bool:
+        """MindONE asks this before it calls `recompute`."""
+        return self._recomputed
+
     def shard(
         self, in_strategy: Any, out_strategy: Any = None, parameter_plan: Mapping[str, Any] | None = None
     ) -> None:

@@ -38,12 +38,12 @@ class _Block(Generic[_Note]):
         if isinstance(note := self._log.note(tensor), tape.Saved):
             return note
         self._notes[ticket := _Ticket()] = note
-        self._bytes += tensor.nbytes
+        self._bytes += tensor.nbytes if staging.state.tracer is None else 0
         return ticket
 
     def _release(self) -> None:
         """glibc rarely reuses the aligned memory of freed tensors, so the process would stay as large."""
-        if self._bytes >= _WORTH_TRIMMING_BYTES and staging.state.tracer is None:
+        if self._bytes >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
 
     def _remake(self, ticket: _Ticket | tape.Saved) -> torch.Tensor:

@@ -7,11 +7,8 @@ Anything else is matched by identity, and what the trace reads of it is guarded.
 from __future__ import annotations
 
 import dataclasses
-import weakref
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from types import CellType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -22,14 +19,16 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.objects import Identity
 from zoospore._jit.frontend.policy import IMMUTABLE
-from zoospore._jit.frontend.watcher import ALL_ATTRIBUTES, IDENTITY, Watcher
+from zoospore._jit.frontend.usage import Summary, Usage, usage_of
+from zoospore._jit.frontend.watcher import IDENTITY, Watcher
 
 _PLAIN = frozenset([Tensor])
-_CALLS = FunctionType, partial
 #: An object with more attributes than this, and no Tensor among them, is taken for a configuration.
 _MOST_ATTRIBUTES = 32
-#: Nor is one data that leads to more Python values than this: every call would compare them all.
+#: Nor is one data that leads to more values than this: every call would compare them all.
 _MOST_VALUES = 1024
+#: An attribute that no trace has used is not matched if it leads to more than this.
+_MOST_UNUSED = 64
 
 
 def is_input(leaf: Any) -> bool:
@@ -48,43 +47,16 @@ def key_of(leaf: Any) -> Any:
     return Identity(leaf)
 
 
-class _Usage:
-    """What is known of a class whose instances may be data."""
-
-    def __init__(self) -> None:
-        #: The attributes that traces have used, and the hashes of the values that they found in the others.
-        self.used: set[str] = set()
-        self.unused: defaultdict[str, set[int]] | None = None
-        #: Those that vary and that no trace has used, such as a batch's file names. Copies go without them.
-        self.left_out: frozenset[str] = frozenset()
-
-
-_usages = weakref.WeakKeyDictionary[type, _Usage | None]()
-
-
-def _usage(kind: type) -> _Usage | None:
-    """None if its instances are never data."""
-    if kind not in _usages:
-        is_plain = kind in (FunctionType, CellType) or not (
-            policy.hides_state(kind)
-            or hasattr(kind, "__del__")
-            or issubclass(kind, IMMUTABLE)
-            or any(policy.is_ours(base) and not dataclasses.is_dataclass(base) for base in kind.__mro__)
-        )
-        _usages[kind] = _Usage() if is_plain and objects.can_copy(kind) else None
-    return _usages[kind]
-
-
 def parts_of(thing: object) -> objects.Parts:
     """Those by which a container or an object that is data is matched."""
-    usage = _usages.get(type(thing))
+    usage = None if type(thing) in nested.CONTAINERS else usage_of(type(thing))
     return objects.parts_of(thing, usage.left_out if usage else ())
 
 
 def _is_data(thing: object) -> bool:
     if isinstance(thing, FunctionType):
         return policy.is_traced(thing) and "<" in thing.__code__.co_qualname
-    if _usage(type(thing)) is None:
+    if usage_of(type(thing)) is None:
         return False
     attributes = objects.own_dict(thing)
     is_small = len(attributes) <= _MOST_ATTRIBUTES or Tensor in map(type, attributes.values())
@@ -103,20 +75,19 @@ class _Walk(objects.Walk):
         self._allowance: int | None = None
 
     def parts(self, thing: object) -> objects.Parts | None:
+        if self._allowance is not None:
+            self._allowance -= 1
+            if self._allowance < 0:
+                raise _NoData
         if type(thing) is Tensor:
             return None
-        if self._allowance is not None:
-            # The guard of an array compares every element.
-            self._allowance -= thing.size if isinstance(thing, np.ndarray) else 1
-            if self._allowance < 0 or isinstance(thing, Iterator):
-                raise _NoData
         is_container = type(thing) in nested.CONTAINERS or objects.is_value(thing)
         return (
             parts_of(thing) if id(thing) not in self._pinned and (is_container or _is_data(thing)) else None
         )
 
     def structure(self, thing: object, depth: int = 0) -> nested.Structure:
-        if self._allowance is not None or _usage(type(thing)) is None or _is_always_data(thing):
+        if self._allowance is not None or usage_of(type(thing)) is None or _is_always_data(thing):
             return super().structure(thing, depth)
         leaves, met, self._allowance = len(self.leaves), len(self.objects), _MOST_VALUES
         try:
@@ -175,13 +146,10 @@ class Arguments:
         args, *values = objects.build((tuple, None, (positional, *named)), leaves, copies)
         return args, dict(zip(names, values, strict=True)), copies
 
-    def _records(self) -> Iterator[tuple[int, _Usage, dict[str, int]]]:
-        """The objects that may go without some attributes, each with the hashes of the unused ones."""
-        for at, thing in enumerate(self.objects):
-            if (usage := _usage(type(thing))) and not _is_always_data(thing) and type(thing) not in _CALLS:
-                attributes = objects.attributes_of(thing)
-                unused = set(attributes) - usage.used - usage.left_out
-                yield at, usage, {name: hash(Arguments((attributes[name],), {}).key) for name in unused}
+    def _records(self) -> list[tuple[int, object, Usage]]:
+        """The objects that may go without some attributes, with their positions."""
+        usages = ((at, thing, usage_of(type(thing))) for at, thing in enumerate(self.objects))
+        return [(at, thing, usage) for at, thing, usage in usages if usage and objects.is_record(thing)]
 
     def _again(self, pinned: Collection[int] = ()) -> None:
         self._pinned = self._pinned.union(pinned)
@@ -191,40 +159,41 @@ class Arguments:
 
     def leave_out_what_varies(self) -> None:
         """Comes before a trace."""
-        news = [
-            (usage, name)
-            for _, usage, hashes in self._records()
-            for name, found in hashes.items()
-            if usage.unused is not None and found not in usage.unused[name]
-        ]
-        for usage, name in news:
-            usage.left_out |= {name}
-        if news:
+        records = self._records()
+        before = {usage: usage.left_out for _, _, usage in records}
+        for _, thing, usage in records:
+            usage.before_trace(_summaries(usage.unused(thing)))
+        if any(usage.left_out != names for usage, names in before.items()):
             self._again()
 
     def were_misjudged(self, copies: Sequence[object], watcher: Watcher) -> bool:
-        """Comes after a trace: whether it needed more than the copies had, and has to be made again."""
-        met, lacked = watcher.met() if copies else {}, False
-        uses = [watcher.uses[id(copy)] for copy in copies]
-        for at, usage, hashes in list(self._records()) if copies else ():
-            original, used = self.objects[at], uses[at]
-            usage.used |= used.union(objects.attributes_of(original) if ALL_ATTRIBUTES in used else ())
-            usage.unused = usage.unused or defaultdict(set)
-            for name, found in hashes.items():
-                usage.unused[name].add(found)
-            if needed := usage.left_out if ALL_ATTRIBUTES in used else usage.left_out & used:
-                usage.used |= needed
-                usage.left_out, lacked = usage.left_out - needed, True
-        pairs = zip(self.objects, uses, strict=False)
-        needed_ids = {id(thing) for thing, used in pairs if id(thing) in met or IDENTITY in used}
-        # A function cannot be made without the cells of its closure.
-        pinned = needed_ids.union(
-            id(thing)
-            for thing in self.objects
-            if isinstance(thing, FunctionType) and not needed_ids.isdisjoint(map(id, thing.__closure__ or ()))
-        )
-        if lacked or pinned:
+        """Comes after a trace: whether they had to be taken apart in another way, and traced again."""
+        if not copies:
+            return False
+        met, uses, records = watcher.met(), [watcher.uses[id(copy)] for copy in copies], self._records()
+        before = {usage: usage.left_out for _, _, usage in records}
+        for at, thing, usage in records:
+            usage.add_uses(thing, uses[at])
+        for _, thing, usage in records:
+            usage.after_trace(_summaries(usage.unused(thing)))
+        pairs = zip(self.objects, uses, strict=True)
+        pinned = {id(thing) for thing, used in pairs if id(thing) in met or IDENTITY in used}
+        # A function cannot be copied without the cells of its closure.
+        functions = (thing for thing in self.objects if isinstance(thing, FunctionType))
+        pinned |= {id(each) for each in functions if not pinned.isdisjoint(map(id, each.__closure__ or ()))}
+        if pinned or any(usage.left_out != names for usage, names in before.items()):
             self._again(pinned)
+            return True
         kinds = set(map(type, self.objects))
         self.strangers = {key: thing for key, thing in met.items() if type(thing) in kinds}
-        return lacked or bool(pinned)
+        return False
+
+
+def _summaries(attributes: dict[str, object]) -> dict[str, Summary]:
+    def summary(value: Arguments) -> Summary:
+        # A guard compares every element of an array, and none can cover an iterator.
+        sizes = (leaf.size if isinstance(leaf, np.ndarray) else 1 for leaf in value.leaves)
+        has_iterator = any(isinstance(leaf, Iterator) for leaf in value.leaves)
+        return Summary(hash(value.key), has_iterator or sum(sizes) > _MOST_UNUSED)
+
+    return {name: summary(Arguments((value,), {})) for name, value in attributes.items()}

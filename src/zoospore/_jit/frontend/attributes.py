@@ -108,6 +108,8 @@ class Attributes:
         self._watcher.note_use(owner, name)
         found = policy.member(type(owner), name)
         if isinstance(found, cached_property):
+            if self._watcher.is_fresh(owner):
+                self._watcher.mark_fresh(vars(owner))
             self._watcher.will_write(Global(vars(owner), name))
             if name not in vars(owner):
                 vars(owner)[name] = self._session.callee(found.func)(owner)

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import sys
+import weakref
 from contextvars import ContextVar
 from functools import partial
 from types import FunctionType, MethodType, MethodWrapperType, WrapperDescriptorType
@@ -58,6 +59,8 @@ class Calls:
                 return function
             own = policy.is_users(type(function)) and self._attributes.method(function, "__call__")
             return own or partial(self._instantiate, function)
+        if type(function) is weakref.CallableProxyType:
+            return self.callee(self._runtime.get_attribute(function, "__call__"))
         if isinstance(function, _CACHED):
             is_local = is_rewritten(getattr(function.__wrapped__, "__code__", _DISPATCHER))
             return function if is_local else partial(queries.ask, self._runtime.session, function)

@@ -104,7 +104,10 @@ def stores_of(thing: object) -> tuple[str, ...]:
 
 
 def attributes_of(thing: object) -> dict[str, object]:
-    found = dict(own_dict(thing))
+    if (own := own_dict(thing)) is thing:
+        # A dict whose entries are its attributes.
+        return {"__dict__": thing}
+    found = dict(own)
     found.pop(COMPILED, None)
     for name in _layout_of(thing).slots:
         try:
@@ -118,7 +121,7 @@ def set_attributes(thing: object, attributes: Iterable[tuple[str, object]]) -> N
     """Runs none of the hooks of the class. `UNBOUND` deletes."""
     slots, own = _layout_of(thing).slots, own_dict(thing)
     for name, value in attributes:
-        if name in slots:
+        if name in slots or name == "__dict__":
             object.__delattr__(thing, name) if value is UNBOUND else object.__setattr__(thing, name, value)
         else:
             Global(own, name).set(value)

@@ -4,6 +4,7 @@ Our own code is rewritten and guarded like the user's, unless it is marked as op
 `staging.opaque`, a module or a whole package by `__opaque__ = True`.
 """
 
+import argparse
 import dataclasses
 import datetime
 import functools
@@ -15,6 +16,7 @@ import struct
 import sys
 import sysconfig
 import types
+import typing
 from collections.abc import Callable
 from enum import Enum
 from fractions import Fraction
@@ -32,12 +34,15 @@ IMMUTABLE = (
     *(bool, int, float, complex, str, bytes, range, slice, Enum, Type, np.dtype),
     *(np.number, np.bool_, np.character, np.datetime64),
 )
+#: That of `Box[int]` for a generic class, and of `Optional[int]`.
+_ALIAS = type(typing.SupportsAbs[int])
 #: Classes that we did not write, whose instances never change.
 _CONSTANT: tuple[type, ...] = (
     *IMMUTABLE,
     *(Fraction, re.Pattern, struct.Struct, pathlib.PurePath, datetime.date, datetime.timedelta),
     *(np.ufunc, np.finfo, np.iinfo, torch.finfo, torch.iinfo, torch.dtype, torch.device),
     *(types.CodeType, types.GenericAlias, types.UnionType, types.MemberDescriptorType),
+    _ALIAS,
 )
 #: Native classes that keep nothing beyond their items and attributes.
 _TRANSPARENT = frozenset(
@@ -45,6 +50,7 @@ _TRANSPARENT = frozenset(
         *CONTAINERS,
         *VIEWS,
         *(object, tuple, frozenset, types.SimpleNamespace, torch.Size, np.generic),
+        *argparse.Namespace.__mro__,
         *(functools.partial, operator.attrgetter, operator.itemgetter, operator.methodcaller),
     ]
 )
@@ -95,7 +101,7 @@ _INLINED = frozenset(
     function
     for name in ("replace", "asdict", "astuple", "_asdict_inner", "_astuple_inner", "_is_dataclass_instance")
     if (function := getattr(dataclasses, name, None))
-)
+).union([argparse.Namespace.__init__, _ALIAS.__call__])
 _SEEDS = frozenset(["random_state", "rng", "seed"])
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -223,7 +229,10 @@ def _home(function: Callable[..., object]) -> str:
     if owner is not None and not isinstance(owner, ModuleType):
         # A method inherited from a built-in class is that class's, whoever subclassed it.
         kinds = (owner if isinstance(owner, type) else type(owner)).__mro__
-        return next((kind for kind in kinds if function.__name__ in vars(kind)), kinds[0]).__module__
+        homes = [kind for kind in kinds if function.__name__ in vars(kind)]
+        # `super()` gets at one that the subclass overrides.
+        natives = [*filter(is_native, homes)] if isinstance(function, BuiltinFunctionType) else []
+        return [*natives, *homes, kinds[0]][0].__module__
     home = (
         getattr(function, "__module__", None) or getattr(function, "__objclass__", type(function)).__module__
     )

@@ -100,7 +100,8 @@ class Results:
         walk = _Walk(self._session)
         structure, leaves, kinds = walk.structure(value), walk.leaves, list(map(type, walk.objects))
         records = filter(objects.is_record, walk.objects)
-        self._stored.update(id(item) for record in records for item in objects.attributes_of(record).values())
+        held = [item for record in records for item in objects.attributes_of(record).values()]
+        self._stored.update(map(id, held), (id(item) for each in held if type(each) is list for item in each))
         distinct = {id(leaf): leaf for leaf in leaves}
         tensors = [leaf if (viewed := viewed_by(leaf)) is None else viewed for leaf in distinct.values()]
         sharing = [self._session.read(leaf).memory for leaf in tensors if self._is_new_tensor(leaf)]

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.staging import ANYTHING, GraphBreak
+from zoospore._graph.ir import operators as ops
 from zoospore._jit import faults
 from zoospore._jit.frontend import choices, draws, flow, numbers, protocols, queries
 from zoospore._jit.frontend.attributes import Attributes
@@ -416,10 +417,9 @@ class Runtime:
         """`function(*args)`, which a `for` statement takes, and which is spelt `range`."""
         if function is range and len(args) <= 3 and any(map(is_traced_number, args)):
             start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
-            if (
-                all(numbers.kind_of(bound) is int and not isinstance(bound, Holder) for bound in args)
-                and step
-            ):
+            if any(map(is_guessed, args)):
+                args = tuple(map(numbers.at_run_time, args))
+            elif all(isinstance(bound, int) for bound in args) and step:
                 return _SizedRange(start, stop, step)
         return self.returned(self.callee(function)(*args))
 
@@ -434,10 +434,11 @@ class Runtime:
             body(start)
             start += step
             try:
-                first, *rest = (numbers.payload_of(bound, int) for bound in (start, stop, step))
-                # As a Python int, the first position would be guarded to lie inside what it indexes.
-                left = RuntimeRange(RuntimeNumber(first), *map(numbers.number, rest))
-                self.count(left, body, variables, stopped, needed)
+                # Were the position known, tests of it would be guards, which hold for one iteration alone.
+                position = self.session.recorder.emit(ops.BARRIER, numbers.payload_of(start, int))
+                self.count(
+                    RuntimeRange(RuntimeNumber(position), stop, step), body, variables, stopped, needed
+                )
                 return range(0)
             except GraphBreak:
                 self._unrolled.add(body.__code__)

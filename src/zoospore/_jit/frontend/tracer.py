@@ -82,12 +82,12 @@ class _Given:
 
 
 def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
-    made: dict[int, Any] = {}
+    made, outside = dict[int, Any](), [function]
     for at, leaf in enumerate(arguments.leaves):
         if type(leaf) in (int, float):
             leaf = shown(session.symbols.number(Source(at), leaf))
         elif not is_input(leaf):
-            session.watcher.reach(leaf)
+            outside.append(leaf)
         elif (kind := kind_of(leaf)) is not None:
             given.inputs.append((at, kind))
             leaf = RuntimeNumber(
@@ -105,7 +105,8 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
         given.leaves.append(leaf)
     args, kwargs, copies = arguments.with_leaves(given.leaves)
     given.copies.hand_over(copies, session.watcher)
-    session.watcher.reach(function)
+    for thing in outside:
+        session.watcher.reach(thing)
     return session.callee(function)(*args, **kwargs)
 
 

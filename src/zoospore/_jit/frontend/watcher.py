@@ -43,7 +43,8 @@ class _Write:
 
 
 def _is_consumed_by_use(value: object) -> bool:
-    return isinstance(value, Iterator) and not hasattr(value, "write")
+    """Neither a file, nor a weak proxy, whose class has the methods of an iterator."""
+    return isinstance(value, Iterator) and hasattr(value, "__next__") and not hasattr(value, "write")
 
 
 class Watcher:
