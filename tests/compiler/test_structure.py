@@ -15,11 +15,10 @@ import zoospore as ms
 from zoospore import Tensor, nn, ops
 from zoospore._graph.backends.cpu import cache, kernel, launch
 from zoospore._graph.ir import operators
-from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Effect, Symbol, TensorType, number_type
+from zoospore._graph.ir.graph import Effect, number_type
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.verifier import InvalidGraph, verify
-from zoospore._graph.runtime.program import compile_graph
+from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.tracer import trace_call
 from zoospore._jit.variant import Variant
@@ -139,22 +138,16 @@ def eventful(x, k):
 
 def test_the_ir_has_regions_effects_scalars_and_symbols(capsys):
     program = variant_of(ms.value_and_grad(eventful), floats(1, 2), ms.mutable(1)).program
-    nodes = list(program.graph.walk())
+    nodes = list(program.described()[0].walk())
     assert {operators.COND, operators.WHILE, operators.SCAN} <= {node.op for node in nodes}
-    assert Effect.PRINT | Effect.WRITE in program.graph.effects
-    assert program.graph.inputs[1].type == program.graph.outputs[1].type == number_type(int)
-    assert any(getattr(value.type, "symbol", None) for node in nodes for value in node.outputs)
+    assert Effect.PRINT | Effect.WRITE in program.effects
+    assert unknowns_in([value.type for node in nodes for value in node.outputs])
     inputs = [torch.tensor([1.0, 2.0]), 1, torch.tensor([0, 0])]
-    assert_close(interpret(program.graph, *inputs), program(inputs))
     assert_close(program(inputs), [[15, 19], 16, [4, 4]])
+    forward = variant_of(eventful, floats(1, 2), ms.mutable(1)).program
+    assert forward.graph.inputs[1].type == forward.graph.outputs[1].type == number_type(int)
+    assert_close(interpret(forward.graph, *inputs), forward(inputs))
     assert capsys.readouterr().out == "15.0\n" * 3
-
-
-def test_one_program_serves_every_value_of_a_symbol():
-    builder = Builder()
-    x = builder.input(TensorType((Symbol(), 2), torch.float32, (2, 1)))
-    program = compile_graph(builder.finish([builder.emit(operators.aten.mul.Tensor, x, x)]))
-    assert [program([torch.full((rows, 2), 3.0)])[0].tolist() for rows in (0, 2)] == [[], [[9, 9]] * 2]
 
 
 def test_the_verifier_finds_a_broken_graph():

@@ -7,6 +7,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.elimination import remove_common, remove_dead
+from zoospore._graph.sizes.unknowns import is_unknown
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.tracer import Failure, trace_call
@@ -16,7 +17,7 @@ def _flops(node: Node) -> int:
     if node.regions and node.op is not ops.CUSTOM_GRADIENT:
         stack = node.operands[node.kwargs["carries"]].type if node.op is ops.SCAN else None
         inside = sum(_flops(each) for region in node.regions for each in region.nodes)
-        return inside * (stack.shape[0] if stack and not stack.symbol else 1)
+        return inside * (stack.shape[0] if stack and not is_unknown(stack.shape[0]) else 1)
     count = record_of(node.op).flops
     return count(node) if count else 0
 
@@ -26,4 +27,8 @@ def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:
     _, traced = trace_call(function, Arguments(tuple(args), {}))
     if isinstance(traced, Failure):
         raise RuntimeError(f"Only a graph can be counted, but {fallback.describe('the step', traced)}")
-    return sum(map(_flops, remove_dead(remove_common(composites.expand(traced.graph))).nodes))
+    with traced.symbols.assumptions.active():
+        count = sum(map(_flops, remove_dead(remove_common(composites.expand(traced.graph))).nodes))
+    if is_unknown(count):
+        raise RuntimeError("The step cannot be counted: its sizes depend on the values of a tensor.")
+    return count

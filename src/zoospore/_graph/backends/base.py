@@ -122,7 +122,7 @@ def library() -> Backend:
 def backend_of(value: Value) -> Backend:
     """The back end whose kernels can read and write this value, or else the library."""
     kind = value.type
-    if not kind.symbol and kind.numel:
+    if kind.numel:
         backend = backend_for(kind.device)
         if kind.dtype in backend.dtypes:
             return backend

@@ -23,7 +23,7 @@ _DIRECT = (aten.convolution.default, aten.cat.default, aten.stack.default, aten.
 
 def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
     """`tensor` with the strides that kernels were compiled for."""
-    if tensor.stride() == kind.strides or kind.symbol:
+    if tensor.stride() == kind.strides:
         return tensor
     if not tensor.numel() or kind.laid_out_as(tensor.stride()):
         return tensor.as_strided(kind.shape, kind.strides)
@@ -87,7 +87,7 @@ class Library(Backend):
         lines = [f"{', '.join(map(listing.name, node.outputs))}{',' * bool(several)} = {call}"]
         for value in node.outputs:
             kind, name = value.type, listing.names[value]
-            if kind and not kind.symbol and kind.shape:
+            if kind and kind.shape:
                 conformed = f"{listing.refer(conform)}({name}, {listing.refer(kind)})"
                 lines.append(f"if {name}.stride() != {listing.refer(kind.strides)}: {name} = {conformed}")
         return lines

@@ -44,5 +44,5 @@ def noter(node: Node) -> Callable[[int], None]:
         category = "collective"
     kinds = [value.type for value in node.outputs]
     details = {"cell": origin.cell, "line": f"{origin.file}:{origin.line}"}
-    sizes = {"bytes": sum(hint(kind.span) for kind in kinds if not kind.symbol)}
+    sizes = {"bytes": sum(hint(kind.span) for kind in kinds)}
     return lambda start: listener.note(name, category, start, details | sizes) if listener else None

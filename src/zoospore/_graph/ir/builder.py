@@ -12,7 +12,6 @@ from zoospore._graph.ir.graph import (
     Node,
     Op,
     Origin,
-    Symbol,
     TensorType,
     Value,
     dense_strides,
@@ -110,7 +109,7 @@ class Builder:
         types = [value.type.contiguous() for value in regions[0].outputs]
         if op is not ops.COND:
             carries = kwargs["carries"]
-            count = Symbol() if op is ops.WHILE else args[carries].type.shape[0]
+            count = kwargs.get("size", 0) if op is ops.WHILE else args[carries].type.shape[0]
             types[carries:] = [kind.stacked(count) for kind in types[carries:]]
         return self.append(op, [self.contiguous(value) for value in args], kwargs, types, regions)
 

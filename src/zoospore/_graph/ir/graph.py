@@ -10,7 +10,7 @@ import enum
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 
@@ -41,22 +41,18 @@ class Effect(enum.Flag):
         return self not in (Effect.NONE, Effect.RANDOM)
 
 
-class Symbol:
-    """A size known only at run time, such as the number of iterations of a loop."""
-
-
 def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:
     """Strides without gaps; `order` lists the axes from outermost to innermost."""
     strides, step = [0] * len(shape), 1
     for axis in reversed(range(len(shape)) if order is None else order):
         strides[axis] = step
         size = shape[axis]
-        step *= size if type(size) is Size else 1 if isinstance(size, Symbol) else max(size, 1)
+        step *= size if type(size) is Size else max(size, 1)
     return tuple(strides)
 
 
 class TensorType(NamedTuple):
-    """Sizes and strides may be `Size`s. A Symbol may stand in for the first size only. ABSENT is false."""
+    """Sizes and strides may be `Size`s. ABSENT is false."""
 
     shape: tuple[int, ...]
     dtype: torch.dtype
@@ -75,11 +71,6 @@ class TensorType(NamedTuple):
     def is_number(self) -> bool:
         """Whether this is a Python number, which only enters and leaves a graph."""
         return self.device == _PYTHON
-
-    @property
-    def symbol(self) -> Symbol | None:
-        first: object = self.shape[0] if self.shape else None
-        return first if isinstance(first, Symbol) else None
 
     @property
     def numel(self) -> int:
@@ -115,16 +106,16 @@ class TensorType(NamedTuple):
         shape = self.shape if shape is None else tuple(shape)
         return TensorType(shape, self.dtype, dense_strides(shape), self.device)
 
-    def stacked(self, count: int | Symbol) -> TensorType:
+    def stacked(self, count: int) -> TensorType:
         """Row-major, with a new first axis."""
-        return self.contiguous((cast(int, count), *self.shape))
+        return self.contiguous((count, *self.shape))
 
     def __str__(self) -> str:
         if not self:
             return "None"
         if self.is_number:
             return next(kind.__name__ for kind, dtype in _NUMBER_DTYPES.items() if dtype is self.dtype)
-        sizes = ", ".join("?" if isinstance(size, Symbol) else repr(size) for size in self.shape)
+        sizes = ", ".join(map(repr, self.shape))
         return f"{FROM_TORCH.get(self.dtype, self.dtype)}[{sizes}]"
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from zoospore._core.shapes import broadcast_shapes
-from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import schema_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
@@ -114,22 +113,19 @@ def _indexes_by_floats(op: Op, args: Arguments) -> bool:
 
 def _of_elementwise(op: Op, args: Arguments, kwargs: Keywords, operands: list[Value]) -> Types:
     """Two elements an axis are enough to learn the dtype and the order of the axes. Ones can divide."""
-    stacks = [value.type for value in operands if value.type.symbol]
-    if stacks and len({value.type.shape for value in operands if value.type.shape}) > 1:
-        raise GraphBreak("the iterations of a loop are combined with a tensor of another shape")
     try:
-        shape = stacks[0].shape if stacks else _broadcast(operands)
+        shape = _broadcast(operands)
     except ValueError as error:
         raise RuntimeError(str(error)) from None
 
     def shrunk(value: Value) -> torch.Tensor:
         kind = hinted(value.type)
-        sizes = tuple(min(size, 2) if isinstance(size, int) else 2 for size in kind.shape)
+        sizes = tuple(min(size, 2) for size in kind.shape)
         steps = zip(dense_strides(sizes, kind.order), kind.strides, strict=True)
         return _filled(kind._replace(shape=sizes, strides=tuple(new if old else 0 for new, old in steps)), 1)
 
     def enlarged(small: TensorType) -> TensorType:
-        return small._replace(shape=shape, strides=dense_strides(shape, None if stacks else _layout(small)))
+        return small._replace(shape=shape, strides=dense_strides(shape, _layout(small)))
 
     small = _run(op, hinted(args), hinted(kwargs), shrunk)
     return [*map(enlarged, small)] if isinstance(small, list) else enlarged(small)
@@ -199,8 +195,6 @@ def _infer(op: Op, args: Arguments, kwargs: Keywords) -> Types:
             return []
     if operands and record.is_elementwise:
         return _of_elementwise(op, args, kwargs, operands)
-    if any(value.type.symbol for value in operands):
-        raise GraphBreak(f"{op} is applied to the iterations of a loop, whose number varies")
     if op in ops.VIEWS:
         return view_of(op, operands[0].type, args[1:], kwargs)[0][0]
     return _of_library_call(op, args, kwargs)

@@ -95,7 +95,7 @@ class Generated(Operator):
 #: `cond(test, *operands)` runs the first of two regions if the test holds, else the second.
 COND = Operator("cond")
 #: `while(*carries, *operands)` repeats its region while the first carry holds. The region gives the next
-#: carries, then values to stack, one entry an iteration.
+#: carries, then values to stack, one entry an iteration. If there are any, it finds their number, its `size`.
 WHILE = Operator("while")
 #: `scan(*carries, *stacks, *operands)` is a loop over the entries of its stacks.
 SCAN = Operator("scan")
@@ -150,16 +150,11 @@ COUNT = Generated(
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Measuring(Operator):
-    """One that finds the value of the unknown size that is its keyword `size`.
-
-    It is kept even if its results are not used, since the size may be. `count` reads the size off the
-    first, and takes the keywords too.
-    """
+    """One that finds the unknown sizes of its results. It is kept even if nothing but a size is used."""
 
     effects: Effect = Effect.RAISE
-    count: Callable[..., int]
 
 
 def _distinct(
@@ -176,13 +171,14 @@ def _assume(left: float, right: float, *, relation: Callable[[float, float], boo
 
 
 #: `nonzero(mask, size)` has a row of coordinates for each element that holds. It lies column by column.
-NONZERO = Measuring(
-    "nonzero", lambda mask, *, size: mask.nonzero().t().contiguous().t(), count=lambda found, **_: len(found)
-)
+NONZERO = Measuring("nonzero", lambda mask, *, size: mask.nonzero().t().contiguous().t())
 #: `measure(x, size)` gives the 0-d int64 `x`, which is the size.
-MEASURE = Measuring("measure", lambda x, *, size: x.clone(), count=lambda x, **_: int(x))
+MEASURE = Measuring("measure", lambda x, *, size: x)
 #: The distinct elements or slices, or one of each run; then each one's place among them, and their counts.
-DISTINCT = Measuring("distinct", _distinct, count=lambda found, *, axis, **_: found.shape[axis or 0])
+DISTINCT = Measuring("distinct", _distinct)
+#: `resize(*xs, shapes)` gives row-major copies whose sizes have other names. So the results of a region can
+#: have one type though their sizes differ between its paths.
+RESIZE = Measuring("resize", lambda *xs, shapes: [x.clone(memory_format=torch.contiguous_format) for x in xs])
 #: Ends the call unless a guess about unknown sizes was right.
 ASSUME = Operator("assume", _assume, Effect.RAISE)
 

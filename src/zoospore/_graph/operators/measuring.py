@@ -30,4 +30,5 @@ def _owners_type(counts: TensorType, output_size: int | None = None) -> TensorTy
 define("repeat_interleave.Tensor", Record(types=_owners_type, may_raise=always))
 define(ops.NONZERO, Record(types=_nonzero_type))
 define(ops.MEASURE, Record(types=lambda x, *, size: x))
+define(ops.RESIZE, Record(types=lambda *xs, shapes: [*map(row_major, xs, shapes)]))
 define(ops.DISTINCT, Record(types=_distinct_types))

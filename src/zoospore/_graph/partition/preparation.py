@@ -12,6 +12,7 @@ from zoospore._graph.partition.rules import rule_of
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers, lowered
 from zoospore._graph.passes.rewriting import inline, rewrite
+from zoospore._graph.sizes.unknowns import unknowns_in
 
 aten = ops.aten
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
@@ -31,7 +32,7 @@ def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict
         kind = node.outputs[0].type
         return builder.emit(aten.zeros.default, args[1], dtype=kind.dtype, device=torch.device(kind.device))
     for_sharding = record_of(node.op).for_sharding
-    if for_sharding is None or any(value.type.symbol for value in node.operands):
+    if for_sharding is None or unknowns_in([value.type for value in node.operands]):
         return None
     return lowered(for_sharding, False, builder, node, args, kwargs)
 

@@ -4,11 +4,12 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.rules.sharding import Sharding, along, labelled, shape_of
+from zoospore._graph.sizes.unknowns import unknowns_in
 
 
 def rule_of(node: Node) -> Sharding | None:
     kinds = [value.type for value in (*node.operands, *node.outputs) if value.type]
-    if not node.operands or any(kind.is_number or kind.symbol or not kind.numel for kind in kinds):
+    if not node.operands or unknowns_in(kinds) or any(kind.is_number or not kind.numel for kind in kinds):
         return None
     record = record_of(node.op)
     if record.shard is not None:

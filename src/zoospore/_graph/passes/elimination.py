@@ -1,6 +1,6 @@
 """Removes repeated and unused code, in regions too."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -89,6 +89,8 @@ def _prune_control(node: Node, live: set[Value], keeps_errors: bool) -> Node:
         read.add(stacks[0])
     if node.op is not ops.COND:
         kwargs["carries"] = sum(position < count for position in read)
+    if node.op is ops.WHILE and max(results) < count:
+        kwargs.pop("size", None)
     if stacks:
         kwargs["stacks"] = len(read.intersection(stacks))
     inputs, test = sorted(read), node.args[: node.op is ops.COND]
@@ -97,6 +99,11 @@ def _prune_control(node: Node, live: set[Value], keeps_errors: bool) -> Node:
     return Node(
         node.op, args, kwargs, _picked(node.outputs, sorted(results)), node.origin, node.effects, regions
     )
+
+
+def live_nodes(graph: Graph) -> Iterator[Node]:
+    """Those that `remove_dead` would keep with the errors, in regions too."""
+    return _prune(graph, range(len(graph.outputs)), keeps_errors=True)[0].walk()
 
 
 def remove_dead(graph: Graph, keeps_errors: bool = False) -> Graph:

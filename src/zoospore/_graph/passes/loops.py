@@ -37,7 +37,7 @@ def _summed_product(body: Graph, carry: int, uses: dict[Value, int]) -> tuple[No
 
 
 def _defer(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if node.op is not ops.SCAN or args[kwargs["carries"]].type.symbol:
+    if node.op is not ops.SCAN:
         return None
     body, count = rewrite(node.regions[0], _defer), kwargs["carries"]
     end, uses, outputs = count + kwargs["stacks"], use_counts(body), list(body.outputs)

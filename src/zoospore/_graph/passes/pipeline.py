@@ -28,6 +28,10 @@ from zoospore._graph.passes.slices import join_slices
 Pass = Callable[[Graph], Graph]
 
 
+def is_fusing() -> bool:
+    return os.environ.get("ZOOSPORE_FUSE") != "0"
+
+
 def optimise(
     graph: Graph, layouts: Sequence[TensorType | None], fusing: bool = True, schedule: Sequence[Pass] = ()
 ) -> Graph:
@@ -35,7 +39,7 @@ def optimise(
 
     `ZOOSPORE_FUSE=0` leaves every operator to the library; `ZOOSPORE_VERIFY=1` checks each step.
     """
-    fusing &= os.environ.get("ZOOSPORE_FUSE") != "0"
+    fusing &= is_fusing()
     prune = partial(remove_dead, keeps_errors=True)
     passes: list[Pass | None] = [
         drop_gradient_markers,

@@ -37,7 +37,7 @@ def _keeps_its_types(node: Node, read: Callable[[Value], Value]) -> bool:
 def _as_before(builder: Builder, old: Value, new: Value) -> Value:
     """Some library kernels rely on a layout that their caller arranged, and do not check it."""
     before = old.type
-    if before.symbol or before.shape != new.type.shape:
+    if before.shape != new.type.shape:
         return new
     changed = before.numel and before.is_dense and not new.type.laid_out_as(before.strides)
     return builder.copy(new, before.order) if changed else new

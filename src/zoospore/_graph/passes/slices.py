@@ -28,7 +28,7 @@ def _is_plain_sum(node: Node | None) -> bool:
     if node is None or node.op is not aten.add.Tensor or node.kwargs or len(node.operands) != 2:
         return False
     out = node.outputs[0].type
-    return not out.symbol and all((v.type.shape, v.type.dtype) == (out.shape, out.dtype) for v in node.args)
+    return all((v.type.shape, v.type.dtype) == (out.shape, out.dtype) for v in node.args)
 
 
 def _piece(term: Value) -> tuple[int, _Piece] | None:

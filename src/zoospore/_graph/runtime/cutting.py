@@ -11,6 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, dense_strides
+from zoospore._graph.passes.elimination import live_nodes, remove_dead
+from zoospore._graph.passes.patterns.attention import form_attention
+from zoospore._graph.passes.patterns.attention_match import SOFTMAX
 from zoospore._graph.sizes.expressions import Unknown
 from zoospore._graph.sizes.unknowns import unknowns_in
 
@@ -26,7 +29,30 @@ def unknowns_of(node: Node) -> list[Unknown]:
 
 
 def finds_sizes(graph: Graph) -> bool:
+    """Other than the number of a loop's iterations."""
     return any(isinstance(node.op, ops.Measuring) for node in graph.walk())
+
+
+def _finds_a_size(node: Node) -> bool:
+    return isinstance(node.op, ops.Measuring) or (node.op is ops.WHILE and "size" in node.kwargs)
+
+
+def needs_stages(graph: Graph) -> bool:
+    """A `while` is traced with what its gradient would need, which most often is not used."""
+    if unknowns_in([value.type for value in graph.inputs]):
+        return True
+    return any(map(_finds_a_size, graph.walk())) and any(map(_finds_a_size, live_nodes(graph)))
+
+
+def with_attention_formed(graph: Graph) -> Graph:
+    """Once a graph is cut between its forward and backward passes, the probabilities would be a result.
+
+    The pattern must not go by guesses, so it leaves a graph alone in which a softmax has an unknown size.
+    """
+    softmaxes = [node for node in graph.walk() if node.op is SOFTMAX]
+    if not softmaxes or any(map(unknowns_of, softmaxes)):
+        return graph
+    return form_attention(remove_dead(graph, keeps_errors=True))
 
 
 def _is_direct(node: Node) -> bool:
@@ -34,7 +60,7 @@ def _is_direct(node: Node) -> bool:
     if node.op is ops.COND and unknowns_of(node):
         return True
     inner = (each for region in node.regions for each in region.nodes)
-    return isinstance(node.op, ops.Measuring) or node.op is ops.ASSUME or any(map(_is_direct, inner))
+    return _finds_a_size(node) or node.op is ops.ASSUME or any(map(_is_direct, inner))
 
 
 def _is_repeated(node: Node | None) -> bool:

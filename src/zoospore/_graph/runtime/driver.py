@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._graph.backends import timing
 from zoospore._graph.ir import operators as ops
@@ -17,12 +18,13 @@ from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.interpreter import run_control
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
-from zoospore._graph.runtime.cutting import cut, finds_sizes, handed_over
+from zoospore._graph.passes.pipeline import is_fusing
+from zoospore._graph.runtime.cutting import cut, handed_over, needs_stages, with_attention_formed
 from zoospore._graph.runtime.program import Arenas, Layouts, Printouts, Programs, Runnable, Source
 from zoospore._graph.runtime.stages import Stage
 from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Values
 from zoospore._graph.sizes.evaluation import Versions, evaluator
-from zoospore._graph.sizes.expressions import hint, of_atom
+from zoospore._graph.sizes.expressions import Size, Unknown, hint, of_atom
 from zoospore._graph.sizes.unknowns import unknowns_in
 
 #: Stands for a stage where a graph is shown.
@@ -55,20 +57,37 @@ def _run_stage(stage: Stage, names: Sequence[str], call: _Call, operands: list[A
     return program.run(operands, call.printouts)
 
 
-def _measuring(node: Node, op: ops.Measuring) -> _Step:
-    [unknown] = node.kwargs["size"].unknowns
-    name, least = unknown.args
+def _noting_sizes(node: Node, step: _Step) -> _Step:
+    """`step`, after which the unknown sizes of the node's results are known."""
+    axes = [
+        (at, axis, size.unknowns[0].args[0])
+        for at, value in enumerate(node.outputs)
+        for axis, size in enumerate(value.type.shape)
+        if isinstance(size, Size) and size.unknowns and size is of_atom(size.unknowns[0])
+    ]
 
     def run(call: _Call, operands: list[Any]) -> Sequence[Any]:
-        began, results = timing.now(), _evaluated(op, operands, node.kwargs)
-        call.sizes[name] = op.count(results[0], **node.kwargs)
-        if call.sizes[name] < least:
-            raise ops.Abort("a size is negative")
-        if timing.listener is not None:
-            timing.noter(replace(node, outputs=[Value(TensorType.of(each)) for each in results]))(began)
+        results = step(call, operands)
+        for at, axis, name in axes:
+            call.sizes[name] = results[at].shape[axis]
         return results
 
     return run
+
+
+def _measure(unknown: Unknown, call: _Call, operands: list[Any]) -> Sequence[Any]:
+    name, least = unknown.args
+    call.sizes[name] = size = operands[0].item()
+    if size < least:
+        raise ops.Abort("a size is negative")
+    return operands
+
+
+def _select(node: Node, call: _Call, operands: list[Any]) -> Sequence[Any]:
+    began, results = timing.now(), _evaluated(node.op, operands, node.kwargs)
+    if timing.listener is not None:
+        timing.noter(replace(node, outputs=[Value(TensorType.of(each)) for each in results]))(began)
+    return results
 
 
 def _plain(node: Node) -> _Step:
@@ -118,8 +137,12 @@ class _Plan:
     def _step(self, part: Stage | Node) -> _Step:
         if isinstance(part, Stage):
             return partial(_run_stage, part, [unknown.args[0] for unknown in part.unknowns])
+        if part.op is ops.MEASURE:
+            return partial(_measure, *part.kwargs["size"].unknowns)
+        if isinstance(part.op, ops.Measuring):
+            return _noting_sizes(part, partial(_select, part))
         if not part.regions:
-            return _measuring(part, part.op) if isinstance(part.op, ops.Measuring) else _plain(part)
+            return _plain(part)
         plans, stacks = self._regions[part], part.outputs[part.kwargs.get("carries", len(part.outputs)) :]
         entries = evaluator([value.type.contiguous((0, *value.type.shape[1:])) for value in stacks])
 
@@ -128,7 +151,7 @@ class _Plan:
             kinds = [value.type for value in part.outputs[: len(part.outputs) - len(stacks)]]
             return run_control(part, kinds + entries(call.sizes), regions, operands)
 
-        return run
+        return _noting_sizes(part, run)
 
     def run(self, call: _Call, inputs: Sequence[Any]) -> list[Any]:
         known = self._constants | dict(zip(self._inputs, inputs, strict=True))
@@ -166,8 +189,10 @@ class _Whole:
     def __init__(self, source: Source, layouts: Layouts | None, arenas: Arenas) -> None:
         graph = source()
         with without_dispatch_modes(), torch.no_grad():
-            graph = remove_dead(drop_gradient_markers(graph), keeps_errors=True)
-            self.plan = _Plan(graph, layouts or [value.type for value in graph.outputs], arenas, {})
+            graph = drop_gradient_markers(graph)
+            graph = remove_dead(with_attention_formed(graph) if is_fusing() else graph, keeps_errors=True)
+            wanted = [*(layouts or ()), *(value.type for value in graph.outputs[len(layouts or ()) :])]
+            self.plan = _Plan(graph, wanted, arenas, {})
         self.effects = graph.effects
         #: The caller cannot lay out the inputs whose sizes it does not know.
         self.orders = [
@@ -202,13 +227,16 @@ class StagedPrograms:
         self._versions, self._excuse = Versions(partial(_Whole, source, layouts, arenas)), excuse
 
     def at(self, values: Values) -> Staged:
-        return Staged(self._versions.at(values), values, self._excuse)
+        try:
+            return Staged(self._versions.at(values), values, self._excuse)
+        except GraphBreak as error:
+            raise NotImplementedError(error.reason) from None
 
 
 def programs_of(
     graph: Graph, source: Source, layouts: Layouts | None, arenas: Arenas, excuse: Excuse
 ) -> Programs | StagedPrograms:
     """`source` makes the graph to compile from `graph`."""
-    if finds_sizes(graph) or unknowns_in([value.type for value in graph.inputs]):
+    if needs_stages(graph):
         return StagedPrograms(source, layouts, arenas, excuse)
     return Programs(source, layouts, arenas)

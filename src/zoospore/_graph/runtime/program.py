@@ -135,7 +135,7 @@ def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Ar
         graph = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
         # Setting a large model up leaves freed memory, which neither LLVM nor the arena reuses.
         kinds = (value.type for node in graph.nodes for value in node.outputs)
-        if sum(hint(k.span) for k in kinds if not k.symbol) >= _WORTH_TRIMMING_BYTES:
+        if sum(hint(k.span) for k in kinds) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
     may_retry = any(node.kwargs.get("reason") == ops.NOT_FINITE for node in graph.walk())
     plain, timed = (Versions(partial(_written, graph, current(), timed)) for timed in (False, True))

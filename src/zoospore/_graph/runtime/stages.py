@@ -11,12 +11,12 @@ import torch
 from zoospore._core.staging import GraphBreak
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.builder import Builder, constant
+from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.runtime.cutting import handed_over, unknowns_of
 from zoospore._graph.runtime.program import Arenas, Program, Programs
-from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Values, is_symbolic, map_symbolic, pinned
+from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Values, map_symbolic, pinned
 from zoospore._graph.sizes.expressions import Symbolic, Term, Unknown, current, given, symbol
 
 _Resolve = Callable[[Any], Any]
@@ -37,20 +37,23 @@ def _laid_out(kind: TensorType) -> TensorType:
 def _repeated(builder: Builder, node: Node, args: Any, kwargs: Any, resolve: _Resolve) -> list[Value]:
     if node.op is ops.NUMBER and kwargs["dtype"] is torch.bool:
         args = pinned(args)
+    if node.op is ops.SCAN and not args[count := kwargs["carries"]].type.shape[0]:
+        # Its body need not be valid for sizes with which it does not run.
+        kinds = resolve([value.type for value in node.outputs[count:]])
+        return [*args[:count], *(_empty(builder, kind) for kind in kinds)]
     regions = [_specialised(region, [v.type for v in region.inputs], resolve) for region in node.regions]
     results = builder.repeat(node, args, kwargs, regions)
     for old, new in zip(node.outputs, results, strict=True):
         if old.type and resolve(old.type.shape) != new.type.shape:
             raise ValueError(f"{node.op} gives another shape for such small sizes")
-    return [new and _without_work(new) for new in results]
+    return [new and (new if new.type.numel else _empty(builder, new.type)) for new in results]
 
 
-def _without_work(value: Value) -> Value:
-    """An empty tensor as a constant, so that nothing is run to make it."""
-    kind = value.type
-    if kind.numel or is_symbolic(kind.shape):
-        return value
-    return constant(torch.empty(kind.shape, dtype=kind.dtype, device=kind.device))
+def _empty(builder: Builder, kind: TensorType) -> Value:
+    """It needs no operands, so nothing is run to make those."""
+    settings = {"dtype": kind.dtype, "device": torch.device(kind.device)}
+    made: Value = builder.emit(ops.aten.zeros.default, list(kind.shape), **settings)
+    return made
 
 
 def _specialised(graph: Graph, kinds: Sequence[TensorType], resolve: _Resolve) -> Graph:

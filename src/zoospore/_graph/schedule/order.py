@@ -20,7 +20,7 @@ _NEGLIGIBLE = 64
 
 
 def _room(value: Value) -> int:
-    return hint(value.type.span) if value.node is not None and value.type and not value.type.symbol else 0
+    return hint(value.type.span) if value.node is not None and value.type else 0
 
 
 def _predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:

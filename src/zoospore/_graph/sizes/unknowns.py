@@ -68,14 +68,15 @@ class Guesses:
         self.check = check
         #: The guesses since `doubts` was last cleared.
         self.doubts: list[Claim] = []
-        self.has_made_any = False
+        self.made: list[Unknown] = []
         self._revised: list[Claim] = []
         self._equations = Assumptions()
         self._hints: dict[Unknown, int] = {}
 
     def new(self, may_be_negative: bool = False) -> int:
         atom = Unknown(given, (f"u{next(_serials)}", -math.inf if may_be_negative else 0))
-        atom.guesses, self.has_made_any = self, True
+        atom.guesses = self
+        self.made.append(atom)
         return of_atom(atom)
 
     def hint(self, unknown: Unknown) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,8 +16,9 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, TensorType
 from zoospore._jit.frontend import forms, numbers
 from zoospore._jit.frontend.forms import Conflict, Form, Optional, RuntimeChoice, Same
-from zoospore._jit.frontend.locations import Contents, Location, Variable, variables_of
+from zoospore._jit.frontend.locations import UNBOUND, Contents, Location, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber, payload_of, require
+from zoospore._jit.frontend.resizing import OpenAxes
 from zoospore._jit.frontend.session import Path, Session
 from zoospore._jit.regions import absence, control
 from zoospore._jit.regions.integers import loses_gradient
@@ -28,7 +30,11 @@ _MOST_ATTEMPTS = 8
 _RAISES = "an exception is raised under a tensor condition"
 
 
-def joiner(session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = False) -> forms.Joiner:
+def joiner(
+    session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = False, axes: OpenAxes | None = None
+) -> Callable[[str, Form, Any], Form]:
+    """`Joiner.join`, which first takes the name of the variable."""
+
     def is_inner(holder: Holder) -> bool:
         scope: Scope | None = session.recorder.scope
         while scope is not None and scope is not session.peek(holder).memory.scope:
@@ -36,7 +42,19 @@ def joiner(session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = F
         return scope is None
 
     changed = {id(place.owner) for path in paths for place in path.changes if isinstance(place, Contents)}
-    return forms.Joiner(session.peek, is_inner, changed, mixes_tensors)
+    made = partial(forms.Joiner, session.peek, is_inner, changed, mixes_tensors, axes)
+    return lambda name, form, value: made(name).join(form, value)
+
+
+def _resized(carried: Iterable[Form], payloads: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    """The tensors of these forms, and any after them, with the sizes that they have on every path.
+
+    All go through one node, since in a loop a size gets its next value there.
+    """
+    slots = [slot for form in carried for slot in forms.slots_of(form)]
+    shapes = [TensorType.of(payload).shape for payload in payloads]
+    wanted = [*(slot.kind.shape for slot in slots), *shapes[len(slots) :]]
+    return control.resized(payloads, wanted) if any(slot.open_axes for slot in slots) else payloads
 
 
 def _put_together(session: Session, form: Form, supply: Callable[[TensorType], torch.Tensor]) -> Any:
@@ -103,6 +121,7 @@ def branch(
     `between_options`: the arms are one operation, on two options of a choice.
     """
     active, holds, paths = session.recorder, test._data, list[Path]()
+    axes = OpenAxes(active.guesses, session.resizable)
     for arm, other in (arms, arms[::-1]):
         path = session.explore(arm, Scope(active.scope), variables)
         if path.raised:
@@ -111,7 +130,8 @@ def branch(
         paths.append(path)
     places = list(dict.fromkeys(place for path in paths for place in path.changes))
     values = [[path.value, *(_value_on(path, place, dead) for place in places)] for path in paths]
-    result_form, *joined = map(joiner(session, paths, between_options).join, map(Same, values[0]), values[1])
+    join, names = joiner(session, paths, between_options, axes), ["", *(place.name for place in places)]
+    result_form, *joined = map(join, names, map(Same, values[0]), values[1])
     joined = [
         result_form,
         *(_checked(session, place, form) for place, form in zip(places, joined, strict=True)),
@@ -123,7 +143,9 @@ def branch(
             payloads = [
                 p for form, value in zip(joined, each, strict=True) for p in forms.take_apart(form, value)
             ]
-            ends.append(([active.lift(p) for p in payloads], active.values([*payloads, *written])))
+            ends.append(
+                ([*map(active.lift, payloads)], active.values([*_resized(joined, payloads), *written]))
+            )
         path.scope.written()
     operands = operands_of(*(path.scope for path in paths))
     graphs = [path.scope.close(outputs, operands) for path, (_, outputs) in zip(paths, ends, strict=True)]
@@ -144,7 +166,7 @@ def pick(session: Session, test: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen if test else otherwise`, for values that are already computed."""
     if not isinstance(test, RuntimeNumber):
         return chosen if test else otherwise
-    form = joiner(session).join(Same(chosen), otherwise)
+    form = joiner(session)("", Same(chosen), otherwise)
     if isinstance(form, Conflict):
         raise GraphBreak(f"a value is chosen by a tensor: {form.reason}")
     results = []
@@ -165,6 +187,7 @@ class _Loop:
         self.forms: dict[Location, Form] = {}
         self.written: list[Traced] = []
         self.placeholders: list[Traced] = []
+        self.axes = OpenAxes(session.recorder.guesses, session.resizable)
 
     def _attempt(self, leading: Sequence[TensorType], sliced: Sequence[TensorType]) -> Path:
         session = self.session
@@ -189,10 +212,12 @@ class _Loop:
             path = self._attempt(leading, sliced)
             if path.raised:
                 return path
-            join, stable = joiner(self.session, [path]).join, True
+            join, stable = joiner(self.session, [path], axes=self.axes), True
+            self.axes.begin()
             for place in {**self.forms, **path.changes}:
                 old = self.forms.get(place) or Same(place.get())
-                new = self.forms[place] = _checked(self.session, place, join(old, _value_on(path, place, ())))
+                new = join(place.name, old, _value_on(path, place, ()))
+                new = self.forms[place] = _checked(self.session, place, new)
                 stable &= new is old
             known = {id(outer) for outer in self.written}
             more = [outer for outer in path.scope.written() if id(outer) not in known]
@@ -200,6 +225,12 @@ class _Loop:
             if stable and not more:
                 return path
         raise GraphBreak("the variables of a loop on a tensor do not settle on one type")
+
+    def require_carried(self, path: Path, needed: Sequence[Variable]) -> None:
+        """For a loop that could be unrolled instead."""
+        reasons = [form.reason for form in map(self.forms.get, needed) if isinstance(form, Conflict)]
+        if path.raised or reasons:
+            raise GraphBreak(next(iter(reasons), "every iteration of a loop raises an exception"))
 
     def _carried(self, value_of: Callable[[Location], Any]) -> list[Traced]:
         payloads = [p for place, form in self.forms.items() for p in forms.take_apart(form, value_of(place))]
@@ -216,7 +247,13 @@ class _Loop:
         session, scope = self.session, path.scope
         with session.recorder.inside(scope):
             ends, given = self._carried(lambda place: _value_on(path, place, ())), outputs()
-            values = session.recorder.values([*given[: len(go)], *ends, *self.written, *given[len(go) :]])
+            if self.axes.is_inner([TensorType.of(entry) for entry in given[len(go) :]]):
+                raise GraphBreak(
+                    "the iterations of a loop give tensors to stack whose sizes depend on values"
+                )
+            last = [*_resized(self.forms.values(), [*ends, *self.written, *given])]
+            last[:0] = [last.pop(len(ends) + len(self.written)) for _ in go]
+            values = session.recorder.values(last)
         scope.written()
         starts, carried = self._carried(lambda place: place.get()), {id(outer) for outer in self.written}
         rest = [outer for outer in operands_of(scope) if id(outer) not in carried]
@@ -228,8 +265,11 @@ class _Loop:
             *body.inputs[own + len(stacks) : count + len(stacks)],
             *body.inputs[own : own + len(stacks)],
         ]
-        settings = {"carries": count} | ({"stacks": len(stacks), "reverse": False} if stacks else {})
-        operands = [*go, *starts, *self.written, *stacks, *rest]
+        settings: dict[str, Any] = {"carries": count}
+        settings |= {"stacks": len(stacks), "reverse": False} if stacks else {}
+        if any(slot.open_axes for form in self.forms.values() for slot in forms.slots_of(form)):
+            settings["untraceable"] = "a gradient passes through a loop whose variables change their sizes"
+        operands = [*go, *_resized(self.forms.values(), starts), *self.written, *stacks, *rest]
         _check_operands([body], operands)
         results: Any = control.loop(ops.SCAN if stacks else ops.WHILE, body, operands, settings)
         write_back(self.written, results[own:count])
@@ -267,12 +307,31 @@ def while_loop(
     """
     loop, first = _Loop(session, one_iteration, variables), payload_of(go, bool)
     path = loop.settle([TensorType.of(first)])
-    if needed is not None and (path.raised or any(isinstance(loop.forms.get(v), Conflict) for v in needed)):
-        raise GraphBreak("the iterations of a loop differ in more than their tensors and numbers")
+    if needed is not None:
+        loop.require_carried(path, needed)
     if path.raised:
         require(~first, _RAISES)
     else:
         loop.emit(path, [first], [], lambda: [payload_of(path.value, bool)])
+
+
+def for_rows(
+    session: Session, stack: Holder, body: Callable[[Any], None], variables: Sequence[Variable]
+) -> None:
+    """`for row in stack`, as one region. If it cannot be one, it breaks with nothing changed."""
+    whole = session.recorder.lift(stack._data)
+
+    def one_iteration(row: Traced) -> None:
+        row.memory.may_view(whole.memory)
+        body(wrap(row))
+
+    needed = [variable for variable in variables if variable.get() is not UNBOUND]
+    loop = _Loop(session, one_iteration, variables)
+    path = loop.settle([], [whole.kind.contiguous(whole.kind.shape[1:])])
+    loop.require_carried(path, needed)
+    if any(outer.memory is whole.memory for outer in loop.written):
+        raise GraphBreak("a loop writes to the tensor that it goes through")
+    loop.emit(path, [], [whole], list)
 
 
 def scan(session: Session, step: Callable[[Any, Any], Any], carry: Any, stacked: Any) -> tuple[Any, Any]:

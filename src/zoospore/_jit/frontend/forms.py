@@ -21,7 +21,8 @@ from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._graph.ir.graph import TensorType, number_type
 from zoospore._jit.frontend.locations import UNBOUND, same
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
-from zoospore._jit.tracing.symbols import is_traced_number, shown
+from zoospore._jit.frontend.resizing import OpenAxes
+from zoospore._jit.tracing.symbols import is_traced_number, number_of, shown
 
 _MOST_OPTIONS = 4
 
@@ -68,6 +69,13 @@ class Same:
 class Slot:
     kind: TensorType
     is_number: bool
+    #: The axes whose size differs between the paths. See `resizing`.
+    open_axes: tuple[int, ...] = ()
+
+    def is_like(self, other: Slot) -> bool:
+        """Whether both are tensors that differ in their sizes at most."""
+        outlines = [(len(slot.kind.shape), slot.kind.dtype, slot.kind.device) for slot in (self, other)]
+        return not (self.is_number or other.is_number) and outlines[0] == outlines[1]
 
     def describe(self) -> str:
         return "a number" if self.is_number else f"a {self.kind} tensor"
@@ -118,6 +126,24 @@ class Joiner:
     changed: Collection[int] = ()
     #: Whether tensors of two types make a choice even without a number.
     mixes_tensors: bool = False
+    #: Those of the region, and the name of the variable that is being joined.
+    axes: OpenAxes | None = None
+    name: str = ""
+
+    def _resized(self, form: Slot, new: Slot | None) -> Form:
+        """For two tensors that differ in their sizes at most, or for one that meets no other."""
+        sizes = new.kind.shape if new else [None] * len(form.kind.shape)
+        if self.axes is None or self.axes.covers(form.kind, sizes):
+            return form
+        if self.name not in self.axes.resizable.names:
+            reason = f"it is {form.describe()} on one path and {new.describe() if new else 'not'} on another"
+            self.axes.resizable.refuse(self.name, reason)
+            return Conflict(reason)
+        kind = self.axes.joined(form.kind, form.open_axes, sizes)
+        return form if kind is form.kind else Slot(kind, False, self.axes.among(kind))
+
+    def _has_inner_size(self, sizes: object) -> bool:
+        return self.axes is not None and self.axes.is_inner(sizes)
 
     def _opened(self, value: Any, child: Callable[[Any], Form] = Same) -> Form | None:
         """`value` as a form that another value can be joined to."""
@@ -136,16 +162,24 @@ class Joiner:
     def _alone(self, value: Any) -> Form:
         """The form of a value that meets no other."""
         leaves = nested.flatten(value)[0]
-        inner = any(
+        inner = self._has_inner_size([*map(number_of, leaves)]) or any(
             isinstance(v, MaybeUnbound) or (isinstance(v, Holder) and self.is_inner(v)) for v in leaves
         )
-        return (inner and self._opened(value, self._alone)) or Same(value)
+        form = (inner and self._opened(value, self._alone)) or Same(value)
+        if isinstance(form, Tree):
+            return next((child for child in form.children if isinstance(child, Conflict)), form)
+        return self._resized(form, None) if isinstance(form, Slot) else form
 
     def _join_slots(self, form: Slot | Union, value: object) -> Form:
         known = form.slots if isinstance(form, Union) else [form]
         found = [_slot_of(option, self.peek) for option in _options_of(value)]
         if None in found:
             return Conflict(f"it is {known[0].describe()} on one path only")
+        is_plain = not (self.mixes_tensors or isinstance(value, RuntimeChoice))
+        if is_plain and self.axes and isinstance(form, Slot) and found[0] and form.is_like(found[0]):
+            return self._resized(form, found[0])
+        if self._has_inner_size([slot.kind for slot in (*known, *found) if slot]):
+            return Conflict("its type depends on the path, and its size on the values of a tensor")
         new = [slot for slot in found if slot and slot not in known]
         if not new:
             return form
@@ -178,6 +212,8 @@ class Joiner:
         if isinstance(form, Same):
             opened = self._opened(form.value)
             return self.join(opened, value) if opened else _different(type(form.value), value)
+        if isinstance(form, Slot) and value is ANYTHING:
+            return self._resized(form, None)
         if isinstance(form, Slot | Union):
             return form if value is ANYTHING else self._join_slots(form, value)
         return self._join_tree(form, value)
@@ -214,11 +250,10 @@ def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
         given = [options[slots.index(slot)] if slot in slots else UNBOUND for slot in form.slots]
         return [p for pair in zip(map(Optional, form.slots), given, strict=True) for p in take_apart(*pair)]
     if isinstance(form, Slot):
-        payload, shape = (
-            to_payload(0 if value is ANYTHING else value, form.kind.dtype),
-            shown(form.kind.shape),
-        )
-        return [payload if payload.shape == shape else payload.expand(shape).clone()]
+        if value is not ANYTHING:
+            return [to_payload(value, form.kind.dtype)]
+        shape = [0 if axis in form.open_axes else size for axis, size in enumerate(form.kind.shape)]
+        return [to_payload(0, form.kind.dtype).expand(shown(shape)).clone()]
     if isinstance(form, Optional):
         bound = value.is_bound if isinstance(value, MaybeUnbound) else value is not UNBOUND
         return [to_payload(bound), *take_apart(form.inner, _bound_value(value))]
@@ -227,6 +262,17 @@ def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
         items = parts[1] if parts else [ANYTHING] * len(form.children)
         return [p for child, item in zip(form.children, items, strict=True) for p in take_apart(child, item)]
     return []
+
+
+def slots_of(form: Form) -> list[Slot]:
+    """One for each of the tensors that `take_apart` gives."""
+    if isinstance(form, Union):
+        return [each for slot in form.slots for each in slots_of(Optional(slot))]
+    if isinstance(form, Optional):
+        return [_number_slot(bool), *slots_of(form.inner)]
+    if isinstance(form, Tree):
+        return [slot for child in form.children for slot in slots_of(child)]
+    return [form] if isinstance(form, Slot) else []
 
 
 def put_together(

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.staging import ANYTHING, GraphBreak
+from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._jit import faults
 from zoospore._jit.frontend import choices, draws, flow, numbers, protocols, queries
@@ -444,11 +445,33 @@ class Runtime:
                 self._unrolled.add(body.__code__)
         return range(start, stop, step)
 
+    def _for_rows(self, stack: Tensor, body: Callable[[Any], None], variables: list[Variable]) -> Any:
+        """The same for the rows of a tensor. Where their number depends on values, it cannot be unrolled."""
+        if is_guessed(stack._data.shape[0]):
+            flow.for_rows(self.session, stack, body, variables)
+            return ()
+        if body.__code__ in self._unrolled or not stack._data.shape[0]:
+            return stack
+        body(stack[0])
+        rest = stack[1:]
+        try:
+            flow.for_rows(self.session, rest, body, variables)
+            return ()
+        except GraphBreak:
+            self._unrolled.add(body.__code__)
+        return rest
+
     def for_loop(self, iterable: Any, body: Callable[[Any], None], closure: Any, stop: str | None) -> None:
         variables = variables_of(closure)
         stopped = _flag(variables, stop)
         if isinstance(iterable, _SizedRange):
             iterable = self._for_sizes(iterable, body, variables, stopped)
+        elif isinstance(iterable, Tensor) and iterable.ndim and is_traced_number(count := iterable.shape[0]):
+            if stop is None:
+                iterable = self._for_rows(iterable, body, variables)
+            elif is_guessed(count):
+                rows, each = self.items(iterable), body
+                iterable, body = RuntimeRange(0, as_index(count), 1), lambda at: each(rows[at])
         if isinstance(iterable, RuntimeRange):
             return self.count(iterable, body, variables, stopped)
         iterator = iter(iterable := self.iterable(iterable))

@@ -27,6 +27,7 @@ from zoospore._graph.ir.interpreter import constant_of
 from zoospore._jit.frontend import terms
 from zoospore._jit.frontend.generality import Source, Symbols
 from zoospore._jit.frontend.locations import Contents, Location, Variable
+from zoospore._jit.frontend.resizing import Resizable
 from zoospore._jit.frontend.state_numbers import StateNumbers
 from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
@@ -112,8 +113,8 @@ class Session:
     rolled_range: Callable[[Any, Any], Any]
     scan: Callable[[Any, Any, Any], Any]
 
-    def __init__(self, active: recorder.Recorder, symbols: Symbols) -> None:
-        self.symbols = symbols
+    def __init__(self, active: recorder.Recorder, symbols: Symbols, resizable: Resizable) -> None:
+        self.symbols, self.resizable = symbols, resizable
         self.terms, self.findings = terms.for_new_trace()
         self.recorder, self.root = active, active.scope
         self.watcher = Watcher(self.findings.reads, self.terms.changing if self.terms else {})

@@ -22,6 +22,7 @@ from zoospore._jit.frontend.generality import Opener, Source, Symbols
 from zoospore._jit.frontend.guards import Guard
 from zoospore._jit.frontend.locations import Contents, Location, same, without_tensors
 from zoospore._jit.frontend.numbers import RuntimeNumber, kind_of
+from zoospore._jit.frontend.resizing import Resizable
 from zoospore._jit.frontend.results import Call, Maker, Results
 from zoospore._jit.frontend.runtime import Runtime
 from zoospore._jit.frontend.session import Session, is_limitation
@@ -207,17 +208,19 @@ def trace_call(
     arguments: Arguments,
     whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
     opener: Opener | None = None,
+    resizable: frozenset[str] = frozenset(),
 ) -> tuple[Callable[[], Any], Trace | Failure]:
     """The guard, and the graph or why there is none. Python's state is as it was before.
 
-    Afterwards `arguments` may have other leaves, and another structure and key.
+    Afterwards `arguments` may have other leaves, and another structure and key. For `resizable`, see
+    `resizing`.
     """
     outcome: Trace | Failure
     arguments.leave_out_what_varies()
     symbols = Symbols(arguments, opener)
     given = _Given(whole_shapes or {})
     with recorder.recording() as active:
-        session = Session(active, symbols)
+        session = Session(active, symbols, Resizable(resizable))
         Runtime(session)
         with session.active():
             guard = Guard({})
@@ -231,8 +234,9 @@ def trace_call(
             except (GraphBreak, Exception) as error:
                 outcome = _failure(error)
                 outcome.had_symbols = bool(session.symbols.origins)
-    if arguments.were_misjudged(given.copies.objects, session.watcher):
-        return trace_call(function, arguments, whole_shapes, opener)
+    wanted = session.resizable.wanted_for(outcome.reason) if isinstance(outcome, Failure) else frozenset()
+    if arguments.were_misjudged(given.copies.objects, session.watcher) or wanted:
+        return trace_call(function, arguments, whole_shapes, opener, resizable | wanted)
     try:
         return guard.compile(), outcome
     except Exception as error:

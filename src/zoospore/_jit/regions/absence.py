@@ -132,7 +132,7 @@ class _OnlyIf(torch.autograd.Function):
 
 def only_if(flag: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     """`x`, which gets no cotangent unless `flag` holds. The axes of `flag` are the first ones of `x`."""
-    if not (x.dtype.is_floating_point or x.dtype.is_complex) or recorder.current().lift(x).kind.symbol:
+    if not (x.dtype.is_floating_point or x.dtype.is_complex):
         return x
     marked: torch.Tensor = _OnlyIf.apply(x, flag)
     return marked

@@ -14,7 +14,7 @@ import torch
 
 from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Symbol, TensorType
+from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType
 from zoospore._graph.ir.inference import evaluate
 from zoospore._graph.ir.interpreter import run_nodes
 from zoospore._graph.ir.records import record_of
@@ -23,7 +23,7 @@ from zoospore._jit.tracing import recorder
 
 
 class Item:
-    """A tensor, with the samples along its first axis if `batched`; along the second for a loop's stack."""
+    """A tensor, with the samples along its first axis if `batched`."""
 
     def __init__(self, tensor: torch.Tensor, batched: bool = False) -> None:
         self.tensor, self.batched = tensor, batched
@@ -77,14 +77,14 @@ class Batch:
     def __init__(self, size: int, has_paths: bool, active: torch.Tensor | None = None) -> None:
         self.size, self.has_paths, self.active = size, has_paths, active
         #: For the stacks of a `while` whose samples stop at different times: who ran in each iteration.
-        self._ran: dict[Symbol | None, torch.Tensor] = {}
+        self._ran: dict[int, torch.Tensor] = {}
 
     def broadcast(self, item: Item) -> torch.Tensor:
         return item.tensor if item.batched else item.tensor.expand(self.size, *item.tensor.shape)
 
     def _only_if(self, test: torch.Tensor, item: Item) -> Item:
         """The samples that fail `test` give it no gradient."""
-        if not item.tensor.dtype.is_floating_point or _is_constant(item) or _kind(item).symbol:
+        if not item.tensor.dtype.is_floating_point or _is_constant(item):
             return item
         return Item(absence.only_if(test, self.broadcast(item)), True)
 
@@ -144,10 +144,7 @@ class Batch:
             return [Item(absence.only_if(self.broadcast(args[1]), self.broadcast(args[0])), True)]
         if batched and record_of(node.op).batch:
             return [self._by_rule(node, args, kwargs)]
-        stacked = any(value.type.symbol for value in node.operands)
-        if stacked and len({item.batched for item in items}) > 1:
-            raise GraphBreak("under vmap, the iterations of a batched loop are combined with unbatched ones")
-        if batched and not stacked and node.op not in (ops.STOP_GRADIENT, ops.BARRIER):
+        if batched and node.op not in (ops.STOP_GRADIENT, ops.BARRIER):
             return self._library(node, args, kwargs, [item for item in dict.fromkeys(items) if item.batched])
         results = control.replay_node(
             node, _with_tensors(args, {}), {k: _with_tensors(v, {}) for k, v in kwargs.items()}
@@ -256,11 +253,9 @@ class Batch:
     def _loop(self, node: Node, operands: Sequence[Item]) -> list[Item]:
         body, count, stacks = node.regions[0], node.kwargs["carries"], node.kwargs.get("stacks", 0)
         is_while, end, starts = node.op is ops.WHILE, count + stacks, list(operands[:count])
-        ran = None if is_while else self._ran.get(_kind(operands[count]).symbol)
+        ran = None if is_while else self._ran.get(node.operands[count].type.shape[0])
         rest = [
-            Item(item.tensor.transpose(0, 1), True)
-            if at < stacks and item.batched and not _kind(item).symbol
-            else item
+            Item(item.tensor.transpose(0, 1), True) if at < stacks and item.batched else item
             for at, item in enumerate(operands[count:])
         ]
         while True:
@@ -312,11 +307,9 @@ class Batch:
         results = list(map(Item, control.loop(node.op, traced.graph, tensors, settings), traced.batched))
         if extra:
             who = results.pop()
-            self._ran[_kind(who).symbol] = who.tensor
+            self._ran[_kind(who).shape[0]] = who.tensor
         return [
-            Item(item.tensor.transpose(0, 1), True)
-            if at >= count and item.batched and not _kind(item).symbol
-            else item
+            Item(item.tensor.transpose(0, 1), True) if at >= count and item.batched else item
             for at, item in enumerate(results[extra:])
         ]
 

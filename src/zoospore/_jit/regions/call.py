@@ -8,22 +8,21 @@ import torch
 
 from zoospore._core.dtypes import is_integral
 from zoospore._core.notices import warn_once
+from zoospore._core.staging import GraphBreak
 from zoospore._graph.backends.library import conform
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, dense_strides
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.ir.raising import may_raise
-from zoospore._graph.passes.elimination import remove_dead
-from zoospore._graph.passes.patterns.attention import form_attention
-from zoospore._graph.passes.patterns.attention_match import has_softmax
 from zoospore._graph.passes.patterns.logits import with_logits_found
 from zoospore._graph.passes.rewriting import inline
-from zoospore._graph.runtime.cutting import finds_sizes
+from zoospore._graph.runtime.cutting import finds_sizes, unknowns_of, with_attention_formed
 from zoospore._graph.runtime.driver import programs_of
 from zoospore._graph.runtime.program import Arenas
 from zoospore._graph.sizes.assumptions import Assumptions, Values, hinted
 from zoospore._graph.sizes.evaluation import Versions, evaluator
+from zoospore._graph.sizes.expressions import of_atom
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
@@ -49,17 +48,12 @@ def _needed_for(outputs: Sequence[Value], nodes: Sequence[Node], known: set[Valu
     return kept[::-1]
 
 
-def _with_composites(graph: Graph) -> Graph:
-    """Once it is cut in halves, the probabilities of attention would be a result of the first."""
-    if not has_softmax(graph) or finds_sizes(graph):
-        return graph
-    return form_attention(remove_dead(graph, keeps_errors=True))
-
-
-def _telling_sizes(nodes: Sequence[Node]) -> tuple[Graph, Graph]:
-    """What gives the unknown sizes that these nodes find as tensors, and what finds them again in those."""
+def _telling_sizes(early: Sequence[Node], late: Sequence[Node]) -> tuple[Graph, Graph]:
+    """What gives the unknown sizes that the late nodes need as tensors, and what finds them in those."""
     telling, hearing = Builder(), Builder()
-    sizes = [node.kwargs["size"] for node in nodes if isinstance(node.op, ops.Measuring)]
+    found = unknowns_in([(node.kwargs.get("size"), *(v.type for v in node.outputs)) for node in early])
+    needed = {unknown for node in late for unknown in unknowns_of(node)} if found else set()
+    sizes = [of_atom(unknown) for unknown in found if unknown in needed]
     numbers = [telling.emit(ops.NUMBER, size, dtype=torch.int64, device="cpu") for size in sizes]
     for size, number in zip(sizes, numbers, strict=True):
         hearing.emit(ops.MEASURE, hearing.input(number.type), size=size)
@@ -67,7 +61,7 @@ def _telling_sizes(nodes: Sequence[Node]) -> tuple[Graph, Graph]:
 
 
 def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
-    pull = pullback_of(_with_composites(graph), wanted, given, with_outputs=True)
+    pull = pullback_of(with_attention_formed(graph), wanted, given, with_outputs=True)
     joint = pull.with_flags(pull.uncertain)
     joint, logits = (joint, ()) if finds_sizes(joint) else with_logits_found(joint)
     inputs, cotangents = joint.inputs[: len(wanted)], joint.inputs[len(wanted) :]
@@ -85,7 +79,7 @@ def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     made = {value for node in done for value in node.outputs}
     late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
     kept = [v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made]
-    told, heard = _telling_sizes(early)
+    told, heard = _telling_sizes(early, late)
     return _Halves(
         Graph(inputs, [*early, *told.nodes], [*outputs, *kept, *told.outputs]),
         Graph([*inputs, *kept, *heard.inputs, *cotangents], [*heard.nodes, *late], gradients),
@@ -102,6 +96,8 @@ def _derived(
         )
     try:
         return cast(_T, graph.derived[key].at(sizes))
+    except GraphBreak as error:
+        raise ops.Abort(error.reason) from None
     except Exception as error:
         raise ops.Abort(faults.reason_for(error)) from None
 
@@ -120,7 +116,7 @@ def _for_layouts(graph: Graph, kinds: Sequence[TensorType]) -> Graph:
 
 def _in_order_of(kind: TensorType, tensor: torch.Tensor) -> TensorType:
     given = TensorType.of(tensor)
-    if kind.symbol or unknowns_in(kind) or not given.is_dense or given.laid_out_as(hinted(kind.strides)):
+    if unknowns_in(kind) or not given.is_dense or given.laid_out_as(hinted(kind.strides)):
         return kind
     return kind._replace(strides=dense_strides(kind.shape, given.order))
 
@@ -137,8 +133,7 @@ def _run(
             kinds = [*map(_in_order_of, (value.type for value in graph.inputs), tensors)]
         # A graph of its own, so that no cycle keeps the arenas.
         source = partial(_for_layouts, Graph(graph.inputs, graph.nodes, graph.outputs), kinds)
-        is_staged = finds_sizes(graph) or unknowns_in(kinds)
-        layouts = [value.type for value in graph.outputs[: None if is_staged else count]]
+        layouts = [value.type for value in graph.outputs[:count]]
         graph.derived["programs"] = (
             programs_of(graph, source, layouts, arenas, faults.reason_for),
             evaluator([None if unknowns_in(kind) else kind for kind in kinds]),

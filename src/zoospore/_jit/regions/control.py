@@ -23,6 +23,7 @@ from zoospore._graph.ir.interpreter import run_nodes
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.sizes.assumptions import memo
+from zoospore._graph.sizes.expressions import lowest
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit.regions import absence
 from zoospore._jit.tracing import recorder
@@ -58,6 +59,8 @@ def replay_node(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         return absence.only_if(args[1], args[0])
     if node.op is ops.BARRIER:
         return _Barrier.apply(args[0])
+    if node.op is ops.RESIZE:
+        return resized(args, kwargs["shapes"])
     if isinstance(node.op, Operator) and node.op is not ops.COPY:
         return recorder.current().emit(node.op, *args, **kwargs)
     return evaluate(node.op, args, kwargs)
@@ -83,6 +86,26 @@ class _Barrier(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         return cotangents[0]
+
+
+class _Resize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, shapes: Sequence[Sequence[int]], *tensors: torch.Tensor) -> Any:
+        ctx.shapes = [tensor.shape for tensor in tensors]
+        return finish_forward(ctx, recorder.current().emit(ops.RESIZE, *tensors, shapes=shapes), [])
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        given, seeds = present(cotangents)
+        gradients = scattered(resized(seeds, _chosen(ctx.shapes, given)), given)
+        absence.hand_on(absence.earlier_steps(ctx), gradients, [*map(absence.flag_of, cotangents)])
+        return None, *gradients
+
+
+def resized(tensors: Tensors, shapes: Sequence[Sequence[int]]) -> Tensors:
+    """See `ops.RESIZE`."""
+    results: Tensors = _Resize.apply(shapes, *tensors) if tensors else ()
+    return results
 
 
 def _replay_custom_gradient(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensors:
@@ -394,7 +417,7 @@ class _Reversal:
             *scattered(results[len(carries) :], wanted[count:end]),
             *scattered(results[flowing:values], wanted[end:]),
         ]
-        has_iterations = not recorder.current().lift(saved[0]).kind.symbol
+        has_iterations = lowest(recorder.current().lift(saved[0]).kind.shape[0]) > 0
         presences = zip(scattered(results[values:], self.tracked), self.pull.certain, strict=True)
         return gradients, [None if certain and has_iterations else flag for flag, certain in presences]
 
@@ -403,8 +426,10 @@ class _Loop(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, op: Op, body: Graph, settings: dict[str, Any], *operands: torch.Tensor) -> Any:
         count = settings["carries"]
+        if op is ops.WHILE and "size" not in settings:
+            settings = settings | {"size": recorder.current().guesses.new()}
         if "history" not in body.derived:
-            kept = [*body.inputs[:count], *_products(body)]
+            kept = [] if "untraceable" in settings else [*body.inputs[:count], *_products(body)]
             body.derived["history"] = Graph(body.inputs, body.nodes, [*body.outputs, *kept])
         ctx.body, ctx.settings = body.derived["history"], settings
         absence.keeps_flags_itself(ctx)
@@ -415,6 +440,8 @@ class _Loop(torch.autograd.Function):
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         body, needed = ctx.body, ctx.needs_input_grad[3:]
         count, stacks = ctx.settings["carries"], ctx.settings.get("stacks", 0)
+        if reason := ctx.settings.get("untraceable"):
+            raise GraphBreak(reason)
         saved = list(ctx.saved_tensors)
         products = [saved.pop(count) for _ in _products(body)]
         reversal = _Reversal(body, count, stacks, needed, cotangents)

@@ -52,7 +52,7 @@ class NodeLog:
         builder, copies = self._scope.builder, dict[Value, Value]()
 
         def operand(value: Value) -> Value:
-            if value not in copies and value.constant is None and not value.type.symbol:
+            if value not in copies and value.constant is None:
                 [copies[value]] = builder.append(ops.BARRIER, [value], {}, [value.type])
             return copies.get(value, value)
 
@@ -69,7 +69,7 @@ class NodeLog:
     def _in_place_of(self, original: Value, copies: dict[Value, Value]) -> Value:
         """A later gradient of this graph goes by the original, so that a hook there sees all of it."""
         copy, kind = copies.get(original, original), original.type
-        if copy is original or kind.symbol or is_integral(kind.dtype):
+        if copy is original or is_integral(kind.dtype):
             return copy
         given = [Value(kind.contiguous()) for _ in ("input", "output", "cotangent")]
         counts, identity = {"outputs": 1, "inputs": 1}, Graph(given, [], given[-1:])

@@ -23,14 +23,14 @@ from zoospore._graph.ir.graph import Graph, Op, TensorType, Value
 from zoospore._graph.ir.inference import result_types
 from zoospore._graph.rules.shapes import preserved
 from zoospore._graph.sizes import expressions
-from zoospore._graph.sizes.assumptions import pinned
+from zoospore._graph.sizes.assumptions import Assumptions, pinned
 from zoospore._graph.sizes.expressions import Symbolic
 from zoospore._graph.sizes.unknowns import Claim, Guesses
 from zoospore._jit.tracing import readback, views
 from zoospore._jit.tracing.origins import Origins
 from zoospore._jit.tracing.scope import Scope
 from zoospore._jit.tracing.selections import RULES, Selections
-from zoospore._jit.tracing.symbols import number_of, shown
+from zoospore._jit.tracing.symbols import number_of, numbers_in, shown
 from zoospore._jit.tracing.traced import Step, Traced
 
 aten = ops.aten
@@ -215,7 +215,7 @@ class Recorder(DispatchMode):
 
     def read_back(self, tensor: torch.Tensor) -> Any:
         """See `readback.listed`. Without symbols, all that it could find has been folded."""
-        if not (self.guesses.has_made_any or getattr(expressions.state.assumptions, "values", None)):
+        if not (self.guesses.made or expressions.current().values):
             return None
         [value] = self.values([tensor])
         with self.building():
@@ -230,9 +230,8 @@ class Recorder(DispatchMode):
     def emit(self, op: Op, *args: Any, **kwargs: Any) -> Any:
         """Adds one of the IR's own operators."""
         self.scope.builder.origin = self.origins.current()
-        keywords = {key: number_of(value) for key, value in kwargs.items()}
         with self.building():
-            return self._wrapped(self.scope.builder.emit(op, *self._values(args), **keywords))
+            return self._wrapped(self.scope.builder.emit(op, *self._values(args), **numbers_in(kwargs)))
 
     def emit_region(
         self, op: Op, operands: Sequence[torch.Tensor], kwargs: dict[str, Any], regions: Sequence[Graph]
@@ -245,7 +244,7 @@ class Recorder(DispatchMode):
                 types = [value.type for value in values[: kwargs["outputs"]]]
                 results: list[Traced] = self._wrapped(builder.append(op, values, kwargs, types, regions))
             else:
-                results = self._wrapped(builder.region(op, values, kwargs, regions))
+                results = self._wrapped(builder.region(op, values, numbers_in(kwargs), regions))
         return results
 
     def constant(self, tensor: torch.Tensor) -> Traced:
@@ -310,8 +309,9 @@ def recording() -> Iterator[Recorder]:
     """Records a graph of its own, which sees nothing of any other."""
     outer = _state.recorder
     _state.recorder = recorder = Recorder()
+    sizes = expressions.state.assumptions or Assumptions()
     try:
-        with without_dispatch_modes(), tape.separate(), collector_paused(), recorder:
+        with without_dispatch_modes(), tape.separate(), collector_paused(), sizes.active(), recorder:
             yield recorder
     finally:
         _state.recorder = outer

@@ -250,7 +250,7 @@ def numbers_in(thing: Any) -> Any:
     """The inverse of `shown`."""
     if isinstance(thing, tuple | list):
         return getattr(thing, "_make", list if isinstance(thing, list) else tuple)(map(numbers_in, thing))
-    return number_of(thing)
+    return {k: numbers_in(v) for k, v in thing.items()} if type(thing) is dict else number_of(thing)
 
 
 def plain(value: Any) -> Any:

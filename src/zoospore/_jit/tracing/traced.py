@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from zoospore._jit.tracing.scope import Scope
 
 aten = ops.aten
-#: What torch is told in place of a size that is known only at run time.
-_STAND_IN_SIZE = 2
 
 
 class Step(NamedTuple):
@@ -92,8 +90,6 @@ class Traced(torch.Tensor):
 
     @staticmethod
     def make(memory: Memory, layout: TensorType, offset: int = 0, steps: tuple[Step, ...] = ()) -> Traced:
-        if layout.symbol:
-            layout = layout._replace(shape=(_STAND_IN_SIZE, *layout.shape[1:]))
         geometry = resolved((layout.shape, layout.strides, offset))
         kind = SymbolicTraced if is_symbolic(geometry) else Traced
         traced = tensor_without_data(kind, *shown(geometry), layout.dtype, layout.device)
@@ -112,7 +108,7 @@ class Traced(torch.Tensor):
 
     @property
     def kind(self) -> TensorType:
-        return self.memory.layout if self.memory.layout.symbol else TensorType.of(self)
+        return TensorType.of(self)
 
     @property
     def offset(self) -> int:

@@ -67,8 +67,6 @@ def record_view(
     args = numbers_in(args)
     if name in ("detach", "alias"):
         return [Traced.make(memory, layout, start, source.steps)]
-    if layout.symbol:
-        raise GraphBreak(f"{op} is applied to the iterations of a loop, whose number varies")
     if name == "as_strided":
         layout = layout._replace(shape=tuple(args[0]), strides=tuple(args[1]))
         start = start if len(args) < 3 or args[2] is None else args[2]

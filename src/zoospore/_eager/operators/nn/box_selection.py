@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from zoospore._core import checks, library, promotion, random, staging
-from zoospore._core.conversion import to_numpy, to_payload
+from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn import windows
 from zoospore._eager.operators.nn.boxes import table
@@ -49,15 +49,21 @@ def _by_overlap(boxes: _Array, threshold: Any) -> Callable[[int, _Array], _Array
     return suppresses
 
 
-@library.define("survivors(Tensor boxes, Tensor eligible, Tensor threshold, int limit) -> Tensor")
+def _by_table(overlaps: _Array, threshold: Any) -> Callable[[int, _Array], _Array]:
+    return lambda best, rest: overlaps[rest, best] >= threshold
+
+
+@library.define(
+    "survivors(Tensor boxes, Tensor eligible, Tensor threshold, SymInt limit, bool are_overlaps) -> Tensor"
+)
 def _SURVIVORS(
-    boxes: torch.Tensor, eligible: torch.Tensor, threshold: torch.Tensor, limit: int
+    boxes: torch.Tensor, eligible: torch.Tensor, threshold: torch.Tensor, limit: int, are_overlaps: bool
 ) -> torch.Tensor:
-    """Which of the `eligible` boxes (..., box, 4), the best first, are kept."""
-    corners, allowed, most = (each.numpy(force=True) for each in (boxes, eligible, threshold))
-    kept = np.zeros(allowed.shape, bool)
+    """Which of the `eligible` boxes, the best first, are kept. Each is a row of corners, or of overlaps."""
+    rows, allowed, most = (each.numpy(force=True) for each in (boxes, eligible, threshold))
+    kept, rule = np.zeros(allowed.shape, bool), _by_table if are_overlaps else _by_overlap
     for at in np.ndindex(allowed.shape[:-1]):
-        kept[at][_greedy(np.flatnonzero(allowed[at]), limit, _by_overlap(corners[at], most))] = True
+        kept[at][_greedy(np.flatnonzero(allowed[at]), limit, rule(rows[at], most))] = True
     return torch.from_numpy(kept).to(boxes.device)
 
 
@@ -75,9 +81,9 @@ def nms_with_mask(bboxes: Tensor, threshold: float) -> tuple[Tensor, Tensor, Ten
     rows = checks.floating("NMSWithMask", table("NMSWithMask", "bboxes", bboxes, 5))
     rows = rows[rows[:, 4].argsort(descending=True, stable=True)]
     corners = promotion.widened(staging.detach(rows)[:, :4])
-    everything = torch.ones(len(rows), dtype=torch.bool, device=rows.device)
-    kept = _SURVIVORS(corners, everything, corners.new_full((), threshold), len(rows))
-    return wrap(rows), wrap(torch.arange(len(rows), dtype=torch.int32, device=rows.device)), wrap(kept)
+    everything = torch.ones(count := rows.shape[0], dtype=torch.bool, device=rows.device)
+    kept = _SURVIVORS(corners, everything, corners.new_full((), threshold), count, False)
+    return wrap(rows), wrap(torch.arange(count, dtype=torch.int32, device=rows.device)), wrap(kept)
 
 
 def non_max_suppression(
@@ -90,30 +96,19 @@ def non_max_suppression(
     given_overlaps: bool,
 ) -> Tensor:
     """The int32 indices of the kept boxes, the best first. `boxes` may be a square table of overlaps."""
-    values = promotion.widened(unwrap(operator, scores, "scores"))
+    values = promotion.widened(staging.detach(unwrap(operator, scores, "scores")))
     checks.rank(operator, values, 1)
-    rows = promotion.widened(table(operator, "boxes", boxes, len(values) if given_overlaps else 4))
-    if len(rows) != len(values):
-        raise ValueError(f"For '{operator}', {len(rows)} boxes need as many scores, but got {len(values)}.")
-    bounds = _scalar(operator, threshold, rows.dtype), _scalar(operator, score_threshold, values.dtype)
-    known, ranks, most, least = (
-        to_numpy(each, f"the size of the result of {operator} depends on values")
-        for each in (rows, values, *bounds)
-    )
-    order = np.argsort(-ranks, kind="stable")
-    candidates, limit = (
-        order[ranks[order] > least],
-        checks.integers(operator, "max_output_size", max_output_size)[0],
-    )
-    if given_overlaps:
-        chosen = _greedy(candidates, limit, lambda best, rest: known[rest, best] >= most)
-    else:
-        chosen = _greedy(
-            candidates,
-            limit,
-            _by_overlap(known, checks.number_in(operator, "iou_threshold", float(most), 0, 1)),
-        )
-    return wrap(torch.tensor(chosen, dtype=torch.int32, device=rows.device))
+    count = values.shape[0]
+    rows = promotion.widened(staging.detach(table(operator, "boxes", boxes, count if given_overlaps else 4)))
+    if rows.shape[0] != count:
+        raise ValueError(f"For '{operator}', {rows.shape[0]} boxes need as many scores, but got {count}.")
+    most, least = _scalar(operator, threshold, rows.dtype), _scalar(operator, score_threshold, values.dtype)
+    limit = checks.integers(operator, "max_output_size", max_output_size)[0]
+    if not given_overlaps and checks.violated(~((most >= 0) & (most <= 1))):
+        checks.number_in(operator, "iou_threshold", float(most), 0, 1)
+    values, order = values.sort(descending=True, stable=True)
+    rows = rows[order][:, order] if given_overlaps else rows[order]
+    return wrap(order[_SURVIVORS(rows, values > least, most, limit, given_overlaps)].int())
 
 
 def combined_nms(
@@ -138,7 +133,7 @@ def combined_nms(
     count = checks.integers(name, "max_total_size", total, 1)[0]
     count = min(count, limit * values.shape[1]) if pad_per_class else count
     eligible = values > _scalar(name, score_threshold, values.dtype)
-    kept = _SURVIVORS(corners, eligible, _scalar(name, iou_threshold, corners.dtype), limit).flatten(1)
+    kept = _SURVIVORS(corners, eligible, _scalar(name, iou_threshold, corners.dtype), limit, False).flatten(1)
     best = (
         values.flatten(1)
         .masked_fill(~kept, -torch.inf)

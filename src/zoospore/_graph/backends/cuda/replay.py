@@ -45,8 +45,6 @@ def has_graphs(device: str) -> bool:
 
 def _can_replay(node: Node) -> bool:
     kinds = [value.type for value in (*node.operands, *node.outputs) if value.type]
-    if any(kind.symbol for kind in kinds):
-        return False
     if len({kind.device for kind in kinds}) != 1 or not has_graphs(kinds[0].device):
         return False
     if node.op is ops.SCAN:

@@ -31,7 +31,7 @@ def _fill_of(node: Node) -> torch.Tensor | None:
 
 def detach_fill(draft: Draft, node: Node) -> bool:
     """Replaces a fill such as `ones_like(x)`, which needs only the type of `x`. Whether the node is one."""
-    if not node.operands or (number := _fill_of(node)) is None or node.outputs[0].type.symbol:
+    if not node.operands or (number := _fill_of(node)) is None:
         return False
     draft.put(node, draft.expand(constant(number), node.outputs[0].type.shape))
     return True

@@ -102,7 +102,7 @@ def compare_labels(draft: Draft, node: Node, least: int) -> None:
     if (rule := _RULES.get(node.op)) is None:
         return
     kind = node.args[rule is _nll_loss_backward].type
-    if kind.symbol or hint(kind.numel) < least or len(kind.shape) < 2 or not kind.dtype.is_floating_point:
+    if hint(kind.numel) < least or len(kind.shape) < 2 or not kind.dtype.is_floating_point:
         return
     draft.builder.origin = node.origin
     if results := rule(draft, node):

@@ -30,7 +30,7 @@ _ROW_MULTIPLE, _SLACK = 16, 4
 def _least_rows(product: Node) -> int | None:
     """Those of a block. None if the result is never worth cutting, or is a block already."""
     out, left = product.outputs[0], product.args[-2]
-    if out.type.symbol or product.kwargs or not out.type.dtype.is_floating_point:
+    if product.kwargs or not out.type.dtype.is_floating_point:
         return None
     (count, width), (least_rows, least_elements) = out.type.shape, backend_of(out).least_block
     if hint(width) <= hint(left.type.shape[1]) or (
@@ -59,11 +59,7 @@ def _block_starts(product: Node) -> list[int]:
 def _is_as_wide(value: Value, product: Node) -> bool:
     """Allowing for a slice of the rows or of the classes."""
     kind = value.type
-    return (
-        bool(kind)
-        and not kind.symbol
-        and 1 <= 2 * hint(kind.numel) // hint(product.outputs[0].type.numel) <= 2
-    )
+    return bool(kind) and 1 <= 2 * hint(kind.numel) // hint(product.outputs[0].type.numel) <= 2
 
 
 def _projections(graph: Graph) -> list[Node]:
