@@ -13,7 +13,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch.autograd.function import FunctionCtx
@@ -91,7 +91,7 @@ class _Shadow(NamedTuple):
     start: int
 
     def covers(self, payload: torch.Tensor) -> bool:
-        return payload.is_contiguous() and payload.numel() == len(self.flat)
+        return payload.is_contiguous() and payload.numel() == self.flat.shape[0]
 
     def part(self, payload: torch.Tensor) -> torch.Tensor:
         """The view that `payload` is of its memory."""
@@ -182,7 +182,7 @@ class Shadows(TorchFunctionMode):
         if found is None:
             span = 1 + sum((size - 1) * step for size, step in zip(base.shape, base.stride(), strict=True))
             nothing = torch.zeros((), dtype=torch.float64, device=base.device)
-            found = _Shadow(base, nothing.expand(span), int(base.storage_offset()))
+            found = _Shadow(base, nothing.expand(span), cast(int, base.storage_offset()))
         if found.covers(payload):
             found = found._replace(flat=shadow.to(torch.float64).contiguous().view(-1))
         else:

@@ -10,15 +10,16 @@ import torch
 
 from zoospore._cell.calls import call_with_rule
 from zoospore._core import checks, devices, nested, staging, value_types
-from zoospore._core.conversion import share, to_numpy
+from zoospore._core.conversion import SYMBOLIC, share, to_numpy, to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type
 from zoospore._core.holder import Holder, WeakScalar, wrap
 from zoospore._eager.autodiff.pullback import tensors_in
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions import registration
 from zoospore._graph.ir.graph import TensorType, dense_strides
+from zoospore._graph.sizes.assumptions import is_symbolic, resolved
 from zoospore._jit import host
-from zoospore._jit.tracing.symbols import fixed_types, plain
+from zoospore._jit.tracing.symbols import numbers_in, shown
 
 
 class Results(NamedTuple):
@@ -56,7 +57,7 @@ def infer(operator: str, shapes: Any, dtypes: Any, args: Sequence[Any]) -> Resul
             f"For '{operator}', the output shapes {shapes} do not pair with the dtypes {dtypes}."
         )
     device = str(next((tensor._data.device for tensor in tensors_in(args)), devices.current()))
-    sizes = [checks.integers(operator, "out_shape", shape) for shape in shapes]
+    sizes = [numbers_in(checks.integers(operator, "out_shape", shape)) for shape in shapes]
     types = [
         TensorType(shape, _torch_dtype(operator, dtype), dense_strides(shape), device)
         for shape, dtype in zip(sizes, dtypes, strict=True)
@@ -105,20 +106,29 @@ def python_body(
     return run
 
 
+def _as_operand(leaf: object) -> torch.Tensor:
+    if isinstance(leaf, Holder):
+        return leaf._data
+    return to_payload(leaf, torch.int64 if isinstance(leaf, int) else torch.float64)
+
+
 def _forward(body: Body, results: Results, *args: Any) -> Any:
     leaves, structure = nested.flatten(args)
-    # The graph keeps `run`, which must not keep the traced tensors.
-    numbers = {at: isinstance(leaf, WeakScalar) for at, leaf in enumerate(leaves) if isinstance(leaf, Holder)}
-    others = [None if at in numbers else plain(leaf) for at, leaf in enumerate(leaves)]
-    types = fixed_types(results.types)
+    # The graph keeps `run`, which must keep nothing traced: what varies reaches it as an operand.
+    given = {at: leaf for at, leaf in enumerate(leaves) if isinstance(leaf, (Holder, *SYMBOLIC))}
+    numbers = {at: isinstance(leaf, (WeakScalar, *SYMBOLIC)) for at, leaf in given.items()}
+    others = [None if at in given else leaf for at, leaf in enumerate(leaves)]
+    types = resolved(results.types)
+    shapes = [to_payload(shown(kind.shape)) for kind in types if is_symbolic(kind)]
 
     def run(*payloads: torch.Tensor) -> Sequence[torch.Tensor]:
-        filled = list(others)
-        for (at, is_number), payload in zip(numbers.items(), payloads, strict=True):
+        filled, rest = list(others), iter(payloads)
+        for (at, is_number), payload in zip(numbers.items(), rest, strict=False):
             filled[at] = payload.item() if is_number else payload
-        return body(types, nested.unflatten(structure, filled))
+        kinds = [kind.contiguous(next(rest).tolist()) if is_symbolic(kind) else kind for kind in types]
+        return body(kinds, nested.unflatten(structure, filled))
 
-    outputs = tuple(map(wrap, host.call(run, [leaves[at]._data for at in numbers], types)))
+    outputs = tuple(map(wrap, host.call(run, [*map(_as_operand, given.values()), *shapes], types)))
     return outputs if results.is_tuple else outputs[0]
 
 

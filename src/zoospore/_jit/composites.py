@@ -12,13 +12,14 @@ from zoospore._graph.ir.graph import Graph, Node, Value, values_in
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.rewriting import inline, rewrite
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import shown
 
 
 def _trace_reference(node: Node) -> Graph:
     def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
         given = iter(tensors)
         operands = [None if value is None else next(given) for value in node.args]
-        return [*listed(COMPOSITES[node.op].reference(*operands, **node.kwargs))]
+        return [*listed(COMPOSITES[node.op].reference(*operands, **shown(node.kwargs)))]
 
     return remove_dead(recorder.trace(run, [value.type for value in node.operands]))
 

@@ -12,6 +12,7 @@ import torch
 from zoospore._core import checks, nested, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.shapes import are_equal
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.autodiff.gradients import check_positions, jvp, split_aux, vjp
 from zoospore._eager.operators.shape import creation, shapes
@@ -59,9 +60,9 @@ class _Mapped:
                         f"For 'vmap', input {at} has no axis to map over. Give None as its axis."
                     )
                 mapped[at] = leaf._data.movedim(checks.axis("vmap", axis, leaf.ndim), 0)
-        sizes = {len(payload) for payload in mapped.values()} | ({len(self.each)} if self.each else set())
-        if len(sizes) != 1:
-            raise ValueError(f"For 'vmap', the mapped axes must have one size, but have {sorted(sizes)}.")
+        sizes = [payload.shape[0] for payload in mapped.values()] + ([len(self.each)] if self.each else [])
+        if not sizes or not are_equal(sizes):
+            raise ValueError(f"For 'vmap', the mapped axes must have one size, but have {sorted({*sizes})}.")
 
         def call(function: Any, samples: Sequence[torch.Tensor]) -> Any:
             given = dict(zip(mapped, samples, strict=True))
@@ -70,7 +71,7 @@ class _Mapped:
 
         one_by_one = staging.state.tracer is None or self.each is not None
         example, results = (self._looped if one_by_one else self._batched)(
-            call, list(mapped.values()), sizes.pop()
+            call, list(mapped.values()), sizes[0]
         )
         outputs = []
         for result, axis in zip(results, _axes("out_axes", self.out_axes, example), strict=True):

@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from zoospore._core import dtypes, promotion
-from zoospore._core.conversion import holds_tensors, to_payload
+from zoospore._core.conversion import SYMBOLIC, holds_tensors, to_payload
 from zoospore._core.dtypes import FROM_NUMPY, FROM_TORCH, Type, as_dtype, is_integral
 from zoospore._core.holder import Holder, WeakScalar, wrap
+from zoospore._core.shapes import are_equal
 from zoospore._eager.operators.shape import shapes
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -65,9 +66,12 @@ def payload(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
         return to_payload(value, dtype or _OF_PYTHON[value.kind])
     if isinstance(value, Holder):
         return value._data if dtype is None else value._data.to(dtype)
+    if isinstance(value, SYMBOLIC):
+        narrow = torch.int32 if isinstance(value, int) and -(2**31) <= value < 2**31 else None
+        return to_payload(value, dtype or narrow)
     if isinstance(value, list | tuple) and holds_tensors(value):
         rows = common(*value) if dtype is None else [payload(row, dtype) for row in value]
-        if len({row.shape for row in rows}) > 1:
+        if not are_equal([row.shape for row in rows]):
             raise ValueError("An array cannot be made from a list whose rows differ in length.")
         return torch.stack(rows)
     if isinstance(value, int | float | complex | list | tuple | range | np.ndarray | np.generic):
@@ -138,7 +142,11 @@ def unary(kernel: Callable[[Tensor], Tensor], x: ArrayLike, dtype: DType = None)
 def binary(kernel: Callable[[Any, Any], Tensor], x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
     """`kernel` for two array-likes in their `common` dtype."""
     # A number cannot widen these floats, so it need not become a tensor.
-    if type(x2) in (int, float) and type(x1) is Tensor and x1._data.dtype in (torch.float32, torch.float64):
+    if (
+        x2.__class__ in (int, float)
+        and type(x1) is Tensor
+        and x1._data.dtype in (torch.float32, torch.float64)
+    ):
         return cast(kernel(x1, x2), dtype)
     return cast(kernel(*common_arrays(x1, x2)), dtype)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import nested, staging
+from zoospore._core.shapes import are_equal
 from zoospore._eager.operators.shape import arrangement, creation, shapes
 from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor
 from zoospore._eager.tensor.tensor import Tensor
@@ -145,8 +146,7 @@ def _rolled_scan(step: Function, carry: Any, xs: Sequence[Any]) -> tuple[Any, li
         or not all(isinstance(leaf, Tensor | None) for row, _ in flat for leaf in row)
     ):
         return None
-    kinds = {(shape, *(x is None or (x.shape, x.dtype) for x in row)) for row, shape in flat}
-    if len(kinds) > 1:
+    if not are_equal([(shape, *(x is None or (x.shape, x.dtype) for x in row)) for row, shape in flat]):
         return None
     columns = list(zip(*(row for row, _ in flat), strict=True))
     stacks = [arrangement.stack(column) for column in columns if column[0] is not None]

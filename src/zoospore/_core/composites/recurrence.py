@@ -46,7 +46,7 @@ def unroll(
 ) -> tuple[Payloads, Payloads]:
     """Runs `step` along the first axis. Past its length, a sample keeps its state and gives zeros."""
     if lengths is not None:
-        running = (torch.arange(len(inputs[0]), device=lengths.device)[:, None] < lengths).unsqueeze(2)
+        running = (torch.arange(inputs[0].shape[0], device=lengths.device)[:, None] < lengths).unsqueeze(2)
         step, inputs = partial(_masked, step), [*(torch.where(running, x, 0) for x in inputs), running]
     state, outputs = _scan(step, weights, state, [x.flip(0) for x in inputs] if backwards else inputs)
     return state, [y.flip(0) for y in outputs] if backwards else outputs

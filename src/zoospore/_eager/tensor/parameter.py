@@ -56,7 +56,7 @@ class Parameter(Tensor):
         if not isinstance(requires_grad, bool):
             raise TypeError(f"For 'Parameter', 'requires_grad' must be a bool, but got {requires_grad!r}.")
         checks.one_of("Parameter", "storage_format", storage_format, ("", "FRACTAL_NZ"))
-        payload = _own_copy(default_input, torch.int32 if type(default_input) is int else None)
+        payload = _own_copy(default_input, torch.int32 if default_input.__class__ is int else None)
         self._data = payload if device is None else payload.to(devices.resolve(device))
         self.name = (name or "").strip() or UNNAMED
         self.requires_grad = requires_grad

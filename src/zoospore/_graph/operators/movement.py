@@ -18,6 +18,7 @@ from zoospore._graph.rules.shapes import (
     Ints,
     axes_of,
     axis_of,
+    following,
     image,
     is_channels_last,
     preserved,
@@ -236,6 +237,12 @@ def _stack_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
     return view_of(aten.view.default, _cat_type(parts, axis), [stacked], {})[0][0]
 
 
+def _batch_join(samples: int, parts: Sequence[torch.Tensor], axis: int = 0) -> Sequence[object]:
+    """torch's rule needs the values of the sizes. A vector without elements joins any other part."""
+    rank = max(part.ndim for part in parts)
+    return [part for part in parts if part.ndim == rank], axis + 1 if axis >= 0 else axis
+
+
 def _export_concatenate(w: Writer, out: TensorType, parts: Sequence[Term], axis: int = 0) -> Term:
     kept = [part.to(out.dtype) for part in parts if part.rank == len(out.shape)]
     return w.concatenate(kept, axis % len(out.shape))
@@ -246,11 +253,21 @@ def _export_stack(w: Writer, out: TensorType, parts: Sequence[Term], axis: int =
     return w.concatenate([w.unsqueeze(part.to(out.dtype), axis) for part in parts], axis)
 
 
-define("cat", Record(types=_cat_type, takes_any_layout=True, shard=_along_dim, export=_export_concatenate))
+define(
+    "cat",
+    Record(
+        types=_cat_type,
+        takes_any_layout=True,
+        batch=_batch_join,
+        shard=_along_dim,
+        export=_export_concatenate,
+    ),
+)
 define(
     "stack",
     Record(
         types=_stack_type,
+        batch=_batch_join,
         shard=lambda node: _inserting(node, argument_of(node, 1, "dim", 0)),
         export=_export_stack,
     ),
@@ -316,11 +333,11 @@ def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
 
 def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     require(len(padding) % 2 == 0, 0 < len(padding) <= 2 * len(x.shape))
-    require(value == 0 or (x.dtype.is_floating_point and (math.isinf(value) or abs(value) < 2**15)))
+    require(value == 0 or (x.dtype.is_floating_point and (abs(value) < 2**15 or abs(value) == math.inf)))
     amounts = list(zip(x.shape, *_amounts(padding, len(x.shape)), strict=True))
     require(*(size + minimum(before, 0) + minimum(after, 0) > 0 for size, before, after in amounts))
     shape = tuple(map(sum, amounts))
-    return image(x, shape) if max(hinted(padding)) > 0 else preserved(x._replace(shape=shape))
+    return image(x, shape) if max(hinted(padding)) > 0 else following(x, shape, x.strides)
 
 
 def _pad_sharding(node: Node) -> Sharding:

@@ -80,3 +80,4 @@ define(
     "grid_sampler_2d_backward grid_sampler_3d_backward",
     Record(shapes=lambda g, x, grid, *_: [x.shape, grid.shape]),
 )
+define("affine_grid_generator", Record(shapes=lambda maps, size, _: [(size[0], *size[2:], len(size) - 2)]))

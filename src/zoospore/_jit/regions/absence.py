@@ -20,6 +20,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Value
 from zoospore._graph.passes.boundary import base_of
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import shown
 
 Cotangents = Sequence[torch.Tensor | None]
 #: None for a cotangent that is always present.
@@ -66,6 +67,7 @@ def widest(*shapes: Shape) -> Shape:
 
 
 def broadcast(flag: torch.Tensor, shape: Shape) -> torch.Tensor:
+    shape = shown(shape)
     return flag if flag.shape == shape else _with_rank(flag, len(shape)).expand(shape)
 
 

@@ -20,6 +20,7 @@ from zoospore._graph.ir.interpreter import run_nodes
 from zoospore._graph.ir.records import record_of
 from zoospore._jit.regions import absence, control
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.symbols import fixed_types, plain, shown
 
 
 class Item:
@@ -110,6 +111,7 @@ class Batch:
         active = recorder.current()
 
         def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            args, kwargs = shown((args, kwargs))
             with active.origins.fixed(node.origin):
                 if (
                     self.has_paths
@@ -155,7 +157,8 @@ class Batch:
 
     def _host(self, items: Sequence[Item], function: Any, types: Sequence[TensorType]) -> list[Item]:
         """The user's code is called once for each active sample."""
-        size, stacked = self.size, [kind.contiguous((self.size, *kind.shape)) for kind in types]
+        size = plain(self.size)
+        stacked = [kind.stacked(size) for kind in fixed_types(types)]
 
         def each(*tensors: torch.Tensor) -> list[torch.Tensor]:
             results = [torch.zeros(kind.shape, dtype=kind.dtype, device=kind.device) for kind in stacked]

@@ -178,7 +178,7 @@ class Pullback(NamedTuple):
 def _flag(flag: absence.Flag, is_present: bool, like: Value, shape: absence.Shape) -> torch.Tensor:
     """`flag` as a tensor of this shape, even where there is none."""
     if flag is None:
-        return torch.full(shape, is_present, device=like.type.device)
+        return torch.full(shown(shape), is_present, device=like.type.device)
     return absence.broadcast(flag, shape)
 
 
@@ -189,7 +189,7 @@ def _flag_types(values: Sequence[Value], shape: absence.Shape) -> list[TensorTyp
 def _flags_of(cotangents: absence.Cotangents) -> tuple[Mask, list[torch.Tensor], absence.Shape]:
     """Which cotangents have flags; those flags; and the shape that they can all take."""
     flagged, flags = present([*map(absence.flag_of, cotangents)])
-    return flagged, flags, absence.widest(*(tuple(flag.shape) for flag in flags))
+    return flagged, flags, absence.widest(*(TensorType.of(flag).shape for flag in flags))
 
 
 def pullback_of(

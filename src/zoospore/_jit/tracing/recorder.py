@@ -155,6 +155,9 @@ class Recorder(DispatchMode):
 
     def _question(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Operators that answer from dtypes and shapes alone."""
+        if op is aten.size.default:
+            # Native code that takes no symbols asks this, also under `vmap`, where no tensor can be made.
+            return pinned(TensorType.of(args[0]).shape)
         shapes = (
             torch.empty_strided(*pinned(TensorType.of(a))[:3:2], dtype=a.dtype, device="meta")
             if isinstance(a, torch.Tensor)

@@ -171,7 +171,7 @@ def _add_matmul(
 ) -> Tensor:
     addend, x, y = terms
     _check_sizes(operator, x, y)
-    are_numbers = type(beta) in (int, float) and type(alpha) in (int, float)
+    are_numbers = beta.__class__ in (int, float) and alpha.__class__ in (int, float)
     if are_numbers and addend.dtype is x.dtype and x.dtype.is_floating_point:
         kernel, in_blocks = (partial(form, beta=beta, alpha=alpha) for form in (fused, halves.addmm))
         return wrap(product(operator, kernel, *terms, in_blocks=in_blocks))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def _with_alpha(operator: str, kernel: Kernel, input: Operand, other: Operand, alpha: Operand) -> Tensor:
     x, y = map(wrap, promotion.tensor_operands(operator, input, other))
-    if type(alpha) in (float, int) and not is_integral(x._data.dtype):
+    if alpha.__class__ in (float, int) and not is_integral(x._data.dtype):
         return binary(operator, partial(kernel, alpha=alpha), x, y)
     return binary(operator, kernel, x, mul(y, alpha))
 
@@ -128,7 +128,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     """`input ** exponent` in float64, or in complex128 for complex operands."""
-    x, y = (to_payload(each, torch.float64 if type(each) is float else None) for each in (input, exponent))
+    x, y = (
+        to_payload(each, torch.float64 if isinstance(each, float) else None) for each in (input, exponent)
+    )
     dtype = torch.complex128 if x.is_complex() or y.is_complex() else torch.float64
     return binary("float_power", torch.pow, wrap(x.to(dtype)), wrap(y.to(dtype)))
 
@@ -171,7 +173,9 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     if not isinstance(min, Holder) and not isinstance(max, Holder) and not is_integral(x.dtype):
         # torch refuses a number that overflows the dtype; as a tensor it becomes infinite.
         with suppress(RuntimeError):
-            return wrap(torch.clamp(x, *(None if limit is None else float(limit) for limit in (min, max))))
+            return wrap(
+                torch.clamp(x, *(None if limit is None else checks.real(limit) for limit in (min, max)))
+            )
     if x.dtype is torch.bool or x.dtype in promotion.WIDE_UNSIGNED:
         return _between(input, min, max)
     low, high = (None if limit is None else _as_limit(limit, x.dtype) for limit in (min, max))

@@ -11,6 +11,7 @@ import torch
 from zoospore._core import autocast, checks, promotion
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.shapes import are_equal
 from zoospore._eager.operators.math import arithmetic, logic, mathematics
 from zoospore._eager.operators.math.elementwise import Operand, binary, in_float, promoted
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def lerp(input: Tensor, end: Operand, weight: Operand) -> Tensor:
     """`input + weight * (end - input)`."""
-    if type(weight) is float:
+    if weight.__class__ is float:
         start, stop = map(promotion.as_float, promoted("lerp", input, end))
         return wrap(torch.lerp(start, stop, weight))
     start, stop, fraction = map(promotion.as_float, promoted("lerp", input, end, weight))
@@ -50,7 +51,7 @@ def addn(x: Sequence[Tensor]) -> Tensor:
     if not isinstance(x, tuple | list):
         raise TypeError(f"For 'addn', 'x' must be a tuple or list of Tensors, but got {type(x).__name__}.")
     terms = autocast.widest([unwrap("addn", term, "x") for term in x])
-    if len({term.shape for term in terms}) != 1:
+    if not terms or not are_equal([term.shape for term in terms]):
         shapes = [tuple(term.shape) for term in terms]
         raise ValueError(f"For 'addn', expected one or more tensors of one shape, but got {shapes}.")
     checks.same_dtype("addn", *terms)

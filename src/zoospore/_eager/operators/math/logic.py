@@ -76,8 +76,8 @@ def isclose(
         near = (x == y) | (distance.isfinite() & (distance <= atol + rtol * y.abs()))
         return near | (x.isnan() & y.isnan()) if equal_nan else near
 
-    checks.number_in("isclose", "rtol", float(rtol), 0)
-    checks.number_in("isclose", "atol", float(atol), 0)
+    checks.number_in("isclose", "rtol", checks.real(rtol), 0)
+    checks.number_in("isclose", "atol", checks.real(atol), 0)
     return binary("isclose", close, input, other, takes_number=False)
 
 

@@ -29,9 +29,15 @@ def abs(input: Tensor) -> Tensor:
     return unary("abs", lambda x: x.abs() if x.dtype.is_signed else x.clone(), input)
 
 
+def _sign(x: torch.Tensor) -> torch.Tensor:
+    if x.is_complex():
+        return x.sgn()
+    return x.sign() if x.dtype.is_signed else x.bool().to(x.dtype)
+
+
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1; 0 for NaN."""
-    return unary("sign", lambda x: x.sgn() if x.dtype.is_signed else x.bool().to(x.dtype), input)
+    return unary("sign", _sign, input)
 
 
 def square(input: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from zoospore._core import checks, promotion, staging
+from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def bounding_box_decode(
     corners = torch.cat([centres - reach, centres + reach], 1)
     if max_shape is not None:
         height, width = checks.per_axis(name, "max_shape", max_shape, 2, 0)
-        ends = torch.tensor([width, height] * 2, dtype=corners.dtype, device=corners.device)
+        ends = to_payload([width, height] * 2, corners.dtype).to(corners.device)
         corners = torch.minimum(corners.clamp(min=0), ends)
     return wrap(corners.to(dtype))
 

@@ -64,7 +64,7 @@ def _places(x: torch.Tensor, lengths: Lengths, padding: Tensor | None) -> _Place
     if counts.shape[0] not in (1, x.shape[0]):
         raise ValueError(f"For '{_NAME}', expected 1 or {len(x)} sequence lengths, but got {len(counts)}.")
     if padding is None:
-        message = f"For '{_NAME}', an actual sequence length must be in [0, {x.shape[2]}]."
+        message = f"For '{_NAME}', an actual sequence length must be between zero and that of the sequence."
         return _Places(places, unless(counts, (counts < 0) | (counts > x.shape[2]), message))
     start = x.shape[2] - unwrap(_NAME, padding, "padding_size").clamp(min=0) - counts
     # A sample that would start before the left edge gives zeros.
@@ -85,7 +85,7 @@ def _band(
 
 def _over_scores(given: torch.Tensor, scores: Sequence[int]) -> torch.Tensor:
     """A mask or bias, which may be larger than the scores and may lack the axis of the heads."""
-    if given.ndim == 2 and scores[2] == 1 and len(given) == scores[0]:
+    if given.ndim == 2 and scores[2] == 1 and given.shape[0] == scores[0]:
         given = given[:, None]
     checks.rank(_NAME, given, 2, 3, 4)
     given = (given[:, None] if given.ndim == 3 else given)[..., : scores[2], : scores[3]]

@@ -111,7 +111,7 @@ def paged_attention(
     mask = None
     if q_seq_lens is not None:
         counts = lengths_of(name, "q_seq_lens", q_seq_lens, table.shape[0], q)
-        message = f"For '{name}', 'q_seq_lens' must add up to the {q.shape[0]} tokens of the query."
+        message = f"For '{name}', 'q_seq_lens' must add up to the number of tokens in the query."
         ends = unless(counts, (counts < 0) | (counts.sum() != q.shape[0]), message).cumsum(0)
         # Programs pass a placeholder of any shape in a step that has no use for a mask.
         if attn_mask is not None and (len(q) > len(table) or math.prod(attn_mask.shape[:-1]) == len(q)):

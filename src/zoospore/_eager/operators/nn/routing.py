@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,7 @@ def _choices(operator: str, tokens: Tensor, experts: Tensor) -> tuple[torch.Tens
         raise checks.OperandError(
             f"For '{operator}', there are {x.shape[0]} tokens but {chosen.shape[0]} rows of experts."
         )
-    return x, chosen.flatten(), max(chosen.shape[1:].numel(), 1)
+    return x, chosen.flatten(), math.prod(chosen.shape[1:]) or 1
 
 
 def _grouped(experts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

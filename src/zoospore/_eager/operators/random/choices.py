@@ -39,7 +39,7 @@ def randperm(n: Any, seed: int = 0, offset: int = 0, dtype: Type = dtypes.int64)
 def padded_permutation(n: Tensor, length: int, pad: int, dtype: Type) -> Tensor:
     """The numbers below `n` in a random order, and then `pad` up to `length`."""
     count = checks.indices("Randperm", unwrap("Randperm", n, "n")).reshape(())
-    count = unless(count, (count < 0) | (count > length), f"For 'Randperm', 'n' must be in [0, {length}].")
+    count = unless(count, (count < 0) | (count > length), "For 'Randperm', 'n' must be in [0, max_length].")
     order = permutation("Randperm", length, None)
     order = order[(order >= count).to(torch.uint8).argsort(stable=True)]
     return wrap(torch.where(order < count, order, pad).to(torch_dtype(dtype)))

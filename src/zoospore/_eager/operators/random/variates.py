@@ -181,7 +181,7 @@ def uniform_like(
     low, high = to_payload(from_, wide), to_payload(to, wide)
     samples = (stream_of(generator).draw("uniform", x.shape, wide) * (high - low) + low).to(x.dtype)
     # Rounding can reach the open end.
-    return wrap(torch.where(samples < high, samples, low.to(x.dtype)))
+    return wrap(torch.where(samples < high.to(x.dtype), samples, low.to(x.dtype)))
 
 
 def uniform_(input: Tensor, from_: Any = 0, to: Any = 1, *, generator: Generator | None = None) -> Tensor:

@@ -104,13 +104,21 @@ def bounded_range(start: Operand, end: Operand, step: Operand, maxlen: int = 100
     return arange(first, last, delta)
 
 
+def _evenly(start: float, end: float, count: int, device: torch.device) -> torch.Tensor:
+    """torch's `linspace`, which needs the value of the count. Each half is measured from its own end."""
+    if type(count) is int or count < 2:
+        return torch.linspace(start, end, count, dtype=torch.float64, device=device)
+    places, step = torch.arange(count, dtype=torch.float64, device=device), (end - start) / (count - 1)
+    return torch.where(places < count // 2, places * step + start, (places - (count - 1)) * step + end)
+
+
 def _spaced(operator: str, start: Operand, end: Operand, steps: int) -> torch.Tensor:
     """In float64, so that the values are rounded once. Tensors give one row of values for each element."""
     count, device = checks.integer(operator, "steps", steps, 0), devices.current()
     if not isinstance(start, Holder) and not isinstance(end, Holder):
-        return torch.linspace(start, end, count, dtype=torch.float64, device=device)
+        return _evenly(start, end, count, device)
     first, last = (to_payload(bound, torch.float64).unsqueeze(-1) for bound in (start, end))
-    return torch.lerp(first, last, torch.linspace(0, 1, count, dtype=torch.float64, device=first.device))
+    return torch.lerp(first, last, _evenly(0, 1, count, first.device))
 
 
 def linspace(start: Operand, end: Operand, steps: int, *, dtype: Type | None = None) -> Tensor:

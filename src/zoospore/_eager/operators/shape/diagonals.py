@@ -10,6 +10,7 @@ import torch
 from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
+from zoospore._core.shapes import are_equal
 from zoospore._eager.operators.math.elementwise import Operand
 from zoospore._eager.operators.shape import creation, moves
 
@@ -85,9 +86,9 @@ def diagonal_scatter(input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0,
 def fill_diagonal_(input: Tensor, fill_value: Operand, wrap: bool = False) -> Tensor:
     """Writes one value where all indices are equal. With `wrap`, the diagonal of a tall matrix restarts."""
     x = _matrices("fill_diagonal", input)
-    if x.ndim > 2 and len(set(x.shape)) > 1:
+    if x.ndim > 2 and not are_equal(x.shape):
         raise ValueError(f"For 'fill_diagonal', more than two axes must be equal, but got {tuple(x.shape)}.")
-    value, steps = moves.source_for(x, fill_value), torch.arange(min(x.shape), device=x.device)
+    value, steps = moves.source_for(x, fill_value), torch.arange(torch.sym_min(*x.shape[:2]), device=x.device)
     positions = [steps] * x.ndim
     if wrap and x.ndim == 2 and x.shape[0] > x.shape[1] > 0:
         flat = torch.arange(0, x.numel(), x.shape[1] + 1, device=x.device)

@@ -72,7 +72,7 @@ def rows(
     # The CUDA kernel of the gradient sums in float32 by itself.
     if table.dtype not in HALVES or not table.is_cpu:
         return found
-    settings = len(table), frozen, by_frequency
+    settings = table.shape[0], frozen, by_frequency
     return _summing_in_float32(
         found, table, [ids], lambda g, at: _aten.embedding_dense_backward(g, at, *settings)
     )

@@ -74,5 +74,5 @@ def flat_positions(operator: str, index: torch.Tensor, shape: Sequence[int]) -> 
         return index[..., 0]
     sizes = shape[: index.shape[-1]]
     steps = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    limits, strides = torch.tensor([sizes, steps], dtype=torch.int64, device=index.device)
+    limits, strides = to_payload([sizes, steps], torch.int64).to(index.device)
     return torch.where(((index >= 0) & (index < limits)).all(-1), (index * strides).sum(-1), -1)

@@ -78,7 +78,11 @@ def tensor_split(
     along = shapes.axis_of("tensor_split", x, axis)
     if isinstance(cuts, tuple | list) or getattr(cuts, "shape", ()) != ():
         return shapes.pieces(x.tensor_split(checks.integers("tensor_split", "indices", cuts), along))
-    return shapes.pieces(x.tensor_split(checks.integer("tensor_split", "sections", cuts, 1), along))
+    count, size = checks.integer("tensor_split", "sections", cuts, 1), x.shape[along]
+    if type(size) is int:
+        return shapes.pieces(x.tensor_split(count, along))
+    # torch would ask how many of the pieces are longer.
+    return shapes.split(input, [(size + later) // count for later in reversed(range(count))], along)
 
 
 def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
