@@ -16,7 +16,9 @@ from operators.test_records import assert_graph_is_eager
 import zoospore as ms
 from zoospore import Tensor, nn, ops
 from zoospore._core import threefry
+from zoospore._graph.backends.cuda import primitives
 from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.operators import COPY, PLACE, POINTWISE, THREEFRY
 from zoospore._graph.runtime.program import compile_graph
 from zoospore._jit.tracing import recorder
 
@@ -130,6 +132,11 @@ def test_a_recurrent_layer_is_one_recording(recordings):
     compiled = ms.jit(gradient, fullgraph=True)
     assert_close([compiled(x) for _ in range(4)], [gradient(x)] * 4)
     assert [each.replays for each in recordings] == [3]
+
+
+def test_every_element_wise_primitive_has_a_triton_expression():
+    names = {str(op) for op in (*POINTWISE.values(), COPY, PLACE, THREEFRY)}
+    assert names <= primitives._FORMS.keys()
 
 
 @seeds(4, 60)

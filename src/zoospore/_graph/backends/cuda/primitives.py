@@ -58,6 +58,7 @@ _FORMS = {
     **{name: f"libdevice.{name}({{0}})" for name in ("exp", "log", "tanh", "erf", "sin", "cos", "trunc")},
     **{name: f"tl.{name}({{0}})" for name in ("abs", "sqrt", "floor", "ceil")},
     "copy": "{0}",
+    "place": "{0}",
     "sigmoid": "tl.div_rn(tl.full([1, 1], 1, tl.float32), 1 + libdevice.exp(-{0}))",
     "neg": "-{0}",
     "bitwise_not": "~{0}",
