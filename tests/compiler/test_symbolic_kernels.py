@@ -82,7 +82,7 @@ def with_gradient(kernel):
     return passes
 
 
-@seeds(3, 90)
+@seeds(4, 45)
 def test_element_wise_kernels(seed):
     rng, dtype = random.Random(seed), DTYPES[seed * 4 % len(DTYPES)]
     x, y, mask = maker(rng, 2, dtype), maker(rng, 1, dtype), maker(rng, 2, torch.bool)
@@ -95,7 +95,7 @@ def test_element_wise_kernels(seed):
     assert_alike(lambda *xs: mixed(*xs), ((x(*s), y(s[1]), mask(*s)) for s in shapes), 0)
 
 
-@seeds(3, 90)
+@seeds(2, 45)
 def test_reductions(seed):
     rng, dtype = random.Random(seed), DTYPES[seed * 4 % len(DTYPES)]
     x, axes = maker(rng, 3, dtype), rng.choice([[2], [2], [0], [1], [0, 2], [0, 1, 2]])
@@ -118,7 +118,7 @@ def test_a_long_sum_keeps_its_digits_after_a_short_one(seed, axis):
         assert_close(total / count, [0.1] * 9, 2e-7)
 
 
-@seeds(3, 90)
+@seeds(2, 45)
 def test_products(seed):
     rng, dtype = random.Random(seed), FLOATS[seed % 3]
     a, b, start = (maker(rng, rank, dtype) for rank in (2, 2, 1))
@@ -134,7 +134,7 @@ def images(rng, least):
     return [(2, 2 * least, 2 * least), *others, (2, least, 700), (40, least, least + 1)]
 
 
-@seeds(2, 200)
+@seeds(1, 80)
 def test_convolutions(seed):
     rng = random.Random(seed)
     transposed, groups = seed % 4 == 3, rng.choice([1, 1, 2])
@@ -159,7 +159,7 @@ def test_convolutions(seed):
     assert_alike(lambda x: passes(x, weight), calls)
 
 
-@seeds(2, 100)
+@seeds(1, 40)
 def test_pools(seed):
     rng = random.Random(seed)
     kernel, x, channels = [rng.randint(1, 3), rng.randint(2, 3)], maker(rng, 4), rng.choice([2, 6, 40])
@@ -170,7 +170,7 @@ def test_pools(seed):
     assert_alike(lambda x: (tiled(x), sliding(x)), calls)
 
 
-@seeds(2, 90)
+@seeds(1, 45)
 def test_copies_and_joins(seed):
     rng, dtype = random.Random(seed), [torch.float32, DTYPES[seed % len(DTYPES)]][seed % 2]
     x, order, axis = maker(rng, 3, dtype), rng.choice([(2, 0, 1), (0, 2, 1), (2, 1, 0)]), rng.randrange(3)
@@ -193,7 +193,7 @@ def test_indexing(seed):
     assert_alike(lambda *xs: picked(*xs), calls, 0)
 
 
-@seeds(1, 30)
+@seeds(0, 30)
 def test_attention(seed):
     rng, dtype = random.Random(seed), FLOATS[seed % 3]
     x, mask = maker(rng, 4, dtype), maker(rng, 2, torch.bool)

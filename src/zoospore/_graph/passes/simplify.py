@@ -9,6 +9,7 @@ from zoospore._graph.backends.base import backend_of
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Graph, Node, Op, Value
+from zoospore._graph.ir.loops import ceiling
 from zoospore._graph.ir.views import can_view
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.rewriting import rewrite, use_counts
@@ -17,6 +18,8 @@ from zoospore._graph.sizes.assumptions import hinted, is_symbolic
 from zoospore._graph.sizes.expressions import highest, hint, is_large
 
 _LEAST_CUT, _SEGMENT = 2**17, 32
+#: About how many columns one thread sums side by side.
+_COLUMNS = 64
 #: A longer sum loses digits where the vector registers are narrow.
 _LONGEST_SEGMENT = 2**12
 
@@ -177,10 +180,10 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     backend = backend_of(x.value)
     (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
     segment = min(longest // 2, _LONGEST_SEGMENT) if along else _SEGMENT
-    # With enough rows, every thread has work however long they get.
-    if (along and kind.numel >= enough * hint(x.count(axes))) or not (
-        is_large(x.shape[axis], 4 * segment) and is_large(x.value.type.numel, _LEAST_CUT)
-    ):
+    least = max(4 * segment, ceiling(_LEAST_CUT * kind.shape[axis], max(kind.numel, 1)))
+    # With enough results, every thread has work however long the axis gets.
+    is_shared = kind.numel >= enough * hint(x.count(axes)) * (1 if along else _COLUMNS)
+    if (is_shared and (along or kind.shape[axis] < least)) or not is_large(x.shape[axis], least):
         return x.reduce(name, axes)
     # What is left of a symbolic size is at least two, or 0 and 1 would each need a program of their own.
     parts = (x.shape[axis] - 2 * is_symbolic(x.shape[axis])) // segment

@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 import torch
 
 from zoospore._graph.backends.cpu.assembler import CACHE_LINE, Function, Vector
-from zoospore._graph.backends.cpu.indices import Counter, Index, setting
+from zoospore._graph.backends.cpu.indices import Counter, Index, each, setting
 from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.vector_math import COSTS, EMITTERS
 from zoospore._graph.ir import operators as ops
@@ -117,9 +117,10 @@ class _Generator:
         # Several registers at a time hide the latency of dependent instructions, but take longer to compile.
         is_long = hint(math.prod(self.shape)) >= _LEAST_UNROLLED and any(map(_is_costly, self.region.nodes))
         self.width = lanes * (4 if self.cost <= 16 or (is_long and self.cost <= 80) else 2)
-        #: Whether the innermost loop ends in a `part` of a vector, which is set while that is generated.
-        self.is_open, self.part = is_symbolic(self.inner.size), cast(Part | None, None)
-        self.lanes, self.width = lanes, 2 * lanes if self.is_open and len(self.loops) > 1 else self.width
+        self.lanes, self.is_open = lanes, is_symbolic(self.inner.size)
+        #: What the innermost loop leaves over; and the lanes that count, while a symbolic rest is generated.
+        self.left, self.part = self.inner.size % self.width, cast(Part | None, None)
+        self.tail_width = lanes if is_symbolic(self.left) else self.left
         #: Each value to store, with the position of the tensor that takes it.
         self.results = [(value, self.position[value]) for value in self.region.outputs]
         self.writes = [(n.args[1], self.position[n.args[0]]) for n in self.region.nodes if n.op is ops.WRITE]
@@ -139,7 +140,7 @@ class _Generator:
                     break
                 size, self.position[value] = value.type.dtype.itemsize, len(self.inner.steps)
                 self.results.append((value, self.position[value]))
-                self.loops = [each._replace(steps=(*each.steps, size * each.reduced)) for each in self.loops]
+                self.loops = [loop._replace(steps=(*loop.steps, size * loop.reduced)) for loop in self.loops]
                 self.inner, self.reduced = self.loops[-1], self.loops[-1:]
                 rows.append(
                     self.code.scratch(size * (_LONGEST_SPILLED_ROW if self.is_open else self.inner.size))
@@ -210,20 +211,20 @@ class _Generator:
             with self.code.loop(0, whole, step) as index:
                 self._over_row(self._advance(at, loop, index), max(width, step), body, depth + 1)
         if not is_surely(whole, loop.size):
-            with self._tail() as lanes:
-                body(self._advance(at, loop, whole), lanes)
+            with self._tail(self._advance(at, loop, whole)) as here:
+                body(here, self.tail_width)
         return None
 
     @contextmanager
-    def _tail(self) -> Iterator[int]:
-        """For what the innermost loop leaves over. Gives the width of its vectors."""
-        left = self.inner.size % self.width
-        if not is_symbolic(left):
-            yield left
+    def _tail(self, at: Addresses) -> Iterator[Addresses]:
+        """For what the innermost loop leaves over. A symbolic rest goes in single masked registers."""
+        if not is_symbolic(self.left):
+            yield at
             return
-        self.part = Part(setting(self.code, left), self.lanes)
-        with self.code.when(self.part.count > 0):
-            yield self.width
+        left = setting(self.code, self.left)
+        with each(self.code, 0, left, self.lanes) as first:
+            self.part = Part(left - first, self.lanes)
+            yield self._advance(at, self.inner, first.name)
         self.part = None
 
     def _prefetch(self, at: Addresses, distance: int | None) -> None:
@@ -248,9 +249,7 @@ class _Generator:
         """One pass over a row. It adds the results of `reductions` to `row`."""
         size, widths = self.inner.size, [width]
         if self.inner.reduced:
-            left = size % self.width
-            widths = [self.width] * (self.is_open or size >= self.width)
-            widths += [left] if not is_symbolic(left) and left else []
+            widths = [*filter(None, [self.width * (self.is_open or size >= self.width), self.tail_width])]
         count = math.prod(loop.size for loop in self.reduced) // (widths[0] if self.inner.reduced else 1)
         totals = _Totals(self.code, reductions, widths, self.inner.reduced, count)
         first = [member for member in self.region.nodes if isinstance(member.op, ops.Reduction)]
@@ -260,7 +259,7 @@ class _Generator:
             terms = self._compute([member.args[0] for member in reductions], here, lanes, known, stored)
             self._store(stores, here, lanes, known, stored)
             totals.add(dict(zip(reductions, terms, strict=True)), self.part)
-            if stores and self.inner.reduced and lanes == self.width and not self.part:
+            if stores and self.inner.reduced and lanes == self.width:
                 self._prefetch(here, _PREFETCH_DISTANCE)
             elif not self.inner.reduced and hint(size) > self.width and reductions[:1] == first[:1]:
                 # Down the columns, the next item's elements lie beside these.
@@ -298,7 +297,7 @@ class _Generator:
         # With one loop, or no tail, the extent is a setting, so that other sizes share the kernel.
         has_whole = self.is_open or size >= self.width
         any_size = len(self.loops) == 1 and has_whole and not self.is_open
-        has_tail = not is_surely(size % self.width, 0)
+        has_tail = self.tail_width > 0
         extent = code.setting(size) if any_size or not has_tail else size
         whole, first = code.integer("and", extent, -self.width), code.integer("mul", part, length)
         end = code.integer("add", first, length)
@@ -309,8 +308,11 @@ class _Generator:
             with code.when(code.integer("icmp sge", end, extent)), code.loop(whole, extent) as index:
                 self._item(self._advance(at, self.inner, index), 1)
         elif has_tail:
-            with code.when(code.integer("icmp sge", end, extent)), self._tail() as lanes:
-                self._item(self._advance(at, self.inner, whole), lanes)
+            with (
+                code.when(code.integer("icmp sge", end, extent)),
+                self._tail(self._advance(at, self.inner, whole)) as here,
+            ):
+                self._item(here, self.tail_width)
 
     def _rows(self, at: Addresses, part: str, length: int) -> None:
         if self.inner.reduced:

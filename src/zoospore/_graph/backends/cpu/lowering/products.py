@@ -29,20 +29,23 @@ def contract(
     terms = b.shape[batch:-1]
     # Terms that lie far apart are a batch's samples, which each thread has in its own cache.
     largest = _LARGEST_SPLIT_RESULT // (16 if a.value.type.strides[-1] == 1 else 1)
-    small = hint(a.count(range(rank - 1)) * b.shape[-1]) <= min(largest, 8 * hint(math.prod(terms)))
+    results = hint(a.count(range(rank - 1)) * b.shape[-1])
+    small = results <= min(largest, _MOST_PARTS * hint(math.prod(terms)))
     is_thin = a.count(range(batch, rank - 1)) == 1
     pays = small and not is_thin and a.dtype is torch.float32 and hint(math.prod(terms)) >= _LEAST_SPLIT_TERMS
-    if pays and (parts := _equal_parts(terms)) > 1:
+    if pays and (parts := _equal_parts(terms, results)) > 1:
         a, b = _parts_first(a, rank - 1, parts), _parts_first(b, batch, parts)
         total = _contraction([a, b], batch + 1, range(rank + 1)).reduce("sum", [0]).without([0])
         return total if start is None else total + start
     return _contraction([a, b] if start is None else [a, b, start], batch, order or range(rank))
 
 
-def _equal_parts(terms: Sequence[int]) -> int:
+def _equal_parts(terms: Sequence[int], results: int) -> int:
     """Of the first axis. Each count that a symbolic size may lead to is another program."""
     size = terms[0]
-    if is_symbolic(size) and hint(math.prod(terms[1:])) >= _LEAST_SPLIT_TERMS // _MOST_PARTS:
+    # One for each sample needs no guard, if those are as long as the parts that would be made otherwise.
+    least = max(_LEAST_SPLIT_TERMS, results // _MOST_PARTS) // _MOST_PARTS
+    if is_symbolic(size) and hint(math.prod(terms[1:])) >= least:
         return size
     counts = [_MOST_PARTS] if is_symbolic(size) else range(_MOST_PARTS, 1, -1)
     return next((count for count in counts if size % count == 0 and size >= 2 * count * is_symbolic(size)), 1)

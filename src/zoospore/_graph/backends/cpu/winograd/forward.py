@@ -26,7 +26,7 @@ from zoospore._graph.backends.cpu.winograd.tiles import (
 )
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
-from zoospore._graph.sizes.expressions import computed
+from zoospore._graph.sizes.expressions import computed, hint
 
 #: Of a filter's sum of squares, the least that each of its nine taps must have.
 _LEAST_SHARE = 2.0**-12
@@ -56,7 +56,7 @@ class Forward(Generator):
     def __init__(self, node: Node, loops: Loops, processor: Processor, threads: int) -> None:
         lanes = processor.lanes
         super().__init__(node, loops, lanes, [0, len(node.args), 1, 2])
-        self.height, self.width = register_tile(self.tiles, self.outputs.size, processor)
+        self.height, self.width = register_tile(hint(self.tiles), self.outputs.size, processor)
         self.at_once = 2 * self.height
         self.depth = block_size(self.channels.size, BLOCK, lanes)
         self.breadth = block_size(self.outputs.size, BLOCK, self.width)
