@@ -9,9 +9,11 @@ from helpers import assert_close, normal
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, nn, ops
+from zoospore._graph.backends import base
 from zoospore._graph.backends.cpu.backend import Cpu
 from zoospore._graph.backends.cpu.lowering import attention
 from zoospore._graph.backends.cpu.machine import host
+from zoospore._graph.backends.cuda.backend import Cuda
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.runtime import program
 from zoospore._graph.sizes.assumptions import Assumptions, hinted
@@ -29,6 +31,10 @@ def graphs(monkeypatch):
 
     monkeypatch.setattr(program, "optimise", watched)
     return made
+
+
+def slow(*cases):
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
 
 
 def count(graph, name):
@@ -59,8 +65,7 @@ def test_sizes_differ_unless_the_guards_make_them_equal():
     with trace.active():
         height, width, tied = (trace.new_symbol(32, 2) for _ in range(3))
         assert width % 4 == 0 and tied == height
-    with Assumptions(trace.values).active() as passes:
-        passes.follow(trace, is_trace=True)
+    with Assumptions(trace.values, [trace]).active() as passes:
         assert height != width and height // 2 != (height + 1) // 2 and not passes.guards
         assert width // 4 * 4 == width
 
@@ -70,6 +75,15 @@ def test_a_square_first_image_leaves_the_sides_open(graphs):
     shapes = [(4, 32, 32), (3, 33, 47), (2, 30, 31), (5, 41, 18), (8, 19, 64)]
     calls = [(normal(batch, 3, *sides),) for batch, *sides in shapes]
     assert stream(gradient_of(nn.SequentialCell(*layers)), calls) == 0 and len(graphs) == 1
+
+
+@pytest.mark.slow
+def test_the_sides_stay_open_in_the_halves_of_a_compiled_function(graphs):
+    net = nn.SequentialCell(nn.Conv2d(3, 4, 3, 2), nn.Conv2d(4, 4, 3, 2))
+    compiled = ms.jit(lambda x: net(x), dynamic=1, fullgraph=True)
+    for x in (normal(2, 3, 32, 32), normal(3, 3, 33, 47), normal(4, 3, 30, 21)):
+        assert_close(ms.grad(lambda x: compiled(x).sum())(x), ms.grad(lambda x: net(x).sum())(x), 1e-4)
+    assert len(graphs) == 2
 
 
 def by_triangle(rows, keys):
@@ -102,16 +116,21 @@ def settings_of_attention(graph):
     return settings
 
 
-@pytest.mark.parametrize(
-    "hidden", [by_triangle, *(pytest.param(f, marks=pytest.mark.slow) for f in (by_ranges, by_window))]
-)
-@pytest.mark.parametrize("past", [7, pytest.param(0, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("hidden", [by_triangle, *slow(by_ranges, by_window)])
+@pytest.mark.parametrize("past", [7, *slow(0)])
 def test_a_mask_of_symbolic_sizes_becomes_a_band(graphs, monkeypatch, hidden, past):
     monkeypatch.setattr(attention, "_LEAST_KEYS", 32)
     lengths = [(40, 40 + past), (16, 16 + 3 * past), (65, 65 + past), (2, 2 + 9 * past), (130, 130)]
     assert stream(masked(hidden), [heads(*pair) for pair in lengths]) == 0
     assert len(graphs) == 1 and settings_of_attention(graphs[0])["after"] == past
     assert not any("triu" in op or op == "count" for op, _ in graphs[0])
+
+
+def test_the_library_takes_a_symbolic_band(graphs, monkeypatch):
+    backend = Cuda(has_triton=False)
+    monkeypatch.setitem(base._finders, "cpu", lambda device: backend)
+    stream(masked(by_ranges), [heads(*pair) for pair in [(5, 9), (7, 8), (6, 6), (3, 40)]])
+    assert len(graphs) == 1 and not any("bmm" in op for op, _ in graphs[0])
 
 
 def test_a_mask_that_is_a_band_at_the_first_size_only(graphs, monkeypatch):
@@ -129,7 +148,7 @@ def test_a_short_first_call_does_not_keep_long_ones_from_the_composite(graphs):
     assert [count(graph, "attend") for graph in graphs] == [0, 1]
 
 
-@pytest.mark.parametrize("shift", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("shift", [0, *slow(1)])
 def test_logits_go_in_blocks_whose_number_follows_the_rows(graphs, monkeypatch, shift):
     monkeypatch.setattr(Cpu, "least_block", (12, 1))
     head = nn.Dense(8, 50)
@@ -168,7 +187,7 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", ["slices", "writes", *slow("joins", "draws", "loops")])
 def test_a_length_that_equals_another_size_stays_open(graphs, name):
     stream(PROGRAMS[name](), [(normal(n, 6),) for n in (6, 7, 33, 12, 300)])
     assert len(graphs) == 1

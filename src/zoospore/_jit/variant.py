@@ -17,11 +17,11 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import ABSENT, Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
+from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._graph.runtime.driver import programs_of
 from zoospore._graph.runtime.program import Arenas, Runnable
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
-from zoospore._graph.sizes.expressions import current
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
 from zoospore._jit.frontend.tracer import Trace
@@ -34,8 +34,6 @@ _OVERLAP = "the function writes to a tensor that shares memory with another of i
 
 def _with_boundary(trace: Trace) -> Graph:
     """The graph as a direct call needs it: with Python numbers in and out, and writing its inputs."""
-    if trace.symbols.origins:
-        current().follow(trace.symbols.assumptions, is_trace=True)
     builder, types = Builder(), [value.type for value in trace.graph.inputs]
     numbers = [kind for _, kind in trace.arguments] + [None] * len(trace.captures)
     inputs = [
@@ -73,6 +71,7 @@ class Variant:
         self._captured_types = self._outlined(self._types[self._count :])
         #: Why the graph could not be compiled, which is not tried again.
         self._fault: str | None = None
+        trace.graph.lineage = () if finds_sizes(trace.graph) else [trace.symbols.assumptions]
         self._programs = programs_of(
             trace.graph, partial(_with_boundary, trace), trace.layouts, self._arenas, faults.reason_for
         )

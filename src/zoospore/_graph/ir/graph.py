@@ -16,6 +16,7 @@ import torch
 
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.torch_private import OpOverload
+from zoospore._graph.sizes.assumptions import Assumptions
 from zoospore._graph.sizes.expressions import Size, hint
 
 #: The device of a Python number.
@@ -203,6 +204,8 @@ class Graph:
     outputs: list[Value]
     #: Graphs made from this one, such as its gradient, so that nested regions are derived only once.
     derived: dict[Hashable, Any] = field(default_factory=dict)
+    #: See `Assumptions.lineage`. Without it, sizes that are equal by coincidence are guarded to stay so.
+    lineage: Sequence[Assumptions] = ()
 
     @property
     def effects(self) -> Effect:

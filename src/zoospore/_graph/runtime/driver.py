@@ -239,4 +239,4 @@ def programs_of(
     """`source` makes the graph to compile from `graph`."""
     if needs_stages(graph):
         return StagedPrograms(source, layouts, arenas, excuse)
-    return Programs(source, layouts, arenas)
+    return Programs(source, layouts, arenas, lineage=graph.lineage)

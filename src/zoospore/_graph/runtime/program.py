@@ -42,8 +42,7 @@ Layouts = Sequence[TensorType | None]
 Source = Callable[[], Graph]
 
 
-def _written(graph: Graph, passes: Assumptions, timed: bool) -> Module:
-    current().follow(passes)
+def _written(graph: Graph, timed: bool) -> Module:
     with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
         return Listing(graph, timed).finish()
 
@@ -138,7 +137,7 @@ def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Ar
         if sum(hint(k.span) for k in kinds) >= _WORTH_TRIMMING_BYTES:
             heap.give_back_freed_memory()
     may_retry = any(node.kwargs.get("reason") == ops.NOT_FINITE for node in graph.walk())
-    plain, timed = (Versions(partial(_written, graph, current(), timed)) for timed in (False, True))
+    plain, timed = (Versions(partial(_written, graph, timed), current().lineage) for timed in (False, True))
     return _Optimised(
         graph, plain, timed, Programs(source, layouts, arenas, fusing=False) if may_retry else None
     )
@@ -151,8 +150,16 @@ class Programs:
     one of the passes' does, the passes too. `layouts` are those wanted for the outputs; by default their own.
     """
 
-    def __init__(self, source: Source, layouts: Layouts | None, arenas: Arenas, fusing: bool = True) -> None:
-        self._arenas, self._versions = arenas, Versions(partial(_optimised, source, layouts, fusing, arenas))
+    def __init__(
+        self,
+        source: Source,
+        layouts: Layouts | None,
+        arenas: Arenas,
+        fusing: bool = True,
+        lineage: Sequence[Assumptions] = (),
+    ) -> None:
+        self._arenas = arenas
+        self._versions = Versions(partial(_optimised, source, layouts, fusing, arenas), lineage)
         self._programs: dict[Values, Program] = {}
 
     def at(self, values: Values) -> Program:

@@ -133,7 +133,7 @@ class Stage:
                     graph.outputs[at] = builder.copy(value, kind.order)
         if not self.is_symbolic:
             # Its types were inferred just now, so it rests on no guard of the trace's.
-            current().follow(Assumptions(), is_trace=True)
+            current().earlier = [Assumptions()]
         return graph
 
     def at(self, values: Values, sizes: Sequence[int]) -> Program:

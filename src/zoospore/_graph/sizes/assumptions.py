@@ -91,15 +91,14 @@ class Assumptions:
     An equation that can be solved replaces one of its atoms from then on.
     """
 
-    def __init__(self, values: Sequence[float] = ()) -> None:
-        self.values = list(values)
+    def __init__(self, values: Sequence[float] = (), earlier: Sequence[Assumptions] = ()) -> None:
+        """`earlier` is the lineage of the graph at hand."""
+        self.values, self.earlier = list(values), earlier
         self._guards: dict[tuple[object, ...], Guard] = {}
         self._hints: dict[Symbolic, Any] = {}
         self._solved: dict[Symbolic, Any] = {}
         self._resolved: dict[Symbolic, Any] = {}
         self.memos: dict[int, tuple[object, dict[Hashable, Any]]] = {}
-        #: Those under which the graph at hand was made, from its trace on. Empty if they are not all known.
-        self._earlier: list[Assumptions] = []
         self._neighbours: dict[tuple[int, int], Assumptions] = {}
         #: For a neighbour, how many guards there were when it was last tested, and whether it met them.
         self._admitted: dict[Assumptions, tuple[int, bool]] = {}
@@ -131,9 +130,10 @@ class Assumptions:
         finally:
             expressions.state.assumptions = outer
 
-    def follow(self, earlier: Assumptions, is_trace: bool = False) -> None:
-        """The graph at hand was made under `earlier`."""
-        self._earlier = [*earlier._earlier, earlier] if is_trace or earlier._earlier else []
+    @property
+    def lineage(self) -> Sequence[Assumptions]:
+        """For a graph that is made now: all that it rests on, from its trace on. Empty if not known."""
+        return [*self.earlier, self] if self.earlier else ()
 
     def new_symbol(self, value: _N, least: int) -> _N:
         self.values.append(value)
@@ -234,7 +234,7 @@ class Assumptions:
 
         The graph cannot depend on their being equal then, and code that takes them as different serves both.
         """
-        if not self._earlier:
+        if not self.earlier:
             return False
         parts = (part for side in (a, b) if isinstance(side, Symbolic) for part in side.closure)
         positions = sorted({part.args[0] for part in parts if type(part) is Atom and part.function is given})
@@ -249,7 +249,7 @@ class Assumptions:
         """The call with one symbol larger, and with those that equations tie to it."""
         if (position, step) not in self._neighbours:
             values = [value + step * (at == position) for at, value in enumerate(self.values)]
-            for earlier in reversed(self._earlier):
+            for earlier in reversed(self.earlier):
                 moved = Assumptions(values)
                 for atom in earlier._solved:
                     if type(atom) is Atom and atom.function is given:
@@ -260,7 +260,7 @@ class Assumptions:
     def _admits(self, neighbour: Assumptions) -> bool:
         count, admitted = self._admitted.get(neighbour, (None, True))
         if admitted and count != len(self._guards):
-            guards = (guard for each in (*self._earlier, self) for guard in each.guards)
+            guards = (guard for each in (*self.earlier, self) for guard in each.guards)
             admitted = all(g.relation(*map(neighbour.value, (g.left, g.right))) == g.outcome for g in guards)
             self._admitted[neighbour] = len(self._guards), admitted
         return admitted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar, cast
 
 from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Guard, Values, is_symbolic
@@ -96,15 +96,15 @@ def first_failure(guards: Iterable[Guard]) -> Callable[[Values], Guard | None]:
 class Versions(Generic[_T]):
     """What `make` gives for a call's values. It runs again if each earlier result has a guard that fails."""
 
-    def __init__(self, make: Callable[[], _T]) -> None:
-        self._make = make
+    def __init__(self, make: Callable[[], _T], lineage: Sequence[Assumptions] = ()) -> None:
+        self._make, self._lineage = make, lineage
         self._made: OrderedDict[Callable[[Values], Guard | None], _T] = OrderedDict()
 
     def at(self, values: Values) -> _T:
         for failure, made in reversed([*self._made.items()]):
             if failure(values) is None:
                 return made
-        with Assumptions(values).active() as assumptions:
+        with Assumptions(values, self._lineage).active() as assumptions:
             made = self._make()
         assumptions.memos.clear()
         self._made[first_failure(assumptions.guards)] = made

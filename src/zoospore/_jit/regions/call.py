@@ -22,7 +22,7 @@ from zoospore._graph.runtime.driver import programs_of
 from zoospore._graph.runtime.program import Arenas
 from zoospore._graph.sizes.assumptions import Assumptions, Values, hinted
 from zoospore._graph.sizes.evaluation import Versions, evaluator
-from zoospore._graph.sizes.expressions import of_atom
+from zoospore._graph.sizes.expressions import current, of_atom
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
@@ -80,11 +80,10 @@ def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
     late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)
     kept = [v for v in dict.fromkeys([*(v for node in late for v in node.operands), *gradients]) if v in made]
     told, heard = _telling_sizes(early, late)
-    return _Halves(
-        Graph(inputs, [*early, *told.nodes], [*outputs, *kept, *told.outputs]),
-        Graph([*inputs, *kept, *heard.inputs, *cotangents], [*heard.nodes, *late], gradients),
-        pull,
-    )
+    forward = Graph(inputs, [*early, *told.nodes], [*outputs, *kept, *told.outputs])
+    backward = Graph([*inputs, *kept, *heard.inputs, *cotangents], [*heard.nodes, *late], gradients)
+    forward.lineage = backward.lineage = current().lineage
+    return _Halves(forward, backward, pull)
 
 
 def _derived(
@@ -92,7 +91,7 @@ def _derived(
 ) -> _T:
     if (key := (make, wanted, given)) not in graph.derived:
         graph.derived[key] = Versions(
-            partial(make, Graph(graph.inputs, graph.nodes, graph.outputs), wanted, given)
+            partial(make, Graph(graph.inputs, graph.nodes, graph.outputs), wanted, given), graph.lineage
         )
     try:
         return cast(_T, graph.derived[key].at(sizes))
