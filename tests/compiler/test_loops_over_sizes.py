@@ -92,3 +92,25 @@ def test_one_graph_serves_all_sizes(function):
 @pytest.mark.parametrize("function", [stacked, growing, row_by_row])
 def test_a_loop_that_has_to_be_unrolled_pins_its_own_size_alone(function):
     assert graphs_for(function, [(3, 4), (3, 5), (3, 7), (4, 7)]) == 2
+
+
+def counted(x):
+    mask, count = ops.zeros(x.shape, ms.bool_), 0
+    for at in range(x.shape[1]):
+        mask[:, at] = x[:, at] > 0
+        count += 1
+    return mask, [0] * count, "abc"[at % 3]
+
+
+def masked(x):
+    mask = ops.zeros(x.shape, ms.bool_)
+    for row in range(len(x)):
+        for at in range(x.shape[1]):
+            mask[row, at] = x[row, at] > 0
+    return mask, "abc"[at % 3]
+
+
+@pytest.mark.parametrize(("function", "loops"), [(masked, 2), (counted, 0)])
+def test_a_long_loop_that_only_fills_in_a_mask_is_not_unrolled_at_fixed_sizes_either(function, loops):
+    assert_close(ms.jit(function, fullgraph=True)(x := normal(2, 50)), function(x))
+    assert ms.explain(function, x).count(" = while") == loops

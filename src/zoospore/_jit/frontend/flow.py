@@ -10,12 +10,13 @@ import torch
 
 from zoospore._core import nested, tape
 from zoospore._core.conversion import to_payload
+from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
 from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, TensorType
 from zoospore._jit.frontend import forms, numbers
-from zoospore._jit.frontend.forms import Conflict, Form, Optional, RuntimeChoice, Same
+from zoospore._jit.frontend.forms import Conflict, Form, Optional, RuntimeChoice, Same, Slot
 from zoospore._jit.frontend.locations import UNBOUND, Contents, Location, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber, payload_of, require
 from zoospore._jit.frontend.resizing import OpenAxes
@@ -294,21 +295,44 @@ class _Loop:
                     memory.unreadable = reason
 
 
+Review = Callable[[_Loop, Path], None]
+
+
+def carrying(needed: Sequence[Variable]) -> Review:
+    """Passes a loop that can carry these variables."""
+    return lambda loop, path: loop.require_carried(path, needed)
+
+
+def filling(variables: Sequence[Variable], position: int) -> Review:
+    """Passes one that writes to tensors without gradients, and carries no number but its `position`."""
+    others = [v for v in variables if not (type(v.get()) is int and v.get() == position)]
+
+    def review(loop: _Loop, path: Path) -> None:
+        loop.require_carried(path, variables)
+        rest = [f for place, f in loop.forms.items() if place in others or not isinstance(place, Variable)]
+        dtypes = [form.kind.dtype for form in rest if isinstance(form, Slot) and not form.is_number]
+        has_no_floats = all(map(is_integral, [*dtypes, *(tensor.dtype for tensor in loop.written)]))
+        if not (loop.written and has_no_floats and len(dtypes) == len(rest)):
+            raise GraphBreak("a loop does more than fill in bools or ints")
+
+    return review
+
+
 def while_loop(
     session: Session,
     go: Any,
     one_iteration: Callable[[], Any],
     variables: Sequence[Variable],
-    needed: Sequence[Variable] | None = None,
+    review: Review | None = None,
 ) -> None:
     """Repeats `one_iteration`, which returns whether to go on, from a first test `go`.
 
-    A caller that could unroll the loop instead says which variables it must carry, or else break at once.
+    A caller that could unroll the loop instead gives a `review`, which breaks before anything is changed.
     """
     loop, first = _Loop(session, one_iteration, variables), payload_of(go, bool)
     path = loop.settle([TensorType.of(first)])
-    if needed is not None:
-        loop.require_carried(path, needed)
+    if review is not None:
+        review(loop, path)
     if path.raised:
         require(~first, _RAISES)
     else:

@@ -9,7 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple, cast
 
 from zoospore._core.holder import Holder
@@ -17,7 +17,7 @@ from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
 from zoospore._jit import faults
-from zoospore._jit.frontend import choices, draws, flow, numbers, protocols, queries
+from zoospore._jit.frontend import choices, draws, flow, numbers, policy, protocols, queries
 from zoospore._jit.frontend.attributes import Attributes
 from zoospore._jit.frontend.builtins import RuntimeRange, as_index
 from zoospore._jit.frontend.calls import Calls
@@ -41,6 +41,8 @@ Thunk = Callable[[], Any]
 _MOST_CONSTANT_ITERATIONS = 16
 #: After a `break` on a tensor, up to this many iterations of a range are unrolled, each under a condition.
 _MOST_GUARDED_ITERATIONS = 32
+#: A loop that fills in a tensor of bools or ints is unrolled up to this many.
+_MOST_FILLING_ITERATIONS = 48
 _LONGEST_GUARDED_ITERATOR = 4096
 _DEEPEST_REGIONS = 40
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -84,7 +86,7 @@ def _attribute_proxy(runtime: Runtime) -> type:
 
 
 class _SizedRange(NamedTuple):
-    """A range with a symbolic size among its bounds."""
+    """A range whose bounds may be symbolic sizes."""
 
     start: int
     stop: int
@@ -110,7 +112,7 @@ class Runtime:
         self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
         self.iterable = self.protocols.iterable
         self._tensor_tests = 0
-        #: The bodies of the loops over sizes that could not become regions.
+        #: The bodies of the loops that could not become regions.
         self._unrolled: set[CodeType] = set()
         self._thrown: list[BaseException | None] = []
 
@@ -391,7 +393,7 @@ class Runtime:
         variables: list[Variable],
         stopped: Thunk,
         unroll: bool = True,
-        needed: list[Variable] | None = None,
+        review: flow.Review | None = None,
     ) -> None:
         def go_on() -> Any:
             if not isinstance(halt := stopped(), RuntimeNumber):
@@ -412,7 +414,7 @@ class Runtime:
             tests = self._tensor_tests
             go = go_on()
         if go is not False:
-            flow.while_loop(self.session, go, one_iteration, variables, needed)
+            flow.while_loop(self.session, go, one_iteration, variables, review)
 
     def counting(self, function: object, *args: Any) -> object:
         """`function(*args)`, which a `for` statement takes, and which is spelt `range`."""
@@ -430,20 +432,40 @@ class Runtime:
         """Runs the loop as a region if it can be one. Else gives what is left to unroll, which pins sizes."""
         start, stop, step = span
         if body.__code__ not in self._unrolled and (start < stop if step > 0 else start > stop):
-            needed = [variable for variable in variables if variable.get() is not UNBOUND]
+            review = flow.carrying([variable for variable in variables if variable.get() is not UNBOUND])
             # A first iteration of its own binds the variables, and gives a sum that starts at 0 its type.
             body(start)
-            start += step
-            try:
-                # Were the position known, tests of it would be guards, which hold for one iteration alone.
-                position = self.session.recorder.emit(ops.BARRIER, numbers.payload_of(start, int))
-                self.count(
-                    RuntimeRange(RuntimeNumber(position), stop, step), body, variables, stopped, needed
-                )
+            if self._roll(_SizedRange(start := start + step, stop, step), body, variables, stopped, review):
                 return range(0)
-            except GraphBreak:
-                self._unrolled.add(body.__code__)
         return range(start, stop, step)
+
+    def _for_many(self, span: range, body: Callable[[Any], None], variables: list[Variable]) -> range:
+        """Runs most of a long loop as a region, if it fills in a mask or indices. Gives what is left."""
+        start = len(nodes := self.session.recorder.scope.builder.nodes)
+        body(span[0])
+        # What works on constants alone is computed now.
+        if len(nodes) == start or body.__code__ in self._unrolled:
+            return span[1:]
+        middle = _SizedRange(span[1], span[-1], span.step)
+        is_done = self._roll(middle, body, variables, lambda: False, flow.filling(variables, span[0]))
+        return span[-1:] if is_done else span[1:]
+
+    def _roll(
+        self,
+        span: _SizedRange,
+        body: Callable[[Any], None],
+        variables: list[Variable],
+        stopped: Thunk,
+        review: flow.Review,
+    ) -> bool:
+        """Whether the loop could be made a region."""
+        # Were the position known, tests of it would be guards, which hold for one iteration alone.
+        position = RuntimeNumber(self.session.recorder.emit(ops.BARRIER, numbers.payload_of(span.start, int)))
+        try:
+            self.count(RuntimeRange(position, span.stop, span.step), body, variables, stopped, review)
+        except GraphBreak:
+            self._unrolled.add(body.__code__)
+        return body.__code__ not in self._unrolled
 
     def _for_rows(self, stack: Tensor, body: Callable[[Any], None], variables: list[Variable]) -> Any:
         """The same for the rows of a tensor. Where their number depends on values, it cannot be unrolled."""
@@ -466,6 +488,12 @@ class Runtime:
         stopped = _flag(variables, stop)
         if isinstance(iterable, _SizedRange):
             iterable = self._for_sizes(iterable, body, variables, stopped)
+        elif type(iterable) is range and iterable[_MOST_FILLING_ITERATIONS:] and stop is None:
+            iterable = (
+                self._for_many(iterable, body, variables)
+                if policy.is_users(cast(FunctionType, body))
+                else iterable
+            )
         elif isinstance(iterable, Tensor) and iterable.ndim and is_traced_number(count := iterable.shape[0]):
             if stop is None:
                 iterable = self._for_rows(iterable, body, variables)
@@ -500,9 +528,9 @@ class Runtime:
         body: Callable[[Any], None],
         variables: list[Variable],
         stopped: Thunk,
-        needed: list[Variable] | None = None,
+        review: flow.Review | None = None,
     ) -> None:
-        """A loop over a range, as a region. See `flow.while_loop` for `needed`."""
+        """A loop over a range, as a region. See `flow.while_loop` for `review`."""
         position = span.start
 
         def test() -> Any:
@@ -516,7 +544,7 @@ class Runtime:
             position = position + span.step
 
         self.repeat(
-            test, one_iteration, [*variables, *variables_of(lambda: position)], stopped, False, needed
+            test, one_iteration, [*variables, *variables_of(lambda: position)], stopped, False, review
         )
 
 
