@@ -19,7 +19,7 @@ _STEPS = [
     "a = a + ops.arange(len(a))[:, None]",
     "a = a.reshape(-1, 2, 2).swapaxes(1, 2).reshape(-1, 4)",
     "a = a * 1\n    a[a > 0] = ops.sin(a[a > 0])",
-    "a = x.index_add(mint.where(mask)[0], x[mask] * a.sum(), 0)",
+    "a = mint.index_add(x, 0, mint.where(mask)[0], x[mask] * a.sum().tanh())",
     "a, b = b, a",
     "if len(a) > 1:\n        a = a - a[1] * a.max()",
     "if not a.size:\n        a = x[:2]",

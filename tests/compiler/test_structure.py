@@ -138,7 +138,7 @@ def eventful(x, k):
 
 def test_the_ir_has_regions_effects_scalars_and_symbols(capsys):
     program = variant_of(ms.value_and_grad(eventful), floats(1, 2), ms.mutable(1)).program
-    nodes = list(program.described()[0].walk())
+    nodes = list(program.described().graph.walk())
     assert {operators.COND, operators.WHILE, operators.SCAN} <= {node.op for node in nodes}
     assert Effect.PRINT | Effect.WRITE in program.effects
     assert unknowns_in([value.type for node in nodes for value in node.outputs])

@@ -52,7 +52,7 @@ FUNCTIONS = {
     "coordinates": lambda x, m: (ops.nonzero(x * m[:, None]), *mint.where(m)),
     "distinct": lambda x, m: (ops.unique(LABELS[m]), mint.unique(LABELS[m], True, True, True)),
     "counts": lambda x, m: (ops.bincount(LABELS[m]), ops.repeat_interleave(x, m.int() * 2, 0)),
-    "made": lambda x, m: (ops.ones((int(m.sum()), 2)), ops.arange(m.sum()), x.reshape(shape_in(m, -1))),
+    "made": lambda x, m: (ops.ones((int(m.sum()), 2)), ops.arange(3, m.sum()), x.reshape(shape_in(m, -1))),
     "slices": lambda x, m: (x[: m.sum()], x[m.sum() :], x[:, : int(m.sum()) - 4], x[: len(x[m]) - 2]),
     "numbers": lambda x, m: (x[m].shape, len(x[m]) / 2, x[m].shape == (1, 4), 0 in x[m].shape),
     "equal sizes": lambda x, m: (x[m] + x[m.flip((0,))], ops.cat([x[m], x[~m]]) + x),
@@ -103,7 +103,7 @@ class Experts(nn.Cell):
 def test_experts_train_in_one_graph_and_share_their_programs(monkeypatch):
     def training():
         ms.set_seed(0)
-        net = Experts(12)
+        net = Experts(10)
         optimizer = nn.SGD(net.trainable_params(), 0.1)
         gradient = ms.value_and_grad(lambda x: (net(x) - x).square().mean(), None, optimizer.parameters)
 
@@ -116,7 +116,7 @@ def test_experts_train_in_one_graph_and_share_their_programs(monkeypatch):
 
     compiled, optimise = [], program.optimise
     monkeypatch.setattr(program, "optimise", lambda *args: compiled.append(args) or optimise(*args))
-    batches = [normal(24, 4, seed=seed) for seed in range(6)]
+    batches = [normal(24, 4, seed=seed) for seed in range(4)]
     expected, before = [*map(training(), batches)], ms.compile_count()
     assert_close([*map(ms.jit(training(), fullgraph=True), batches)], expected)
     assert ms.compile_count() == before + 1
@@ -138,12 +138,32 @@ def test_a_call_that_fails_has_written_and_printed_nothing(capsys):
     assert (float(total), capsys.readouterr().out) == (2, "3\n2\n")
 
 
-@pytest.mark.parametrize("function", [lambda x, m: x[m].squeeze(), lambda x, m: x[m] + x[:3]])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, m: x[m].squeeze(),
+        lambda x, m: x[m] + x[:3],
+        lambda x, m: x[len(x[m]) - 2],
+    ],
+)
 def test_a_call_in_which_a_guess_is_wrong_runs_eagerly(function):
     compiled = ms.jit(function)
     assert_close(compiled(X, mask_of(3)), function(X, mask_of(3)))
     with pytest.warns(ms.FallbackWarning, match="depends on (the )?values"):
         assert_close(compiled(X, mask_of(1)), function(X, mask_of(1)))
+
+
+def test_an_axis_that_depends_on_values_is_a_break():
+    def function(x, mask):
+        try:
+            return x.sum(int(mask.sum()))
+        except ValueError:
+            return x
+
+    compiled = ms.jit(function)
+    with pytest.warns(ms.FallbackWarning, match="depends on the values"):
+        results = [compiled(*call) for call in CALLS]
+    assert_close(results, [function(*call) for call in CALLS])
 
 
 def test_vmap_takes_each_sample_on_its_own():

@@ -72,6 +72,16 @@ def test_a_layers_own_kernel_is_named_after_it(context_mode):
     assert any("Conv2d gradient" in name for _, name in counts(*traces("data")))
 
 
+def test_a_graph_shows_its_selections():
+    step, x = ms.jit(lambda x: x[x > 0].exp().sum(), fullgraph=True), normal(4, 3)
+    with profiler.profile():
+        result = step(x)
+    assert_close(result, x[x > 0].exp().sum())
+    names = [name for kind, name in counts(*traces("data")) if kind in ("operator", "kernel")]
+    assert "getitem" in names
+    assert any("exp" in name for name in names)
+
+
 def test_a_schedule(capsys):
     plan = profiler.schedule(wait=1, warmup=1, active=2, skip_first=1)
     handler = profiler.tensorboard_trace_handler("cycles", "worker", analyse_flag=False)

@@ -8,7 +8,6 @@ from typing import Any
 
 from zoospore._core import nested, staging
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._graph.backends.base import backend_running, library
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph
 from zoospore._graph.ir.printer import as_python
@@ -30,17 +29,10 @@ Function = Callable[..., Any]
 
 
 def _summary(program: Runnable) -> list[str]:
-    graph, arena_bytes = program.described()
+    graph, library_calls, arena_bytes = program.described()
     kernels = [node for node in graph.walk() if node.op is ops.FUSED]
     fused = {member for node in kernels for member in node.regions[0].nodes}
-    calls = Counter(
-        str(node.op).split(".")[:2][-1]
-        for node in graph.walk()
-        if node not in fused
-        and node.op not in ops.VIEWS
-        and not node.regions
-        and backend_running(node) is library()
-    )
+    calls = Counter(str(node.op).split(".")[:2][-1] for node in library_calls)
     listed = ", ".join(f"{count} {call}" for call, count in calls.most_common())
     return [
         f"# Fused kernels: {len(kernels)}, of {len(fused)} operators",

@@ -1,13 +1,11 @@
 """The operators that find a size which depends on values."""
 
-from typing import cast
-
 import torch
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.records import Record, always, define
-from zoospore._graph.rules.shapes import require, resized, row_major
+from zoospore._graph.ir.records import Record, define
+from zoospore._graph.rules.shapes import resized, row_major
 
 
 def _nonzero_type(mask: TensorType, *, size: int) -> TensorType:
@@ -22,12 +20,6 @@ def _distinct_types(
     return [row_major(x, kept), *(row_major(x, shape, torch.int64) for shape in extras)]
 
 
-def _owners_type(counts: TensorType, output_size: int | None = None) -> TensorType:
-    require(output_size is not None, len(counts.shape) == 1, counts.dtype in (torch.int32, torch.int64))
-    return row_major(counts, [cast(int, output_size)])
-
-
-define("repeat_interleave.Tensor", Record(types=_owners_type, may_raise=always))
 define(ops.NONZERO, Record(types=_nonzero_type))
 define(ops.MEASURE, Record(types=lambda x, *, size: x))
 define(ops.RESIZE, Record(types=lambda *xs, shapes: [*map(row_major, xs, shapes)]))

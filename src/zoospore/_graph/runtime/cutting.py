@@ -39,7 +39,8 @@ def _finds_a_size(node: Node) -> bool:
 
 def needs_stages(graph: Graph) -> bool:
     """A `while` is traced with what its gradient would need, which most often is not used."""
-    if unknowns_in([value.type for value in graph.inputs]):
+    sources = [node.args for node in graph.nodes if not node.operands]
+    if unknowns_in([*sources, *(value.type for value in graph.inputs)]):
         return True
     return any(map(_finds_a_size, graph.walk())) and any(map(_finds_a_size, live_nodes(graph)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,7 +21,15 @@ from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
 from zoospore._graph.passes.pipeline import is_fusing
 from zoospore._graph.runtime.cutting import cut, handed_over, needs_stages, with_attention_formed
-from zoospore._graph.runtime.program import Arenas, Layouts, Printouts, Programs, Runnable, Source
+from zoospore._graph.runtime.program import (
+    Arenas,
+    Description,
+    Layouts,
+    Printouts,
+    Programs,
+    Runnable,
+    Source,
+)
 from zoospore._graph.runtime.stages import Stage
 from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Values
 from zoospore._graph.sizes.evaluation import Versions, evaluator
@@ -161,21 +170,20 @@ class _Plan:
                 del known[value]
         return [known[value] for value in self._outputs]
 
-    def shown(self, values: Values) -> Graph:
-        """With each stage as it is compiled for large sizes."""
+    def shown(self, values: Values, calls: list[Node]) -> Graph:
+        """With each stage as it is compiled for ordinary sizes. The library's nodes join `calls`."""
         nodes = []
         for part in self._parts:
             if isinstance(part, Node):
-                nodes.append(replace(part, regions=tuple(plan.shown(values) for plan in self._regions[part])))
+                regions = tuple(plan.shown(values, calls) for plan in self._regions[part])
+                nodes.append(replace(part, regions=regions))
+                calls += [part] if part.op in (ops.NONZERO, ops.DISTINCT) else []
                 continue
-            try:
-                graph = part.model.at(values, [hint(of_atom(unknown)) for unknown in part.unknowns]).graph
-            except ops.Abort:
-                graph = part.graph
-            origin = part.graph.nodes[-1].origin
-            nodes.append(
-                Node(_STAGE, tuple(part.graph.inputs), {}, part.graph.outputs, origin, regions=(graph,))
-            )
+            graph, (takes, gives) = part.graph, _ends(part)
+            with suppress(ops.Abort):
+                graph, more, _ = part.model.at(values, [*map(hint, map(of_atom, part.unknowns))]).described()
+                calls += more
+            nodes.append(Node(_STAGE, tuple(takes), {}, gives, part.graph.nodes[-1].origin, regions=(graph,)))
         return Graph(self._inputs, nodes, self._outputs)
 
 
@@ -208,9 +216,10 @@ class Staged(Runnable):
     def effects(self) -> Effect:
         return self._whole.effects
 
-    def described(self) -> tuple[Graph, int | None]:
+    def described(self) -> Description:
+        calls: list[Node] = []
         with Assumptions(self._values).active():
-            return self._whole.plan.shown(self._values), None
+            return Description(self._whole.plan.shown(self._values, calls), calls, None)
 
     def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
         given = list(inputs)

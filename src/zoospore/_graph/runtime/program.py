@@ -18,9 +18,10 @@ from zoospore._core.collector import collector_paused
 from zoospore._core.torch_private import set_grad_enabled, without_dispatch_modes
 from zoospore._graph.backends import timing
 from zoospore._graph.backends.arena import Arena
+from zoospore._graph.backends.base import backend_running, library
 from zoospore._graph.backends.listing import Listing, Module
 from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Effect, Graph, TensorType
+from zoospore._graph.ir.graph import Effect, Graph, Node, TensorType
 from zoospore._graph.passes.pipeline import optimise
 from zoospore._graph.schedule.pipeline import SCHEDULE
 from zoospore._graph.sizes.assumptions import Assumptions, Values
@@ -55,6 +56,15 @@ class _Optimised(NamedTuple):
     substitutes: Programs | None
 
 
+class Description(NamedTuple):
+    """What `explain` shows."""
+
+    graph: Graph
+    library_calls: list[Node]
+    #: None if they depend on values.
+    arena_bytes: int | None
+
+
 class Runnable(ABC):
     """Takes inputs of exactly the graph's types, strides included. Its results have memory of their own."""
 
@@ -63,8 +73,7 @@ class Runnable(ABC):
     def effects(self) -> Effect: ...
 
     @abstractmethod
-    def described(self) -> tuple[Graph, int | None]:
-        """The optimised graph; and the bytes of its arena, unless they depend on values."""
+    def described(self) -> Description: ...
 
     @abstractmethod
     def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
@@ -96,8 +105,14 @@ class Program(Runnable):
     def effects(self) -> Effect:
         return self.graph.effects
 
-    def described(self) -> tuple[Graph, int | None]:
-        return self.graph, self.arena_bytes
+    def described(self) -> Description:
+        nodes = [*self.graph.walk()]
+        fused = {member for node in nodes if node.op is ops.FUSED for member in node.regions[0].nodes}
+        calls = (node for node in nodes if not (node in fused or node.op in ops.VIEWS or node.regions))
+        with Assumptions(self._values).active():
+            return Description(
+                self.graph, [node for node in calls if backend_running(node) is library()], self.arena_bytes
+            )
 
     @forks.cached_property
     def _timed(self) -> Module:

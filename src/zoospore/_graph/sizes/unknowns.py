@@ -21,7 +21,9 @@ from zoospore._graph.sizes.expressions import (
     Symbolic,
     Unknown,
     given,
+    highest,
     hint,
+    lowest,
     maximum,
     minimum,
     of_atom,
@@ -30,6 +32,12 @@ from zoospore._graph.sizes.expressions import (
 _serials = itertools.count()
 #: Hints are odd numbers from this on, so many of them. Some kernels are tried on tensors of such sizes.
 _FIRST_HINT, _HINTS = 257, 64
+
+
+def _tests_smallness(left: float, right: float) -> bool:
+    """Whether a size that may be large is compared with 0, 1 or 2."""
+    is_small = type(right) is int and 0 <= right <= 2
+    return is_small and isinstance(left, Size) and lowest(left) >= 0 and highest(left) > 2
 
 
 class Claim(NamedTuple):
@@ -53,6 +61,8 @@ class Claim(NamedTuple):
     @property
     def excludes_only_small_sizes(self) -> bool:
         """Whether it holds for all but 0 and 1."""
+        if _tests_smallness(self.left, self.right):
+            return all(self.relation(size, self.right) is self.outcome for size in (2, math.inf))
         return self._is_proven_for(lambda unknown: of_atom(Atom.of(given, unknown.args[0], 2)), self.outcome)
 
     @property
@@ -73,22 +83,25 @@ class Guesses:
         self._equations = Assumptions()
         self._hints: dict[Unknown, int] = {}
 
-    def new(self, may_be_negative: bool = False) -> int:
+    def new(self, may_be_negative: bool = False, most: int | None = None) -> int:
+        """`most` only affects its hint."""
         atom = Unknown(given, (f"u{next(_serials)}", -math.inf if may_be_negative else 0))
         atom.guesses = self
         self.made.append(atom)
+        usual = _FIRST_HINT + 2 * (len(self.made) % _HINTS)
+        self._hints[atom] = usual if most is None else min(usual, max(hint(most) // 2 | 1, 3))
         return of_atom(atom)
 
     def hint(self, unknown: Unknown) -> int:
         """A value that suits the revised guesses, as far as one was found."""
         if (solution := self._equations.resolved(size := of_atom(unknown))) is not size:
             return hint(solution)
-        return self._hints.get(unknown, _FIRST_HINT + 2 * (unknown.serial % _HINTS))
+        return self._hints[unknown]
 
     def _suit_hints(self, claim: Claim) -> None:
-        gap = self._equations.resolved(claim.left - claim.right)
+        gap, hints = self._equations.resolved(claim.left - claim.right), self._hints
         for unknown in reversed(unknowns_in(gap)):
-            before, first = self._hints, self.hint(unknown)
+            before, first = self._hints, hint(of_atom(unknown))
 
             def gap_for(size: int, unknown: Unknown = unknown, before: dict[Unknown, int] = before) -> float:
                 self._hints = before | {unknown: size}
@@ -100,13 +113,17 @@ class Guesses:
                 return
             # Another factor of a product may do, once this one is out of the way.
             self._hints = before | {unknown: 1}
+        self._hints = hints
 
     def guess(self, relation: Relation, left: float, right: float) -> bool:
         outcome = self._equations.proves(relation, left, right)
         if outcome is None:
             outcome = self._revision(relation, left, right)
+        if outcome is None and relation is operator.eq and isinstance(right, Size):
+            outcome = Claim(relation, left, right, True).excludes_only_small_sizes or None
         if outcome is None:
-            outcome = relation is not operator.eq and relation(hint(left), hint(right))
+            sample = math.inf if _tests_smallness(left, right) else hint(left)
+            outcome = relation is not operator.eq and relation(sample, hint(right))
             self.doubts.append(Claim(relation, left, right, outcome))
         elif relation is operator.eq and outcome:
             self.check(Claim(relation, left, right, True))
@@ -140,7 +157,8 @@ class Guesses:
             self._suit_hints(self._revised[-1])
             yield
         except BaseException:
-            self._revised, self._equations, self._hints = before
+            self._revised, self._equations, hints = before
+            self._hints = self._hints | hints
             raise
 
 

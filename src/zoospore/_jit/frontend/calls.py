@@ -19,9 +19,9 @@ from zoospore._jit.frontend import choices, objects, policy, queries
 from zoospore._jit.frontend.builtins import OVERRIDES, SELF_GUARDING, TAKING_CHOICES
 from zoospore._jit.frontend.context import ContextVariables
 from zoospore._jit.frontend.exposure import Exposure, enter
-from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.natives import Function, Natives, is_blind, refuse_impure
 from zoospore._jit.rewrite import is_rewritten, rewrite
+from zoospore._jit.tracing.guessing import operating
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime

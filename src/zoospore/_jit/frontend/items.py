@@ -11,10 +11,10 @@ from zoospore._core.holder import Holder
 from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.forms import RuntimeChoice
-from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.locations import Global
 from zoospore._jit.frontend.natives import Function
 from zoospore._jit.frontend.numbers import RuntimeNumber
+from zoospore._jit.tracing.guessing import operating
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime

@@ -18,8 +18,8 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import number_type
 from zoospore._graph.sizes.expressions import Relation, Size
 from zoospore._graph.sizes.unknowns import indicator
-from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.tracing import recorder
+from zoospore._jit.tracing.guessing import operating
 from zoospore._jit.tracing.symbols import is_guessed, number_of
 
 KINDS = (bool, int, float)

@@ -24,7 +24,6 @@ from zoospore._jit.frontend.calls import Calls
 from zoospore._jit.frontend.deferral import Deferral
 from zoospore._jit.frontend.exposure import Exposure
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
-from zoospore._jit.frontend.guessing import operating
 from zoospore._jit.frontend.host_values import HostValue, as_number, computed, is_among, refuse
 from zoospore._jit.frontend.items import Items
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Attribute, Global, Variable, variables_of
@@ -33,6 +32,7 @@ from zoospore._jit.frontend.protocols import Protocols
 from zoospore._jit.frontend.session import Session, is_limitation
 from zoospore._jit.frontend.survey import Survey
 from zoospore._jit.frontend.text import RuntimeText, deferred
+from zoospore._jit.tracing.guessing import operating
 from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, plain
 
 Thunk = Callable[[], Any]

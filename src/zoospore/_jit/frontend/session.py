@@ -33,7 +33,7 @@ from zoospore._jit.frontend.watcher import IDENTITY, Changes, Watcher
 from zoospore._jit.regions.recomputation import NodeLog
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.scope import Scope, operands_of
-from zoospore._jit.tracing.symbols import is_guessed, shown
+from zoospore._jit.tracing.symbols import is_guessed
 from zoospore._jit.tracing.traced import Memory, Traced
 
 #: One thread traces at a time.
@@ -269,9 +269,7 @@ class Session:
     def _measured(self, payload: torch.Tensor, may_be_negative: bool) -> Any:
         if payload.ndim:
             return [self._measured(row, may_be_negative) for row in payload.unbind()]
-        [value] = self.recorder.values([payload])
-        with self.recorder.building():
-            return shown(self.recorder.selections.size(value, may_be_negative))
+        return self.recorder.measure(payload, may_be_negative)
 
     def _known(self, payload: torch.Tensor) -> torch.Tensor | None:
         """Its values, if they are the same in every call that meets the guards."""

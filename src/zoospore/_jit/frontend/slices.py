@@ -107,7 +107,7 @@ def _bound(session: Session, bound: Any, size: int) -> Any:
     if (foreseen := session.foreseen(given._data)) is not None and not is_guessed(foreseen):
         return given
     inside = torch.where(bound._data < 0, bound._data + size, bound._data).clamp(min=0)
-    return session.listed(inside, "a tensor is the bound of a slice", 0)
+    return session.recorder.measure(inside, most=size)
 
 
 def _axes_taken(part: object) -> int:

@@ -16,7 +16,11 @@ import torch
 from zoospore._core import checks, tape
 from zoospore._core.collector import collector_paused
 from zoospore._core.staging import GraphBreak
-from zoospore._core.torch_private import DispatchMode, schema_of, without_dispatch_modes
+from zoospore._core.torch_private import (
+    DispatchMode,
+    schema_of,
+    without_dispatch_modes,
+)
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Graph, Op, TensorType, Value
@@ -50,7 +54,7 @@ class Recorder(DispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.scope, self.origins, self.guesses = Scope(), Origins(), Guesses(_check)
-        #: Counts what a second attempt at an operator would repeat. See `frontend.guessing`.
+        #: Counts what a second attempt at an operator would repeat. See `guessing`.
         self.changes = 0
 
     @property
@@ -137,8 +141,6 @@ class Recorder(DispatchMode):
         deciding = [index for index in args[1] if index is not None] if op is aten.index.Tensor else args
         if op is aten.index.Tensor:
             deciding = [index for index in deciding if index.dtype is torch.bool]
-        if op is aten.repeat_interleave.Tensor and kwargs.get("output_size") is not None:
-            return self._pure(op, args, kwargs)
         if any(isinstance(item, torch.Tensor) and self._values(item).constant is None for item in deciding):
             if op not in RULES:
                 raise GraphBreak(
@@ -215,6 +217,12 @@ class Recorder(DispatchMode):
     def values(self, tensors: Sequence[torch.Tensor]) -> list[Value]:
         with self.building():
             return [self.scope.lift(tensor).value() for tensor in tensors]
+
+    def measure(self, tensor: torch.Tensor, may_be_negative: bool = False, most: int | None = None) -> int:
+        """A 0-d int64 as an unknown size. `most` is what it seldom exceeds."""
+        [value] = self.values([tensor])
+        with self.building():
+            return shown(self.selections.size(value, may_be_negative, number_of(most)))
 
     def read_back(self, tensor: torch.Tensor) -> Any:
         """See `readback.listed`. Without symbols, all that it could find has been folded."""

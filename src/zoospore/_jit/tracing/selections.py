@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -45,18 +46,20 @@ class Selections:
             self._firsts.update(zip(node.outputs, self._by_way.setdefault(way, node.outputs), strict=True))
         return self._known_as(value)
 
-    def _measured(self, op: Op, x: Value, may_be_negative: bool = False, **settings: object) -> Any:
-        if (key := (op, self._identity(x), may_be_negative, *settings.values())) not in self._found:
-            self._found[key] = self._emit(op, x, **settings, size=self._guesses.new(may_be_negative))
+    def _measured(self, op: Op, x: Value, new: Callable[[], int], *alike: object, **settings: object) -> Any:
+        if (key := (op, self._identity(x), *alike, *settings.values())) not in self._found:
+            self._found[key] = self._emit(op, x, **settings, size=new())
         return self._found[key]
 
-    def size(self, x: Value, may_be_negative: bool = False) -> int:
+    def size(self, x: Value, may_be_negative: bool = False, most: int | None = None) -> int:
         """The value of a 0-d int64."""
-        size: int = self._measured(ops.MEASURE, x, may_be_negative).node.kwargs["size"]
+        new = partial(self._guesses.new, may_be_negative, most)
+        size: int = self._measured(ops.MEASURE, x, new, may_be_negative).node.kwargs["size"]
         return size
 
     def nonzero(self, x: Value) -> Value:
-        found: Value = self._measured(ops.NONZERO, x if is_mask(x) else self._emit(aten.ne.Scalar, x, 0))
+        mask = x if is_mask(x) else self._emit(aten.ne.Scalar, x, 0)
+        found: Value = self._measured(ops.NONZERO, mask, self._guesses.new)
         return found
 
     def _coordinates(self, mask: Value) -> list[Value]:
@@ -94,20 +97,22 @@ class Selections:
         valid = emit(aten.logical_not.default, emit(aten.any.default, emit(aten.lt.Scalar, counts, 0)))
         emit(ops.VALIDATE, valid, reason="a number of repeats is negative")
         size = self.size(emit(aten.sum.default, counts))
-        owners: Value = emit(aten.repeat_interleave.Tensor, counts, output_size=size)
+        places = emit(aten.arange.default, size, dtype=torch.int64, device=torch.device(counts.type.device))
+        ends, narrow = emit(aten.cumsum.default, counts, 0), counts.type.dtype is torch.int32
+        owners: Value = emit(aten.searchsorted.Tensor, ends, places, out_int32=narrow, right=True)
         return owners
 
     def _distinct(
         self, x: Value, consecutive: bool, axis: int | None, inverse: bool, counts: bool
     ) -> list[Value]:
         axis = axis if axis is None else axis % len(x.type.shape)
-        settings: dict[str, Any] = {
+        settings = {
             "consecutive": consecutive,
             "axis": axis,
             "inverse": inverse,
             "counts": counts,
         }
-        found = iter(self._measured(ops.DISTINCT, x, **settings))
+        found = iter(self._measured(ops.DISTINCT, x, self._guesses.new, **settings))
         nothing = self._emit(
             aten.empty.memory_format, [0], dtype=torch.int64, device=torch.device(x.type.device)
         )

@@ -8,6 +8,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.views import view_of
+from zoospore._graph.sizes.expressions import lowest
 from zoospore._graph.sizes.unknowns import Claim, is_unknown, unknowns_in
 from zoospore._jit.tracing.symbols import numbers_in
 from zoospore._jit.tracing.traced import Step, Traced, strided_steps
@@ -48,7 +49,10 @@ def _steps(name: str, op: Any, source: TensorType, args: Any, results: list[Tens
 
 
 def _check_the_outline(name: str, source: TensorType, args: tuple[Any, ...]) -> None:
-    """How many results there are, and of what rank, must not rest on a guess."""
+    """How many results there are, and of what rank, must not rest on a guess.
+
+    Nor must where a view begins, since one that is returned is made again from that.
+    """
     if not unknowns_in((source.shape, args)):
         return
     if name == "squeeze":
@@ -56,6 +60,9 @@ def _check_the_outline(name: str, source: TensorType, args: tuple[Any, ...]) -> 
         for size in (source.shape[axis] for axis in axes if source.shape):
             if is_unknown(size):
                 unknowns_in(size)[0].guesses.check(Claim(operator.eq, size, 1, size == 1))
+    elif name in ("select", "slice"):
+        for bound in (bound for bound in args[1:3] if is_unknown(bound) and lowest(bound) < 0):
+            unknowns_in(bound)[0].guesses.check(Claim(operator.lt, bound, 0, bound < 0))
     elif name in ("split", "unsafe_split") and unknowns_in((source.shape[(*args, 0)[1]], args)):
         raise GraphBreak("the number of pieces depends on the values of a tensor")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from zoospore._core import checks, devices, promotion, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, float32, torch_dtype
 from zoospore._core.holder import Holder, WeakScalar, unwrap, wrap
+from zoospore._core.shapes import depends_on_values
 from zoospore._eager.operators.math.elementwise import Operand
 
 if TYPE_CHECKING:
@@ -89,7 +90,10 @@ def arange(
     bounds = [_known("arange", v) for v in ((0, start, step) if end is None else (start, end, step))]
     if bounds[2] == 0:
         raise ValueError("For 'arange', 'step' must not be zero.")
-    if (bounds[1] - bounds[0]) * bounds[2] < 0:
+    if depends_on_values(span := bounds[1] - bounds[0]) and isinstance(span, int):
+        limited: Callable[[int, int], int] = torch.sym_max if bounds[2] > 0 else torch.sym_min
+        bounds[1] = bounds[0] + limited(span, 0)
+    elif span * bounds[2] < 0:
         bounds[1] = bounds[0]
     whole = all(isinstance(bound, int) for bound in bounds)
     values = torch.arange(*bounds, dtype=torch.int64 if whole else torch.float64, device=devices.current())

@@ -15,6 +15,7 @@ from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import Holder, unwrap, wrap
+from zoospore._core.shapes import depends_on_values
 from zoospore._eager.operators.math.elementwise import Kernel, Operand
 from zoospore._eager.operators.shape import creation, lookups, moves, shapes, slicing, subscripts, writes
 from zoospore._eager.operators.shape.moves import from_start, index_of
@@ -36,7 +37,7 @@ def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, reduce: str =
     x, picks = unwrap("scatter", input), index_of("scatter", index)
     checks.one_of("scatter", "reduce", reduce, ("none", "add", "multiply"))
     along, source = checks.axis("scatter", dim, x.ndim), moves.source_for(x, src)
-    if not picks.numel():
+    if not (depends_on_values(count := picks.numel()) or count):
         return input
     if source.ndim and (source.ndim != picks.ndim or any(map(lt, source.shape, picks.shape))):
         raise checks.OperandError(
