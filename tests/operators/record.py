@@ -16,7 +16,8 @@ TRAITS = {
     "no_gradient",  # Its gradient is absent, or is not that of its values.
     "no_vmap",
     "float32_only",  # It refuses 16-bit floats.
-    "sized_by_values",  # A graph falls back to eager mode for it.
+    "sized_by_values",  # So it cannot be batched.
+    "breaks",  # A graph cannot hold it.
     "writes",  # Its inputs are Parameters, and `call` returns those that it changes too.
     "to_the_cpu",  # Its result is on the CPU, whatever device is selected.
     "random",  # `reference` gives the shape alone, and `check` judges the values.
@@ -121,12 +122,12 @@ def flat(results):
     return [results]
 
 
-def weighted_total(ms, results):
-    """One number that depends on each float of the results in another way."""
+def weighted_total(ms, results, library=np):
+    """One number that depends on each float of the results in another way. `library` makes the weights."""
     total = 0.0
     for result in flat(results):
         if isinstance(result, ms.Tensor) and result.is_floating_point():
-            weights = np.sin(np.arange(1, result.size + 1)).reshape(result.shape)
+            weights = library.sin(library.arange(1, result.size + 1)).reshape(result.shape)
             total = total + (result * ms.Tensor(weights, result.dtype)).sum()
     return total
 

@@ -45,7 +45,8 @@ def widened(arrays):
 
 
 def gradient_of(record, function):
-    return ms.grad(lambda *tensors: weighted_total(ms, function(*tensors)), record.float_positions)
+    library = ms.ops if record.has("sized_by_values") else np
+    return ms.grad(lambda *tensors: weighted_total(ms, function(*tensors), library), record.float_positions)
 
 
 def assert_graph_is_eager(record, make_inputs, with_gradient=False, tolerance=None):
@@ -61,9 +62,9 @@ def assert_graph_is_eager(record, make_inputs, with_gradient=False, tolerance=No
         )
 
     with warnings.catch_warnings():
-        if record.has("sized_by_values"):
+        if record.has("breaks"):
             warnings.simplefilter("ignore", ms.FallbackWarning)
-        compiled = run(lambda function: ms.jit(function, fullgraph=not record.has("sized_by_values")))
+        compiled = run(lambda function: ms.jit(function, fullgraph=not record.has("breaks")))
     assert_close(compiled, run(lambda function: function), tolerance or record.tolerance)
 
 

@@ -99,6 +99,12 @@ def integers(operator: str, argument: str, value: Any, least: int | None = None)
     return (integer(operator, argument, value, least),)
 
 
+def largest(values: torch.Tensor, least: int = 0) -> int:
+    """The largest of some integers and `least`, as the size of a result."""
+    padded = torch.constant_pad_nd(values.reshape(-1).long(), (0, 1), least)
+    return cast(int, staging.listed(padded.max(), "the largest value gives the size of a result", 0))
+
+
 def per_axis(operator: str, argument: str, value: Any, count: int, least: int = 1) -> tuple[int, ...]:
     """One int for all of `count` axes, or one for each."""
     values = integers(operator, argument, value, least)

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from zoospore._core import checks, promotion, staging
-from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH
 from zoospore._core.holder import wrap
 from zoospore._eager.tensor.tensor import Tensor
@@ -39,8 +38,7 @@ def bincount(
     bins = payload(x, torch.int64)
     checks.rank("bincount", bins, 1)
     if length is None:
-        largest = to_numpy(bins.clamp_min(0), "the largest value gives the size of a result").max(initial=-1)
-        length = max(int(largest) + 1, checks.integer("bincount", "minlength", minlength, 0))
+        length = checks.largest(bins.clamp_min(0) + 1, checks.integer("bincount", "minlength", minlength, 0))
     count = checks.integer("bincount", "length", length, 0)
     totals, dtype = _totals("bincount", bins.clamp(0, count), count, weights)
     return wrap(totals.to(dtype))

@@ -8,6 +8,7 @@ import torch
 
 from zoospore._core import checks
 from zoospore._core.holder import wrap
+from zoospore._core.shapes import depends_on_values
 from zoospore._eager.operators.math import counting, reduction, search, sorting
 from zoospore._eager.operators.shape import arrangement
 from zoospore._eager.tensor.tensor import Tensor
@@ -46,9 +47,9 @@ def unique(x: ArrayLike, return_inverse: bool = False) -> Any:
 def isin(element: ArrayLike, test_elements: ArrayLike, invert: bool = False) -> Tensor:
     """Whether each element is among `test_elements`."""
     wanted, known = (reduction.comparable("isin", each) for each in common(element, test_elements))
-    if not known.numel():
+    if not (count := known.numel()):
         return wrap(torch.full_like(wanted, bool(invert), dtype=torch.bool))
-    if known.numel() <= _MOST_COMPARED:
+    if not depends_on_values(count) and count <= _MOST_COMPARED:
         found = (wanted.unsqueeze(0) == known.reshape(-1, *[1] * wanted.ndim)).any(0)
         return wrap(~found if invert else found)
     known, flat = known.reshape(-1).sort().values, wanted.reshape(-1).contiguous()

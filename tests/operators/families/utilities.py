@@ -42,7 +42,7 @@ RECORDS = [
     question("ops.is_sequence_value_unknown", (False, True), lambda op, x: (op(x.shape), op((2, -1)))),
     question("ops.is_sequence_shape_unknown", (False, True), lambda op, x: (op(x.shape), op((-2,)))),
     Op("Tensor.item", lambda x: x[0], (whole(1),), traits="no_vmap"),
-    Op("Tensor.tolist", lambda x: x.tolist(), (whole(2, 2),), traits="sized_by_values"),
+    Op("Tensor.tolist", lambda x: x.tolist(), (whole(2, 2),), traits="sized_by_values breaks"),
     Op("ops.TensorToTuple", lambda x: x.tolist(), (whole(3),), traits="no_vmap"),
     Op(
         "ops.scalar_cast ops.ScalarCast",

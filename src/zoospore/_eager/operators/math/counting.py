@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion, staging
+from zoospore._core import checks, promotion
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import Type, is_integral, torch_dtype
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
@@ -116,7 +116,7 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     checks.rank("bincount", bins, 1)
     if checks.violated(bins < 0):
         raise ValueError(f"For 'bincount', the input must not be negative, but holds {bins.min()}.")
-    size = staging.listed(torch.constant_pad_nd(bins + 1, (0, 1), size).max(), "a value sizes the result", 0)
+    size = checks.largest(bins + 1, size)
     amounts = unwrap_optional("bincount", weights, "weights")
     return wrap(_tally("bincount", bins, None if amounts is None else promotion.widened(amounts), size))
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from zoospore._core import checks, shadows
-from zoospore._core.conversion import to_numpy
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
@@ -99,10 +98,10 @@ def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: int | Ten
 
 def _count_segments(operator: str, segment_ids: Tensor) -> int:
     checks.rank(operator, segment_ids._data, 1)
-    ids = to_numpy(segment_ids._data, "the last segment number gives the size of a result")
-    if len(ids) and (ids[0] < 0 or (ids[1:] < ids[:-1]).any()):
+    ids = segment_ids._data.long()
+    if checks.violated(ids < torch.constant_pad_nd(ids, (1, 0))[:-1]):
         raise ValueError(f"For '{operator}', 'segment_ids' must be sorted and not negative.")
-    return int(ids[-1]) + 1 if len(ids) else 0
+    return checks.largest(ids + 1)
 
 
 def over_sorted_segments(operator: str, how: str, input: Tensor, segment_ids: Tensor) -> Tensor:

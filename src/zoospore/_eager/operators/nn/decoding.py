@@ -23,18 +23,18 @@ def ctc_greedy_decoder(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The best class of each step but for blanks, as a sparse tensor; and minus the sum of their scores."""
     name = "ctc_greedy_decoder"
-    staging.eager_only("the number of decoded labels depends on the values of a tensor")
     x = checks.floating(name, unwrap(name, inputs, "inputs"))
     checks.rank(name, x, 3)
     steps = lengths_of(name, "sequence_length", sequence_length, x.shape[1], x)
-    check_within(name, "sequence_length", steps, len(x))
+    if checks.violated((steps < 0) | (steps > x.shape[0])):
+        check_within(name, "sequence_length", steps, x.shape[0])
     scores, best = x.transpose(0, 1).max(2)
-    running = torch.arange(len(x), device=x.device) < steps[:, None]
+    running = torch.arange(x.shape[0], device=x.device) < steps[:, None]
     kept = running & (best != x.shape[2] - 1)
     if merge_repeated:
         kept[:, 1:] &= best[:, 1:] != best[:, :-1]
     indices = torch.stack([kept.nonzero()[:, 0], (kept.cumsum(1) - 1)[kept]], 1)
-    shape = best.new_tensor([len(best), max([0, *kept.sum(1).tolist()])])
+    shape = torch.stack([best.new_full((), size) for size in (best.shape[0], checks.largest(kept.sum(1)))])
     total = -torch.where(running, promotion.widened(scores), 0).sum(1, keepdim=True)
     return wrap(indices), wrap(best[kept]), wrap(shape), wrap(total.to(x.dtype))
 

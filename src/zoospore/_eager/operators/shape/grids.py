@@ -85,7 +85,7 @@ def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Type = int64) ->
 def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:
     """Rows that are true in their first `lengths` places; as long as the longest by default."""
     ends = unwrap("sequence_mask", lengths, "lengths")
-    longest = (int(wrap(ends.max())) if ends.numel() else 0) if maxlen is None else maxlen
+    longest = checks.largest(ends) if maxlen is None else maxlen
     steps = torch.arange(checks.integer("sequence_mask", "maxlen", longest, 0), device=ends.device)
     return wrap(steps < ends.unsqueeze(-1))
 
@@ -95,12 +95,12 @@ def ragged_range(starts: Tensor, limits: Tensor, deltas: Tensor, dtype: Type) ->
     bounds = _vectors("RaggedRange", (starts, limits, deltas))
     shape = checks.broadcast("RaggedRange", (1,), *(bound.shape for bound in bounds))
     first, last, step = (bound.expand(shape) for bound in bounds)
-    if wrap((step == 0).any()):
+    if checks.violated(step == 0):
         raise ValueError("For 'RaggedRange', no delta may be zero.")
     spans = ((last - first) / step).ceil() if step.is_floating_point() else -((first - last) // step)
     counts = spans.clamp(min=0).to(torch.int64)
     splits, owners = torch.constant_pad_nd(counts.cumsum(0), (1, 0)), torch.repeat_interleave(counts)
-    places = torch.arange(len(owners), device=owners.device) - splits[owners]
+    places = torch.arange(owners.shape[0], device=owners.device) - splits[owners]
     return wrap(splits.to(torch_dtype(dtype))), wrap(first[owners] + places.to(step.dtype) * step[owners])
 
 
