@@ -17,6 +17,30 @@ def test_every_old_path_can_be_imported():
         assert hasattr(importlib.import_module(module), name)
 
 
+def test_an_object_is_in_the_module_that_defines_it():
+    from zoospore.common.mutable import mutable
+    from zoospore.nn.grad.cell_grad import Vjp
+    from zoospore.ops.composite.base import GradOperation
+    from zoospore.ops.function.grad.grad_func import grad
+    from zoospore.ops.function.math_func import norm_ext
+    from zoospore.train.metrics.auc import auc
+
+    assert (Vjp, GradOperation, norm_ext) == (ms.nn.Vjp, ms.ops.GradOperation, ms.mint.norm)
+    # A function hides the module of its name.
+    assert (mutable, grad, auc) == (ms.common.mutable, ms.ops.function.grad, ms.train.metrics.auc)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("zoospore.nn.layer.nothing")
+
+
+def test_options_of_the_compiler_are_keys_of_the_context():
+    ms.set_context(jit_level="O1", infer_boost="off")
+    assert ms.get_context("jit_level") == "O1" and ms.get_context("dataset_broadcast_opt_level") == 0
+    ms.set_context(jit_config={"jit_level": "O0"})
+    assert ms.get_context("jit_level") == "O0" and ms.context.get_jit_config() == {"jit_level": "O0"}
+    with pytest.raises(ValueError, match="infer_boost"):
+        ms.set_context(infer_boost="yes")
+
+
 def test_argument_checks():
     from zoospore._checkparam import Rel, Validator, args_type_check
 
@@ -37,6 +61,43 @@ def test_generated_primitives(mode):
         return AddExt()(rest, first, 2), SubExt()(rest, first, 2), SumExt()(x, 0, True)
 
     assert [y.tolist() for y in mode(each)(ms.Tensor([1, 2, 3]))] == [[4, 5], [0, 1], [6]]
+
+
+def test_class_forms_follow_from_functions(mode):
+    from zoospore.ops.auto_generate import gen_ops_prim as made
+
+    def each(x, classes):
+        return (
+            made.MeanExt()(x, 1, False, ms.float32),
+            made.topk_ext(x, 1)[0],
+            made.StackExt(1)([x[0], x[1]]),
+            made.inplace_add_ext_op(x + 0, x, 2),
+            made.SliceExt()(x, 1, 1, 2, 1),
+            made.OneHotExt()(classes, 2, ms.Tensor(5), ms.Tensor(1)),
+            made.Scatter()(x, 1, classes[:, None], x, "add"),
+            made.LayerNormExt()(x, (2,), None, None, 0.0)[1],
+        )
+
+    assert [y.tolist() for y in mode(each)(ms.Tensor([[1.0, 3], [8, 4]]), ms.Tensor([1, 0]))] == [
+        [2, 6],
+        [[3], [8]],
+        [[1, 8], [3, 4]],
+        [[3, 9], [24, 12]],
+        [[3], [4]],
+        [[1, 5], [5, 1]],
+        [[1, 4], [16, 4]],
+        [[2], [6]],
+    ]
+
+
+def test_generated_dropout_follows_its_seed_and_offset(mode):
+    from zoospore.ops.auto_generate import DropoutExt
+
+    generator, x, step = ms.Generator(), ms.ops.ones(200), ms.Tensor(12)
+    drop = mode(lambda x: DropoutExt()(x, 0.5, *generator._step(step))[0])
+    first, second = drop(x).tolist(), drop(x).tolist()
+    generator.manual_seed(0)
+    assert set(first) == {0, 2} and second != first == drop(x).tolist()
 
 
 def test_run_check(capsys):

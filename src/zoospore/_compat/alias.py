@@ -9,6 +9,8 @@ from importlib.metadata import Distribution, DistributionFinder
 from pathlib import Path
 from types import ModuleType
 
+from zoospore._compat.paths import hidden_modules
+
 #: Holds a `mindspore.py` that installs the alias. It is on no path until `install` puts it there.
 _SHIM_FOLDER = str(Path(__file__).with_name("shim"))
 
@@ -66,8 +68,9 @@ def install() -> None:
             del sys.modules[name]
         sys.meta_path.insert(0, _Finder())
     sys.modules["mindspore"] = _own_module("mindspore")
-    # Importing this module would put it in the place of the function of the same name.
-    sys.modules["mindspore.parallel.shard"] = _own_module("mindspore.parallel.shard")
+    # Importing one of these would put it in the place of the function of the same name.
+    for path in hidden_modules():
+        sys.modules[f"mindspore.{path}"] = _own_module(f"mindspore.{path}")
     # `multiprocessing` hands its children `sys.path`; other children get the environment. The first
     # entry of `sys.path` is the script's folder, which programs expect to find there.
     if _SHIM_FOLDER not in sys.path:

@@ -6,112 +6,30 @@ import sys
 from types import ModuleType
 from typing import Any
 
-#: A path below the package, and the public module whose names it offers. A second module overrides some.
+from zoospore._compat import generated
+from zoospore._compat.modules import SUBMODULES
+
+#: A path below the package, and the modules whose names it offers, of which a later one overrides.
+#: Those that offer the names of their own package are in `SUBMODULES`.
 PATHS = {
     "_checkparam": "_compat.checkparam",
     "_profiler": "profiler._marks",
-    "boost.grad_accumulation": "boost",
     "common.api": "",
     "common.dtype": "dtype",
-    "common.generator": "common",
-    "common.parameter": "common",
-    "common.seed": "common",
-    "common.tensor": "common",
-    "communication.management": "communication",
-    "dataset.audio.transforms": "dataset.audio",
-    "dataset.audio.utils": "dataset.audio",
-    "dataset.engine": "dataset",
-    "dataset.engine.datasets": "dataset",
-    "dataset.text.transforms": "dataset.text",
-    "dataset.text.utils": "dataset.text",
-    "dataset.engine.iterators": "dataset",
-    "dataset.engine.samplers": "dataset",
-    "dataset.samplers": "dataset",
-    "dataset.transforms.c_transforms": "dataset.transforms",
-    "dataset.transforms.py_transforms": "dataset.transforms",
-    "dataset.transforms.transforms": "dataset.transforms",
+    "common.mindir_util": "",
+    "dataset.core.config": "dataset.config",
     "dataset.vision.c_transforms": "dataset.vision _compat.c_transforms",
     "dataset.vision.py_transforms": "dataset.vision _compat.py_transforms",
-    "dataset.vision.transforms": "dataset.vision",
-    "dataset.vision.utils": "dataset.vision",
-    "experimental.optim.adam": "experimental.optim",
-    "experimental.optim.adamw": "experimental.optim",
-    "experimental.optim.optimizer": "experimental.optim",
-    "experimental.optim.sgd": "experimental.optim",
+    "device_manager": "",
     "mint.functional": "mint.nn.functional",
-    "nn.cell": "nn",
-    "nn.dynamic_lr": "nn",
-    "nn.layer": "nn",
-    "nn.layer.activation": "nn",
-    "nn.layer.basic": "nn",
-    "nn.layer.container": "nn",
-    "nn.layer.conv": "nn",
-    "nn.layer.embedding": "nn",
-    "nn.layer.image": "nn",
-    "nn.layer.normalization": "nn",
-    "nn.layer.pooling": "nn",
-    "nn.learning_rate_schedule": "nn",
-    "nn.layer.rnn_cells": "nn",
-    "nn.layer.rnns": "nn",
-    "nn.layer.transformer": "nn",
-    "nn.loss": "nn",
-    "nn.loss.loss": "nn",
-    "nn.metrics": "nn",
-    "nn.metrics.metric": "nn",
-    "nn.optim": "nn",
-    "nn.optim.adam": "nn",
-    "nn.optim.lamb": "nn",
-    "nn.optim.momentum": "nn",
-    "nn.optim.optimizer": "nn",
-    "nn.optim.rmsprop": "nn",
-    "nn.optim.sgd": "nn",
-    "nn.utils": "nn",
-    "nn.wrap": "nn",
-    "nn.wrap.cell_wrapper": "nn",
-    "ops.auto_generate": "ops",
-    "nn.wrap.grad_reducer": "nn",
-    "nn.wrap.loss_scale": "nn",
-    "ops.composite": "ops",
-    "ops.function": "ops",
-    "ops.function.array_func": "ops",
-    "ops.function.math_func": "ops",
-    "ops.function.nn_func": "ops",
-    "ops.functional": "ops",
-    "ops.operations": "ops",
-    "ops.operations.custom_ops": "ops",
-    "ops.operations.debug_ops": "ops",
-    "ops.operations.array_ops": "ops",
-    "ops.operations.comm_ops": "ops",
-    "ops.operations.image_ops": "ops",
-    "ops.operations.math_ops": "ops",
-    "ops.operations.nn_ops": "ops",
-    "ops.primitive": "ops",
+    "ops.auto_generate.gen_extend_func": "mint.nn.functional mint",
+    "ops.functional_overload": "ops mint.nn.functional mint",
     "parallel._auto_parallel_context": "_compat.parallel",
     "parallel._cost_model_context": "_compat.parallel",
     "parallel._ps_context": "_compat.parallel",
     "parallel._utils": "_compat.parallel",
-    "parallel.algo_parameter_config": "parallel",
-    "profiler.profiler": "profiler",
-    "profiler.profiling": "profiler",
-    "parallel.function": "parallel",
-    "parallel.shard": "parallel",
-    "utils.dlpack": "utils",
     "train.amp": "amp",
-    "train.callback": "train",
-    "train.callback._callback": "train",
-    "train.callback._checkpoint": "train",
-    "train.callback._loss_monitor": "train",
-    "train.callback._time_monitor": "train",
-    "train.dataset_helper": "train",
-    "train.loss_scale_manager": "train",
-    "train.metrics": "train",
-    "train.metrics.metric": "train",
-    "train.model": "train",
-    "train.serialization": "train",
-    "train.summary": "train",
-    "train.summary.summary_record": "train",
 }
-
 
 #: A private or removed name that programs use, and what it is here. Its module need not be in PATHS.
 NAMES = {
@@ -155,14 +73,8 @@ NAMES = {
     "ops.function.nn_func.linear": "_compat.attention.linear",
     "ops.function.nn_func.multi_head_attention_forward": "_compat.attention.multi_head_attention_forward",
     "ops.function.nn_func.pad_ext": "mint.nn.functional.pad",
-    "ops.auto_generate.AddExt": "_compat.generated.AddExt",
-    "ops.auto_generate.SplitWithSize": "_compat.generated.SplitWithSize",
-    "ops.auto_generate.SubExt": "_compat.generated.SubExt",
-    "ops.auto_generate.SumExt": "_compat.generated.SumExt",
     "ops.primitive._primexpr": "constexpr",
     "train.ParallelMode": "ParallelMode",
-    # A function, as well as the module of that name.
-    "parallel.shard": "shard",
     "train._utils._make_directory": "train._callbacks.saving.made_directory",
     "train.amp.AMP_BLACK_LIST": "_compat.training.BLACK_LIST",
     "train.amp.AMP_WHITE_LIST": "_compat.training.WHITE_LIST",
@@ -193,16 +105,46 @@ def _module(path: str) -> ModuleType:
     vars(owner).setdefault("__path__", [])
     module = sys.modules[f"zoospore.{path}"] = ModuleType(f"zoospore.{path}")
     module.__path__ = []
-    setattr(owner, name, module)
+    # A function hides the module of its name, as in MindSpore.
+    vars(owner).setdefault(name, module)
     return module
+
+
+def _public(module: ModuleType) -> dict[str, object]:
+    return {name: getattr(module, name) for name in module.__all__}
+
+
+def _offer(path: str, names: dict[str, object], doc: str | None) -> None:
+    vars(_module(path)).update(names, __all__=list(names), __doc__=doc)
+
+
+def _below(package: str) -> list[str]:
+    return [f"{package}.{name}" for name in SUBMODULES.get(package, "").split()]
 
 
 def register() -> None:
     """Makes every path importable, and an attribute of its parent."""
     for path, source in PATHS.items():
         targets = list(map(_find, source.split(" ")))
-        names = {name: getattr(target, name) for target in targets for name in target.__all__}
-        vars(_module(path)).update(names, __all__=list(names), __doc__=targets[0].__doc__)
+        _offer(path, {k: v for target in targets for k, v in _public(target).items()}, targets[0].__doc__)
+    # Nearly every module of MindSpore imports these, and programs take them from there.
+    everywhere = {name: _find(name) for name in ("Parameter", "Tensor")}
+    by_rule = {"ops.auto_generate": generated.names(), "ops.function": generated.extended_functions()}
+    for package in SUBMODULES:
+        owner = _module(package)
+        names = _public(owner) | by_rule.get(package, {})
+        if package in by_rule:
+            _offer(package, names, owner.__doc__)
+        for path in _below(package):
+            _offer(path, names, owner.__doc__)
+            vars(_module(path)).update(everywhere)
     for path, source in NAMES.items():
-        owner, _, name = path.rpartition(".")
-        setattr(_module(owner), name, _find(source))
+        package, _, name = path.rpartition(".")
+        for home in (package, *_below(package)):
+            setattr(_module(home), name, _find(source))
+
+
+def hidden_modules() -> list[str]:
+    """The paths at which the parent has a function or class of the module's name."""
+    paths = [path.rpartition(".") for package in SUBMODULES for path in _below(package)]
+    return [f"{p}.{name}" for p, _, name in paths if not isinstance(getattr(_module(p), name), ModuleType)]

@@ -12,6 +12,7 @@ STRICT, COMPATIBLE, LAX = 0, 1, 2
 # Accepted and remembered. They tune MindSpore's own compiler or hardware and change no result.
 _TUNING: dict[str, Any] = {
     "aoe_config": {},
+    "aoe_job_type": "2",
     "aoe_tune_mode": "",
     "ascend_config": {},
     "check_bprop": False,
@@ -33,6 +34,7 @@ _TUNING: dict[str, Any] = {
     "memory_optimize_level": "O0",
     "mempool_block_size": "1GB",
     "op_timeout": 900,
+    "profiling_options": "training_trace",
     "pynative_synchronize": False,
     "reserve_class_name_in_scope": True,
     "runtime_num_threads": 30,
@@ -43,12 +45,37 @@ _TUNING: dict[str, Any] = {
 # Accepted only while they ask for nothing, since what they ask for is not offered.
 _SWITCHED_OFF: dict[str, Any] = {
     "enable_dump": False,
+    "enable_profiling": False,
     "grad_for_scalar": False,
     "precompile_only": False,
     "print_file_path": "",
 }
+# MindSpore also takes each option of its parallel passes and vendor libraries as a key of its own.
+_TUNING |= dict.fromkeys(
+    """
+    bias_add_comm_swap enable_allreduce_slice_to_reducescatter enable_begin_end_inline_opt
+    enable_concat_eliminate_opt enable_debug_runtime enable_flash_attention_load_balance
+    enable_fused_cast_add_opt enable_ge enable_grad_comm_opt enable_interleave_parallel_branch
+    enable_interleave_split_concat_branch enable_opt_shard_comm_opt enable_parallel_split enable_task_opt
+    interleaved_layernorm_comm interleaved_matmul_comm matmul_allow_tf32 need_ckpt
+    recompute_allgather_overlap_fagrad enable_auto_mixed_precision enable_sparse
+    """.split(),  # noqa: SIM905
+    False,
+)
+_TUNING |= dict.fromkeys(
+    """
+    atomic_clean_policy auto_tune_mode conv_allow_hf32 ge_options host_scheduling_max_threshold jit_compile
+    jit_level matmul_allow_hf32 matmul_grad_comm_overlap op_debug_option op_precision_mode pp_1f1b_overlap
+    precision_mode recompute_comm_overlap topo_order
+    """.split(),  # noqa: SIM905
+    "",
+)
+_TUNING |= dict.fromkeys(("conv_dgrad_algo", "conv_fprop_algo", "conv_wgrad_algo"), "normal")
+_TUNING |= dict.fromkeys(("conv_allow_tf32", "enable_offloading_packed_experts", "hccl_watchdog"), True)
+_TUNING |= dict.fromkeys(("compute_communicate_fusion_level", "dataset_broadcast_opt_level"), 0)
+_TUNING |= dict.fromkeys(("cur_step_num", "last_triggered_step", "save_checkpoint_steps"), 0)
 _settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "deterministic": "OFF"} | _TUNING | _SWITCHED_OFF
-_settings |= {"save_graphs": False, "save_graphs_path": ".", "jit_config": {}}
+_settings |= {"save_graphs": False, "save_graphs_path": ".", "jit_config": {}, "infer_boost": "off"}
 
 
 def graph_mode() -> bool:
@@ -72,10 +99,8 @@ def _check(key: str, value: Any) -> None:
         raise ValueError(f"For 'set_context', 'mode' must be GRAPH_MODE or PYNATIVE_MODE, but got {value!r}.")
     if key == "deterministic" and value not in ("ON", "OFF"):
         raise ValueError(f"For 'set_context', 'deterministic' must be 'ON' or 'OFF', but got {value!r}.")
-    if key == "jit_config":
-        if not isinstance(value, dict):
-            raise TypeError(f"For 'set_context', 'jit_config' must be a dict, but got {value!r}.")
-        checks.one_of("set_context", "infer_boost", value.get("infer_boost", "off"), ("on", "off"))
+    if key == "infer_boost":
+        checks.one_of("set_context", key, value, ("on", "off"))
     if key in _SWITCHED_OFF and value:
         raise NotImplementedError(f"For 'set_context', zoospore does not offer {key}={value!r}.")
 
@@ -84,6 +109,9 @@ def set_context(**kwargs: Any) -> None:
     """Sets `mode`, `device_target`, `device_id` or one of MindSpore's tuning options."""
     staging.eager_only("set_context changes the settings")
     target, index = kwargs.pop("device_target", None), kwargs.pop("device_id", None)
+    if not isinstance(options := kwargs.get("jit_config", {}), dict):
+        raise TypeError(f"For 'set_context', 'jit_config' must be a dict, but got {options!r}.")
+    kwargs = {key: options[key] for key in ("jit_level", "infer_boost") if key in options} | kwargs
     for key, value in kwargs.items():
         _check(key, value)
     if target is not None or index is not None:
@@ -91,8 +119,8 @@ def set_context(**kwargs: Any) -> None:
         devices.set_device(now if target is None else target, now_index if index is None else index)
     if "deterministic" in kwargs:
         set_deterministic(kwargs["deterministic"] == "ON")
-    if "infer_boost" in kwargs.get("jit_config", ()):
-        infer_boost.process.is_on = kwargs["jit_config"]["infer_boost"] == "on"
+    if "infer_boost" in kwargs:
+        infer_boost.process.is_on = kwargs["infer_boost"] == "on"
     _settings.update(kwargs)
 
 
@@ -104,6 +132,11 @@ def get_context(attr_key: str) -> Any:
     if attr_key not in _settings:
         raise ValueError(f"For 'get_context', {attr_key!r} is not a known setting.")
     return _settings[attr_key]
+
+
+def get_jit_config() -> dict[str, str]:
+    """What `set_context` was given as `jit_config`."""
+    return dict(get_context("jit_config"))
 
 
 def set_recursion_limit(recursion_limit: int = 1000) -> None:

@@ -36,6 +36,13 @@ class Generator:
         """The seed from which it last started."""
         return int(staging.concrete(self._stream._data, "the seed of a generator is read")[0])
 
+    def _step(self, step: Tensor | int) -> tuple[Tensor, Tensor]:
+        """The seed and the offset for a generated primitive. Moves the offset on by `step`."""
+        self._stream.follow_device()
+        seed, offset = self._stream._data.clone().unbind()
+        tape.for_update(self._stream)[1].add_(step if isinstance(step, int) else unwrap("_step", step))
+        return wrap(seed), wrap(offset)
+
     def get_state(self) -> Tensor:
         """The seed and the number of draws since, as 16 bytes."""
         staging.eager_only("the state of a generator is saved")
