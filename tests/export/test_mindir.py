@@ -119,10 +119,10 @@ class Counting(nn.Cell):
 @pytest.mark.parametrize(
     ("net", "message"),
     [
-        (lambda x: ops.i0(x) + ops.zeta(x, x), r"(?s)'bessel_i0'.*test_mindir.py:\d+.*'zeta'"),
+        (lambda x: ops.bessel_j0(x) + ops.zeta(x, x), r"(?s)'bessel_j0'.*test_mindir.py:\d+.*'zeta'"),
         (printing, "printing"),
         (Counting(), "changes the Parameter 'calls'"),
-        (lambda x: x[x > 0], "depends on the values"),
+        (lambda x: ms.Tensor(x.asnumpy().cumsum()), "test_mindir.py"),
         (lambda x: (x, "text"), "returns a str"),
     ],
 )

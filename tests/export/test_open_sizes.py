@@ -10,8 +10,9 @@ from export.running import exported, forms, function_of, results
 from helpers import assert_close, normal
 
 import zoospore as ms
-from zoospore import mint, nn, ops  # noqa: F401
+from zoospore import mint, nn, ops
 
+F = mint.nn.functional
 SETTINGS = SimpleNamespace(model={"window": 37})
 
 
@@ -40,6 +41,13 @@ def loop_then(x, extra):
     return x
 
 
+def grown(x):
+    rows = x[:1, 0]
+    while rows.abs().sum() < 40:
+        rows = ops.cat([rows, rows[-1:] + 1 / rows.shape[0]])
+    return rows.flatten() * rows.shape[0]
+
+
 def layers():
     """For `x` of shape (batch, length, 4), and `image` of shape (1, 2, batch, length)."""
     return {
@@ -63,6 +71,7 @@ RIGHT = """
 x[:, :16]
 halving(image)
 x + 1 if n > 100 else x
+x[x > 0.5].reshape(-1, 1).sum(1)
 dense(x[:, :16]).sum(1)
 x[:, :5]
 x[:, :100]
@@ -208,9 +217,24 @@ ops.avg_pool2d(image[..., ::8, ::8], 3, 1, 1, False, False)
 ops.pad(image[..., ::8], (1, 1), "replicate")
 groups(image[..., ::8, ::8])
 x[:, -2:1:-3]
+(x[:, 1:] if x.sum() > 0 else ops.cat([x, x], 1)).flatten()
+ops.tensor_split(x, 3, 1)
+ops.index_fill(x, 1, ms.Tensor([0]), 2.0)
+ops.diagonal_scatter(x, x[..., 0][:, :4], 0, 1, 2)
+F.interpolate(image, (5, 7), mode="bicubic")
 ops.topk(x, min(n, 3), 1)[0]
 ops.cumprod(x / 2, 1)
 ops.tensor_scatter_elements(x, (x > 0).astype(ms.int64) * (n - 1), x, 1, 'add')
+x[x[..., 0] > 0].mean(1)
+dense(x[x[..., 0] > 2])
+x[:, : int((x[0, :, 0] > 0).sum())]
+ops.nonzero(x > 1)
+put(x, x > 0, x[x > 0] * 2)
+ops.unique((x * 3).astype(ms.int32).flatten())
+mint.unique(x.round(), return_inverse=True, return_counts=True)
+ops.unique_consecutive(x.round().flatten(), True, True)
+mint.repeat_interleave(x[0], (x[0, :, 0].abs() * 2).astype(ms.int64), 0)
+x.sum() if len(x[x > 2]) > 1 else x.mean()
 """
 REFUSED = """
 x.squeeze()
@@ -221,7 +245,7 @@ x[:, ::8].squeeze()
 ops.split(x, 16, 1)[0]
 ops.split(x, 16, 1)[-1]
 sum(x[:, at : at + 32].sum(1) ** 2 for at in range(0, n, 32))
-x + ms.Tensor(np.ones((n, 1), np.float32))
+x + ms.Tensor(np.arange(n)[:, None], ms.float32)
 """
 LENGTHS = (1, 2, 3, 5, 7, 8, 9, 12, 15, 16, 17, 23, 27, 32, 33, 37, 44, 64, 100, 101, 130)
 SIZES = [
@@ -245,7 +269,7 @@ def with_open_sizes(file_format, form):
 
 
 @FORMATS
-@pytest.mark.parametrize("form", forms(RIGHT, 3))
+@pytest.mark.parametrize("form", forms(RIGHT, 4))
 def test_right(form, file_format):
     (function, model), compared = with_open_sizes(file_format, form), 0
     for size in SIZES:
@@ -287,3 +311,28 @@ def test_sizes_that_have_to_be_equal_are_tested(file_format):
 def test_layouts_and_broadcasting_leave_no_test_in_the_file(form):
     with_open_sizes("MINDIR", form)
     assert not {"Switch", "LogicalNot"} & {each.op_type for each in ms.load_mindir("net.mindir").primitives}
+
+
+def test_a_loaded_model_compiles_for_all_sizes():
+    function, model = with_open_sizes("MINDIR", "halving(image)[..., :4] * min(n, 9)")
+    compiled, before = ms.jit(model, dynamic=1, fullgraph=True), ms.compile_count()
+    for x in (normal(11, 12, 4), normal(14, 17, 4)):
+        assert_close(compiled(x), function(x))
+    assert ms.compile_count() == before + 1
+
+
+@pytest.mark.slow
+def test_a_loop_that_grows_a_tensor():
+    function, model = with_open_sizes("ONNX", "grown(x)")
+    assert_close(results(model, normal(2, 3, 4)), results(function, normal(2, 3, 4)))
+    with pytest.raises(NotImplementedError, match="change their size is covered for ONNX only"):
+        with_open_sizes("MINDIR", "grown(x)")
+
+
+@pytest.mark.parametrize(
+    "test", forms("not n\nn == 0\nx.size < 1\nnot len(x[0])\nnot all(x.shape)\n0 in x.shape", 1)
+)
+def test_the_networks_own_case_for_an_empty_input(test):
+    function, model = with_open_sizes("MINDIR", f"x.sum(1) - 1 if {test} else x.sum(1)")
+    for x in (normal(2, 0, 4), normal(2, 1, 4), normal(2, 5, 4)):
+        assert_close(model(x), function(x))

@@ -1,4 +1,6 @@
-"""Every operator's record is either refused, or gives eager mode's results from the exported file."""
+"""Every operator's record gives eager mode's results from the exported file, but for a few refused kinds."""
+
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +11,11 @@ import zoospore as ms
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.slow
+#: Complex numbers, factorisations, and what has a kernel of its own and little use in inference.
+NOT_COVERED = (
+    "complex|fft|view_as_real|view_copy|linalg_|geqrf|ormqr|zoospore[.]|bessel_i|zeta|nextafter|histc|grid_sampler_3d"
+    "|not for slices|and \\d+ more"
+)
 
 
 def from_mindir(inputs):
@@ -31,11 +38,7 @@ def from_onnx(inputs):
 )
 @pytest.mark.parametrize(
     "record",
-    [
-        record
-        for record in records()
-        if record.inputs and not record.has("writes", "random", "sized_by_values")
-    ],
+    [record for record in records() if record.inputs and not record.has("writes", "random")],
     ids=lambda record: record.label,
 )
 def test_record(record, file_format, run):
@@ -43,6 +46,12 @@ def test_record(record, file_format, run):
     try:
         ms.export(function, *record.tensors(ms), file_name="net", file_format=file_format)
     except NotImplementedError as error:
-        pytest.skip(" ".join(line.partition(", at ")[0] for line in str(error).splitlines()))
+        reasons = [
+            line.partition(", at ")[0] for line in str(error).splitlines() if "For 'export'" not in line
+        ]
+        assert all(
+            re.search(NOT_COVERED, reason) for reason in reasons or [str(error)]
+        ) or "cannot be compiled" in str(error), error
+        pytest.skip(" ".join(reasons))
     expected = list(map(ms.Tensor, flat(function(*record.tensors(ms)))))
     assert_close(run(record.tensors(ms)), expected, max(record.tolerance, 1e-4))

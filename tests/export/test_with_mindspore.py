@@ -20,7 +20,7 @@ np.savez("weights", **{parameter.name: parameter.asnumpy() for parameter in net.
 """
 READ = """
 def leaves(value):
-    return sum(map(leaves, value), []) if isinstance(value, tuple) else [value.asnumpy()]
+    return sum(map(leaves, value), []) if isinstance(value, tuple) else [ms.Tensor(value).asnumpy()]
 np.savez("results", *leaves(ms.nn.GraphCell(ms.load("ours.mindir"))(x)))
 """
 #: MindSpore itself cannot export these.
@@ -58,3 +58,12 @@ def test_it_runs_our_file(name, batch):
     )
     on_peer(READ, name)
     assert_close(list(map(ms.Tensor, np.load("results.npz").values())), nested.flatten(net(x))[0], 1e-4)
+
+
+def test_it_runs_our_file_at_another_image_size():
+    x, net = models.batch("small_resnet", 2), models.network("small_resnet")
+    ms.export(
+        net, ms.Tensor(shape=(None, 3, None, None), dtype=x.dtype), file_name="ours", file_format="MINDIR"
+    )
+    on_peer(READ, "small_resnet")
+    assert_close(*np.load("results.npz").values(), net(x).asnumpy(), 1e-4)

@@ -14,7 +14,6 @@ from zoospore._graph.ir.graph import Graph
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers
 from zoospore._graph.rules.refusal import Unsupported, describe
-from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._jit import composites, fallback
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.choices import as_tensors
@@ -74,8 +73,6 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes, op
     if isinstance(trace, Failure):
         name = getattr(net, "__qualname__", type(net).__name__)
         raise (Untraceable if trace.raised else Unsupported)(fallback.describe(name, trace))
-    if finds_sizes(trace.graph):
-        raise Unsupported("a size depends on the values of a tensor.")
     if len(trace.arguments) != len(shapes):
         raise Unsupported("a mutable number cannot be an input; pass a Tensor.")
     holders = guard()

@@ -53,7 +53,8 @@ def _traced(node: Node, function: Callable[..., Any], variables: list[Value]) ->
             return given[value] if value.constant is None else recorder.current().constant(value.constant)
 
         args, kwargs = substitute(shown((node.args, node.kwargs)), read)
-        results = listed(function(*args, **kwargs))
+        with torch.device(node.outputs[0].type.device):
+            results = listed(function(*args, **kwargs))
         return [new.to(old.type.dtype) for new, old in zip(results, node.outputs, strict=True) if old.type]
 
     return recorder.trace(run, [value.type for value in variables])
@@ -79,14 +80,11 @@ def _forms(node: Node, variables: list[Value]) -> Iterator[Graph]:
         return
     if (graph := _decomposed(node, variables)) is not None:
         yield graph
-    if (own := record_of(node.op).for_export) is not None:
-        functions = [_widened(node, own)]
-    else:
-        functions = [] if isinstance(node.op, Operator) else [*filter(None, [decomposition_of(node.op)])]
-    for function in functions:
+    own = record_of(node.op).for_export
+    theirs = None if own or isinstance(node.op, Operator) else decomposition_of(node.op)
+    if (function := _widened(node, own) if own else theirs) is not None:
         with suppress(*_FAILURES):
-            graph = _traced(node, function, variables)
-            yield graph
+            yield _traced(node, function, variables)
 
 
 class _Expander:

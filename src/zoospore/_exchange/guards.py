@@ -1,5 +1,6 @@
 """Traces with the open axes as symbols, and tells the guards that matter to a file from those that do not."""
 
+import math
 import operator
 import sys
 from collections import deque
@@ -11,7 +12,16 @@ from zoospore._core.holder import Holder
 from zoospore._core.notices import is_user_file, user_location
 from zoospore._graph.ir.views import DECISIVE
 from zoospore._graph.sizes.assumptions import Assumptions, Guard
-from zoospore._graph.sizes.expressions import Atom, Relation, Size, Symbolic, lowest, maximum, minimum
+from zoospore._graph.sizes.expressions import (
+    Atom,
+    Relation,
+    Size,
+    Symbolic,
+    highest,
+    lowest,
+    maximum,
+    minimum,
+)
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Labels, Source
 
@@ -54,30 +64,41 @@ def _asker() -> _Asker:
     while _module(frame) == _TRACED_NUMBERS:
         frame, is_cpp = next(callers), is_cpp or frame.f_code.co_qualname.startswith("_Truth.")
     if _module(frame).startswith("zoospore._jit.frontend."):
-        return _Asker(user_location()[0])
+        # It asks for the code that it runs.
+        return _Asker(
+            next(f for f in callers if not _module(f).startswith("zoospore._jit.")).f_code.co_filename
+        )
     return _Asker(frame.f_code.co_filename, _module(frame).startswith(_STRUCTURAL), is_cpp)
 
 
-def _is_remainder(size: Size) -> bool:
-    polynomials = (part for part in (size, *size.closure) if isinstance(part, Size))
-    subtracted = (atom for each in polynomials for atoms, n in each.terms.items() if n < 0 for atom in atoms)
-    return any(atom.function is operator.floordiv for atom in subtracted)
+def _has_remainder(size: Size) -> bool:
+    """A remainder is a difference with a quotient in it. Being zero says nothing of an empty tensor."""
+
+    def is_one(polynomial: Size) -> bool:
+        signs = {factor > 0 for monomial, factor in polynomial.terms.items() if monomial}
+        return len(signs) > 1 and any(atom.function is operator.floordiv for atom in polynomial.parts)
+
+    return any(is_one(part) for part in (size, *size.closure) if isinstance(part, Size))
 
 
-def asks_if_empty(relation: Relation, a: float, b: float) -> bool:
-    if not (isinstance(a, Size) and type(b) is int and lowest(a) >= 0):
+def _asks_if_empty(relation: Relation, a: float, b: float) -> bool:
+    if not (isinstance(a, Size) and type(b) is int and relation(0, b) != relation(1, b) == relation(2, b)):
         return False
-    return relation(0, b) != relation(1, b) == relation(2, b) and not _is_remainder(a)
+    # Bounds seldom see that a product of sizes is not negative.
+    is_product = relation is operator.eq and min(map(len, a.terms)) > 1
+    return (is_product or lowest(a) >= 0) and not _has_remainder(a)
 
 
 def _finds_no_shortcut(guard: Guard) -> bool:
     """torch's C++ has shortcuts for sizes and strides that are equal, and for sizes below two."""
-    if guard.relation is not operator.ge or not isinstance(guard.left, Size):
-        return guard.relation is operator.eq and not guard.outcome
+    if not isinstance(guard.left, Size) or _has_remainder(guard.left):
+        return False
+    if guard.relation is operator.eq:
+        return not guard.outcome
     terms = guard.left.terms
-    at_two = sum(factor * 2 ** len(monomial) for monomial, factor in terms.items())
-    grows = all(factor > 0 for monomial, factor in terms.items() if monomial)
-    return lowest(guard.left + 2) >= 0 or (grows and at_two >= 0)
+    if all(factor > 0 for monomial, factor in terms.items() if monomial):
+        return sum(factor * 2 ** len(monomial) for monomial, factor in terms.items()) >= 0
+    return lowest(guard.left + 2) >= 0 and math.isinf(highest(guard.left))
 
 
 def _is_measured(number: float) -> bool:
@@ -106,7 +127,7 @@ class Assumed(Assumptions):
 
     def holds(self, relation: Relation, a: float, b: float) -> bool:
         """To an operator no tensor is empty: its general way serves those too."""
-        if asks_if_empty(relation, a, b) and not is_user_file(_asker().file):
+        if _asks_if_empty(relation, a, b) and not is_user_file(_asker().file):
             return relation(1, b)
         return super().holds(relation, a, b)
 

@@ -97,6 +97,8 @@ class _Reader:
         self._steps: list[Step] = []
         self._callables: dict[str, list[Case]] = {}
         self._tuples: dict[str, tuple[str, ...]] = {}
+        #: The tuple that each of these tensors was made from.
+        self._packed: dict[str, str] = {}
         #: What each result of a function came from.
         self._called: dict[str, list[Case]] = {}
 
@@ -143,6 +145,10 @@ class _Reader:
             self._callables[result] = self._choice(operands[:1], operands[1:])
         else:
             self._tuples |= {result: operands} if operator == "MakeTuple" else {}
+            self._packed |= {result: operands[0]} if operator == "TupleToTensor" and operands else {}
+            if operator == "PadV3":
+                # As numbers the amounts stay symbolic in a graph.
+                call = call._replace(operands=tuple(self._packed.get(name, name) for name in operands))
             self._steps.append(Step(result, *_bound(call, self._program.constants), ()))
 
     def body(self, calls: list[Call], result: str) -> Body:

@@ -20,6 +20,7 @@ from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.writer import Ints, Region, Sizes, Term, Window, Writer, fixed
 from zoospore._graph.sizes.assumptions import is_symbolic
 from zoospore._graph.sizes.expressions import Size
+from zoospore._graph.sizes.unknowns import unknowns_in
 
 _POINTWISE = {
     name: name.title().replace("_", "")
@@ -63,6 +64,10 @@ def _dtype(dtype: torch.dtype) -> Type:
     if FROM_TORCH.get(dtype) not in mindir.TYPE_IDS:
         raise Unsupported(f"the format has no {FROM_TORCH.get(dtype, dtype)}")
     return FROM_TORCH[dtype]
+
+
+def _type_id(dtype: torch.dtype) -> int:
+    return mindir.TYPE_IDS[_dtype(dtype)]
 
 
 def _array(values: torch.Tensor) -> NDArray[Any]:
@@ -139,7 +144,7 @@ class MindIRWriter(Writer):
         return self._call(_ON_NUMBERS[function], *operands, dtype=torch.int64)
 
     def as_tensor(self, number: Term) -> Term:
-        return self._call("ScalarToTensor", number, mindir.TYPE_IDS[_dtype(torch.int64)])
+        return self._call("ScalarToTensor", number, _type_id(torch.int64))
 
     def as_number(self, x: Term) -> Term:
         return self._call("TensorToScalar", x, attributes={})
@@ -151,7 +156,7 @@ class MindIRWriter(Writer):
         return self._call(_POINTWISE[function], *operands, *decimals, dtype=dtype)
 
     def cast(self, x: Term, dtype: torch.dtype) -> Term:
-        return self._call("Cast", x, mindir.TYPE_IDS[_dtype(dtype)], dtype=dtype)
+        return self._call("Cast", x, _type_id(dtype), dtype=dtype)
 
     def count(self, stop: int) -> Term:
         return self._call("Range", 0, stop, 1, _LONGEST_RANGE)
@@ -165,7 +170,7 @@ class MindIRWriter(Writer):
     def expand(self, x: Term, shape: Sizes) -> Term:
         if 0 in shape:
             # MindSpore does not broadcast to nothing.
-            return self._call("Zeros", shape, mindir.TYPE_IDS[_dtype(x.dtype)], dtype=x.dtype)
+            return self._call("Zeros", shape, _type_id(x.dtype), dtype=x.dtype)
         return self._call("BroadcastTo", x, shape)
 
     def tile(self, x: Term, repeats: Sizes) -> Term:
@@ -192,7 +197,10 @@ class MindIRWriter(Writer):
         first = next(axis for axis, pair in enumerate(pairs) if pair != (0, 0))
         amounts = [amount for pair in reversed(pairs[first:]) for amount in pair]
         attributes = {"mode": "constant", "paddings_contiguous": True}
-        return self._call("PadV3", x, amounts, self.term(value, x.dtype), attributes=attributes)
+        given = (
+            self._call("TupleToTensor", amounts, _type_id(torch.int64)) if is_symbolic(amounts) else amounts
+        )
+        return self._call("PadV3", x, given, self.term(value, x.dtype), attributes=attributes)
 
     def take(self, x: Term, indices: Term, axis: int) -> Term:
         return self._call("Gather", x, indices, axis, 0)
@@ -212,6 +220,9 @@ class MindIRWriter(Writer):
         if x.rank > 1:
             raise Unsupported("this reduction is covered for vectors only")
         return self._scatter(str(how).replace("Prod", "Mul"), x, indices, new)
+
+    def nonzero(self, mask: Term) -> Term:
+        return self._call("NonZero", mask, dtype=torch.int64)
 
     def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:
         if descending and count is not None and axis == x.rank - 1:
@@ -350,6 +361,9 @@ class MindIRWriter(Writer):
     def loop(self, carries: Sequence[Term], body: Region) -> list[Term]:
         if len(body.outputs) > len(carries):
             raise Unsupported("the gradient of a loop on a tensor is covered for ONNX only")
+        if unknowns_in(body.outputs):
+            # MindSpore would never finish inferring their shapes.
+            raise Unsupported("a loop whose tensors change their size is covered for ONNX only")
         return self._repeat(carries, body.write)
 
     def scan(

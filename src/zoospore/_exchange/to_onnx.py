@@ -194,6 +194,9 @@ class OnnxWriter(Writer):
         nans = self.put_along(self._nans(x), indices, self._nans(new), axis, "Max")
         return self.where(nans.apply("eq", 1), math.nan, found, x.dtype)
 
+    def nonzero(self, mask: Term) -> Term:
+        return self.permute(self._node("NonZero", mask, dtype=torch.int64), [1, 0])
+
     def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:
         operands = [x, self._sizes([x.shape[axis] if count is None else count])]
         return self._nodes("TopK", operands, [x.dtype, torch.int64], axis=axis, largest=int(descending))[1]

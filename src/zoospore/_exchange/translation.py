@@ -14,7 +14,7 @@ from zoospore._graph.ir.records import record_of
 from zoospore._graph.rules.refusal import Unsupported, describe
 from zoospore._graph.rules.writer import Region, Term, Writer
 from zoospore._graph.sizes import expressions
-from zoospore._graph.sizes.assumptions import Guard
+from zoospore._graph.sizes.expressions import Real, Relation
 
 #: These say where a result lies, or repeat its type.
 _PLACEMENT = ("device", "dtype", "layout", "memory_format", "non_blocking", "order", "pin_memory")
@@ -80,7 +80,7 @@ def stand_in(trial: Writer, value: Value) -> Term:
 def refusal(node: Node, used: Container[Value], trial: Writer) -> str | None:
     """Why a node cannot be written, which may go without saying. None if it can, or has regions."""
     try:
-        if node.op not in _CONTROL:
+        if node.op not in (*_CONTROL, ops.ASSUME):
             with _without_guards():
                 _node(trial, node, used, partial(stand_in, trial))
     except Unsupported as error:
@@ -110,43 +110,53 @@ def _write(writer: Writer, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
         return terms[value]
 
     define(graph.inputs, inputs)
+    tests = []
     for node in graph.nodes:
         try:
-            define(node.outputs, _node(writer, node, used, read))
+            if node.op is ops.ASSUME:
+                tests.append(_test(writer, *node.args, **node.kwargs))
+            else:
+                define(node.outputs, _node(writer, node, used, read))
         except Unsupported as error:
             raise Unsupported(f"{error}: {describe(node)}") from None
-    return [read(value) for value in graph.outputs]
+    return _requiring(writer, tests, [read(value) for value in graph.outputs])
 
 
 def _joined(how: str, tests: Sequence[Term], writer: Writer) -> Term:
     return reduce(lambda a, b: a.apply(how, b), tests) if tests else writer.term(how == "and", torch.bool)
 
 
+def _test(writer: Writer, left: float, right: float, relation: Relation, outcome: bool) -> Term:
+    is_real = any(isinstance(side, float | Real) for side in (left, right))
+    test = writer.term(left, torch.float64 if is_real else torch.int64).apply(relation.__name__, right)
+    return test if outcome else test.apply("not")
+
+
 def _suits(writer: Writer, variant: Variant) -> Term:
-    def holds(guard: Guard) -> Term:
-        is_real = any(isinstance(side, float | expressions.Real) for side in (guard.left, guard.right))
-        left = writer.term(guard.left, torch.float64 if is_real else torch.int64)
-        test = left.apply(guard.relation.__name__, guard.right)
-        return test if guard.outcome else test.apply("not")
-
-    return _joined("or", [_joined("and", [*map(holds, each)], writer) for each in variant.conditions], writer)
+    tests = [
+        [_test(writer, g.left, g.right, g.relation, g.outcome) for g in guards]
+        for guards in variant.conditions
+    ]
+    return _joined("or", [_joined("and", each, writer) for each in tests], writer)
 
 
-def _checked(writer: Writer, model: Model, inputs: Sequence[Term], result: Term) -> Term:
-    """The result, by way of an index that is out of range at sizes that the model does not suit."""
-    tests = (
-        [_joined("or", [_suits(writer, each) for each in model.variants], writer)] if model.is_partial else []
-    )
+def _requiring(writer: Writer, tests: Sequence[Term], results: list[Term]) -> list[Term]:
+    """Neither format can raise. So the first result passes a lookup, whose index is bad unless all hold."""
+    if not tests:
+        return results
+    index = _joined("and", tests, writer).apply("not").to(torch.int64)
+    return [writer.take(writer.unsqueeze(results[0], 0), index, 0).shaped(results[0].shape), *results[1:]]
+
+
+def _input_tests(writer: Writer, model: Model, inputs: Sequence[Term]) -> Iterator[Term]:
+    if model.is_partial:
+        yield _joined("or", [_suits(writer, variant) for variant in model.variants], writer)
     seen: set[int] = set()
     for x in inputs:
         for axis, size in enumerate(x.shape):
             if size in seen and type(size) is not int:
-                tests.append(writer.as_tensor(writer.length(x, axis)).apply("eq", size))
+                yield writer.as_tensor(writer.length(x, axis)).apply("eq", size)
             seen.add(size)
-    if not tests:
-        return result
-    index = _joined("and", tests, writer).apply("not").to(torch.int64)
-    return writer.take(writer.unsqueeze(result, 0), index, 0).shaped(result.shape)
 
 
 def translate(
@@ -177,5 +187,4 @@ def translate(
         )
         return [term.shaped(shape) for term, shape in zip(results, model.output_shapes, strict=True)]
 
-    first, *others = first_that_suits(*model.variants)
-    return [_checked(writer, model, inputs, first), *others]
+    return _requiring(writer, [*_input_tests(writer, model, inputs)], first_that_suits(*model.variants))

@@ -203,11 +203,9 @@ class _Search:
             self._visit(point)
 
     def _next(self) -> Point | None:
-        return (
-            min(self._uncovered, key=self._distance, default=None)
-            if len(self._traced) < _MOST_TRACES
-            else None
-        )
+        if len(self._traced) >= _MOST_TRACES:
+            return None
+        return min(self._uncovered, key=self._distance, default=None)
 
     def _visit(self, point: Point) -> None:
         self._traced.add(point)

@@ -1,6 +1,8 @@
 """Reading at positions that a tensor gives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -131,9 +133,20 @@ define(
         export=_export_take,
     ),
 )
-define(
-    "index_add index_copy", Record(types=_index_update_type, may_raise=outside_axis, takes_any_layout=True)
-)
+
+
+def _update(
+    adds: bool, x: torch.Tensor, dim: int, index: torch.Tensor, source: torch.Tensor, alpha: float = 1
+) -> torch.Tensor:
+    rows, new = (
+        torch.atleast_1d(each).movedim(dim, 0) for each in (x, source if alpha == 1 else source * alpha)
+    )
+    return torch.index_put(rows, (index.flatten(),), new, adds).movedim(0, dim).reshape(x.shape)
+
+
+_UPDATE = Record(types=_index_update_type, may_raise=outside_axis, takes_any_layout=True)
+define("index_add", replace(_UPDATE, for_export=partial(_update, True)))
+define("index_copy", replace(_UPDATE, for_export=partial(_update, False)))
 
 
 def gather_type(x: TensorType, dim: int, index: TensorType, sparse_grad: bool = False) -> TensorType:
@@ -217,4 +230,7 @@ def _index(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> torch.Ten
     return picked.reshape([*joined.shape[:first], *flat.shape, *joined.shape[first + 1 :]])
 
 
-define("index", Record(types=index_type, may_raise=outside_axes, takes_any_layout=True, for_export=_index))
+define(
+    "index _unsafe_index",
+    Record(types=index_type, may_raise=outside_axes, takes_any_layout=True, for_export=_index),
+)

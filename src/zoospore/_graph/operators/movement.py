@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
 
 import torch
 
@@ -113,24 +112,23 @@ def _unfold(x: torch.Tensor, axis: int, size: int, step: int) -> torch.Tensor:
 
 def _on_diagonal(
     x: torch.Tensor, offset: int = 0, first: int = 0, second: int = 1
-) -> tuple[torch.Tensor, tuple[Any, ...]]:
-    """`x` with the two axes last, and the subscript of their diagonal."""
-    x, row, column = x.movedim((first, second), (-2, -1)), max(-offset, 0), max(offset, 0)
-    places = torch.arange(torch.sym_max(torch.sym_min(x.shape[-2] - row, x.shape[-1] - column), 0))
-    return x, (..., places + row, places + column)
+) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
+    """`x` with the two axes first, and the indices of their diagonal."""
+    x, row, column = x.movedim((first, second), (0, 1)), max(-offset, 0), max(offset, 0)
+    places = torch.arange(torch.sym_max(torch.sym_min(x.shape[0] - row, x.shape[1] - column), 0))
+    return x, (places + row, places + column)
 
 
 def _diagonal(x: torch.Tensor, *place: int) -> torch.Tensor:
-    x, subscript = _on_diagonal(x, *place)
-    return x[subscript]
+    x, places = _on_diagonal(x, *place)
+    return x[places].movedim(0, -1)
 
 
 def _replace_diagonal(
     x: torch.Tensor, new: torch.Tensor, offset: int = 0, first: int = 0, second: int = 1
 ) -> torch.Tensor:
-    x, subscript = _on_diagonal(x.clone(), offset, first, second)
-    x[subscript] = new
-    return x.movedim((-2, -1), (first, second))
+    x, places = _on_diagonal(x, offset, first, second)
+    return x.index_put(places, new.movedim(-1, 0)).movedim((0, 1), (first, second))
 
 
 def _view_shapes(view: Op, x: TensorType, *place: int) -> list[Ints]:
@@ -393,3 +391,21 @@ def _unshuffled_shapes(x: TensorType, factor: int) -> list[Ints]:
 
 define("pixel_shuffle", Record(shapes=_shuffled_shapes))
 define("pixel_unshuffle", Record(shapes=_unshuffled_shapes))
+
+
+def _turned_shapes(x: TensorType, turns: int = 1, dims: Ints = (0, 1)) -> list[Ints]:
+    shape, (a, b) = [*x.shape], dims
+    if turns % 2:
+        shape[a], shape[b] = shape[b], shape[a]
+    return [shape]
+
+
+def _embedded_shapes(x: TensorType, offset: int = 0, first: int = -2, second: int = -1) -> list[Ints]:
+    shape = [*x.shape[:-1]]
+    for axis in sorted(axes_of([first, second], len(x.shape) + 1)):
+        shape.insert(axis, x.shape[-1] + abs(offset))
+    return [shape]
+
+
+define("rot90", Record(shapes=_turned_shapes))
+define("diag_embed", Record(shapes=_embedded_shapes))

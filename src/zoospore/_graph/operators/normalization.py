@@ -305,8 +305,8 @@ def _group_norm_backward_types(
 def _export_group_norm(
     w: Writer, out: TensorType, x: Term, weight: Term | None, bias: Term | None, *settings: Any
 ) -> Term:
-    batch, _, _, groups, eps = settings
-    grouped = _export_standardised(w.reshape(x, [batch, groups, -1]), [2], eps)
+    batch, channels, area, groups, eps = settings
+    grouped = _export_standardised(w.reshape(x, [batch, groups, channels // groups * area]), [2], eps)
     weight, bias = (vector and per_channel(vector, x.rank) for vector in (weight, bias))
     return _affine(w.reshape(grouped, x.shape), weight, bias).to(out.dtype)
 

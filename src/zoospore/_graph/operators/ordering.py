@@ -46,13 +46,13 @@ def _export_top(
     return [w.take_along(x, indices, dim % x.rank), indices]
 
 
-def _export_sort(
+def export_sort(
     w: Writer, out: TensorType, x: Term, dim: int = -1, descending: bool = False, stable: bool | None = None
 ) -> list[Term]:
     return _export_top(w, out, x, None, dim, descending)
 
 
-define("sort.default sort.stable", Record(types=_sort_types, export=_export_sort))
+define("sort.default sort.stable", Record(types=_sort_types, export=export_sort))
 define("topk", Record(types=_top_types, export=_export_top))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.operators import HALVES
+from zoospore._graph.ir.operators import HALVES, neutral
 from zoospore._graph.ir.records import Record, TypeRule, define
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import Ints, image, is_channels_last, per_axis, require, require_floats
@@ -184,6 +184,8 @@ def _maxima(x: torch.Tensor, windows: Sequence[torch.Tensor]) -> list[torch.Tens
         first = torch.where(is_inside, places, plane[-at] - 1).amin(1, True)
         places = torch.where(is_inside, places, first)
         x, tap = _gathered(x, -at, places).max(-1)
+        # A dilated window may miss the image altogether.
+        x = torch.where(is_inside.any(1)[:, *[None] * (at - 1)], x, neutral("amax", x.dtype))
         positions = _gathered(positions, -at, places).gather(-1, tap[..., None])[..., 0]
     return [x, positions]
 

@@ -10,7 +10,7 @@ from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.rules.expression import Expr
 from zoospore._graph.rules.precision import in_float32
-from zoospore._graph.rules.shapes import broadcast, require, row_major
+from zoospore._graph.rules.shapes import Ints, broadcast, require, row_major
 from zoospore._graph.rules.sharding import Sharding
 from zoospore._graph.rules.writer import ExportRule, Term, Writer
 
@@ -101,5 +101,10 @@ def _distances_within(x: torch.Tensor, order: float = 2) -> torch.Tensor:
     return _distances(x, x, order)[tuple(torch.triu_indices(len(x), len(x), 1))]
 
 
-define("_cdist_forward", Record(for_export=_distances))
+def _distances_shapes(a: TensorType, b: TensorType, *_: object) -> list[Ints]:
+    require(a.shape[-1] == b.shape[-1])
+    return [(*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-2])]
+
+
+define("_cdist_forward", Record(shapes=_distances_shapes, for_export=_distances))
 define("_pdist_forward", Record(for_export=_distances_within))

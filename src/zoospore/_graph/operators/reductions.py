@@ -209,7 +209,7 @@ def _var(
 ) -> Expr:
     axes = x.axes(dim)
     centred = x - x.mean(axes)
-    divisor = max(x.count(axes) - (1 if correction is None else correction), 0)
+    divisor = x.like(x.count(axes) - (1 if correction is None else correction)).apply("maximum", 0)
     return ((centred * centred).reduce("sum", axes) / divisor).reshape(out.shape)
 
 

@@ -128,12 +128,12 @@ def _export_put_rows(
     w: Writer, out: TensorType, x: Term, indices: Sequence[Term | None], new: Term, accumulate: bool = False
 ) -> Term:
     index, *others = indices
-    is_plain = index and not others and index.rank == 1 and index.dtype in (torch.int32, torch.int64)
-    if not (index and is_plain and new.shape == (*index.shape, *x.shape[1:])):
+    if not index or others or index.rank != 1 or index.dtype not in (torch.int32, torch.int64):
         raise Unsupported("it is covered for whole rows only")
     if accumulate and (x.dtype is torch.bool or x.dtype.itemsize == 2):
         raise Unsupported("it does not add in this dtype")
-    index = index.to(torch.int64)
+    shape = (*index.shape, *x.shape[1:])
+    index, new = index.to(torch.int64), new if new.shape == shape else w.expand(new, shape)
     return w.put(x, w.where(index.apply("lt", 0), index + x.shape[0], index, index.dtype), new, accumulate)
 
 

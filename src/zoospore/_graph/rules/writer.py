@@ -144,26 +144,32 @@ class Writer(ABC):
             self._axes, self._computed = outer
 
     def measured(self, x: Term) -> Term:
-        """Notes that its sizes can be read from it."""
+        """Notes that its sizes can be read from it. A loop gives an unknown one a new value each time."""
         for axis, size in enumerate(x.shape):
-            if type(size) is not int:
-                self._axes.setdefault(size, (x, axis))
+            if isinstance(size, Size) and (size.unknowns or size not in self._axes):
+                self._axes[size] = x, axis
         return x
+
+    def name_size(self, size: int, x: Term) -> None:
+        """Notes that a size is the value of this tensor."""
+        self._computed[size] = self.as_number(x)
 
     def number(self, size: int) -> Term:
         """A `Size` in the format's own form of an int."""
-        if size not in self._computed:
-            try:
-                self._computed[size] = self._polynomial(size)
-            except Unsupported:
-                if size not in self._axes:
-                    raise
-                self._computed[size] = self.length(*self._axes[size])
-        return self._computed[size]
+        assert isinstance(size, Size)
+        if size in self._computed:
+            return self._computed[size]
+        try:
+            found = self._polynomial(size)
+        except Unsupported:
+            if size not in self._axes:
+                raise
+            found = self.length(*self._axes[size])
+        if not size.unknowns:
+            self._computed[size] = found
+        return found
 
-    def _polynomial(self, size: int) -> Term:
-        if not isinstance(size, Size):
-            raise Unsupported("it needs the number of a loop's iterations")
+    def _polynomial(self, size: Size) -> Term:
         total: Term | None = None
         for (first, *others), factor in (term for term in size.terms.items() if term[0]):
             if not others and of_atom(first) is size:
@@ -206,7 +212,7 @@ class Writer(ABC):
             return value.to(dtype)
         if isinstance(value, Real):
             return self._real(value).to(dtype)
-        if not isinstance(value, int | float):
+        if isinstance(value, Size):
             return self.as_tensor(self.number(value)).to(dtype)
         if (key := (repr(value), dtype)) not in self._scalars:
             exact = torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
@@ -297,6 +303,10 @@ class Writer(ABC):
     @abstractmethod
     def put_along(self, x: Term, indices: Term, new: Term, axis: int, how: str | None) -> Term:
         """The inverse of `take_along`. `how` is Sum, Prod, Max or Min, or None to replace."""
+
+    @abstractmethod
+    def nonzero(self, mask: Term) -> Term:
+        """A row of coordinates for each element that holds."""
 
     @abstractmethod
     def order(self, x: Term, axis: int, descending: bool, count: int | None = None) -> Term:

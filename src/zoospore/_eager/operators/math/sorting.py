@@ -8,7 +8,7 @@ import torch
 
 from zoospore._core import checks, promotion, staging
 from zoospore._core.holder import unwrap, wrap
-from zoospore._core.shapes import depends_on_values
+from zoospore._core.shapes import are_known
 from zoospore._eager.operators.math import reduction
 from zoospore._eager.operators.shape import writes
 
@@ -44,7 +44,7 @@ def msort(input: Tensor) -> Tensor:
 
 def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor:
     """The first `count` positions of a stable sort of the last axis."""
-    if depends_on_values(keys.shape[-1] + count) or keys.shape[-1] <= count + 1 or not count:
+    if not are_known([keys.shape[-1], count]) or keys.shape[-1] <= count + 1 or not count:
         return keys.argsort(dim=-1, descending=largest, stable=True)[..., :count]
     if count == 1 and largest:
         return keys.argmax(-1, True)
