@@ -19,7 +19,7 @@ _calls = itertools.count()
 
 
 @staging.opaque
-def _with_payloads(value: Any, payloads: Sequence[torch.Tensor]) -> Any:
+def with_payloads(value: Any, payloads: Sequence[torch.Tensor]) -> Any:
     remaining = iter(payloads)
     return nested.map_leaves(lambda leaf: wrap(next(remaining)) if isinstance(leaf, Tensor) else leaf, value)
 
@@ -51,9 +51,9 @@ def call_with_rule(
     def backward(
         saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]
     ) -> list[torch.Tensor | None]:
-        given = _with_payloads(args, saved)
-        made = _with_payloads(outputs, saved[len(inputs) + len(weights) :])
-        result = staging.callee(bprop)(*given, made, _with_payloads(outputs, cotangents), **kwargs)
+        given = with_payloads(args, saved)
+        made = with_payloads(outputs, saved[len(inputs) + len(weights) :])
+        result = staging.callee(bprop)(*given, made, with_payloads(outputs, cotangents), **kwargs)
         by_weight: dict[Tensor, Tensor] = {}
         if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict):
             result, by_weight = result
@@ -67,7 +67,7 @@ def call_with_rule(
         return [None if gradient is None else unwrap("bprop", gradient, "result") for gradient in gradients]
 
     operands = [tensor._data for tensor in (*inputs, *weights)]
-    return _with_payloads(outputs, with_gradient([t._data for t in tensors_in(outputs)], operands, backward))
+    return with_payloads(outputs, with_gradient([t._data for t in tensors_in(outputs)], operands, backward))
 
 
 @staging.opaque
@@ -78,7 +78,7 @@ def with_gradient_hook(value: Any, hook: Callable[[tuple[Tensor, ...]], Any], al
         return on_copies(lambda gradients: _replaced(gradients, hook(gradients)), cotangents)
 
     payloads = [tensor._data for tensor in tensors_in(value)]
-    return _with_payloads(value, with_gradient(payloads, payloads, backward, alone))
+    return with_payloads(value, with_gradient(payloads, payloads, backward, alone))
 
 
 def _replaced(gradients: _Gradients, result: object) -> _Gradients:

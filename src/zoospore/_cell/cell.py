@@ -38,6 +38,7 @@ class Cell(CellState):
     _precision: Type | None = None
     #: True for layers whose kernels take float32 weights and statistics with inputs of any float dtype.
     _keeps_weight_dtype = False
+    _amp_strategy: Callable[[Cell], None] | None = None
     _phase = "train"
     #: Set once `phase` has been one of the program's own.
     _phases: Phases | None = None
@@ -272,6 +273,16 @@ class Cell(CellState):
         """Makes this Cell and all below it compute in a float dtype. The Parameters keep their own."""
         checks.one_of("to_float", "dst_type", dst_type, _PRECISIONS.values())
         return self.add_flags_recursive(**{flag: dtype is dst_type for flag, dtype in _PRECISIONS.items()})
+
+    @property
+    def amp_strategy(self) -> Callable[[Cell], None] | None:
+        """A choice of mixed precision, which is applied to this Cell when it is assigned."""
+        return self._amp_strategy
+
+    @amp_strategy.setter
+    def amp_strategy(self, strategy: Callable[[Cell], None]) -> None:
+        strategy(self)
+        self._amp_strategy = strategy
 
     def cast_inputs(self, inputs: Any, dst_type: Type) -> Any:
         """`inputs` with its float Tensors in `dst_type`."""

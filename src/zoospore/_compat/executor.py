@@ -1,8 +1,22 @@
-"""What programs call on MindSpore's private `_pynative_executor`."""
+"""What programs ask of MindSpore's private executors, such as `_pynative_executor`."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
-from zoospore._core import devices, staging, tape
+from zoospore._core import context, devices, staging, tape
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def get_mode() -> int:
+    return int(context.get_context("mode"))
+
+
+def forbid_reuse(func: _Function) -> _Function:
+    """Asks that two calls of a random function in a graph draw apart, as they always do here."""
+    return func
 
 
 def sync() -> None:

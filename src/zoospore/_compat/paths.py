@@ -12,6 +12,7 @@ from zoospore._compat.modules import SUBMODULES
 #: A path below the package, and the modules whose names it offers, of which a later one overrides.
 #: Those that offer the names of their own package are in `SUBMODULES`.
 PATHS = {
+    "_c_expression.amp": "_compat.amp_strategies",
     "_checkparam": "_compat.checkparam",
     "_profiler": "profiler._marks",
     "common.api": "",
@@ -37,6 +38,9 @@ NAMES = {
     "_checkparam.Rel": "_checkparam",
     "_checkparam.Validator": "_checkparam",
     "_extends.cell_attr_register": "lazy_inline",
+    "common._Function": "_compat.autograd.Function",
+    "common._grad_function._Function": "_compat.autograd.Function",
+    "common.api._function_forbid_reuse": "_compat.executor.forbid_reuse",
     "common.api._pynative_executor": "_compat.executor",
     "common.initializer._assignment": "_eager.tensor.initializers.assign",
     "common.initializer._calculate_correct_fan": "_eager.tensor.initializers.fan",
@@ -44,6 +48,7 @@ NAMES = {
     "common.initializer._calculate_gain": "_eager.tensor.initializers.gain",
     "communication._comm_helper.GlobalComm": "communication.GlobalComm",
     "communication._comm_helper._is_initialized": "ops.is_initialized",
+    "context._get_mode": "_compat.executor.get_mode",
     "dataset.transforms.py_transforms.OneHotOp": "_compat.py_transforms.OneHotOp",
     "dataset.vision.py_transforms_util.adjust_brightness": "dataset.vision._enhancing.brightness",
     "dataset.vision.py_transforms_util.adjust_contrast": "dataset.vision._enhancing.contrast",
@@ -70,9 +75,12 @@ NAMES = {
     "ops.function.nn_func._in_projection_packed": "_compat.attention.project_packed",
     "ops.function.nn_func._inner_dropout": "_compat.attention.dropout",
     "ops.function.nn_func._inner_pad": "_compat.attention.pad",
+    "ops.function.nn_func._interploate_ext_make_tuple": "_compat.resizing.per_spatial_axis",
+    "ops.function.nn_func._interpolate_ext_scale_factor_convert_size": "_compat.resizing.scaled_size",
     "ops.function.nn_func.linear": "_compat.attention.linear",
     "ops.function.nn_func.multi_head_attention_forward": "_compat.attention.multi_head_attention_forward",
     "ops.function.nn_func.pad_ext": "mint.nn.functional.pad",
+    "ops.auto_generate.AdamW": "_compat.optimizers.AdamW",
     "ops.primitive._primexpr": "constexpr",
     "train.ParallelMode": "ParallelMode",
     "train._utils._make_directory": "train._callbacks.saving.made_directory",
