@@ -251,7 +251,7 @@ def test_products_and_jacobians(mode):
     blocks = np.diag(3 * x**2 * w.sum()), np.outer(x**3, np.ones(3)), np.zeros((2, 3)), 2 * np.eye(2, 3)
     forward = blocks[0] @ w + blocks[1] @ x, blocks[3] @ x
     backward = w @ blocks[0], w @ blocks[1] + x[:2] @ blocks[3]
-    assert_close(mode(each)(X, W), (forward, backward, blocks, blocks))
+    assert_close(mode(each)(X, W), (forward, backward, *[(blocks[:2], blocks[2:])] * 2))
 
 
 class Tenfold(nn.Cell):

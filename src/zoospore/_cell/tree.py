@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from zoospore._cell.registry import Registry
@@ -48,6 +49,15 @@ class CellTree:
     def param_prefix(self) -> str:
         """This Cell's path, as `update_cell_prefix` on a Cell above it found it."""
         return self._param_prefix
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A slot would hide the Parameter or child of its name, which lies in the instance's dict.
+        for name in [name for name, member in vars(cls).items() if isinstance(member, MemberDescriptorType)]:
+            delattr(cls, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -9,6 +9,7 @@ from importlib.metadata import Distribution, DistributionFinder
 from pathlib import Path
 from types import ModuleType
 
+from zoospore._compat import numpy_names
 from zoospore._compat.paths import hidden_modules
 
 #: Holds a `mindspore.py` that installs the alias. It is on no path until `install` puts it there.
@@ -67,6 +68,7 @@ def install() -> None:
         for name in list(filter(_is_aliased, sys.modules)):
             del sys.modules[name]
         sys.meta_path.insert(0, _Finder())
+    numpy_names.restore()
     sys.modules["mindspore"] = _own_module("mindspore")
     # Importing one of these would put it in the place of the function of the same name.
     for path in hidden_modules():

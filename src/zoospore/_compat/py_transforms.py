@@ -1,6 +1,7 @@
 """Where the older `vision.py_transforms` differs from `vision`: Pillow images, then (C, H, W) arrays."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ __all__ = ["Cutout", "Decode", "Normalize", "NormalizePad", "RgbToBgr"]
 
 #: What users' own transforms say when they get something other than a Pillow image.
 NOT_PILLOW = "Expected a PIL image, but got {}. Use Decode(to_pil=True) or ToPIL() first."
+
+
+class Implementation(IntEnum):
+    """Programs set a transform's `implementation` to this. Here its input decides: an array or an image."""
+
+    C = 0
+    PY = 1
 
 
 def is_pil(img: Any) -> bool:

@@ -164,6 +164,10 @@ def _unit_vectors(tensors: Sequence[Tensor]) -> list[Tensor]:
     ]
 
 
+def _lone(items: Sequence[object]) -> object:
+    return items[0] if len(items) == 1 else tuple(items)
+
+
 def _jacobian(fn: Function, grad_position: Any, has_aux: bool, forward: bool) -> Function:
     positions = check_positions(grad_position)
 
@@ -186,22 +190,23 @@ def _jacobian(fn: Function, grad_position: Any, has_aux: bool, forward: bool) ->
         rows = [
             shapes.split(t, [s.size for s in seeded]) for t in _Mapped(product, 0, 0)(*_unit_vectors(seeded))
         ]
-        blocks = tuple(
-            (rows[o][i].reshape(x.size, y.size).T if forward else rows[i][o]).reshape(*y.shape, *x.shape)
-            for o, y in enumerate(outputs)
-            for i, x in enumerate(inputs)
-        )
-        found = blocks[0] if len(blocks) == 1 else blocks
+
+        def block(o: int, i: int) -> Tensor:
+            x, y = inputs[i], outputs[o]
+            flat = rows[o][i].reshape(x.size, y.size).T if forward else rows[i][o]
+            return flat.reshape(*y.shape, *x.shape)
+
+        found = _lone([_lone([block(o, i) for i in range(len(inputs))]) for o in range(len(outputs))])
         return (found, creation.stop_gradient(aux[0] if len(aux) == 1 else aux)) if has_aux else found
 
     return CompiledFunction(jacobian, name="jacfwd" if forward else "jacrev")
 
 
 def jacfwd(fn: Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False) -> Function:
-    """The Jacobian, one input element at a time. Several blocks come as a flat tuple, output by output."""
+    """The Jacobian, one input element at a time. Several blocks are indexed by output, then by input."""
     return _jacobian(fn, grad_position, has_aux, forward=True)
 
 
 def jacrev(fn: Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False) -> Function:
-    """The Jacobian, one output element at a time. Several blocks come as a flat tuple, output by output."""
+    """The Jacobian, one output element at a time. Several blocks are indexed by output, then by input."""
     return _jacobian(fn, grad_position, has_aux, forward=False)

@@ -56,8 +56,8 @@ class Dataset(Stream):
         self.num_parallel_workers, self.cache = num_parallel_workers, cache
         self._input_indexs: Any = self.children[0].input_indexs if self.children else ()
 
-    def _then(self, kind: type[_D], step: Step, *others: Dataset) -> _D:
-        made = kind([self, *others])
+    def _then(self, kind: type[_D], step: Step) -> _D:
+        made = kind([self])
         made._step = step
         return made
 
@@ -231,16 +231,14 @@ class Dataset(Stream):
     @recorded
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> ConcatDataset:
         """These rows, and then those of `datasets`, which have the same columns."""
-        others = _datasets("concat", datasets)
-        return self._then(ConcatDataset, ordering.Concat([part._step for part in (self, *others)]), *others)
+        return ConcatDataset([self, *_listed(datasets)])
 
     __add__ = concat
 
     @recorded
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """These columns beside those of `datasets`, for as long as all have rows."""
-        others = _datasets("zip", datasets)
-        return self._then(ZipDataset, ordering.Zip([part._step for part in (self, *others)]), *others)
+        return ZipDataset([self, *_listed(datasets)])
 
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Parts with no row in common, of these counts or fractions."""
@@ -318,6 +316,10 @@ class ConcatDataset(Dataset):
 
     _step: ordering.Concat
 
+    def __init__(self, datasets: Sequence[Dataset]) -> None:
+        super().__init__(_datasets("concat", datasets))
+        self._step = ordering.Concat([part._step for part in self.children])
+
     def use_sampler(self, sampler: Sampler) -> None:
         """Shards the rows, with a `DistributedSampler`, or interleaves the parts, with a `RandomSampler`."""
         self._step.use(sampler)
@@ -341,6 +343,10 @@ class TakeDataset(Dataset):
 
 class ZipDataset(Dataset):
     """What `zip` gives."""
+
+    def __init__(self, datasets: Sequence[Dataset]) -> None:
+        super().__init__(_datasets("zip", datasets))
+        self._step = ordering.Zip([part._step for part in self.children])
 
 
 def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:

@@ -31,6 +31,9 @@ _TYPES: dict[str, Any] = {
     # Programs register these beside the dense case. No value here has such a type.
     "MapTensor": (),
 }
+# A Python number has no width, so it matches every sized name of its kind.
+_TYPES |= {f"{kind}{bits}": int for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}
+_TYPES |= dict.fromkeys(("BFloat16", "Float16", "Float32", "Float64"), float)
 
 
 class MultitypeFuncGraph:

@@ -1,15 +1,18 @@
 """The gradient functions, which are compiled as a whole in GRAPH_MODE or around a compiled function."""
 
+import inspect
 from collections.abc import Callable, Hashable
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from zoospore._cell.calls import with_gradient_hook
+from zoospore._cell.cell import Cell
 from zoospore._core import staging
 from zoospore._core.custom_gradient import with_hook
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.autodiff import replay
 from zoospore._eager.autodiff.gradients import Function, Gradient, Weights, differentiate, weight_list
+from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit import fallback
 from zoospore._jit.jit import CompiledFunction, declaration_of, wants_graphs
@@ -81,7 +84,8 @@ def value_and_grad(
 class GradOperation:
     """Gradients by the first input, by all (`get_all`), by weights (`get_by_list`) or by both.
 
-    With `sens_param` the gradient of the output is the last argument, or the keyword `sens`.
+    With `sens_param` the gradient of the output is the last argument, or the keyword `sens`. If no weights
+    are given, they are the trainable Parameters of the Cell, or those that the function names.
     """
 
     def __init__(self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False) -> None:
@@ -93,10 +97,22 @@ class GradOperation:
         return _operation(fn, weights, self.get_all, self.get_by_list, self.sens_param)
 
 
+def _own_weights(fn: Function) -> list[Tensor]:
+    plain = fn if isinstance(fn, Cell) else inspect.unwrap(fn)
+    owners: list[object] = [getattr(plain, "__self__", plain)]
+    if isinstance(plain, FunctionType):
+        named = inspect.getclosurevars(plain)
+        owners = [*named.nonlocals.values(), *named.globals.values()]
+    found = [p for each in owners for p in (each.get_parameters() if isinstance(each, Cell) else [each])]
+    return list({id(p): p for p in found if isinstance(p, Parameter) and p.requires_grad}.values())
+
+
 @staging.opaque
 def _operation(
     fn: Function, weights: Weights, get_all: bool, get_by_list: bool, sens_param: bool
 ) -> Function:
+    if get_by_list and weights is None:
+        weights = _own_weights(fn)
     chosen, single = weight_list(weights) if get_by_list else [], isinstance(weights, Tensor)
 
     @staging.opaque

@@ -291,7 +291,7 @@ def no_init_parameters() -> Iterator[None]:
     yield
 
 
-_BY_NAME: dict[str, type[Initializer]] = {
+BY_NAME: dict[str, type[Initializer]] = {
     "zero": Zero,
     "zeros": Zero,
     "one": One,
@@ -299,15 +299,16 @@ _BY_NAME: dict[str, type[Initializer]] = {
     "uniform": Uniform,
     "normal": Normal,
     "truncatednormal": TruncatedNormal,
-    "xavieruniform": XavierUniform,
-    "xaviernormal": XavierNormal,
-    "heuniform": HeUniform,
-    "henormal": HeNormal,
+    "xavier_uniform": XavierUniform,
+    "xavier_normal": XavierNormal,
+    "he_uniform": HeUniform,
+    "he_normal": HeNormal,
     "identity": Identity,
     "dirac": Dirac,
     "orthogonal": Orthogonal,
-    "variancescaling": VarianceScaling,
+    "variance_scaling": VarianceScaling,
 }
+BY_NAME |= {name.replace("_", ""): kind for name, kind in BY_NAME.items()}
 
 
 def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float32) -> Tensor:
@@ -320,7 +321,8 @@ def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float3
             )
         return wrap(init._data)
     if isinstance(init, str):
-        init = _BY_NAME[checks.one_of("initializer", "init", init.lower().replace("_", ""), _BY_NAME)]()
+        name = init.lower() if init.lower() in BY_NAME else init.lower().replace("_", "")
+        init = BY_NAME[checks.one_of("initializer", "init", name, BY_NAME)]()
     elif isinstance(init, Real):
         init = Constant(init)
     if not isinstance(init, Initializer) or sizes is None:

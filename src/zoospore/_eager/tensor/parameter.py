@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -22,6 +23,26 @@ def _own_copy(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     if isinstance(data, Tensor):
         payload = staging.detach(payload).clone(memory_format=torch.contiguous_format)
     return payload
+
+
+class ParameterInfo:
+    """A Parameter's name and flags, apart from its values. Reads and writes go through to `obj`."""
+
+    FIELDS = ("name", "requires_grad", "layerwise_parallel", "parallel_optimizer", "comm_fusion", "key")
+    obj: object
+
+    def __init__(self, obj: object) -> None:
+        vars(self)["obj"] = obj
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(vars(self).get("obj"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.obj, name, value)
+
+    def clone(self) -> ParameterInfo:
+        """A copy that belongs to no Parameter."""
+        return ParameterInfo(SimpleNamespace(**{name: getattr(self, name) for name in self.FIELDS}))
 
 
 class Parameter(Tensor):
@@ -79,6 +100,16 @@ class Parameter(Tensor):
     @data.setter
     def data(self, value: Any) -> None:
         self.set_data(value)
+
+    @property
+    def param_info(self) -> ParameterInfo:
+        """The name and flags. Optimizers assign a clone of a weight's to its state."""
+        return ParameterInfo(self)
+
+    @param_info.setter
+    def param_info(self, info: ParameterInfo) -> None:
+        for name in ParameterInfo.FIELDS:
+            setattr(self, name, getattr(info, name))
 
     def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
         """This Parameter: initial values are drawn when it is made."""

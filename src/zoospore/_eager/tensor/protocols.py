@@ -24,7 +24,7 @@ from zoospore._eager.tensor.methods import method
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
-_COMPARABLE: Any = (Holder, int, float, complex, np.generic, list, tuple)
+_COMPARABLE: Any = (Holder, int, float, complex, np.generic)
 
 
 def _reflected(operator: Callable[[Any, Any], Tensor]) -> Callable[[Any, Any], Tensor]:

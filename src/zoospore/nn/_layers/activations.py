@@ -345,7 +345,7 @@ class LogSoftmaxExt(Cell):
         return activation.log_softmax_ext(input, self.dim)
 
 
-_BY_NAME: dict[str, type[Cell]] = {
+BY_NAME: dict[str, type[Cell]] = {
     "celu": CELU,
     "elu": ELU,
     "fast_gelu": FastGelu,
@@ -381,7 +381,7 @@ def get_activation(name: str | None, prim_name: str | None = None) -> Any:
     """A new activation layer from its name in lower case; None for None."""
     if name is None:
         return None
-    if name not in _BY_NAME:
+    if name not in BY_NAME:
         operator = prim_name or "get_activation"
-        raise KeyError(f"For '{operator}', the activation must be one of {list(_BY_NAME)}, but got {name!r}.")
-    return _BY_NAME[name]()
+        raise KeyError(f"For '{operator}', the activation must be one of {list(BY_NAME)}, but got {name!r}.")
+    return BY_NAME[name]()

@@ -35,6 +35,9 @@ class TrainOneStepCell(Cell):
     It does not switch the network to training; call `set_train()`.
     """
 
+    #: Subclasses read this. To end a run between two steps, use the callback `OnRequestExit`.
+    use_graceful_exit = False
+
     def __init__(
         self, network: Cell, optimizer: Any, sens: float | None = None, return_grad: bool = False
     ) -> None:

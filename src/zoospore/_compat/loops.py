@@ -1,0 +1,47 @@
+"""The private parts of `Model`'s loop, which libraries use in loops of their own."""
+
+from typing import TypeVar
+
+from zoospore._compat import executor
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore.train import Callback, Model, RunContext
+
+_T = TypeVar("_T")
+_training_dataset: object = None
+
+
+class StepSync(Callback):
+    """Waits for the device after each step, so that later callbacks time it rightly."""
+
+    def step_end(self, run_context: RunContext) -> None:
+        executor.sync()
+
+
+def as_tuple(inputs: _T) -> _T | tuple[_T]:
+    """A lone Tensor as a row of one column."""
+    return (inputs,) if isinstance(inputs, Tensor) else inputs
+
+
+def set_training_dataset(dataset: object) -> None:
+    global _training_dataset
+    _training_dataset = dataset
+
+
+def get_training_dataset() -> object:
+    return _training_dataset
+
+
+class ConvertModelUtils:
+    @staticmethod
+    def convert_to_thor_model(
+        model: Model,
+        network: object,
+        loss_fn: object = None,
+        optimizer: object = None,
+        *_: object,
+        **__: object,
+    ) -> Model:
+        """Only the THOR optimizer needs another Model, so programs call this whichever they use."""
+        if type(optimizer).__name__ in ("ThorAscend", "ThorGpu"):
+            raise NotImplementedError("zoospore does not offer training with THOR.")
+        return model

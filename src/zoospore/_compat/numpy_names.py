@@ -1,0 +1,51 @@
+"""MindSpore needs NumPy 1, so its programs use names that NumPy 2 has dropped."""
+
+import numpy as np
+import numpy.typing as npt
+
+
+def _in1d(
+    ar1: npt.ArrayLike, ar2: npt.ArrayLike, assume_unique: bool = False, invert: bool = False
+) -> npt.NDArray[np.bool_]:
+    return np.isin(ar1, ar2, assume_unique, invert).ravel()
+
+
+def _asfarray(a: npt.ArrayLike, dtype: npt.DTypeLike = np.float64) -> npt.NDArray[np.generic]:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+#: A name of NumPy 1, and what NumPy 2 calls it.
+_RENAMED = {
+    "Inf": "inf",
+    "Infinity": "inf",
+    "NAN": "nan",
+    "NaN": "nan",
+    "PINF": "inf",
+    "alltrue": "all",
+    "bool8": "bool_",
+    "cfloat": "complex128",
+    "complex_": "complex128",
+    "cumproduct": "cumprod",
+    "float_": "float64",
+    "infty": "inf",
+    "int0": "intp",
+    "longfloat": "longdouble",
+    "mat": "asmatrix",
+    "product": "prod",
+    "round_": "round",
+    "row_stack": "vstack",
+    "sometrue": "any",
+    "string_": "bytes_",
+    "trapz": "trapezoid",
+    "unicode_": "str_",
+}
+
+
+def restore() -> None:
+    """Adds those that this NumPy lacks. Nothing that it has is changed."""
+    present = vars(np)
+    former: dict[str, object] = {old: present[new] for old, new in _RENAMED.items() if new in present}
+    former |= {kind.__name__: kind for kind in (complex, float, int, object, str)}
+    former |= {"NINF": -np.inf, "asfarray": _asfarray, "in1d": _in1d}
+    for name, value in former.items():
+        present.setdefault(name, value)
