@@ -17,8 +17,8 @@ __all__ = [
     "args_type_check", "check", "check_bool", "check_equal_int", "check_float", "check_float_range",
     "check_int", "check_int_range", "check_is_float", "check_is_int", "check_is_number", "check_isinstance",
     "check_non_negative_float", "check_non_negative_int", "check_number", "check_number_range",
-    "check_positive_float", "check_positive_int", "check_string", "check_type_name", "check_value_type",
-    "triple", "twice",
+    "check_positive_float", "check_positive_int", "check_string", "check_subclass", "check_type_name",
+    "check_value_type", "triple", "twice",
 ]
 # fmt: on
 
@@ -164,6 +164,10 @@ def check_type_name(arg_name: Name, arg_type: _T, valid_types: Any, prim_name: N
     element = getattr(arg_type, "element_type", lambda: arg_type)()
     check(arg_name, element, "", choices, IN, prim_name, TypeError)
     return arg_type
+
+
+def check_subclass(arg_name: Name, type_: object, template_types: object, prim_name: Name) -> None:
+    check_type_name(arg_name, type_, template_types, prim_name)
 
 
 def twice(m: Any) -> tuple[int, ...]:

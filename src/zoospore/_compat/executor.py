@@ -35,3 +35,7 @@ def set_enable_grad(flag: bool) -> None:
     staging.eager_only("the recording of gradients is switched by hand")
     tape.state.tape.paused = not flag
     torch.set_grad_enabled(flag)
+
+
+def set_async_for_graph(flag: bool) -> None:
+    """Lets a graph's call return before the device is done, as it always may here."""

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 from zoospore import mint, ops
 from zoospore._compat import primitives
+from zoospore._eager.operators.linalg import grouped, quantised
+from zoospore._eager.operators.nn import gating, routing
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
 
@@ -27,7 +29,7 @@ _CLASS_FORMS = """
     Hardtanh HistcExt IFFT IFFT2 IFFTN IFFTShift IHFFT IHFFT2 IHFFTN IRFFT IRFFT2 IRFFTN ImagView IndexAddExt
     IndexFillScalar IndexFillTensor IndexSelect IsNegInf KLDiv Kthvalue L1LossExt LeakyReLUExt LinSpaceExt
     Log10 Log2 LogAddExp LogAddExp2 LogSumExp MSELossExt MaskedFillScalar MatMulExt MatmulReduceScatter Max
-    MaxUnpool2DExt MeanExt MedianExt Min MishExt Mm MoeInitRoutingV2 MoeTokenPermute MoeTokenUnpermute Mv
+    MaxUnpool2DExt MeanExt MedianExt Min MishExt Mm MoeTokenPermute MoeTokenUnpermute Mv
     Nansum Narrow NarrowView NewEmpty NewFull NewOnes NewZeros Norm OnesLikeExt Outer PixelShuffle
     PowScalarTensor PowTensorScalar ProdExt RFFT RFFT2 RFFTFreq RFFTN RealView RemainderScalarTensor
     RemainderTensorScalar RemainderTensorTensor Repeat RepeatInterleaveInt RepeatInterleaveTensor
@@ -59,6 +61,18 @@ _RENAMED: dict[str, Function] = {
     "Muls": mint.mul,
     "SplitWithSize": mint.split,
     "SplitWithSizeView": mint.split,
+}
+#: Class forms of Ascend's fused operators, whose functions are in no public module.
+_FUSED: dict[str, Function] = {
+    "DynamicQuantExt": quantised.dynamic_quant_ext,
+    "FusedAddTopKDiv": gating.fused_add_topk_div,
+    "GroupedMatmulV2": grouped.grouped_matmul_v2,
+    "GroupedMatmulV4": grouped.grouped_matmul_v4,
+    "MoeComputeExpertTokens": routing.moe_compute_expert_tokens,
+    "MoeFinalizeRouting": routing.moe_finalize_routing,
+    "MoeGatingTopKSoftmax": gating.moe_gating_top_k_softmax,
+    "MoeInitRouting": routing.moe_init_routing,
+    "QuantV2": quantised.quant_v2,
 }
 
 
@@ -107,6 +121,7 @@ def names() -> dict[str, object]:
     spelled = {name.replace("_", ""): name for name in functions if not name.endswith("_")}
     spelled |= {"inplace" + name.replace("_", ""): name for name in functions if name.endswith("_")}
     forms = {kind: (_snake_case(kind), function) for kind, function in _RENAMED.items()}
+    forms |= {kind: (function.__name__, function) for kind, function in _FUSED.items()}
     for kind in _CLASS_FORMS.split():
         stem = _VARIANT.sub("", kind, 1)
         name = spelled[stem.lower()]

@@ -40,3 +40,7 @@ def lower_listed(
 
 def lower_unlisted(network: Cell, black_list: Sequence[type], dtype: Type) -> Cell:
     return amp.custom_mixed_precision(network, black_list=black_list, dtype=dtype)
+
+
+def set_cur_net(net: Cell) -> None:
+    """Names the network that Ascend copies its weights back to before a save. Ours always holds them."""

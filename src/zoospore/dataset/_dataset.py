@@ -127,8 +127,6 @@ class Dataset(Stream):
             where = placing.for_users("batch", num_parallel_workers, bool(processes))
             function = _function("batch", "per_batch_map", function)
             batch_map = batching.BatchMap(function, inputs, as_names(outputs) or inputs, *where)
-        elif outputs:
-            raise ValueError("For 'batch', 'output_columns' needs a 'per_batch_map'.")
         step = batching.Batch(self._step, batch_size, drop_remainder, batch_map, pad_info)
         return self._batched(step, batch_size, drop_remainder)
 

@@ -79,7 +79,7 @@ _records: dict[Op | str, Record] = {}
 def define(operators: str | Op, record: Record) -> None:
     """A string lists ATen's operators: `max` for every overload, `max.dim` for one, `max_*` for a prefix.
 
-    The most specific record counts, alone.
+    The most specific record counts, alone. An operator that `_eager` defines is `zoospore::name`.
     """
     keys: Sequence[Op | str] = operators.split() if isinstance(operators, str) else [operators]
     for key in keys:
@@ -96,7 +96,7 @@ def record_of(op: Op) -> Record:
         return replace(record, types=types, effects=op.effects, takes_any_layout=True)
     if op.namespace != "aten":
         effects = Effect.COLLECTIVE if op in COLLECTIVES else Effect.NONE
-        return _records.get(op, Record(effects=effects, may_raise=always))
+        return _records.get(op) or _records.get(op.name(), Record(effects=effects, may_raise=always))
     name = op.overloadpacket.__name__
     keys = [op, op.__name__, name, *(f"{name[:end]}*" for end in range(len(name), 0, -1))]
     record = next((_records[key] for key in keys if key in _records), Record())

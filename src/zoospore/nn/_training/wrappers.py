@@ -151,12 +151,15 @@ def _moved(x: Tensor, source: int, destination: int) -> Tensor:
     return x.transpose((*order[:destination], source, *order[destination:]))
 
 
-def _summed_over_pieces(operator: str, network: Cell, inputs: tuple[Tensor, ...], count: int) -> Any:
+def piece_of_batch(operator: str, inputs: tuple[Tensor, ...], count: int, at: int) -> tuple[Tensor, ...]:
     for each in inputs:
         if not each.ndim or each.shape[0] % count:
             raise ValueError(f"For '{operator}', an input of shape {each.shape} has no {count} equal pieces.")
-    pieces = [each.reshape((count, -1, *each.shape[1:])) for each in inputs]
-    outputs = [network(*[piece[at] for piece in pieces]) for at in range(count)]
+    return tuple(each.reshape((count, -1, *each.shape[1:]))[at] for each in inputs)
+
+
+def _summed_over_pieces(operator: str, network: Cell, inputs: tuple[Tensor, ...], count: int) -> Any:
+    outputs = [network(*piece_of_batch(operator, inputs, count, at)) for at in range(count)]
     return sum(outputs[1:], outputs[0])
 
 

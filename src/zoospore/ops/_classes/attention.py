@@ -49,7 +49,9 @@ class FlashAttentionScore(Primitive):
             self.name,
             (query, key, value),
             (self.head_num, self.input_layout, actual_seq_qlen, actual_seq_kvlen),
-            *flash_attention.masking_and_shift(self.name, real_shift, attn_mask, padding_mask, band, prefix),
+            *flash_attention.masking_and_shift(
+                self.name, real_shift, attn_mask, padding_mask, band, prefix, self.input_layout
+            ),
             self.scale_value,
             (self.keep_prob, drop_mask),
             with_statistics=True,

@@ -16,6 +16,7 @@ from zoospore._core.notices import warn_once
 from zoospore._distributed import groups
 from zoospore.train import _background
 from zoospore.train._callbacks.base import Callback, RunContext, step_in_epoch
+from zoospore.train._callbacks.folder import CheckpointManager
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._checkpoints import FileName, load_checkpoint, save_checkpoint
 
@@ -65,6 +66,11 @@ class ModelCheckpoint(Callback):
         self._last_time = self._last_time_for_keep = time.time()
         self._removable: list[str] = []
         self._running: Any = None
+        self._append_dict = dict(self._config.append_dict or {})
+        # For subclasses that do the saving themselves.
+        self._manager, self._need_flush_from_cache = CheckpointManager(self._config.format), True
+        self._append_epoch_num = self._append_dict.get("epoch_num", 0)
+        self._append_step_num = self._append_dict.get("step_num", 0)
 
     @property
     def latest_ckpt_file_name(self) -> str:
@@ -87,6 +93,10 @@ class ModelCheckpoint(Callback):
         if any(error) and self._config.exception_save and state and state.cur_step_num:
             self._write(state, "_breakpoint")
             _background.wait()
+
+    def _flush_from_cache(self, cb_params: object) -> None:
+        """No Parameter here has newer values in a cache, so there is no need to ask again."""
+        self._need_flush_from_cache = False
 
     def _check_save_ckpt(self, cb_params: Any, force_to_save: bool) -> bool:
         if steps := self._config.save_checkpoint_steps:
@@ -119,7 +129,7 @@ class ModelCheckpoint(Callback):
             self._prefix = _unused_prefix(os.path.dirname(path), self._asked_prefix)
             path = self._path(state, remark)
         self._written.add(path)
-        appended = dict(config.append_dict or {})
+        appended = dict(self._append_dict)
         for counter, done in {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}.items():
             if counter in appended:
                 appended[counter] = appended[counter] + done

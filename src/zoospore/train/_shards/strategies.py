@@ -49,7 +49,7 @@ def _reading(operator: str, path: Path) -> Iterator[None]:
         raise ValueError(f"For '{operator}', {str(path)!r} cannot be loaded: {cause}.") from None
 
 
-def _tensor_map(entries: Sequence[int | Sequence[int]]) -> tuple[tuple[int, ...], ...]:
+def axes_in(entries: Sequence[int | Sequence[int]]) -> tuple[tuple[int, ...], ...]:
     nested = ([entry] if isinstance(entry, int) else entry for entry in entries)
     return tuple(tuple(axis for axis in axes if axis != -1) for axes in nested)
 
@@ -64,7 +64,7 @@ def _from_spec(spec: live.Spec, ranks: int) -> Layout:
     return Layout(tuple(devices[::-1]), tuple(tuple(strides.index(a.stride) for a in axes) for axes in spec))
 
 
-def _layout(operator: str, given: Any, ranks: int) -> Layout:
+def layout_of(operator: str, given: Any, ranks: int) -> Layout:
     """From a strategy file's message, a `parallel.Layout`, an entry of `Cell.parameter_layout_dict` in a job
     of so many `ranks`, or MindSpore's form of that: (device matrix, tensor map, slice shape, field, ...).
     """
@@ -75,7 +75,7 @@ def _layout(operator: str, given: Any, ranks: int) -> Layout:
     if isinstance(given, list | tuple) and len(given) >= 2:
         if len(given) > 5 and given[5]:
             raise NotImplementedError(f"For '{operator}', optimizer shards must come from a strategy file.")
-        return Layout(tuple(given[0]), _tensor_map(given[1]), fields=max([1, *given[3:4]]))
+        return Layout(tuple(given[0]), axes_in(given[1]), fields=max([1, *given[3:4]]))
     if not hasattr(given, "dev_matrix"):
         raise TypeError(
             f"For '{operator}', expected a layout from build_searched_strategy, but got {given!r}."
@@ -83,7 +83,7 @@ def _layout(operator: str, given: Any, ranks: int) -> Layout:
     maps = [list(axes.dim) for axes in given.tensor_map]
     return Layout(
         tuple(size for sizes in given.dev_matrix[:1] for size in sizes.dim),
-        _tensor_map(maps[0] if len(maps) == 1 else maps),
+        axes_in(maps[0] if len(maps) == 1 else maps),
         (given.opt_weight_shard_step and given.opt_weight_shard_size) or 1,
         tuple(size for sizes in given.param_split_shape[:1] for size in sizes.dim),
         max(given.field, 1),
@@ -101,7 +101,7 @@ class Strategy:
         for key, given in layouts.items():
             stage, name = staged.groups() if (staged := _STAGED.fullmatch(key)) else (0, key)
             with naming(operator, name):
-                layout = _layout(operator, given, ranks)
+                layout = layout_of(operator, given, ranks)
                 layout.check()
             self.layouts.setdefault(name, {})[int(stage)] = distinct.setdefault(layout, layout)
         self.stage_size = max((layout.ranks for layout in distinct), default=1)

@@ -53,6 +53,15 @@ def check_heads(operator: str, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor
         )
 
 
+def heads_of(operator: str, inputs: Sequence[torch.Tensor], layout: str, heads: int) -> list[torch.Tensor]:
+    """A query of so many heads, and a key and a value whose number of heads follows from their sizes."""
+    q = to_heads(operator, inputs[0], layout, checks.integer(operator, "head_num", heads, 1))
+    k = to_heads(operator, inputs[1], layout, size=q.shape[3])
+    v = to_heads(operator, inputs[2], layout, k.shape[1])
+    check_heads(operator, q, k, v)
+    return [q, k, v]
+
+
 def band_of(sparse_mode: int, lead: int, before: int, after: int) -> tuple[int, int]:
     """How far back and ahead a query sees. Modes from 3 on move the diagonal right by `lead`."""
     if sparse_mode not in (0, 4):

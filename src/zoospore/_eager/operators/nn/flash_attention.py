@@ -22,6 +22,7 @@ from zoospore._core.composites.attention import (
 from zoospore._core.holder import unwrap, unwrap_optional, wrap
 from zoospore._eager.operators.nn import attention
 from zoospore._eager.operators.nn.alignment import lengths_of
+from zoospore._eager.operators.nn.packed_attention import packed_attention
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
@@ -63,10 +64,7 @@ def _split(
     q, k, v = (unwrap(operator, x, "query, key and value") for x in inputs)
     if packed := layout == "TND":
         q, k, v, layout = q[None], k[None], v[None], "BSND"
-    q = attention.to_heads(operator, q, layout, checks.integer(operator, "head_num", heads, 1))
-    k = attention.to_heads(operator, k, layout, size=q.shape[3])
-    v = attention.to_heads(operator, v, layout, k.shape[1])
-    attention.check_heads(operator, q, k, v)
+    q, k, v = attention.heads_of(operator, (q, k, v), layout, heads)
     if not packed:
         if q_ends is not None or kv_ends is not None:
             raise ValueError(f"For '{operator}', the actual sequence lengths belong to layout TND alone.")
@@ -119,7 +117,7 @@ class Masking:
             checks.fits(self.operator, self.mask.shape, heads.scores)
             mask = self.mask._data.bool()
         if self.key_lengths is not None:
-            used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, len(heads.q), heads.q)
+            used = lengths_of(self.operator, "actual_seq_kvlen", self.key_lengths, heads.q.shape[0], heads.q)
             unused = heads.places()[1] >= used.reshape(-1, 1, 1, 1)
             mask = unused if mask is None else mask | unused
         lead = heads.k.shape[2] - heads.q.shape[2]
@@ -199,9 +197,16 @@ def fused_attention(
 ) -> list[Tensor]:
     """The attention and, `with_statistics`, its softmax's maxima and sums and an empty Tensor.
 
-    `arrangement` is the number of heads, the layout, and where the packed queries and keys end.
+    `arrangement` is the number of heads, the layout, and where the packed queries and keys end. Layout TH
+    has their lengths instead, and no statistics.
     """
     head_num, layout, q_ends, kv_ends = arrangement
+    if layout == "TH":
+        if dropout[0] != 1 or masking.prefix is not None:
+            raise NotImplementedError(f"For '{operator}', layout TH has neither dropout nor a prefix.")
+        band = attention.band_of(masking.sparse_mode, 0, masking.before, masking.after)
+        y = packed_attention(inputs, head_num, (q_ends, kv_ends), shift.given, masking.mask, scale, band)
+        return [y, *[wrap(y._data.new_zeros(0))] * 3 * with_statistics]
     if masking.boosted and layout != "TND":
         masking, q_ends, kv_ends = replace(masking, key_lengths=kv_ends), None, None
     problems = _split(operator, inputs, head_num, layout, q_ends, kv_ends)
@@ -233,12 +238,13 @@ def masking_and_shift(
     padding_mask: Tensor | None,
     band: tuple[int, int, int],
     prefix: Lengths,
+    layout: str,
 ) -> tuple[Masking, Shift]:
     """FlashAttentionScore adds `real_shift` before it scales the scores.
 
-    Under `infer_boost` it adds it afterwards, and in place of `attn_mask`.
+    Under `infer_boost`, which layout TH implies, it adds it afterwards, and in place of `attn_mask`.
     """
-    if not infer_boost.is_on():
+    if layout != "TH" and not infer_boost.is_on():
         return Masking(operator, attn_mask, padding_mask, *band, prefix), Shift(real_shift, 1)
     mask = attn_mask if real_shift is None else None
     return Masking(operator, mask, padding_mask, *band, prefix, boosted=True), Shift(real_shift, 0)
@@ -266,7 +272,7 @@ def flash_attention_score(
 ) -> Tensor:
     """`dropout(softmax(scalar_value * (query @ key.T + real_shift))) @ value`; a True mask hides."""
     name, band = "flash_attention_score", (sparse_mode, pre_tokens, next_tokens)
-    masking, shift = masking_and_shift(name, real_shift, attn_mask, padding_mask, band, prefix)
+    masking, shift = masking_and_shift(name, real_shift, attn_mask, padding_mask, band, prefix, input_layout)
     arrangement, dropout = (head_num, input_layout, actual_seq_qlen, actual_seq_kvlen), (keep_prob, drop_mask)
     return fused_attention(name, (query, key, value), arrangement, masking, shift, scalar_value, dropout)[0]
 

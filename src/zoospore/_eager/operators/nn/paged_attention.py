@@ -114,7 +114,9 @@ def paged_attention(
         message = f"For '{name}', 'q_seq_lens' must add up to the number of tokens in the query."
         ends = unless(counts, (counts < 0) | (counts.sum() != q.shape[0]), message).cumsum(0)
         # Programs pass a placeholder of any shape in a step that has no use for a mask.
-        if attn_mask is not None and (len(q) > len(table) or math.prod(attn_mask.shape[:-1]) == len(q)):
+        if attn_mask is not None and (
+            q.shape[0] > table.shape[0] or math.prod(attn_mask.shape[:-1]) == q.shape[0]
+        ):
             mask = (_by_token("attn_mask", attn_mask, q, keys) != 0) & (counts > 1).any()
         tokens = torch.arange(q.shape[0], device=q.device)
         owner = (tokens[:, None] >= ends[:-1]).sum(1)
@@ -168,3 +170,14 @@ def reshape_and_cache(
         if tokens is not None and cache is not None and slots.shape[0]:
             _store(tokens, cache, slots)
     return key
+
+
+def swap_cache(host: Tensor, device: Tensor, block_mapping: Tensor, is_device_to_host: bool) -> None:
+    """Copies pages from one cache to the other. Each row of `block_mapping` is a source and a target."""
+    name = "swap_cache"
+    source, target = (device, host) if is_device_to_host else (host, device)
+    pairs = checks.indices(name, unwrap(name, block_mapping, "block_mapping"))
+    checks.one_of(name, "block_mapping.shape[1:]", tuple(pairs.shape[1:]), [(2,)])
+    pages = checks.run(name, torch.index_select, source._data, 0, pairs[:, 0].to(source._data.device))
+    where = target._data.device
+    tape.write(target, lambda cache: cache.index_copy_(0, pairs[:, 1].to(where), pages.to(where)))

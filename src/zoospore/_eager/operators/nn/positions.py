@@ -44,19 +44,42 @@ def rotary_position_embedding(x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0
     )
 
 
+def _packed_positions(lengths: torch.Tensor, tokens: int, rows: int) -> torch.Tensor:
+    """Each token's place in its sequence; or its own number, if a table of so many `rows` is by token."""
+    numbers, ends = torch.arange(tokens, device=lengths.device), lengths.cumsum(0)
+    places = numbers - ((numbers[:, None] >= ends[:-1]) * lengths[:-1]).sum(1)
+    # A table of all positions may happen to be as long as the prompts together.
+    return torch.where(lengths.sum() == tokens, places, numbers) if rows == tokens else places
+
+
+def _rows_of_tables(operator: str, x: torch.Tensor, rows: int, given: Tensor) -> torch.Tensor | None:
+    """Which rows the tokens take in formats 2 and 3; None if each has its own."""
+    checks.rank(operator, x, 2, 3)
+    tokens = math.prod(x.shape[:-1])
+    if x.ndim == 3 and x.shape[0] != 1:
+        return None if rows == tokens else torch.arange(x.shape[1], device=x.device)
+    lengths = checks.indices(operator, unwrap(operator, given, "position_ids")).flatten()
+    return None if rows == tokens == lengths.shape[0] else _packed_positions(lengths, tokens, rows)
+
+
 def apply_rotary_pos_emb(
     query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, position_ids: Tensor, cos_format: int
 ) -> tuple[Tensor, Tensor]:
     """Rotates every head of a query and a key, each (batch, position, features) or (token, features).
 
-    The tables are indexed by `position_ids` in formats 0 and 1, and have a row for each token in formats
-    2 and 3. The odd formats pair neighbouring features.
+    The tables are indexed by `position_ids` in formats 0 and 1. In formats 2 and 3 they have a row for each
+    token or else for each position, and `position_ids` holds the lengths of packed sequences. The odd
+    formats pair neighbouring features.
     """
     name = "ApplyRotaryPosEmb"
     tables = [unwrap(name, table, "cos and sin") for table in (cos, sin)]
     tables = [table.reshape(-1, table.shape[-1]) for table in tables]
+    places: torch.Tensor | None
     if cos_format < 2:
         places = checks.indices(name, unwrap(name, position_ids, "position_ids")).flatten()
+    else:
+        places = _rows_of_tables(name, unwrap(name, query, "query"), tables[0].shape[0], position_ids)
+    if places is not None:
         tables = [lookups.entries(name, table, 0, places) for table in tables]
     count, size = tables[0].shape
 

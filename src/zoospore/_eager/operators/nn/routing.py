@@ -123,3 +123,57 @@ def moe_init_routing_v2(
         wrap(torch.where(seat < expert_capacity, experts * expert_capacity + seat, -1).int()),
     )
     return (*results, wrap(counts.int())) if expert_tokens_before_capacity_flag else results
+
+
+def moe_init_routing(
+    x: Tensor, row_idx: Tensor, expert_idx: Tensor, active_num: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The tokens' copies sorted by expert, the place of each number of `row_idx`, and the sorted experts."""
+    name = "moe_init_routing"
+    tokens, experts, each = _choices(name, x, expert_idx)
+    checks.one_of(name, "row_idx.shape", row_idx.shape, [expert_idx.shape])
+    order = experts.argsort(stable=True)
+    numbers = checks.indices(name, unwrap(name, row_idx, "row_idx")).flatten()[order]
+    active = numbers[: checks.integer(name, "active_num", active_num, 0) * each]
+    copies = lookups.entries(name, tokens, 0, active % tokens.shape[0])
+    return wrap(copies), wrap(numbers.argsort().int()), wrap(experts[order].int())
+
+
+def moe_compute_expert_tokens(sorted_experts: Tensor, num_expert: int) -> Tensor:
+    """Where each expert's tokens end."""
+    name = "moe_compute_expert_tokens"
+    given = unwrap(name, sorted_experts, "sorted_experts")
+    checks.rank(name, given, 1)
+    experts = torch.arange(checks.integer(name, "num_expert", num_expert, 1), device=given.device)
+    return wrap((checks.indices(name, given) <= experts[:, None]).sum(1).to(given.dtype))
+
+
+def moe_finalize_routing(
+    expanded_x: Tensor,
+    x1: Tensor,
+    x2: Tensor | None = None,
+    bias: Tensor | None = None,
+    scales: Tensor | None = None,
+    expanded_row_idx: Tensor | None = None,
+    expanded_expert_idx: Tensor | None = None,
+) -> Tensor:
+    """`x1 + x2` and each token's copies, plus their experts' `bias` and weighted by `scales`.
+
+    Copy k of token i is row `expanded_row_idx[k * tokens + i]`.
+    """
+    name = "moe_finalize_routing"
+    outputs, skip = unwrap(name, expanded_x, "expanded_x"), unwrap(name, x1, "x1")
+    checks.rank(name, outputs, 2)
+    checks.rank(name, skip, 2)
+    places = checks.indices(name, unwrap(name, expanded_row_idx, "expanded_row_idx"))
+    by_token = checks.run(name, torch.unflatten, places, 0, (-1, skip.shape[0])).T
+    copies = promotion.widened(lookups.rows(name, outputs, by_token))
+    if bias is not None:
+        experts = checks.indices(name, unwrap(name, expanded_expert_idx, "expanded_expert_idx"))
+        copies = checks.run(name, torch.add, copies, lookups.rows(name, unwrap(name, bias, "bias"), experts))
+    if scales is not None:
+        copies = checks.run(name, torch.mul, copies, unwrap(name, scales, "scales").unsqueeze(-1))
+    y = checks.run(name, torch.add, copies.sum(1), skip)
+    return wrap(
+        (y if x2 is None else checks.run(name, torch.add, y, unwrap(name, x2, "x2"))).to(outputs.dtype)
+    )
