@@ -211,6 +211,7 @@ PROGRAMS = {
     "flip roll repeat": lambda t: [
         t.image().flip(t.axis()),
         t(t.h, t.w).roll(1, 1),
+        t(t.h, t.w).roll(2),
         t.image().contiguous().roll([1, 2], [1, 3]),
         t(t.c).repeat(2, 3),
     ],

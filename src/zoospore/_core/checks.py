@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from zoospore._core import library, staging
+from zoospore._core.conversion import SYMBOLIC
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder
 from zoospore._core.shapes import broadcast_shapes, broadcasts_to
@@ -120,7 +121,7 @@ def varargs(values: tuple[Any, ...]) -> Any:
 
 def real(value: SupportsFloat) -> float:
     """`float(value)`, which leaves a symbolic number open."""
-    return cast(float, value) * 1.0 if isinstance(value, torch.SymInt | torch.SymFloat) else float(value)
+    return cast(float, value) * 1.0 if isinstance(value, SYMBOLIC) else float(value)
 
 
 def number_in(operator: str, argument: str, value: Any, low: float, high: float = float("inf")) -> float:

@@ -5,6 +5,7 @@ another. So its answer for two different sizes must serve if they turn out to be
 """
 
 from collections.abc import Iterable, Sequence
+from operator import sub
 
 
 def are_equal(items: Sequence[object]) -> bool:
@@ -14,15 +15,16 @@ def are_equal(items: Sequence[object]) -> bool:
 
 def are_known(numbers: Iterable[object]) -> bool:
     """Whether all are Python's own ints, which can be hashed or compared without a guard."""
-    return {*map(type, numbers)} <= {int}
+    for number in numbers:  # noqa: SIM110 (a generator takes three times as long)
+        if type(number) is not int:
+            return False
+    return True
 
 
 def are_surely_equal(first: Iterable[int], second: Iterable[int]) -> bool:
     """Pair by pair, in every call of a graph. Nothing is guarded, so the other case must suit equal sizes."""
-    for a, b in zip(first, second, strict=True):
-        if type(difference := a - b) is not int or difference:
-            return False
-    return True
+    differences = [*map(sub, first, second)]
+    return are_known(differences) and not any(differences)
 
 
 def depends_on_values(size: int) -> bool:

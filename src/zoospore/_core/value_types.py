@@ -64,7 +64,7 @@ def get_py_obj_dtype(obj: Any) -> Type:
         return TensorType(FROM_TORCH[obj._data.dtype])
     if isinstance(obj, Type):
         return type_type
-    return pytype_to_dtype(obj if isinstance(obj, type) else type(obj))
+    return pytype_to_dtype(obj if isinstance(obj, type) else obj.__class__)
 
 
 class _QuantFormat(Enum):

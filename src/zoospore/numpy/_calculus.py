@@ -118,7 +118,10 @@ def _coefficients(operator: str, p: ArrayLike) -> torch.Tensor:
 
 def _aligned(operator: str, a1: ArrayLike, a2: ArrayLike) -> list[Tensor]:
     both = _coefficients(operator, a1), _coefficients(operator, a2)
-    return [wrap(functional.pad(p, (max(map(len, both)) - p.shape[0], 0))) for p in both]
+    return [
+        wrap(functional.pad(p, (torch.sym_max(*(each.shape[0] for each in both)) - p.shape[0], 0)))
+        for p in both
+    ]
 
 
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Tensor:

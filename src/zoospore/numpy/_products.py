@@ -137,7 +137,7 @@ def _sliding_dot(operator: str, longer: torch.Tensor, window: torch.Tensor, mode
 
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:
     """The convolution of two vectors: all of it, as much as the longer one, or where they overlap wholly."""
-    shorter, longer = sorted(_sequences("convolve", a, v), key=len)
+    shorter, longer = sorted(_sequences("convolve", a, v), key=lambda x: x.shape[0])
     return wrap(_sliding_dot("convolve", longer, shorter.flip(0), mode))
 
 

@@ -100,7 +100,6 @@ RECORDS = [
         lambda n: np.arange(n.max()) < n[:, None],
         (whole(3),),
         dtype=bool,
-        traits="sized_by_values",
     ),
     Op("ops.one_hot", lambda i: i[:, None] == np.arange(6), (whole(7),), lambda op, i: op(i, 6), np.int64),
     Op(

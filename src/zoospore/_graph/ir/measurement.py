@@ -1,6 +1,6 @@
 """Result types for symbolic sizes, where no type rule speaks: the kernel is asked about numbers.
 
-Its answer for the hints gives the dtypes and layouts, or the error. Sizes come from the record's `shapes`;
+Its answer for the hints gives the dtypes and layouts, or the error. Sizes come from the record's rules;
 failing that, the kernel is asked again for each new call's sizes, which is far cheaper than a new trace.
 """
 
@@ -91,11 +91,19 @@ def _measured(
     return [[plainest(next(sizes), axis, rank) for axis in range(rank)] for rank in ranks]
 
 
-def _by_rule(op: Op, arguments: Any) -> list[Shape] | None:
-    if (rule := record_of(op).shapes) is not None:
-        args, kwargs = substitute(arguments, lambda value: value.type)
-        with suppress(Declined):
-            return [*rule(*args, **kwargs)]
+def _ordinary(value: Value) -> TensorType:
+    """A type rule may decline a layout or a dtype, on which no shape depends."""
+    kind = value.type.contiguous()
+    return kind._replace(dtype=kind.dtype.to_real())
+
+
+def _by_rule(op: Op, arguments: Any) -> Sequence[Shape] | None:
+    record, (args, kwargs) = record_of(op), substitute(arguments, _ordinary)
+    with suppress(Declined):
+        if record.shapes is not None:
+            return record.shapes(*args, **kwargs)
+        if record.types is not None:
+            return [kind.shape for kind in _listed(record.types(*args, **kwargs))]
     return None
 
 
@@ -110,7 +118,9 @@ def of_any_sizes(infer: Inference, op: Op, arguments: Any, key: Hashable) -> Typ
     kinds = _listed(sample)
     if not all(kind.is_dense for kind in kinds):
         return infer(op, *_replaced(arguments, pinned))
-    shapes = _by_rule(op, arguments) or _measured(infer, op, arguments, key, kinds)
+    shapes = _by_rule(op, arguments)
+    # A kernel may give a gradient that nobody asked for, and of which a rule says nothing.
+    if shapes is None or any(k and k.shape != hinted((*s,)) for k, s in zip(kinds, shapes, strict=True)):
+        shapes = _measured(infer, op, arguments, key, kinds)
     made = [_with_shape(kind, shape) for kind, shape in zip(kinds, shapes, strict=True)]
-    assert [hinted(kind.shape) for kind in made] == [kind.shape for kind in kinds], f"the shapes of {op}"
     return made if isinstance(sample, list) else made[0]

@@ -42,7 +42,7 @@ class Record:
     #: Takes the operator's arguments, with its type in the place of each tensor.
     types: TypeRule | None = None
     #: Likewise, but gives only each result's shape, and declines only for sizes: all else the kernel says.
-    #: It serves symbolic sizes, where there is no type rule or that declines.
+    #: It serves symbolic sizes, in the place of a type rule.
     shapes: Callable[..., Sequence[Sequence[int]]] | None = None
     #: Each element of the result depends on the same element of the broadcast operands alone. That settles
     #: the types, the layouts and the sharding. ATen's `pointwise` tag says so too.

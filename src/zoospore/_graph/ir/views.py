@@ -180,6 +180,13 @@ def _as_real(x: TensorType) -> list[View]:
     return [(_with_axes(x._replace(dtype=x.dtype.to_real()), axes), 0)]
 
 
+def _as_complex(x: TensorType) -> list[View]:
+    *axes, pair = _axes_of(x)
+    _require(pair == (2, 1) and all(step % 2 == 0 for _, step in axes), "the parts must lie side by side")
+    halved = [(size, step // 2) for size, step in axes]
+    return [(_with_axes(x._replace(dtype=x.dtype.to_complex()), halved), 0)]
+
+
 _RULES: dict[Op, Callable[..., list[View]]] = {
     **dict.fromkeys([aten.view.default, aten._unsafe_view.default, aten.reshape.default], _viewed),
     **dict.fromkeys([aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims], _squeezed),
@@ -196,6 +203,7 @@ _RULES: dict[Op, Callable[..., list[View]]] = {
     aten.unfold.default: _unfolded,
     aten.diagonal.default: _diagonal,
     aten.view_as_real.default: _as_real,
+    aten.view_as_complex.default: _as_complex,
 }
 
 

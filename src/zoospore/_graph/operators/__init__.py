@@ -23,6 +23,7 @@ from zoospore._graph.operators import (
     rotary,
     scatters,
     special,
+    spectra,
 )
 
 __all__ = [
@@ -48,4 +49,5 @@ __all__ = [
     "rotary",
     "scatters",
     "special",
+    "spectra",
 ]

@@ -24,13 +24,11 @@ from zoospore._graph.rules.shapes import (
     require,
     resized,
     row_major,
-    shape_of_first,
     shape_of_second,
 )
 from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
 from zoospore._graph.rules.writer import Sizes, Term, Writer, fixed
-from zoospore._graph.sizes.assumptions import hinted
-from zoospore._graph.sizes.expressions import lowest, maximum, minimum
+from zoospore._graph.sizes.expressions import is_surely, lowest, maximum, minimum
 
 
 def _reshape_sharding(node: Node) -> Sharding:
@@ -284,8 +282,10 @@ def _flip_type(x: TensorType, dims: Ints) -> TensorType:
 
 
 def _roll_type(x: TensorType, shifts: Ints, dims: Ints = ()) -> TensorType:
-    require(len(shifts) == len(dims) == len(axes_of(dims, len(x.shape))) > 0)
-    require(x.numel, len(x.shape) < 4 or x == row_major(x))
+    require(
+        len(shifts) == len(dims) == len(axes_of(dims, len(x.shape))) > 0 or (len(shifts), len(dims)) == (1, 0)
+    )
+    require(x.numel, (dims and len(x.shape) < 4) or x == row_major(x))
     return row_major(x)
 
 
@@ -320,7 +320,7 @@ def _roll(x: torch.Tensor, shifts: Ints, axes: Ints = ()) -> torch.Tensor:
 
 define("repeat", Record(types=_repeat_type, export=_export_repeat))
 define("flip", Record(types=_flip_type, shard=lambda node: along(node, *node.args[1]), export=_export_flip))
-define("roll", Record(types=_roll_type, shapes=shape_of_first, export=_export_roll, for_export=_roll))
+define("roll", Record(types=_roll_type, export=_export_roll, for_export=_roll))
 
 
 def _amounts(padding: Ints, rank: int) -> tuple[list[int], list[int]]:
@@ -335,7 +335,10 @@ def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     amounts = list(zip(x.shape, *_amounts(padding, len(x.shape)), strict=True))
     require(*(size + minimum(before, 0) + minimum(after, 0) > 0 for size, before, after in amounts))
     shape = tuple(map(sum, amounts))
-    return image(x, shape) if max(hinted(padding)) > 0 else following(x, shape, x.strides)
+    grown, cut = image(x, shape), following(x, shape, x.strides)
+    # The amounts are looked at only if the layout depends on them.
+    is_same = all(map(is_surely, grown.strides, cut.strides))
+    return grown if is_same or any(amount > 0 for amount in padding) else cut
 
 
 def _pad_sharding(node: Node) -> Sharding:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -240,18 +240,8 @@ def _adaptive_maxima(x: torch.Tensor, sizes: Ints) -> list[torch.Tensor]:
     return _maxima(x, [*map(_adaptive, x.shape[-len(sizes) :], sizes)])
 
 
-def _shapes(types: TypeRule) -> Callable[..., list[Ints]]:
-    """They do not depend on the layout, for which a type rule may decline."""
-
-    def shapes(x: TensorType, *settings: object) -> list[Ints]:
-        found = types(x.contiguous(), *settings)
-        return [kind.shape for kind in (found if isinstance(found, list) else [found])]
-
-    return shapes
-
-
 def _pool(base: Record, rank: int, types: TypeRule, **rules: Any) -> Record:
-    return replace(base, types=partial(types, rank), shapes=_shapes(partial(types, rank)), **rules)
+    return replace(base, types=partial(types, rank), **rules)
 
 
 _PLANE = Record(takes_any_layout=True, shard=by_sample)

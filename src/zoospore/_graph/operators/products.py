@@ -10,7 +10,7 @@ from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, always, define
 from zoospore._graph.rules.expression import Expr
 from zoospore._graph.rules.precision import in_float32
-from zoospore._graph.rules.shapes import Ints, broadcast, require, row_major
+from zoospore._graph.rules.shapes import Ints, broadcast, require, row_major, shape_of_second
 from zoospore._graph.rules.sharding import Sharding
 from zoospore._graph.rules.writer import ExportRule, Term, Writer
 
@@ -106,5 +106,15 @@ def _distances_shapes(a: TensorType, b: TensorType, *_: object) -> list[Ints]:
     return [(*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-2])]
 
 
+def _cross_shapes(a: TensorType, b: TensorType, dim: int = -1) -> list[Ints]:
+    require(a.shape[dim] == b.shape[dim] == 3)
+    return [broadcast(a.shape, b.shape)]
+
+
 define("_cdist_forward", Record(shapes=_distances_shapes, for_export=_distances))
-define("_pdist_forward", Record(for_export=_distances_within))
+define(
+    "_pdist_forward",
+    Record(shapes=lambda x, *_: [[x.shape[0] * (x.shape[0] - 1) // 2]], for_export=_distances_within),
+)
+define("_cdist_backward _pdist_backward", Record(shapes=shape_of_second))
+define("linalg_cross", Record(shapes=_cross_shapes))

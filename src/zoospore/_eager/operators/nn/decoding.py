@@ -55,7 +55,7 @@ def _padded_rows(
 
 
 @library.define(
-    "edit_distance(Tensor guess_at, Tensor guess, Tensor truth_at, Tensor truth, int[] shape, "
+    "edit_distance(Tensor guess_at, Tensor guess, Tensor truth_at, Tensor truth, SymInt[] shape, "
     "bool normalize) -> Tensor"
 )
 def _EDIT_DISTANCE(

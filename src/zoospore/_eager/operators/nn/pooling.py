@@ -64,8 +64,9 @@ def _is_whole_open_image(window: Window, sizes: tuple[int, ...]) -> bool:
 
 def _first(x: torch.Tensor, counts: tuple[int, ...]) -> torch.Tensor:
     """Leaves out a last window that starts in the padding."""
-    for axis, count in enumerate(counts, -len(counts)):
-        x = x if are_surely_equal([x.shape[axis]], [count]) else x.narrow(axis, 0, count)
+    if not are_surely_equal(x.shape[-len(counts) :], counts):
+        for axis, count in enumerate(counts, -len(counts)):
+            x = x.narrow(axis, 0, count)
     return x
 
 
@@ -134,7 +135,7 @@ def _means(
         return _first(checks.run(window.operator, _MEAN[window.rank], image, *settings), counts)
 
     rounding = _native_rounding(window, sizes, pads, counts)
-    uneven = not are_surely_equal(*zip(*pads, strict=True))
+    uneven = rounding is not None and any(type(after) is not int or before != after for before, after in pads)
     # torch's 3-d kernel wants the window to fit the image without its padding.
     cramped = window.rank == 3 and any(size < cells for size, cells in zip(sizes, window.kernel, strict=True))
     if rounding is not None and not cramped and not (counted and uneven):

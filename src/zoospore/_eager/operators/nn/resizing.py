@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import torch
 from torch.nn import functional
 
-from zoospore._core import checks, promotion
+from zoospore._core import checks, promotion, staging
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.shapes import are_known
 from zoospore._eager.operators.math.elementwise import Kernel
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 
 
 Factors = float | Sequence[float] | None
-#: For each tap of a filter, the old cell that each new one along an axis reads; and likewise the weights.
-_Taps = tuple[Sequence[torch.Tensor], Sequence[torch.Tensor]]
+#: For each tap of a filter, the old cell that each new one along an axis reads, and its weight.
+_Taps = Sequence[tuple[torch.Tensor, torch.Tensor]]
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _RANKS = {
     "nearest": (3, 4, 5),
@@ -34,6 +37,7 @@ _RANKS = {
 }
 #: MindSpore looks its cubic weights up in a table of this many steps between two cells.
 _CUBIC_STEPS = 1024
+_TABLES = 128
 
 
 def _step(old: int, new: int, align_corners: bool) -> float:
@@ -41,49 +45,63 @@ def _step(old: int, new: int, align_corners: bool) -> float:
     return (old - 1) / (new - 1) if align_corners and new > 1 else old / new
 
 
-def _counted(x: torch.Tensor, count: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    """By default in float32, because its rounding of a step's multiples decides which cell is nearest."""
-    return torch.arange(count, dtype=dtype, device=x.device)
+def _table(make: Callable[_P, _T]) -> Callable[_P, _T]:
+    """A graph computes it from its sizes. Eager mode keeps it, since that takes longer than to apply it."""
+    return staging.with_eager_form(cast(Callable[_P, _T], lru_cache(_TABLES)(make)))(make)
 
 
-def _linear_taps(positions: torch.Tensor) -> _Taps:
-    first = positions.floor()
-    fraction = positions - first
-    return (first, first + 1), (1 - fraction, fraction)
+def _inside(cells: torch.Tensor, old: int) -> torch.Tensor:
+    return cells.long().clamp(0, old - 1)
 
 
-def _cubic_taps(positions: torch.Tensor, old: int, half_pixel: bool) -> _Taps:
+@_table
+def _nearest_cells(
+    device: torch.device, old: int, new: int, step: float, shift: float, rounding: float
+) -> torch.Tensor:
+    """In float32, because its rounding decides which cell is nearest."""
+    return _inside((torch.arange(new, dtype=torch.float32, device=device) + shift) * step + rounding, old)
+
+
+@_table
+def _linear_taps(device: torch.device, old: int, new: int) -> _Taps:
+    positions = torch.arange(new, dtype=torch.float64, device=device) * old / new
+    first, fraction = positions.floor(), positions - positions.floor()
+    return [(_inside(first, old), 1 - fraction), (_inside(first + 1, old), fraction)]
+
+
+@_table
+def _cubic_taps(device: torch.device, old: int, new: int, step: float, half_pixel: bool) -> _Taps:
     """Keys' kernel. With half-pixel centres it is softer, and leaves out the cells beyond the image."""
-    first, slope = positions.floor(), -0.5 if half_pixel else -0.75
+    places = torch.arange(new, dtype=torch.float32, device=device)
+    positions, slope = ((places + 0.5) * step - 0.5, -0.5) if half_pixel else (places * step, -0.75)
+    first, offsets = positions.floor(), torch.arange(-1, 3, dtype=torch.float64, device=device)[:, None]
     fraction = ((positions - first) * _CUBIC_STEPS).round() / _CUBIC_STEPS
-    offsets = _counted(positions, 4, torch.float64)[:, None] - 1
     cells, d = first + offsets, (offsets - fraction).abs()
     near, far = ((slope + 2) * d - (slope + 3)) * d * d + 1, slope * (((d - 5) * d + 8) * d - 4)
     weights = torch.where(d <= 1, near, far)
     if half_pixel:
         weights = weights * ((cells >= 0) & (cells < old))
-    return cells.unbind(), (weights / weights.sum(0)).unbind()
+    return [*zip(_inside(cells, old).unbind(), (weights / weights.sum(0)).unbind(), strict=True)]
 
 
-def _area_taps(x: torch.Tensor, count: int, step: float) -> _Taps:
-    width = x.new_full((), step, dtype=torch.float32).double()
-    starts = _counted(x, count, torch.float64) * width
-    cells = starts.floor() + _counted(x, math.ceil(step) + 1, torch.float64)[:, None]
+@_table
+def _area_taps(device: torch.device, old: int, new: int, step: float) -> _Taps:
+    width = torch.full((), step, dtype=torch.float32, device=device).double()
+    starts = torch.arange(new, dtype=torch.float64, device=device) * width
+    cells = starts.floor() + torch.arange(math.ceil(step) + 1, device=device)[:, None]
     covered = torch.minimum(cells + 1, starts + width) - torch.maximum(cells, starts)
-    return cells.unbind(), (covered.clamp(min=0) / width if step else torch.ones_like(cells)).unbind()
-
-
-def _pick(x: torch.Tensor, axis: int, cells: torch.Tensor) -> torch.Tensor:
-    return lookups.entries("interpolate", x, axis, cells.long().clamp(0, x.shape[axis] - 1))
+    weights = covered.clamp(min=0) / width if step else torch.ones_like(cells)
+    return [*zip(_inside(cells, old).unbind(), weights.unbind(), strict=True)]
 
 
 def _resampled(x: torch.Tensor, sizes: Sequence[int], taps: Callable[[int, int, int], _Taps]) -> torch.Tensor:
     """Filters the spatial axes in turn, with `taps(axis, old size, new size)`."""
     y = promotion.widened(x)
     for axis, size in reversed(list(enumerate(sizes, 2))):
+        along = size, *[1] * (x.ndim - axis - 1)
         terms = [
-            _pick(y, axis, cells) * weights.to(y.dtype).reshape(size, *[1] * (x.ndim - axis - 1))
-            for cells, weights in zip(*taps(axis, x.shape[axis], size), strict=True)
+            lookups.entries("interpolate", y, axis, cells) * weights.to(y.dtype).reshape(along)
+            for cells, weights in taps(axis, x.shape[axis], size)
         ]
         y = sum(terms[1:], terms[0])
     return y.to(x.dtype) if x.is_floating_point() else y
@@ -120,7 +138,8 @@ def _nearest(
     x: torch.Tensor, steps: Sequence[float], sizes: Sequence[int], shift: float, rounding: float
 ) -> torch.Tensor:
     for axis, (step, size) in enumerate(zip(steps, sizes, strict=True), 2):
-        x = _pick(x, axis, (_counted(x, size) + shift) * step + rounding)
+        cells = _nearest_cells(x.device, x.shape[axis], size, step, shift, rounding)
+        x = lookups.entries("interpolate", x, axis, cells)
     return x
 
 
@@ -139,9 +158,7 @@ def resize_bilinear(operator: str, input: Tensor, size: Any, align_corners: bool
     x, sizes = _operands(operator, input, size)
     if align_corners or half_pixel:
         return wrap(_by_library(promotion.as_float(x), sizes, None, "bilinear", align_corners))
-    return wrap(
-        _resampled(x, sizes, lambda _, old, new: _linear_taps(_counted(x, new, torch.float64) * old / new))
-    )
+    return wrap(_resampled(x, sizes, lambda _, old, new: _linear_taps(x.device, old, new)))
 
 
 def resize_bicubic(
@@ -157,8 +174,7 @@ def resize_bicubic(
 
     def taps(axis: int, old: int, new: int) -> _Taps:
         step = 1 / factors[axis - 2] if factors and half_pixel else _step(old, new, align_corners)
-        cells = _counted(x, new)
-        return _cubic_taps((cells + 0.5) * step - 0.5 if half_pixel else cells * step, old, half_pixel)
+        return _cubic_taps(x.device, old, new, step, half_pixel)
 
     return wrap(_resampled(x, sizes, taps))
 
@@ -169,7 +185,7 @@ def resize_area(operator: str, input: Tensor, size: Any, align_corners: bool) ->
     wide = promotion.widened(x)
     return wrap(
         _resampled(
-            wide, sizes, lambda _, old, new: _area_taps(x, new, _step(old, new, align_corners))
+            wide, sizes, lambda _, old, new: _area_taps(x.device, old, new, _step(old, new, align_corners))
         ).float()
     )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import checks, promotion, tape
+from zoospore._core import checks, promotion, staging, tape
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap
 from zoospore._core.torch_private import storage_key
@@ -60,6 +60,11 @@ def from_start(index: torch.Tensor, size: int) -> torch.Tensor:
     return torch.where(index < 0, index + size, index)
 
 
+@staging.with_eager_form(lambda rows, device: torch.tensor(rows, dtype=torch.int64, device=device))
+def _as_table(rows: Sequence[Sequence[int]], device: torch.device) -> torch.Tensor:
+    return to_payload(rows, torch.int64).to(device)
+
+
 def flat_positions(operator: str, index: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """Coordinates, along the last axis of `index`, as row-major positions in the leading axes of `shape`.
 
@@ -74,5 +79,5 @@ def flat_positions(operator: str, index: torch.Tensor, shape: Sequence[int]) -> 
         return index[..., 0]
     sizes = shape[: index.shape[-1]]
     steps = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    limits, strides = to_payload([sizes, steps], torch.int64).to(index.device)
+    limits, strides = _as_table([sizes, steps], index.device)
     return torch.where(((index >= 0) & (index < limits)).all(-1), (index * strides).sum(-1), -1)
