@@ -125,7 +125,7 @@ def test_lengths_beyond_the_cache():
             Q[:, :, :1], [K], [V], None, lengths, num_heads=2, input_layout="BNSD", **padding
         )
 
-    with pytest.raises(ValueError, match=r"length must be in \[0, 4\]"):
+    with pytest.raises(ValueError, match="length must be between zero and that of the sequence"):
         step(Tensor([4, 5]))
     found = step([1, 4], kv_padding_size=Tensor([1]))
     assert_close([found[0, :, 0], found[1]], [V[0, :, 2], np.zeros((2, 1, 4))])

@@ -64,12 +64,13 @@ def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes, op
     returned: list[tuple[int, nested.Structure]] = []
 
     @staging.opaque
-    def flat(function: Callable[..., Any], *args: Any) -> list[Tensor]:
-        results, nesting = nested.flatten(as_tensors(staging.callee(function, mixed=True)(*args)))
+    def flat(*args: object) -> list[Tensor]:
+        # As an argument, a closure would be taken apart, and its Tensors would be inputs, not weights.
+        results, nesting = nested.flatten(as_tensors(staging.callee(net, mixed=True)(*args)))
         returned.append((len(results), nesting))
         return list(map(_result, results))
 
-    guard, trace = trace_call(flat, Arguments((net, *nested.unflatten(structure, leaves)), {}), opener=opener)
+    guard, trace = trace_call(flat, Arguments(nested.unflatten(structure, leaves), {}), opener=opener)
     if isinstance(trace, Failure):
         name = getattr(net, "__qualname__", type(net).__name__)
         raise (Untraceable if trace.raised else Unsupported)(fallback.describe(name, trace))
