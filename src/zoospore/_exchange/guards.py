@@ -71,27 +71,27 @@ def _asker() -> _Asker:
     return _Asker(frame.f_code.co_filename, _module(frame).startswith(_STRUCTURAL), is_cpp)
 
 
-def _has_remainder(size: Size) -> bool:
-    """A remainder is a difference with a quotient in it. Being zero says nothing of an empty tensor."""
+def _is_remainder(size: Size) -> bool:
+    """A difference with a quotient in it. That it is zero need not mean that a tensor is empty."""
+    signs = {factor > 0 for monomial, factor in size.terms.items() if monomial}
+    return len(signs) > 1 and any(atom.function is operator.floordiv for atom in size.parts)
 
-    def is_one(polynomial: Size) -> bool:
-        signs = {factor > 0 for monomial, factor in polynomial.terms.items() if monomial}
-        return len(signs) > 1 and any(atom.function is operator.floordiv for atom in polynomial.parts)
 
-    return any(is_one(part) for part in (size, *size.closure) if isinstance(part, Size))
+def _has_common_factor(size: Size) -> bool:
+    return len(size.terms) > 1 and any(all(atom in each for each in size.terms) for atom in size.parts)
 
 
 def _asks_if_empty(relation: Relation, a: float, b: float) -> bool:
     if not (isinstance(a, Size) and type(b) is int and relation(0, b) != relation(1, b) == relation(2, b)):
         return False
     # Bounds seldom see that a product of sizes is not negative.
-    is_product = relation is operator.eq and min(map(len, a.terms)) > 1
-    return (is_product or lowest(a) >= 0) and not _has_remainder(a)
+    is_product = relation is operator.eq and (min(map(len, a.terms)) > 1 or _has_common_factor(a))
+    return (is_product or lowest(a) >= 0) and not _is_remainder(a)
 
 
 def _finds_no_shortcut(guard: Guard) -> bool:
     """torch's C++ has shortcuts for sizes and strides that are equal, and for sizes below two."""
-    if not isinstance(guard.left, Size) or _has_remainder(guard.left):
+    if not isinstance(guard.left, Size) or _is_remainder(guard.left):
         return False
     if guard.relation is operator.eq:
         return not guard.outcome
