@@ -223,7 +223,7 @@ def _cat_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
 
 
 def _stack_type(parts: Sequence[TensorType], dim: int = 0) -> TensorType:
-    require(are_equal([part.shape for part in parts]))
+    require(are_equal([part.shape for part in parts]), parts[0].numel)
     shape = parts[0].shape
     if (axis := axis_of(dim, len(shape) + 1)) == len(shape):
         return _cat_type(
