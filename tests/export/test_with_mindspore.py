@@ -67,3 +67,12 @@ def test_it_runs_our_file_at_another_image_size():
     )
     on_peer(READ, "small_resnet")
     assert_close(*np.load("results.npz").values(), net(x).asnumpy(), 1e-4)
+
+
+def test_we_run_its_file_with_an_open_batch():
+    """It tests the inputs' shapes, and has branches that raise."""
+    on_peer(WRITE.replace("net, x,", "net, ms.Tensor(shape=(None, 5, 16), dtype=x.dtype),"), "encoder")
+    net, loaded = models.network("encoder"), ms.nn.GraphCell(ms.load("theirs.mindir"))
+    for key, values in np.load("weights.npz").items():
+        net.parameters_dict()[key].set_data(ms.Tensor(values))
+    assert_close(loaded(models.batch("encoder", 3)), net(models.batch("encoder", 3)), 1e-4)

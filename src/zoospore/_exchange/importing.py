@@ -14,7 +14,7 @@ from zoospore._formats.mindir import APPLY, MOST_NODES, Call, Function, Opaque, 
 from zoospore._formats.records import Damaged
 from zoospore.nn._graph_cell import FuncGraph, Step
 
-#: These give their first operand. The rest orders side effects, of which no covered primitive has any.
+#: These give their first operand. The rest orders side effects, of which `raise` alone is covered.
 _ORDERING = ("Load", "Depend", "UpdateState")
 _CONTROL = (APPLY, "Partial", "Switch", "SwitchLayer")
 #: The names that we add cannot be in a file.
@@ -55,6 +55,9 @@ def _without_ordering(function: Function, program: Program) -> tuple[list[Call],
         define(call.result, call.result)
         kept = (name for name in operands if call.operator in _CONTROL or not _is_monad(name, program))
         calls.append(call._replace(operands=tuple(kept)))
+        if call.operator == "raise":
+            # Nothing reads its result, and nothing after it runs.
+            return calls, call.result
     return calls, read(joined[0].result if joined else outputs[0])
 
 

@@ -4,7 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Sequence, Sized
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from zoospore import mint, ops
 from zoospore._core import staging
@@ -129,6 +129,10 @@ def _make_tuple(*items: Any) -> tuple[Any, ...]:
     return items
 
 
+def _raise(*parts: object) -> NoReturn:
+    raise RuntimeError(f"For 'GraphCell', the model raises an error: {' '.join(map(str, parts))}")
+
+
 def _switch(test: Any, yes: Any, no: Any) -> Any:
     return yes if test else no
 
@@ -168,6 +172,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "make_range": _range,
     "sequence_len": _length,
     "Switch": _switch,
+    "tuple_equal": operator.eq,
+    "JoinedStr": lambda *parts: "".join(map(str, parts)),
+    "raise": _raise,
     "BoolNot": operator.not_,
     "TensorToScalar": _staged(Tensor.item),
     "TensorToTuple": lambda x: tuple(x.tolist()),

@@ -57,6 +57,11 @@ def agrees(ruled: TensorType, real: TensorType) -> bool:
     return not real.numel or real.device != "cpu" or ruled.laid_out_as(real.strides)
 
 
+def _comparable(kind: TensorType) -> TensorType:
+    """An empty tensor's strides mean nothing."""
+    return kind._replace(strides=()) if any(type(n) is int and not n for n in kind.shape) else kind
+
+
 def _verify_rule(node: Node) -> None:
     """Holds an ATen operator's type rule to a run of its kernel on zeros, if that is quick."""
     op, kinds = node.op, [value.type for value in (*node.operands, *node.outputs)]
@@ -93,9 +98,8 @@ def verify(graph: Graph) -> None:
         elif node.op is not ops.CUSTOM_GRADIENT:
             inferred = result_types(node.op, node.args, node.kwargs)
             stated = [value.type for value in node.outputs]
-            _require(
-                stated == (inferred if isinstance(inferred, list) else [inferred]), node, "wrong result type"
-            )
+            listed = inferred if isinstance(inferred, list) else [inferred]
+            _require([*map(_comparable, stated)] == [*map(_comparable, listed)], node, "wrong result type")
             _verify_rule(node)
         if node.op is ops.RESHAPE:
             _require(can_view(node.args[0].type, node.args[1]), node, "a reshape is not a view")
