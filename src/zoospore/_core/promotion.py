@@ -77,10 +77,12 @@ def operands(operator: str, left: Any, right: Any) -> tuple[torch.Tensor, Any]:
     y, y_kind = _classify(operator, right)
     dtype = common_dtype(operator, x_kind, y_kind)
     if isinstance(y, torch.Tensor):
-        y = y.to(dtype)
+        y = y if y.dtype is dtype else y.to(dtype=dtype)
     elif y_kind is bool and dtype is not torch.bool:
         y = int(y)
-    return x.to(dtype) if isinstance(x, torch.Tensor) else to_payload(x, dtype), y
+    if not isinstance(x, torch.Tensor):
+        return to_payload(x, dtype), y
+    return x if x.dtype is dtype else x.to(dtype=dtype), y
 
 
 def tensor_operands(operator: str, left: Any, right: Any) -> tuple[torch.Tensor, torch.Tensor]:

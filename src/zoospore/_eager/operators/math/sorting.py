@@ -15,6 +15,9 @@ from zoospore._eager.operators.shape import writes
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
+#: Values and their positions.
+_Found = tuple[torch.Tensor, torch.Tensor]
+
 
 def ordered(operator: str, input: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
     """A stable sort, with int64 positions."""
@@ -51,16 +54,6 @@ def _top_positions(keys: torch.Tensor, count: int, largest: bool) -> torch.Tenso
     return _top_among_ties(keys, count, largest)
 
 
-def _top_without_ties(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor | None:
-    """On a CPU it costs nothing to look at the values, and mostly there are no ties."""
-    if not keys.is_cpu:
-        return None
-    values, found = keys.topk(count + 1, -1, largest)
-    is_strict = (torch.gt if largest else torch.lt)(values[..., :-1], values[..., 1:]).all()
-    return found[..., :count] if is_strict else None
-
-
-@staging.with_eager_form(_top_without_ties)
 def _top_among_ties(keys: torch.Tensor, count: int, largest: bool) -> torch.Tensor:
     # torch.topk breaks ties at will. Those with the last value are replaced by its first occurrences.
     values, found = keys.topk(count, -1, largest)
@@ -71,6 +64,25 @@ def _top_among_ties(keys: torch.Tensor, count: int, largest: bool) -> torch.Tens
     return found.gather(-1, keys.gather(-1, found).argsort(dim=-1, descending=largest, stable=True))
 
 
+def _top_without_ties(keys: torch.Tensor, count: int, along: int, largest: bool) -> _Found | None:
+    """On a CPU it costs nothing to look at the values, and mostly there are no ties."""
+    if not keys.is_cpu or count >= keys.shape[along] or (count == 1 and largest):
+        return None
+    values, found = (keys.detach() if keys.requires_grad else keys).topk(count + 1, along, largest)
+    first, following = values.narrow(along, 0, count), values.narrow(along, 1, count)
+    if not (first > following if largest else first < following).all():
+        return None
+    found = found.narrow_copy(along, 0, count)
+    return keys.gather(along, found), found
+
+
+@staging.with_eager_form(_top_without_ties)
+def _top(keys: torch.Tensor, count: int, along: int, largest: bool) -> _Found:
+    found = _top_positions(keys.detach().transpose(along, -1), count, largest)
+    found = found.transpose(along, -1).contiguous()
+    return keys.gather(along, found), found
+
+
 def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest values in order, with int64 positions."""
     x, count = unwrap("topk", input), checks.integer("topk", "k", k, 0)
@@ -79,11 +91,8 @@ def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, 
         raise ValueError(f"For 'topk', 'k' is {count}, but the shape is {tuple(x.shape)}.")
     if not x.ndim:
         return ordered("topk", input, 0, largest)
-    keys = reduction.comparable("topk", x)
-    found = (
-        _top_positions(keys.detach().transpose(along, -1), count, largest).transpose(along, -1).contiguous()
-    )
-    return wrap(reduction.restored(keys.gather(along, found), x.dtype)), wrap(found)
+    values, found = _top(reduction.comparable("topk", x), count, along, largest)
+    return wrap(reduction.restored(values, x.dtype)), wrap(found)
 
 
 def topk(
