@@ -54,6 +54,7 @@ CASES = [
     (lambda: numbers(5, num_shards=2, shard_id=1), [1, 3, 0]),
     (lambda: numbers(5, sampler=[4, 2, 1], num_samples=2), [4, 2]),
     (lambda: numbers(3, sampler=Backwards()), [2, 1, 0]),
+    (lambda: dataset.GeneratorDataset([1, 2, 3], "n", sampler=[2, 0], num_shards=1, shard_id=0), [3, 1]),
     (lambda: numbers(5, sampler=dataset.DistributedSampler(3, 0, False, offset=1)), [2]),
     (lambda: numbers(3, sampler=dataset.WeightedRandomSampler([0, 0, 2], 2)), [2, 2]),
     (
@@ -82,6 +83,12 @@ CASES = [
 def test_steps(make, expected):
     data = make()
     assert (data.get_dataset_size(), column(data), column(data)) == (len(expected), expected, expected)
+
+
+def test_plain_indices_overrule_the_sharding_of_a_generator_dataset():
+    with pytest.warns(UserWarning, match="'sampler' overrules"):
+        data = dataset.GeneratorDataset([1, 2, 3], "n", sampler=[2, 0], num_shards=2, shard_id=1)
+    assert column(data) == [3, 1]
 
 
 def test_columns_and_epochs():

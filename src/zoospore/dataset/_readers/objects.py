@@ -1,5 +1,6 @@
 """Datasets over Python objects and arrays."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from zoospore.dataset._engine import placing, sources
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, dtype_of, stacked
 from zoospore.dataset._readers.base import MappableDataset, Reading, SourceDataset
 from zoospore.dataset._readers.iterables import IterableSource
-from zoospore.dataset._samplers import Population, sample_limit
+from zoospore.dataset._samplers import Population, Sampler, sample_limit, shard_of
 from zoospore.dataset._schema import Column, Schema, as_schema
 
 
@@ -58,6 +59,11 @@ class GeneratorDataset(MappableDataset):
             reading = reading._replace(sampler=batch_sampler)  # type: ignore[arg-type]
         elif collate_fn is not None:
             raise ValueError(f"For '{name}', 'collate_fn' needs a 'batch_sampler'.")
+        elif sampler is not None and not isinstance(sampler, Sampler):
+            # As in MindSpore, plain indices decide alone: they may be shuffled and sharded already.
+            if shard_of(name, num_shards, shard_id)[0] > 1 or shuffle:
+                warnings.warn(f"For '{name}', 'sampler' overrules 'shuffle' and 'num_shards'.", stacklevel=2)
+            reading = Reading(num_samples, num_parallel_workers, None, None, None, sampler)
         where = placing.for_users(name, num_parallel_workers, python_multiprocessing)
         if hasattr(source, "__getitem__") and hasattr(source, "__len__"):
             fetcher = fetch if batch_sampler is None else fetch_batch
