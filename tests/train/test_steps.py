@@ -71,6 +71,11 @@ def test_a_scale_may_exceed_float16(mode):
     assert_close(mode(lambda x: scaler.unscale((scaler.scale(x),)))(small), (small,))
 
 
+def test_accumulated_gradients_are_unscaled(mode):
+    scaler, sums = amp.StaticLossScaler(4), ms.ParameterTuple([ms.Parameter(floats(8), "sum")])
+    assert_close(mode(lambda: scaler.unscale(sums))(), (floats(2),))
+
+
 def test_endless_overflow_is_an_error():
     manager = amp.DynamicLossScaleManager()
     with pytest.raises(RuntimeError, match="in a row"):

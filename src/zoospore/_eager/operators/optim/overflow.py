@@ -14,9 +14,14 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
+def _plain(inputs: object) -> object:
+    """Accumulated gradients come as a ParameterTuple, which `nested` takes for a leaf."""
+    return tuple(inputs) if isinstance(inputs, tuple) and nested.parts_of(inputs) is None else inputs
+
+
 def all_finite(inputs: Any) -> Tensor:
     """A 0-d bool Tensor: whether no Tensor in `inputs` holds an infinity or a NaN."""
-    leaves = nested.flatten(tuple(inputs) if isinstance(inputs, tuple) else inputs)[0]
+    leaves = nested.flatten(_plain(inputs))[0]
     payloads = [unwrap("all_finite", leaf, "inputs") for leaf in leaves]
     if not payloads:
         return wrap(torch.ones((), dtype=torch.bool, device=devices.current()))
@@ -31,7 +36,7 @@ def _rescaled(inputs: Any, scale: Tensor, operation: Any) -> Any:
         payload = unwrap("a loss scaler", leaf, "inputs")
         return wrap(operation(widened(payload), factor).to(payload.dtype))
 
-    return nested.map_leaves(rescale, inputs)
+    return nested.map_leaves(rescale, _plain(inputs))
 
 
 def scaled(inputs: Any, scale: Tensor) -> Any:
