@@ -4,12 +4,16 @@ BIN := .venv/bin
 MINDSPORE_PYTHON ?= $(CURDIR)/.peers/mindspore/bin/python
 JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
-export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES
+DIFFUSERS := $(CURDIR)/.peers/diffusers
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS
 
-.PHONY: demo test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
+.PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
+
+demo-lora: .venv/installed $(LIBRARIES)
+	PYTHONPATH=$(LIBRARIES) $(BIN)/zoospore run examples/finetune_lora.py $(ARGS)
 
 # Two workers of one thread each: pools that spin would starve one another. Many tests start a Python,
 # which with PYTHONDONTWRITEBYTECODE would compile the package again each time.
@@ -29,7 +33,7 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
-test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES)
+test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
 test-triton: .venv/installed
@@ -74,4 +78,10 @@ $(LIBRARIES): | .venv/installed
 	$(BIN)/pip install --quiet --target $@.partial --no-deps mindcv==0.3.0 mindone==0.5.0
 	$(BIN)/pip install --quiet --target $@.partial transformers==4.57.1 omegaconf
 	rm -r $@.partial/numpy*
+	mv $@.partial $@
+
+# The references for MindONE's diffusers and peft; its own schedulers import trampoline.
+$(DIFFUSERS): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps diffusers==0.35.2 peft==0.17.1 \
+		accelerate importlib_metadata psutil trampoline zipp
 	mv $@.partial $@
