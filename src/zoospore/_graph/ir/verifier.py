@@ -57,9 +57,10 @@ def agrees(ruled: TensorType, real: TensorType) -> bool:
     return not real.numel or real.device != "cpu" or ruled.laid_out_as(real.strides)
 
 
-def _comparable(kind: TensorType) -> TensorType:
+def _agree(stated: TensorType, inferred: TensorType) -> bool:
     """An empty tensor's strides mean nothing."""
-    return kind._replace(strides=()) if any(type(n) is int and not n for n in kind.shape) else kind
+    is_empty = any(type(size) is int and not size for size in stated.shape)
+    return stated == (inferred._replace(strides=stated.strides) if is_empty else inferred)
 
 
 def _verify_rule(node: Node) -> None:
@@ -99,7 +100,8 @@ def verify(graph: Graph) -> None:
             inferred = result_types(node.op, node.args, node.kwargs)
             stated = [value.type for value in node.outputs]
             listed = inferred if isinstance(inferred, list) else [inferred]
-            _require([*map(_comparable, stated)] == [*map(_comparable, listed)], node, "wrong result type")
+            agree = len(stated) == len(listed) and all(map(_agree, stated, listed))
+            _require(agree, node, "wrong result type")
             _verify_rule(node)
         if node.op is ops.RESHAPE:
             _require(can_view(node.args[0].type, node.args[1]), node, "a reshape is not a view")
