@@ -111,3 +111,34 @@ def test_elements_of_any_dtype_can_be_moved(dtype):
 
 def test_a_list_with_a_slice_is_taken_for_a_tuple():
     assert Tensor(BLOCK)[[slice(None), slice(1), None]].shape == BLOCK[:, :1, None].shape
+
+
+@pytest.mark.parametrize("run", [lambda function: function, ms.jit(fullgraph=True)], ids=["eager", "graph"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ([0, 1], [1, 2]),
+        ([0, 1],),
+        (0, [1, 2]),
+        ((0, 1), (1, 2)),
+        (Tensor(0), 1),
+        (Tensor([1, 0]), Tensor([1, 2])),
+    ],
+)
+def test_a_list_of_more_than_numbers_is_a_tuple(run, parts):
+    def read_and_write(x):
+        y = x.copy()
+        y[list(parts)] = -1
+        return x[list(parts)], y
+
+    index = tuple(part.asnumpy() if isinstance(part, Tensor) else part for part in parts)
+    expected = BLOCK.copy()
+    expected[index] = -1
+    read, written = run(read_and_write)(Tensor(BLOCK))
+    np.testing.assert_array_equal(read.asnumpy(), BLOCK[index], strict=True)
+    np.testing.assert_array_equal(written.asnumpy(), expected)
+
+
+def test_a_list_of_numbers_read_in_a_graph_indexes_one_axis():
+    picked = ms.jit(lambda x, at: x[[int(at), 0]], fullgraph=True)(Tensor(BLOCK), Tensor(1))
+    np.testing.assert_array_equal(picked.asnumpy(), BLOCK[[1, 0]])

@@ -155,8 +155,6 @@ NAMES = {
     "train.callback._callback.set_cur_net": "_compat.training.set_cur_net",
     "train.callback._checkpoint.CheckpointManager": "train._callbacks.folder.CheckpointManager",
     "train.serialization._get_merged_param_data": "_compat.shards.merged",
-    "train.serialization._load_dismatch_prefix_params": "_compat.training.load_by_prefix",
-    "train.serialization._update_param": "_compat.training.load_parameter",
     "utils.stress_detect": "_compat.hardware.stress_detect",
     "version.__version__": "__version__",
 }

@@ -11,7 +11,7 @@ import torch
 from zoospore._core import checks
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, is_integral
-from zoospore._core.holder import Holder, wrap
+from zoospore._core.holder import Holder, WeakScalar, wrap
 from zoospore._core.shapes import is_one
 from zoospore._eager.operators.shape import lookups, moves
 
@@ -46,11 +46,15 @@ def _axes_taken(entry: Any) -> int:
     return 0 if entry is None or entry is Ellipsis else 1
 
 
+def _is_part(item: object) -> bool:
+    if isinstance(item, Holder):
+        return not isinstance(item, WeakScalar)
+    return item is None or item is ... or isinstance(item, slice | list | tuple)
+
+
 def _entries(x: torch.Tensor, index: Any) -> list[Any]:
-    # A list that could not be an array of positions is taken for a tuple.
-    has_parts = isinstance(index, tuple) or (
-        isinstance(index, list) and any(item is None or item is ... or type(item) is slice for item in index)
-    )
+    # Unlike NumPy, MindSpore takes a list for a tuple unless it holds only numbers.
+    has_parts = isinstance(index, tuple) or (isinstance(index, list) and any(map(_is_part, index)))
     entries = [_entry(item) for item in (index if has_parts else (index,))]
     spare = x.ndim - sum(map(_axes_taken, entries))
     if spare < 0:
