@@ -5,7 +5,8 @@ MINDSPORE_PYTHON ?= $(CURDIR)/.peers/mindspore/bin/python
 JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
 DIFFUSERS := $(CURDIR)/.peers/diffusers
-export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS
+FORMERS := $(CURDIR)/.peers/formers
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS
 
 .PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
 
@@ -33,7 +34,7 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
-test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS)
+test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
 test-triton: .venv/installed
@@ -84,4 +85,11 @@ $(LIBRARIES): | .venv/installed
 $(DIFFUSERS): | .venv/installed
 	$(BIN)/pip install --quiet --target $@.partial --no-deps diffusers==0.35.2 peft==0.17.1 \
 		accelerate importlib_metadata psutil trampoline zipp
+	mv $@.partial $@
+
+# MindFormers and what it imports, beyond LIBRARIES and the project's own environment.
+$(FORMERS): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps mindformers==1.7.0 mindpet==1.0.4 astunparse \
+		datasets==4.0.0 deprecated dill==0.3.8 ftfy jieba multiprocess==0.70.16 nltk==3.9.1 pandas psutil \
+		pyarrow==19.0.0 pytz rouge_chinese setproctitle six tensorboardX tiktoken wcwidth wrapt xxhash
 	mv $@.partial $@

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import zoospore as ms
-from zoospore._core import notices
+from zoospore._core import devices, notices
 from zoospore._jit import sharing
 
 
@@ -27,6 +27,7 @@ def compiler_settings(tmp_path_factory):
 def fresh_state(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ms.set_context(mode=ms.PYNATIVE_MODE)
+    monkeypatch.setattr(devices, "_asked_target", devices.asked_target())
     ms.set_seed(0)
     notices._said.clear()
     # The closures that a helper makes for one test would share their graphs with the next test's.

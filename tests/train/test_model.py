@@ -5,6 +5,7 @@ from training import after_step, batches, dataset, losses_of, model, parts
 
 import zoospore as ms
 from zoospore import nn
+from zoospore._core import devices
 from zoospore.train import _model
 
 #: What MindSpore 2.7.1 gives for two epochs of `model()` on `dataset()`.
@@ -107,6 +108,11 @@ def test_fit_validates_when_asked(frequency, epochs):
 def test_a_cpu_takes_whole_epochs_whatever_the_sink_size():
     with pytest.warns(ms.ZoosporeWarning, match="sink_size"):
         assert_close(losses_of(model(), 2, dataset(), dataset_sink_mode=True, sink_size=2), LOSSES)
+
+
+def test_a_program_for_an_absent_accelerator_keeps_its_number_of_steps(monkeypatch):
+    monkeypatch.setattr(devices, "_asked_target", "Ascend")
+    assert_close(losses_of(model(), 3, dataset(), dataset_sink_mode=True, sink_size=2), LOSSES)
 
 
 def test_an_accelerator_sinks(context_mode, monkeypatch):

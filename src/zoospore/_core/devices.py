@@ -9,6 +9,7 @@ from zoospore._core.notices import warn_once
 _TARGETS = ("CPU", "GPU", "Ascend", "Davinci")
 _current = torch.device("cpu")
 _current_id = 0
+_asked_target = "CPU"
 
 
 class DeviceInfo(NamedTuple):
@@ -48,8 +49,14 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
 
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Selects the device on which tensors are created from now on."""
-    global _current, _current_id
+    global _current, _current_id, _asked_target
     _current, _current_id = resolve(device_target, 0 if device_id is None else device_id), device_id or 0
+    _asked_target = device_target
+
+
+def asked_target() -> str:
+    """The kind of device that the program was written for, which may be absent."""
+    return _asked_target
 
 
 def get_current_device() -> DeviceInfo:

@@ -224,11 +224,13 @@ class Model:
         if not (size := dataset.get_dataset_size()):
             raise ValueError("For 'train', the dataset is empty.")
         state = self._train_state(epoch, dataset, callbacks, sink_size if sink and sink_size > 0 else size)
-        if state.batch_num != size and not _device_sinks():
+        # A program for an accelerator has counted its epochs in sinks.
+        can_sink = _device_sinks() or (state.batch_num != size and devices.asked_target() != "CPU")
+        if state.batch_num != size and not can_sink:
             warn_once(
                 "On the CPU an epoch takes the whole dataset; 'sink_size' only sets how steps are numbered."
             )
-        state.dataset_sink_mode = sink = sink and _device_sinks()
+        state.dataset_sink_mode = sink = sink and can_sink
         reading, init_step = None, 0
         with ExitStack() as stack:
             if isinstance(dataset, Dataset):

@@ -185,7 +185,11 @@ class Joiner:
             return form
         slots = [*known, *new]
         mixes = self.mixes_tensors or isinstance(form, Union) or isinstance(value, RuntimeChoice)
-        if len(slots) <= _MOST_OPTIONS and (mixes or any(slot.is_number for slot in slots)):
+        # Schedules give a rate of shape [1] on one path and [] on another.
+        is_single = all(
+            slot.kind.dtype is slots[0].kind.dtype and slot.kind.shape in ((), (1,)) for slot in slots
+        )
+        if len(slots) <= _MOST_OPTIONS and (mixes or is_single or any(slot.is_number for slot in slots)):
             return Union(slots)
         return Conflict(f"it is {known[-1].describe()} on one path and {new[0].describe()} on another")
 

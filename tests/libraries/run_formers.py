@@ -1,0 +1,144 @@
+"""One job of MindFormers, from a YAML file, on the weights that `formers_reference.py` saved."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import mindformers
+import mindspore as ms
+import numpy as np
+import yaml
+from mindformers import MindFormerConfig, Trainer, build_context
+from mindformers.models import build_network
+
+folder, family, job, stage = Path(sys.argv[1]), *sys.argv[2:]
+IS_LLAMA = family == "llama"
+FLOAT32 = (
+    "compute_dtype layernorm_compute_type softmax_compute_type rotary_dtype param_init_type"
+    if IS_LLAMA
+    else "compute_dtype layernorm_compute_dtype softmax_compute_dtype rotary_dtype params_dtype"
+)
+LLAMA = {
+    "type": "LlamaConfig", "vocab_size": 96, "hidden_size": 64, "intermediate_size": 96, "num_layers": 2,
+    "num_heads": 4, "n_kv_heads": 2, "use_flash_attention": True, "embedding_init_type": "float32",
+}  # fmt: skip
+EXPERTS = {"moe_grouped_gemm": True, "routed_scaling_factor": 1.0, "moe_router_pre_softmax": True}
+LORA = {
+    "pet_type": "lora", "lora_rank": 4, "lora_alpha": 8, "lora_dropout": 0.0,
+    "target_modules": ".*wq|.*wv|.*linear_qkv", "freeze_include": ["*"], "freeze_exclude": ["*lora*"],
+}  # fmt: skip
+
+
+def configured(shipped, model, **changes):
+    """One of the library's own YAML files, made small, for one device."""
+    settings = yaml.safe_load((Path(mindformers.__file__).parents[1] / "configs" / shipped).read_text())
+    settings |= {"use_parallel": False, "use_legacy": IS_LLAMA, "auto_trans_ckpt": False} | changes
+    settings["context"]["mode"] = int(stage == "eager")
+    settings["parallel_config"] = {"data_parallel": 1, "model_parallel": 1}
+    model = dict.fromkeys(FLOAT32.split(), "float32") | model
+    if job.endswith("bfloat16"):
+        model |= {"compute_dtype": "bfloat16"}
+    if IS_LLAMA:
+        del settings["pretrained_model_dir"]
+        settings["trainer"]["model_name"] = "llama"
+        settings["model"] = {"arch": {"type": "LlamaForCausalLM"}, "model_config": LLAMA | model}
+    else:
+        settings["pretrained_model_dir"] = str(folder / family)
+        settings["model"]["model_config"] |= model
+    Path("job.yaml").write_text(yaml.safe_dump(settings))
+    config = MindFormerConfig("job.yaml")
+    build_context(config)
+    return config
+
+
+def converted():
+    from mindformers.models.llama.convert_weight import convert_pt_to_ms
+
+    convert_pt_to_ms(str(folder / family), "llama.ckpt", ms.float32)
+    return "llama.ckpt"
+
+
+def generate():
+    cache = {"seq_length": 32, "block_size": 16, "num_blocks": 12}
+    if IS_LLAMA:
+        cache |= {"use_past": True, "is_dynamic": True, "batch_size": 3}
+    config = configured("qwen3/predict_qwen3.yaml", cache)
+    if IS_LLAMA:
+        network = build_network(config.model)
+        ms.load_checkpoint(converted(), network)
+    else:
+        network = mindformers.AutoModel.from_config("job.yaml")
+        network.load_weights(str(folder / family))
+    prompts = json.loads((folder / f"{family}.json").read_text())["prompts"]
+    padded = [prompt + [0] * (max(map(len, prompts)) - len(prompt)) for prompt in prompts]
+    # With so cold a distribution, sampling takes the best token too.
+    sampling = {"do_sample": job == "generate_sampled", "top_k": 5, "top_p": 0.9, "temperature": 1e-4}
+    found = network.generate(padded, max_new_tokens=12, eos_token_id=[-1], pad_token_id=0, **sampling)
+    return [row.tolist() for row in found]
+
+
+class Losses(ms.Callback):
+    def __init__(self):
+        self.values = []
+
+    def on_train_step_end(self, run_context):
+        self.values.append(run_context.original_args().net_outputs[0].item())
+
+
+def dataset():
+    rows = np.load(folder / "rows.npy").astype(np.int32)
+    columns = {"input_ids": rows} if IS_LLAMA else {"input_ids": rows[:, :-1], "labels": rows[:, 1:]}
+    if not Path("rows.mindrecord").exists():
+        ms.dataset.NumpySlicesDataset(columns, shuffle=False).save("rows.mindrecord")
+    loader = {"type": "MindDataset", "dataset_dir": "rows.mindrecord", "shuffle": False}
+    return {
+        "data_loader": loader, "input_columns": list(columns), "construct_args_key": list(columns),
+        "drop_remainder": True, "num_parallel_workers": 1, "seed": 0, "prefetch_size": 1,
+        "numa_enable": False,
+    }  # fmt: skip
+
+
+def train():
+    """`pretrain` starts from random weights, `finetune` from the reference's, `resume` from its step 3."""
+    kind, data = "ckpt" if IS_LLAMA else "safetensors", dataset()
+    changes = {
+        "run_mode": "train" if job == "pretrain" else "finetune",
+        "load_ckpt_format": kind,
+        # The library would format an array as a number, which only NumPy 1 allows.
+        "print_separate_loss": False,
+        "train_dataset": data,
+        "train_dataset_task": {"type": "CausalLanguageModelDataset", "dataset_config": data},
+        "runner_config": {"epochs": 1, "batch_size": 2, "sink_mode": True, "sink_size": 1},
+        "lr_schedule": {
+            "type": "ConstantWarmUpLR",
+            "learning_rate": 1e-2,
+            "warmup_ratio": 0,
+            "total_steps": -1,
+        },
+        "callbacks": [
+            {"type": "MFLossMonitor"},
+            {
+                "type": "CheckpointMonitor",
+                "prefix": "tiny",
+                "save_checkpoint_steps": 3,
+                "checkpoint_format": kind,
+            },
+        ],
+    }
+    if job not in ("pretrain", "resume"):
+        changes["load_checkpoint"] = converted() if IS_LLAMA else str(folder / family)
+    if job == "resume":
+        # On one device the library refuses a safetensors file that lies in a rank's folder.
+        saved = shutil.copy(f"output/checkpoint/rank_0/tiny_rank_0-3_1.{kind}", ".")
+        changes |= {"load_checkpoint": saved, "resume_training": True}
+    model = {"seq_length": 16} | (EXPERTS if "moe" in family else {})
+    if job == "lora":
+        model["pet_config"] = LORA
+    config = configured("qwen3/finetune_qwen3.yaml", model, **changes)
+    losses = Losses()
+    Trainer(config, callbacks=[losses]).train()
+    return losses.values
+
+
+Path(f"{job}.json").write_text(json.dumps(generate() if job.startswith("generate") else train()))
