@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from helpers import assert_close
+from helpers import assert_close, normal
 
 import zoospore as ms
 from zoospore import Tensor, ops
@@ -109,3 +109,10 @@ def test_assignment_within_a_limit():
         Tensor([[5, 1, 0], [9, 9, 0], [2, 3, 0]]), False, Tensor(2)
     )
     assert_close((rows, columns), (np.array([0, 2, -1]), np.array([1, 0, -1])))
+
+
+@both_modes
+def test_baddbmm_with_an_addend_of_a_higher_rank(run):
+    mask, x, y = normal(2, 2, 1, 5), normal(4, 3, 2), normal(4, 2, 5)
+    assert_close(run(lambda mask: ms.mint.baddbmm(mask, x, y))(mask), mask.reshape(4, 1, 5) + x @ y)
+    assert_close(run(lambda mask: ops.baddbmm(mask, x, y))(mask[:1, :1]), mask[:1, :1] + x @ y)

@@ -21,7 +21,7 @@ from zoospore._eager.operators.math.cumulative import cumprod
 from zoospore._eager.operators.shape.diagonals import diag_either_way as diag
 from zoospore._eager.operators.shape.indexing import gather_elements as gather
 from zoospore._eager.operators.linalg.products import (
-    addbmm, addmm, addmv, baddbmm, bmm, einsum, matmul, mm, mv,
+    addbmm, addmm, addmv, bmm, einsum, matmul, mm, mv,
 )
 from zoospore._eager.operators.math.logic import (
     allclose, equal as eq, greater, greater as gt, greater_equal, greater_equal as ge, identical as equal,
@@ -57,6 +57,7 @@ from zoospore.mint._spellings.arrays import (
 )
 from zoospore.mint._spellings.elementwise import sqrt, where
 from zoospore.mint._spellings.images import conv2d
+from zoospore.mint._spellings.linalg import baddbmm
 from zoospore.mint._spellings.reductions import (
     all, amax, amin, any, cdist, count_nonzero, cummax, cummin, cumsum, mean, median, nansum, norm, prod, std,
     std_mean, var, var_mean,

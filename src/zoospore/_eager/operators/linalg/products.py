@@ -202,7 +202,7 @@ def baddbmm(
     """`beta * input + alpha * batch1 @ batch2`, for two batches of matrices."""
     x, y = matrices("baddbmm", batch1, "batch1"), matrices("baddbmm", batch2, "batch2")
     addend, x, y = autocast.lowered((unwrap("baddbmm", input), x, y))
-    if x.ndim == y.ndim == 3 and x.shape[0] == y.shape[0]:
+    if x.ndim == y.ndim == 3 >= addend.ndim and x.shape[0] == y.shape[0]:
         return _add_matmul("baddbmm", torch.baddbmm, (addend, x, y), beta, alpha)
     return _add_product("baddbmm", addend, _wide_matmul("baddbmm", x, y), x.dtype, beta, alpha)
 
