@@ -44,7 +44,9 @@ def configured(shipped, model, **changes):
         settings["trainer"]["model_name"] = "llama"
         settings["model"] = {"arch": {"type": "LlamaForCausalLM"}, "model_config": LLAMA | model}
     else:
-        settings["pretrained_model_dir"] = str(folder / family)
+        # The library would load any weights that lie beside the configuration.
+        weights = shutil.ignore_patterns("*.safetensors" if job == "pretrain" else "")
+        settings["pretrained_model_dir"] = shutil.copytree(folder / family, job + stage, ignore=weights)
         settings["model"]["model_config"] |= model
     Path("job.yaml").write_text(yaml.safe_dump(settings))
     config = MindFormerConfig("job.yaml")
