@@ -145,6 +145,23 @@ def test_check_lists_missing_names_without_running(capsys, saved):
     assert not Path("ran").exists()
 
 
+def test_check_sees_keywords_and_settings(capsys):
+    lines = [
+        "import mindspore as ms",
+        "from mindspore.nn.layer.basic import Dense",
+        "Dense(1, 2, has_bias=False, colour=1), ms.ops.relu(input=1, **options)",
+        "ms.set_context(jit_level='O0', device_id=0, fun=1), ms.get_context('mode'), ms.get_context('mood')",
+        "ms.dataset.GeneratorDataset([], shufle=False), ms.Tensor(1).sum(whatever=1)",
+    ]
+    Path("a.py").write_text("\n".join(lines))
+    assert check(capsys, "a.py")[1][:-1] == [
+        "a.py:3: mindspore.nn.layer.basic.Dense(colour=)",
+        "a.py:4: mindspore.get_context('mood')",
+        "a.py:4: mindspore.set_context(fun=)",
+        "a.py:5: mindspore.dataset.GeneratorDataset(shufle=)",
+    ]
+
+
 def test_check_reads_notebooks(capsys):
     sources = [
         "%pip install x\nfrom mindspore import nn",

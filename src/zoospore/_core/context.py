@@ -82,6 +82,10 @@ def graph_mode() -> bool:
     return bool(_settings["mode"] == GRAPH_MODE)
 
 
+def is_setting(key: object) -> bool:
+    return key in _settings or key in ("device_target", "device_id")
+
+
 def set_deterministic(deterministic: bool) -> None:
     """Asks the kernel library for algorithms that repeat bit for bit."""
     if not isinstance(deterministic, bool):

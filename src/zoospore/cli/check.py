@@ -1,22 +1,20 @@
-"""`zoospore check`: lists the MindSpore names in a project that zoospore lacks. Nothing is run."""
+"""`zoospore check`: lists a project's MindSpore names and keywords that zoospore lacks. Nothing is run."""
 
 import argparse
 import ast
-import importlib
 import json
 import os
 import re
 import sys
 import warnings
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
+
+from zoospore.cli.names import missing_names
 
 #: A larger file is data or generated code, and is reported rather than parsed.
 MOST_BYTES = 64 * 2**20
-_ROOTS = ("mindspore", "zoospore")
 _SUFFIXES = (".py", ".ipynb")
 #: IPython's own lines, such as `%time f()` and `files = !ls`.
 _MAGIC = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?(?:%+[A-Za-z]|![^=]).*$", re.MULTILINE)
@@ -26,74 +24,6 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser("check", help="list the names that zoospore lacks", description=__doc__)
     parser.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="a script, notebook or folder")
     parser.set_defaults(command=_check)
-
-
-@cache
-def _missing_part(name: str) -> str | None:
-    """The shortest start of a dotted name that does not exist here."""
-    parts, found = name.split("."), importlib.import_module("zoospore")
-    for count, part in enumerate(parts[1:], 2):
-        # What an instance or a function's result offers cannot be known from the text.
-        if not isinstance(found, ModuleType | type):
-            break
-        if hasattr(found, part):
-            found = getattr(found, part)
-            continue
-        try:
-            found = importlib.import_module(".".join(["zoospore", *parts[1:count]]))
-        except ImportError:
-            return ".".join(parts[:count])
-    return None
-
-
-def _imports(tree: ast.AST) -> Iterator[tuple[int, str, str, str]]:
-    """The line, the name imported, the local name and what that stands for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                root = alias.name.partition(".")[0]
-                yield alias.lineno, alias.name, alias.asname or root, alias.name if alias.asname else root
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            for alias in node.names:
-                name = module if alias.name == "*" else f"{module}.{alias.name}"
-                yield alias.lineno, name, alias.asname or alias.name, name
-
-
-def _is_framework(name: str) -> bool:
-    return name.partition(".")[0] in _ROOTS
-
-
-def _bound_in(scope: ast.AST) -> set[str]:
-    """A function's parameters and the names that it assigns, which hide imported ones."""
-    names = set()
-    for node in ast.walk(scope):
-        if isinstance(node, ast.arg):
-            names.add(node.arg)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-    return names
-
-
-def _uses(tree: ast.AST, aliases: dict[str, str]) -> Iterator[tuple[int, str]]:
-    """Each dotted name of the framework, with its line. `aliases` carries over from cell to cell."""
-    for line, name, local, meaning in _imports(tree):
-        if _is_framework(name):
-            aliases[local] = meaning
-            yield line, name
-    pending = [(tree, frozenset[str]())]
-    while pending:
-        node, hidden = pending.pop()
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            hidden |= _bound_in(node) & aliases.keys()
-        root, path = node, list[str]()
-        while isinstance(root, ast.Attribute):
-            # A program may add an attribute of its own.
-            path, root = [root.attr, *path] if isinstance(root.ctx, ast.Load) else path, root.value
-        if path and isinstance(root, ast.Name) and root.id in aliases.keys() - hidden:
-            yield root.lineno, ".".join([aliases[root.id], *path])
-        else:
-            pending += [(child, hidden) for child in ast.iter_child_nodes(node)]
 
 
 def _sources(path: Path) -> Iterator[tuple[str, str | bytes]]:
@@ -136,8 +66,7 @@ def _findings(path: Path) -> Iterator[tuple[str, str | Exception]]:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             yield place, error
             continue
-        missing = {(line, part) for line, name in _uses(tree, aliases) if (part := _missing_part(name))}
-        yield from ((f"{place}:{line}", name) for line, name in sorted(missing))
+        yield from ((f"{place}:{line}", name) for line, name in sorted(set(missing_names(tree, aliases))))
 
 
 def _check(options: argparse.Namespace) -> None:
