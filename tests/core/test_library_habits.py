@@ -1,6 +1,7 @@
 """What published libraries rely on beyond MindSpore's documentation."""
 
 import copy
+import inspect
 from types import SimpleNamespace
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_datasets_are_joined_by_their_classes():
         (ds.ConcatDataset([a, b]), [[0], [1], [1], [2]]),
         (ds.ZipDataset([a, c]), [[0, 2], [1, 3]]),
     ):
-        assert [list(map(int, row)) for row in joined] == rows and joined.get_dataset_size() == len(rows)
+        assert [list(map(int, row)) for row in joined] == rows and joined.dataset_size == len(rows)
 
 
 def test_a_sized_type_name_matches_a_number():
@@ -92,6 +93,42 @@ def test_warnings_of_the_first_call_alone_are_logged(request):
     warn = ms.log._LogActionOnce(logger, request.node.name)(lambda text: logger.warning(text))
     warn("first"), warn("second"), logger.warning("outside")
     assert seen == ["first", "outside"]
+
+
+def test_the_rate_after_the_last_step_can_be_logged(mode):
+    optimizer = nn.SGD([Parameter([1.0])], [0.5, 0.25])
+    assert [float(mode(optimizer.learning_rate)(Tensor(step))) for step in range(3)] == [0.5, 0.25, 0.25]
+
+
+def test_what_a_callback_gets_as_the_loss():
+    from zoospore.train.callback._callback import _handle_loss
+
+    loss = Tensor([1.0, 2.0])
+    assert _handle_loss((loss, False)) is loss and _handle_loss(loss) == 1.5
+
+
+def test_a_registered_optimizer_hides_its_signature():
+    from zoospore.nn.optim.optimizer import opt_init_args_register
+
+    initialise = opt_init_args_register(lambda self, params, clip=False: None)
+    assert list(inspect.signature(initialise).parameters) == ["self", "args", "kwargs"]
+
+
+def test_a_cell_tells_its_level_of_mixed_precision():
+    levels = [ms.amp.auto_mixed_precision(nn.Dense(1, 1), level)._amp_level for level in ("O0", "O2")]
+    assert levels == ["", "O2"]
+
+
+def test_eigenvalues_from_one_triangle():
+    from zoospore.ops.operations.linalg_ops import Eigh
+
+    a = Tensor([[2.0, 0], [1, 2]])
+    assert_close((Eigh()(a)[0], Eigh(False, lower=False)(a)), ([1, 3], [2, 2]))
+
+
+def test_older_keywords():
+    assert ops.transpose(ops.ones((1, 2)), input_perm=(1, 0)).shape == (2, 1)
+    assert Tensor([[1, 2]]).repeat(2, axis=1).tolist() == [[1, 1, 2, 2]]
 
 
 def test_numbers_become_narrow_tensors():

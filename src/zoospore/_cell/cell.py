@@ -39,6 +39,8 @@ class Cell(CellState):
     #: True for layers whose kernels take float32 weights and statistics with inputs of any float dtype.
     _keeps_weight_dtype = False
     _amp_strategy: Callable[[Cell], None] | None = None
+    #: The last level but "O0" that `auto_mixed_precision` gave this Cell. Libraries read it.
+    _amp_level = ""
     _phase = "train"
     #: Set once `phase` has been one of the program's own.
     _phases: Phases | None = None

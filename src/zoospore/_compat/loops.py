@@ -5,6 +5,7 @@ from typing import TypeVar
 from zoospore._compat import executor
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train import Callback, Model, RunContext
+from zoospore.train._callbacks.base import loss_of
 
 _T = TypeVar("_T")
 _training_dataset: object = None
@@ -20,6 +21,13 @@ class StepSync(Callback):
 def as_tuple(inputs: _T) -> _T | tuple[_T]:
     """A lone Tensor as a row of one column."""
     return (inputs,) if isinstance(inputs, Tensor) else inputs
+
+
+def handle_loss(outputs: object) -> object:
+    """The first of several outputs, which stays a Tensor; or the mean of the only one, as a float."""
+    if isinstance(outputs, tuple | list) and isinstance(outputs[0], Tensor):
+        return outputs[0]
+    return loss_of(outputs)
 
 
 def set_training_dataset(dataset: object) -> None:

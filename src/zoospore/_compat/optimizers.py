@@ -1,9 +1,19 @@
 """The private primitives behind `mint.optim`, with which libraries write optimizers of their own."""
 
+from collections.abc import Callable
+
 from zoospore._eager.operators.optim.updates import moments
 from zoospore._eager.operators.optim.updates.steps import apply
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore.nn._optimizers import base
 from zoospore.ops import Primitive
+
+
+def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
+    """As in MindSpore, it hides the signature of `fn`. Factories that inspect it count on that."""
+    keeping_arguments = base.opt_init_args_register(fn)
+    del vars(keeping_arguments)["__wrapped__"]
+    return keeping_arguments
 
 
 class AdamW(Primitive):

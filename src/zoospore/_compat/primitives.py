@@ -1,4 +1,4 @@
-"""Primitives of `ops.auto_generate` whose arguments or results are not those of a function."""
+"""Primitives that `ops` does not list, whose arguments or results are not those of a function."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,12 @@ import torch
 from zoospore import mint, ops
 from zoospore._core import random, staging
 from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.linalg import factorizations
 from zoospore._eager.operators.math.elementwise import Operand
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
 
+#: Those of `ops.auto_generate`.
 # fmt: off
 __all__ = [
     "Diagonal", "DiagonalView", "DropoutExt", "EluExt", "GroupNorm", "LayerNormExt", "OneHotExt", "Scatter",
@@ -40,6 +42,15 @@ class DropoutExt(Primitive):
     def __call__(self, input: Tensor, p: float, seed: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
         mask = _uniform(input.shape, mint.stack([seed, offset])) >= p
         return mint.where(mask, input if p == 1 else input / (1 - p), mint.zeros_like(input)), mask
+
+
+class Eigh(Primitive):
+    def __init__(self, compute_eigenvectors: bool = True, lower: bool = True) -> None:
+        self.compute_eigenvectors, self.lower = compute_eigenvectors, lower
+
+    def __call__(self, a: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        values, vectors = factorizations.eigh(a, self.lower)
+        return (values, vectors) if self.compute_eigenvectors else values
 
 
 class EluExt(Primitive):

@@ -106,11 +106,14 @@ def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtyp
         if amp_level != "auto" or not callable(network):
             raise TypeError(f"For 'auto_mixed_precision', expected a Cell, but got {type(network).__name__}.")
         return _by_operator(network, dtype)
+    if amp_level == "O0":
+        return network
+    network._amp_level = amp_level
     if amp_level == "auto":
         vars(network)["construct"] = _by_operator(network.construct, dtype)
     elif amp_level == "O1":
         _lower_listed(network, tuple(get_white_list()), dtype)
-    elif amp_level != "O0":
+    else:
         _lower_unlisted(network, tuple(get_black_list() if amp_level == "O2" else ()), dtype)
     return network
 

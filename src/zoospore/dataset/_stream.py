@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,11 @@ class Stream(Recorded):
         return self._step.size()
 
     __len__ = get_dataset_size
+
+    @cached_property
+    def dataset_size(self) -> int:
+        """What `get_dataset_size` gave when this was first read."""
+        return self.get_dataset_size()
 
     def get_batch_size(self) -> int:
         """The rows in a batch: 1 before `batch`, and -1 if a function sets it."""

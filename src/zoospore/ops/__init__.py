@@ -178,7 +178,7 @@ from zoospore._eager.operators.math.segments import (
 from zoospore._eager.operators.shape.shapes import (
     adjoint, atleast_1d, atleast_2d, atleast_3d, broadcast_to, chunk, dyn_shape, expand_as, expand_dims,
     flatten, moveaxis, moveaxis as movedim, narrow, rank, ravel, reshape, reshape as reshape_, shape, size,
-    split, squeeze, swapaxes, t, transpose, unstack, view_as,
+    split, squeeze, swapaxes, t, unstack, view_as,
 )
 from zoospore._eager.operators.comm.sharding import reshard
 from zoospore._eager.operators.math.signals import (
@@ -365,7 +365,7 @@ from zoospore.ops._primitive import (
 from zoospore.ops._spellings.arrays import (
     chunk_ext, deepcopy, expand, fill, fills, gather_d, identity, inplace_index_add, numel, permute,
     repeat_elements, reverse, row_stack, scatter, shape_, stop_gradient_, swapdims, take, tensor_slice,
-    unbind, unsqueeze,
+    transpose, unbind, unsqueeze,
 )
 from zoospore.ops._spellings.coo_elementwise import (
     coo_abs, coo_acos, coo_acosh, coo_asin, coo_asinh, coo_atan, coo_atanh, coo_ceil, coo_cos, coo_cosh,

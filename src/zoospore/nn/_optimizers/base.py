@@ -38,12 +38,16 @@ def opt_init_args_register(fn: _Init) -> _Init:
     return cast(_Init, keeping_arguments)
 
 
+def _value(setting: object, step: Tensor) -> object:
+    if isinstance(setting, groups.RateTable):
+        return setting.for_update(step).reshape(())
+    return setting(step).reshape(()) if isinstance(setting, Cell) else setting
+
+
 def _at_step(settings: Sequence[Any], step: Tensor) -> tuple[Any, ...]:
     """The value of each setting. A schedule that several weights share runs once."""
     distinct = {id(setting): setting for setting in settings}
-    values = {
-        key: each(step).reshape(()) if isinstance(each, Cell) else each for key, each in distinct.items()
-    }
+    values = {key: _value(each, step) for key, each in distinct.items()}
     return tuple([values[id(setting)] for setting in settings])
 
 

@@ -20,6 +20,10 @@ class RateTable(LearningRateSchedule):
         self.learning_rate = Parameter(rates, name)
 
     def construct(self, global_step: Tensor) -> Tensor:
+        """Trainers log the rate after the last step too, so that one gives the last rate."""
+        return self.for_update(global_step - (global_step == self.learning_rate.size) * 1)
+
+    def for_update(self, global_step: Tensor) -> Tensor:
         return self.learning_rate[global_step]
 
 
@@ -28,6 +32,8 @@ class FixedRate(RateTable):
 
     def construct(self, global_step: Tensor) -> Tensor:
         return self.learning_rate * 1
+
+    for_update = construct
 
 
 class ScaledSchedule(Cell):

@@ -115,3 +115,14 @@ def scatter(input: Tensor, axis: int, index: Tensor, src: Operand) -> Tensor:
 def inplace_index_add(var: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
     """Adds the slices of `updates` to the entries `indices` of an axis, in place."""
     return placing.index_add_stored(var, indices, updates, axis)
+
+
+def transpose(
+    input: Tensor, dims: Sequence[int] | None = None, *, input_perm: Sequence[int] | None = None
+) -> Tensor:
+    """Puts the axes in the order `dims`, which older programs call `input_perm`."""
+    if dims is not None and input_perm is None:
+        return shapes.transpose(input, dims)
+    if input_perm is not None and dims is None:
+        return shapes.transpose(input, input_perm)
+    raise TypeError("For 'transpose', give the order of the axes once, as 'dims'.")

@@ -54,8 +54,12 @@ class ArrayMethods(Holder):
     def repeat(self: Any, repeats: Sequence[int]) -> Tensor: ...
     @overload
     def repeat(self: Any, *repeats: int) -> Tensor: ...
-    def repeat(self: Any, *counts: Any, repeats: Any = None) -> Tensor:
-        """`tile`, with a count for every axis."""
+    @overload
+    def repeat(self: Any, repeats: int | Sequence[int], *, axis: int) -> Tensor: ...
+    def repeat(self: Any, *counts: Any, repeats: Any = None, axis: int | None = None) -> Tensor:
+        """`tile`, with a count for every axis. With `axis`, an older form, it is `repeat_interleave`."""
+        if axis is not None:
+            return arrangement.repeat_interleave(self, given(counts, repeats), axis)
         times = checks.integers("repeat", "repeats", given(counts, repeats), 0)
         if len(times) < self.ndim:
             raise checks.OperandError(
