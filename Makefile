@@ -7,6 +7,8 @@ LIBRARIES := $(CURDIR)/.peers/libraries
 DIFFUSERS := $(CURDIR)/.peers/diffusers
 FORMERS := $(CURDIR)/.peers/formers
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS
+VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
+export VISION_AND_SCIENCE
 
 .PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
 
@@ -34,6 +36,7 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
+test-libraries: $(VISION_AND_SCIENCE)
 test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
@@ -73,6 +76,13 @@ $(CURDIR)/.peers/mindspore/bin/python:
 $(CURDIR)/.peers/jax/bin/python:
 	$(PYTHON) -m venv .peers/jax
 	$@ -m pip install --quiet jax optax || (rm -r .peers/jax; false)
+
+# MindSpore's Python reads these too, and has no OpenCV. MindYOLO imports the `pkg_resources` of old setuptools.
+$(VISION_AND_SCIENCE): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps mindyolo==0.5.0 mindocr==0.5.0 \
+		mindflow-ascend==0.3.0 mindchemistry-ascend==0.2.0 addict albumentations==1.3.1 lmdb pyclipper \
+		'opencv-python-headless<5' pycocotools qudida rapidfuzz seqeval 'setuptools<80' shapely six
+	mv $@.partial $@
 
 # Both Pythons read this folder, so it must not hold a NumPy: each has its own.
 $(LIBRARIES): | .venv/installed
