@@ -12,7 +12,7 @@ import pytest
 pytestmark = pytest.mark.libraries
 
 HERE = Path(__file__).parent
-FAMILIES = ["llama", "qwen2", "qwen3", "qwen3_moe"]
+FAMILIES = ["llama", "qwen2", "qwen3", "qwen3_moe", "deepseek_v3"]
 each_mode = pytest.mark.parametrize("stage", ["eager", "graph"])
 
 
