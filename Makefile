@@ -6,9 +6,8 @@ JAX_PYTHON ?= $(CURDIR)/.peers/jax/bin/python
 LIBRARIES := $(CURDIR)/.peers/libraries
 DIFFUSERS := $(CURDIR)/.peers/diffusers
 FORMERS := $(CURDIR)/.peers/formers
-export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS
 VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
-export VISION_AND_SCIENCE
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE
 
 .PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
 
@@ -36,8 +35,7 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
-test-libraries: $(VISION_AND_SCIENCE)
-test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS)
+test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS) $(VISION_AND_SCIENCE)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
 test-triton: .venv/installed
