@@ -195,7 +195,8 @@ def test_vector_math_is_within_three_ulp_everywhere(name, exact):
 
 def test_long_sums_keep_their_digits():
     x = ops.ones(3_000_001) * 0.1
-    assert ms.jit(lambda x: x.mean())(x).item() == pytest.approx(0.1, rel=1e-6)
+    # The fewer lanes a processor has, the more terms each adds in float32: up to 256.
+    assert ms.jit(lambda x: x.mean())(x).item() == pytest.approx(0.1, rel=4e-6)
 
 
 @pytest.mark.parametrize("dtype", [ms.bool_, ms.uint8, ms.int8, ms.int32, ms.int64, ms.float32], ids=str)

@@ -156,7 +156,9 @@ PARTS = [
     [[0], [1]],
 ]
 INDICES = [
-    *PARTS,
+    *PARTS[:-1],
+    # On its own, a list of lists stands for a tuple.
+    (PARTS[-1], ...),
     *(index for index in itertools.product(PARTS[::2], PARTS[1::2], [0, [0, 1], slice(None, None, -1)])),
     True,
     CUBE > 7,

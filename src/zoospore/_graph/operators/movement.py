@@ -338,7 +338,8 @@ def _pad_type(x: TensorType, padding: Ints, value: float = 0) -> TensorType:
     grown, cut = image(x, shape), following(x, shape, x.strides)
     # The amounts are looked at only if the layout depends on them.
     is_same = all(map(is_surely, grown.strides, cut.strides))
-    return grown if is_same or any(amount > 0 for amount in padding) else cut
+    by_certainty = sorted(padding, key=lowest, reverse=True)
+    return grown if is_same or any(amount > 0 for amount in by_certainty) else cut
 
 
 def _pad_sharding(node: Node) -> Sharding:
