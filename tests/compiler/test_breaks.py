@@ -359,3 +359,19 @@ def test_explain_leaves_an_iterator_alone():
     assert "has 2 breaks" in report
     assert "could not be followed" in report
     assert len(list(batches)) == 2
+
+
+@pytest.mark.parametrize(
+    "compiled",
+    [ms.jit(dynamic=1), lambda f: ms.jit(ms.enable_dynamic(x=Tensor(shape=[None, 2], dtype=ms.float32))(f))],
+)
+def test_sizes_that_are_declared_to_vary_do_so_in_every_piece(compiled):
+    def function(x):
+        y = x * 2
+        np.random.rand()
+        return y + 1
+
+    run, before = compiled(function), ms.compile_count()
+    for rows in (3, 5, 4):
+        assert_close(run(normal(rows, 2)), function(normal(rows, 2)))
+    assert ms.compile_count() == before + 2

@@ -206,3 +206,10 @@ def test_a_loop_over_the_rows_of_any_number_is_one_graph():
     for rows in (5, 3, 12):
         assert_close(compiled(normal(rows, 4)), gradient(normal(rows, 4)))
     assert ms.compile_count() == before + 1
+
+
+def test_an_open_size_beside_an_empty_selection_is_refused_as_in_eager_mode():
+    compiled = ms.jit(lambda x, mask: x[mask].reshape(len(x[mask]), -1), fullgraph=True)
+    assert compiled(X, mask_of(3)).shape == (3, 4)
+    with pytest.raises(ValueError, match="could be any size"):
+        compiled(X, mask_of(0))

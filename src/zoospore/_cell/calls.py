@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -14,14 +14,16 @@ from zoospore._core.torch_private import after_backward
 from zoospore._eager.autodiff.pullback import tensors_in
 from zoospore._eager.tensor.tensor import Tensor
 
+_T = TypeVar("_T")
 _Gradients = tuple[Tensor | None, ...]
 _calls = itertools.count()
 
 
 @staging.opaque
-def with_payloads(value: Any, payloads: Sequence[torch.Tensor]) -> Any:
+def with_payloads(value: _T, payloads: Sequence[torch.Tensor]) -> _T:
     remaining = iter(payloads)
-    return nested.map_leaves(lambda leaf: wrap(next(remaining)) if isinstance(leaf, Tensor) else leaf, value)
+    made: _T = nested.map_leaves(lambda x: wrap(next(remaining)) if isinstance(x, Tensor) else x, value)
+    return made
 
 
 @staging.opaque

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from zoospore._cell.cell import Cell
 
 #: The phases that `set_train` chooses between. Their graphs follow every flag.
 MODES = ("predict", "train")
@@ -13,9 +16,11 @@ _FOLLOWED = frozenset(["training", "fp16", "fp32", "bf16"])
 
 class Phases:
     def __init__(self) -> None:
-        self._flags: dict[str, list[tuple[Any, str, object]]] = {}
+        self._flags: dict[str, list[tuple[Cell, str, object]]] = {}
 
-    def call(self, cell: Any, phase: str, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def call(
+        self, cell: Cell, phase: str, run: Callable[..., object], /, *args: object, **kwargs: object
+    ) -> object:
         """`run`, with the flags of `cell` and those below it as they were at the phase's first call."""
         if phase not in self._flags and phase not in MODES:
             self._flags[phase] = [

@@ -50,13 +50,13 @@ class CellTree:
         """This Cell's path, as `update_cell_prefix` on a Cell above it found it."""
         return self._param_prefix
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         # A slot would hide the Parameter or child of its name, which lies in the instance's dict.
         for name in [name for name, member in vars(cls).items() if isinstance(member, MemberDescriptorType)]:
             delattr(cls, name)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

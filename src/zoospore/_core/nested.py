@@ -12,11 +12,11 @@ Structure = tuple[type, tuple[Any, ...] | None, tuple[Any, ...]] | None
 CONTAINERS: set[type] = {tuple, list, dict, OrderedDict}
 
 
-def parts_of(value: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
+def parts_of(value: object) -> tuple[tuple[object, ...] | None, Iterable[object]] | None:
     """The keys and items of a container; None for a leaf."""
     kind = type(value)
     if kind in CONTAINERS or (isinstance(value, tuple) and hasattr(kind, "_fields")):
-        return (tuple(value), value.values()) if isinstance(value, dict) else (None, value)
+        return (tuple(value), value.values()) if isinstance(value, dict) else (None, value)  # type: ignore[return-value]
     if dataclasses.is_dataclass(kind) and not isinstance(value, dict | list):
         names = vars(value) if hasattr(value, "__dict__") else [f.name for f in dataclasses.fields(kind)]
         return tuple(names), [getattr(value, name) for name in names]

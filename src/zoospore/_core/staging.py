@@ -58,10 +58,10 @@ class Tracer(Protocol):
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
         """The values of a constant; for anything else the trace ends."""
 
-    def foreseen(self, payload: torch.Tensor) -> Any:
+    def foreseen(self, payload: torch.Tensor) -> object:
         """What `tolist` gives, if it follows from constants and sizes; otherwise None."""
 
-    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> Any:
+    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> object:
         """See `listed`."""
 
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
@@ -97,7 +97,7 @@ class _State(threading.local):
     #: then compiled one by one ("parts"), or not at all ("eager").
     falling_back: Literal["parts", "eager"] | None = None
     #: With "parts": gives the form of a function in which all but its breaks is compiled.
-    part: Callable[..., Any] | None = None
+    part: Callable[..., Callable[..., object]] | None = None
 
 
 state = _State()
@@ -170,7 +170,7 @@ def concrete(payload: torch.Tensor, use: str) -> torch.Tensor:
     return payload if tracer is None else tracer.concrete(payload, use)
 
 
-def listed(payload: torch.Tensor, use: str, least: int | None = None) -> Any:
+def listed(payload: torch.Tensor, use: str, least: int | None = None) -> object:
     """`tolist` for sizes and the like: a trace gets symbols for the integers that it does not know.
 
     With a `least`, a call in which one of those is negative runs eagerly.

@@ -159,7 +159,7 @@ def schema_of(operator: OpOverload) -> Any:
     return operator._schema
 
 
-def decomposition_of(operator: OpOverload) -> Callable[..., Any] | None:
+def decomposition_of(operator: OpOverload) -> Callable[..., object] | None:
     """torch's own statement of an operator in simpler ones. Calling it may import SymPy."""
     from torch._decomp import decomposition_table
 

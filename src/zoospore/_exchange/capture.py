@@ -54,7 +54,9 @@ def _result(leaf: Any) -> Tensor:
     return wrap(leaf._data.clone())
 
 
-def capture(net: Callable[..., Any], inputs: tuple[Any, ...], shapes: Shapes, opener: Opener) -> Captured:
+def capture(
+    net: Callable[..., object], inputs: tuple[object, ...], shapes: Shapes, opener: Opener
+) -> Captured:
     """Traces `net(*inputs)` with tensors of these shapes. The other inputs become constants."""
     leaves, structure = nested.flatten(inputs)
     sizes = iter(shapes)

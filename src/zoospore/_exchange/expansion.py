@@ -1,8 +1,8 @@
 """Replaces the operators that a format has no rule for by simpler ones."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 import torch
 
@@ -27,12 +27,15 @@ _MOST_LISTED = 8
 _FAILURES = (GraphBreak, RuntimeError, TypeError, ValueError, IndexError)
 
 
-def _widened(node: Node, function: Callable[..., Any]) -> Callable[..., Any]:
+_Expansion = Callable[..., torch.Tensor | Sequence[torch.Tensor]]
+
+
+def _widened(node: Node, function: _Expansion) -> _Expansion:
     """With operands as a record's `for_export` expects them."""
     out = node.outputs[0].type
     is_formula = record_of(node.op).is_elementwise and out.dtype is not torch.bool
 
-    def operand(argument: Any) -> object:
+    def operand(argument: torch.Tensor | float) -> object:
         if isinstance(argument, list):
             return [*map(operand, argument)]
         if is_formula:
@@ -45,7 +48,7 @@ def _widened(node: Node, function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: function(*map(operand, args), **kwargs)
 
 
-def _traced(node: Node, function: Callable[..., Any], variables: list[Value]) -> Graph:
+def _traced(node: Node, function: _Expansion, variables: list[Value]) -> Graph:
     def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
         given = dict(zip(variables, tensors, strict=True))
 
@@ -84,7 +87,7 @@ def _forms(node: Node, variables: list[Value]) -> Iterator[Graph]:
     theirs = None if own or isinstance(node.op, Operator) else decomposition_of(node.op)
     if (function := _widened(node, own) if own else theirs) is not None:
         with suppress(*_FAILURES):
-            yield _traced(node, function, variables)
+            yield _traced(node, cast(_Expansion, function), variables)
 
 
 class _Expander:
@@ -103,7 +106,14 @@ class _Expander:
                 return expanded
         return None
 
-    def _replace(self, used: Container[Value], builder: Builder, old: Node, args: Any, kwargs: Any) -> Any:
+    def _replace(
+        self,
+        used: Container[Value],
+        builder: Builder,
+        old: Node,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+    ) -> object:
         node = Node(old.op, args, kwargs, old.outputs, old.origin, old.effects, old.regions)
         if all(value.constant is not None for value in node.operands) and node.operands and not node.regions:
             # It may fold.

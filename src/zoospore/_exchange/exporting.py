@@ -69,7 +69,11 @@ def _declared(net: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _model(
-    net: Any, inputs: tuple[Any, ...], names: Sequence[str], named_axes: Sequence[Axes], trial: Writer
+    net: Callable[..., object],
+    inputs: tuple[object, ...],
+    names: Sequence[str],
+    named_axes: Sequence[Axes],
+    trial: Writer,
 ) -> Model:
     declared = _declared(net, inputs)
     tensors = tensors_in(declared)

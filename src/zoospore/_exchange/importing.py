@@ -88,7 +88,7 @@ def _bound(call: Call, constants: dict[str, Any]) -> tuple[Callable[..., Any], t
         raise Damaged(f"the settings of {call.operator} are not valid ({error})") from None
 
 
-def _is_layer(position: int, count: int, index: Any) -> Any:
+def _is_layer(position: int, count: int, index: int) -> bool:
     return index % count == position
 
 

@@ -125,7 +125,7 @@ def _pairs(function: Callable[..., Any], *operands: Any) -> Any:
     return function(*(item * 2 if isinstance(item, tuple) and len(item) == 1 else item for item in operands))
 
 
-def _make_tuple(*items: Any) -> tuple[Any, ...]:
+def _make_tuple(*items: object) -> tuple[object, ...]:
     return items
 
 
@@ -133,11 +133,11 @@ def _raise(*parts: object) -> NoReturn:
     raise RuntimeError(f"For 'GraphCell', the model raises an error: {' '.join(map(str, parts))}")
 
 
-def _switch(test: Any, yes: Any, no: Any) -> Any:
+def _switch(test: object, yes: object, no: object) -> object:
     return yes if test else no
 
 
-def _staged(function: Callable[..., Any]) -> Callable[..., Any]:
+def _staged(function: Callable[..., object]) -> Callable[..., object]:
     """For what graph mode has a form of its own for."""
     return lambda *operands: staging.callee(lambda: function(*operands))()
 
@@ -160,7 +160,7 @@ def _length(items: Sized) -> int:
     return items.length if isinstance(items, _Range) else len(items)
 
 
-def _item(items: Sequence[Any], index: int) -> Any:
+def _item(items: Sequence[object], index: int) -> object:
     return items.start + index % items.length * items.step if isinstance(items, _Range) else items[index]
 
 
@@ -258,7 +258,7 @@ def in_present_names(call: Call) -> Call:
     return call._replace(operator=_RENAMED.get(call.operator, call.operator))
 
 
-def function(name: str, attributes: dict[str, Any], count: int) -> Callable[..., Any]:
+def function(name: str, attributes: dict[str, object], count: int) -> Callable[..., object]:
     """A primitive in `FUNCTIONS`, for a call with this many operands."""
     if name in _FORMER_ATTRIBUTES and count == 1:
         second = attributes[_FORMER_ATTRIBUTES[name]]

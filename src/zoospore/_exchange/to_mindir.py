@@ -255,7 +255,7 @@ class MindIRWriter(Writer):
         weight: Term,
         window: Window,
         groups: int,
-        *shape: Any,
+        *shape: Sequence[int],
         **settings: object,
     ) -> Term:
         """A sequence is an image of one row."""

@@ -57,7 +57,7 @@ class OnnxWriter(Writer):
         #: Those of the inputs' open sizes.
         self.names: dict[int, str] = {}
 
-    def declared(self, name: str, dtype: torch.dtype, shape: Sizes) -> Any:
+    def declared(self, name: str, dtype: torch.dtype, shape: Sizes) -> onnx.ValueInfoProto:
         sizes = [size if type(size) is int else self.names.get(size) for size in shape]
         return helper.make_tensor_value_info(name, _element(dtype), sizes)
 

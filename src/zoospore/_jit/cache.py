@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from zoospore._core.holder import Holder
 from zoospore._core.notices import user_location
@@ -49,7 +48,9 @@ def _outline(arguments: Arguments) -> Hashable:
     return arguments.structure, *map(outline, arguments.leaves)
 
 
-def _noting_hits(enter: Entry, hits: set[bool], args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+def _noting_hits(
+    enter: Entry, hits: set[bool], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     if (result := enter(args, kwargs)) is not UNSUITED:
         hits.add(True)
     return result
@@ -59,7 +60,7 @@ class Graphs:
     """A call tries `recent`, and gives the `Miss` that it may get to `after_miss`."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], declaration: Declaration | None = None
+        self, name: str, function: Callable[..., object], declaration: Declaration | None = None
     ) -> None:
         self.name, self.function = name, function
         #: The entry of a graph that ran lately.
@@ -107,7 +108,9 @@ class Graphs:
             if not isinstance(traced, Failure):
                 self._remember(arguments, check, Variant(traced, self.arenas))
 
-    def after_miss(self, args: tuple[Any, ...], kwargs: dict[str, Any], tried: Entry, miss: Miss) -> Any:
+    def after_miss(
+        self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss
+    ) -> object:
         """The call's result; or, with nothing changed, the `Failure` that says why no graph gives it."""
         if miss is not UNSUITED:
             return self._settle(miss)
@@ -148,7 +151,7 @@ class Graphs:
                 why += f". Its sizes cannot vary because of {file}:{line}, where {failure.reason}"
             recompiles.report(self.name, count, why)
 
-    def _first_call(self, arguments: Arguments) -> Any:
+    def _first_call(self, arguments: Arguments) -> object:
         self._say_why(arguments)
         check, traced = self.trace(arguments)
         entered = traced if isinstance(traced, Failure) else self._entry(arguments, check, traced)
@@ -187,7 +190,7 @@ class Graphs:
         self._traced[subject_of(arguments)] += 1
         return graph.enter
 
-    def _settle(self, result: Any) -> Any:
+    def _settle(self, result: object) -> object:
         """The result of a graph that suited the call, or why it could not finish."""
         if type(result) is not Miss:
             return result

@@ -39,6 +39,25 @@ def every_axis(arguments: Arguments) -> dict[int, Collection[int]]:
     return {at: range(leaf.ndim) for at, leaf in enumerate(arguments.leaves) if isinstance(leaf, Tensor)}
 
 
+def for_pieces(declaration: Declaration, arguments: Arguments) -> Declaration | None:
+    """The variables of a broken function vary where they have a size that is open in this call of it."""
+    declared = declaration(arguments)
+    sizes = {
+        size
+        for at, leaf in enumerate(arguments.leaves)
+        if isinstance(leaf, Tensor)
+        for axis, size in enumerate(leaf.shape)
+        if axis in declared.get(at, ())
+    }
+    if not sizes or declaration is every_axis:
+        return declaration if sizes else None
+    return lambda variables: {
+        at: [axis for axis, size in enumerate(leaf.shape) if size in sizes]
+        for at, leaf in enumerate(variables.leaves)
+        if isinstance(leaf, Tensor)
+    }
+
+
 def open_axes(arguments: Arguments, pairs: Iterable[tuple[object, object]]) -> dict[int, Collection[int]]:
     """Each pair is a placeholder, or a container of them, and the argument that it describes."""
     found: dict[int, Collection[int]] = {}

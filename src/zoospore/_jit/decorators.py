@@ -24,7 +24,7 @@ def jit_class(cls: type[_T]) -> type[_T]:
 class _ConstantExpression:
     """Like MindSpore's, it is no function, and so takes no `self` as an attribute of a class."""
 
-    def __init__(self, function: Callable[..., Any], reuse_result: bool) -> None:
+    def __init__(self, function: Callable[..., object], reuse_result: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self.fn, self._reuse_result = function, reuse_result
 
@@ -32,7 +32,7 @@ class _ConstantExpression:
         return str(vars(self)["__qualname__"])
 
     @staging.opaque
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         if isinstance(session := staging.state.tracer, Session):
             return constants.evaluate(session, self.fn, args, kwargs, self._reuse_result)
         return self.fn(*args, **kwargs)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from zoospore._core.holder import Holder
+from zoospore._core.holder import Holder, unwrap
 from zoospore._core.notices import user_location
 from zoospore._core.torch_private import without_dispatch_modes
 from zoospore._distributed import groups, layouts, settings
@@ -199,7 +199,7 @@ def _trace_whole_batch(
     results = batches.result_specs(
         traced.layouts, alone.layouts if alone else None, splits.values(), gradients
     )
-    given = {at: (split, TensorType.of(arguments.leaves[at]._data)) for at, split in splits.items()}
+    given = {at: (split, TensorType.of(unwrap(name, arguments.leaves[at]))) for at, split in splits.items()}
     return check, _part_of(name, traced, holders, adopting, given, results)
 
 

@@ -1,10 +1,9 @@
 """`explain`: what the compiler makes of a call."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 from zoospore._core import nested, staging
 from zoospore._eager.tensor.tensor import Tensor
@@ -25,7 +24,7 @@ from zoospore._jit.frontend.tracer import Failure, Trace
 from zoospore._jit.jit import declaration_of
 from zoospore._jit.variant import Variant
 
-Function = Callable[..., Any]
+Function = Callable[..., object]
 
 
 def _summary(program: Runnable) -> list[str]:
@@ -88,11 +87,10 @@ def _listed(name: str, breaks: Sequence[Break]) -> Iterator[str]:
         yield from (f"#     {fallback.where(location)}" for location in dict.fromkeys(skipped))
 
 
-def _is_growing(place: Location, new: Any) -> bool:
+def _is_growing(place: Location, new: object) -> bool:
     """Calls show what never settles. One trace can only tell of a list that it reads and makes longer."""
-    return (
-        isinstance(place, Contents) and isinstance(place.owner, list | deque) and len(new) > len(place.owner)
-    )
+    is_list = isinstance(place, Contents) and isinstance(place.owner, list | deque)
+    return is_list and isinstance(new, Sized) and len(new) > len(place.owner)
 
 
 class _Inquiry:
@@ -115,7 +113,7 @@ class _Inquiry:
         return traced, findings.breaks
 
 
-def explain(function: Function, *args: Any, **kwargs: Any) -> str:
+def explain(function: Function, *args: object, **kwargs: object) -> str:
     """The optimised graph of this call, with its kernels; or its breaks, and the graphs between them.
 
     The function is traced but not run, so no Parameter, attribute, file or random state changes.

@@ -46,7 +46,7 @@ class CompiledFunction:
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         fullgraph: bool = False,
         name: str | None = None,
         declaration: Declaration | None = None,
@@ -94,8 +94,8 @@ class CompiledFunction:
             raise
 
     def _call_shared(
-        self, sharing: Sharing[CompiledFunction], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
+        self, sharing: Sharing[CompiledFunction], args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> object:
         shared = sharing.find(args, kwargs)
         if sharing.passes_function:
             return shared(self.function, *args, **kwargs)

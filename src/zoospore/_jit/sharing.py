@@ -7,20 +7,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from functools import partial
 from types import CodeType, FunctionType, MethodType
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from zoospore._core import staging
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.arguments import Arguments, is_input, key_of
 from zoospore._jit.frontend.objects import COMPILED, Identity
 
-_T = TypeVar("_T", bound=Callable[..., Any])
+_T = TypeVar("_T", bound=Callable[..., object])
 
 
-class _Compiled(dict[Hashable, Any]):
+class _Compiled(dict[Hashable, object]):
     """Compiled functions kept on the object that they belong to. A copy or a pickle starts without them."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), ()
 
 
@@ -46,17 +46,17 @@ class _Definition:
     """What the functions that one `def` or `lambda` makes have in common."""
 
     #: The last of them to be wrapped, unless that wrapper has been called again.
-    used_once: weakref.ref[Any] | None = None
+    used_once: weakref.ref[object] | None = None
 
 
 _definitions = weakref.WeakKeyDictionary[CodeType, _Definition]()
 
 
-def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _call(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     return staging.callee(function, mixed=True)(*args, **kwargs)
 
 
-def _owner(args: tuple[Any, ...], kwargs: dict[str, Any], default: object) -> object:
+def _owner(args: tuple[object, ...], kwargs: dict[str, object], default: object) -> object:
     """The first Cell, Parameter or the like that a graph for these arguments would keep alive."""
     held = (leaf for leaf in Arguments(args, kwargs).leaves if not is_input(leaf))
     ours = (leaf for leaf in held if any(map(policy.is_ours, type(leaf).__mro__)))
@@ -69,7 +69,9 @@ class Sharing(Generic[_T]):
     `make` compiles a function, with the options that `settings` stands for.
     """
 
-    def __init__(self, function: Any, make: Callable[[Callable[..., Any]], _T], settings: Hashable) -> None:
+    def __init__(
+        self, function: Callable[..., object], make: Callable[[Callable[..., object]], _T], settings: Hashable
+    ) -> None:
         self._function, self._make, self._settings = function, make, settings
         inner = function.func if isinstance(function, partial) else function
         self._code = inner.__code__ if isinstance(inner, FunctionType) else None
@@ -80,7 +82,7 @@ class Sharing(Generic[_T]):
         #: Whether there is nothing more to learn from the calls.
         self.is_settled = False
 
-    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _T:
+    def find(self, args: tuple[object, ...], kwargs: dict[str, object]) -> _T:
         if self._found is None:
             owner, key, function = self._home(args, kwargs)
             self._found = cached_on(owner, (key, self._settings), lambda: self._make(function))
@@ -89,7 +91,9 @@ class Sharing(Generic[_T]):
             self._definition.used_once, self.is_settled = None, not self.passes_function
         return self._found
 
-    def _home(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[object, Hashable, Any]:
+    def _home(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[object, Hashable, Callable[..., object]]:
         """The owner of the graphs, their key there, and the function to compile."""
         function, definition = self._function, self._definition
         if isinstance(function, MethodType):

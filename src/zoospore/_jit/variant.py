@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -19,7 +18,7 @@ from zoospore._graph.ir.graph import ABSENT, Graph, TensorType, number_type
 from zoospore._graph.passes.rewriting import inline
 from zoospore._graph.runtime.cutting import finds_sizes
 from zoospore._graph.runtime.driver import programs_of
-from zoospore._graph.runtime.program import Arenas, Runnable
+from zoospore._graph.runtime.program import Arenas, Datum, Runnable
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._graph.sizes.unknowns import unknowns_in
@@ -115,7 +114,7 @@ class Variant:
         """A result of an unknown size stays as it is, as one with gaps does."""
         return evaluator([ABSENT if unknowns_in(kind) else kind for kind in self.trace.layouts])
 
-    def _run_on_tape(self, inputs: list[Any], holders: Sequence[Holder], sizes: Values) -> list[Any]:
+    def _run_on_tape(self, inputs: list[Datum], holders: Sequence[Holder], sizes: Values) -> Sequence[object]:
         trace = self.trace
         if trace.distributed:
             raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
@@ -131,7 +130,7 @@ class Variant:
         ]
         values = call_on_tape(trace.graph, self._arenas, sizes, tensors)
         for at, value in zip(trace.written, values[len(trace.layouts) :], strict=True):
-            target = wrap(inputs[at]) if at < self._count else holders[self._first_holders[at - self._count]]
+            target = wrap(tensors[at]) if at < self._count else holders[self._first_holders[at - self._count]]
             tape.write(target, lambda payload, value=value: payload.copy_(value))  # type: ignore[misc]
         return [
             value.item()
@@ -143,11 +142,11 @@ class Variant:
         ]
 
     def run(
-        self, inputs: list[Any], holders: Sequence[Holder], captured: Sequence[torch.Tensor], sizes: Values
-    ) -> list[Any]:
+        self, inputs: list[Datum], holders: Sequence[Holder], captured: Sequence[torch.Tensor], sizes: Values
+    ) -> Sequence[object]:
         """The graph's outputs. Raises `Abort`, with nothing changed, if this call has to run eagerly."""
         written, state = self.trace.written, tape.state.tape
-        if written and self._overlap.is_found(inputs, captured):
+        if written and self._overlap.is_found(inputs, captured):  # type: ignore[arg-type]
             raise ops.Abort(_OVERLAP)
         if state.depth and (
             operator_log.is_recording()
@@ -158,7 +157,7 @@ class Variant:
             return self._run_on_tape(inputs, holders, sizes)
         if written and state.holds_tensors:
             for at in written:
-                state.before_write(inputs[at])
+                state.before_write(inputs[at])  # type: ignore[arg-type]
         return self._program_at(sizes)(inputs)
 
     def _program_at(self, sizes: Values) -> Runnable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from numpy.typing import NDArray
 
@@ -15,13 +15,13 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.mindir import Declared
 
 #: The arguments of each block that may run next, by its place in the routine. The last entry has the result.
-Pending = tuple[Any, ...]
+Pending = tuple[object, ...]
 
 
 class Step(NamedTuple):
     result: str
     #: A function, or the name of a routine.
-    function: Callable[..., Any] | str
+    function: Callable[..., object] | str
     operands: tuple[str, ...]
     #: The values that no later step reads.
     spent: tuple[str, ...]
@@ -91,11 +91,13 @@ class _Run:
         self.shared = graph.constants | dict(zip(graph.parameters, weights, strict=True))
 
     @staging.opaque
-    def _steps(self, block: Block, arguments: Sequence[Any]) -> list[tuple[Any, int, tuple[Any, ...]]]:
+    def _steps(
+        self, block: Block, arguments: Sequence[object]
+    ) -> list[tuple[object, int, tuple[object, ...]]]:
         """Gives the jumps, with values for their names."""
         values = dict(zip(block.inputs, arguments, strict=True))
 
-        def read(name: str) -> Any:
+        def read(name: str) -> object:
             return values[name] if name in values else self.shared[name]
 
         for result, function, operands, spent in block.steps:
@@ -107,7 +109,7 @@ class _Run:
                 del values[name]
         return [(test is None or read(test), to, tuple(map(read, names))) for test, to, names in block.jumps]
 
-    def _jump(self, jumps: Sequence[tuple[Any, int, Any]], pending: Pending) -> tuple[int, Pending]:
+    def _jump(self, jumps: Sequence[tuple[object, int, object]], pending: Pending) -> tuple[int, Pending]:
         test, place, arguments = jumps[0]
         if test:
             return place, (*pending[:place], arguments, *pending[place + 1 :])
@@ -122,13 +124,13 @@ class _Run:
             arguments = pending[part.place]
             pending = (*pending[: part.place], staging.ANYTHING, *pending[part.place + 1 :])
             if arguments is not staging.ANYTHING and place == part.place:
-                place, pending = self._jump(self._steps(part, arguments), pending)
+                place, pending = self._jump(self._steps(part, cast(Pending, arguments)), pending)
         return place, pending
 
-    def call(self, name: str, arguments: tuple[Any, ...]) -> Any:
+    def call(self, name: str, arguments: tuple[object, ...]) -> object:
         parts, length = self.routines[name]
         _, pending = self._parts(parts, 0, (arguments, *[staging.ANYTHING] * length))
-        return pending[length][0]
+        return cast(Pending, pending[length])[0]
 
 
 @staging.opaque

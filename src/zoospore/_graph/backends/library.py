@@ -34,7 +34,7 @@ def conform(tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
 
 
 def _run_regions(
-    node: Node, kinds: Sequence[TensorType], bodies: Sequence[Run], printouts: object, *args: object
+    node: Node, kinds: Sequence[TensorType], bodies: Sequence[Run], printouts: object, *args: torch.Tensor
 ) -> Sequence[object]:
     return run_control(node, kinds, [partial(body, printouts) for body in bodies], args)
 

@@ -50,15 +50,15 @@ def _loop_results(
 
 
 def run_control(
-    node: Node, kinds: Sequence[TensorType], regions: Sequence[Region], args: Sequence[Any]
-) -> Sequence[Any]:
+    node: Node, kinds: Sequence[TensorType], regions: Sequence[Region], args: Sequence[torch.Tensor]
+) -> Sequence[torch.Tensor]:
     """Runs a `cond`, `while` or `scan`, given the types of its results and a function for each region."""
     if node.op is ops.COND:
         return regions[0 if args[0].item() else 1](*args[1:])
     count, body = node.kwargs["carries"], regions[0]
     carries, rest, iterations = args[:count], args[count:], []
     if node.op is ops.WHILE:
-        ran = carries[0].item()
+        ran = bool(carries[0])
         while carries[0].item():
             results = body(*carries, *rest)
             carries = results[:count]
@@ -88,7 +88,7 @@ def constant_of(value: Value) -> torch.Tensor | None:
         nodes.update({node: None} if is_ready else {})
         pending += [] if is_ready else [(each, True), *((operand, False) for operand in node.operands)]
 
-    def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def step(node: Node, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         return evaluate(node.op, *pinned((args, kwargs)))
 
     known: torch.Tensor = run_nodes(Graph([], [*nodes], [value]), [], step, lambda tensor: tensor)[0]

@@ -4,10 +4,10 @@ Its answer for the hints gives the dtypes and layouts, or the error. Sizes come 
 failing that, the kernel is asked again for each new call's sizes, which is far cheaper than a new trace.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import cast
 
 from zoospore._graph.ir.graph import Op, TensorType, Value, dense_strides, substitute
 from zoospore._graph.ir.records import Declined, Types, record_of
@@ -16,7 +16,9 @@ from zoospore._graph.sizes.expressions import Size, computed, hint
 from zoospore._graph.sizes.unknowns import is_unknown
 
 #: Gives the types for arguments whose sizes are numbers.
-Inference = Callable[[Op, Any, Any], Types]
+Inference = Callable[[Op, Sequence[object], Mapping[str, object]], Types]
+#: The positional arguments of an operator, and its keywords.
+Call = tuple[Sequence[object], Mapping[str, object]]
 Shape = Sequence[int]
 #: So many kinds of call are remembered, and for each the answers for so many sizes.
 _MOST_CALLS, _MOST_ANSWERS = 4096, 256
@@ -28,14 +30,14 @@ def _listed(types: Types) -> list[TensorType]:
     return types if isinstance(types, list) else [types]
 
 
-def _replaced(arguments: Any, replace: Callable[[Any], object]) -> Any:
+def _replaced(arguments: Call, replace: Callable[[float], float]) -> Call:
     """With each symbolic number replaced, also in the types of Values."""
-    typed = substitute(arguments, lambda v: Value(map_symbolic(replace, v.type), constant=v.constant))
+    typed: Call = substitute(arguments, lambda v: Value(map_symbolic(replace, v.type), constant=v.constant))
     return map_symbolic(replace, typed)
 
 
 def _measure(
-    infer: Inference, op: Op, arguments: Any, numbers: Sequence[float], ranks: list[int]
+    infer: Inference, op: Op, arguments: Call, numbers: Sequence[float], ranks: list[int]
 ) -> Callable[..., tuple[int, ...]]:
     """From values of `numbers` to a one, and then all the results' sizes."""
 
@@ -61,7 +63,7 @@ def _likely_sizes(axis: int, rank: int, shapes: Sequence[Shape], numbers: Sequen
 
 
 def _measured(
-    infer: Inference, op: Op, arguments: Any, key: Hashable, kinds: list[TensorType]
+    infer: Inference, op: Op, arguments: Call, key: Hashable, kinds: list[TensorType]
 ) -> list[Shape]:
     shapes, found = list[Shape](), dict[int, float]()
     substitute(arguments, lambda value: shapes.append(value.type.shape))
@@ -81,12 +83,11 @@ def _measured(
     if not (is_guess := is_unknown(suits := next(sizes))):
         pinned(suits)
 
-    def plainest(size: int, axis: int, rank: int) -> Any:
+    def plainest(size: int, axis: int, rank: int) -> int:
         """An operand's size fuses with its like. The comparison is guarded, so a wrong guess is safe."""
         likely = (*(n for n in (0, 1) if n == hint(size)), *_likely_sizes(axis, rank, shapes, numbers))
-        return next(
-            (other for other in likely if hint(other) == hint(size) and (is_guess or other == size)), size
-        )
+        fitting = (other for other in likely if hint(other) == hint(size) and (is_guess or other == size))
+        return cast(int, next(fitting, size))
 
     return [[plainest(next(sizes), axis, rank) for axis in range(rank)] for rank in ranks]
 
@@ -97,7 +98,7 @@ def _ordinary(value: Value) -> TensorType:
     return kind._replace(dtype=kind.dtype.to_real())
 
 
-def _by_rule(op: Op, arguments: Any) -> Sequence[Shape] | None:
+def _by_rule(op: Op, arguments: Call) -> Sequence[Shape] | None:
     record, (args, kwargs) = record_of(op), substitute(arguments, _ordinary)
     with suppress(Declined):
         if record.shapes is not None:
@@ -112,7 +113,7 @@ def _with_shape(kind: TensorType, shape: Shape) -> TensorType:
     return kind._replace(shape=tuple(shape), strides=strides) if kind else kind
 
 
-def of_any_sizes(infer: Inference, op: Op, arguments: Any, key: Hashable) -> Types:
+def of_any_sizes(infer: Inference, op: Op, arguments: Call, key: Hashable) -> Types:
     """`arguments` are the positional ones and the keywords. `key` is equal for calls that are alike."""
     sample = infer(op, *_replaced(arguments, hint))
     kinds = _listed(sample)

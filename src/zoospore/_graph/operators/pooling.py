@@ -5,7 +5,6 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -240,8 +239,8 @@ def _adaptive_maxima(x: torch.Tensor, sizes: Ints) -> list[torch.Tensor]:
     return _maxima(x, [*map(_adaptive, x.shape[-len(sizes) :], sizes)])
 
 
-def _pool(base: Record, rank: int, types: TypeRule, **rules: Any) -> Record:
-    return replace(base, types=partial(types, rank), **rules)
+def _pool(base: Record, rank: int, types: TypeRule, **rules: object) -> Record:
+    return replace(base, types=partial(types, rank), **rules)  # type: ignore[arg-type]
 
 
 _PLANE = Record(takes_any_layout=True, shard=by_sample)

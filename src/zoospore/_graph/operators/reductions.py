@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -213,8 +212,10 @@ def _var(
     return ((centred * centred).reduce("sum", axes) / divisor).reshape(out.shape)
 
 
-def _moments(x: torch.Tensor, dim: list[int] | None = None, **options: Any) -> list[torch.Tensor]:
-    return [x.var(dim, **options), x.mean(dim, options.get("keepdim", False))]
+def _moments(
+    x: torch.Tensor, dim: list[int] | None = None, *, correction: float | None = None, keepdim: bool = False
+) -> list[torch.Tensor]:
+    return [x.var(dim, correction=correction, keepdim=keepdim), x.mean(dim, keepdim)]
 
 
 define("var.correction", Record(types=_mean_type, decompose=_var, shard=_whole_sharding))

@@ -1,7 +1,5 @@
 """Puts what a trace has learnt of its symbols into the graph."""
 
-from typing import Any
-
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node
 from zoospore._graph.passes.rewriting import rewrite
@@ -17,7 +15,7 @@ def _resolve_in_place(graph: Graph) -> None:
             _resolve_in_place(region)
 
 
-def _fold(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+def _fold(builder: Builder, node: Node, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     may_fold = not node.regions and all(value.constant is not None for value in node.operands)
     return builder.repeat(node, args, kwargs, ()) if may_fold else None
 

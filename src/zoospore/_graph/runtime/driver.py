@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import torch
 
@@ -23,6 +23,7 @@ from zoospore._graph.passes.pipeline import is_fusing
 from zoospore._graph.runtime.cutting import cut, handed_over, needs_stages, with_attention_formed
 from zoospore._graph.runtime.program import (
     Arenas,
+    Datum,
     Description,
     Layouts,
     Printouts,
@@ -38,6 +39,7 @@ from zoospore._graph.sizes.unknowns import unknowns_in
 
 #: Stands for a stage where a graph is shown.
 _STAGE = Operator("stage")
+Sizes = dict[int | str, int]
 Excuse = Callable[[Exception], str]
 
 
@@ -45,16 +47,18 @@ Excuse = Callable[[Exception], str]
 class _Call:
     values: Values
     #: Those values by their positions, and the unknown sizes that have been found by their names.
-    sizes: Any
+    sizes: Sizes
     printouts: Printouts
     #: Says why the call runs eagerly, after an error in compiling a stage.
     excuse: Excuse
 
 
-_Step = Callable[[_Call, list[Any]], Sequence[Any]]
+_Step = Callable[[_Call, list[torch.Tensor]], Sequence[torch.Tensor]]
 
 
-def _run_stage(stage: Stage, names: Sequence[str], call: _Call, operands: list[Any]) -> Sequence[Any]:
+def _run_stage(
+    stage: Stage, names: Sequence[int | str], call: _Call, operands: list[torch.Tensor]
+) -> Sequence[torch.Tensor]:
     # A profiler has to hear each stage's own Cell.
     chosen = stage.model if timing.listener is None else stage
     try:
@@ -75,7 +79,7 @@ def _noting_sizes(node: Node, step: _Step) -> _Step:
         if isinstance(size, Size) and size.unknowns and size is of_atom(size.unknowns[0])
     ]
 
-    def run(call: _Call, operands: list[Any]) -> Sequence[Any]:
+    def run(call: _Call, operands: list[torch.Tensor]) -> Sequence[torch.Tensor]:
         results = step(call, operands)
         for at, axis, name in axes:
             call.sizes[name] = results[at].shape[axis]
@@ -84,15 +88,15 @@ def _noting_sizes(node: Node, step: _Step) -> _Step:
     return run
 
 
-def _measure(unknown: Unknown, call: _Call, operands: list[Any]) -> Sequence[Any]:
+def _measure(unknown: Unknown, call: _Call, operands: list[torch.Tensor]) -> Sequence[torch.Tensor]:
     name, least = unknown.args
-    call.sizes[name] = size = operands[0].item()
+    call.sizes[name] = size = int(operands[0])
     if size < least:
         raise ops.Abort("a size is negative")
     return operands
 
 
-def _select(node: Node, call: _Call, operands: list[Any]) -> Sequence[Any]:
+def _select(node: Node, call: _Call, operands: list[torch.Tensor]) -> Sequence[torch.Tensor]:
     began, results = timing.now(), _evaluated(node.op, operands, node.kwargs)
     if timing.listener is not None:
         timing.noter(replace(node, outputs=[Value(TensorType.of(each)) for each in results]))(began)
@@ -103,14 +107,14 @@ def _plain(node: Node) -> _Step:
     """For a view, a fill or an `assume`, whose operands come before its other arguments."""
     arguments = evaluator((node.args[len(node.operands) :], tuple(node.kwargs.items())))
 
-    def run(call: _Call, operands: list[Any]) -> Sequence[Any]:
+    def run(call: _Call, operands: list[torch.Tensor]) -> Sequence[torch.Tensor]:
         args, kwargs = arguments(call.sizes)
         return _evaluated(node.op, (*operands, *args), dict(kwargs))
 
     return run
 
 
-def _evaluated(op: Op, args: Sequence[object], kwargs: dict[str, Any]) -> list[Any]:
+def _evaluated(op: Op, args: Sequence[object], kwargs: dict[str, object]) -> list[torch.Tensor]:
     try:
         results = evaluate(op, args, kwargs)
     except (*ERRORS, RuntimeError) as error:
@@ -155,14 +159,14 @@ class _Plan:
         plans, stacks = self._regions[part], part.outputs[part.kwargs.get("carries", len(part.outputs)) :]
         entries = evaluator([value.type.contiguous((0, *value.type.shape[1:])) for value in stacks])
 
-        def run(call: _Call, operands: list[Any]) -> Sequence[Any]:
+        def run(call: _Call, operands: list[torch.Tensor]) -> Sequence[torch.Tensor]:
             regions = [lambda *given, plan=plan: plan.run(call, given) for plan in plans]
             kinds = [value.type for value in part.outputs[: len(part.outputs) - len(stacks)]]
             return run_control(part, kinds + entries(call.sizes), regions, operands)
 
         return _noting_sizes(part, run)
 
-    def run(self, call: _Call, inputs: Sequence[Any]) -> list[Any]:
+    def run(self, call: _Call, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         known = self._constants | dict(zip(self._inputs, inputs, strict=True))
         for step, takes, gives, spent in self._steps:
             known.update(zip(gives, step(call, [known[value] for value in takes]), strict=True))
@@ -221,12 +225,13 @@ class Staged(Runnable):
         with Assumptions(self._values).active():
             return Description(self._whole.plan.shown(self._values, calls), calls, None)
 
-    def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
-        given = list(inputs)
+    def run(self, inputs: Sequence[Datum], printouts: Printouts) -> list[Datum]:
+        # No step looks at a number but the stage that takes it.
+        given = cast(list[torch.Tensor], list(inputs))
         for at, order in self._whole.orders:
             given[at] = _conformed(order, given[at])
-        call = _Call(self._values, dict(enumerate(self._values)), printouts, self._excuse)
-        return self._whole.plan.run(call, given)
+        call = _Call(self._values, cast(Sizes, dict(enumerate(self._values))), printouts, self._excuse)
+        return cast(list[Datum], self._whole.plan.run(call, given))
 
 
 class StagedPrograms:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -37,6 +37,8 @@ _compiling = forks.awaited_lock()
 #: The idle arenas of one function. A call that finds none makes another, so no call waits for another: not
 #: one on a second thread, nor one from a callback of the first, nor one in a forked child.
 Arenas = list[Arena]
+#: What goes into a graph and comes out: tensors, and at the boundary of a whole function numbers too.
+Datum = TypeVar("Datum", bound=torch.Tensor | float)
 Printouts = list[Callable[[], None]]
 Layouts = Sequence[TensorType | None]
 #: Makes a graph. It runs under the assumptions of the passes.
@@ -76,10 +78,10 @@ class Runnable(ABC):
     def described(self) -> Description: ...
 
     @abstractmethod
-    def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
+    def run(self, inputs: Sequence[Datum], printouts: Printouts) -> list[Datum]:
         """The inputs and results are tensors and Python numbers. What is to be printed joins `printouts`."""
 
-    def __call__(self, inputs: Sequence[Any], prints: bool = True) -> list[Any]:
+    def __call__(self, inputs: Sequence[Datum], prints: bool = True) -> list[Datum]:
         printouts: Printouts = []
         results = self.run(inputs, printouts)
         if printouts and prints:
@@ -118,7 +120,7 @@ class Program(Runnable):
     def _timed(self) -> Module:
         return self._optimised.timed_modules.at(self._values).at(self._values)
 
-    def run(self, inputs: Sequence[Any], printouts: Printouts) -> list[Any]:
+    def run(self, inputs: Sequence[Datum], printouts: Printouts) -> list[Datum]:
         printed = len(printouts)
         module = self._module if timing.listener is None else self._timed
         try:
@@ -130,7 +132,7 @@ class Program(Runnable):
             if recording:
                 set_grad_enabled(False)
             try:
-                return (arena.run if arena.module is module else arena.switch_to(module))(printouts, *inputs)
+                return (arena.run if arena.module is module else arena.switch_to(module))(printouts, *inputs)  # type: ignore[return-value]
             finally:
                 self._arenas.append(arena)
         except ops.Abort as abort:

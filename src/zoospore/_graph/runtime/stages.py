@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import torch
 
@@ -19,25 +19,33 @@ from zoospore._graph.runtime.program import Arenas, Program, Programs
 from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Values, map_symbolic, pinned
 from zoospore._graph.sizes.expressions import Symbolic, Term, Unknown, current, given, symbol
 
-_Resolve = Callable[[Any], Any]
+_T = TypeVar("_T")
 #: Smaller sizes change how tensors broadcast and lie, so each is a case of its own.
 _LEAST = 2
 #: Constants of up to this many elements are compared by their values.
 _MOST_COMPARED = 64
 
 
-def _resolver(solutions: Mapping[Unknown, int]) -> _Resolve:
-    return partial(map_symbolic, Assumptions.replacing(solutions).resolved)
+class _Resolve:
+    """Puts the solutions in the place of their unknowns, through tuples, lists and dicts."""
+
+    def __init__(self, solutions: Mapping[Unknown, int]) -> None:
+        self._resolved = Assumptions.replacing(solutions).resolved
+
+    def __call__(self, thing: _T) -> _T:
+        return map_symbolic(self._resolved, thing)
 
 
 def _laid_out(kind: TensorType) -> TensorType:
     return kind if kind.numel else kind.contiguous()
 
 
-def _repeated(builder: Builder, node: Node, args: Any, kwargs: Any, resolve: _Resolve) -> list[Value]:
+def _repeated(
+    builder: Builder, node: Node, args: tuple[Value, ...], kwargs: dict[str, object], resolve: _Resolve
+) -> list[Value]:
     if node.op is ops.NUMBER and kwargs["dtype"] is torch.bool:
         args = pinned(args)
-    if node.op is ops.SCAN and not args[count := kwargs["carries"]].type.shape[0]:
+    if node.op is ops.SCAN and not args[count := node.kwargs["carries"]].type.shape[0]:
         # Its body need not be valid for sizes with which it does not run.
         kinds = resolve([value.type for value in node.outputs[count:]])
         return [*args[:count], *(_empty(builder, kind) for kind in kinds)]
@@ -96,7 +104,7 @@ class Stage:
         self.model = shared.setdefault(self._key(), self)
 
     def _key(self) -> Hashable:
-        names = _resolver({unknown: symbol(-1 - at, 0) for at, unknown in enumerate(self.unknowns)})
+        names = _Resolve({unknown: symbol(-1 - at, 0) for at, unknown in enumerate(self.unknowns)})
         places = {value: at for at, value in enumerate(self.graph.inputs)}
 
         def named(number: Symbolic) -> object:
@@ -120,7 +128,7 @@ class Stage:
         sizes = (
             n if abs(n) < _LEAST else n // _LEAST * symbol(first + at, _LEAST) for at, n in enumerate(case)
         )
-        resolve = _resolver(dict(zip(self.unknowns, sizes, strict=True)))
+        resolve = _Resolve(dict(zip(self.unknowns, sizes, strict=True)))
         with without_dispatch_modes(), torch.no_grad():
             try:
                 graph = _specialised(self.graph, self._takes, resolve)

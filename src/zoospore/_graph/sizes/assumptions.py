@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast, overload
 
 from zoospore._core.notices import user_location
 from zoospore._core.staging import GraphBreak
@@ -28,6 +28,7 @@ from zoospore._graph.sizes.expressions import (
 )
 
 _N = TypeVar("_N", int, float)
+_S = TypeVar("_S", bound=Symbolic)
 _T = TypeVar("_T")
 #: A value for each symbol, by its position.
 Values = tuple[float, ...]
@@ -95,19 +96,19 @@ class Assumptions:
         """`earlier` is the lineage of the graph at hand."""
         self.values, self.earlier = list(values), earlier
         self._guards: dict[tuple[object, ...], Guard] = {}
-        self._hints: dict[Symbolic, Any] = {}
-        self._solved: dict[Symbolic, Any] = {}
-        self._resolved: dict[Symbolic, Any] = {}
-        self.memos: dict[int, tuple[object, dict[Hashable, Any]]] = {}
+        self._hints: dict[Symbolic, float] = {}
+        self._solved: dict[Symbolic, float] = {}
+        self._resolved: dict[Symbolic, object] = {}
+        self.memos: dict[int, tuple[object, dict[Hashable, object]]] = {}
         self._neighbours: dict[tuple[int, int], Assumptions] = {}
         #: For a neighbour, how many guards there were when it was last tested, and whether it met them.
         self._admitted: dict[Assumptions, tuple[int, bool]] = {}
 
     @classmethod
-    def replacing(cls, solutions: Mapping[Any, float]) -> Assumptions:
+    def replacing(cls, solutions: Mapping[_S, float]) -> Assumptions:
         """Its `resolved` puts these in the place of their atoms."""
         made = cls()
-        made._solved = dict(solutions)
+        made._solved.update(solutions.items())
         return made
 
     def with_equation(self, zero: int) -> Assumptions:
@@ -142,7 +143,11 @@ class Assumptions:
             return cast(_N, Real.of(given, position, -math.inf))
         return expressions.symbol(position, least)
 
-    def value(self, thing: Any) -> Any:
+    @overload
+    def value(self, thing: int) -> int: ...
+    @overload
+    def value(self, thing: float | Symbolic) -> float: ...
+    def value(self, thing: float | Symbolic) -> float:
         if not isinstance(thing, Symbolic):
             return thing
         if thing.unknowns:
@@ -151,7 +156,7 @@ class Assumptions:
             self._hints[thing] = self._evaluated(thing)
         return self._hints[thing]
 
-    def _evaluated(self, thing: Symbolic) -> object:
+    def _evaluated(self, thing: Symbolic) -> float:
         if isinstance(thing, Size):
             return sum(factor * math.prod(map(self.value, m)) for m, factor in thing.terms.items())
         if isinstance(thing, Unknown):
@@ -281,7 +286,7 @@ class Assumptions:
         """Its value, which every call has to have from now on."""
         if isinstance(number, Symbolic) and number.unknowns:
             raise GraphBreak(NEEDED)
-        value: _N = self.value(number)
+        value = self.value(number)
         if isinstance(number := self.resolved(number), Real):
             self._record(is_same_float, number, value)
         else:
@@ -314,7 +319,7 @@ def memo(shared: dict[Hashable, _T]) -> dict[Hashable, _T]:
     assumptions = expressions.state.assumptions
     if assumptions is None or not assumptions.values:
         return shared
-    return assumptions.memos.setdefault(id(shared), (shared, {}))[1]
+    return cast(dict[Hashable, _T], assumptions.memos.setdefault(id(shared), (shared, {}))[1])
 
 
 def _has_no_root(size: int) -> bool:
@@ -325,7 +330,7 @@ def _has_no_root(size: int) -> bool:
     )
 
 
-def map_symbolic(function: Callable[[Any], object], thing: _T) -> _T:
+def map_symbolic(function: Callable[..., object], thing: _T) -> _T:
     """With `function` applied to the symbolic numbers in it, through tuples, lists and dicts."""
     if not is_symbolic(thing):
         return thing

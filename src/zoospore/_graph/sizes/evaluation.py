@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Generic, TypeVar, cast
 
 from zoospore._graph.sizes.assumptions import ERRORS, Assumptions, Guard, Values, is_symbolic
 from zoospore._graph.sizes.expressions import Size, Symbolic, Term, given, polynomial_text
@@ -64,23 +64,23 @@ class Script:
 
     def function(
         self, result: str, on_error: str = "raise", parameters: str = "values"
-    ) -> Callable[..., Any]:
+    ) -> Callable[..., object]:
         body = [f"        {line}" for line in [*self.lines, f"return {result}"]]
         source = [f"def run({parameters}):", "    try:", *body, "    except ERRORS:", f"        {on_error}"]
         exec(compile("\n".join(source), "<zoospore sizes>", "exec"), scope := self.scope | {"ERRORS": ERRORS})
-        return cast(Callable[..., Any], scope.pop("run"))
+        return cast(Callable[..., object], scope.pop("run"))
 
     def require(self, guard: Guard, otherwise: str) -> None:
         test = self._call(guard.relation, guard.left, guard.right)
         self.lines.append(f"if {'not ' * guard.outcome}{test}: {otherwise}")
 
 
-def evaluator(thing: _T) -> Callable[[Values], _T]:
-    """Gives it with the numbers that it has for a call's values."""
+def evaluator(thing: _T) -> Callable[[Values | Mapping[int | str, float]], _T]:
+    """Gives it with the numbers that it has for a call's values. Unknown sizes go by their names."""
     if not is_symbolic(thing):
         return lambda values: thing
     script = Script()
-    return script.function(script.text(thing))
+    return cast(Callable[..., _T], script.function(script.text(thing)))
 
 
 def first_failure(guards: Iterable[Guard]) -> Callable[[Values], Guard | None]:
@@ -90,7 +90,8 @@ def first_failure(guards: Iterable[Guard]) -> Callable[[Values], Guard | None]:
         script.lines.append(f"at = {at}")
         script.require(guard, "return guards[at]")
     script.scope["guards"] = listed
-    return script.function("None", "return guards[at]") if listed else lambda values: None
+    found = script.function("None", "return guards[at]") if listed else lambda values: None
+    return cast(Callable[[Values], Guard | None], found)
 
 
 class Versions(Generic[_T]):

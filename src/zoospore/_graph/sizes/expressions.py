@@ -12,7 +12,7 @@ import operator
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 from weakref import WeakValueDictionary
 
 if TYPE_CHECKING:
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from zoospore._graph.sizes.unknowns import Guesses
 
 _N = TypeVar("_N", int, float)
-Function = Callable[..., Any]
+Function = Callable[..., float]
 Relation = Callable[[float, float], bool]
 #: Atoms in the order of their making. The empty one is the constant term's.
 Monomial = tuple["Atom", ...]
 Terms = Mapping[Monomial, int]
 _serials = itertools.count()
-_interned: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_interned: WeakValueDictionary[Hashable, Symbolic] = WeakValueDictionary()
 #: Bounds look through this many levels of atoms, and no more atoms than this in one polynomial.
 _DEEPEST, _MOST_RELAXED = 8, 4
 #: How many times the threshold a size may grow to, in code that took it for small.
@@ -75,8 +75,10 @@ class Symbolic:
 class Term(Symbolic):
     """`function(*args)`, where some of the arguments are symbolic."""
 
-    def __init__(self, function: Function, args: tuple[Any, ...]) -> None:
-        self.function, self.args, self.serial = function, args, next(_serials)
+    def __init__(self, function: Function, args: tuple[object, ...]) -> None:
+        self.function, self.serial = function, next(_serials)
+        #: Ints and sizes for an `Atom`, which does all the arithmetic on them.
+        self.args = cast(tuple[int, ...], args)
 
     @classmethod
     def of(cls, function: Function, *args: object) -> Self:
@@ -288,13 +290,13 @@ def rounded(rounding: Callable[[float], int], number: float) -> int:
     if not isinstance(number, Real):
         return cast(int, number) if isinstance(number, Size) else rounding(number)
     if number.function is float:
-        return cast(int, number.args[0])
+        return number.args[0]
     if number.function is operator.truediv and all(isinstance(a, int | Size) for a in number.args):
         top, divisor = number.args
         if rounding is math.floor or (rounding is math.trunc and lowest(top) >= 0 <= lowest(divisor)):
-            return cast(int, top // divisor)
+            return top // divisor
         if rounding is math.ceil:
-            return cast(int, -(-top // divisor))
+            return -(-top // divisor)
     return of_atom(Atom.of(rounding, number))
 
 
@@ -305,7 +307,7 @@ def computed(function: Callable[..., tuple[int, ...]], count: int, *args: float)
     """
     if not any(isinstance(argument, Symbolic) for argument in args):
         return [*function(*args)]
-    results = Term.of(function, *args)
+    results = Term.of(cast(Function, function), *args)
     return [of_atom(Atom.of(operator.getitem, results, at)) for at in range(count)]
 
 
@@ -317,18 +319,18 @@ def decided(function: Callable[..., int], *args: int) -> int:
 def _arithmetic(function: Function, on_ints: Function | None = None) -> tuple[Function, Function]:
     """An operator and its reflection."""
 
-    def apply(a: float, b: float) -> Any:
+    def apply(a: float, b: float) -> float:
         if on_ints and isinstance(a, int | Size) and isinstance(b, int | Size):
             return on_ints(a, b)
         is_known = isinstance(a, _OPERANDS) and isinstance(b, _OPERANDS)
-        return Real.of(function, a, b) if is_known else NotImplemented
+        return Real.of(function, a, b) if is_known else cast(float, NotImplemented)
 
     return apply, lambda a, b: apply(b, a)
 
 
-def _comparison(relation: Relation) -> Function:
-    def compare(a: float, b: float) -> Any:
-        return current().holds(relation, a, b) if isinstance(b, _OPERANDS) else NotImplemented
+def _comparison(relation: Relation) -> Callable[..., bool]:
+    def compare(a: float, b: float) -> bool:
+        return current().holds(relation, a, b) if isinstance(b, _OPERANDS) else cast(bool, NotImplemented)
 
     return compare
 
@@ -424,7 +426,7 @@ def polynomial_text(size: Size, name: Callable[[Atom], str]) -> str:
 
 def hint(number: _N) -> _N:
     """Its value in the call that is being compiled, with no guard: for choices that only affect speed."""
-    return cast(_N, current().value(number)) if isinstance(number, Symbolic) else number
+    return current().value(number) if isinstance(number, Symbolic) else number
 
 
 def is_large(size: int, threshold: int) -> bool:

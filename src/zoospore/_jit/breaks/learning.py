@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 from zoospore._jit.cache import Graphs
 from zoospore._jit.entry import UNSUITED, Entry, Miss
@@ -48,7 +47,7 @@ class Learning(Graphs):
 
     def after_miss(
         self, args: tuple[object, ...], kwargs: dict[str, object], tried: Entry, miss: Miss
-    ) -> Any:
+    ) -> object:
         result = super().after_miss(args, kwargs, tried, miss)
         if isinstance(result, Failure) and result.reason == IRREGULAR:
             return self.after_miss(args, kwargs, tried, UNSUITED)

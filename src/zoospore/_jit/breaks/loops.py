@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from types import CellType
-from typing import Any, cast
+from typing import cast
 
 from zoospore._core import staging
 from zoospore._jit.breaks.generation import ITEMS
@@ -40,10 +40,10 @@ def can_group(statement: Statement) -> bool:
     return not statement.jumps and not any(ast.Break in each.jumps for each in statement.blocks[0])
 
 
-def _is_inert(iterable: Any) -> bool:
+def _is_inert(iterable: object) -> bool:
     """Whether nobody can tell when its items are taken."""
     kind = type(iterable)
-    if kind is range:
+    if isinstance(iterable, range):
         return len(iterable[: _LONGEST_RANGE + 1]) <= _LONGEST_RANGE
     if kind in (enumerate, zip):
         return all(_is_inert(each) for each in iterable.__reduce__()[1] if isinstance(each, Iterator))
@@ -58,7 +58,7 @@ def _can_be_kept(item: object) -> bool:
     return type(item) is int or _is_layer(item)
 
 
-def is_over_layers(iterable: Any) -> bool:
+def is_over_layers(iterable: Iterable[object]) -> bool:
     """Or over a range, which may index them. Such a list is taken not to change during its loop."""
     if not _is_inert(iterable):
         return False

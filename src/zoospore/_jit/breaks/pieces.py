@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from types import CellType, FunctionType
-from typing import Any
+from typing import cast
 
 from zoospore._core import staging
 from zoospore._core.notices import is_user_file
@@ -22,6 +22,7 @@ from zoospore._jit.breaks.variables import Variables, most_values
 from zoospore._jit.entry import Miss
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend.arguments import Arguments
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.guards import Check
 from zoospore._jit.frontend.locations import UNBOUND, Location, Variable, same, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber
@@ -47,8 +48,9 @@ class Piece(Learning):
         varying: set[str],
         terms: Terms,
         notices: Notices,
+        declaration: Declaration | None,
     ) -> None:
-        super().__init__(outline.code.co_qualname, self._run_traced, terms, notices)
+        super().__init__(outline.code.co_qualname, self._run_traced, terms, notices, declaration)
         self.statements, self._namespace = statements, namespace
         self._writes_in_place = outline.writes_in_place
         bound = frozenset[str]().union(*(statement.binds for statement in statements))
@@ -98,7 +100,7 @@ class Piece(Learning):
                 del cells[at].cell_contents
         return results[-2], results[-1]
 
-    def _run_traced(self, *args: Any) -> tuple[object, ...]:
+    def _run_traced(self, *args: object) -> tuple[object, ...]:
         progress = self._progress = Progress()
 
         def leave(jump: int, closure: FunctionType, result: object = ANYTHING) -> tuple[object, ...]:
@@ -107,7 +109,7 @@ class Piece(Learning):
 
         # A result must not be the argument itself, which is a `MutableFloat`.
         given = [+value if isinstance(value, RuntimeNumber) else value for value in args[: len(self._inputs)]]
-        piece = staging.callee(self._function or args[-1], mixed=True)
+        piece = staging.callee(self._function or cast(FunctionType, args[-1]), mixed=True)
         progress.results = piece(progress.reach, self.items_for(progress), leave, UNBOUND, *given)
         progress.reach(len(self.statements))
         progress.aliases = maybe_aliases(progress.results, self._writes_in_place)
@@ -137,7 +139,7 @@ class Piece(Learning):
             return quiet_stop(0, is_for_all=True)
         return check, traced
 
-    def _reader_of_what_varies(self, args: Sequence[Any]) -> int | None:
+    def _reader_of_what_varies(self, args: Sequence[object]) -> int | None:
         """The position of the first statement that needs a variable for which graphs would never suffice."""
         values = dict(zip(self._inputs, args, strict=False))
         if self._function is None:

@@ -16,6 +16,7 @@ from zoospore._jit.breaks.loops import Iterations, Loop, can_group, is_over_laye
 from zoospore._jit.breaks.outline import Outline, Statement
 from zoospore._jit.breaks.pieces import Piece
 from zoospore._jit.breaks.stops import Stop
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
 from zoospore._jit.rewrite.syntax import RUNTIME, bound_names
@@ -29,6 +30,8 @@ class Caller(Protocol):
 
     terms: Terms
     notices: fallback.Notices
+    #: Which sizes of the pieces' variables vary from the start.
+    declaration: Declaration | None
 
     def callee(self, function: Function) -> Function: ...
 
@@ -79,8 +82,8 @@ class Plan:
         return statement.number in self.pieces and self.pieces[statement.number] is None
 
     def _new(self, kind: type[_P], *statements: Statement) -> _P:
-        terms, notices = self.caller.terms, self.caller.notices
-        return kind(self._outline, statements, self._namespace, self._cells, self._varying, terms, notices)
+        settings = self.caller.terms, self.caller.notices, self.caller.declaration
+        return kind(self._outline, statements, self._namespace, self._cells, self._varying, *settings)
 
     def piece(self, statements: Sequence[Statement]) -> Piece:
         key = statements[0].number, statements[-1].end

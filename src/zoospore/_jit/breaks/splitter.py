@@ -14,6 +14,7 @@ from zoospore._jit.breaks.outline import Outline
 from zoospore._jit.breaks.plans import Function, Plan
 from zoospore._jit.fallback import Notices
 from zoospore._jit.frontend import policy
+from zoospore._jit.frontend.generality import Declaration
 from zoospore._jit.frontend.terms import Terms
 from zoospore._jit.frontend.tracer import Failure
 from zoospore._jit.rewrite import nested_code
@@ -55,6 +56,7 @@ class Splitter:
 
     def __init__(self, terms: Terms, notices: Notices) -> None:
         self.terms, self.notices, self._calls = terms, notices, 0
+        self.declaration: Declaration | None = None
         #: By the id of the code, which each value keeps alive.
         self._sources: dict[int, tuple[CodeType, _Source | None]] = {}
         self._wanted: dict[int, tuple[CodeType, bool]] = {}

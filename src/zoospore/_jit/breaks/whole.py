@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-from zoospore._jit import fallback
+from zoospore._jit import declarations, fallback
 from zoospore._jit.breaks.learning import Learning
 from zoospore._jit.breaks.splitter import Splitter
 from zoospore._jit.distribution import refuse_eager
@@ -33,7 +33,7 @@ class Whole(Learning):
     ) -> None:
         terms = Terms(fullgraph)
         super().__init__(name, function, terms, fallback.Notices(name, terms), declaration)
-        self._splitter = Splitter(terms, self.notices)
+        self._splitter, self._declaration = Splitter(terms, self.notices), declaration
         self._broken: list[Failure] = []
         #: How many calls in a row have been split, and why.
         self._streak, self._last_break = 0, cast(Failure | None, None)
@@ -61,7 +61,7 @@ class Whole(Learning):
         except _Broken:
             result = self._broken[-1]
         is_break = type(result) is Failure and not (result.raised or result.aborted or self.has_graphs)
-        self._streak, self._last_break = (self._streak + 1, result) if is_break else (0, None)
+        self._streak, self._last_break = (self._streak + 1, cast(Failure, result)) if is_break else (0, None)
         return result
 
     def _without_graph(self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure) -> object:
@@ -91,6 +91,7 @@ class Whole(Learning):
         # An exception of the program's own is never warned of.
         if isinstance(traced, Failure) and (not traced.raised or traced.location in self.notices.said):
             self._broken.append(traced)
+            self._splitter.declaration = declarations.for_pieces(self._declaration, arguments)
         else:
             self._broken = []
         return check, traced

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -118,10 +118,10 @@ class Arguments:
         self.strangers: dict[int, object] = {}
         self.key = self._take_apart()
 
-    def _take_apart(self) -> tuple[Any, ...]:
-        self.leaves: Any = self.args
+    def _take_apart(self) -> tuple[object, ...]:
+        self.leaves: Sequence[object] = self.args
         #: The containers and objects that a trace gets copies of.
-        self.objects: Sequence[Any] = ()
+        self.objects: Sequence[object] = ()
         self.structure: nested.Structure = None
         if self.kwargs or not _PLAIN.issuperset(map(type, self.args)):
             walk = _Walk(self._pinned)
@@ -137,13 +137,14 @@ class Arguments:
             )
         return (self.structure, repeats, devices.current(), *map(key_of, self.leaves))
 
-    def with_leaves(self, leaves: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any], list[Any]]:
+    def with_leaves(self, leaves: list[object]) -> tuple[tuple[object, ...], dict[str, object], list[object]]:
         """Copies of `args`, `kwargs` and `objects`."""
         if self.structure is None:
             return tuple(leaves), {}, []
         positional, (_, names, named) = self.structure[2]
         copies = objects.blanks_like(self.objects)
-        args, *values = objects.build((tuple, None, (positional, *named)), leaves, copies)
+        built = objects.build((tuple, None, (positional, *named)), leaves, copies)
+        args, *values = cast(Sequence[tuple[object, ...]], built)
         return args, dict(zip(names, values, strict=True)), copies
 
     def _records(self) -> list[tuple[int, object, Usage]]:

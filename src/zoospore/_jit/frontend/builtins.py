@@ -8,7 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
@@ -24,7 +24,7 @@ from zoospore._jit.frontend.host_values import HostValue
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.text import RuntimeText, deferred, staged_print
 from zoospore._jit.frontend.watcher import IDENTITY
-from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, number_of, shown
+from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, number_of, numbers_in, shown
 
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
@@ -44,7 +44,9 @@ class RuntimeRange:
 
 def as_index(value: Any) -> Any:
     if not isinstance(value := numbers.at_run_time(value), Holder):
-        return value if is_traced_number(value) and isinstance(value, int) else operator.index(value)
+        return (
+            value if is_traced_number(value) and isinstance(value, int) else operator.index(cast(int, value))
+        )
     if not is_integral(value._data.dtype) or not (is_guessed(count := value._data.numel()) or count == 1):
         raise TypeError("Only an integer Tensor with one element can stand for an int.")
     return numbers.from_tensor(value, int, "an index")
@@ -80,7 +82,8 @@ def _extreme(function: Override, better: str) -> Override:
         if not items or (kwargs and (len(args) > 1 or set(kwargs) != {"default"})):
             return function(*([items] if len(args) == 1 else args), **kwargs)
         if key is None and any(map(is_traced_number, items)) and {*map(_apparent_type, items)} == {int}:
-            return shown(functools.reduce(maximum if function is max else minimum, map(number_of, items)))
+            sizes = cast(list[int], numbers_in(items))
+            return shown(functools.reduce(maximum if function is max else minimum, sizes))
         ranked = [(item if key is None else runtime.callee(key)(item), item) for item in items]
         best = ranked[0]
         for entry in ranked[1:]:

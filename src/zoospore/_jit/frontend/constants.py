@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -62,7 +61,11 @@ def _is_pure(session: Session, run: Callable[[], object]) -> bool:
 
 
 def _computed(
-    session: Session, function: Callable[..., Any], structure: nested.Structure, given: list[Any], reuse: bool
+    session: Session,
+    function: Callable[..., object],
+    structure: nested.Structure,
+    given: list[object],
+    reuse: bool,
 ) -> object:
     known = _results.setdefault(session, {})
     with for_real(session):
@@ -74,8 +77,12 @@ def _computed(
 
 
 def evaluate(
-    session: Session, function: Callable[..., Any], args: Any, kwargs: dict[str, Any], reuse: bool
-) -> Any:
+    session: Session,
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: dict[str, object],
+    reuse: bool,
+) -> object:
     """With an argument that is known only when the graph runs, the function is traced like any other.
 
     So it is with symbolic sizes, if that makes no difference. If not, they are pinned.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextvars import ContextVar, Token
-from typing import Any
 
 from zoospore._core.staging import GraphBreak
 from zoospore._jit.frontend.locations import UNBOUND, Location
@@ -58,7 +57,7 @@ class ContextVariables:
         place.set(value)
         return token
 
-    def reset(self, variable: ContextVar[object], token: Any) -> None:
+    def reset(self, variable: ContextVar[object], token: object) -> None:
         if not isinstance(token, _Token) or token.var is not variable:
             raise GraphBreak("a context variable is reset with a token from elsewhere")
         self._place(variable).set(token.before)

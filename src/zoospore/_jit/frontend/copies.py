@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from types import CellType, FunctionType
-from typing import Any
 
 from zoospore._core.holder import Holder
 from zoospore._jit.frontend import objects
@@ -66,7 +65,7 @@ class Copies:
             watcher.owners |= {id(value): copy for value in held if isinstance(value, Holder)}
         self._cached = _tensors_in_caches(watcher, copies)
 
-    def writes(self) -> Iterator[tuple[Callable[[Call, Any], None], object]]:
+    def writes(self) -> Iterator[tuple[Callable[[Call, object], None], object]]:
         """What makes the same changes to the objects of a call, each with the value to give it."""
         for at, (copy, ((keys, items), old)) in enumerate(zip(self.objects, self._before, strict=True)):
             (new_keys, new_items), new = objects.items_of(copy), objects.attributes_of(copy)

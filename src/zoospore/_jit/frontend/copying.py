@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import copyreg
 from types import CellType, FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
+from zoospore._core import nested
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import objects, policy
 from zoospore._jit.frontend.attributes import Member, attribute
@@ -62,7 +63,7 @@ class _Walk(objects.Walk):
         has_plain_keys = not self._is_deep or all(map(policy.is_constant, objects.keys_in(thing)))
         return _read(self._runtime, thing) if _is_plain(self._runtime, thing) and has_plain_keys else None
 
-    def made(self, structure: Any, leaves: list[object]) -> object:
+    def made(self, structure: nested.Structure, leaves: list[object]) -> object:
         blanks = objects.blanks_like(self.objects)
         for blank in blanks:
             self._runtime.session.watcher.mark_fresh(blank)

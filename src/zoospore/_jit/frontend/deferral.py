@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from zoospore._jit.rewrite import is_rewritten
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
 
-Function = Callable[..., Any]
+Function = Callable[..., object]
 _BUILT_IN = {
     id(function): function
     for function in (
@@ -89,11 +89,11 @@ def _is_operator(function: Function, run: Function) -> bool:
 class Deferral:
     """`callee` is what decides on every other call."""
 
-    def __init__(self, runtime: Runtime, terms: Terms, callee: Callable[[Any], Any]) -> None:
+    def __init__(self, runtime: Runtime, terms: Terms, callee: Callable[[Function], Function]) -> None:
         self._session, self._terms, self._callee = runtime.session, terms, callee
         self._output, self._survey, self._has_values = Output(runtime), runtime.survey, False
 
-    def callee(self, function: Any) -> Any:
+    def callee(self, function: Function) -> Function:
         if type(function) is MethodType and function.__func__ in (Tensor.asnumpy, Tensor.tolist):
             return partial(self._read, function, self._callee(function))
         if isinstance(function, HostValue):

@@ -33,7 +33,7 @@ _RAISES = "an exception is raised under a tensor condition"
 
 def joiner(
     session: Session, paths: Sequence[Path] = (), mixes_tensors: bool = False, axes: OpenAxes | None = None
-) -> Callable[[str, Form, Any], Form]:
+) -> Callable[[str, Form, object], Form]:
     """`Joiner.join`, which first takes the name of the variable."""
 
     def is_inner(holder: Holder) -> bool:
@@ -266,7 +266,7 @@ class _Loop:
             *body.inputs[own + len(stacks) : count + len(stacks)],
             *body.inputs[own : own + len(stacks)],
         ]
-        settings: dict[str, Any] = {"carries": count}
+        settings: dict[str, object] = {"carries": count}
         settings |= {"stacks": len(stacks), "reverse": False} if stacks else {}
         if any(slot.open_axes for form in self.forms.values() for slot in forms.slots_of(form)):
             settings["untraceable"] = "a gradient passes through a loop whose variables change their sizes"
@@ -320,8 +320,8 @@ def filling(variables: Sequence[Variable], position: int) -> Review:
 
 def while_loop(
     session: Session,
-    go: Any,
-    one_iteration: Callable[[], Any],
+    go: object,
+    one_iteration: Callable[[], object],
     variables: Sequence[Variable],
     review: Review | None = None,
 ) -> None:
@@ -340,7 +340,7 @@ def while_loop(
 
 
 def for_rows(
-    session: Session, stack: Holder, body: Callable[[Any], None], variables: Sequence[Variable]
+    session: Session, stack: Holder, body: Callable[[object], None], variables: Sequence[Variable]
 ) -> None:
     """`for row in stack`, as one region. If it cannot be one, it breaks with nothing changed."""
     whole = session.recorder.lift(stack._data)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import torch
 
@@ -135,7 +135,7 @@ class Symbols:
         #: Where the numbers lie that are no arguments.
         self.locations: list[Location] = []
         self._tests: list[str] = []
-        self._by_label: dict[Hashable, Any] = {}
+        self._by_label: dict[Hashable, float] = {}
 
     def _symbol(self, source: Source, at: int, label: Hashable | None, value: _N, least: int) -> _N:
         if label is None or not _is_open(value, least):
@@ -144,8 +144,7 @@ class Symbols:
             self._by_label[key] = self.assumptions.new_symbol(value, least)
             self.origins.append((source, at))
             self._tests.append(f"type(value) is {type(value).__name__} and is_open(value, {least})")
-        symbol: _N = self._by_label[key]
-        return symbol
+        return self._by_label[key]  # type: ignore[return-value]
 
     def number(self, source: Source, value: _N) -> _N:
         label = self.opener.labels(source, (value,))[0] if self.opener else None

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import NoReturn, TypeVar, cast
 
 import numpy as np
 import torch
@@ -34,7 +34,9 @@ from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import is_traced_number, number_of, numbers_in
 from zoospore._jit.tracing.traced import Traced
 
-Function = Callable[..., Any]
+_T = TypeVar("_T")
+Function = Callable[..., object]
+_Operands = tuple[Sequence[object], Mapping[str, object]]
 #: Why a call has to be traced again: see `Terms.irregular`.
 IRREGULAR = "what Python computes from a tensor has another type on each call"
 _DATA = (np.ndarray, np.generic, np.dtype, int, float, complex, str)
@@ -48,7 +50,7 @@ class HostValue:
     def __init__(
         self,
         function: Function,
-        operands: tuple[Sequence[object], Mapping[str, object]],
+        operands: _Operands,
         sample: object,
         reads: Sequence[Break],
     ) -> None:
@@ -145,7 +147,7 @@ def unknown(cause: Break) -> HostValue:
     return HostValue(lambda: None, ([], {}), None, [cause])
 
 
-def _sealed(value: Any) -> Any:
+def _sealed(value: _T) -> _T:
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
     return value
@@ -180,12 +182,12 @@ def _trying(reads: Sequence[Break]) -> Iterator[None]:
         raise _ending(reads) from None
 
 
-def _prepared(operands: object, reads: Sequence[Break]) -> tuple[Any, Any]:
+def _prepared(operands: object, reads: Sequence[Break]) -> tuple[_Operands, _Operands]:
     """The operands as they are kept, and their samples."""
 
     def kept(leaf: object) -> object:
         if is_traced_number(leaf):
-            sample = hint(number_of(leaf))
+            sample = hint(number_of(cast(float, leaf)))
             return HostValue(torch.Tensor.item, ([numbers.payload_of(leaf, type(sample))], {}), sample, reads)
         if isinstance(leaf, RuntimeNumber):
             return HostValue(torch.Tensor.item, ([leaf._data], {}), leaf.kind(1), reads)
@@ -288,7 +290,7 @@ def _use(value: HostValue) -> None:
         each.is_used = True
 
 
-def _in_graph(value: HostValue, convert: Callable[[Any], torch.Tensor], kind: TensorType) -> torch.Tensor:
+def _in_graph(value: HostValue, convert: Callable[[object], torch.Tensor], kind: TensorType) -> torch.Tensor:
     """`kind` is the sample's. A size in it that a symbol of an operand has too is taken for that symbol."""
     _use(value)
     (run, payloads), reads = _program(value), value._reads
@@ -315,11 +317,11 @@ def _in_graph(value: HostValue, convert: Callable[[Any], torch.Tensor], kind: Te
     return results[0]
 
 
-def _scalar(device: torch.device, number: Any) -> torch.Tensor:
+def _scalar(device: torch.device, number: object) -> torch.Tensor:
     number = number.item() if isinstance(number, np.generic) else number
     if type(number) not in numbers.KINDS or (type(number) is int and abs(number) >= numbers.LARGEST):
         return torch.empty(0)
-    return torch.full((), number, dtype=number_type(type(number)).dtype, device=device)
+    return torch.full((), cast(float, number), dtype=number_type(type(number)).dtype, device=device)
 
 
 def as_number(value: HostValue, of_numpy: bool = False) -> RuntimeNumber:
@@ -336,7 +338,7 @@ def as_tensor(make: Function, args: Sequence[object], kwargs: Mapping[str, objec
     reads = [read for each in _inside((args, kwargs)) for read in each._reads]
     operands, (sample_args, sample_kwargs) = _prepared((args, kwargs), reads)
     with _trying(reads):
-        sample = make(*sample_args, **sample_kwargs)
+        sample = cast(Holder, make(*sample_args, **sample_kwargs))
     value = HostValue(make, operands, sample, reads)
     return wrap(_in_graph(value, operator.attrgetter("_data"), TensorType.of(sample._data)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -48,7 +48,7 @@ def payload_of(value: Any, kind: type) -> torch.Tensor:
     return to_payload(value, number_type(kind).dtype)
 
 
-def _size_in(payload: torch.Tensor) -> Any:
+def _size_in(payload: torch.Tensor) -> object:
     """The value of a 0-d payload, if it follows from the sizes of the call."""
     size = recorder.current().read_back(payload)
     return None if is_guessed(size) else size
@@ -64,7 +64,7 @@ def number(payload: torch.Tensor) -> Any:
     return RuntimeNumber(payload) if (size := _size_in(payload)) is None else size
 
 
-def at_run_time(value: Any) -> Any:
+def at_run_time(value: object) -> object:
     """A size that depends on values as a `RuntimeNumber`, to branch on; anything else as it is."""
     return (
         RuntimeNumber(payload_of(value, int if isinstance(value, int) else float))
@@ -73,7 +73,7 @@ def at_run_time(value: Any) -> Any:
     )
 
 
-def compared(relation: Relation, left: Any, right: Any) -> Any:
+def compared(relation: Relation, left: object, right: object) -> object:
     """`relation(left, right)` for numbers, or tuples of them, with unknown sizes; otherwise None."""
     if isinstance(left, tuple) and isinstance(right, tuple) and relation in (operator.eq, operator.ne):
         if not (any(map(is_guessed, (*left, *right))) and all(isinstance(n, int) for n in (*left, *right))):
@@ -83,7 +83,7 @@ def compared(relation: Relation, left: Any, right: Any) -> Any:
     elif not ((is_guessed(left) or is_guessed(right)) and kind_of(left) and kind_of(right)):
         return None
     if not (isinstance(left, int) and isinstance(right, int)):
-        return relation(at_run_time(left), at_run_time(right))
+        return relation(*cast(tuple[float, float], (at_run_time(left), at_run_time(right))))
     if not is_guessed(gap := left - right):
         return relation(gap, 0)
     if isinstance(outcome := indicator(relation, number_of(gap)), Size):

@@ -19,8 +19,10 @@ from zoospore._core import nested
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Global, Variable
 
-Keys = tuple[Any, ...] | None
-Parts = tuple[Keys, Collection[Any]]
+#: A built-in class or its instance, whose methods follow from a `_Layout` that only the run time knows.
+Native = Any
+Keys = tuple[object, ...] | None
+Parts = tuple[Keys, Collection[object]]
 #: The attribute in which an object keeps its compiled functions. It is no part of the object's state.
 COMPILED = "_zoospore_compiled"
 _BASES = (object, SimpleNamespace, list, dict, OrderedDict, defaultdict, set, deque, partial)
@@ -44,7 +46,7 @@ class Again:
 
 
 class _Layout(NamedTuple):
-    base: Any
+    base: Native
     slots: tuple[str, ...] = ()
     has_dict: bool = False
 
@@ -127,7 +129,7 @@ def set_attributes(thing: object, attributes: Iterable[tuple[str, object]]) -> N
             Global(own, name).set(value)
 
 
-def items_of(thing: Any) -> tuple[Keys, tuple[object, ...]]:
+def items_of(thing: Native) -> tuple[Keys, tuple[object, ...]]:
     """What the object's native class keeps."""
     base = _layout_of(thing).base
     if issubclass(base, dict):
@@ -145,7 +147,7 @@ def items_of(thing: Any) -> tuple[Keys, tuple[object, ...]]:
     return None, (thing.func, thing.args, thing.keywords) if base is partial else ()
 
 
-def set_items(thing: Any, keys: Any, items: Sequence[object]) -> None:
+def set_items(thing: Native, keys: Native, items: Sequence[object]) -> None:
     base = _layout_of(thing).base
     if issubclass(base, dict):
         base.clear(thing)
@@ -163,7 +165,7 @@ def set_items(thing: Any, keys: Any, items: Sequence[object]) -> None:
         vars(partial)["__setstate__"](thing, (*items, None))
 
 
-def parts_of(thing: Any, without: Collection[str] = ()) -> Parts:
+def parts_of(thing: Native, without: Collection[str] = ()) -> Parts:
     """Of a value or an object. `without` names attributes to leave out."""
     if type(thing) is MethodType:
         return None, (thing.__func__, thing.__self__)
@@ -175,14 +177,14 @@ def parts_of(thing: Any, without: Collection[str] = ()) -> Parts:
     return (keys, tuple(attributes)), (*items, *attributes.values())
 
 
-def blank(kind: type) -> Any:
+def blank(kind: type) -> Native:
     """An instance without items or attributes."""
     layout = _layout(kind)
     assert layout is not None
     return layout.base.__new__(kind, *([blank] if layout.base is partial else []))
 
 
-def blanks_like(objects: Sequence[Any]) -> list[Any]:
+def blanks_like(objects: Sequence[Native]) -> list[object]:
     """One for each. A function's closure is among the objects, and its blank has those blanks."""
     made = {id(thing): blank(type(thing)) for thing in objects if type(thing) is not FunctionType}
     for function in (thing for thing in objects if type(thing) is FunctionType):
@@ -197,8 +199,8 @@ class Walk(ABC):
     """Takes things apart. A subclass says which."""
 
     def __init__(self) -> None:
-        self.leaves: list[Any] = []
-        self.objects: list[Any] = []
+        self.leaves: list[object] = []
+        self.objects: list[object] = []
         self.positions: dict[int, int] = {}
 
     @abstractmethod
@@ -219,7 +221,9 @@ class Walk(ABC):
         return type(thing), parts[0], tuple([self.structure(item, depth + 1) for item in parts[1]])
 
 
-def _build(structure: Any, leaves: Iterator[Any], blanks: Sequence[Any], unfilled: Iterator[Any]) -> Any:
+def _build(
+    structure: Native, leaves: Iterator[Native], blanks: Sequence[object], unfilled: Iterator[Native]
+) -> Native:
     kind, keys, children = structure
     if kind is Again:
         return blanks[keys[0]]
@@ -236,7 +240,7 @@ def _build(structure: Any, leaves: Iterator[Any], blanks: Sequence[Any], unfille
     return thing
 
 
-def build(structure: nested.Structure, leaves: Iterable[object], blanks: Sequence[object]) -> Any:
+def build(structure: nested.Structure, leaves: Iterable[object], blanks: Sequence[object]) -> object:
     """The inverse of a `Walk`. It fills the blanks, of which there is one for each of the walk's objects."""
     supply = iter(leaves)
     return next(supply) if structure is None else _build(structure, supply, blanks, iter(blanks))

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from types import FrameType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -111,7 +111,7 @@ class Output:
             return partial(self._write, function, owner)
         return None
 
-    def _as_it_is_now(self, operands: object) -> Any:
+    def _as_it_is_now(self, operands: object) -> object:
         def frozen(leaf: object) -> object:
             if text.is_traced(leaf) or policy.is_constant(leaf) or isinstance(leaf, type | Warning):
                 return leaf

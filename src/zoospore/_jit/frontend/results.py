@@ -7,7 +7,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Call(NamedTuple):
 
     #: The leaves and the objects of its arguments.
     leaves: Sequence[Any]
-    objects: Sequence[Any]
+    objects: Sequence[object]
     holders: Sequence[Holder]
     inputs: Sequence[Any]
     outputs: Sequence[Any]
@@ -104,7 +104,7 @@ class Results:
         self._stored.update(map(id, held), (id(item) for each in held if type(each) is list for item in each))
         distinct = {id(leaf): leaf for leaf in leaves}
         tensors = [leaf if (viewed := viewed_by(leaf)) is None else viewed for leaf in distinct.values()]
-        sharing = [self._session.read(leaf).memory for leaf in tensors if self._is_new_tensor(leaf)]
+        sharing = [self._session.read(cast(Holder, x)).memory for x in tensors if self._is_new_tensor(x)]
         shared = {memory for memory, count in Counter(sharing).items() if count > 1}
         makers = [self._leaf(leaf, shared) for leaf in distinct.values()]
         if structure is None:
@@ -138,7 +138,7 @@ class Results:
 
     def _sizes(self, thing: object) -> Maker:
         """The unknown sizes in it become outputs."""
-        evaluate: Callable[[Any], object] = evaluator(thing)
+        evaluate = evaluator(thing)
         outputs = {
             unknown.args[0]: self._whole(payload_of(shown(of_atom(unknown)), int), is_number=True)
             for unknown in unknowns_in(thing)
@@ -146,7 +146,7 @@ class Results:
 
         def with_unknowns(call: Call) -> object:
             found = {name: call.outputs[at] for name, at in outputs.items()}
-            return evaluate({**dict(enumerate(call.values)), **found})
+            return evaluate(dict[int | str, float]([*enumerate(call.values), *found.items()]))
 
         return with_unknowns if outputs else lambda call: evaluate(call.values)
 

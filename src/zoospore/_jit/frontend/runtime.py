@@ -105,7 +105,8 @@ class Runtime:
         self.survey = Survey(session) if session.terms and session.terms.surveying else None
         callee = Calls(self).callee
         self._deferral = session.terms and Deferral(self, session.terms, callee)
-        self.callee = session.callee = self._deferral.callee if self._deferral else callee
+        self.callee: Callable[..., Callable[..., Any]] = self._deferral.callee if self._deferral else callee
+        session.callee = self.callee
         session.rolled_range = lambda start, stop: RuntimeRange(as_index(start), as_index(stop), 1)
         session.settled = partial(choices.settled, session)
         session.scan = partial(flow.scan, session)
@@ -416,18 +417,18 @@ class Runtime:
         if go is not False:
             flow.while_loop(self.session, go, one_iteration, variables, review)
 
-    def counting(self, function: object, *args: Any) -> object:
+    def counting(self, function: Callable[..., object], *args: object) -> object:
         """`function(*args)`, which a `for` statement takes, and which is spelt `range`."""
         if function is range and len(args) <= 3 and any(map(is_traced_number, args)):
             start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
             if any(map(is_guessed, args)):
                 args = tuple(map(numbers.at_run_time, args))
             elif all(isinstance(bound, int) for bound in args) and step:
-                return _SizedRange(start, stop, step)
+                return _SizedRange(*cast(list[int], [start, stop, step]))
         return self.returned(self.callee(function)(*args))
 
     def _for_sizes(
-        self, span: _SizedRange, body: Callable[[Any], None], variables: list[Variable], stopped: Thunk
+        self, span: _SizedRange, body: Callable[[object], None], variables: list[Variable], stopped: Thunk
     ) -> range:
         """Runs the loop as a region if it can be one. Else gives what is left to unroll, which pins sizes."""
         start, stop, step = span
@@ -439,7 +440,7 @@ class Runtime:
                 return range(0)
         return range(start, stop, step)
 
-    def _for_many(self, span: range, body: Callable[[Any], None], variables: list[Variable]) -> range:
+    def _for_many(self, span: range, body: Callable[[object], None], variables: list[Variable]) -> range:
         """Runs most of a long loop as a region, if it fills in a mask or indices. Gives what is left."""
         start = len(nodes := self.session.recorder.scope.builder.nodes)
         body(span[0])
@@ -453,7 +454,7 @@ class Runtime:
     def _roll(
         self,
         span: _SizedRange,
-        body: Callable[[Any], None],
+        body: Callable[[object], None],
         variables: list[Variable],
         stopped: Thunk,
         review: flow.Review,
@@ -467,7 +468,7 @@ class Runtime:
             self._unrolled.add(body.__code__)
         return body.__code__ not in self._unrolled
 
-    def _for_rows(self, stack: Tensor, body: Callable[[Any], None], variables: list[Variable]) -> Any:
+    def _for_rows(self, stack: Tensor, body: Callable[[object], None], variables: list[Variable]) -> object:
         """The same for the rows of a tensor. Where their number depends on values, it cannot be unrolled."""
         if is_guessed(stack._data.shape[0]):
             flow.for_rows(self.session, stack, body, variables)
@@ -525,7 +526,7 @@ class Runtime:
     def count(
         self,
         span: RuntimeRange,
-        body: Callable[[Any], None],
+        body: Callable[[object], None],
         variables: list[Variable],
         stopped: Thunk,
         review: flow.Review | None = None,

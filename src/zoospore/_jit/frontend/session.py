@@ -252,21 +252,21 @@ class Session:
             raise GraphBreak(use)
         return known
 
-    def foreseen(self, payload: torch.Tensor) -> Any:
+    def foreseen(self, payload: torch.Tensor) -> object:
         if (sizes := self.recorder.read_back(payload)) is not None:
             return sizes
         known = self._known(payload)
         with self.recorder.building():
             return None if known is None else known.tolist()
 
-    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> Any:
+    def listed(self, payload: torch.Tensor, use: str, least: int | None) -> object:
         if (foreseen := self.foreseen(payload)) is not None:
             return foreseen
         if payload.dtype is torch.bool or not _may_be_setting(payload):
             raise GraphBreak(use)
         return self._measured(payload.to(torch.int64), least is None)
 
-    def _measured(self, payload: torch.Tensor, may_be_negative: bool) -> Any:
+    def _measured(self, payload: torch.Tensor, may_be_negative: bool) -> object:
         if payload.ndim:
             return [self._measured(row, may_be_negative) for row in payload.unbind()]
         return self.recorder.measure(payload, may_be_negative)

@@ -6,7 +6,7 @@ the bounds. So a slice that Python would clip, or arithmetic that overflows, onl
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -76,7 +76,7 @@ def _is_traced(part: Any) -> bool:
     return isinstance(part, slice) and isinstance(part.start, Holder) and isinstance(part.stop, Holder)
 
 
-def _of_fixed_lengths(owner: Any, index: Any) -> tuple[Any, Any]:
+def _of_fixed_lengths(owner: object, index: object) -> tuple[object, object]:
     """The arguments themselves, unless all traced slices have such a length."""
     parts = index if isinstance(index, tuple) else (index,)
     plain = all(part is None or part is Ellipsis or type(part) in (int, slice) for part in parts)
@@ -96,9 +96,9 @@ def _of_fixed_lengths(owner: Any, index: Any) -> tuple[Any, Any]:
     return view, (*[slice(None)] * min(axes), *crossed)
 
 
-def _bound(session: Session, bound: Any, size: int) -> Any:
+def _bound(session: Session, bound: object, size: int) -> object:
     """Counted from the start of the axis, unless it is known."""
-    if is_guessed(bound) and lowest(number_of(bound)) < 0:
+    if is_guessed(bound) and lowest(number_of(cast(int, bound))) < 0:
         bound = numbers.at_run_time(bound)
     if not isinstance(bound, Holder):
         return bound
@@ -115,22 +115,21 @@ def _axes_taken(part: object) -> int:
     return part._data.ndim if is_mask else int(part is not None)  # type: ignore[attr-defined]
 
 
-def _with_sizes(session: Session, shape: Sequence[int], index: Any) -> Any:
+def _with_sizes(session: Session, shape: Sequence[int], index: object) -> object:
     parts = list(index) if isinstance(index, tuple) else [index]
     for at, part in enumerate(parts):
-        is_forward = isinstance(part, slice) and (
-            part.step is None or (type(part.step) is int and part.step > 0)
-        )
-        if is_forward and any(
-            isinstance(bound, Holder) or is_guessed(bound) for bound in (part.start, part.stop)
+        if not (
+            isinstance(part, slice) and (part.step is None or (type(part.step) is int and part.step > 0))
         ):
+            continue
+        if any(isinstance(bound, Holder) or is_guessed(bound) for bound in (part.start, part.stop)):
             is_late = any(other is Ellipsis for other in parts[:at])
             size = shape[-sum(map(_axes_taken, parts[at:])) if is_late else sum(map(_axes_taken, parts[:at]))]
             parts[at] = slice(_bound(session, part.start, size), _bound(session, part.stop, size), part.step)
     return tuple(parts) if isinstance(index, tuple) else parts[0]
 
 
-def in_two_steps(session: Session, owner: Any, index: Any) -> tuple[Any, Any]:
+def in_two_steps(session: Session, owner: object, index: object) -> tuple[object, object]:
     """A view of `owner` and a subscript without traced slices that together mean `owner[index]`."""
     view, rest = _of_fixed_lengths(owner, index)
     if view is owner and isinstance(owner, Holder):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from zoospore._graph.sizes.assumptions import is_symbolic, pinned, resolved
 from zoospore._jit.frontend.exposure import names_bound_in
@@ -26,7 +26,7 @@ class StateNumbers:
         self._symbols, self._watcher = symbols, watcher
         self._numbers: dict[Location, float] = {}
 
-    def seen_at(self, place: Location, value: Any) -> Any:
+    def seen_at(self, place: Location, value: object) -> object:
         """What the trace is to get for `value`, which it has just read there."""
         watcher = self._watcher
         if (

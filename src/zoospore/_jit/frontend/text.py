@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -18,6 +18,8 @@ from zoospore._jit.frontend.host_values import HostValue, shown
 from zoospore._jit.frontend.numbers import payload_of
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import is_traced_number
+
+_T = TypeVar("_T")
 
 
 class RuntimeText:
@@ -67,14 +69,14 @@ def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
 
 
 def _program(
-    function: Callable[..., Any], args: Sequence[object]
-) -> tuple[Callable[..., Any], list[torch.Tensor]]:
+    function: Callable[..., _T], args: Sequence[object]
+) -> tuple[Callable[..., _T], list[torch.Tensor]]:
     """`function(*args)` as a function of the values of some payloads, and those."""
     leaves, structure = nested.flatten(args, parts_beside_choices)
     parts = [_part(leaf) for leaf in leaves]
     counts = [(make, len(payloads)) for make, payloads in parts]
 
-    def render(*values: torch.Tensor) -> Any:
+    def render(*values: torch.Tensor) -> _T:
         remaining = iter(values)
         made = [make(*(next(remaining) for _ in range(count))) for make, count in counts]
         return function(*nested.unflatten(structure, made))
@@ -82,7 +84,7 @@ def _program(
     return render, [payload for _, payloads in parts for payload in payloads]
 
 
-def deferred(function: Callable[..., str], *args: Any) -> Any:
+def deferred(function: Callable[..., str], *args: object) -> str | RuntimeText:
     """`function(*args)`: now if no traced value is among the arguments, else when the graph runs."""
     if not any(map(is_traced, nested.flatten(args, parts_beside_choices)[0])):
         return function(*args)

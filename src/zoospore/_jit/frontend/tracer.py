@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from zoospore._core import devices
 from zoospore._core.holder import Holder, wrap
@@ -83,10 +83,10 @@ class _Given:
 
 
 def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
-    made, outside = dict[int, Any](), [function]
+    made, outside = dict[int, Holder](), list[object]([function])
     for at, leaf in enumerate(arguments.leaves):
         if type(leaf) in (int, float):
-            leaf = shown(session.symbols.number(Source(at), leaf))
+            leaf = shown(session.symbols.number(Source(at), cast(float, leaf)))
         elif not is_input(leaf):
             outside.append(leaf)
         elif (kind := kind_of(leaf)) is not None:
@@ -97,7 +97,10 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
         else:
             if id(leaf) not in made:
                 given.inputs.append((at, None))
-                own, whole = TensorType.of(session.real_payload(leaf)), given.whole_shapes.get(at)
+                own, whole = (
+                    TensorType.of(session.real_payload(cast(Holder, leaf))),
+                    given.whole_shapes.get(at),
+                )
                 made[id(leaf)] = wrap(
                     session.input(own.contiguous(whole) if whole else session.symbols.tensor(Source(at), own))
                 )

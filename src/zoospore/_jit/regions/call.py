@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import torch
 
@@ -149,9 +149,21 @@ def _run(
     return program.logged(inputs) if program else _interpreted(graph, sizes, inputs)
 
 
+class _Context(Protocol):
+    needs_input_grad: Mask
+    saved_tensors: tuple[torch.Tensor, ...]
+    graph: Graph
+    arenas: Arenas
+    sizes: Values
+    count: int
+    #: Which of the outputs the backward half takes a cotangent for.
+    given: Mask
+    halves: _Halves
+
+
 class _Call(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, graph: Graph, arenas: Arenas, sizes: Values, *inputs: torch.Tensor) -> Any:
+    def forward(ctx: _Context, graph: Graph, arenas: Arenas, sizes: Values, *inputs: torch.Tensor) -> object:
         ctx.graph, ctx.arenas, ctx.sizes, ctx.count = graph, arenas, sizes, len(inputs)
         ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
         ctx.halves = _derived(_split, graph, ctx.needs_input_grad[3:], ctx.given, sizes)
@@ -159,7 +171,7 @@ class _Call(torch.autograd.Function):
         return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: _Context, *cotangents: torch.Tensor) -> Any:
         wanted, saved = ctx.needs_input_grad[3:], ctx.saved_tensors
         given, seeds = present(cotangents)
         if given == ctx.given and not torch.is_grad_enabled():

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd.function import FunctionCtx
 
 from zoospore._core import tape
 from zoospore._core.custom_gradient import on_tape
@@ -90,14 +91,14 @@ class _Barrier(torch.autograd.Function):
 
 class _Resize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, shapes: Sequence[Sequence[int]], *tensors: torch.Tensor) -> Any:
-        ctx.shapes = [tensor.shape for tensor in tensors]
+    def forward(ctx: FunctionCtx, shapes: Sequence[Sequence[int]], *tensors: torch.Tensor) -> object:
+        vars(ctx)["shapes"] = [tensor.shape for tensor in tensors]
         return finish_forward(ctx, recorder.current().emit(ops.RESIZE, *tensors, shapes=shapes), [])
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: FunctionCtx, *cotangents: torch.Tensor) -> object:
         given, seeds = present(cotangents)
-        gradients = scattered(resized(seeds, _chosen(ctx.shapes, given)), given)
+        gradients = scattered(resized(seeds, _chosen(vars(ctx)["shapes"], given)), given)
         absence.hand_on(absence.earlier_steps(ctx), gradients, [*map(absence.flag_of, cotangents)])
         return None, *gradients
 

@@ -33,7 +33,7 @@ def _inner(code: CodeType) -> CodeType:
     return next(constant for constant in code.co_consts if isinstance(constant, CodeType))
 
 
-def definition_of(code: CodeType, module_globals: dict[str, Any]) -> ast.FunctionDef | None:
+def definition_of(code: CodeType, module_globals: dict[str, object]) -> ast.FunctionDef | None:
     """What a call of the code runs, as a tree that the caller may change; None if it has no source."""
     found = find_definition(code, module_globals)
     if found is None:
@@ -69,7 +69,7 @@ def compiled_as(definition: ast.FunctionDef, like: CodeType, free: Iterable[str]
     return _renamed(result, result.co_qualname, like.co_qualname).replace(co_name=like.co_name)
 
 
-def _compile(code: CodeType, module_globals: dict[str, Any], surveying: bool) -> CodeType | None:
+def _compile(code: CodeType, module_globals: dict[str, object], surveying: bool) -> CodeType | None:
     if (definition := definition_of(code, module_globals)) is None:
         return None
     rewriter = SurveyingRewriter() if surveying else FunctionRewriter()

@@ -7,7 +7,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import torch
 
@@ -139,7 +138,7 @@ def _behind_view(node: Node, shape: Sequence[int], place: list[int]) -> Place:
     return place
 
 
-def listed(value: Value) -> Any:
+def listed(value: Value) -> object:
     """What `tolist` would give, with sizes for ints; None unless all of it follows from sizes."""
     reader, shape = _Reader(), resolved(value.type.shape)
 

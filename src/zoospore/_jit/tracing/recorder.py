@@ -224,7 +224,7 @@ class Recorder(DispatchMode):
         with self.building():
             return shown(self.selections.size(value, may_be_negative, number_of(most)))
 
-    def read_back(self, tensor: torch.Tensor) -> Any:
+    def read_back(self, tensor: torch.Tensor) -> object:
         """See `readback.listed`. Without symbols, all that it could find has been folded."""
         if not (self.guesses.made or expressions.current().values):
             return None

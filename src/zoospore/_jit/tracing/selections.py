@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import cast
 
 import torch
 
 from zoospore._core.shapes import broadcast_shapes
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Op, Value
+from zoospore._graph.ir.graph import Node, Op, Value
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.passes.elimination import identity
 from zoospore._graph.sizes.unknowns import Guesses, unknowns_in
@@ -30,7 +30,7 @@ class Selections:
 
     def __init__(self, builder: Builder, guesses: Guesses) -> None:
         self._nodes, self._emit, self._guesses = builder.nodes, builder.emit, guesses
-        self._found: dict[Hashable, Any] = {}
+        self._found: dict[Hashable, Value] = {}
         #: For the results of the nodes seen so far: the first value that was computed in the same way.
         self._firsts: dict[Value, Value] = {}
         self._by_way: dict[Hashable, list[Value]] = {}
@@ -46,7 +46,9 @@ class Selections:
             self._firsts.update(zip(node.outputs, self._by_way.setdefault(way, node.outputs), strict=True))
         return self._known_as(value)
 
-    def _measured(self, op: Op, x: Value, new: Callable[[], int], *alike: object, **settings: object) -> Any:
+    def _measured(
+        self, op: Op, x: Value, new: Callable[[], int], *alike: object, **settings: object
+    ) -> Value:
         if (key := (op, self._identity(x), *alike, *settings.values())) not in self._found:
             self._found[key] = self._emit(op, x, **settings, size=new())
         return self._found[key]
@@ -54,7 +56,7 @@ class Selections:
     def size(self, x: Value, may_be_negative: bool = False, most: int | None = None) -> int:
         """The value of a 0-d int64."""
         new = partial(self._guesses.new, may_be_negative, most)
-        size: int = self._measured(ops.MEASURE, x, new, may_be_negative).node.kwargs["size"]
+        size: int = cast(Node, self._measured(ops.MEASURE, x, new, may_be_negative).node).kwargs["size"]
         return size
 
     def nonzero(self, x: Value) -> Value:
@@ -112,7 +114,7 @@ class Selections:
             "inverse": inverse,
             "counts": counts,
         }
-        found = iter(self._measured(ops.DISTINCT, x, self._guesses.new, **settings))
+        found = iter(cast(list[Value], self._measured(ops.DISTINCT, x, self._guesses.new, **settings)))
         nothing = self._emit(
             aten.empty.memory_format, [0], dtype=torch.int64, device=torch.device(x.type.device)
         )
@@ -134,7 +136,7 @@ class Selections:
         return self._distinct(x, True, axis, inverse, counts)
 
 
-RULES: dict[Op, Callable[..., Any]] = {
+RULES: dict[Op, Callable[..., object]] = {
     aten.nonzero.default: Selections.nonzero,
     aten.index.Tensor: Selections.index,
     aten.masked_select.default: Selections.masked_select,

@@ -29,6 +29,7 @@ from zoospore._graph.sizes.unknowns import Claim, is_unknown, unknowns_in
 #: A guard's asker is whoever called this module.
 __relays__ = True
 _T = TypeVar("_T")
+#: It stands in for methods of ints, of floats and of torch's symbols, whose signatures disagree.
 Method = Callable[..., Any]
 _SYMBOLIC = (torch.SymInt, torch.SymFloat)
 #: A higher power of a size is not multiplied out.
@@ -160,7 +161,7 @@ def _test_of_nodes(relation: Relation) -> Method:
 
 def _test_of_layout(test: Callable[[TensorType], bool]) -> Method:
     def ask(_: _Node, sizes: Sequence[_Node], strides: Sequence[_Node]) -> _Truth:
-        shape, steps = (tuple(node.number for node in each) for each in (sizes, strides))
+        shape, steps = (tuple(cast(int, node.number) for node in each) for each in (sizes, strides))
         return _Truth(partial(test, TensorType(shape, torch.uint8, steps)))
 
     return ask
@@ -173,11 +174,11 @@ def _is_dense_image(rank: int) -> Method:
 class _Node:
     """What torch's C++ calls to compute with a number. It finds these methods by name."""
 
-    def __init__(self, number: Any) -> None:
+    def __init__(self, number: float) -> None:
         self._number, self._assumptions = number, expressions.state.assumptions
 
     @property
-    def number(self) -> Any:
+    def number(self) -> float:
         """One that outlives its trace, as the key of a cache does, has a value only if it was pinned."""
         own = self._assumptions
         number = self._number if own is None else own.resolved(self._number)
@@ -217,7 +218,7 @@ class _Node:
         return number if type(number := self.number) is int else None
 
     def guard_int(self, *_: object) -> float:
-        return cast(float, pinned(self.number))
+        return pinned(self.number)
 
     int_ = guard_float = guard_int
 
@@ -238,24 +239,30 @@ def shown(thing: _T) -> _T:
 def _shown(number: object) -> object:
     if not (isinstance(number, Symbolic) and isinstance(number := current().resolved(number), Symbolic)):
         return number
-    return (TracedInt if isinstance(number, Size) else TracedFloat)(_Node(number))
+    return (TracedInt if isinstance(number, Size) else TracedFloat)(_Node(cast(float, number)))
 
 
-def number_of(value: Any) -> Any:
+def number_of(value: _T) -> _T:
     """The inverse of `shown`, for one value."""
-    return value.node.number if isinstance(value, _SYMBOLIC) else value
+    number: _T = value.node.number if isinstance(value, _SYMBOLIC) else value
+    return number
 
 
-def numbers_in(thing: Any) -> Any:
+def numbers_in(thing: _T) -> _T:
     """The inverse of `shown`."""
     if isinstance(thing, tuple | list):
-        return getattr(thing, "_make", list if isinstance(thing, list) else tuple)(map(numbers_in, thing))
-    return {k: numbers_in(v) for k, v in thing.items()} if type(thing) is dict else number_of(thing)
+        make = getattr(thing, "_make", list if isinstance(thing, list) else tuple)
+        return cast(_T, make(map(numbers_in, thing)))
+    return (
+        cast(_T, {k: numbers_in(v) for k, v in thing.items()})
+        if isinstance(thing, dict)
+        else number_of(thing)
+    )
 
 
-def plain(value: Any) -> Any:
+def plain(value: _T) -> _T:
     """A traced number as Python's own, which pins it; anything else as it is."""
-    return pinned(value.node.number) if isinstance(value, _SYMBOLIC) else value
+    return pinned(number_of(value)) if isinstance(value, _SYMBOLIC) else value
 
 
 def fixed_types(kinds: Sequence[TensorType]) -> list[TensorType]:
@@ -334,7 +341,8 @@ class _Traced:
         return is_unknown(number_of(self))
 
     def __round__(self, ndigits: int | None = None) -> object:
-        return _shown(rounded(round, number_of(self))) if ndigits is None else round(plain(self), ndigits)
+        number = cast(float, self)
+        return _shown(rounded(round, number_of(number))) if ndigits is None else round(plain(number), ndigits)
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *args: object, **kwargs: object) -> object:
         return getattr(function, method)(*map(plain, args), **kwargs)

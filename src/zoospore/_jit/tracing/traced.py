@@ -168,10 +168,10 @@ class SymbolicTraced(Traced):
     def shape(self) -> torch.Size:  # type: ignore[override]
         return torch.Size(shown(self._geometry[0]))
 
-    def size(self, dim: int | None = None) -> Any:
+    def size(self, dim: int | None = None) -> torch.Size | int:  # type: ignore[override]
         return self.shape if dim is None else self.shape[dim]
 
-    def stride(self, dim: int | None = None) -> Any:
+    def stride(self, dim: int | None = None) -> tuple[int, ...] | int:  # type: ignore[override]
         return shown(self._geometry[1] if dim is None else self._geometry[1][dim])
 
     def storage_offset(self) -> int:

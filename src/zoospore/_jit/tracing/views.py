@@ -48,7 +48,7 @@ def _steps(name: str, op: Any, source: TensorType, args: Any, results: list[Tens
         raise GraphBreak(f"the view {op} cannot be traced")
 
 
-def _check_the_outline(name: str, source: TensorType, args: tuple[Any, ...]) -> None:
+def _check_the_outline(name: str, source: TensorType, args: tuple[int, ...]) -> None:
     """How many results there are, and of what rank, must not rest on a guess.
 
     Nor must where a view begins, since one that is returned is made again from that.

@@ -61,6 +61,9 @@ def reshape(input: Tensor, shape: Any) -> Tensor:
     sizes = checks.integers(
         "reshape", "shape", _completed(x, shape) if isinstance(shape, Holder) else shape, -1
     )
+    # torch refuses this too, but a graph checks only what is asked here of a size that depends on values.
+    if -1 in sizes and 0 in sizes:
+        raise ValueError(f"For 'reshape', the -1 in {sizes} could be any size, since another is zero.")
     try:
         return wrap(x.reshape(sizes))
     except RuntimeError:
