@@ -134,11 +134,8 @@ def test_what_is_not_covered_is_named_and_nothing_is_written(net, message):
 
 
 def test_options_that_are_not_offered():
-    for file_format, options in [("AIR", {}), ("MINDIR", {"enc_key": b"0" * 16})]:
-        with pytest.raises(NotImplementedError, match=r"AIR|enc_key"):
-            ms.export(nn.ReLU(), normal(3), file_name="net", file_format=file_format, **options)
-    with pytest.raises(NotImplementedError, match="dec_key"):
-        ms.load(FIXTURE, dec_key=b"0" * 16)
+    with pytest.raises(NotImplementedError, match="AIR"):
+        ms.export(nn.ReLU(), normal(3), file_name="net", file_format="AIR")
     with pytest.raises(ValueError, match="does not exist"):
         ms.load("absent.mindir")
 

@@ -29,9 +29,10 @@ def described(value):
     return {"dtype": str(value.dtype), "shape": list(value.shape), "value": array.tolist()}
 
 
-@pytest.mark.parametrize("name", [name for name in EXPECTED if name != "encrypted.ckpt"])
+@pytest.mark.parametrize("name", EXPECTED)
 def test_mindspores_files_load_and_survive_a_round_trip(name):
-    loaded = ms.load_checkpoint(FIXTURES / name)
+    key = b"0123456789abcdef" if name == "encrypted.ckpt" else None
+    loaded = ms.load_checkpoint(FIXTURES / name, dec_key=key)
     ms.save_checkpoint(loaded, "again", format=name.partition(".")[2])
     for each in (loaded, ms.load_checkpoint("again" + Path(name).suffix)):
         assert {key: described(value) for key, value in each.items()} == EXPECTED[name]

@@ -8,6 +8,7 @@ import io
 import itertools
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -29,6 +30,7 @@ import zoospore as ms
 from zoospore import dataset, mindrecord, nn
 from zoospore._exchange import exporting
 from zoospore._formats import strategy
+from zoospore._formats.mindrecord import encryption
 from zoospore.train import _background
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -105,15 +107,17 @@ def numbers_in(array):
     return numbers
 
 
-def checkpoint(suffix, async_save=False):
+def checkpoint(suffix, async_save=False, key=None):
     def write(numbers):
         tensors = {f"w{at:02}": ms.Tensor(row) for at, row in enumerate(weights(numbers))}
-        ms.save_checkpoint(tensors, f"net.{suffix}", async_save=async_save, format=suffix)
+        ms.save_checkpoint(tensors, f"net.{suffix}", async_save=async_save, enc_key=key, format=suffix)
         _background.wait()
 
     def read():
         return numbers_in(
-            np.stack([x.asnumpy() for _, x in sorted(ms.load_checkpoint(f"net.{suffix}").items())])
+            np.stack(
+                [x.asnumpy() for _, x in sorted(ms.load_checkpoint(f"net.{suffix}", dec_key=key).items())]
+            )
         )
 
     return Format(write, read)
@@ -204,6 +208,9 @@ FORMATS = {
     **{f"mindrecord_new_{shards}": records(shards, has_old=False) for shards in (1, 2)},
     **{f"mindrecord_overwrite_{shards}": records(shards) for shards in (1, 2)},
     **{f"mindrecord_append_{shards}": records(shards, appends=True) for shards in (1, 2)},
+    "encrypted_ckpt_1": checkpoint("ckpt", key=bytes(16)),
+    "encrypted_mindrecord_1": records(1),
+    "encrypted_mindrecord_append_1": records(1, appends=True),
     "saved_dataset": saved_dataset(),
     "mindir": exported("MINDIR", run_mindir),
     "onnx": exported("ONNX", run_onnx),
@@ -221,6 +228,8 @@ def test_the_old_or_the_new_content_is_whole(name, seed, monkeypatch):
         pytest.importorskip("onnx")
     if name == "onnx_with_weights_beside":
         monkeypatch.setattr(exporting, "_MOST_INLINE_BYTES", 0)
+    if "encrypted" in name:
+        monkeypatch.setattr(encryption._settings, "key", "k" * 16)
     (write, read, append, has_old), generator = FORMATS[name], random.Random(f"{name}{seed}")
     change, old = append or write, list(OLD) if has_old else []
     os.mkdir("old")
@@ -239,6 +248,9 @@ def test_the_old_or_the_new_content_is_whole(name, seed, monkeypatch):
     for at, (operation, most_bytes) in enumerate(points):
         with chdir(shutil.copytree("old", f"killed_{at}")):
             died = killed(lambda: change(NEW), operation, most_bytes)
+            if "encrypted" in name:
+                left = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+                assert not re.search(rb"w01\x12|\x1e{32}|SQLite|blob_fields", left)
             assert (found := read()) in ([old, new] if died else [new])
             change(NEXT)
             assert read() == [*(found if append else []), *NEXT]

@@ -138,6 +138,14 @@ def test_ranks_load_into_a_network():
         ms.load_distributed_checkpoint(whole, files[:3], train_strategy_filename=old)
 
 
+def test_encrypted_ranks_load_into_a_network():
+    (files, old), net, key = sharded("optimizer"), Net(), bytes(16)
+    for file in files:
+        ms.save_checkpoint(ms.load_checkpoint(file), file, enc_key=key)
+    ms.load_distributed_checkpoint(net, files, train_strategy_filename=old, dec_key=key)
+    assert_array_equal(net.w.asnumpy(), W)
+
+
 def test_a_unified_folder_is_loaded_and_cut():
     _, old = sharded("blocks", "safetensors", epoch_num=3)
     ms.unified_safetensors("src", old, "one")

@@ -27,7 +27,7 @@ SUBMODULES = {
     "device_context.gpu": "device",
     "experimental.optim": "adadelta adagrad adam adamax adamw asgd nadam optimizer radam rmsprop rprop sgd",
     "hal": "device event memory stream",
-    "mindrecord": "filereader filewriter mindpage tools",
+    "mindrecord": "config filereader filewriter mindpage tools",
     "mindrecord.tools": "cifar100_to_mr cifar10_to_mr csv_to_mr imagenet_to_mr mnist_to_mr tfrecord_to_mr",
     "mint.distributed": "distributed",
     "mint.nn": "layer",

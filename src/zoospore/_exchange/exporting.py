@@ -16,10 +16,11 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange.capture import Shapes, Untraceable, capture, evaluating, tensors_in
 from zoospore._exchange.expansion import expand
 from zoospore._exchange.guards import OpenAxes
-from zoospore._exchange.loading import FileName, path_to_write, write_message
+from zoospore._exchange.loading import Encryption, FileName, encryption_for, path_to_write, write_message
 from zoospore._exchange.model import Captured, Model
 from zoospore._exchange.to_mindir import MindIRWriter, to_mindir
 from zoospore._exchange.variants import generalise
+from zoospore._formats.encryption import GCM, Cipher
 from zoospore._formats.mindir import MOST_BYTES
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.writer import Writer
@@ -117,10 +118,12 @@ def _named_axes(name: str, given: Any, rank: int) -> Axes:
     return {checks.axis("export", axis, rank): label for axis, label in axes.items()}
 
 
-def _write_onnx(proto: Any, path: Path) -> None:
+def _write_onnx(proto: Any, path: Path, encryption: Encryption) -> None:
     if sum(len(tensor.raw_data) for tensor in proto.graph.initializer) <= _MOST_INLINE_BYTES:
-        write_message(proto, path)
+        write_message(proto, path, encryption)
         return
+    if encryption is not None:
+        raise NotImplementedError("For 'export', ONNX weights that need a second file cannot be encrypted.")
     from onnx.external_data_helper import set_external_data
 
     # Two files cannot be replaced at once. So while the old weights go, the graph reads a copy of the new.
@@ -158,7 +161,21 @@ def export_onnx(
     `dynamic_axes` names, for each input, the axes whose sizes may vary; axes of one name are equal. The axes
     of outputs follow from those.
     """
-    path, varying = path_to_write("export", file_name, ".onnx"), {} if dynamic_axes is None else dynamic_axes
+    path = path_to_write("export", file_name, ".onnx")
+    options = input_names, output_names, export_params, keep_initializers_as_inputs, dynamic_axes
+    _write_onnx(_onnx_model(net, inputs, *options), path, None)
+
+
+def _onnx_model(
+    net: Callable[..., object],
+    inputs: tuple[object, ...],
+    input_names: list[str] | None = None,
+    output_names: list[str] | None = None,
+    export_params: bool = True,
+    keep_initializers_as_inputs: bool = False,
+    dynamic_axes: dict[str, dict[int, str]] | None = None,
+) -> object:
+    varying = {} if dynamic_axes is None else dynamic_axes
     if not isinstance(varying, dict):
         raise ValueError(f"For 'export', 'dynamic_axes' must be a dict, but got {type(varying).__name__}.")
     with _exporting(net, "ONNX"):
@@ -175,8 +192,7 @@ def export_onnx(
             raise ValueError(f"For 'export', the names {names} and {results} must all differ.")
         if unknown := [name for name in varying if name not in (*names, *results)]:
             raise ValueError(f"For 'export', 'dynamic_axes' has {unknown}, but the inputs are {names}.")
-        proto = to_onnx(model, names, results, export_params, keep_initializers_as_inputs)
-    _write_onnx(proto, path)
+        return to_onnx(model, names, results, export_params, keep_initializers_as_inputs)
 
 
 def export(
@@ -185,18 +201,23 @@ def export(
     """Writes what `net(*inputs)` computes in evaluation mode as "MINDIR" or "ONNX".
 
     A size that is None in an input, or in the Cell's `set_inputs`, may vary. What is not covered raises
-    `NotImplementedError` before anything is written.
+    `NotImplementedError` before anything is written. `enc_key` encrypts the file with `enc_mode`: a cipher's
+    name, for MindIR, or a function of the bytes and the key.
     """
     checks.one_of("export", "file_format", file_format, ("MINDIR", "ONNX", "AIR"))
     for option in kwargs:
         checks.one_of("export", "a keyword", option, _OPTIONS)
     if file_format == "AIR":
         raise NotImplementedError("For 'export', AIR is Ascend's own format; use 'MINDIR' or 'ONNX'.")
-    for option in ("enc_key", "dataset", *["custom_func"] * (file_format == "ONNX")):
+    for option in ("dataset", *["custom_func"] * (file_format == "ONNX")):
         if kwargs.get(option) is not None:
             raise NotImplementedError(f"For 'export' to {file_format}, zoospore does not offer '{option}'.")
+    encryption = encryption_for("export", kwargs.get("enc_key"), kwargs.get("enc_mode", GCM))
     if file_format == "ONNX":
-        export_onnx(net, *inputs, file_name=file_name)
+        if isinstance(encryption, Cipher):
+            raise ValueError("For 'export' to ONNX, 'enc_mode' must be a function of the bytes and the key.")
+        path = path_to_write("export", file_name, ".onnx")
+        _write_onnx(_onnx_model(net, inputs), path, encryption)
         return
     path = path_to_write("export", file_name, ".mindir")
     with _exporting(net, "MINDIR"):
@@ -204,4 +225,4 @@ def export(
         proto = to_mindir(_model(net, inputs, names, [{}] * len(names), MindIRWriter()), names)
     if (customise := kwargs.get("custom_func")) is not None:
         customise(proto)
-    write_message(proto, path)
+    write_message(proto, path, encryption)

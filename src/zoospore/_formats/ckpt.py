@@ -14,7 +14,7 @@ import itertools
 import math
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
@@ -22,12 +22,12 @@ import numpy as np
 
 from zoospore._core.conversion import MAX_RANK
 from zoospore._core.dtypes import FROM_LABEL, FROM_NUMPY
+from zoospore._formats.encryption import Cipher, mode_of
 from zoospore._formats.records import Damaged, Deferred, Record, little_endian_bytes, varint
 
 #: Larger tensors are written as consecutive entries.
 PIECE_BYTES = 512 * 2**20
 _CRC_TAG, _CRC_BYTES = b"crc_num", 10
-_ENCRYPTED = tuple(bytes([first]) + b"\x5e\x3a\x7f" for first in (0xD8, 0xD9, 0xDA))
 _VARINT, _BYTES = 0, 2
 _ENTRY, _NOTE = 1, 15
 _PADDED, _LONGEST_VARINT = 5, 10
@@ -71,17 +71,18 @@ def write(file: BinaryIO, records: Mapping[str, Record], note: str = "") -> None
 class _Span(NamedTuple):
     """Some bytes of a file. They are read, not mapped, so that only their copy takes memory."""
 
-    file: BinaryIO
+    #: Fills a buffer from a position, and says how much of it.
+    fill: Callable[[memoryview, int], int]
     start: int
     size: int
 
     def part(self, at: int, size: int) -> "_Span":
-        return _Span(self.file, self.start + at, min(size, self.size - at))
+        return _Span(self.fill, self.start + at, min(size, self.size - at))
 
     def read_into(self, buffer: memoryview) -> None:
         done = 0
         while done < self.size:
-            if not (count := os.preadv(self.file.fileno(), [buffer[done : self.size]], self.start + done)):
+            if not (count := self.fill(buffer[done : self.size], self.start + done)):
                 raise Damaged("it was truncated while it was read")
             done += count
 
@@ -172,10 +173,8 @@ def _record(pieces: list[_Entry]) -> Record:
 def _verified(whole: _Span) -> _Span:
     """The file without its CRC."""
     head, length = whole.part(0, _PADDED + 1).read(), len(_CRC_TAG) + _CRC_BYTES
-    if head.startswith(_ENCRYPTED):
-        raise Damaged(
-            "it is encrypted, which zoospore does not read. Load it in MindSpore and save it without a key"
-        )
+    if mode := mode_of(head):
+        raise Damaged(f"it is encrypted with {mode}, so it takes load_checkpoint with a 'dec_key'")
     trailer = whole.part(max(whole.size - length, 0), length).read()
     if len(trailer) < length or not trailer.startswith(_CRC_TAG):
         if len(head) > _PADDED and min(head[1:_PADDED]) >= 0x80 and head[_PADDED] == 0:
@@ -189,10 +188,9 @@ def _verified(whole: _Span) -> _Span:
     return data
 
 
-def index(file: BinaryIO) -> tuple[Deferred, str]:
-    """Verifies the CRC, and gives the records and the note. A tensor is read when it is asked for."""
+def _index(whole: _Span) -> tuple[Deferred, str]:
     entries, note = [], ""
-    for field, value in _fields(_verified(_Span(file, 0, os.fstat(file.fileno()).st_size)), (_ENTRY, _NOTE)):
+    for field, value in _fields(_verified(whole), (_ENTRY, _NOTE)):
         if field == _ENTRY:
             entries.append(_entry(value))
         else:
@@ -201,3 +199,23 @@ def index(file: BinaryIO) -> tuple[Deferred, str]:
         raise Damaged("it is empty")
     by_name = itertools.groupby(entries, lambda entry: entry.name)
     return Deferred({name: partial(_record, list(pieces)) for name, pieces in by_name}), note
+
+
+def _copy(source: memoryview, buffer: memoryview, start: int) -> int:
+    buffer[:] = source[start : start + len(buffer)]
+    return len(buffer)
+
+
+def index(file: BinaryIO, cipher: Cipher | None = None) -> tuple[Deferred, str]:
+    """Verifies the CRC, and gives the records and the note. A tensor is read when it is asked for."""
+    size, length = os.fstat(file.fileno()).st_size, len(_CRC_TAG) + _CRC_BYTES
+    stored = _Span(lambda buffer, start: os.preadv(file.fileno(), [buffer], start), 0, size)
+    if cipher is None:
+        return _index(stored)
+    # Given a key and `crc_check`, MindSpore leaves a CRC of nothing behind the last block.
+    has_crc = stored.part(max(size - length, 0), length).read().startswith(_CRC_TAG)
+    plain = memoryview(cipher.decrypt(file, size - length * has_crc))
+    try:
+        return _index(_Span(partial(_copy, plain), 0, len(plain)))
+    except Damaged as cause:
+        raise cipher.blamed(cause) from None

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from zoospore._core import dtypes, nested
 from zoospore._core.dtypes import Type
+from zoospore._formats.encryption import mode_of
 from zoospore._formats.mindir_schema import model_class
 from zoospore._formats.records import Damaged, little_endian_bytes
 
@@ -104,14 +104,19 @@ class Program:
     constants: dict[str, Any] = field(default_factory=dict)
 
 
-def parse(path: Path) -> Any:
-    """The file's `ModelProto`. Protobuf itself refuses messages that are nested over 100 deep."""
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise Damaged("it is larger than the 2 GiB that the format allows")
+
+
+def parse(content: bytes) -> Any:
+    """A file's `ModelProto`. Protobuf itself refuses messages that are nested over 100 deep."""
     from google.protobuf.message import DecodeError
 
-    if path.stat().st_size > MOST_BYTES:
-        raise Damaged("it is larger than the 2 GiB that the format allows")
+    if mode := mode_of(content):
+        raise Damaged(f"it is encrypted with {mode}, so it takes load with a 'dec_key'")
     try:
-        model = model_class().FromString(path.read_bytes())
+        model = model_class().FromString(content)
     except (DecodeError, UnicodeDecodeError):
         raise Damaged("it is cut short, encrypted, nested too deeply or of another format") from None
     if model.producer_name == "MindSpore" and not model.ir_version:

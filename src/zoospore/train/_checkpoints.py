@@ -22,9 +22,10 @@ from zoospore._core.notices import warn_once
 from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._formats.encryption import Cipher
 from zoospore._formats.records import Record, Records
 from zoospore.train import _background
-from zoospore.train._files import FORMATS, Opened, write_records
+from zoospore.train._files import FORMATS, Opened, checkpoint_cipher, write_records
 from zoospore.train._matching import by_prefix, check_fit
 from zoospore.train._resuming import notes, origins
 
@@ -35,10 +36,8 @@ ASYNCHRONY = (False, True, "thread", "process")
 _FLOAT32 = np.finfo(np.float32)
 
 
-def refuse_extras(operator: str, key: object, remove_redundancy: bool) -> None:
+def refuse_extras(operator: str, remove_redundancy: bool = False) -> None:
     staging.eager_only(f"{operator} uses a file")
-    if key is not None:
-        raise NotImplementedError(f"For '{operator}', zoospore does not offer encryption.")
     if remove_redundancy:
         raise NotImplementedError(f"For '{operator}', zoospore does not offer 'remove_redundancy'.")
 
@@ -106,9 +105,9 @@ def _records(chosen: Iterable[tuple[str, Any]], appended: Mapping[str, Any]) -> 
     return records
 
 
-def _write_later(path: Path, records: Records, note: str) -> None:
+def _write_later(path: Path, records: Records, note: str, cipher: Cipher | None) -> None:
     try:
-        write_records(path, records, note)
+        write_records(path, records, note, cipher)
     except Exception as error:
         error.add_note(f"The asynchronous save of {str(path)!r} failed.")
         raise
@@ -132,8 +131,9 @@ def save_checkpoint(
     The format's suffix is added if the name lacks it. With `async_save` the values are copied, and a thread
     writes them; the next save or load waits for it, and so does the end of the program.
     """
-    refuse_extras("save_checkpoint", enc_key, kwargs.pop("remove_redundancy", False))
+    refuse_extras("save_checkpoint", kwargs.pop("remove_redundancy", False))
     checks.one_of("save_checkpoint", "format", format, FORMATS)
+    cipher = checkpoint_cipher("save_checkpoint", "enc", enc_key, enc_mode, format)
     checks.one_of("save_checkpoint", "async_save", async_save, ASYNCHRONY)
     if kwargs:
         raise ValueError(f"For 'save_checkpoint', {list(kwargs)} are not known options.")
@@ -155,11 +155,11 @@ def save_checkpoint(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"For 'save_checkpoint', the folder of {str(path)!r} does not exist.")
     path = path.absolute()
-    note = notes.encoded(origins.note_to_save(path, save_obj, chosen))
+    note = notes.encoded(origins.note_to_save(path, cipher, save_obj, chosen))
     if async_save:
-        _background.run(partial(_write_later, path, copy.deepcopy(records), note), in_background=True)
+        _background.run(partial(_write_later, path, copy.deepcopy(records), note, cipher), in_background=True)
     else:
-        _background.run(partial(write_records, path, records, note), in_background=False)
+        _background.run(partial(write_records, path, records, note, cipher), in_background=False)
 
 
 def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -188,13 +188,14 @@ def load_checkpoint(
     format: str = "ckpt",
 ) -> dict[str, Any]:
     """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified."""
-    refuse_extras("load_checkpoint", dec_key, remove_redundancy)
+    refuse_extras("load_checkpoint", remove_redundancy)
     checks.one_of("load_checkpoint", "format", format, FORMATS)
+    cipher = checkpoint_cipher("load_checkpoint", "dec", dec_key, dec_mode, format)
     _background.wait()
     # A name that was saved without the suffix is found under the same name.
     path, suffixed = Path(ckpt_file_name), Path(f"{ckpt_file_name}.{format}")
     path = suffixed if suffixed.is_file() and not path.is_file() else path
-    values = _values(path, format, _choice(filter_prefix, specify_prefix, choice_func))
+    values = _values(path, format, cipher, _choice(filter_prefix, specify_prefix, choice_func))
     return _loaded(values, ckpt_file_name, net, strict_load)
 
 
@@ -211,8 +212,8 @@ def _choice(
     )
 
 
-def _values(path: Path, format: str, is_chosen: Choice) -> dict[str, Parameter | str]:
-    opened = Opened(path, format)
+def _values(path: Path, format: str, cipher: Cipher | None, is_chosen: Choice) -> dict[str, Parameter | str]:
+    opened = Opened(path, format, cipher)
     values = {name: as_parameter(name, opened[name]) for name in opened if is_chosen(name)}
     origins.mark_read(values.values(), origins.Stored(opened.path, opened.note))
     return values
@@ -238,14 +239,17 @@ def load_segmented_checkpoints(
 ) -> dict[str, Any]:
     """`load_checkpoint` for all `.ckpt` files of a folder as one. A later file updates the earlier ones."""
     operator = "load_segmented_checkpoints"
-    refuse_extras(operator, dec_key, False)
+    refuse_extras(operator)
+    cipher = checkpoint_cipher(operator, "dec", dec_key, dec_mode, "ckpt")
     if not isinstance(ckpt_file_dir, str | os.PathLike):
         raise TypeError(f"For '{operator}', 'ckpt_file_dir' must be a str, but got {ckpt_file_dir!r}.")
     _background.wait()
     if not (paths := sorted(Path(ckpt_file_dir).glob("*.ckpt"))):
         raise ValueError(f"For '{operator}', {os.fspath(ckpt_file_dir)!r} is not a folder with .ckpt files.")
     is_chosen = _choice(filter_prefix, specify_prefix, choice_func)
-    values = {name: value for path in paths for name, value in _values(path, "ckpt", is_chosen).items()}
+    values = {
+        name: value for path in paths for name, value in _values(path, "ckpt", cipher, is_chosen).items()
+    }
     return _loaded(values, ckpt_file_dir, net, strict_load)
 
 
@@ -265,11 +269,12 @@ def load_checkpoint_async(
     choice_func: Choice | None = None,
 ) -> PendingCheckpoint:
     """Reads the file in a thread. `net` does not change until `result()` is called."""
-    refuse_extras("load_checkpoint_async", dec_key, False)
+    refuse_extras("load_checkpoint_async")
+    cipher = checkpoint_cipher("load_checkpoint_async", "dec", dec_key, dec_mode, "ckpt")
     _background.wait()
     reader = ThreadPoolExecutor(1)
     is_chosen = _choice(filter_prefix, specify_prefix, choice_func)
-    values = reader.submit(_values, Path(ckpt_file_name).absolute(), "ckpt", is_chosen)
+    values = reader.submit(_values, Path(ckpt_file_name).absolute(), "ckpt", cipher, is_chosen)
     reader.shutdown(wait=False)
     return PendingCheckpoint(cache(lambda: _loaded(values.result(), ckpt_file_name, net, strict_load)))
 
@@ -294,7 +299,7 @@ def load_param_into_net(
     Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
     An optimizer's state brings back the run's random streams, unless the program has set another seed.
     """
-    refuse_extras("load_param_into_net", None, remove_redundancy)
+    refuse_extras("load_param_into_net", remove_redundancy)
     if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):
         raise TypeError("For 'load_param_into_net', expected a Cell and a dict of Parameters.")
     parameters = list(net.get_parameters())

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from zoospore._core.files import atomic_write
 from zoospore._formats import ckpt, safe_tensors
+from zoospore._formats.encryption import Cipher, cipher_for
 from zoospore._formats.records import Damaged, Deferred, Record, Records
 from zoospore.train import _background
 
@@ -20,20 +21,34 @@ def _is_safetensors(path: Path) -> bool:
     return path.suffix.lower() == ".safetensors"
 
 
+def checkpoint_cipher(operator: str, prefix: str, key: object, mode: object, format: str) -> Cipher | None:
+    """What a key and a mode, with the `prefix` "enc" or "dec", ask for."""
+    cipher = cipher_for(operator, prefix, key, mode)
+    if cipher is not None and format != "ckpt":
+        raise ValueError(
+            f"For '{operator}', '{prefix}_key' needs format='ckpt': {format} is never encrypted."
+        )
+    return cipher
+
+
 @contextmanager
-def drafted(path: Path, records: Mapping[str, Record], note: str = "") -> Iterator[None]:
+def drafted(
+    path: Path, records: Mapping[str, Record], note: str = "", cipher: Cipher | None = None
+) -> Iterator[None]:
     """Writes the file under a temporary name. It takes the place of `path` if the block ends well."""
     with atomic_write(path) as temporary:
         if _is_safetensors(path):
             safe_tensors.write(temporary, records, note)
         else:
-            with temporary.open("wb") as file:
-                ckpt.write(file, records, note)
+            with temporary.open("wb") as file, file if cipher is None else cipher.writer(file) as stream:
+                ckpt.write(stream, records, note)
         yield
 
 
-def write_records(path: Path, records: Mapping[str, Record], note: str = "") -> None:
-    with drafted(path, records, note):
+def write_records(
+    path: Path, records: Mapping[str, Record], note: str = "", cipher: Cipher | None = None
+) -> None:
+    with drafted(path, records, note, cipher):
         pass
 
 
@@ -53,18 +68,20 @@ def _version(file: BinaryIO) -> tuple[int, int]:
 class Opened(Deferred):
     """A file whose CRC is verified. Each record is read when it is asked for, into memory of its own."""
 
-    def __init__(self, path: Path, format: str = "ckpt") -> None:
+    def __init__(self, path: Path, format: str = "ckpt", cipher: Cipher | None = None) -> None:
         self.path = path.absolute()
         with _reading(path):
             if not path.is_file() or not path.stat().st_size:
                 raise Damaged("it is empty" if path.is_file() else "there is no such file")
+            if cipher is not None and _is_safetensors(path):
+                raise Damaged("a key is given, but safetensors is never encrypted")
             file = path.open("rb", buffering=0)
             weakref.finalize(self, file.close)
             version = _version(file)
             records, self.note = (
                 safe_tensors.index(path)
                 if format == "safetensors" or _is_safetensors(path)
-                else ckpt.index(file)
+                else ckpt.index(file, cipher)
             )
 
         def record(name: str) -> Record:
@@ -77,17 +94,17 @@ class Opened(Deferred):
         super().__init__({name: partial(record, name) for name in records})
 
 
-def open_records(path: Path, format: str = "ckpt") -> Opened:
+def open_records(path: Path, format: str = "ckpt", cipher: Cipher | None = None) -> Opened:
     """Waits for asynchronous saves first, one of which may be writing this file."""
     _background.wait()
-    return Opened(path, format)
+    return Opened(path, format, cipher)
 
 
 def read_records(path: Path) -> Records:
     return dict(open_records(path))
 
 
-def replace_note(path: Path, old: str, new: str) -> None:
+def replace_note(path: Path, cipher: Cipher | None, old: str, new: str) -> None:
     """Does nothing if the file has been removed or replaced meanwhile."""
-    if path.is_file() and (opened := Opened(path)).note == old:
-        write_records(path, opened, new)
+    if path.is_file() and (opened := Opened(path, cipher=cipher)).note == old:
+        write_records(path, opened, new, cipher)

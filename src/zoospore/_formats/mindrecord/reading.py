@@ -1,6 +1,7 @@
 """Reading MindRecord files by row number."""
 
 import bisect
+import io
 import itertools
 import json
 import os
@@ -14,10 +15,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._formats.mindrecord import fields
+from zoospore._formats.mindrecord import encryption, fields
 from zoospore._formats.mindrecord.fields import LENGTH
 from zoospore._formats.mindrecord.transaction import Parts, committed_parts, index_of
 from zoospore._formats.records import Damaged
+from zoospore._formats.scratch import OnDisk, Opened, Scratch, Storage
 
 PathLike = str | os.PathLike[str]
 LARGEST_HEADER = 2**27
@@ -40,8 +42,23 @@ def _pages(header: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     return [page for page in header["page"] or () if page["page_type"] == kind]
 
 
-def _indexed_places(database: Path) -> NDArray[np.int64]:
-    with closing(sqlite3.connect(f"{database.resolve().as_uri()}?immutable=1", uri=True)) as index:
+def _header(file: BinaryIO, is_decrypted: bool) -> dict[str, Any]:
+    (length,) = LENGTH.unpack(file.read(LENGTH.size).ljust(LENGTH.size, b"\0"))
+    if not 0 < length <= LARGEST_HEADER:
+        raise Damaged(
+            "it decrypts to something without a header, so the key or the function is wrong"
+            if is_decrypted
+            else "it has no header; it is another kind of file, encrypted, or was never committed"
+        )
+    header: dict[str, Any] = json.loads(file.read(length))
+    return header
+
+
+def _indexed_places(database: Path, decrypted: Scratch | None) -> NDArray[np.int64]:
+    name = f"{database.resolve().as_uri()}?immutable=1" if decrypted is None else ":memory:"
+    with closing(sqlite3.connect(name, uri=True)) as index:
+        if decrypted is not None:
+            index.deserialize(decrypted.read_at(0, decrypted.size))
         found = index.execute(f"SELECT {_PLACES} FROM INDEXES ORDER BY ROW_ID")
         return np.fromiter(itertools.chain.from_iterable(found), np.int64).reshape(-1, 2, 3)
 
@@ -56,7 +73,7 @@ def _fill_the_pages(places: NDArray[np.int64], header: dict[str, Any]) -> bool:
     return len(places) == rows and filled == sizes
 
 
-def _walked_places(path: Path, header: dict[str, Any]) -> NDArray[np.int64]:
+def _walked_places(file: BinaryIO, header: dict[str, Any]) -> NDArray[np.int64]:
     """What the index should say: each part of a row starts with its length."""
 
     def walk(page: dict[str, Any], start: int, count: int) -> Iterator[int]:
@@ -74,11 +91,10 @@ def _walked_places(path: Path, header: dict[str, Any]) -> NDArray[np.int64]:
         for group in page["row_group_ids"]
     }
     groups = [np.empty((0, 2, 3), np.int64)]
-    with path.open("rb") as file:
-        for blob in sorted(_pages(header, "BLOB_DATA"), key=lambda page: page["start_row_id"]):
-            count = blob["end_row_id"] - blob["start_row_id"]
-            parts = walk(*raws[blob["page_type_id"]], count), walk(blob, 0, count)
-            groups.append(np.stack([np.fromiter(part, np.int64).reshape(-1, 3) for part in parts], 1))
+    for blob in sorted(_pages(header, "BLOB_DATA"), key=lambda page: page["start_row_id"]):
+        count = blob["end_row_id"] - blob["start_row_id"]
+        parts = walk(*raws[blob["page_type_id"]], count), walk(blob, 0, count)
+        groups.append(np.stack([np.fromiter(part, np.int64).reshape(-1, 3) for part in parts], 1))
     return np.concatenate(groups)
 
 
@@ -91,28 +107,31 @@ class Shard:
     def __init__(self, path: Path, parts: Parts) -> None:
         self.path, self._pages = path, parts.pages
         with _named(path):
-            with parts.header.open("rb") as file:
-                (length,) = LENGTH.unpack(file.read(8).ljust(8, b"\0"))
-                if not 0 < length <= LARGEST_HEADER:
-                    raise Damaged(
-                        "it has no header; it is another kind of file, encrypted, or was never committed"
-                    )
-                self.header: dict[str, Any] = json.loads(file.read(length))
+            has_index = parts.database.is_file()
+            self.is_encrypted = encryption.has_key() or (
+                has_index and encryption.is_encrypted(parts.database)
+            )
+            self._plain = encryption.decrypted(parts.pages) if self.is_encrypted else None
+            with parts.header.open("rb") if self._plain is None else self._open() as file:
+                self.header = _header(file, self.is_encrypted)
             described = self.header["schema"][0]
             self.fields, self._blobs = fields.checked_schema(described["schema"]), described["blob_fields"]
             self.indexed = [entry["index_field"] for entry in self.header["index_fields"] or ()]
             self.siblings = [Path(name).name for name in self.header["shard_addresses"]]
-            if not parts.database.is_file():
+            if not has_index:
                 raise Damaged(f"its index {index_of(path).name!r} is missing")
-            self._status, places = parts.pages.stat(), _indexed_places(parts.database)
+            self._plain_index = encryption.decrypted(parts.database) if self.is_encrypted else None
+            self._status, places = parts.pages.stat(), _indexed_places(parts.database, self._plain_index)
             self.has_its_index = _fill_the_pages(places, self.header)
-            places = places if self.has_its_index else _walked_places(parts.pages, self.header)
+            if not self.has_its_index:
+                with self._open() as file:
+                    places = _walked_places(file, self.header)
             pages = self.header["header_size"] + places[..., :1] * self.header["page_size"]
             self._spans = pages + places[..., 1:]
             if (
                 (places < 0).any()
                 or (np.diff(self._spans) < LENGTH.size).any()
-                or (self._spans > self._status.st_size).any()
+                or (self._spans > self.content().size).any()
             ):
                 raise Damaged("it is truncated, or its index belongs to another file")
 
@@ -125,7 +144,18 @@ class Shard:
         size = self.header["page_size"]
         return [[start // size, start % size, start % size + end - start] for start, end in spans]
 
+    def content(self) -> Storage:
+        """The file's plain bytes."""
+        return self._plain or OnDisk(self._pages)
+
+    def index(self) -> bytes:
+        """The plain bytes of the index."""
+        database = self._plain_index or OnDisk(index_of(self.path))
+        return database.read_at(0, database.size)
+
     def _open(self) -> BinaryIO:
+        if self._plain is not None:
+            return io.BufferedReader(Opened(self._plain), 1)
         if self._pages is not self.path and not self._pages.exists():
             self._pages = self.path
         file = open(self._pages, "rb", buffering=0)  # noqa: SIM115

@@ -2,25 +2,25 @@
 
 Each blob page holds one group of rows, whose scalars lie together in one raw page. Pages are not filled up,
 so the files are sparse. Rows that are appended go to new pages, which count once the header lists them.
+An encrypted file cannot be extended, and is written anew.
 """
 
 import json
 import os
-import shutil
-import sqlite3
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Self
 
 from zoospore._core import checks
 from zoospore._core.files import flush_to_disk
-from zoospore._formats.mindrecord import fields
+from zoospore._formats.mindrecord import encryption, fields
 from zoospore._formats.mindrecord.fields import LENGTH
 from zoospore._formats.mindrecord.reading import LARGEST_HEADER, PathLike, Shard, Table
+from zoospore._formats.mindrecord.staging import SecretStaging, Staging
 from zoospore._formats.mindrecord.transaction import Transaction, finish_commits, index_of
+from zoospore._formats.scratch import Assembled, Extent, InMemory
 
 _PLACES = (
     "ROW_ID PAGE_ID_RAW PAGE_OFFSET_RAW PAGE_OFFSET_RAW_END ROW_GROUP_ID PAGE_ID_BLOB PAGE_OFFSET_BLOB "
@@ -47,7 +47,11 @@ class _Output:
 
     def __init__(self, path: Path, header: dict[str, Any], transaction: Transaction, rows: int = 0) -> None:
         self.path, self.header, self.rows = path, header, rows
-        self._data, self._index = transaction.data(path), transaction.index(path)
+        self._data = transaction.data(path)
+        self._old: Shard | None = None
+        self._staging = (SecretStaging if encryption.has_key() else Staging)(
+            self._data, transaction.index(path)
+        )
         self._old_pages = len(header["page"])
         self._keys = [key["index_field"] for key in header["index_fields"] or ()]
         self._raw: dict[str, Any] | None = None
@@ -56,8 +60,9 @@ class _Output:
 
     def start_from(self, shard: Shard) -> None:
         """Takes over the index of the rows that are there, or makes it anew."""
+        self._old = shard
         if shard.has_its_index:
-            shutil.copyfile(index_of(self.path), self._index)
+            self._staging.start_index(shard.index())
             return
         groups = {page["page_id"]: page["page_type_id"] for page in self.header["page"]}
         for at in range(len(shard)):
@@ -118,7 +123,7 @@ class _Output:
         return undo
 
     def write(self, rows: Sequence[_Encoded]) -> None:
-        with self._data.open("r+b") as file:
+        with self._staging.open_pages() as file:
             for scalars, raw, blob in rows:
                 pages, places = self._pages_for(raw, blob), []
                 for page, part in zip(pages, (raw, blob), strict=True):
@@ -138,9 +143,7 @@ class _Output:
         for at, name in enumerate(names):
             columns += [f"INC_{at} INT", f'"{name}_0" {_SQL_TYPES[schema[name]["type"]]}']
         key = ", ".join(["ROW_ID", *(f"INC_{at}" for at in range(len(names)))])
-        with closing(sqlite3.connect(self._index)) as index, index:
-            # The transaction flushes the file, once.
-            index.execute("PRAGMA synchronous = OFF")
+        with self._staging.open_index() as index:
             index.execute(f"CREATE TABLE IF NOT EXISTS INDEXES({', '.join(columns)}, PRIMARY KEY({key}))")
             index.executemany(f"INSERT INTO INDEXES VALUES({', '.join('?' * len(columns))})", self._entries)
             index.execute("CREATE TABLE IF NOT EXISTS SHARD_NAME(NAME TEXT NOT NULL)")
@@ -148,12 +151,30 @@ class _Output:
             index.execute("INSERT INTO SHARD_NAME VALUES(?)", [self.path.name])
         self._entries = []
 
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether the commit makes a whole file from what is staged and from the old pages."""
+        return encryption.has_key() or isinstance(self._staging, SecretStaging)
+
+    def _whole(self, header: bytes) -> Assembled:
+        extents, staged = [Extent(0, len(header), InMemory(header), 0)], self._staging.pages()
+        for page in self.header["page"]:
+            start, size = self._start_of(page["page_id"]), page["page_size"]
+            if self._old is not None and page["page_id"] < self._old_pages:
+                extents.append(Extent(start, size, self._old.content(), start))
+            else:
+                extents.append(Extent(start, size, staged, self._start_of(page["page_id"] - self._old_pages)))
+        return Assembled(extents, self.header["header_size"])
+
     def complete(self) -> None:
         """Stages the header and the rest of the index."""
         text = json.dumps(self.header, separators=(",", ":")).encode()
         if LENGTH.size + len(text) > self.header["header_size"]:
             raise RuntimeError(f"The header takes {len(text)} bytes, more than it may. Call set_header_size.")
         self.write_index()
+        if self.is_rewritten:
+            self._staging.store(self._whole(LENGTH.pack(len(text)) + text))
+            return
         with self._data.open("r+b") as file:
             file.write(LENGTH.pack(len(text)) + text)
             file.truncate(max(file.seek(0, os.SEEK_END), self.header["header_size"]))
@@ -184,6 +205,8 @@ class FileWriter:
         checks.number_in(
             "FileWriter", "shard_num", checks.integer("FileWriter", "shard_num", shard_num), 1, 1000
         )
+        if shard_num > 1 and encryption.has_key():
+            raise RuntimeError("For 'FileWriter', encrypted rows go to one file, so 'shard_num' must be 1.")
         suffixes = [f"{at:0{len(str(shard_num - 1))}}" for at in range(shard_num)] if shard_num > 1 else [""]
         self._paths = [Path(f"{os.fspath(file_name)}{suffix}").absolute() for suffix in suffixes]
         self._overwrite, self._header_size, self._page_size = overwrite, 2**24, 2**25
@@ -361,10 +384,11 @@ class FileWriter:
             raise RuntimeError(
                 f"For 'FileWriter', another program has written {str(self._paths[0])!r} meanwhile."
             )
+        extending = self._appending and not self._outputs[0].is_rewritten
         for output in self._outputs:
             output.complete()
-            if self._appending:
+            if extending:
                 output.extend()
-        transaction.commit(extending=self._appending)
-        self._transaction, self._appending = None, True
+        transaction.commit(extending)
+        self._transaction, self._appending, self._outputs = None, True, []
         return SUCCESS

@@ -8,7 +8,7 @@ from zoospore._core import checks
 from zoospore._core.generator import Generator
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._checkpoints import ASYNCHRONY, refuse_extras
-from zoospore.train._files import FORMATS
+from zoospore.train._files import FORMATS, checkpoint_cipher
 
 COUNTERS = ("epoch_num", "step_num")
 
@@ -56,7 +56,7 @@ class CheckpointConfig:
         format: str = "ckpt",
         **kwargs: Any,
     ) -> None:
-        refuse_extras("CheckpointConfig", enc_key, remove_redundancy)
+        refuse_extras("CheckpointConfig", remove_redundancy)
         if any(kwargs.values()):
             raise NotImplementedError(f"For 'CheckpointConfig', zoospore does not offer {kwargs}.")
         limits = (
@@ -85,6 +85,7 @@ class CheckpointConfig:
         self._enc_key, self._enc_mode = enc_key, enc_mode
         self.exception_save, self.remove_redundancy = exception_save, remove_redundancy
         self.format = checks.one_of("CheckpointConfig", "format", format, FORMATS)
+        checkpoint_cipher("CheckpointConfig", "enc", enc_key, enc_mode, format)
 
     @property
     def save_checkpoint_steps(self) -> int | None:
@@ -133,12 +134,12 @@ class CheckpointConfig:
 
     @property
     def enc_key(self) -> bytes | None:
-        """None, since encryption is not offered."""
+        """The key with which the files are encrypted, if they are."""
         return self._enc_key
 
     @property
     def enc_mode(self) -> str:
-        """As given."""
+        """The cipher that goes with `enc_key`."""
         return self._enc_mode
 
     @property

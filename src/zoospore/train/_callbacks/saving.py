@@ -135,7 +135,14 @@ class ModelCheckpoint(Callback):
                 appended[counter] = appended[counter] + done
         network = state.train_network if config.saved_network is None else config.saved_network
         save_checkpoint(
-            network, path, config.integrated_save, config.async_save, appended, format=config.format
+            network,
+            path,
+            config.integrated_save,
+            config.async_save,
+            appended,
+            config.enc_key,
+            config.enc_mode,
+            format=config.format,
         )
         return path
 

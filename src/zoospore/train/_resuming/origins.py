@@ -9,6 +9,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from zoospore._cell.cell import Cell
 from zoospore._eager.tensor.parameter import Parameter
+from zoospore._formats.encryption import Cipher
 from zoospore.train._matching import weight_of
 from zoospore.train._resuming import draws, holders
 from zoospore.train._resuming.notes import Note, decoded
@@ -27,7 +28,7 @@ class Stored(NamedTuple):
 class Run(Protocol):
     is_over: bool
 
-    def note_for(self, path: Path, saved: object) -> Note:
+    def note_for(self, path: Path, cipher: Cipher | None, saved: object) -> Note:
         """What goes into a checkpoint of `saved` that is written now."""
 
 
@@ -50,14 +51,16 @@ def _commonest(stored: Iterable[Stored | None]) -> Stored | None:
     return next((each for each, _ in Counter(stored).most_common() if each is not None), None)
 
 
-def note_to_save(path: Path, saved: object, values: Sequence[tuple[str, object]]) -> Note | None:
+def note_to_save(
+    path: Path, cipher: Cipher | None, saved: object, values: Sequence[tuple[str, object]]
+) -> Note | None:
     """None for plain weights, which belong to no run."""
     parameters = [value for _, value in values if isinstance(value, Parameter)]
     if (stored := _commonest(map(_read.get, parameters))) is not None:
         return stored.note()
     run: Run | None = next(filter(None, map(_trained.get, parameters)), None)
     if run is not None:
-        return run.note_for(path, saved)
+        return run.note_for(path, cipher, saved)
     if not _optimizer_state(name for name, _ in values):
         return None
     # The program runs the loop itself.

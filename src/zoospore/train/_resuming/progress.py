@@ -11,6 +11,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import random
 from zoospore._eager.operators.shape import writes
 from zoospore._eager.tensor.parameter import Parameter
+from zoospore._formats.encryption import Cipher
 from zoospore.amp import DynamicLossScaleManager
 from zoospore.train import _background
 from zoospore.train._callbacks.base import CallbackParameters, loss_of
@@ -35,7 +36,7 @@ class _Ended:
     def __init__(self, note: Note) -> None:
         self._note = note
 
-    def note_for(self, path: Path, saved: object) -> Note:
+    def note_for(self, path: Path, cipher: Cipher | None, saved: object) -> Note:
         position, now = self._note["position"].copy(), draws.generators()
         position["generators"] = {name: now[name] for name in position["generators"]}
         where = draws.capture(holders.cells_of(saved))
@@ -44,6 +45,7 @@ class _Ended:
 
 class _Save(NamedTuple):
     path: Path
+    cipher: Cipher | None
     note: Note
     scalars: dict[str, float]
 
@@ -128,10 +130,10 @@ class Progress:
         values = holders.capture(holders.tensors(owners), self._crcs)
         return {"draws": draws.capture(owners), "values": values, "position": position}
 
-    def note_for(self, path: Path, saved: object) -> Note:
+    def note_for(self, path: Path, cipher: Cipher | None, saved: object) -> Note:
         note = self._note()
         if self._saves is not None:
-            self._saves.append(_Save(path, note, self._scalar_values()))
+            self._saves.append(_Save(path, cipher, note, self._scalar_values()))
         return note
 
     def begin(self, init_step: int) -> None:
@@ -260,7 +262,7 @@ class Progress:
         ):
             return
         now, scalars = self._note(), self._scalar_values()
-        for path, note, before in saves:
+        for path, cipher, note, before in saves:
             # A NaN differs from itself, but has not changed.
             changed = {
                 name: (old, new) for name, old in before.items() if abs((new := scalars[name]) - old) > 0
@@ -269,7 +271,7 @@ class Progress:
             same = now["position"] | {"counters": note["position"]["counters"]}
             if changed or encoded(now | {"position": same}) != encoded(note):
                 amended = now | {"position": now["position"] | {"changed": changed}}
-                _background.then(partial(replace_note, path, encoded(note), encoded(amended)))
+                _background.then(partial(replace_note, path, cipher, encoded(note), encoded(amended)))
 
     def close(self) -> None:
         origins.mark_trained(self._network, _Ended(self._note()))

@@ -8,6 +8,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._distributed import groups
 from zoospore._distributed.settings import get_auto_parallel_context
+from zoospore._formats.encryption import Cipher
 from zoospore._formats.records import Deferred
 from zoospore.train._checkpoints import (
     FileName,
@@ -15,7 +16,7 @@ from zoospore.train._checkpoints import (
     load_param_into_net,
     refuse_extras,
 )
-from zoospore.train._files import FORMATS, open_records
+from zoospore.train._files import FORMATS, checkpoint_cipher, open_records
 from zoospore.train._matching import by_prefix
 from zoospore.train._resuming.origins import Stored, mark_read
 from zoospore.train._shards.assembly import Shards
@@ -26,7 +27,9 @@ from zoospore.train._shards.unified import open_unified, renamed
 _OPERATOR = "load_distributed_checkpoint"
 
 
-def _training_shards(files: Sequence[FileName] | None, strategy_file: FileName | None) -> Shards:
+def _training_shards(
+    files: Sequence[FileName] | None, strategy_file: FileName | None, cipher: Cipher | None
+) -> Shards:
     if not isinstance(files, list | tuple):
         raise TypeError(f"For '{_OPERATOR}', 'checkpoint_filenames' must be a list, but got {files!r}.")
     strategy_file = (
@@ -44,7 +47,9 @@ def _training_shards(files: Sequence[FileName] | None, strategy_file: FileName |
             f"For '{_OPERATOR}', the strategy has {strategy.ranks} ranks, but got {len(files)} files."
         )
     paths = [as_path(_OPERATOR, "checkpoint_filenames", file) for file in files]
-    return Shards(_OPERATOR, strategy, dict(enumerate(map(open_records, paths))))
+    return Shards(
+        _OPERATOR, strategy, {rank: open_records(path, cipher=cipher) for rank, path in enumerate(paths)}
+    )
 
 
 def _for_rank(shards: Shards, target: Strategy, rank: int, name_map: Mapping[str, str]) -> Deferred:
@@ -88,8 +93,9 @@ def load_distributed_checkpoint(
     The result is the Parameters if `return_param_dict`; that of `load_param_into_net` if a unified folder
     was loaded; and otherwise True.
     """
-    refuse_extras(_OPERATOR, dec_key, False)
+    refuse_extras(_OPERATOR)
     checks.one_of(_OPERATOR, "format", format, FORMATS)
+    cipher = checkpoint_cipher(_OPERATOR, "dec", dec_key, dec_mode, format)
     checks.one_of(_OPERATOR, "output_format", output_format, FORMATS)
     if not isinstance(network, Cell) and (
         network is not None or not (dst_safetensors_dir or return_param_dict)
@@ -100,7 +106,7 @@ def load_distributed_checkpoint(
     if format == "ckpt":
         if unified_safetensors_dir is not None:
             raise ValueError(f"For '{_OPERATOR}', 'unified_safetensors_dir' needs format='safetensors'.")
-        shards = _training_shards(checkpoint_filenames, train_strategy_filename)
+        shards = _training_shards(checkpoint_filenames, train_strategy_filename, cipher)
     else:
         if checkpoint_filenames is not None or unified_safetensors_dir is None:
             raise ValueError(f"For '{_OPERATOR}', format='safetensors' reads only 'unified_safetensors_dir'.")
