@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset._randomness import generator
 from zoospore.dataset.audio._base import AudioTensorOperation
 from zoospore.dataset.audio._fourier import Spectrogram
 from zoospore.dataset.audio._options import BorderType, MelType, NormMode, NormType, WindowType
@@ -105,6 +106,61 @@ class MelScale(AudioTensorOperation):
         if values.shape[-2] != len(self._filters):
             raise self._refused(f"expected {len(self._filters)} frequencies, but got shape {values.shape}")
         return np.asarray(self._filters.T @ values)
+
+
+class InverseMelScale(AudioTensorOperation):
+    """A spectrogram of `n_stft` frequencies that has the given bands, by gradient descent from a random one.
+
+    The descent ends when a frame's squared error is below `tolerance_loss` on average, or changes by less
+    than `tolerance_change`. `sgdargs` may give "sgd_lr" and "sgd_momentum".
+    """
+
+    _rank = 2
+
+    def __init__(
+        self,
+        n_stft: int,
+        n_mels: int = 128,
+        sample_rate: int = 16000,
+        f_min: float = 0.0,
+        f_max: float | None = None,
+        max_iter: int = 100000,
+        tolerance_loss: float = 1e-5,
+        tolerance_change: float = 1e-8,
+        sgdargs: dict[str, float] | None = None,
+        norm: NormType = NormType.NONE,
+        mel_type: MelType = MelType.HTK,
+    ) -> None:
+        n_stft = self._integer("n_stft", n_stft, 1)
+        self._filters = MelScale(n_mels, sample_rate, f_min, f_max, n_stft, norm, mel_type)._filters
+        self.max_iter = self._integer("max_iter", max_iter, 1)
+        self.tolerance_loss = self._positive("tolerance_loss", tolerance_loss)
+        self.tolerance_change = self._positive("tolerance_change", tolerance_change)
+        self.sgdargs = {"sgd_lr": 0.1, "sgd_momentum": 0.9}
+        for name, value in ({} if sgdargs is None else self._typed("sgdargs", sgdargs, dict)).items():
+            checks.one_of(self._name, "a key of sgdargs", name, self.sgdargs)
+            self.sgdargs[name] = self._number(name, value, 0)
+
+    def _descended(self, bands: Array) -> Array:
+        filters, frames = self._filters.astype(np.float64), bands.shape[1]
+        spectrum, velocity, loss = generator().random((len(filters), frames)), np.zeros(()), math.inf
+        for _ in range(self.max_iter):
+            error = filters.T @ spectrum - bands
+            before, loss = loss, float(np.vdot(error, error)) / frames
+            if not math.isfinite(loss):
+                raise self._refused("the input is not finite, or 'sgd_lr' is too large")
+            if loss < self.tolerance_loss or abs(before - loss) < self.tolerance_change:
+                break
+            velocity = velocity * self.sgdargs["sgd_momentum"] + filters @ error * (2 / frames)
+            spectrum = np.maximum(spectrum - self.sgdargs["sgd_lr"] * velocity, 0)
+        return spectrum
+
+    def _computed(self, values: Array) -> Array:
+        (bins, count), (*leading, given, frames) = self._filters.shape, values.shape
+        if given != count or not values.size:
+            raise self._refused(f"expected frames of {count} bands, but got shape {values.shape}")
+        spectra = [self._descended(bands) for bands in values.reshape(-1, count, frames)]
+        return np.reshape(spectra, (*leading, bins, frames))
 
 
 class MelSpectrogram(Spectrogram):

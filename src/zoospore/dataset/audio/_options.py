@@ -12,6 +12,14 @@ class BorderType(StrEnum):
     SYMMETRIC = auto()
 
 
+class DensityFunction(StrEnum):
+    """The shape of a dither: triangular, rectangular or Gaussian."""
+
+    TPDF = "TPDF"
+    RPDF = "RPDF"
+    GPDF = "GPDF"
+
+
 class FadeShape(StrEnum):
     """The curve of a fade."""
 
@@ -30,11 +38,25 @@ class GainType(StrEnum):
     DB = auto()
 
 
+class Interpolation(StrEnum):
+    """How a delay of part of a sample is read."""
+
+    LINEAR = auto()
+    QUADRATIC = auto()
+
+
 class MelType(StrEnum):
     """The two definitions of the mel scale."""
 
     HTK = auto()
     SLANEY = auto()
+
+
+class Modulation(StrEnum):
+    """The curve along which a delay swings."""
+
+    SINUSOIDAL = auto()
+    TRIANGULAR = auto()
 
 
 class NormMode(StrEnum):
