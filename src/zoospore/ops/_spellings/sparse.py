@@ -1,16 +1,13 @@
 """Making, taking apart and combining sparse tensors."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
-import torch
-
-from zoospore._core import checks, promotion
+from zoospore._core import checks
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
-from zoospore._eager.operators.math import segments
 from zoospore._eager.operators.shape import sparse
+from zoospore._eager.operators.sparse import coordinate
 from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, Sparse, expect
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -62,18 +59,9 @@ def coo_add(x1: COOTensor, x2: COOTensor, thresh: Tensor) -> COOTensor:
 
 def coo_concat(sp_input: Sequence[COOTensor], concat_dim: int = 0) -> COOTensor:
     """The matrices joined along an axis, with the entries in row-major order."""
-    along = checks.axis("coo_concat", concat_dim, 2)
-    shapes = [expect("coo_concat", part, COOTensor).shape for part in sp_input]
-    if len({shape[1 - along] for shape in shapes}) != 1:
-        raise ValueError(f"For 'coo_concat', the shapes {shapes} cannot be joined along axis {along}.")
-    *starts, length = accumulate((shape[along] for shape in shapes), initial=0)
-    moved = torch.cat(
-        [part._coordinates()[along] + start for part, start in zip(sp_input, starts, strict=True)]
-    )
-    kept = torch.cat([part._coordinates()[1 - along] for part in sp_input])
-    values = torch.cat([part.values._data for part in sp_input])
-    at, shape = ((kept, moved), (shapes[0][0], length)) if along else ((moved, kept), (length, shapes[0][1]))
-    return sp_input[0]._from_entries(*sparse.in_order("coo_concat", at, values, shape), shape)
+    pieces = [expect("coo_concat", part, COOTensor)._entries() for part in sp_input]
+    joined = coordinate.concat("coo_concat", pieces, concat_dim)
+    return sp_input[0]._from_entries(*joined)
 
 
 def csr_to_coo(tensor: CSRTensor) -> COOTensor:
@@ -146,9 +134,5 @@ def csr_mm(
 
 def csr_softmax(logits: CSRTensor, dtype: Type) -> CSRTensor:
     """The softmax of each row's stored values, in `dtype`."""
-    rows, height = expect("csr_softmax", logits, CSRTensor)._coordinates()[0], logits.shape[0]
-    scores = promotion.widened(checks.floating("csr_softmax", logits.values.astype(dtype)._data))
-    peaks = segments.unsorted_segment_max(wrap(scores.detach()), wrap(rows), height)._data
-    weights = (scores - peaks[rows]).exp()
-    totals = segments.unsorted_segment_sum(wrap(weights), wrap(rows), height)._data
-    return logits._with_values(wrap(weights / totals[rows]).astype(dtype))
+    scores = expect("csr_softmax", logits, CSRTensor).astype(dtype)
+    return scores._with_values(wrap(coordinate.softmax("csr_softmax", scores._entries())))

@@ -96,7 +96,8 @@ def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: int | Ten
     return _unsorted("unsorted_segment_min", "amin", x, segment_ids, num_segments)
 
 
-def _count_segments(operator: str, segment_ids: Tensor) -> int:
+def count_segments(operator: str, segment_ids: Tensor) -> int:
+    """How many segments some sorted numbers need."""
     checks.rank(operator, segment_ids._data, 1)
     ids = segment_ids._data.long()
     if checks.violated(ids < torch.constant_pad_nd(ids, (1, 0))[:-1]):
@@ -104,25 +105,46 @@ def _count_segments(operator: str, segment_ids: Tensor) -> int:
     return checks.largest(ids + 1)
 
 
-def over_sorted_segments(operator: str, how: str, input: Tensor, segment_ids: Tensor) -> Tensor:
-    """The "sum", "prod", "mean", "amax" or "amin" of each segment. An empty one gives 0, or 1 for "prod"."""
+def over_sorted_segments(
+    operator: str, how: str, input: Tensor, segment_ids: Tensor, num_segments: int | Tensor | None = None
+) -> Tensor:
+    """The "sum", "prod", "mean", "amax" or "amin" of each segment. An empty one gives 0, or 1 for "prod".
+
+    "sqrt_n" divides the sum by the root of the number of rows.
+    """
     rows, ids = _rows(operator, input, segment_ids)
-    count = _count_segments(operator, segment_ids)
+    count = count_segments(operator, segment_ids)
+    if num_segments is not None:
+        count = checks.integer(operator, "num_segments", num_segments, count)
     if how in ("sum", "prod"):
         return wrap(checks.run(operator, _reduce, how, rows, ids, count))
     sizes = _per_row(_reduce("sum", torch.ones_like(ids), ids, count), rows)
-    if how != "mean":
+    if how in ("amax", "amin"):
         return wrap(torch.where(sizes > 0, _reduce(how, rows, ids, count), rows.new_zeros(())))
     totals = _reduce("sum", reduction.accumulator(rows), ids, count)
     rounding = "trunc" if is_integral(rows.dtype) else None
     sizes = sizes.clamp_min(1)
+    if how == "sqrt_n":
+        return wrap((totals / sizes.to(totals.dtype).sqrt()).to(checks.floating(operator, rows).dtype))
     means = torch.div(totals, sizes, rounding_mode=rounding)
     return wrap(shadows.quotient_of(means, totals, sizes).to(rows.dtype))
 
 
+def over_chosen_rows(
+    operator: str,
+    how: str,
+    x: Tensor,
+    indices: Tensor,
+    segment_ids: Tensor,
+    count: int | Tensor | None = None,
+) -> Tensor:
+    """`over_sorted_segments` for the rows `x[indices]`."""
+    chosen = checks.indices(operator, unwrap(operator, indices, "indices"))
+    checks.rank(operator, chosen, 1)
+    rows = lookups.entries(operator, unwrap(operator, x, "x"), 0, chosen)
+    return over_sorted_segments(operator, how, wrap(rows), segment_ids, count)
+
+
 def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:
     """The means of the rows `x[indices]` by sorted segment numbers."""
-    name = "sparse_segment_mean"
-    chosen = checks.indices(name, unwrap(name, indices, "indices"))
-    rows = lookups.entries(name, unwrap(name, x, "x"), 0, chosen)
-    return over_sorted_segments(name, "mean", wrap(rows), segment_ids)
+    return over_chosen_rows("sparse_segment_mean", "mean", x, indices, segment_ids)

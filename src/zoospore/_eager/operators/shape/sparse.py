@@ -84,7 +84,13 @@ def sample(operator: str, dense: object, at: Coordinates, shape: Sequence[int]) 
     return wrap(checks.run(operator, x.__getitem__, tuple(places)))
 
 
-def _flat_positions(operator: str, at: Coordinates, shape: Sequence[int]) -> torch.Tensor:
+def check_inside(operator: str, at: Coordinates, shape: Sequence[int]) -> None:
+    if any(checks.violated((axis < 0) | (axis >= size)) for axis, size in zip(at, shape, strict=False)):
+        raise checks.IndexOutOfRange(f"For '{operator}', an index is outside the shape {tuple(shape)}.")
+
+
+def flat_positions(operator: str, at: Coordinates, shape: Sequence[int]) -> torch.Tensor:
+    """The positions in row-major order."""
     if math.prod(shape[: len(at)]) >= 2**63:
         raise ValueError(f"For '{operator}', the positions in shape {tuple(shape)} do not fit int64.")
     flat = at[0]
@@ -97,7 +103,7 @@ def in_order(
     operator: str, at: Coordinates, values: torch.Tensor, shape: Sequence[int]
 ) -> tuple[Coordinates, torch.Tensor]:
     """The entries in row-major order."""
-    order = _flat_positions(operator, at, shape).argsort(stable=True)
+    order = flat_positions(operator, at, shape).argsort(stable=True)
     return [axis[order] for axis in at], values[order]
 
 
@@ -105,9 +111,8 @@ def merged(
     operator: str, at: Coordinates, values: torch.Tensor, shape: Sequence[int]
 ) -> tuple[Coordinates, torch.Tensor]:
     """One entry for each position, in row-major order. How many there are depends on the coordinates."""
-    distinct, inverse = torch.unique(_flat_positions(operator, at, shape), return_inverse=True)
-    if any(((axis < 0) | (axis >= size)).any() for axis, size in zip(at, shape, strict=False)):
-        raise checks.IndexOutOfRange(f"For '{operator}', an index is outside the shape {tuple(shape)}.")
+    distinct, inverse = torch.unique(flat_positions(operator, at, shape), return_inverse=True)
+    check_inside(operator, at, shape)
     totals = segments.unsorted_segment_sum(wrap(values), wrap(inverse), distinct.shape[0])
     return [torch.zeros_like(distinct).scatter(0, inverse, axis) for axis in at], totals._data
 

@@ -1,0 +1,1 @@
+"""Operators on sparse data that is given in its parts."""
