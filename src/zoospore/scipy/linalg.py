@@ -128,6 +128,35 @@ def lu_factor(a: Tensor, overwrite_a: bool = False, check_finite: bool = True) -
     return packed, pivots - 1
 
 
+def lu_pivots_to_permutation(pivots: Tensor, permutation_size: int) -> Tensor:
+    """The order in which the swaps of `lu_factor` leave that many rows."""
+    swaps = unwrap("lu_pivots_to_permutation", pivots, "pivots")
+    shaped = swaps.new_empty(()).expand(*swaps.shape[:-1], permutation_size, swaps.shape[-1])
+    return wrap(factorizations.row_order("lu_pivots_to_permutation", pivots + 1, shaped).int())
+
+
+def lu_solve(
+    lu_and_piv: tuple[Tensor, Tensor],
+    b: Tensor,
+    trans: int = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Tensor:
+    """Solves with the matrix of `lu_factor`: as it is (0), transposed (1) or its adjoint (2)."""
+    name, packed, pivots = "lu_solve", _inexact("lu_solve", lu_and_piv[0]), lu_and_piv[1]
+    form = _FORMS[checks.one_of(name, "trans", trans, (0, 1, 2))]
+
+    def solve(rhs: Tensor) -> Tensor:
+        if form == "N":
+            return solvers.lu_solve(rhs, packed, pivots + 1)
+        half = solvers.solve_triangular(name, packed, rhs, True, form)
+        permuted = solvers.solve_triangular(name, packed, half, False, form, unit_diagonal=True)._data
+        places = factorizations.row_order(name, pivots + 1, packed._data).argsort()
+        return wrap(permuted.gather(-2, places[..., None].expand(permuted.shape)))
+
+    return _solved(name, packed, _inexact(name, b), solve)
+
+
 def lu(
     a: Tensor, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Tensor, ...]:

@@ -136,3 +136,17 @@ def as_columns(operator: str, rhs: Tensor) -> Tensor:
     """A vector as a matrix of one column; anything else as it is."""
     b = unwrap(operator, rhs, "the right-hand side")
     return wrap(b[:, None]) if b.ndim == 1 else rhs
+
+
+def tridiagonal_solve(diagonals: Tensor, rhs: Tensor) -> Tensor:
+    """Solves with the matrices whose rows have these elements above, on and below the diagonal."""
+    name = "TridiagonalSolve"
+    bands = rectangular(name, diagonals, "diagonals")
+    if bands.shape[-2] != 3:
+        raise ValueError(f"For '{name}', 'diagonals' must have three rows, but got shape {diagonals.shape}.")
+    above, main, below = bands.unbind(-2)
+    matrix = main.diag_embed() + above[..., :-1].diag_embed(1) + below[..., 1:].diag_embed(-1)
+    solution, status = torch.linalg.solve_ex(*_system(name, matrix, diagonals, rhs))
+    return narrowed(
+        factorizations.unless_failed(solution, status, f"For '{name}', the matrix is singular."), rhs
+    )
