@@ -3,7 +3,7 @@
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
 from zoospore._core.random import get_data_seed as get_seed, set_data_seed as set_seed
-from zoospore.dataset import audio, config, debug, text, transforms, utils, vision
+from zoospore.dataset import audio, config, dataloader, debug, text, transforms, utils, vision
 from zoospore.dataset._dataset import (
     BatchDataset, ConcatDataset, Dataset, MapDataset, RepeatDataset, ShuffleDataset, TakeDataset, ZipDataset,
     zip_datasets as zip,
@@ -68,7 +68,8 @@ __all__ = [
     "SubsetSampler", "TFRecordDataset", "TakeDataset", "TedliumDataset", "TextFileDataset", "TupleIterator",
     "UDPOSDataset", "USPSDataset", "VOCDataset", "WIDERFaceDataset", "WeightedRandomSampler",
     "WikiTextDataset", "YahooAnswersDataset", "YelpReviewDataset", "YesNoDataset", "ZipDataset", "audio",
-    "compare", "config", "debug", "deserialize", "get_seed", "serialize", "set_seed", "show", "text",
+    "compare", "config", "dataloader",
+    "debug", "deserialize", "get_seed", "serialize", "set_seed", "show", "text",
     "transforms", "utils", "vision", "zip",
 ]
 # fmt: on
