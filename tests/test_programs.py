@@ -147,4 +147,5 @@ def test_nothing_is_exported_by_accident(module):
         name for name, value in vars(module).items() if name[0] != "_" and not isinstance(value, type(sys))
     }
     old = {f"zoospore.{path}".removeprefix(f"{module.__name__}.") for path in NAMES}
-    assert public - old <= set(module.__all__) <= set(vars(module))
+    assert public - old <= set(module.__all__)
+    assert all(hasattr(module, name) for name in module.__all__)

@@ -2,12 +2,14 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._jit.recompiles import RecompileWarning
-from zoospore import (
-    amp, boost, common, communication, context, dataset, device_context, dtype, experimental, hal, log,
-    mindrecord, mint, nn, numpy, onnx, ops, parallel, profiler, runtime, train, utils,
-)
-from zoospore._compat import paths as _paths
+from typing import TYPE_CHECKING
+
+from zoospore._core import lazy as _lazy
+
+with _lazy.lasting_objects():
+    from zoospore._jit.recompiles import RecompileWarning
+    from zoospore import common, context, dtype, hal, log, mint, nn, ops, runtime
+from zoospore._compat import resolver as _resolver
 from zoospore._compat import pickles as _pickles
 from zoospore._compat.alias import install
 from zoospore._core import heap as _heap
@@ -47,8 +49,6 @@ from zoospore._distributed.settings import (
     reset_auto_parallel_context, reset_ps_context, set_algo_parameters, set_auto_parallel_context,
     set_ps_context,
 )
-from zoospore._exchange.exporting import export
-from zoospore._exchange.loading import load, load_mindir, save_mindir
 from zoospore._devices.memory import (
     MemPool, PluggableAllocator, empty_cache, max_memory_allocated, max_memory_reserved, memory_allocated,
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
@@ -81,36 +81,48 @@ from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, Spars
 from zoospore._eager.tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
 from zoospore._eager.autodiff.gradients import get_grad, jvp, vjp
 from zoospore._eager.autodiff.recompute import _no_grad, recompute
-from zoospore.amp._building import build_train_network
-from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
-from zoospore.parallel._slices import parameter_broadcast, shard
-from zoospore.profiler._sessions import Profiler
-from zoospore.train._background import async_ckpt_thread_status
-from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
-from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
-from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
-from zoospore.train._callbacks.policy import CheckpointConfig
-from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
-from zoospore.train._callbacks.summaries import SummaryCollector
-from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
-from zoospore.train._checkpoints import (
-    get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net,
-    load_segmented_checkpoints, save_checkpoint,
-)
-from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
-from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
-from zoospore.train._model import Model
-from zoospore.train._shards.loading import load_distributed_checkpoint
-from zoospore.train._shards.strategies import (
-    build_searched_strategy, merge_pipeline_strategys, restore_group_info_list,
-)
-from zoospore.train._shards.transforming import (
-    merge_sliced_parameter, rank_list_for_transform, transform_checkpoint_by_rank, transform_checkpoints,
-)
-from zoospore.train._shards.unified import unified_safetensors
-from zoospore.train._summaries import SummaryRecord
+
+# These are imported when they are first used.
+if TYPE_CHECKING:
+    from zoospore import (
+        amp, boost, communication, dataset, device_context, experimental, mindrecord, multiprocessing, numpy,
+        onnx, parallel,
+        profiler, train, utils,
+    )
+    from zoospore._exchange.exporting import export
+    from zoospore._exchange.loading import load, load_mindir, save_mindir
+    from zoospore.amp._building import build_train_network
+    from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
+    from zoospore.parallel._slices import parameter_broadcast, shard
+    from zoospore.profiler._sessions import Profiler
+    from zoospore.train._background import async_ckpt_thread_status
+    from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
+    from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
+    from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
+    from zoospore.train._callbacks.policy import CheckpointConfig
+    from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
+    from zoospore.train._callbacks.summaries import SummaryCollector
+    from zoospore.train._callbacks.utilization import FlopsUtilizationCollector
+    from zoospore.train._checkpoints import (
+        get_ckpt_path_with_strategy, load_checkpoint, load_checkpoint_async, load_param_into_net,
+        load_segmented_checkpoints, save_checkpoint,
+    )
+    from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
+    from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
+    from zoospore.train._model import Model
+    from zoospore.train._shards.loading import load_distributed_checkpoint
+    from zoospore.train._shards.strategies import (
+        build_searched_strategy, merge_pipeline_strategys, restore_group_info_list,
+    )
+    from zoospore.train._shards.transforming import (
+        merge_sliced_parameter, rank_list_for_transform, transform_checkpoint_by_rank, transform_checkpoints,
+    )
+    from zoospore.train._shards.unified import unified_safetensors
+    from zoospore.train._summaries import SummaryRecord
+else:
+    __getattr__, __dir__ = _lazy.on_first_use(__name__)
 
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
@@ -141,7 +153,8 @@ __all__ = [
     "load_distributed_checkpoint", "load_mindir", "load_param_into_net", "load_segmented_checkpoints", "log",
     "long", "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated",
     "memory_reserved", "memory_stats", "memory_summary", "merge_pipeline_strategys", "merge_sliced_parameter",
-    "mindrecord", "mint", "ms_function", "ms_memory_recycle", "mutable", "names", "nn", "no_inline", "number",
+    "mindrecord", "mint", "ms_function", "ms_memory_recycle",
+    "multiprocessing", "mutable", "names", "nn", "no_inline", "number",
     "numpy", "onnx", "ops", "parallel", "parameter_broadcast", "profiler", "pytype_to_dtype", "qint4x2",
     "rank_list_for_transform", "rearrange_inputs", "recompute", "reset_algo_parameters",
     "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
@@ -159,6 +172,7 @@ __all__ = [
 #: The version of MindSpore whose API this is, since programs test for it. `zoospore --version` gives our own.
 __version__ = "2.7.1"
 
-_paths.register()
+del TYPE_CHECKING
+_resolver.register()
 _pickles.register()
 _heap.keep_freed_memory()

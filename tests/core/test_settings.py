@@ -30,7 +30,7 @@ def test_an_absent_device_is_replaced_with_one_notice():
         ({"mode": 2}, ValueError),
         ({"device_target": "TPU"}, ValueError),
         ({"modee": 0}, ValueError),
-        ({"grad_for_scalar": True}, NotImplementedError),
+        ({"precompile_only": True}, NotImplementedError),
     ],
 )
 def test_bad_settings(setting, error):

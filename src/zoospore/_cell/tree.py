@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from zoospore._cell.buffer import Buffer
 from zoospore._cell.registry import Registry
 from zoospore._core import staging
 from zoospore._core.holder import Holder
@@ -14,6 +15,9 @@ from zoospore._eager.operators.math.elementwise import Operand
 from zoospore._eager.operators.shape import writes
 from zoospore._eager.tensor.parameter import UNNAMED, Parameter, ParameterTuple
 from zoospore._eager.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from zoospore._cell.state import CellState
 
 
 class CellTree:
@@ -105,6 +109,8 @@ class CellTree:
                 kind = "Parameter" if name in self._params else "Cell"
                 raise TypeError(f"{name!r} is a {kind}, so it cannot be set to {type(value).__name__}.")
             del registry[name]
+        elif isinstance(value, Buffer):
+            cast("CellState", self).register_buffer(name, value, value.persistent)
         object.__setattr__(self, name, value)
 
     @staging.opaque

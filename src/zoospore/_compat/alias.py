@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from zoospore._compat import numpy_names
-from zoospore._compat.paths import hidden_modules
+from zoospore._compat.resolver import made_below
 
 #: Holds a `mindspore.py` that installs the alias. It is on no path until `install` puts it there.
 _SHIM_FOLDER = str(Path(__file__).with_name("shim"))
@@ -22,6 +22,13 @@ def _is_aliased(name: str) -> bool:
 
 def _own_module(name: str) -> ModuleType:
     return importlib.import_module("zoospore" + name.removeprefix("mindspore"))
+
+
+def _alias(name: str) -> None:
+    sys.modules[name] = _own_module(name)
+    # Importing one of these would put it in the place of a function of the same name.
+    for path in made_below(name.partition(".")[2]):
+        sys.modules[f"mindspore.{path}"] = sys.modules[f"zoospore.{path}"]
 
 
 class _Distribution(Distribution):
@@ -59,7 +66,7 @@ class _Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         # The import statement hands out whatever is in `sys.modules` afterwards.
-        sys.modules[module.__name__] = _own_module(module.__name__)
+        _alias(module.__name__)
 
 
 def install() -> None:
@@ -69,10 +76,7 @@ def install() -> None:
             del sys.modules[name]
         sys.meta_path.insert(0, _Finder())
     numpy_names.restore()
-    sys.modules["mindspore"] = _own_module("mindspore")
-    # Importing one of these would put it in the place of the function of the same name.
-    for path in hidden_modules():
-        sys.modules[f"mindspore.{path}"] = _own_module(f"mindspore.{path}")
+    _alias("mindspore")
     # `multiprocessing` hands its children `sys.path`; other children get the environment. The first
     # entry of `sys.path` is the script's folder, which programs expect to find there.
     if _SHIM_FOLDER not in sys.path:

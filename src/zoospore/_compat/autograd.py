@@ -1,11 +1,12 @@
-"""MindSpore's private `_Function`: a gradient of one's own, in the form of `torch.autograd.Function`."""
+"""MindSpore's private ways to a gradient of one's own: `_Function` and `custom_vjp`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import torch
 
 from zoospore._cell.calls import with_payloads
+from zoospore._cell.cell import Cell
 from zoospore._core import staging, tape
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.holder import unwrap, wrap
@@ -108,3 +109,26 @@ def _call(context: Function, args: tuple[object, ...], kwargs: dict[str, object]
 
     results = tuple(finished(item) if isinstance(item, Tensor) else item for item in items)
     return results if isinstance(result, tuple) else results[0]
+
+
+class CustomVjp(Cell):
+    """A function whose gradient is what `defbwd` is given: `bwd(*inputs, output, output_gradient)`."""
+
+    def __init__(self, fwd: Callable[..., object]) -> None:
+        super().__init__()
+        self.fwd, self.bprop = fwd, _no_rule
+
+    def construct(self, *args: object) -> object:
+        return self.fwd(*args)
+
+    def defbwd(self, bwd: Callable[..., object]) -> None:
+        self.bprop = bwd
+
+
+def _no_rule(*args: object) -> NoReturn:
+    raise TypeError("A function with 'custom_vjp' is differentiated before 'defbwd' has given its gradient.")
+
+
+def custom_vjp(fn: Callable[..., object] | None = None) -> CustomVjp | type[CustomVjp]:
+    """A decorator, with or without parentheses."""
+    return CustomVjp if fn is None else CustomVjp(fn)

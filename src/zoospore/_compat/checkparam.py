@@ -4,21 +4,61 @@ import functools
 import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from zoospore._core import checks
+from zoospore._core.dtypes import Type
+from zoospore._core.value_types import TensorType
 
 # fmt: off
 __all__ = [
-    "EQ", "GE", "GT", "IN", "INC_BOTH", "INC_LEFT", "INC_NEITHER", "INC_RIGHT", "LE", "LT", "NE", "NOT_IN",
-    "args_type_check", "check", "check_bool", "check_equal_int", "check_float", "check_float_range",
-    "check_int", "check_int_range", "check_is_float", "check_is_int", "check_is_number", "check_isinstance",
-    "check_non_negative_float", "check_non_negative_int", "check_number", "check_number_range",
-    "check_positive_float", "check_positive_int", "check_string", "check_subclass", "check_type_name",
-    "check_value_type", "triple", "twice",
+    "EQ",
+    "GE",
+    "GT",
+    "IN",
+    "INC_BOTH",
+    "INC_LEFT",
+    "INC_NEITHER",
+    "INC_RIGHT",
+    "LE",
+    "LT",
+    "NE",
+    "NOT_IN",
+    "args_type_check",
+    "check",
+    "check_bool",
+    "check_equal_int",
+    "check_float",
+    "check_float_range",
+    "check_int",
+    "check_int_range",
+    "check_is_float",
+    "check_is_int",
+    "check_is_number",
+    "check_isinstance",
+    "check_negative_int",
+    "check_non_negative_float",
+    "check_non_negative_int",
+    "check_non_positive_int",
+    "check_number",
+    "check_number_range",
+    "check_positive_float",
+    "check_positive_int",
+    "check_positive_int_sequence",
+    "check_scalar_or_tensor_types_same",
+    "check_string",
+    "check_subclass",
+    "check_tensor_dtype_valid",
+    "check_tensors_dtypes_same_and_valid",
+    "check_type_name",
+    "check_types_same_and_valid",
+    "check_value_type",
+    "is_stub_tensor",
+    "triple",
+    "twice",
 ]
 # fmt: on
 
@@ -109,6 +149,22 @@ def check_non_negative_int(arg_value: _T, arg_name: Name = None, prim_name: Name
     return check_int(arg_value, 0, GE, arg_name, prim_name)
 
 
+def check_negative_int(arg_value: _T, arg_name: Name = None, prim_name: Name = None) -> _T:
+    return check_int(arg_value, 0, LT, arg_name, prim_name)
+
+
+def check_non_positive_int(arg_value: _T, arg_name: Name = None, prim_name: Name = None) -> _T:
+    return check_int(arg_value, 0, LE, arg_name, prim_name)
+
+
+def check_positive_int_sequence(
+    sequence: Sequence[_T], arg_name: Name = None, prim_name: Name = None
+) -> Sequence[_T]:
+    for item in sequence:
+        check_positive_int(item, arg_name, prim_name)
+    return sequence
+
+
 def check_is_int(arg_value: _T, arg_name: Name = None, prim_name: Name = None) -> _T:
     check_is_number(arg_value, int, arg_name, prim_name)
     return arg_value
@@ -168,6 +224,34 @@ def check_type_name(arg_name: Name, arg_type: _T, valid_types: Any, prim_name: N
 
 def check_subclass(arg_name: Name, type_: object, template_types: object, prim_name: Name) -> None:
     check_type_name(arg_name, type_, template_types, prim_name)
+
+
+def check_tensor_dtype_valid(
+    arg_name: Name, arg_type: Type, valid_dtypes: Collection[Type], prim_name: Name
+) -> None:
+    check_type_name(arg_name, arg_type, list(valid_dtypes), prim_name)
+
+
+def check_types_same_and_valid(
+    args: Mapping[str, Type], valid_values: Collection[Type], prim_name: Name, allow_mix: bool = False
+) -> None:
+    """`args` has each argument's type by its name. With `allow_mix` a number may match a tensor."""
+    kinds = {
+        name: kind.element_type() if allow_mix and isinstance(kind, TensorType) else kind
+        for name, kind in args.items()
+    }
+    first = next(iter(kinds), "")
+    for name, kind in args.items():
+        check_tensor_dtype_valid(name, kind, valid_values, prim_name)
+        check(name, kinds[name], f"the type of {first!r},", kinds[first], EQ, prim_name, TypeError)
+
+
+check_scalar_or_tensor_types_same = check_tensors_dtypes_same_and_valid = check_types_same_and_valid
+
+
+def is_stub_tensor(tensor: object) -> bool:
+    """Whether it stands for a result that is still being computed, as no Tensor does here."""
+    return False
 
 
 def twice(m: Any) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ The class form of `sum` is `SumExt`; `sum_ext_op` is an instance of it, and `sum
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from zoospore import mint, ops
 from zoospore._compat import primitives
@@ -100,6 +100,25 @@ def _class_form(name: str, function: Function) -> type[Primitive]:
     return type(name, (Primitive,), {"__call__": __call__, "__module__": "zoospore.ops.auto_generate"})
 
 
+def forms(kind: type, is_instance: bool) -> Iterator[object]:
+    """A Primitive's default instance, or its function, which takes the inputs and then the attributes."""
+    if not issubclass(kind, Primitive):
+        return
+    attributes = {} if kind.__init__ is Primitive.__init__ else inspect.signature(kind).parameters
+    inputs = len(inspect.signature(kind.__call__).parameters) - 1
+
+    def function(*args: object, **kwargs: object) -> object:
+        settings = {name: value for name, value in kwargs.items() if name in attributes}
+        named = {name: value for name, value in kwargs.items() if name not in attributes}
+        return make(*args[inputs:], **settings)(*args[:inputs], **named)
+
+    make: Callable[..., Primitive] = kind
+    if attributes and not is_instance:
+        yield function
+    elif all(each.default is not each.empty for each in attributes.values()):
+        yield kind()
+
+
 def _functions(*modules: object) -> dict[str, Function]:
     """Of a name that several have, the last one's."""
     return {
@@ -112,7 +131,8 @@ def _functions(*modules: object) -> dict[str, Function]:
 
 def extended_functions() -> dict[str, object]:
     """MindSpore defines `mint.norm` as `ops.function.math_func.norm_ext`, and so on."""
-    return {f"{name}_ext": function for name, function in _functions(mint.nn.functional, mint).items()}
+    functions = _functions(mint.linalg, mint.special, mint.nn.functional, mint)
+    return {f"{name}_ext": function for name, function in functions.items()}
 
 
 def names() -> dict[str, object]:

@@ -46,6 +46,7 @@ SUBMODULES = {
         proximal_ada_grad rmsprop rprop sgd
     """,
     "nn.probability.bijector": "bijector exp gumbel_cdf invert power_transform scalar_affine softplus",
+    "nn.probability.bnn_layers": "bnn_cell_wrapper conv_variational dense_variational layer_distribution",
     "nn.probability.distribution": """
         bernoulli beta categorical cauchy distribution exponential gamma geometric gumbel half_normal
         laplace log_normal logistic normal poisson student_t transformed_distribution uniform
@@ -60,10 +61,12 @@ SUBMODULES = {
         vm_impl_registry
     """,
     "ops.auto_generate": "gen_ops_def gen_ops_prim pyboost_inner_prim",
-    "ops.composite": "base math_ops",
+    "ops.composite": "base math_ops multitype_ops",
+    "ops.composite.multitype_ops": "add_impl ones_like_impl zeros_like_impl",
     "ops.function": """
-        array_func clip_func comm_func debug_func grad image_func linalg_func math_func nn_func other_func
-        parameter_func random_func reshard_func sparse_func sparse_unary_func spectral_func vmap_func
+        array_func clip_func comm_func debug_func fft_func grad image_func linalg_func math_func nn_func
+        other_func parameter_func random_func reshard_func sparse_func sparse_unary_func spectral_func
+        vmap_func
     """,
     "ops.function.grad": "grad_func",
     "ops.operations": """
@@ -79,7 +82,7 @@ SUBMODULES = {
     "parallel.nn": "parallel_cell_wrapper",
     "profiler": "common dynamic_profiler envprofiler profiler profiling schedule",
     "profiler.common": "constant",
-    "runtime": "event executor memory stream",
+    "runtime": "device event executor memory stream",
     "scipy.optimize": "line_search linear_sum_assignment minimize",
     "train": "callback data_sink dataset_helper loss_scale_manager metrics model serialization summary",
     "train.callback": """

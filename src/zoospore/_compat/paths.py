@@ -1,23 +1,16 @@
 """MindSpore's deep, private and removed names. Each is a row here, not a folder."""
 
-import importlib
-import pkgutil
-import sys
-from types import ModuleType
-from typing import Any
-
-from zoospore._compat import generated
-from zoospore._compat.modules import SUBMODULES
-
 #: A path below the package, and the modules whose names it offers, of which a later one overrides.
 #: Those that offer the names of their own package are in `SUBMODULES`.
 PATHS = {
     "_c_expression.amp": "_compat.amp_strategies",
     "_checkparam": "_compat.checkparam",
     "_profiler": "profiler._marks",
+    "common": "",
     "common.api": "",
     "common.dtype": "dtype",
     "common.mindir_util": "",
+    "common.np_dtype": "_compat.np_dtype",
     "dataset.core.config": "dataset.config",
     "dataset.vision.c_transforms": "dataset.vision _compat.c_transforms",
     "dataset.vision.py_transforms": "dataset.vision _compat.py_transforms",
@@ -32,6 +25,7 @@ PATHS = {
     "ops.operations.math_ops": "_compat.mathematics",
     "ops.operations.random_ops": "_compat.sampling",
     "ops.operations.sparse_ops": "_compat.sparse",
+    "ops.signature": "_compat.signatures",
     "parallel._auto_parallel_context": "_compat.parallel",
     "parallel._cost_model_context": "_compat.parallel",
     "parallel._ps_context": "_compat.parallel",
@@ -46,8 +40,14 @@ PATHS = {
 
 #: A private or removed name that programs use, and what it is here. Its module need not be in PATHS.
 NAMES = {
+    "FileReader": "mindrecord.FileReader",
+    "FileWriter": "mindrecord.FileWriter",
+    "MindPage": "mindrecord.MindPage",
+    "_Function": "_compat.autograd.Function",
     "_c_expression.MSContext": "_compat.hardware.MSContext",
     "_c_expression.Tensor": "Tensor",
+    "_c_expression.TensorPy": "Tensor",
+    "_c_expression.security.enable_security": "_compat.executor.enable_security",
     "_c_expression.swap_cache": "_eager.operators.nn.paged_attention.swap_cache",
     "_c_expression.typing.BFloat": "_core.dtypes.BFloat",
     "_c_expression.typing.Bool": "_core.dtypes.Bool",
@@ -59,10 +59,16 @@ NAMES = {
     "_checkparam.Rel": "_checkparam",
     "_checkparam.Validator": "_checkparam",
     "_extends.cell_attr_register": "lazy_inline",
+    "_extends.parse.compile_config": "_compat.compile_config.compile_config",
+    "common.RowTensorInner": "RowTensor",
     "common._Function": "_compat.autograd.Function",
     "common._grad_function._Function": "_compat.autograd.Function",
+    "common._utils.is_dim_unknown": "ops.is_sequence_shape_unknown",
+    "common._utils.is_shape_unknown": "ops.is_sequence_value_unknown",
+    "common.api._cell_graph_executor": "_compat.executor.graph_executor",
     "common.api._function_forbid_reuse": "_compat.executor.forbid_reuse",
     "common.api._pynative_executor": "_compat.executor",
+    "common.hook_handle.HookHandle": "_core.custom_gradient.HookHandle",
     "common.initializer._INITIALIZER_ALIAS": "_eager.tensor.initializers.BY_NAME",
     "common.api.flops_collection": "_compat.hardware.flops_collection",
     "common.initializer.Tensor": "Tensor",
@@ -73,6 +79,9 @@ NAMES = {
     "common.initializer._init_random_normal": "_compat.initializers.random_normal",
     "common.initializer._init_random_uniform": "_compat.initializers.random_uniform",
     "common.initializer._register": "_compat.initializers.register",
+    "common.jit_begin_end._jit_begin": "_compat.executor.jit_begin",
+    "common.jit_begin_end._jit_end": "_compat.executor.jit_end",
+    "common.parameter._Buffer": "_cell.buffer.Buffer",
     "communication._comm_helper.GlobalComm": "communication.GlobalComm",
     "communication._comm_helper._is_initialized": "ops.is_initialized",
     "context._get_mode": "_compat.executor.get_mode",
@@ -87,6 +96,7 @@ NAMES = {
     "dataset.vision.py_transforms_util.adjust_saturation": "dataset.vision._enhancing.saturation",
     "dataset.vision.py_transforms_util.augment_error_message": "_compat.py_transforms.NOT_PILLOW",
     "dataset.vision.py_transforms_util.is_pil": "_compat.py_transforms.is_pil",
+    "from_dlpack": "utils.from_dlpack",
     "log._LogActionOnce": "_compat.logs.LogActionOnce",
     "mint.Tensor": "Tensor",
     "mint.nn.Cell": "nn.Cell",
@@ -110,6 +120,8 @@ NAMES = {
     "ops._grad_experimental.grad_comm_ops.get_squared_device_local_norm_param": (
         "_compat.shards.device_local_norm"
     ),
+    "ops._primitive_cache._get_cache_prim": "_compat.signatures.get_cache_prim",
+    "ops._utils.get_broadcast_shape": "_compat.signatures.get_broadcast_shape",
     "ops.auto_generate.FFNExt": "_compat.ascend.FFNExt",
     "ops.auto_generate.FusedInferAttentionScore": "_compat.ascend.FusedInferAttentionScore",
     "ops.auto_generate.GroupedMatmul": "_compat.ascend.GroupedMatmul",
@@ -124,6 +136,8 @@ NAMES = {
     "ops.auto_generate.weight_quant_batch_matmul": (
         "_eager.operators.linalg.quantised.weight_quant_batch_matmul"
     ),
+    "ops.function.array_func.from_numpy": "from_numpy",
+    "ops.function.grad.custom_vjp": "_compat.autograd.custom_vjp",
     "ops.function.nn_func._check_attn_mask_shape": "_compat.attention.check_mask",
     "ops.function.nn_func._check_kpm_shape": "_compat.attention.check_padding_mask",
     "ops.function.nn_func._check_qkv_shape": "_compat.attention.check_ranks",
@@ -148,14 +162,18 @@ NAMES = {
     "scipy.utils._safe_normalize": "_compat.scipy_parts.normalised",
     "scipy.utils._to_scalar": "_compat.scipy_parts.to_scalar",
     "scipy.utils._to_tensor": "_compat.arrays.to_tensor",
+    "to_dlpack": "utils.to_dlpack",
     "train.ParallelMode": "ParallelMode",
     "train._utils._make_directory": "train._callbacks.saving.made_directory",
     "train._utils.get_parameter_redundancy": "_compat.shards.get_parameter_redundancy",
     "train._utils.remove_param_redundancy": "_compat.shards.remove_param_redundancy",
     "train.amp.AMP_BLACK_LIST": "_compat.training.BLACK_LIST",
     "train.amp.AMP_WHITE_LIST": "_compat.training.WHITE_LIST",
+    "train.amp._OutputTo16": "_compat.training.OutputTo16",
+    "train.amp._OutputTo32": "_compat.training.OutputTo32",
     "train.amp._auto_black_list": "_compat.training.lower_unlisted",
     "train.amp._auto_mixed_precision_rewrite": "_compat.training.lower_listed",
+    "train.callback._callback.CallbackManager": "train._callbacks.manager.CallbackManager",
     "train.model.ParallelMode": "ParallelMode",
     "train.callback._CallbackManager": "train._callbacks.manager.CallbackManager",
     "train.callback._InternalCallbackParam": "train._callbacks.base.CallbackParameters",
@@ -175,60 +193,16 @@ NAMES = {
 }
 
 
-def _find(path: str) -> Any:
-    return pkgutil.resolve_name(f"zoospore.{path}".rstrip("."))
-
-
-def _module(path: str) -> ModuleType:
-    """The module at `path`; a new and empty one if no file has it."""
-    try:
-        return importlib.import_module(f"zoospore.{path}".rstrip("."))
-    except ModuleNotFoundError:
-        parent, _, name = path.rpartition(".")
-    owner = _module(parent)
-    vars(owner).setdefault("__path__", [])
-    module = sys.modules[f"zoospore.{path}"] = ModuleType(f"zoospore.{path}")
-    module.__path__ = []
-    # A function hides the module of its name, as in MindSpore.
-    vars(owner).setdefault(name, module)
-    return module
-
-
-def _public(module: ModuleType) -> dict[str, object]:
-    return {name: getattr(module, name) for name in module.__all__}
-
-
-def _offer(path: str, names: dict[str, object], doc: str | None) -> None:
-    vars(_module(path)).update(names, __all__=list(names), __doc__=doc)
-
-
-def _below(package: str) -> list[str]:
-    return [f"{package}.{name}" for name in SUBMODULES.get(package, "").split()]
-
-
-def register() -> None:
-    """Makes every path importable, and an attribute of its parent."""
-    for path, source in PATHS.items():
-        targets = list(map(_find, source.split(" ")))
-        _offer(path, {k: v for target in targets for k, v in _public(target).items()}, targets[0].__doc__)
-    # Nearly every module of MindSpore imports these, and programs take them from there.
-    everywhere = {name: _find(name) for name in ("Parameter", "Tensor")}
-    by_rule = {"ops.auto_generate": generated.names(), "ops.function": generated.extended_functions()}
-    for package in SUBMODULES:
-        owner = _module(package)
-        names = _public(owner) | by_rule.get(package, {})
-        if package in by_rule:
-            _offer(package, names, owner.__doc__)
-        for path in _below(package):
-            _offer(path, names, owner.__doc__)
-            vars(_module(path)).update(everywhere)
-    for path, source in NAMES.items():
-        package, _, name = path.rpartition(".")
-        for home in (package, *_below(package)):
-            setattr(_module(home), name, _find(source))
-
-
-def hidden_modules() -> list[str]:
-    """The paths at which the parent has a function or class of the module's name."""
-    paths = [path.rpartition(".") for package in SUBMODULES for path in _below(package)]
-    return [f"{p}.{name}" for p, _, name in paths if not isinstance(getattr(_module(p), name), ModuleType)]
+#: What many of MindSpore's modules import. Each module that has no file here offers them.
+EVERYWHERE = {
+    "C": "ops.composite",
+    "Cell": "nn.Cell",
+    "F": "ops.functional",
+    "P": "ops.operations",
+    "context": "context",
+    "initializer": "common.initializer.initializer",
+    "jit": "jit",
+    "logger": "log",
+    "mstype": "dtype",
+    "ops": "ops",
+}

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from zoospore import amp
 from zoospore._cell.cell import Cell
-from zoospore._core.dtypes import Type
+from zoospore._cell.precision import cast_floats
+from zoospore._core.dtypes import Type, float16, float32
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._matching import by_prefix, check_fit
@@ -44,3 +45,19 @@ def lower_unlisted(network: Cell, black_list: Sequence[type], dtype: Type) -> Ce
 
 def set_cur_net(net: Cell) -> None:
     """Names the network that Ascend copies its weights back to before a save. Ours always holds them."""
+
+
+class OutputTo16(Cell):
+    """A network whose float results are cast to `dtype`."""
+
+    def __init__(self, backbone: Cell, dtype: Type = float16) -> None:
+        super().__init__(auto_prefix=False)
+        self._backbone, self.dtype = backbone, dtype
+
+    def construct(self, *args: object, **kwargs: object) -> object:
+        return cast_floats(self._backbone(*args, **kwargs), self.dtype)
+
+
+class OutputTo32(OutputTo16):
+    def __init__(self, backbone: Cell) -> None:
+        super().__init__(backbone, float32)

@@ -5,9 +5,11 @@ from typing import Any
 import torch
 
 from zoospore._core import checks, devices, infer_boost, staging
+from zoospore._core.notices import warn_once
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
+RELEASE, DEBUG = 0, 1
 
 # Accepted and remembered. They tune MindSpore's own compiler or hardware and change no result.
 _TUNING: dict[str, Any] = {
@@ -46,9 +48,7 @@ _TUNING: dict[str, Any] = {
 _SWITCHED_OFF: dict[str, Any] = {
     "enable_dump": False,
     "enable_profiling": False,
-    "grad_for_scalar": False,
     "precompile_only": False,
-    "print_file_path": "",
 }
 # MindSpore also takes each option of its parallel passes and vendor libraries as a key of its own.
 _TUNING |= dict.fromkeys(
@@ -75,6 +75,7 @@ _TUNING |= dict.fromkeys(("conv_allow_tf32", "enable_offloading_packed_experts",
 _TUNING |= dict.fromkeys(("compute_communicate_fusion_level", "dataset_broadcast_opt_level"), 0)
 _TUNING |= dict.fromkeys(("cur_step_num", "last_triggered_step", "save_checkpoint_steps"), 0)
 _settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "deterministic": "OFF"} | _TUNING | _SWITCHED_OFF
+_settings |= {"grad_for_scalar": False, "print_file_path": ""}
 _settings |= {"save_graphs": False, "save_graphs_path": ".", "jit_config": {}, "infer_boost": "off"}
 
 
@@ -105,6 +106,12 @@ def _check(key: str, value: Any) -> None:
         raise ValueError(f"For 'set_context', 'deterministic' must be 'ON' or 'OFF', but got {value!r}.")
     if key == "infer_boost":
         checks.one_of("set_context", key, value, ("on", "off"))
+    if key == "jit_syntax_level":
+        checks.one_of("set_context", key, value, (STRICT, COMPATIBLE, LAX))
+    if key == "grad_for_scalar" and not isinstance(value, bool):
+        raise TypeError(f"For 'set_context', 'grad_for_scalar' must be a bool, but got {value!r}.")
+    if key == "print_file_path" and value:
+        warn_once("'print_file_path' applies to Ascend alone. Here Print writes to the standard output.")
     if key in _SWITCHED_OFF and value:
         raise NotImplementedError(f"For 'set_context', zoospore does not offer {key}={value!r}.")
 

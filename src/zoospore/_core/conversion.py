@@ -24,9 +24,12 @@ _BITS_OF = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8, torch.
 
 def share(array: NDArray[Any]) -> torch.Tensor:
     """A CPU payload over the array's own memory."""
-    if array.dtype not in FROM_NUMPY:
-        raise TypeError(f"A Tensor holds numbers or bools, but got data of NumPy dtype '{array.dtype}'.")
-    dtype = FROM_NUMPY[array.dtype]
+    try:
+        dtype = FROM_NUMPY[array.dtype]
+    except KeyError:
+        raise TypeError(
+            f"A Tensor holds numbers or bools, but got data of NumPy dtype '{array.dtype}'."
+        ) from None
     if dtype._torch in _BITS_OF:
         return torch.from_numpy(array.view(FROM_TORCH[_BITS_OF[dtype._torch]]._numpy)).view(dtype._torch)
     return torch.from_numpy(array.view(dtype._numpy))

@@ -1,9 +1,9 @@
 """MindSpore's dtypes, and how they map to torch's, NumPy's and Python's."""
 
 import builtins
+import functools
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 
@@ -12,11 +12,18 @@ class Type:
     """The type of a value. There is one object for each, so they compare by identity."""
 
     _torch: torch.dtype
-    _numpy: type
 
     def __init__(self, label: str = "Type", python_type: type = object, name: str | None = None) -> None:
         self._label, self._python, self._name = label, python_type, name or label.lower()
         _BY_NAME.setdefault(self._name, self)
+
+    @functools.cached_property
+    def _numpy(self) -> type:
+        """Only the narrow floats get here. Importing their package takes half as long as importing torch."""
+        import ml_dtypes
+
+        scalar: type = getattr(ml_dtypes, self._name)
+        return scalar
 
     def __str__(self) -> str:
         return self._label
@@ -62,8 +69,18 @@ class Complex(Number):
     """A complex type."""
 
 
+class _ByNumpy(dict[np.dtype[np.generic], Type]):
+    """Learns the narrow floats when an array first has one, so `in` and `get` may not know them yet."""
+
+    def __missing__(self, dtype: np.dtype[np.generic]) -> Type:
+        if dtype.name not in _NARROW_FLOATS:
+            raise KeyError(dtype)
+        return self.setdefault(dtype, _BY_NAME[dtype.name])
+
+
+_NARROW_FLOATS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 FROM_TORCH: dict[torch.dtype, Type] = {}
-FROM_NUMPY: dict[np.dtype[Any], Type] = {}
+FROM_NUMPY = _ByNumpy()
 FROM_LABEL: dict[str, Type] = {}
 _BY_NAME: dict[str, Type] = {}
 _PYTHON_TYPES = {Bool: bool, Int: int, UInt: int, Complex: complex}
@@ -81,11 +98,15 @@ def _number(kind: type[Number], label: str, name: str | None = None) -> Type:
     return made
 
 
-def _element(kind: type[Number], label: str, torch_dtype: torch.dtype, numpy_type: type) -> Type:
+def _element(
+    kind: type[Number], label: str, torch_dtype: torch.dtype, numpy_type: type | None = None
+) -> Type:
     """A type that tensors can have."""
     made = _number(kind, label, str(torch_dtype).removeprefix("torch."))
-    made._torch, made._numpy = torch_dtype, numpy_type
-    FROM_TORCH[torch_dtype] = FROM_LABEL[label] = FROM_NUMPY[np.dtype(numpy_type)] = made
+    made._torch = torch_dtype
+    FROM_TORCH[torch_dtype] = FROM_LABEL[label] = made
+    if numpy_type is not None:
+        made._numpy, FROM_NUMPY[np.dtype(numpy_type)] = numpy_type, made
     return made
 
 
@@ -99,13 +120,13 @@ uint16 = _element(UInt, "UInt16", torch.uint16, np.uint16)
 uint32 = _element(UInt, "UInt32", torch.uint32, np.uint32)
 uint64 = _element(UInt, "UInt64", torch.uint64, np.uint64)
 float16 = _element(Float, "Float16", torch.float16, np.float16)
-bfloat16 = _element(BFloat, "BFloat16", torch.bfloat16, ml_dtypes.bfloat16)
+bfloat16 = _element(BFloat, "BFloat16", torch.bfloat16)
 float32 = _element(Float, "Float32", torch.float32, np.float32)
 float64 = _element(Float, "Float64", torch.float64, np.float64)
 complex64 = _element(Complex, "Complex64", torch.complex64, np.complex64)
 complex128 = _element(Complex, "Complex128", torch.complex128, np.complex128)
-float8_e4m3fn = _element(Float, "Float8E4M3FN", torch.float8_e4m3fn, ml_dtypes.float8_e4m3fn)
-float8_e5m2 = _element(Float, "Float8E5M2", torch.float8_e5m2, ml_dtypes.float8_e5m2)
+float8_e4m3fn = _element(Float, "Float8E4M3FN", torch.float8_e4m3fn)
+float8_e5m2 = _element(Float, "Float8E5M2", torch.float8_e5m2)
 
 number = _number(Number, "Number")
 int_ = _number(Int, "Int")
@@ -122,6 +143,8 @@ def as_dtype(spelling: Any) -> Type:
         if spelling._label not in FROM_LABEL:
             raise TypeError(f"A Tensor cannot have the dtype {spelling}.")
         return spelling
+    if isinstance(spelling, str) and spelling in _NARROW_FLOATS:
+        return _BY_NAME[spelling]
     try:
         if spelling is not None:
             return FROM_NUMPY[np.dtype(spelling)]
