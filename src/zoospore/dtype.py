@@ -11,8 +11,9 @@ from zoospore._core.dtypes import (
     uint64, uint64 as uintp, uint8, uint8 as ubyte,
 )
 from zoospore._core.value_types import (
-    QuantDtype, TensorType, all_types, complex_type, float_type, get_py_obj_dtype, int_type, list_,
-    number_type, pytype_to_dtype, string, tensor_type, tuple_, type_none, type_type, uint_type,
+    Dict, Ellipsis_, List, NoneType, QuantDtype, Slice, String, TensorType, Tuple, all_types, complex_type,
+    float_type, get_py_obj_dtype, int_type, list_, number_type, pytype_to_dtype, string, tensor_type, tuple_,
+    type_none, type_type, uint_type,
 )
 
 __all__ = [
@@ -23,6 +24,6 @@ __all__ = [
     "int64", "int8", "int_", "int_type", "intc", "intp", "list_", "long", "number", "number_type",
     "pytype_to_dtype", "qint4x2", "short", "single", "string", "tensor_type", "tuple_", "type_none",
     "type_type", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uint_type", "uintc", "uintp",
-    "ushort",
+    "ushort", "Dict", "Ellipsis_", "List", "NoneType", "Slice", "String", "Tuple",
 ]
 # fmt: on

@@ -1,7 +1,9 @@
 """The types of values other than a tensor's elements, and the names of quantised formats."""
 
 from enum import Enum
-from typing import Any
+from typing import Any, Self, cast
+
+import numpy as np
 
 from zoospore._core import dtypes
 from zoospore._core.dtypes import FROM_TORCH, Type
@@ -30,13 +32,60 @@ class TensorType(Type):
         return TensorType, (self._element,)
 
 
+class _Only(Type):
+    """A class with one type, which calling it gives."""
+
+    _instance: Type
+
+    def __new__(cls) -> Self:
+        return cast(Self, cls._instance)
+
+    def __init__(self) -> None:
+        pass
+
+    @classmethod
+    def _made(cls, label: str, python_type: type, name: str | None = None) -> Type:
+        cls._instance = object.__new__(cls)
+        Type.__init__(cls._instance, label, python_type, name)
+        return cls._instance
+
+
+class String(_Only):
+    """The type of a str, and the dtype of a Tensor of strings."""
+
+
+class List(_Only):
+    """The type of any list."""
+
+
+class Tuple(_Only):
+    """The type of any tuple."""
+
+
+class Dict(_Only):
+    """The type of any dict."""
+
+
+class Slice(_Only):
+    """The type of a slice."""
+
+
+class Ellipsis_(_Only):
+    """The type of `...`."""
+
+
+class NoneType(_Only):
+    """The type of None."""
+
+
 tensor_type = TensorType()
-string = Type("String", str, "string_")
-list_ = Type("List", list, "list_")
-tuple_ = Type("Tuple", tuple, "tuple_")
-type_none = Type("None", type(None), "type_none")
+string = String._made("String", str, "string_")
+list_ = List._made("List", list, "list_")
+tuple_ = Tuple._made("Tuple", tuple, "tuple_")
+type_none = NoneType._made("None", type(None), "type_none")
 type_type = Type("TypeType", Type, "type_type")
-_OF_PYTHON = {kind._python: kind for kind in (string, list_, tuple_, type_none)}
+_OTHERS = Dict._made("Dictionary", dict), Slice._made("Slice", slice), Ellipsis_._made("Ellipsis", type(...))
+_OF_PYTHON = {kind._python: kind for kind in (string, list_, tuple_, type_none, *_OTHERS)} | {np.str_: string}
 
 int_type = (dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64)
 uint_type = (dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64)
@@ -61,7 +110,7 @@ def get_py_obj_dtype(obj: Any) -> Type:
     if isinstance(obj, WeakScalar):
         return pytype_to_dtype(obj.kind)
     if isinstance(obj, Holder):
-        return TensorType(FROM_TORCH[obj._data.dtype])
+        return TensorType(getattr(obj, "dtype", None) or FROM_TORCH[obj._data.dtype])
     if isinstance(obj, Type):
         return type_type
     return pytype_to_dtype(obj if isinstance(obj, type) else obj.__class__)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from zoospore._core.holder import Holder
 from zoospore._core.notices import ZoosporeWarning, user_location
+from zoospore._eager.tensor.strings import StringMethods
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.sizes.evaluation import first_failure
 from zoospore._jit.frontend.arguments import Arguments, key_of
@@ -40,7 +41,7 @@ class Conditions(NamedTuple):
 
 
 def _described(value: object) -> str:
-    if isinstance(value, Holder):
+    if isinstance(value, Holder) and not isinstance(value, StringMethods):
         kind = TensorType.of(value._data)
         return f"a {kind} tensor" + ("" if value._data.is_contiguous() else f" with strides {kind.strides}")
     if not isinstance(value, bool | int | float | str | None):

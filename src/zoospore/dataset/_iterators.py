@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zoospore._core import checks, staging
 from zoospore._eager.tensor.tensor import Tensor
@@ -14,16 +13,6 @@ from zoospore.dataset._engine.step import Step
 
 #: Python objects, dates and durations.
 _NO_TENSOR_KINDS = "OMm"
-
-
-class Strings(np.ndarray[Any, np.dtype[Any]]):
-    """A column of strings where Tensors are asked for, since a Tensor holds only numbers."""
-
-    def asnumpy(self) -> NDArray[Any]:
-        """The plain array."""
-        return np.asarray(self)
-
-    numpy = asnumpy
 
 
 class Iterator:
@@ -45,9 +34,7 @@ class Iterator:
         if not isinstance(value, np.ndarray) or value.dtype.kind in _NO_TENSOR_KINDS:
             return copied(value)
         array = value if self._step.gives_new_arrays else value.copy()
-        if self._as_numpy:
-            return array
-        return array.view(Strings) if array.dtype.kind in "SU" else Tensor.from_numpy(array)
+        return array if self._as_numpy else Tensor.from_numpy(array)
 
     def _next_values(self) -> list[Any]:
         staging.eager_only("a dataset is read")

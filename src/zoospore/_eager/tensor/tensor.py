@@ -31,6 +31,7 @@ from zoospore._eager.tensor.families.sparse import SparseMethods
 from zoospore._eager.tensor.families.statistics import StatisticsMethods
 from zoospore._eager.tensor.initializers import Initializer
 from zoospore._eager.tensor.protocols import PythonProtocols, single_value
+from zoospore._eager.tensor.strings import StringMethods, as_text
 
 
 class Symbol:
@@ -98,7 +99,14 @@ class Tensor(
         if input_data is not None:
             if init is not None or shape is not None:
                 raise ValueError("For 'Tensor', give either 'input_data' or 'shape' and 'init', not both.")
-            payload = to_payload(input_data, None if dtype is None else torch_dtype(dtype))
+            try:
+                payload = to_payload(input_data, None if dtype is None else torch_dtype(dtype))
+            except TypeError:
+                if self.__class__ is not Tensor or (text := as_text(input_data, dtype)) is None:
+                    raise
+                self.__class__ = StringTensor
+                vars(self)["_array"] = text
+                return
         elif dtype is None or (shape is None and init is not None):
             raise TypeError("For 'Tensor', give 'input_data', or else 'shape' and 'dtype'.")
         elif init is not None:
@@ -115,7 +123,8 @@ class Tensor(
         """A Tensor over the memory of `array`, if that is contiguous and writable; otherwise a copy."""
         if not isinstance(array, np.ndarray):
             raise TypeError(f"For 'from_numpy', expected a NumPy array, but got {type(array).__name__}.")
-        if not (array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative):
+        is_shareable = array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative
+        if not is_shareable or array.dtype.kind in "SU":
             return Tensor(array)
         payload = share(array).to(devices.current())
         if (tracer := staging.state.tracer) is not None:
@@ -273,6 +282,10 @@ class Tensor(
         # One function may be registered twice, and removed once.
         self._hooks += (entry := partial(hook),)
         return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not entry)))
+
+
+class StringTensor(StringMethods, Tensor):  # type: ignore[misc]
+    """What `Tensor` makes of bytes, or of a NumPy array of strings."""
 
 
 register_tensor_class(Tensor)

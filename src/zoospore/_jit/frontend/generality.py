@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 import torch
 
 from zoospore._core.holder import Holder
+from zoospore._eager.tensor.strings import StringMethods
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.sizes.assumptions import Assumptions, Values, is_symbolic
 from zoospore._graph.sizes.evaluation import Script
@@ -83,7 +84,8 @@ class History:
     def begin(self, arguments: Arguments) -> Assumptions:
         if len(self._seen) + len(self._structures) > _MOST_SOURCES:
             self._seen, self._structures, self._first_shapes = {}, {}, {}
-        shapes = {leaf._data.shape for leaf in arguments.leaves if isinstance(leaf, Holder)}
+        tensors = (leaf for leaf in arguments.leaves if not isinstance(leaf, StringMethods))
+        shapes = {leaf._data.shape for leaf in tensors if isinstance(leaf, Holder)}
         first = self._first_shapes.setdefault(subject := subject_of(arguments), shapes)
         # Arguments that come with other parts and other shapes, as with a cache, will go on changing.
         key = subject, arguments.structure
