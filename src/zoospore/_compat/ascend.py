@@ -225,8 +225,3 @@ class FusedInferAttentionScore(Primitive):
             antiquant_mode=self.antiquant_mode, key_antiquant_mode=self.key_antiquant_mode,
             value_antiquant_mode=self.value_antiquant_mode, softmax_lse_flag=self.softmax_lse_flag,
         )  # fmt: skip
-
-
-class TensorToScalar(Primitive):
-    def __call__(self, x: Tensor) -> object:
-        return x.item()

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -90,6 +91,9 @@ class Primitive:
 
 @staging.opaque
 def _built_in(name: str, attributes: dict[str, Any]) -> Primitive:
+    if name not in _BUILT_IN:
+        # A private operator is defined when it is first asked for.
+        getattr(sys.modules["zoospore.ops.operations"], name, None)
     kind = _BUILT_IN.get(name)
     if kind is None or kind.__call__ is Primitive.__call__:
         raise NotImplementedError(f"There is no built-in operator {name!r}. Define __call__ for it.")

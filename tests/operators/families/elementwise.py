@@ -21,7 +21,7 @@ ARITHMETIC = [
         lambda op, x, y: op(x, y, alpha=2.5),
     ),
     Op(
-        "mint.sub Tensor.sub ops.subtract",
+        "mint.sub Tensor.sub Tensor.subtract ops.subtract",
         lambda x, y: x - 3 * y,
         (signed(3, 5), signed(5)),
         lambda op, x, y: op(x, y, alpha=3),

@@ -55,15 +55,15 @@ class PythonProtocols(Holder):
 
     __slots__ = ()
 
-    __add__ = __radd__ = method(arithmetic.add)
+    __add__ = __radd__ = __iadd__ = method(arithmetic.add)
     __sub__ = __isub__ = ElementwiseMethods.sub
     __rsub__ = method(arithmetic.subtract_from)
-    __mul__ = __rmul__ = method(arithmetic.mul)
-    __truediv__ = method(arithmetic.div)
+    __mul__ = __rmul__ = __imul__ = method(arithmetic.mul)
+    __truediv__ = __itruediv__ = method(arithmetic.div)
     __rtruediv__ = _reflected(arithmetic.div)
-    __floordiv__ = method(arithmetic.floor_divide)
+    __floordiv__ = __ifloordiv__ = method(arithmetic.floor_divide)
     __rfloordiv__ = _reflected(arithmetic.floor_divide)
-    __mod__ = method(arithmetic.remainder)
+    __mod__ = __imod__ = method(arithmetic.remainder)
     __rmod__ = _reflected(arithmetic.remainder)
     __rpow__ = _reflected(arithmetic.pow)
     __and__ = method(arithmetic.bitwise_and)

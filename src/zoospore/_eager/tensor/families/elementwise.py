@@ -28,6 +28,7 @@ class ElementwiseMethods(Holder):
     __slots__ = ()
 
     add = method(arithmetic.add)
+    subtract = method(arithmetic.sub)
     mul = method(arithmetic.mul)
     div = divide = true_divide = method(arithmetic.div)
     floor_divide = method(arithmetic.floor_divide)

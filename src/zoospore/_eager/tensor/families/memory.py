@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
-from zoospore._core import devices, staging
-from zoospore._core.conversion import to_payload
-from zoospore._core.dtypes import Type, torch_dtype
+from zoospore._core import checks, devices, staging
+from zoospore._core.conversion import to_numpy, to_payload
+from zoospore._core.dtypes import Type, as_dtype, torch_dtype
 from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
@@ -46,6 +49,28 @@ class MemoryMethods(Holder):
     def data_ptr(self) -> int:
         """The address of the first element."""
         return _real(self, "data_ptr").data_ptr()
+
+    _data_ptr = data_ptr
+
+    def get_bytes(self) -> bytes:
+        """The elements in row-major order."""
+        return to_numpy(_real(self, "get_bytes")).tobytes()
+
+    @staticmethod
+    def convert_bytes_to_tensor(data: bytes, shape: Sequence[int], dtype: Type) -> Tensor:
+        """The inverse of `get_bytes`."""
+        sizes, kind = checks.integers("convert_bytes_to_tensor", "shape", shape, 0), as_dtype(dtype)
+        if len(data) != (wanted := math.prod(sizes) * kind._torch.itemsize):
+            raise ValueError(f"For 'convert_bytes_to_tensor', expected {wanted} bytes, but got {len(data)}.")
+        return wrap(to_payload(np.frombuffer(data, kind._numpy).reshape(sizes)))
+
+    def _offload(self) -> None:
+        """Moves this tensor itself to the host."""
+        self._data = _real(self, "_offload").cpu()
+
+    def _load(self) -> None:
+        """Moves this tensor itself to the current device."""
+        self._data = _real(self, "_load").to(devices.current())
 
     def storage_offset(self) -> int:
         """How many elements of the storage come before this tensor's first."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from zoospore._core import checks, promotion, staging, tape
+from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
@@ -64,18 +65,31 @@ def _writable(operator: str, state: Sequence[Tensor | None]) -> list[Any]:
     return payloads
 
 
+def _is_whole(value: object) -> bool:
+    return is_integral(value.dtype) if isinstance(value, torch.Tensor) else isinstance(value, int)
+
+
+def _working_dtype(operator: str, weight: torch.Tensor, settings: Sequence[object]) -> torch.dtype:
+    """Integer weights take integer settings alone: a step of a fraction would be lost without a word."""
+    if not is_integral(weight.dtype):
+        return torch.promote_types(weight.dtype, torch.float32)
+    if weight.dtype is torch.bool or not all(each is None or _is_whole(each) for each in settings):
+        checks.floating(operator, weight)
+    return torch.float64
+
+
 def _run(operator: str, rule: Rule, stored: list[Any], g: torch.Tensor, settings: Sequence[Any]) -> None:
     """16-bit weights and state are updated in float32, where an `eps` of 1e-8 is not zero."""
     numbers = [setting(operator, value) if isinstance(value, Holder) else value for value in settings]
     if all(part is None or part.dtype is torch.float32 for part in (g, *stored)):
         rule(stored[0], g, *stored[1:], *numbers)
         return
-    dtype = torch.promote_types(checks.floating(operator, stored[0]).dtype, torch.float32)
+    dtype = _working_dtype(operator, stored[0], numbers)
     working = [part if part is None else part.to(dtype) for part in stored]
     rule(working[0], g.to(dtype), *working[1:], *numbers)
     for part, result in zip(stored, working, strict=True):
-        if part is not result:
-            part.copy_(result)
+        if result is not None and part is not result:
+            part.copy_(result.long() if is_integral(part.dtype) else result)
 
 
 def apply(
@@ -99,9 +113,8 @@ def _rows(
     rows = checks.indices(operator, unwrap(operator, indices, "indices"))
     checks.rank(operator, rows, 1)
     # The gradients of a repeated row are summed.
-    return rows.contiguous(), promotion.widened(
-        _checked(operator, values, (rows.shape[0], *weight.shape[1:]))
-    )
+    g = _checked(operator, values, (rows.shape[0], *weight.shape[1:]))
+    return rows.contiguous(), g.long() if is_integral(g.dtype) else promotion.widened(g)
 
 
 def apply_to_rows(
