@@ -88,3 +88,27 @@ def test_stop_gradient_in_place(mode):
         return x * factor
 
     assert_close(mode(ms.grad(square))(floats(3)), [3])
+
+
+@pytest.mark.parametrize(
+    ("misuse", "error", "cause"),
+    [
+        (lambda: ops.scatter_nd(Tensor([[0]]), floats(1), (0,)), IndexError, "no place"),
+        (lambda: ops.reverse_sequence(normal(1, 2), Tensor([-1]), 1), RuntimeError, "negative"),
+        (lambda: ops.range(5, 1, 1), ValueError, "do not lead"),
+        (lambda: ops.full((2,), float("nan"), dtype=ms.int32), RuntimeError, "cannot hold nan"),
+        (lambda: ops.assign_add(ms.Parameter(Tensor([1])), 0.5), TypeError, "cannot be stored"),
+        (lambda: ops.IdentityN()(floats(1, 2)), TypeError, "tuple or list"),
+        (lambda: Tensor(2**64, ms.int64), RuntimeError, "64 bits"),
+    ],
+)
+def test_what_would_lose_a_value_is_refused(misuse, error, cause):
+    with pytest.raises(error, match=cause):
+        misuse()
+
+
+@pytest.mark.parametrize("dtype", [ms.uint16, ms.uint64])
+def test_wide_unsigned_integers_are_selected(dtype):
+    x = Tensor([[1], [2]], dtype)
+    assert_close(ops.masked_select(x, Tensor([[False], [True]])), Tensor([2], dtype))
+    assert_close(ops.EmbeddingLookup()(x, Tensor([1, 5]), 0), Tensor([[2], [0]], dtype))

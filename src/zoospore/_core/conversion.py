@@ -22,6 +22,10 @@ _OF_LIST = {"b": torch.bool, "i": torch.int64, "f": torch.float32, "c": torch.co
 _BITS_OF = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8, torch.float8_e5m2: torch.int8}
 
 
+class IntegerTooLarge(OverflowError, RuntimeError, TypeError):
+    """No dtype has room for a Python int. MindSpore raises the second or the third, by operator."""
+
+
 def share(array: NDArray[Any]) -> torch.Tensor:
     """A CPU payload over the array's own memory."""
     try:
@@ -117,4 +121,6 @@ def _from_number(number: complex, dtype: torch.dtype | None) -> torch.Tensor:
         return torch.full((), number, dtype=wide, device=devices.current()).to(dtype or usual)
     # Through NumPy's widest type, so that a narrower dtype wraps or overflows as it does for an array.
     array = np.array(number)
+    if array.dtype.hasobject:
+        raise IntegerTooLarge(f"A Tensor holds integers of up to 64 bits, but got {number}.")
     return share(array).to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, torch.uint64))

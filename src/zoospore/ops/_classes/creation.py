@@ -199,6 +199,8 @@ class IdentityN(Primitive):
     """Copies of several Tensors."""
 
     def __call__(self, x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        if not isinstance(x, tuple | list):
+            raise TypeError(f"For 'IdentityN', expected a tuple or list, but got {type(x).__name__}.")
         return tuple([creation.clone(tensor) for tensor in x])
 
 

@@ -21,7 +21,7 @@ class Argmax(Primitive):
     def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
         super().__init__()
         self.axis = axis
-        self.output_type = output_type
+        self.output_type = checks.one_of(self.name, "output_type", output_type, _INDEX_DTYPES)
 
     def __call__(self, input: Tensor) -> Tensor:
         return search.argmax(input, self.axis).astype(self.output_type)
@@ -33,7 +33,7 @@ class Argmin(Primitive):
     def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
         super().__init__()
         self.axis = axis
-        self.output_type = output_type
+        self.output_type = checks.one_of(self.name, "output_type", output_type, _INDEX_DTYPES)
 
     def __call__(self, input: Tensor) -> Tensor:
         return wrap(search.position("Argmin", torch.argmin, input, self.axis, False)).astype(self.output_type)

@@ -166,4 +166,6 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """The elements where `mask` holds, as a vector."""
     x, chosen = unwrap("masked_select", input), _mask("masked_select", mask)
     checks.broadcast("masked_select", x.shape, chosen.shape)
+    if x.dtype in promotion.WIDE_UNSIGNED:
+        return wrap(torch.masked_select(x.to(torch.int64), chosen).to(x.dtype))
     return wrap(torch.masked_select(x, chosen))

@@ -125,6 +125,8 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
             f"For '{name}', the two axes must differ and each batch entry needs one length, but got axes "
             f"{seq_dim} and {batch_dim} with shapes {tuple(values.shape)} and {tuple(lengths.shape)}."
         )
+    if checks.violated(lengths < 0):
+        raise checks.OperandError(f"For '{name}', no length may be negative.")
     ends, steps = lengths[:, None], torch.arange(values.shape[along], device=values.device)
     sources = torch.where(steps < ends, ends - 1 - steps, steps)
     picks = sources.reshape(*sources.shape, *[1] * (values.ndim - 2)).movedim((0, 1), (batch, along))

@@ -10,7 +10,7 @@ import torch
 
 from zoospore._core import checks, devices, promotion, staging
 from zoospore._core.conversion import to_payload
-from zoospore._core.dtypes import Type, float32, torch_dtype
+from zoospore._core.dtypes import FROM_TORCH, Type, float32, is_integral, torch_dtype
 from zoospore._core.holder import Holder, WeakScalar, unwrap, wrap
 from zoospore._core.shapes import depends_on_values
 from zoospore._eager.operators.math.elementwise import Operand
@@ -29,6 +29,8 @@ def filled(
     # Any other number may be out of the dtype's range, which torch refuses and MindSpore wraps.
     if type(value) is int and 0 <= value <= 1:
         return wrap(torch.full(shape, value, dtype=dtype, device=place))
+    if type(value) is float and is_integral(dtype) and dtype is not torch.bool and not abs(value) < 2.0**64:
+        raise checks.OperandError(f"For '{operator}', {FROM_TORCH[dtype]} cannot hold {value}.")
     fill = to_payload(value, dtype).to(place)
     fill = fill.reshape(()) if fill.numel() == 1 else fill
     checks.fits(operator, fill.shape, shape)
@@ -101,8 +103,10 @@ def arange(
 
 
 def bounded_range(start: Operand, end: Operand, step: Operand, maxlen: int = 1000000) -> Tensor:
-    """`arange` that refuses to make more than `maxlen` values."""
+    """`arange` that refuses to step away from `end`, or to make more than `maxlen` values."""
     first, last, delta = (_known("range", bound) for bound in (start, end, step))
+    if (last - first) * delta < 0:
+        raise checks.OperandError(f"For 'range', steps of {delta} do not lead from {first} to {last}.")
     if delta and (last - first) / delta > checks.integer("range", "maxlen", maxlen, 1):
         raise RuntimeError(f"For 'range', the result would have more than maxlen={maxlen} elements.")
     return arange(first, last, delta)

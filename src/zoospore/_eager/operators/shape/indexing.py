@@ -103,7 +103,9 @@ def shard_lookup(shard: Tensor, ids: Tensor, offset: int) -> Tensor:
     rows, picks = unwrap("EmbeddingLookup", shard), index_of("EmbeddingLookup", ids) - to_payload(offset)
     inside = (picks >= 0) & (picks < rows.shape[shapes.axis_of("EmbeddingLookup", rows, 0)])
     found = _take("EmbeddingLookup", rows, 0, picks * inside)
-    return wrap(found.masked_fill(~inside.reshape((*inside.shape, *[1] * (rows.ndim - 1))), 0))
+    return wrap(
+        torch.where(inside.reshape((*inside.shape, *[1] * (rows.ndim - 1))), found, found.new_zeros(()))
+    )
 
 
 def shard_members(ids: Tensor, count: int, offset: int) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
-from zoospore._core import promotion, shadows
+from zoospore._core import checks, promotion, shadows
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.math import segments
@@ -62,6 +62,8 @@ def combined(operator: str, how: Combination, input: Tensor, indices: Tensor, up
         raise TypeError(
             f"For '{operator}', {FROM_TORCH[values.dtype]} updates cannot be stored in {FROM_TORCH[x.dtype]}."
         )
+    if 0 in x.shape[:depth] and positions.numel():
+        raise checks.IndexOutOfRange(f"For '{operator}', shape {tuple(x.shape)} has no place for an update.")
     width = math.prod(x.shape[depth:])
     rows = x.reshape(math.prod(x.shape[:depth]), width)
     values = values.expand(wanted).reshape(positions.numel(), width)

@@ -29,14 +29,19 @@ def copy_(input: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     return input
 
 
-def store(operator: str, input: Tensor, result: Tensor) -> Tensor:
-    """Finishes an in-place method: `result` may be narrowed, but not turned from float to integer."""
+def _storable(operator: str, input: Tensor, result: Tensor) -> Tensor:
+    """`result` may be narrowed, but not turned from float to integer."""
     have, got = unwrap(operator, input).dtype, result._data.dtype
     if not torch.can_cast(got, have):
         raise TypeError(
             f"For '{operator}', a {FROM_TORCH[got]} result cannot be stored in {FROM_TORCH[have]}."
         )
-    checks.fits(operator, result._data.shape, input._data.shape)
+    return result
+
+
+def store(operator: str, input: Tensor, result: Tensor) -> Tensor:
+    """Finishes an in-place method."""
+    checks.fits(operator, _storable(operator, input, result)._data.shape, input._data.shape)
     return copy_(input, result)
 
 
@@ -52,9 +57,9 @@ def assign(variable: Tensor, value: Operand) -> Tensor:
 
 def assign_add(variable: Tensor, value: Operand) -> Tensor:
     """Adds `value` to `variable` in place."""
-    return assign(variable, arithmetic.add(variable, value))
+    return assign(variable, _storable("assign_add", variable, arithmetic.add(variable, value)))
 
 
 def assign_sub(variable: Tensor, value: Operand) -> Tensor:
     """Subtracts `value` from `variable` in place."""
-    return assign(variable, arithmetic.sub(variable, value))
+    return assign(variable, _storable("assign_sub", variable, arithmetic.sub(variable, value)))
