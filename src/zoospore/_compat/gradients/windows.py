@@ -7,7 +7,7 @@ from zoospore import mint, ops
 from zoospore._compat.gradients.base import Gradient, Shape, gradient, gradients, tangent, transposed
 from zoospore._core import checks, staging
 from zoospore._core.holder import wrap
-from zoospore._eager.operators.nn.fractional_pooling import _pool_runs
+from zoospore._eager.operators.nn.fractional_pooling import pool_runs
 from zoospore._eager.operators.nn.windows import Sizes, channels_first, check_format, in_format
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.mint.nn import functional
@@ -234,7 +234,7 @@ class MaxUnpool3DGrad(_UnpoolGrad):
 def _between_cuts(x: Tensor, rows: Tensor, columns: Tensor, overlapping: bool, mean: bool) -> Tensor:
     y = x._data
     for axis, cuts in ((1, rows), (2, columns)):
-        y = _pool_runs(y.movedim(axis, -1), cuts._data.long(), overlapping, mean).movedim(-1, axis)
+        y = pool_runs(y.movedim(axis, -1), cuts._data.long(), overlapping, mean).movedim(-1, axis)
     return wrap(y)
 
 

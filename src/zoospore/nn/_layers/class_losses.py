@@ -130,6 +130,9 @@ class SampledSoftmaxLoss(LossBase):
         name = "SampledSoftmaxLoss"
         checks.number_in(name, "num_sampled", num_sampled, 1, num_classes)
         checks.number_in(name, "num_true", num_true, 1, num_classes)
+        checks.integer(name, "seed", seed, 0)
+        if not isinstance(sampled_values, tuple | list | None):
+            raise TypeError(f"For '{name}', 'sampled_values' must be a tuple, but got {sampled_values!r}.")
         if sampled_values is not None:
             checks.one_of(name, "len(sampled_values)", len(sampled_values), [3])
         self.num_sampled, self.num_classes, self.num_true = num_sampled, num_classes, num_true

@@ -113,8 +113,8 @@ def check_rprop(etas: Any, step_sizes: Any) -> None:
             raise TypeError(f"For 'Rprop', '{name}' must be a pair of numbers, but got {pair!r}.")
         if len(pair) != 2:
             raise ValueError(f"For 'Rprop', '{name}' must be a pair of numbers, but got {pair!r}.")
-    if not 0 < etas[0] < 1 < etas[1] or step_sizes[0] > step_sizes[1]:
-        raise ValueError("For 'Rprop', expected 0 < etas[0] < 1 < etas[1], and 'step_sizes' in rising order.")
+    if not 0 < etas[0] < 1 <= etas[1] or step_sizes[0] > step_sizes[1]:
+        raise ValueError("For 'Rprop', expected 0 < etas[0] < 1 <= etas[1], and rising 'step_sizes'.")
 
 
 class Rprop(Optimizer):

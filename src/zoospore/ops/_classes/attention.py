@@ -93,9 +93,9 @@ class _Paged(Primitive):
         super().__init__()
         self.head_num, self.scale_value = checks.integer(self.name, "head_num", head_num, 1), scale_value
         self.kv_head_num = checks.integer(self.name, "kv_head_num", kv_head_num, 1)
-        if kv_cache_quant_mode != "DEFAULT":
-            raise NotImplementedError(f"For '{self.name}', 'kv_cache_quant_mode' can only be 'DEFAULT'.")
-        self.kv_cache_quant_mode = kv_cache_quant_mode
+        self.kv_cache_quant_mode = checks.one_of(
+            self.name, "kv_cache_quant_mode", kv_cache_quant_mode, ("DEFAULT", "PERTOKEN")
+        )
 
 
 class PagedAttention(_Paged):
@@ -134,8 +134,8 @@ class PagedAttention(_Paged):
         causal = self.mask_mode == "TRAPEZOIDAL"
         return paged_attention.paged_attention(
             query, (key_cache, value_cache), block_tables, context_lens, (self.head_num, self.kv_head_num),
-            self.scale_value, (antiquant_scale, antiquant_offset), alibi_mask,
-            None if causal else attn_mask, q_seq_lens, causal, self.mla_v_dim,
+            self.scale_value, (antiquant_scale, antiquant_offset), self.kv_cache_quant_mode == "PERTOKEN",
+            alibi_mask, None if causal else attn_mask, q_seq_lens, causal, self.mla_v_dim,
         )  # fmt: skip
 
 
@@ -155,5 +155,6 @@ class PagedAttentionMask(_Paged):
     ) -> Tensor:
         return paged_attention.paged_attention(
             query, (key_cache, value_cache), block_tables, context_lens, (self.head_num, self.kv_head_num),
-            self.scale_value, (antiquant_scale, antiquant_offset), alibi_mask,
+            self.scale_value, (antiquant_scale, antiquant_offset), self.kv_cache_quant_mode == "PERTOKEN",
+            alibi_mask,
         )  # fmt: skip

@@ -31,8 +31,8 @@ class LSTM(Primitive):
 
     def __call__(self, input: Tensor, h: Tensor, c: Tensor, w: Tensor) -> tuple[Tensor, ...]:
         sizes = self.input_size, self.hidden_size, self.proj_size
-        return recurrent_operators.packed_lstm(
-            input, h, c, w, sizes, self.num_layers, self.has_bias, self.bidirectional, self.dropout
+        return recurrent_operators.packed_layers(
+            "LSTM", input, (h, c), w, sizes, self.num_layers, self.has_bias, self.bidirectional, self.dropout
         )
 
 

@@ -74,7 +74,8 @@ class Watching(Callback):
         if state.get("epoch_was_cut"):
             return None
         self._judged = state.cur_epoch_num
-        known = {"loss": loss_of(state.net_outputs)} | state.get("eval_results", {})
+        known = {"loss": loss_of(state.net_outputs)} if "net_outputs" in state else {}
+        known |= state.get("eval_results", {})
         if self.monitor not in known:
             if "eval_results" in state or not state.get("valid_dataset"):
                 warn_once(f"For '{type(self).__name__}', {self.monitor!r} is not among {list(known)}.")

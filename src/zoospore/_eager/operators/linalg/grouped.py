@@ -79,6 +79,18 @@ def ends_of(
     return given.cumsum(0) if are_counts else given
 
 
+def grouped_outer(operator: str, x: Tensor, y: Tensor, groups: Groups, are_counts: bool) -> Tensor:
+    """`x[rows].T @ y[rows]` for each group of rows."""
+    left, right = unwrap(operator, x, "x"), unwrap(operator, y, "weight")
+    if groups is None or left.ndim != 2 or right.ndim != 2 or left.shape[0] != right.shape[0]:
+        raise ValueError(
+            f"For '{operator}', expected 'group_list' and two matrices with as many rows, "
+            f"but got {tuple(left.shape)} and {tuple(right.shape)}."
+        )
+    checks.same_dtype(operator, left, right)
+    return wrap(_outer(left, right, ends_of(operator, groups, are_counts, left)))
+
+
 class Layer(NamedTuple):
     """A matrix with what goes with it. In a grouped product each has a leading axis of the groups."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from torch.nn import functional
 
 from zoospore._core import checks, promotion
+from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn.pooling import tiling
 from zoospore._eager.operators.nn.windows import Sizes, Window, images
@@ -43,12 +44,15 @@ def check_output_size(operator: str, output_size: Any, rank: int) -> tuple[int, 
 
 
 def _adaptive(operator: str, kernels: dict[int, Any], rank: int, input: Tensor, output_size: Any) -> Any:
-    x = checks.floating(operator, images(operator, input, rank))
+    x = images(operator, input, rank)
+    if rank < 3:
+        checks.floating(operator, x)
+    wide = x.double() if is_integral(x.dtype) else promotion.widened(x)
     wanted = check_output_size(operator, output_size, rank)
     sizes = [old if new < 0 else new for old, new in zip(x.shape[-rank:], wanted, strict=True)]
-    if x.dtype not in promotion.HALVES:
-        return checks.run(operator, kernels[rank], x, sizes)
-    found = checks.run(operator, kernels[rank], x.float(), sizes)
+    found = checks.run(operator, kernels[rank], wide, sizes)
+    if wide is x:
+        return found
     return found.to(x.dtype) if kernels is _MEAN else (found[0].to(x.dtype), found[1])
 
 
@@ -120,9 +124,10 @@ def max_unpool(window: Window, input: Tensor, indices: Tensor, output_size: Any)
             f"but got {tuple(positions.shape)}."
         )
     sizes = _unpooled_sizes(window, x.shape[-rank:], output_size)
-    blank = x.new_zeros(*x.shape[:-rank], math.prod(sizes))
-    filled = checks.run(operator, blank.scatter, -1, positions.flatten(-rank), x.flatten(-rank))
-    return wrap(filled.reshape(*x.shape[:-rank], *sizes))
+    values = (x.long() if x.dtype in promotion.WIDE_UNSIGNED else x).flatten(-rank)
+    blank = values.new_zeros(*x.shape[:-rank], math.prod(sizes))
+    filled = checks.run(operator, blank.scatter, -1, positions.flatten(-rank), values)
+    return wrap(filled.reshape(*x.shape[:-rank], *sizes).to(x.dtype))
 
 
 def max_unpool1d(

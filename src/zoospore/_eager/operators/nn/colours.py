@@ -72,3 +72,14 @@ def adjust_saturation(image: Tensor, scale: Tensor | float) -> Tensor:
     hue, saturation, value = _to_hsv(x)
     scaled = (saturation * _amount("AdjustSaturation", scale, hue.dtype)).clamp(0, 1)
     return wrap(_to_rgb(hue, scaled * value, value).to(x.dtype))
+
+
+def adjust_contrast(images: Tensor, factor: Tensor | float) -> Tensor:
+    """Multiplies each pixel's distance from the mean of its channel. The channels come last."""
+    name = "AdjustContrastv2"
+    x = checks.floating(name, unwrap(name, images, "images"))
+    if x.ndim < 3:
+        raise ValueError(f"For '{name}', images need three or more axes, but got shape {tuple(x.shape)}.")
+    wide = promotion.widened(x)
+    mean = wide.mean((-3, -2), True)
+    return wrap(((wide - mean) * _amount(name, factor, wide.dtype) + mean).to(x.dtype))

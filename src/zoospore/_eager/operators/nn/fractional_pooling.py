@@ -121,7 +121,7 @@ def _boundaries(size: int, samples: torch.Tensor, pseudo_random: bool) -> torch.
     return cuts.masked_fill(turns == 0, 0).masked_fill(turns == count, size)
 
 
-def _pool_runs(x: torch.Tensor, cuts: torch.Tensor, overlapping: bool, mean: bool) -> torch.Tensor:
+def pool_runs(x: torch.Tensor, cuts: torch.Tensor, overlapping: bool, mean: bool) -> torch.Tensor:
     """Pools the last axis between the cuts."""
     size = x.shape[-1]
     starts, ends = cuts[:-1, None], (cuts[1:, None] + overlapping).clamp(max=size)
@@ -164,7 +164,7 @@ def uneven_runs(
     )
     y = x if not mean else promotion.widened(x) if x.is_floating_point() else x.double()
     for axis, cuts in ((1, rows), (2, columns)):
-        y = _pool_runs(y.movedim(axis, -1), cuts, overlapping, mean).movedim(-1, axis)
+        y = pool_runs(y.movedim(axis, -1), cuts, overlapping, mean).movedim(-1, axis)
     if mean and not x.is_floating_point():
         # A whole mean must not be truncated to the integer below because it was rounded twice.
         y = y * (1 + 2**-50)

@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from zoospore._core import checks, tape
 from zoospore._core.composites.attention import Settings, attend
-from zoospore._core.holder import unwrap, unwrap_optional, wrap
-from zoospore._eager.operators.nn import attention
+from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.linalg import quantised
+from zoospore._eager.operators.nn import attention, caches
 from zoospore._eager.operators.nn.alignment import lengths_of
 from zoospore._eager.operators.random.variates import unless
 
@@ -75,14 +76,26 @@ def _context_lengths(lengths: Tensor | None, table: torch.Tensor, page_size: int
     return unless(seen, (seen < 0) | (seen > listed), message)
 
 
+def _factors(given: Tensor | None, batch: int, keys: int, per_token: bool) -> torch.Tensor | None:
+    """The keys' and the values' scales or offsets, as floats. Those of tokens are (2, sample, key)."""
+    if given is None:
+        return None
+    factors = quantised.factor(unwrap(_NAME, given, "antiquant_scale and antiquant_offset"))
+    if not per_token:
+        return factors
+    rows = checks.run(_NAME, torch.reshape, factors, (2, batch, -1))
+    return functional.pad(rows, (0, keys - rows.shape[2]))
+
+
 def paged_attention(
     query: Tensor,
-    caches: tuple[Tensor, Tensor | None],
+    cache_pair: tuple[Tensor, Tensor | None],
     block_tables: Tensor | None,
     context_lens: Tensor | None,
     heads: tuple[int, int],
     scale: float,
     antiquant: tuple[Tensor | None, Tensor | None],
+    per_token: bool,
     alibi_mask: Tensor | None,
     attn_mask: Tensor | None = None,
     q_seq_lens: Tensor | None = None,
@@ -95,8 +108,8 @@ def paged_attention(
     that many leading features of the keys.
     """
     name = _NAME
-    given, key_pages = unwrap(name, query, "query"), unwrap(name, caches[0], "key_cache")
-    value_pages = key_pages[..., :value_size] if value_size else unwrap(name, caches[1], "value_cache")
+    given, key_pages = unwrap(name, query, "query"), unwrap(name, cache_pair[0], "key_cache")
+    value_pages = key_pages[..., :value_size] if value_size else unwrap(name, cache_pair[1], "value_cache")
     table = unwrap(name, block_tables, "block_tables")
     checks.rank(name, key_pages, 4)
     checks.one_of(name, "kv_head_num", heads[1], [key_pages.shape[2]])
@@ -108,6 +121,7 @@ def paged_attention(
         _context_lengths(context_lens, table, key_pages.shape[1]),
         table.shape[1] * key_pages.shape[1],
     )
+    factors = [_factors(factor, table.shape[0], keys, per_token) for factor in antiquant]
     mask = None
     if q_seq_lens is not None:
         counts = lengths_of(name, "q_seq_lens", q_seq_lens, table.shape[0], q)
@@ -121,12 +135,12 @@ def paged_attention(
         tokens = torch.arange(q.shape[0], device=q.device)
         owner = (tokens[:, None] >= ends[:-1]).sum(1)
         table, seen = table[owner], seen[owner] - (ends[owner] - 1 - tokens if causal else 0)
+        factors = [factor[:, owner] if per_token and factor is not None else factor for factor in factors]
     unused = torch.arange(keys, device=q.device) >= seen.reshape(-1, 1, 1, 1)
-    factors = [unwrap_optional(name, factor, "antiquant_scale and antiquant_offset") for factor in antiquant]
     cached = []
     for at, pages in enumerate((key_pages, value_pages)):
         times, plus = (None if factor is None else factor[at] for factor in factors)
-        x = dequantised(name, gather_pages(name, pages, table), times, plus, q.dtype)
+        x = dequantised(name, gather_pages(name, pages, table), times, plus, q.dtype, per_token)
         # Slots that were never written may hold anything, NaN included.
         cached.append(torch.where(unused.transpose(2, 3), 0, x))
     k, v = cached
@@ -135,23 +149,6 @@ def paged_attention(
     y = attend(q, k, v, Settings(scale), alibi, unused if mask is None else unused | mask)
     y = y.reshape(*given.shape[:-1], given.shape[-1] // q.shape[3] * v.shape[3])
     return wrap(y.transpose(1, 2) if heads_first else y)
-
-
-def _store(tokens: Tensor, cache: Tensor, slots: torch.Tensor) -> None:
-    name = "ReshapeAndCache"
-    pages = cache._data
-    checks.rank(name, pages, 3, 4)
-    rows = checks.run(
-        name, torch.reshape, unwrap(name, tokens, "key and value"), (slots.shape[0], *pages.shape[2:])
-    )
-    checks.same_dtype(name, pages, rows)
-    # To keep shapes fixed, a token without a slot repeats a real write or, if there is none, rewrites slot 0.
-    source = torch.where(slots >= 0, torch.arange(slots.shape[0], device=slots.device), slots.argmax())
-    slots = slots[source]
-    at = slots.clamp(min=0) // pages.shape[1], slots.clamp(min=0) % pages.shape[1]
-    old = checks.run(name, torch.Tensor.__getitem__, pages, at)
-    rows = torch.where((slots >= 0).reshape(-1, *[1] * (rows.ndim - 1)), rows[source], old)
-    tape.write(cache, lambda target: target.index_put_(at, rows))
 
 
 def reshape_and_cache(
@@ -168,7 +165,8 @@ def reshape_and_cache(
         raise TypeError(f"For '{name}', 'key' needs 'key_cache', and 'value' and 'value_cache' go together.")
     for tokens, cache in ((key, key_cache), (value, value_cache)):
         if tokens is not None and cache is not None and slots.shape[0]:
-            _store(tokens, cache, slots)
+            checks.rank(name, cache._data, 3, 4)
+            caches.store(name, cache, unwrap(name, tokens, "key and value"), slots)
     return key
 
 

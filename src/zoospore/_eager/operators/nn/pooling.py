@@ -79,7 +79,8 @@ def _maxima(window: Window, x: torch.Tensor, ceil_mode: bool, indexed: bool) -> 
     if window.rank == 1:
         return [each.squeeze(-2) for each in _maxima(_as_rows(window), x.unsqueeze(-2), ceil_mode, indexed)]
     wide = promotion.widened_for_gradient(x) if _sums_in_16_bits(window, x) else x
-    wide = x.double() if x.is_cuda and not x.is_floating_point() else wide
+    lacks_kernel = x.dtype in promotion.WIDE_UNSIGNED or (x.is_cuda and not x.is_floating_point())
+    wide = x.double() if lacks_kernel else wide
     if wide is not x:
         values, *rest = _maxima(window, wide, ceil_mode, indexed)
         return [values.to(x.dtype), *rest]
@@ -142,8 +143,7 @@ def _means(
         return pool(x, [before for before, _ in pads], rounding, divisor)
     if counted or divisor:
         return pool(padded(x, pads), 0, ceil_mode, divisor)
-    cells = pool(padded(x.new_ones(1, *sizes), pads), 0, ceil_mode, None)
-    return pool(padded(x, pads), 0, ceil_mode, None) / cells
+    return pool(padded(x, pads), 0, ceil_mode, 1) / pool(padded(x.new_ones(1, *sizes), pads), 0, ceil_mode, 1)
 
 
 def avg_pool(

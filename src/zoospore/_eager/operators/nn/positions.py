@@ -63,7 +63,7 @@ def _rows_of_tables(operator: str, x: torch.Tensor, rows: int, given: Tensor) ->
 
 
 def apply_rotary_pos_emb(
-    query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, position_ids: Tensor, cos_format: int
+    query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, position_ids: Tensor, cos_format: int = 0
 ) -> tuple[Tensor, Tensor]:
     """Rotates every head of a query and a key, each (batch, position, features) or (token, features).
 

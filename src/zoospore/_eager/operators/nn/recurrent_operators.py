@@ -13,26 +13,26 @@ from zoospore._core import checks, promotion
 from zoospore._core.composites.recurrence import Payloads, Weights, unroll
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn.alignment import lengths_of
-from zoospore._eager.operators.nn.recurrence import run_layers, sequence_of, shaped
+from zoospore._eager.operators.nn.recurrence import GATES, run_layers, sequence_of, shaped
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
 def _unpack(
-    flat: torch.Tensor, inputs: Sequence[int], hidden: int, projected: int, has_bias: bool
+    cell: str, flat: torch.Tensor, inputs: Sequence[int], hidden: int, projected: int, has_bias: bool
 ) -> list[Weights]:
     """The weights of each layer and direction, whose input sizes are `inputs`.
 
     With two biases or none the order is cuDNN's, layer by layer. With one it is that of MindSpore's CPU
     kernel, kind by kind. The biases come last.
     """
-    gates, count = 4 * hidden, len(inputs)
+    gates, count = GATES[cell] * hidden, len(inputs)
     kinds = [[(gates, size) for size in inputs], [(gates, projected or hidden)] * count]
     kinds += [[(projected, hidden)] * count] if projected else []
     matrices = sum(math.prod(shape) for kind in kinds for shape in kind)
-    sizes = [matrices + biases * gates * count for biases in ((1, 2) if has_bias else (0,))]
-    checks.one_of("LSTM", "w.size", flat.shape[0], sizes)
+    allowed = (0,) if not has_bias else (1, 2) if cell == "LSTM" else (2,)
+    checks.one_of(cell, "w.size", flat.shape[0], [matrices + each * gates * count for each in allowed])
     biases = flat[matrices:].reshape(count, (flat.shape[0] - matrices) // (gates * count), gates)
     order = [(kind, at) for at in range(count) for kind in range(len(kinds))]
     order = sorted(order) if biases.shape[1] == 1 else order
@@ -41,30 +41,34 @@ def _unpack(
         (kind, at): piece.reshape(kinds[kind][at]) for (kind, at), piece in zip(order, pieces, strict=True)
     }
     return [
-        Weights(found[0, at], found[1, at], biases[at].sum(0), flat.new_zeros(gates), found.get((2, at)))
+        Weights(found[0, at], found[1, at], biases[at, :1].sum(0), biases[at, 1:].sum(0), found.get((2, at)))
         for at in range(count)
     ]
 
 
-def packed_lstm(
+def packed_layers(
+    cell: str,
     input: Tensor,
-    h: Tensor,
-    c: Tensor,
+    states: Sequence[Tensor],
     w: Tensor,
     sizes: tuple[int, int, int],
     num_layers: int,
     has_bias: bool,
     bidirectional: bool,
     dropout: float,
+    seq_lengths: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
-    """Outputs, both states and two unused workspaces. `sizes` are of input, state and projection."""
+    """Outputs, last states and two unused workspaces. `sizes` are of input, state and projection."""
     (features, hidden, projected), sides = sizes, 1 + bidirectional
-    x, width = sequence_of("LSTM", input, features), projected or hidden
+    x, width = sequence_of(cell, input, features), projected or hidden
     inputs = [features] * sides + [sides * width] * (sides * (num_layers - 1))
-    weights = _unpack(unwrap("LSTM", w, "w").to(x.dtype).reshape(-1), inputs, hidden, projected, has_bias)
-    batches = len(inputs), x.shape[1]
-    state = [shaped("LSTM", "h", h, (*batches, width), x), shaped("LSTM", "c", c, (*batches, hidden), x)]
-    y, last = run_layers("LSTM", x, state, weights, sides, None, dropout)
+    weights = _unpack(cell, unwrap(cell, w, "w").to(x.dtype).reshape(-1), inputs, hidden, projected, has_bias)
+    state = [
+        shaped(cell, argument, given, (len(inputs), x.shape[1], size), x)
+        for argument, given, size in zip("hc", states, (width, hidden), strict=False)
+    ]
+    lengths = None if seq_lengths is None else lengths_of(cell, "seq_lengths", seq_lengths, x.shape[1], x)
+    y, last = run_layers(cell, x, state, weights, sides, lengths, dropout)
     return _like(input, [y, *last, x.new_zeros(1, 1), x.new_zeros(1, 1)])
 
 

@@ -156,3 +156,40 @@ def glimpses(
     else:
         outside = random.stream().draw("normal", windows.shape, x.dtype)
     return wrap(torch.where(inside[0][:, :, None, None] & inside[1][:, None, :, None], windows, outside))
+
+
+def _bin_weights(start: torch.Tensor, end: torch.Tensor, size: int, usable: int, bins: int) -> torch.Tensor:
+    """For each bin of each box, equal weights for those of an axis' first `usable` cells that it touches."""
+    width = (end - start).clamp(min=0.1)[:, None] / bins
+    edges = torch.arange(bins + 1, device=start.device) * width + start[:, None]
+    cells = torch.arange(size, device=start.device)
+    touched = (cells >= edges[:, :-1, None].floor()) & (cells < edges[:, 1:, None].ceil().clamp(max=usable))
+    return touched / touched.sum(2, True).clamp(min=1)
+
+
+def position_sensitive_pool(
+    operator: str, features: Tensor, rois: Tensor, scale: float, bins: int, channels: int, like_caffe: bool
+) -> Tensor:
+    """The mean of each bin of boxes (image, left, top, right, bottom), in a feature map of that bin's own.
+
+    Caffe's boxes are rounded before they are scaled, and include their far edges. The others are rounded
+    afterwards, and end before the last row and column at the latest.
+    """
+    x = checks.floating(operator, unwrap(operator, features, "features"))
+    checks.rank(operator, x, 4)
+    checks.one_of(operator, "the number of channels", x.shape[1], [channels * bins * bins])
+    boxes = staging.detach(_table(operator, "rois", rois, 5))
+    before, after = (1.0, scale) if like_caffe else (scale, 1.0)
+    corners = (boxes[:, 1:] * before + 0.5).floor()
+    starts, ends = corners[:, :2] * after, (corners[:, 2:] + int(like_caffe)) * after
+    maps = promotion.widened(x).unflatten(1, (channels, bins, bins))
+    rows, columns = (
+        _bin_weights(starts[:, at], ends[:, at], size, size - (not like_caffe), bins).to(maps.dtype)
+        for at, size in zip((1, 0), x.shape[2:], strict=True)
+    )
+    owners = checks.run(
+        operator, torch.index_select, torch.eye(x.shape[0], device=x.device), 0, boxes[:, 0].long()
+    )
+    # Weights of zero for the other images spare a copy of the maps for each box.
+    sums = torch.einsum("ncijhw,rnjw->rcijh", maps, owners[:, :, None, None] * columns[:, None])
+    return wrap(torch.einsum("rcijh,rih->rcij", sums, rows).to(x.dtype))

@@ -10,6 +10,7 @@ import torch
 
 from zoospore._core import checks, promotion
 from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.random.variates import unless
 from zoospore._eager.operators.shape import lookups
 
 if TYPE_CHECKING:
@@ -177,3 +178,38 @@ def moe_finalize_routing(
     return wrap(
         (y if x2 is None else checks.run(name, torch.add, y, unwrap(name, x2, "x2"))).to(outputs.dtype)
     )
+
+
+def seat_tokens(
+    operator: str,
+    input: Tensor,
+    capacity: int,
+    expert_num: int,
+    drop_type: int,
+    admitted: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Gives each expert's `capacity` seats to the choices (batch, token, choice) of it that are `admitted`.
+
+    They queue token by token or, with `drop_type` 1, all first choices first. The results count from 1, with
+    0 for none: the token in each seat, and each choice's seat plus `expert * (capacity + 1)`.
+    """
+    given = unwrap(operator, input)
+    checks.rank(operator, given, 3)
+    seats = checks.integer(operator, "capacity", capacity, 1) + 1
+    experts = torch.arange(checks.integer(operator, "expert_num", expert_num, 1), device=given.device)
+    by_choice = checks.one_of(operator, "drop_type", drop_type, (0, 1)) == 1
+    chosen = checks.indices(operator, given)
+    message = f"For '{operator}', an expert's number is out of range."
+    chosen = unless(chosen, (chosen < 0) | (chosen >= experts.shape[0]), message)
+    wishes = chosen[..., None] == experts
+    if admitted is not None:
+        checks.fits(operator, admitted.shape, chosen.shape)
+        wishes = wishes & admitted._data[..., None]
+    queue = wishes.transpose(1, 2) if by_choice else wishes
+    turns = (queue.flatten(1, 2).cumsum(1).reshape(queue.shape) * queue).sum(3)
+    turns = turns.transpose(1, 2) if by_choice else turns
+    combine = chosen * seats + turns * (turns < seats)
+    tokens = torch.arange(1, chosen.shape[1] + 1, device=given.device)[:, None].expand(chosen.shape)
+    table = chosen.new_zeros(chosen.shape[0], experts.shape[0] * seats)
+    dispatch = table.scatter(1, combine.flatten(1), tokens.flatten(1)).unflatten(1, (-1, seats))[:, :, 1:]
+    return wrap(dispatch.to(given.dtype).contiguous()), wrap(combine.to(given.dtype))

@@ -1,0 +1,1 @@
+"""The Primitives of networks that MindSpore keeps out of `ops`."""
