@@ -5,6 +5,7 @@ import torch
 
 import zoospore as ms
 from zoospore._core import devices, notices
+from zoospore._eager.operators.optim import float_status
 from zoospore._jit import sharing
 
 
@@ -28,6 +29,7 @@ def fresh_state(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ms.set_context(mode=ms.PYNATIVE_MODE)
     monkeypatch.setattr(devices, "_asked_target", devices.asked_target())
+    monkeypatch.setattr(float_status.register, "is_set", None)
     ms.set_seed(0)
     notices._said.clear()
     # The closures that a helper makes for one test would share their graphs with the next test's.

@@ -86,3 +86,12 @@ class TinyNet(ms.nn.Cell):
 
     def construct(self, x):
         return self.head(self.flatten(self.features(x)))
+
+
+#: With the fixture `context_mode`, for a test whose graph takes long to compile.
+graph_is_slow = pytest.mark.parametrize(
+    "context_mode",
+    [ms.PYNATIVE_MODE, pytest.param(ms.GRAPH_MODE, marks=pytest.mark.slow)],
+    ids=["eager", "graph"],
+    indirect=True,
+)

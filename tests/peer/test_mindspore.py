@@ -71,3 +71,24 @@ def test_the_example_runs_on_mindspore():
         ROOT / "examples" / "train_lenet.py", "--epochs", "2", python=os.environ["MINDSPORE_PYTHON"]
     )
     assert done.returncode == 0 and "Reloaded from" in done.stdout, done.stderr
+
+
+def test_map_tensors_go_both_ways():
+    keys, rows = np.array([7, -2], np.int32), normal(2, 3).asnumpy()
+    table = ms.experimental.MapParameter("table", key_tensor=ms.Tensor(keys), value_tensor=ms.Tensor(rows))
+    ms.save_checkpoint([table], "ours")
+    theirs = on_peer("""
+from mindspore.experimental import MapParameter
+class Net(ms.nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.table = MapParameter(key_dtype=ms.int32, value_dtype=ms.float32, value_shape=3, name="table")
+net = Net()
+ms.load_checkpoint("ours.ckpt", net, crc_check=True)
+data = net.table.export_data()
+result = [part.tolist() for part in data]
+# Its CPU build has no kernel that exports by slices.
+MapParameter.export_slice_data = lambda self, incremental: (*data, True)
+ms.save_checkpoint(net, "theirs.ckpt")
+""")
+    assert_close((theirs, ms.load_checkpoint("theirs.ckpt")["table"]), [(keys, rows, [0, 0])] * 2)

@@ -167,10 +167,3 @@ def test_the_two_passes_merge_in_a_graph():
             return self.network(x, y), self.grad(self.network, self.weights)(x, y, 1.0)
 
     assert count_flops(step_of(Step), (X, Y)) == count_flops(step_of(nn.TrainOneStepCell), (X, Y)) == 96
-
-
-def test_the_overflow_register_is_not_feigned():
-    status = ops.NPUClearFloatStatus()(ops.NPUAllocFloatStatus()() + 1)
-    assert_close(status, ops.zeros(8))
-    with pytest.raises(NotImplementedError, match="all_finite"):
-        ops.NPUGetFloatStatus()(status)

@@ -156,6 +156,8 @@ class CellState(CellTree):
                 missing_keys.append(key)
             elif name not in own:
                 self.set_extra_state(value)
+            elif (take_entries := getattr(own[name], "_take_entries", None)) is not None:
+                take_entries(value)
             elif not isinstance(value, Tensor):
                 error_msgs.append(f"{key!r} must be a Tensor, but is {type(value).__name__}.")
             elif value.shape != own[name].shape:

@@ -3,7 +3,10 @@
 #: A package comes before those inside it.
 # fmt: off
 SUBMODULES = {
-    "boost": "grad_accumulation",
+    "boost": """
+        adasum base boost boost_cell_wrapper dim_reduce grad_accumulation grad_freeze group_loss_scale_manager
+        less_batch_normalization
+    """,
     "common": """
         dynamic_shape generator jit_config lazy_inline mutable no_inline parameter recompute seed
         sparse_tensor symbol tensor
@@ -25,6 +28,7 @@ SUBMODULES = {
     "device_context.ascend": "device",
     "device_context.cpu": "device",
     "device_context.gpu": "device",
+    "experimental": "map_parameter",
     "experimental.optim": "adadelta adagrad adam adamax adamw asgd nadam optimizer radam rmsprop rprop sgd",
     "hal": "device event memory stream",
     "mindrecord": "config filereader filewriter mindpage tools",
@@ -37,13 +41,13 @@ SUBMODULES = {
     "nn.grad": "cell_grad",
     "nn.layer": """
         activation basic channel_shuffle combined container conv dense embedding image math normalization
-        padding pooling rnn_cells rnns timedistributed transformer
+        padding pooling rnn_cells rnns thor_layer timedistributed transformer
     """,
     "nn.loss": "loss",
     "nn.metrics": "metric",
     "nn.optim": """
         ada_grad adadelta adafactor adam adamax adasum asgd ftrl lamb lars lazyadam momentum optimizer
-        proximal_ada_grad rmsprop rprop sgd
+        proximal_ada_grad rmsprop rprop sgd tft_wrapper thor
     """,
     "nn.probability.bijector": "bijector exp gumbel_cdf invert power_transform scalar_affine softplus",
     "nn.probability.bnn_layers": "bnn_cell_wrapper conv_variational dense_variational layer_distribution",
@@ -82,13 +86,19 @@ SUBMODULES = {
     "parallel.nn": "parallel_cell_wrapper",
     "profiler": "common dynamic_profiler envprofiler profiler profiling schedule",
     "profiler.common": "constant",
+    "rewrite": "api",
+    "rewrite.api": "node node_type pattern_engine scoped_value symbol_tree",
     "runtime": "device event executor memory stream",
+    "safeguard": "rewrite_obfuscation",
     "scipy.optimize": "line_search linear_sum_assignment minimize",
-    "train": "callback data_sink dataset_helper loss_scale_manager metrics model serialization summary",
+    "tools": "data_dump sdc_detect stress_detect",
+    "train": """
+        callback data_sink dataset_helper loss_scale_manager metrics model serialization summary train_thor
+    """,
     "train.callback": """
         _backup_and_restore _callback _checkpoint _early_stop _flops_collector _history _lambda_callback
-        _loss_monitor _lr_scheduler_callback _on_request_exit _reduce_lr_on_plateau _summary_collector
-        _time_monitor
+        _landscape _loss_monitor _lr_scheduler_callback _on_request_exit _reduce_lr_on_plateau
+        _summary_collector _time_monitor _train_fault_tolerance
     """,
     "train.metrics": """
         accuracy auc bleu_score confusion_matrix cosine_similarity dice error fbeta hausdorff_distance loss
@@ -96,6 +106,7 @@ SUBMODULES = {
         root_mean_square_surface_distance topk
     """,
     "train.summary": "summary_record",
+    "train.train_thor": "convert_utils",
     "utils": "dlpack",
 }
 # fmt: on

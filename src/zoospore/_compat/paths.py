@@ -22,6 +22,7 @@ PATHS = {
     "ops.operations._csr_ops": "_compat.sparse",
     "ops.operations._grad_ops": "_compat.gradients",
     "ops.operations._infer_ops": "_compat.networks.products _compat.networks.serving",
+    "ops.operations._map_tensor_ops": "_compat.map_tensors",
     "ops.operations._quant_ops": "_compat.networks.fake_quantisation",
     "ops.operations._rl_inner_ops": "_compat.networks.recurrence",
     "ops.operations._sparse_grad_ops": "_compat.gradients",
@@ -49,6 +50,7 @@ PATHS = {
     "parallel._utils": "_compat.parallel",
     "scipy.ops": "_compat.scipy_parts",
     "train.amp": "amp",
+    "utils.dryrun": "_compat.dryrun",
 }
 
 #: A private or removed name that programs use, and what it is here. Its module need not be in PATHS.
@@ -165,6 +167,9 @@ NAMES = {
     "ops.function.nn_func.multi_head_attention_forward": "_compat.attention.multi_head_attention_forward",
     "ops.function.nn_func.pad_ext": "mint.nn.functional.pad",
     "ops.auto_generate.AdamW": "_compat.optimizers.AdamW",
+    "ops.operations.AllFinite": "ops._classes.overflow.AllFinite",
+    "ops.operations.NPUClearFloatStatusV2": "ops._classes.overflow.NPUClearFloatStatusV2",
+    "ops.operations.NPUGetFloatStatusV2": "ops._classes.overflow.NPUGetFloatStatusV2",
     "ops.operations._infer_ops.QuantV2": "ops.auto_generate.QuantV2",
     "ops.operations._inner_ops.SiLU": "ops.auto_generate.SiLU",
     "ops.operations.linalg_ops.Eigh": "_compat.primitives.Eigh",
@@ -197,11 +202,13 @@ NAMES = {
     "train.model._transfer_tensor_to_tuple": "_compat.loops.as_tuple",
     "train.serialization._load_dismatch_prefix_params": "_compat.training.load_by_prefix",
     "train.serialization._update_param": "_compat.training.load_parameter",
-    "train.train_thor.ConvertModelUtils": "_compat.loops.ConvertModelUtils",
     "train.callback._callback.set_cur_net": "_compat.training.set_cur_net",
     "train.callback._checkpoint.CheckpointManager": "train._callbacks.folder.CheckpointManager",
     "train.serialization._get_merged_param_data": "_compat.shards.merged",
-    "utils.stress_detect": "_compat.hardware.stress_detect",
+    "utils.get_sdc_detect_result": "tools.get_sdc_detect_result",
+    "utils.sdc_detect_start": "tools.sdc_detect_start",
+    "utils.sdc_detect_stop": "tools.sdc_detect_stop",
+    "utils.stress_detect": "tools.stress_detect",
     "version.__version__": "__version__",
 }
 

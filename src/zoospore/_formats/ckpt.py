@@ -22,6 +22,7 @@ import numpy as np
 
 from zoospore._core.conversion import MAX_RANK
 from zoospore._core.dtypes import FROM_LABEL, FROM_NUMPY
+from zoospore._formats import map_entries
 from zoospore._formats.encryption import Cipher, mode_of
 from zoospore._formats.records import Damaged, Deferred, Record, little_endian_bytes, varint
 
@@ -30,6 +31,8 @@ PIECE_BYTES = 512 * 2**20
 _CRC_TAG, _CRC_BYTES = b"crc_num", 10
 _VARINT, _BYTES = 0, 2
 _ENTRY, _NOTE = 1, 15
+#: In the place of a dtype, for an entry whose field 3 holds a map tensor.
+_MAP = "map tensor"
 _PADDED, _LONGEST_VARINT = 5, 10
 _CRC_BLOCK = 2**20
 
@@ -39,6 +42,10 @@ def _opening(field: int, length: int, width: int = 1) -> bytes:
 
 
 def _chunks(name: str, record: Record) -> Iterator[bytes | memoryview]:
+    if map_entries.is_map(record):
+        for content in map_entries.entries(name, record, PIECE_BYTES):
+            yield from (_opening(_ENTRY, len(content), _PADDED), content)
+        return
     if isinstance(record, str):
         shape, label, payload = (0,), b"str", memoryview(record.encode("utf-32-le") or bytes(4))
     else:
@@ -133,25 +140,35 @@ def _text(data: bytes | bytearray, encoding: str = "utf-8") -> str:
 
 def _entry(data: _Span) -> _Entry:
     parts = dict(_fields(data, (1, 2, 3)))
-    if 3 in parts:
-        raise Damaged("it holds a map tensor, which zoospore does not read")
-    if len(parts) < 2:
+    if 1 not in parts or len(parts) != 2:
         raise Damaged("an entry lacks its name or its tensor")
+    name = _text(parts[1].read())
+    return _Entry(name, _MAP, (), parts[3]) if 3 in parts else _tensor(name, parts[2])
+
+
+def _tensor(name: str, data: _Span) -> _Entry:
     shape, rest = [], dict.fromkeys((2, 3), data.part(0, 0))
-    for field, value in _fields(parts[2], (1, 2, 3)):
+    for field, value in _fields(data, (1, 2, 3)):
         rest[field], at = value, 0
         while field == 1 and at < value.size:
             size, at = _read_varint(value, at)
             shape.append(size)
             if len(shape) > MAX_RANK:
                 raise Damaged(f"a tensor has more than {MAX_RANK} dimensions")
-    return _Entry(_text(parts[1].read()), _text(rest[2].read()), tuple(shape), rest[3])
+    return _Entry(name, _text(rest[2].read()), tuple(shape), rest[3])
+
+
+def _map_tensors(entry: _Entry) -> list[map_entries.Stored]:
+    tensors = (_tensor(entry.name, value) for _, value in _fields(entry.payload, (1,)))
+    return [map_entries.Stored(each.label, each.shape, each.payload.read()) for each in tensors]
 
 
 def _record(pieces: list[_Entry]) -> Record:
     name, label, shape, _ = pieces[0]
     if any((piece.label, piece.shape) != (label, shape) for piece in pieces):
         raise Damaged(f"the pieces of {name!r} disagree on its dtype or shape")
+    if label == _MAP:
+        return map_entries.record(name, [*map(_map_tensors, pieces)])
     payload, at = np.empty(sum(piece.payload.size for piece in pieces), np.uint8), 0
     for piece in pieces:
         piece.payload.read_into(payload[at:].data)

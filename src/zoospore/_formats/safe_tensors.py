@@ -54,9 +54,9 @@ def _checksums(arrays: Mapping[str, Any], note: str) -> dict[str, str]:
 def write(path: Path, records: Mapping[str, Record], note: str = "") -> None:
     arrays = {}
     for name, record in records.items():
-        if isinstance(record, str) or record.dtype.kind == "c":
+        if isinstance(record, str) or record.dtype.kind == "c" or record.dtype.names:
             raise TypeError(
-                f"A safetensors file cannot hold {name!r}, a string or complex tensor. Use format='ckpt'."
+                f"Safetensors cannot hold {name!r}, a string, complex or map tensor. Use format='ckpt'."
             )
         arrays[name] = np.asarray(record, order="C")
     # The library takes the bytes where they lie, so nothing is copied, and tensors may share memory.

@@ -5,6 +5,7 @@ from typing import Any
 
 from zoospore._core import nested, staging
 from zoospore._core.shapes import are_equal
+from zoospore._eager.autodiff.keyed import KeyedParameter, MapGradient
 from zoospore._eager.operators.shape import arrangement, creation, shapes
 from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor
 from zoospore._eager.tensor.tensor import Tensor
@@ -28,8 +29,7 @@ _TYPES: dict[str, Any] = {
     "None": type(None),
     "Function": Callable,
     "Cell": Callable,
-    # Programs register these beside the dense case. No value here has such a type.
-    "MapTensor": (),
+    "MapTensor": (KeyedParameter, MapGradient),
 }
 # A Python number has no width, so it matches every sized name of its kind.
 _TYPES |= {f"{kind}{bits}": int for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}

@@ -10,6 +10,7 @@ from zoospore._core import nested, staging
 from zoospore._core.dtypes import Type, dtype_to_pytype
 from zoospore._core.holder import Holder, unwrap
 from zoospore._core.value_types import get_py_obj_dtype
+from zoospore._eager.operators.optim import float_status
 from zoospore._eager.tensor.tensor import Tensor
 
 
@@ -94,7 +95,9 @@ def shape_mul(input_data: Sequence[int]) -> int:
 
 
 def depend(value: Any, expr: Any) -> Any:
-    """`value`. Effects always happen in program order, so nothing needs to be tied to `expr`."""
+    """`value`. Effects always happen in program order; but an overflow status takes note of `expr`."""
+    if isinstance(value, Tensor):
+        float_status.tie(value, expr)
     return value
 
 

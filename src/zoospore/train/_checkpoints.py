@@ -22,15 +22,17 @@ from zoospore._core.notices import warn_once
 from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._formats import map_entries
 from zoospore._formats.encryption import Cipher
 from zoospore._formats.records import Record, Records
-from zoospore.train import _background
+from zoospore.train import _background, _maps
 from zoospore.train._files import FORMATS, Opened, checkpoint_cipher, write_records
 from zoospore.train._matching import by_prefix, check_fit
 from zoospore.train._resuming import notes, origins
 
 FileName = str | os.PathLike[str]
 Choice = Callable[[str], bool]
+Loaded = Parameter | str | list[map_entries.Array]
 
 ASYNCHRONY = (False, True, "thread", "process")
 _FLOAT32 = np.finfo(np.float32)
@@ -73,6 +75,8 @@ def _shard_of(parameter: Parameter, value: Any) -> Any:
 
 
 def _record(name: Any, value: Any) -> Record:
+    if map_entries.is_map(value):
+        return value
     if not isinstance(name, str) or not isinstance(value, str | Tensor | int | float | Generator):
         raise TypeError(
             f"For 'save_checkpoint', expected a str name with a Tensor, number, str or Generator, "
@@ -135,6 +139,7 @@ def save_checkpoint(
     checks.one_of("save_checkpoint", "format", format, FORMATS)
     cipher = checkpoint_cipher("save_checkpoint", "enc", enc_key, enc_mode, format)
     checks.one_of("save_checkpoint", "async_save", async_save, ASYNCHRONY)
+    incremental = kwargs.pop("incremental", False)
     if kwargs:
         raise ValueError(f"For 'save_checkpoint', {list(kwargs)} are not known options.")
     chosen = [
@@ -147,7 +152,7 @@ def save_checkpoint(
             "Rename them, for example with the network's update_parameters_name()."
         )
     whole = [(name, _gathered(value)) for name, value in chosen] if integrated_save else chosen
-    records = _records(whole, append_dict or {})
+    records = _records(_maps.as_records(whole, incremental), append_dict or {})
     name = os.fspath(ckpt_file_name)
     if os.path.isdir(name):
         raise IsADirectoryError(f"For 'save_checkpoint', {name!r} is a folder.")
@@ -160,6 +165,7 @@ def save_checkpoint(
         _background.run(partial(_write_later, path, copy.deepcopy(records), note, cipher), in_background=True)
     else:
         _background.run(partial(write_records, path, records, note, cipher), in_background=False)
+    _maps.mark_saved(chosen)
 
 
 def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -212,9 +218,10 @@ def _choice(
     )
 
 
-def _values(path: Path, format: str, cipher: Cipher | None, is_chosen: Choice) -> dict[str, Parameter | str]:
+def _values(path: Path, format: str, cipher: Cipher | None, is_chosen: Choice) -> dict[str, Loaded]:
     opened = Opened(path, format, cipher)
-    values = {name: as_parameter(name, opened[name]) for name in opened if is_chosen(name)}
+    records = ((name, opened[name]) for name in opened if is_chosen(name))
+    values = {name: _maps.as_arrays(record) or as_parameter(name, record) for name, record in records}
     origins.mark_read(values.values(), origins.Stored(opened.path, opened.note))
     return values
 
@@ -310,11 +317,14 @@ def load_param_into_net(
     )
     if not strict_load:
         sources |= by_prefix(names - set(sources), spare)
-    pairs = [(p, _shard_of(p, parameter_dict[sources[p.name]])) for p in parameters if p.name in sources]
+    dense, maps = _maps.paired([p for p in parameters if p.name in sources], parameter_dict, sources)
+    pairs = [(p, _shard_of(p, parameter_dict[sources[p.name]])) for p in dense]
     for parameter, value in pairs:
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:
         _replace_data(parameter, value)
+    for table, data in maps:
+        table.import_data(data)
     origins.mark_loaded(net, [(parameter, parameter_dict[sources[parameter.name]]) for parameter, _ in pairs])
     missing = [parameter.name for parameter in parameters if parameter.name not in sources]
     if missing:

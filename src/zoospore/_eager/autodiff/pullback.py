@@ -19,6 +19,8 @@ from zoospore._core.torch_private import (
     storage_key,
 )
 from zoospore._distributed import settings
+from zoospore._eager.autodiff import keyed
+from zoospore._eager.operators.optim import float_status
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -162,6 +164,7 @@ class Pullback:
         points = [point for _, point in self._inputs] + list(self._points.values())
         live = [(end, seed) for end, seed in zip(ends, seeds, strict=True) if end.requires_grad]
         found: Sequence[torch.Tensor | None] = [None] * len(points)
+        collector = keyed.Collector(self._weights)
         if live and points:
             # A graph may be differentiated later, so its backward operators must be ones that can be.
             differentiable = self._nested or staging.state.tracer is not None
@@ -171,13 +174,10 @@ class Pullback:
             )
         found = _separate(found, seeds)
         by_weight = dict(zip(self._points, found[len(self._inputs) :], strict=True))
-        return (
-            [
-                self._finish(tensor, gradient)
-                for (tensor, _), gradient in zip(self._inputs, found, strict=False)
-            ],
-            [self._finish(weight, by_weight.get(id(weight))) for weight in self._weights],
-        )
+        of_inputs = [self._finish(x, gradient) for (x, _), gradient in zip(self._inputs, found, strict=False)]
+        of_weights = collector.filled([self._finish(w, by_weight.get(id(w))) for w in self._weights])
+        float_status.note((of_inputs, of_weights))
+        return of_inputs, of_weights
 
     def _finish(self, tensor: Tensor, gradient: torch.Tensor | None) -> Tensor:
         like = tensor._data

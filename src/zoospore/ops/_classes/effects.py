@@ -6,7 +6,7 @@ from zoospore._eager.operators.math.elementwise import Operand
 from zoospore._eager.operators.shape import writes
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
-from zoospore.ops._utilities import print_
+from zoospore.ops._utilities import depend, print_
 
 
 class Assign(Primitive):
@@ -34,7 +34,7 @@ class Depend(Primitive):
     """`value`. Effects always happen in program order."""
 
     def __call__(self, value: Any, expr: Any) -> Any:
-        return value
+        return depend(value, expr)
 
 
 class Print(Primitive):

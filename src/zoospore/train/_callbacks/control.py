@@ -13,6 +13,7 @@ from zoospore._core.notices import warn_once
 from zoospore._eager.operators.shape import writes
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore._extensions.maps.parameter import MapParameter
 from zoospore.train._callbacks.base import Callback, RunContext, loss_of, steps_so_far
 from zoospore.train._files import open_records
 from zoospore.train._resuming.notes import decoded
@@ -136,7 +137,10 @@ class EarlyStopping(Watching):
             if self._best_weights and self.verbose:
                 print("Restoring model weights from the end of the best epoch.")
             for weight, value in self._best_weights:
-                writes.copy_(weight, value)
+                if isinstance(weight, MapParameter):
+                    weight._take_entries(value)
+                else:
+                    writes.copy_(weight, value)
 
     def _saved_best(self, network: Cell) -> list[tuple[Parameter, Tensor]]:
         if (path := self._folder / self._best_file).is_file() and (saved := open_records(path)).note:

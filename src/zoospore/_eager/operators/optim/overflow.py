@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, runtime_checkable
 
 import torch
 
@@ -14,15 +14,34 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
-def _plain(inputs: object) -> object:
-    """Accumulated gradients come as a ParameterTuple, which `nested` takes for a leaf."""
-    return tuple(inputs) if isinstance(inputs, tuple) and nested.parts_of(inputs) is None else inputs
+@runtime_checkable
+class _Sparse(Protocol):
+    """Its indices and its shape are no part of a gradient's size."""
+
+    @property
+    def values(self) -> Tensor: ...
+
+    def _with_values(self, values: Tensor) -> object: ...
+
+
+def _is_sparse(value: object) -> TypeGuard[_Sparse]:
+    return not isinstance(value, Holder | tuple) and isinstance(value, _Sparse)
+
+
+def _flattened(inputs: object) -> tuple[list[object], nested.Structure]:
+    # Accumulated gradients come as a ParameterTuple, which `nested` takes for a leaf.
+    plain = tuple(inputs) if isinstance(inputs, tuple) and nested.parts_of(inputs) is None else inputs
+    return nested.flatten(plain, lambda part: None if _is_sparse(part) else nested.parts_of(part))
+
+
+def values_in(inputs: object) -> list[object]:
+    """The leaves of `inputs`, with its stored values in the place of each sparse tensor."""
+    return [leaf.values if _is_sparse(leaf) else leaf for leaf in _flattened(inputs)[0]]
 
 
 def all_finite(inputs: Any) -> Tensor:
     """A 0-d bool Tensor: whether no Tensor in `inputs` holds an infinity or a NaN."""
-    leaves = nested.flatten(_plain(inputs))[0]
-    payloads = [unwrap("all_finite", leaf, "inputs") for leaf in leaves]
+    payloads = [unwrap("all_finite", leaf, "inputs") for leaf in values_in(inputs)]
     if not payloads:
         return wrap(torch.ones((), dtype=torch.bool, device=devices.current()))
     return wrap(torch.stack([payload.isfinite().all() for payload in payloads]).all())
@@ -31,12 +50,15 @@ def all_finite(inputs: Any) -> Tensor:
 def _rescaled(inputs: Any, scale: Tensor, operation: Any) -> Any:
     factor = scale._data.reshape(())
 
-    def rescale(leaf: Holder) -> Tensor:
+    def rescale(leaf: object) -> Tensor:
         # The scale may be beyond the range of float16 even where the result is not.
         payload = unwrap("a loss scaler", leaf, "inputs")
         return wrap(operation(widened(payload), factor).to(payload.dtype))
 
-    return nested.map_leaves(rescale, _plain(inputs))
+    leaves, structure = _flattened(inputs)
+    return nested.unflatten(
+        structure, (x._with_values(rescale(x.values)) if _is_sparse(x) else rescale(x) for x in leaves)
+    )
 
 
 def scaled(inputs: Any, scale: Tensor) -> Any:
