@@ -7,6 +7,7 @@ from zoospore._devices.memory import (
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
     reset_peak_memory_stats, set_memory, use_mem_pool,
 )
+from zoospore._devices.memory_replay import memory_replay
 from zoospore._devices.streams import (
     Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
     synchronize,
@@ -19,7 +20,8 @@ from zoospore._devices.tuning import (
 __all__ = [
     "Event", "MemPool", "PluggableAllocator", "Stream", "StreamCtx", "communication_stream", "current_stream",
     "default_stream", "dispatch_threads_num", "empty_cache", "launch_blocking", "max_memory_allocated",
-    "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary",
+    "max_memory_reserved", "memory_allocated", "memory_replay", "memory_reserved", "memory_stats",
+    "memory_summary",
     "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "set_cpu_affinity",
     "set_cur_stream", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "synchronize",
     "use_mem_pool",

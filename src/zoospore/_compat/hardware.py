@@ -15,10 +15,6 @@ class MSContext:
         return ""
 
 
-def stress_detect(detect_type: str = "aic") -> NoReturn:
-    raise NotImplementedError("'stress_detect' tests an Ascend chip, and zoospore runs on none.")
-
-
 def flops_collection(phase: str = "train") -> NoReturn:
     """A RuntimeError is how MindSpore says that it has no count."""
     raise NotImplementedError(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import torch
 from zoospore._core import checks, devices, staging
 from zoospore._core.conversion import to_numpy, to_payload
 from zoospore._core.dtypes import Type, as_dtype, torch_dtype
+from zoospore._core.files import atomic_write
 from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
@@ -90,6 +93,21 @@ class MemoryMethods(Holder):
     def is_pinned(self) -> bool:
         """Whether the memory is page-locked."""
         return bool(_real(self, "is_pinned").is_pinned())
+
+    def offload(self, file_path: str | os.PathLike[str]) -> bool:
+        """Moves the values to a file, from which they are paged in on use. False for a tensor on a GPU.
+
+        Existing views keep the old memory.
+        """
+        if not (payload := _real(self, "offload")).is_cpu:
+            return False
+        content = payload.contiguous().reshape(-1).view(torch.uint8)
+        with atomic_write(Path(file_path)) as temporary:
+            content.numpy().tofile(temporary)
+        if size := content.numel():
+            mapped = torch.from_file(os.fspath(file_path), shared=False, size=size, dtype=torch.uint8)
+            self._data = mapped.view(payload.dtype).reshape(payload.shape)
+        return True
 
     def move_to(self, to: str, blocking: bool = True) -> Tensor:
         """A copy on "CPU" or "GPU"."""

@@ -1,0 +1,1 @@
+"""Scrambling a checkpoint, and a network that undoes that on its activations."""
