@@ -89,17 +89,22 @@ if TYPE_CHECKING:
     from zoospore import (
         amp, boost, communication, dataset, device_context, experimental, mindrecord, multiprocessing, numpy,
         onnx, parallel,
-        profiler, train, utils,
+        profiler, rewrite, safeguard, tools, train, utils,
     )
+    from zoospore._devices.memory_replay import memory_replay
     from zoospore._exchange.exporting import export
     from zoospore._exchange.loading import load, load_mindir, save_mindir
     from zoospore.amp._building import build_train_network
     from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManager, LossScaleManager
     from zoospore.parallel._slices import parameter_broadcast, shard
     from zoospore.profiler._sessions import Profiler
+    from zoospore.rewrite import Node, NodeType, ScopedValue, SymbolTree
+    from zoospore.safeguard import load_obf_params_into_net, obfuscate_ckpt
+    from zoospore.tools import set_dump
     from zoospore.train._background import async_ckpt_thread_status
     from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
     from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
+    from zoospore.train._callbacks.fault_tolerance import TrainFaultTolerance
     from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
     from zoospore.train._callbacks.policy import CheckpointConfig
     from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
@@ -111,6 +116,7 @@ if TYPE_CHECKING:
     )
     from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
     from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
+    from zoospore.train._landscapes import SummaryLandscape
     from zoospore.train._model import Model
     from zoospore.train._shards.loading import load_distributed_checkpoint
     from zoospore.train._shards.strategies import (
@@ -121,23 +127,32 @@ if TYPE_CHECKING:
     )
     from zoospore.train._shards.unified import unified_safetensors
     from zoospore.train._summaries import SummaryRecord
+    from zoospore.train._thor import ConvertModelUtils, ConvertNetUtils
 else:
     __getattr__, __dir__ = _lazy.on_first_use(__name__)
 
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
-    "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper",
+    "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "ConvertModelUtils", "ConvertNetUtils",
+    "CosineSimilarity",
+    "DatasetHelper",
     "Dice", "DynamicLossScaleManager", "EarlyStopping", "Event", "F1", "FallbackError", "FallbackWarning",
     "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator",
     "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "Layout",
     "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance",
-    "MemPool", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE",
+    "MemPool", "Metric", "Model", "ModelCheckpoint", "Node", "NodeType", "OcclusionSensitivity",
+    "OnRequestExit",
+    "PYNATIVE_MODE",
     "ParallelMode", "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision",
     "Profiler", "QuantDtype", "ROC", "Recall", "RecompileWarning", "ReduceLROnPlateau",
     "RootMeanSquareDistance", "RowTensor",
-    "RunContext", "STRICT", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector", "SummaryRecord",
-    "Symbol", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy", "Type", "ZoosporeWarning", "_no_grad", "amp", "async_ckpt_thread_status",
+    "RunContext", "STRICT", "ScopedValue", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector",
+    "SummaryLandscape",
+    "SummaryRecord",
+    "Symbol", "SymbolTree", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy", "TrainFaultTolerance", "Type", "ZoosporeWarning", "_no_grad", "amp",
+    "async_ckpt_thread_status",
     "auc", "bfloat16", "bool", "bool_", "boost", "build_searched_strategy", "build_train_network", "byte",
     "cdouble", "cfloat", "ckpt_to_safetensors", "common", "communication", "communication_stream",
     "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
@@ -150,20 +165,26 @@ __all__ = [
     "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed", "install", "int", "int16",
     "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class",
     "jvp", "launch_blocking", "lazy_inline", "list_", "load", "load_checkpoint", "load_checkpoint_async",
-    "load_distributed_checkpoint", "load_mindir", "load_param_into_net", "load_segmented_checkpoints", "log",
-    "long", "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated",
+    "load_distributed_checkpoint", "load_mindir", "load_obf_params_into_net", "load_param_into_net",
+    "load_segmented_checkpoints", "log",
+    "long", "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_replay",
     "memory_reserved", "memory_stats", "memory_summary", "merge_pipeline_strategys", "merge_sliced_parameter",
     "mindrecord", "mint", "ms_function", "ms_memory_recycle",
     "multiprocessing", "mutable", "names", "nn", "no_inline", "number",
-    "numpy", "onnx", "ops", "parallel", "parameter_broadcast", "profiler", "pytype_to_dtype", "qint4x2",
+    "numpy", "obfuscate_ckpt", "onnx", "ops", "parallel", "parameter_broadcast", "profiler",
+    "pytype_to_dtype", "qint4x2",
     "rank_list_for_transform", "rearrange_inputs", "recompute", "reset_algo_parameters",
     "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
-    "reset_peak_memory_stats", "reset_ps_context", "reshard", "restore_group_info_list", "run_check",
-    "runtime", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed", "set_algo_parameters",
+    "reset_peak_memory_stats", "reset_ps_context", "reshard", "restore_group_info_list", "rewrite",
+    "run_check",
+    "runtime", "safeguard", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed",
+    "set_algo_parameters",
     "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic",
-    "set_device", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory", "set_ps_context",
+    "set_device", "set_dump", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory",
+    "set_ps_context",
     "set_recursion_limit", "set_rng_state", "set_seed", "shard", "short", "single", "string", "synchronize",
-    "tensor", "tensor_type", "train", "transform_checkpoint_by_rank", "transform_checkpoints", "tuple_",
+    "tensor", "tensor_type", "tools", "train", "transform_checkpoint_by_rank", "transform_checkpoints",
+    "tuple_",
     "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp",
     "unified_safetensors", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]

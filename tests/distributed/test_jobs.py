@@ -28,6 +28,12 @@ def test_data_parallel_training():
 
 @slow
 @pytest.mark.parametrize("ranks", [2, 4])
+def test_boosted_training(ranks):
+    assert_passes("boosted.py", ranks)
+
+
+@slow
+@pytest.mark.parametrize("ranks", [2, 4])
 @pytest.mark.parametrize("program", ["sharded.py", "split_batches.py"])
 def test_the_automatic_modes(program, ranks):
     assert_passes(program, ranks)

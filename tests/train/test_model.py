@@ -155,7 +155,7 @@ def test_dataset_helper():
         (ValueError, "initial_epoch", lambda: model().train(1, dataset(), initial_epoch=1)),
         (ValueError, "sink_size", lambda: model().train(1, dataset(), sink_size=0)),
         (TypeError, "Callbacks", lambda: model().train(1, dataset(), [print])),
-        (NotImplementedError, "boost_level", lambda: model(boost_level="O1")),
+        (ValueError, "boost_level", lambda: model(boost_level="O3")),
         (ValueError, "two columns", lambda: model().train(1, ms.dataset.NumpySlicesDataset(np.ones((2, 4))))),
     ],
 )

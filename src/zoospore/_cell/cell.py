@@ -237,6 +237,12 @@ class Cell(CellState):
             checks.integer("offload", "backward_prefetch", backward_prefetch, 1)
         self.recompute()
 
+    def set_boost(self, boost_type: str) -> Self:
+        """Adds the flag `less_bn`, the only type, which `boost.LessBN` reads."""
+        return self.add_flags_recursive(
+            **{checks.one_of("set_boost", "boost_type", boost_type, ("less_bn",)): True}
+        )
+
     def set_data_parallel(self) -> None:
         """Adds the flag `strategy`. Operators without a layout run data parallel anyway."""
         self.add_flags_recursive(strategy="data_parallel")

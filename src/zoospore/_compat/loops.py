@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from zoospore._compat import executor
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore.train import Callback, Model, RunContext
+from zoospore.train import Callback, RunContext
 from zoospore.train._callbacks.base import loss_of
 
 _T = TypeVar("_T")
@@ -37,19 +37,3 @@ def set_training_dataset(dataset: object) -> None:
 
 def get_training_dataset() -> object:
     return _training_dataset
-
-
-class ConvertModelUtils:
-    @staticmethod
-    def convert_to_thor_model(
-        model: Model,
-        network: object,
-        loss_fn: object = None,
-        optimizer: object = None,
-        *_: object,
-        **__: object,
-    ) -> Model:
-        """Only the THOR optimizer needs another Model, so programs call this whichever they use."""
-        if type(optimizer).__name__ in ("ThorAscend", "ThorGpu"):
-            raise NotImplementedError("zoospore does not offer training with THOR.")
-        return model

@@ -1,8 +1,9 @@
 """A training step with mixed precision and loss scaling."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from zoospore import boost
 from zoospore._cell.cell import Cell
 from zoospore._cell.precision import cast_floats
 from zoospore._core import checks, dtypes
@@ -21,14 +22,14 @@ class _WithFloat32Loss(WithLossCell):
 
 def check_options(operator: str, level: str, boost_level: str, options: Mapping[str, Any]) -> None:
     checks.one_of(operator, "level", level, LEVELS)
-    if checks.one_of(operator, "boost_level", boost_level, ("O0", "O1", "O2")) != "O0":
-        raise NotImplementedError(f"For '{operator}', zoospore does not offer boost_level={boost_level!r}.")
+    checks.one_of(operator, "boost_level", boost_level, ("O0", "O1", "O2"))
     for name in options:
         checks.one_of(operator, "a keyword", name, _OPTIONS)
     checks.one_of(
         operator, "cast_model_type", options.get("cast_model_type"), (None, dtypes.float16, dtypes.float32)
     )
-    if not isinstance(manager := options.get("loss_scale_manager"), LossScaleManager | None):
+    manager = options.get("loss_scale_manager")
+    if not isinstance(manager, LossScaleManager | boost.GroupLossScaleManager | None):
         raise TypeError(
             f"For '{operator}', 'loss_scale_manager' must be a LossScaleManager, but got {manager!r}."
         )
@@ -63,8 +64,12 @@ def build_train_network(
     network = auto_mixed_precision(network, level)
     if loss_fn is not None:
         network = (WithLossCell if level in ("O0", "O1") else _WithFloat32Loss)(network, loss_fn)
+    plain: Callable[..., Cell] = TrainOneStepCell
+    scaling: Callable[..., Cell] = TrainOneStepWithLossScaleCell
+    if boost_level != "O0" or isinstance(manager, boost.GroupLossScaleManager):
+        plain, scaling = boost.BoostTrainOneStepCell, boost.BoostTrainOneStepWithLossScaleCell
+        if "boost_config_dict" in kwargs:
+            boost.AutoBoost(boost_level, kwargs["boost_config_dict"])
     if manager is not None and (update := manager.get_update_cell()) is not None:
-        return TrainOneStepWithLossScaleCell(network, optimizer, update).set_train()
-    return TrainOneStepCell(
-        network, optimizer, None if manager is None else manager.get_loss_scale()
-    ).set_train()
+        return scaling(network, optimizer, update).set_train()
+    return plain(network, optimizer, None if manager is None else manager.get_loss_scale()).set_train()

@@ -72,13 +72,16 @@ from zoospore.nn._layers.reductions import ClipByNorm, L1Regularizer, Moments, N
 from zoospore.nn._layers.similarity import MSSSIM, PSNR, SSIM
 from zoospore.nn._layers.sparse import SparseTensorDenseMatmul, SparseToDense
 from zoospore.nn._layers.special import DiGamma, IGamma, LBeta, LGamma
+from zoospore.nn._layers.thor import Conv2dThor, DenseThor, EmbeddingLookupThor, EmbeddingThor
 from zoospore.nn._layers.transformer import (
     Transformer, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder, TransformerEncoderLayer,
 )
 from zoospore.nn._optimizers.adam import AdaMax, Adam, AdamOffload, AdamWeightDecay, Lamb, LazyAdam
 from zoospore.nn._optimizers.adaptive import AdaFactor, Adadelta, Adagrad, FTRL, ProximalAdagrad, RMSProp
+from zoospore.nn._optimizers.adasum import AdaSumByDeltaWeightWrapCell, AdaSumByGradWrapCell
 from zoospore.nn._optimizers.base import Optimizer
 from zoospore.nn._optimizers.descent import ASGD, LARS, Momentum, Rprop, SGD
+from zoospore.nn._optimizers.fault_tolerance import OptTFTWrapper
 from zoospore.nn._optimizers.rate_lists import (
     cosine_decay_lr, exponential_decay_lr, inverse_decay_lr, natural_exp_decay_lr, piecewise_constant_lr,
     polynomial_decay_lr, warmup_lr,
@@ -87,8 +90,10 @@ from zoospore.nn._optimizers.schedules import (
     CosineDecayLR, ExponentialDecayLR, InverseDecayLR, LearningRateSchedule, NaturalExpDecayLR,
     PolynomialDecayLR, WarmUpLR,
 )
+from zoospore.nn._optimizers.thor import thor
 from zoospore.nn._training.data_parallel import DistributedGradReducer, SyncBatchNorm
 from zoospore.nn._training.loss_scale import DynamicLossScaleUpdateCell, FixedLossScaleUpdateCell
+from zoospore.nn._training.queues import GetNextSingleOp
 from zoospore.nn._training.steps import TrainOneStepCell, TrainOneStepWithLossScaleCell
 from zoospore.nn._training.wrappers import (
     ForwardValueAndGrad, GradAccumulationCell, MicroBatchInterleaved, ParameterUpdate, TimeDistributed,
@@ -96,20 +101,26 @@ from zoospore.nn._training.wrappers import (
 )
 
 __all__ = [
-    "ASGD", "Accuracy", "AdaFactor", "AdaMax", "Adadelta", "Adagrad", "Adam", "AdamOffload",
+    "ASGD", "Accuracy", "AdaFactor", "AdaMax", "AdaSumByDeltaWeightWrapCell", "AdaSumByGradWrapCell",
+    "Adadelta", "Adagrad", "Adam",
+    "AdamOffload",
     "AdamWeightDecay", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool1dExt", "AvgPool2d", "AvgPool2dExt",
     "AvgPool3d", "AvgPool3dExt", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d",
     "BiDense", "BleuScore", "CELU", "CTCLoss", "Cell", "CellDict", "CellList", "CentralCrop",
     "ChannelShuffle", "ClipByNorm", "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d",
-    "ConstantPad2d", "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dTranspose",
+    "ConstantPad2d", "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dThor",
+    "Conv2dTranspose",
     "Conv3d", "Conv3dTranspose", "CosineDecayLR", "CosineEmbeddingLoss", "CosineSimilarity",
-    "CrossEntropyLoss", "Dense", "DenseBnAct", "DiGamma", "Dice", "DiceLoss", "DistributedGradReducer",
+    "CrossEntropyLoss", "Dense", "DenseBnAct", "DenseThor", "DiGamma", "Dice", "DiceLoss",
+    "DistributedGradReducer",
     "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
-    "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup", "ExponentialDecayLR",
+    "DynamicLossScaleUpdateCell", "ELU", "Embedding", "EmbeddingExt", "EmbeddingLookup",
+    "EmbeddingLookupThor", "EmbeddingThor", "ExponentialDecayLR",
     "F1", "FTRL", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten", "FocalLoss",
     "ForwardValueAndGrad", "FractionalMaxPool2d", "FractionalMaxPool3d", "GELU", "GLU", "GRU", "GRUCell",
-    "GaussianNLLLoss", "GradAccumulationCell", "GraphCell", "GroupNorm", "HShrink", "HSigmoid", "HSwish",
+    "GaussianNLLLoss", "GetNextSingleOp", "GradAccumulationCell", "GraphCell", "GroupNorm", "HShrink",
+    "HSigmoid", "HSwish",
     "Hardtanh", "HausdorffDistance", "HingeEmbeddingLoss", "HuberLoss", "IGamma", "Identity",
     "ImageGradients", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR", "Jvp",
     "KLDivLoss", "L1Loss", "L1LossExt", "L1Regularizer", "LARS", "LBeta", "LGamma", "LPPool1d", "LPPool2d",
@@ -120,7 +131,8 @@ __all__ = [
     "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "MeanSurfaceDistance", "Metric", "MicroBatchInterleaved",
     "Mish", "Moments", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
     "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
-    "NaturalExpDecayLR", "Norm", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "PSNR",
+    "NaturalExpDecayLR", "Norm", "OcclusionSensitivity", "OneHot", "OptTFTWrapper", "Optimizer", "PReLU",
+    "PReLUExt", "PSNR",
     "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss",
     "PolynomialDecayLR", "Precision", "ProximalAdagrad", "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC",
     "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReduceLogSumExp", "ReflectionPad1d", "ReflectionPad2d",
@@ -136,6 +148,7 @@ __all__ = [
     "WithGradCell", "WithLossCell", "ZeroPad2d", "auc", "cosine_decay_lr", "exponential_decay_lr",
     "get_activation", "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr",
     "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr", "probability", "rearrange_inputs",
+    "thor",
     "warmup_lr",
 ]
 # fmt: on

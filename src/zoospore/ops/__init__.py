@@ -294,6 +294,7 @@ from zoospore.ops._classes.pooling import (
 from zoospore.ops._classes.products import (
     BatchMatMul, Cross, Dense, Einsum, Ger, MatMul, Trace, TridiagonalMatMul,
 )
+from zoospore.ops._classes.queues import GetNext
 from zoospore.ops._classes.recurrence import BasicLSTMCell, DynamicGRUV2, DynamicRNN, LSTM
 from zoospore.ops._classes.reductions import (
     CountNonZero, CumProd, CumSum, Cummax, Cummin, CumulativeLogsumexp, Median, NthElement, Quantile,
@@ -448,6 +449,7 @@ __all__ = [
     "FusedAdaFactor", "FusedAdaFactorWithGlobalNorm", "FusedCastAdamWeightDecay", "FusedSparseAdam",
     "FusedSparseFtrl", "FusedSparseLazyAdam", "FusedSparseProximalAdagrad", "FusedWeightScaleApplyMomentum",
     "GLU", "Gamma", "Gather", "GatherD", "GatherNd", "GatherV2", "Gcd", "GeLU", "Gelu", "Geqrf", "Ger",
+    "GetNext",
     "GradOperation", "Greater", "GreaterEqual", "GridSampler2D", "GridSampler3D", "GroupTopk", "HSVToRGB",
     "HShrink", "HSigmoid", "HSwish", "HammingWindow", "Heaviside", "Histogram", "HistogramFixedWidth",
     "HistogramSummary", "HookBackward", "HyperMap", "Hypot", "IOU", "Identity", "IdentityN", "Igamma",

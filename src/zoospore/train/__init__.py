@@ -21,6 +21,7 @@ from zoospore.amp._managers import DynamicLossScaleManager, FixedLossScaleManage
 from zoospore.train._background import async_ckpt_thread_status
 from zoospore.train._callbacks.base import Callback, LambdaCallback, RunContext
 from zoospore.train._callbacks.control import EarlyStopping, LearningRateScheduler, ReduceLROnPlateau
+from zoospore.train._callbacks.fault_tolerance import TrainFaultTolerance
 from zoospore.train._callbacks.monitors import History, LossMonitor, TimeMonitor
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._callbacks.saving import BackupAndRestore, ModelCheckpoint, OnRequestExit
@@ -31,21 +32,26 @@ from zoospore.train._checkpoints import (
 )
 from zoospore.train._conversion import ckpt_to_safetensors, safetensors_to_ckpt
 from zoospore.train._feeding import DatasetHelper, connect_network_with_dataset, data_sink
+from zoospore.train._landscapes import SummaryLandscape
 from zoospore.train._model import Model
 from zoospore.train._shards.loading import load_distributed_checkpoint
 from zoospore.train._shards.strategies import build_searched_strategy, restore_group_info_list
 from zoospore.train._shards.transforming import merge_sliced_parameter
 from zoospore.train._summaries import SummaryRecord
+from zoospore.train._thor import ConvertModelUtils, ConvertNetUtils
 
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "Callback", "CheckpointConfig", "ConfusionMatrix",
-    "ConfusionMatrixMetric", "CosineSimilarity", "DatasetHelper", "Dice", "DynamicLossScaleManager",
+    "ConfusionMatrixMetric", "ConvertModelUtils", "ConvertNetUtils", "CosineSimilarity", "DatasetHelper",
+    "Dice",
+    "DynamicLossScaleManager",
     "EarlyStopping", "F1", "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "HausdorffDistance",
     "History", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE",
     "MSE", "MeanSurfaceDistance", "Metric", "Model", "ModelCheckpoint", "OcclusionSensitivity",
     "OnRequestExit", "Perplexity", "Precision", "ROC", "Recall", "ReduceLROnPlateau",
-    "RootMeanSquareDistance", "RunContext", "SummaryCollector", "SummaryRecord", "TimeMonitor",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
+    "RootMeanSquareDistance", "RunContext", "SummaryCollector", "SummaryLandscape", "SummaryRecord",
+    "TimeMonitor",
+    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainFaultTolerance",
     "async_ckpt_thread_status", "auc", "build_searched_strategy", "build_train_network",
     "ckpt_to_safetensors", "connect_network_with_dataset", "data_sink", "export",
     "get_ckpt_path_with_strategy", "get_metric_fn", "get_metrics", "load", "load_checkpoint",

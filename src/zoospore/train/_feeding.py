@@ -5,6 +5,8 @@ To "sink" is to run several steps in one call, from a stream of batches that goe
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 from zoospore._cell.cell import Cell
@@ -13,6 +15,7 @@ from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.decorators import JitConfig
 from zoospore._jit.jit import jit
 from zoospore.dataset import Dataset
+from zoospore.ops._classes.queues import Queue
 
 
 def _endless(dataset: Any) -> Iterator[Any]:
@@ -74,6 +77,14 @@ class DatasetHelper:
             # Without a sink, a dataset of ours itself starts there.
             is_there = not self.dataset_sink_mode and isinstance(self.dataset, Dataset)
             yield from itertools.islice(self, 0 if is_there else done, None)
+
+    @cached_property
+    def iter(self) -> "DatasetHelper":
+        """The helper itself. From now on `dataset.__transfer_dataset__.queue_name` serves `ops.GetNext`."""
+        if self.dataset_sink_mode:
+            self._queue = Queue(self._rows)
+            self.dataset.__transfer_dataset__ = SimpleNamespace(queue_name=self._queue.queue_name)
+        return self
 
     def sink_size(self) -> int:
         """The number of steps in one call of the connected network."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from zoospore._metrics.averages import Loss
 from zoospore._metrics.base import Metric
 from zoospore._metrics.registry import get_metrics
 from zoospore.amp._building import build_train_network, check_options
+from zoospore.boost import AutoBoost, GroupLossScaleManager
 from zoospore.dataset import Dataset
+from zoospore.nn._optimizers.base import Optimizer
 from zoospore.nn._training.wrappers import WithEvalCell, WithLossCell
 from zoospore.train._callbacks.base import CallbackParameters, RunContext
 from zoospore.train._callbacks.manager import CallbackManager, Callbacks, as_list
@@ -59,14 +61,19 @@ class Model:
         **kwargs: Any,
     ) -> None:
         check_options("Model", amp_level, boost_level, kwargs)
+        if boost_level != "O0" and optimizer is not None:
+            booster = AutoBoost(boost_level, kwargs.pop("boost_config_dict", ""))
+            network, optimizer = booster.network_auto_process_train(network, cast(Optimizer, optimizer))
         self._network = self._predict_network = network
         self._loss_fn, self._optimizer, self._amp_level = loss_fn, optimizer, amp_level
-        self._loss_scale_manager = kwargs.get("loss_scale_manager")
+        manager = kwargs.get("loss_scale_manager")
+        # Scales by group are Parameters of the network, which the training step keeps up to date.
+        self._loss_scale_manager = None if isinstance(manager, GroupLossScaleManager) else manager
         if optimizer is not None:
             self._train_network = build_train_network(
                 network, optimizer, loss_fn, amp_level, boost_level, **kwargs
             )
-        elif self._loss_scale_manager is not None:
+        elif manager is not None:
             raise ValueError("For 'Model', 'loss_scale_manager' needs an 'optimizer'.")
         else:
             self._train_network = network if loss_fn is None else WithLossCell(network, loss_fn)

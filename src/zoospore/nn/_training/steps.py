@@ -7,6 +7,7 @@ from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import devices, dtypes, staging
 from zoospore._distributed import settings
+from zoospore._distributed.groups import WORLD
 from zoospore._eager.autodiff.pullback import Pullback
 from zoospore._eager.operators.optim import overflow as scales
 from zoospore._eager.operators.shape import writes
@@ -17,7 +18,7 @@ from zoospore.nn._training.data_parallel import DistributedGradReducer, broadcas
 
 
 @staging.opaque
-def _loss_and_gradients(
+def loss_and_gradients(
     network: Cell, inputs: tuple[Any, ...], weights: tuple[Parameter, ...], sens: float | Tensor | None
 ) -> tuple[Any, tuple[Tensor, ...]]:
     """`sens` scales the backward pass from its start, so that small float16 gradients survive it."""
@@ -55,15 +56,16 @@ class TrainOneStepCell(Cell):
         self.parallel_mode, self.reducer_flag = settings.parallel_mode(), settings.reduces_gradients()
         self.grad_reducer: Any = Identity()
         if self.reducer_flag:
-            self.grad_reducer = DistributedGradReducer(self.weights)
+            group = getattr(optimizer, "reducing_group", WORLD)
+            self.grad_reducer = DistributedGradReducer(self.weights, group=group)
             self.mean, self.degree = self.grad_reducer.mean, self.grad_reducer.degree
             # The reducer has seen to the weights; statistics and frozen layers are left.
-            trained = set(map(id, self.weights))
+            trained = set(map(id, self.weights)) if group == WORLD else set()
             broadcast_if_asked(each for each in self.get_parameters() if id(each) not in trained)
 
     def construct(self, *inputs: Any) -> Any:
         sens = self.sens if self.sense_flag else None
-        loss, gradients = _loss_and_gradients(self.network, inputs, self.weights, sens)
+        loss, gradients = loss_and_gradients(self.network, inputs, self.weights, sens)
         gradients = self.grad_reducer(gradients)
         self.optimizer(gradients)
         if self.return_grad:
@@ -93,7 +95,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         self.scale_sense = Parameter(scale_sense, "scale_sense")
 
     def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
-        loss, gradients = _loss_and_gradients(self.network, inputs, self.weights, self.scale_sense)
+        loss, gradients = loss_and_gradients(self.network, inputs, self.weights, self.scale_sense)
         gradients = self.grad_reducer(scales.unscaled(gradients, self.scale_sense))
         overflow = self.get_overflow_status(None, gradients)
         if not self.process_loss_scale(overflow):

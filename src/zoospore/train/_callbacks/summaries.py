@@ -10,6 +10,7 @@ from typing import Any, Self
 from zoospore._core import checks
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.train._callbacks.base import Callback, RunContext, loss_of
+from zoospore.train._snapshots import Snapshots
 from zoospore.train._summaries import SummaryRecord, exports_tensors
 
 _SWITCHES = ("metric", "graph", "train_lineage", "eval_lineage", "input_data", "dataset_graph")
@@ -30,9 +31,8 @@ def _choices(specified: dict[str, Any] | None, keep_defaults: bool) -> dict[str,
         )
     for key, value in (specified or {}).items():
         checks.one_of("SummaryCollector", "collect_specified_data", key, _DEFAULTS)
-        if key == "collect_landscape" and value is not None:
-            raise NotImplementedError("For 'SummaryCollector', zoospore does not offer 'collect_landscape'.")
-        if value is not None and not isinstance(value, str if key == "histogram_regular" else bool):
+        kind = {"histogram_regular": str, "collect_landscape": dict}.get(key, bool)
+        if value is not None and not isinstance(value, kind):
             raise TypeError(f"For 'SummaryCollector', {value!r} does not suit {key!r}.")
     return (_DEFAULTS if keep_defaults else {}) | (specified or {})
 
@@ -69,6 +69,8 @@ class SummaryCollector(Callback):
         )
         pattern = self._choices.get("histogram_regular")
         self._pattern = None if pattern is None else re.compile(pattern)
+        landscape = self._choices.get("collect_landscape")
+        self._snapshots = None if landscape is None else Snapshots(self._folder, landscape)
 
     def __enter__(self) -> Self:
         self._record = SummaryRecord(self._folder, max_file_size=self._limit, export_options=self._exports)
@@ -84,11 +86,17 @@ class SummaryCollector(Callback):
     def begin(self, run_context: RunContext) -> None:
         self._record.set_mode(run_context.original_args().mode)
 
+    def epoch_end(self, run_context: RunContext) -> None:
+        if self._snapshots is not None and (state := run_context.original_args()).mode == "train":
+            self._snapshots.offer("epoch", state.cur_epoch_num, state.network)
+
     def step_end(self, run_context: RunContext) -> None:
         state = run_context.original_args()
         if state.mode != "train":
             return
         step, is_first, self._is_first = state.cur_step_num, self._is_first, False
+        if self._snapshots is not None:
+            self._snapshots.offer("step", step, state.network)
         # A sink takes a whole epoch between two calls, and then the frequencies count epochs.
         now, total = step, state.epoch_num * state.batch_num
         if state.get("dataset_sink_mode"):
