@@ -26,7 +26,7 @@ from zoospore._core.context import (
     COMPATIBLE, GRAPH_MODE, LAX, PYNATIVE_MODE, STRICT, get_context, set_context, set_deterministic,
     set_recursion_limit,
 )
-from zoospore._core.devices import get_current_device, set_device
+from zoospore._core.devices import DeviceCtx, get_current_device, set_device
 from zoospore._core.dtypes import (
     Int, Type, bfloat16, bool_, bool_ as bool, complex128, complex128 as cdouble, complex64,
     complex64 as cfloat, dtype_to_nptype, dtype_to_pytype, float16, float16 as half, float32,
@@ -54,6 +54,10 @@ from zoospore._devices.memory import (
     memory_reserved, memory_stats, memory_summary, reset_max_memory_allocated, reset_max_memory_reserved,
     reset_peak_memory_stats, set_memory, use_mem_pool,
 )
+from zoospore._devices.limits import (
+    StreamLimitCtx, get_device_limit, get_stream_limit, reset_stream_limit, set_device_limit,
+    set_stream_limit,
+)
 from zoospore._devices.streams import (
     Event, Stream, StreamCtx, communication_stream, current_stream, default_stream, set_cur_stream,
     synchronize,
@@ -76,20 +80,22 @@ from zoospore._metrics.representations import CosineSimilarity, OcclusionSensiti
 from zoospore._metrics.surfaces import HausdorffDistance, MeanSurfaceDistance, RootMeanSquareDistance
 from zoospore._metrics.text import BleuScore, Perplexity
 from zoospore._eager.tensor.mutable import mutable
+from zoospore._eager.tensor.families.memory import UntypedStorage, frombuffer, swap_tensors
 from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
 from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor, SparseTensor
 from zoospore._eager.tensor.tensor import Symbol, Tensor, from_numpy, is_tensor, tensor
+from zoospore._extensions.dispatch import MsDispatchMode
 from zoospore._eager.autodiff.gradients import get_grad, jvp, vjp
 from zoospore._eager.autodiff.recompute import _no_grad, recompute
+from zoospore._eager.autodiff.saving import register_saved_tensors_hooks, saved_tensors_hooks
 from zoospore.log import get_level, get_log_config
 from zoospore.ops._gradients import grad, value_and_grad
 
 # These are imported when they are first used.
 if TYPE_CHECKING:
     from zoospore import (
-        amp, boost, communication, dataset, device_context, experimental, mindrecord, multiprocessing, numpy,
-        onnx, parallel,
-        profiler, rewrite, safeguard, tools, train, utils,
+        amp, boost, communication, dataset, device_context, experimental, graph, mindrecord, multiprocessing,
+        numpy, onnx, parallel, profiler, rewrite, safeguard, tools, train, utils,
     )
     from zoospore._devices.memory_replay import memory_replay
     from zoospore._exchange.exporting import export
@@ -134,58 +140,47 @@ else:
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
     "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "ConvertModelUtils", "ConvertNetUtils",
-    "CosineSimilarity",
-    "DatasetHelper",
-    "Dice", "DynamicLossScaleManager", "EarlyStopping", "Event", "F1", "FallbackError", "FallbackWarning",
-    "Fbeta", "FixedLossScaleManager", "FlopsUtilizationCollector", "GRAPH_MODE", "Generator",
-    "HausdorffDistance", "History", "Int", "JitConfig", "LAX", "LambdaCallback", "Layout",
-    "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance",
-    "MemPool", "Metric", "Model", "ModelCheckpoint", "Node", "NodeType", "OcclusionSensitivity",
-    "OnRequestExit",
-    "PYNATIVE_MODE",
+    "CosineSimilarity", "DatasetHelper", "DeviceCtx", "Dice", "DynamicLossScaleManager", "EarlyStopping",
+    "Event", "F1", "FallbackError", "FallbackWarning", "Fbeta", "FixedLossScaleManager",
+    "FlopsUtilizationCollector", "GRAPH_MODE", "Generator", "HausdorffDistance", "History", "Int",
+    "JitConfig", "LAX", "LambdaCallback", "Layout", "LearningRateScheduler", "Loss", "LossMonitor",
+    "LossScaleManager", "MAE", "MSE", "MeanSurfaceDistance", "MemPool", "Metric", "Model", "ModelCheckpoint",
+    "MsDispatchMode", "Node", "NodeType", "OcclusionSensitivity", "OnRequestExit", "PYNATIVE_MODE",
     "ParallelMode", "Parameter", "ParameterTuple", "Perplexity", "PluggableAllocator", "Precision",
     "Profiler", "QuantDtype", "ROC", "Recall", "RecompileWarning", "ReduceLROnPlateau",
-    "RootMeanSquareDistance", "RowTensor",
-    "RunContext", "STRICT", "ScopedValue", "SparseTensor", "Stream", "StreamCtx", "SummaryCollector",
-    "SummaryLandscape",
-    "SummaryRecord",
-    "Symbol", "SymbolTree", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy", "TrainFaultTolerance", "Type", "ZoosporeWarning", "_no_grad", "amp",
-    "async_ckpt_thread_status",
-    "auc", "bfloat16", "bool", "bool_", "boost", "build_searched_strategy", "build_train_network", "byte",
-    "cdouble", "cfloat", "ckpt_to_safetensors", "common", "communication", "communication_stream",
-    "compile_count", "complex128", "complex64", "connect_network_with_dataset", "constexpr", "context",
-    "current_stream", "data_sink", "dataset", "default_generator", "default_stream", "device_context",
-    "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache",
-    "enable_dynamic", "experimental", "explain", "export", "float", "float16", "float32", "float64",
-    "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "get_algo_parameters",
+    "RootMeanSquareDistance", "RowTensor", "RunContext", "STRICT", "ScopedValue", "SparseTensor", "Stream",
+    "StreamCtx", "StreamLimitCtx", "SummaryCollector", "SummaryLandscape", "SummaryRecord", "Symbol",
+    "SymbolTree", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy", "TrainFaultTolerance", "Type", "UntypedStorage", "ZoosporeWarning", "_no_grad",
+    "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_", "boost", "build_searched_strategy",
+    "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common", "communication",
+    "communication_stream", "compile_count", "complex128", "complex64", "connect_network_with_dataset",
+    "constexpr", "context", "current_stream", "data_sink", "dataset", "default_generator", "default_stream",
+    "device_context", "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
+    "empty_cache", "enable_dynamic", "experimental", "explain", "export", "float", "float16", "float32",
+    "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "frombuffer", "get_algo_parameters",
     "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
-    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context", "get_py_obj_dtype",
-    "get_rng_state", "get_seed", "grad", "hal", "half", "hifloat8", "initial_seed", "install", "int", "int16",
-    "int32", "int64", "int8", "int_", "intc", "intp", "is_tensor", "jacfwd", "jacrev", "jit", "jit_class",
-    "jvp", "launch_blocking", "lazy_inline", "list_", "load", "load_checkpoint", "load_checkpoint_async",
-    "load_distributed_checkpoint", "load_mindir", "load_obf_params_into_net", "load_param_into_net",
-    "load_segmented_checkpoints", "log",
-    "long", "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_replay",
+    "get_device_limit", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context",
+    "get_py_obj_dtype", "get_rng_state", "get_seed", "get_stream_limit", "grad", "graph", "hal", "half",
+    "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp",
+    "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_",
+    "load", "load_checkpoint", "load_checkpoint_async", "load_distributed_checkpoint", "load_mindir",
+    "load_obf_params_into_net", "load_param_into_net", "load_segmented_checkpoints", "log", "long",
+    "manual_seed", "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_replay",
     "memory_reserved", "memory_stats", "memory_summary", "merge_pipeline_strategys", "merge_sliced_parameter",
-    "mindrecord", "mint", "ms_function", "ms_memory_recycle",
-    "multiprocessing", "mutable", "names", "nn", "no_inline", "number",
-    "numpy", "obfuscate_ckpt", "onnx", "ops", "parallel", "parameter_broadcast", "profiler",
-    "pytype_to_dtype", "qint4x2",
-    "rank_list_for_transform", "rearrange_inputs", "recompute", "reset_algo_parameters",
-    "reset_auto_parallel_context", "reset_max_memory_allocated", "reset_max_memory_reserved",
-    "reset_peak_memory_stats", "reset_ps_context", "reshard", "restore_group_info_list", "rewrite",
-    "run_check",
-    "runtime", "safeguard", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "seed",
-    "set_algo_parameters",
-    "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream", "set_deterministic",
-    "set_device", "set_dump", "set_kernel_launch_capture", "set_kernel_launch_group", "set_memory",
-    "set_ps_context",
-    "set_recursion_limit", "set_rng_state", "set_seed", "shard", "short", "single", "string", "synchronize",
+    "mindrecord", "mint", "ms_function", "ms_memory_recycle", "multiprocessing", "mutable", "names", "nn",
+    "no_inline", "number", "numpy", "obfuscate_ckpt", "onnx", "ops", "parallel", "parameter_broadcast",
+    "profiler", "pytype_to_dtype", "qint4x2", "rank_list_for_transform", "rearrange_inputs", "recompute",
+    "register_saved_tensors_hooks", "reset_algo_parameters", "reset_auto_parallel_context",
+    "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats", "reset_ps_context",
+    "reset_stream_limit", "reshard", "restore_group_info_list", "rewrite", "run_check", "runtime",
+    "safeguard", "safetensors_to_ckpt", "save_checkpoint", "save_mindir", "saved_tensors_hooks", "seed",
+    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_cur_stream",
+    "set_deterministic", "set_device", "set_device_limit", "set_dump", "set_kernel_launch_capture",
+    "set_kernel_launch_group", "set_memory", "set_ps_context", "set_recursion_limit", "set_rng_state",
+    "set_seed", "set_stream_limit", "shard", "short", "single", "string", "swap_tensors", "synchronize",
     "tensor", "tensor_type", "tools", "train", "transform_checkpoint_by_rank", "transform_checkpoints",
-    "tuple_",
-    "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp",
+    "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8", "uintc", "uintp",
     "unified_safetensors", "use_mem_pool", "ushort", "utils", "value_and_grad", "vjp", "vmap",
 ]
 # fmt: on

@@ -198,3 +198,8 @@ def test_the_layers_of_a_stack_start_alike_and_train_apart():
 def test_misuse(call, error):
     with pytest.raises(error, match=r"^For '"):
         call()
+
+
+def test_cosine_embedding_loss_broadcasts_its_inputs():
+    rows, one = ms.Tensor([[1.0, 0], [3, 4]]), ms.Tensor([[1.0, 0]])
+    assert_close(mint.nn.CosineEmbeddingLoss(0.5, "none")(rows, one, ms.Tensor([1, -1])), [0, 0.1])

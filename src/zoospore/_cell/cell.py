@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
+from zoospore._cell import surroundings
 from zoospore._cell.calls import call_with_backward_hooks, call_with_bprop
 from zoospore._cell.phases import MODES, Phases
+from zoospore._cell.placement import CellPlacement
 from zoospore._cell.precision import call_in_precision, cast_floats
-from zoospore._cell.state import CellState, Hook
+from zoospore._cell.state import Hook
 from zoospore._core import checks, dtypes, infer_boost, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
 from zoospore._distributed.layouts import Split, split_of
-from zoospore._eager.autodiff.recompute import recompute
+from zoospore._eager.autodiff.recompute import Contexts, contexts_in_use, recomputed
 from zoospore._eager.autodiff.replay import remembered_call
 from zoospore._eager.operators.comm.sharding import Strategy, checked
 from zoospore._eager.tensor.tensor import Tensor
@@ -28,7 +30,7 @@ _PRECISIONS = {"fp16": dtypes.float16, "fp32": dtypes.float32, "bf16": dtypes.bf
 _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", "recompute_slice_activation")
 
 
-class Cell(CellState):
+class Cell(CellPlacement):
     """The base of layers and networks. Define `construct`, and call the Cell.
 
     A Cell starts in evaluation mode. In GRAPH_MODE the outermost call is compiled.
@@ -51,6 +53,7 @@ class Cell(CellState):
     pipeline_segment: int | None = None
     jit_config_dict: Mapping[str, Any] = {}
     _recomputed = False
+    _recompute_contexts: Contexts | None = None
     _declared_inputs: tuple[Any, ...] | None = None
     #: A subclass may define `bprop(self, *inputs, out, dout)` as its gradient.
     bprop: Callable[..., Any] | None = None
@@ -143,10 +146,14 @@ class Cell(CellState):
 
     @staging.forwarding
     def _compute(self, /, *args: Any, **kwargs: Any) -> Any:
-        construct = self._construct_in_precision
+        construct: Hook = self._construct_in_precision
+        for surround, _ in self._hooks_of("around"):
+            construct = partial(surround, self, construct)
         if self.bprop is not None:
             return call_with_bprop(self, construct, args, kwargs)
-        return recompute(construct, *args, **kwargs) if self._recomputed else construct(*args, **kwargs)
+        if self._recomputed:
+            return recomputed(construct, args, kwargs, self._recompute_contexts)
+        return construct(*args, **kwargs)
 
     @staging.forwarding
     def _run_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -168,13 +175,43 @@ class Cell(CellState):
             output = output if replaced is None else replaced
         return output
 
-    def register_forward_pre_hook(self, hook_fn: Hook, with_kwargs: bool = False) -> HookHandle:
+    def register_forward_pre_hook(
+        self, hook_fn: Hook, with_kwargs: bool = False, *, prepend: bool = False
+    ) -> HookHandle:
         """Calls `hook_fn(cell, args)` before `construct`; a result other than None replaces the arguments."""
-        return self._register("forward_pre", hook_fn, with_kwargs)
+        return self._register("forward_pre", hook_fn, with_kwargs, prepend)
 
-    def register_forward_hook(self, hook_fn: Hook, with_kwargs: bool = False) -> HookHandle:
-        """Calls `hook_fn(cell, args, output)` after `construct`; what it returns replaces the output."""
-        return self._register("forward", hook_fn, with_kwargs)
+    def register_forward_hook(
+        self, hook_fn: Hook, with_kwargs: bool = False, *, prepend: bool = False, always_call: bool = False
+    ) -> HookHandle:
+        """Calls `hook_fn(cell, args, output)` after `construct`; what it returns replaces the output.
+
+        With `always_call` it is also called if `construct` raises, with None for the output.
+        """
+        handles = [self._register("forward", hook_fn, with_kwargs, prepend)]
+        if always_call:
+            on_failure = partial(surroundings.with_hook_on_failure, hook_fn, with_kwargs)
+            handles.append(self._register("around", on_failure, prepend=prepend))
+
+        def remove() -> None:
+            for handle in handles:
+                handle.remove()
+
+        return HookHandle(remove)
+
+    def register_parameter_forward_hook(
+        self, hook: surroundings.ParameterHook | Sequence[Mapping[str, object]]
+    ) -> None:
+        """Makes `construct` see `hook(parameter)` for each Parameter, with the gradient through it.
+
+        A list of dicts with "params" and "hook" gives hooks to chosen Parameters.
+        """
+        hooks = hook if callable(hook) else surroundings.parameter_hooks(hook)
+        self._register("around", partial(surroundings.with_parameter_hooks, hooks))
+
+    def register_saved_tensors_hooks(self, pack_hook: Hook, unpack_hook: Hook) -> None:
+        """Runs `construct` under `saved_tensors_hooks`."""
+        self._register("around", partial(surroundings.with_saving_hooks, (pack_hook, unpack_hook)))
 
     def register_backward_pre_hook(self, hook_fn: Hook) -> HookHandle:
         """Calls `hook_fn(cell, output_gradients)`; a result other than None replaces them."""
@@ -188,11 +225,20 @@ class Cell(CellState):
         """
         return self._register("backward", hook_fn)
 
-    def recompute(self, **kwargs: Any) -> None:
+    def recompute(
+        self,
+        *,
+        use_reentrant: bool = True,
+        output_recompute: bool = False,
+        early_stop: bool = True,
+        context_fn: Contexts | None = None,
+        **kwargs: Any,
+    ) -> None:
         """Keeps only this Cell's inputs for the backward pass, which computes the rest again."""
         if unknown := set(kwargs).difference(_RECOMPUTE_OPTIONS):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         self._recomputed = True
+        self._recompute_contexts = contexts_in_use(context_fn, use_reentrant, output_recompute)
 
     @property
     def _has_config_recompute(self) -> bool:

@@ -32,11 +32,13 @@ class CellState(CellTree):
     #: Whether each buffer is persistent, by name. The tensor itself is an ordinary attribute.
     _buffer_names: dict[str, bool] = {}  # noqa: RUF012
 
-    def _register(self, kind: str, hook: Hook, with_kwargs: bool = False) -> HookHandle:
+    def _register(
+        self, kind: str, hook: Hook, with_kwargs: bool = False, prepend: bool = False
+    ) -> HookHandle:
         if not callable(hook):
             raise TypeError(f"A hook must be callable, but got {hook!r}.")
         entry = kind, hook, with_kwargs
-        self._hooks += (entry,)
+        self._hooks = (entry, *self._hooks) if prepend else (*self._hooks, entry)
         return HookHandle(lambda: setattr(self, "_hooks", tuple(e for e in self._hooks if e is not entry)))
 
     def _hooks_of(self, kind: str) -> list[tuple[Hook, bool]]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 
+from zoospore._core import staging
 from zoospore._core.notices import warn_once
 
 _TARGETS = ("CPU", "GPU", "Ascend", "Davinci")
@@ -25,7 +26,7 @@ def current() -> torch.device:
 
 
 def target_of(device: torch.device) -> str:
-    return "GPU" if device.type == "cuda" else "CPU"
+    return {"cuda": "GPU", "meta": "meta"}.get(device.type, "CPU")
 
 
 def resolve(device_target: str, device_id: int | None = None) -> torch.device:
@@ -62,3 +63,32 @@ def asked_target() -> str:
 def get_current_device() -> DeviceInfo:
     """The kind of device really in use, and the id that was asked for."""
     return DeviceInfo(target_of(_current), _current_id)
+
+
+def named(name: str) -> torch.device:
+    """The device for "CPU", "GPU:1" and the like. On "meta" a tensor has no values."""
+    target, _, index = name.partition(":")
+    return torch.device("meta") if target == "meta" else resolve(target, int(index) if index else None)
+
+
+class DeviceCtx:
+    """A `with` block in which tensors are created on another device, which may be "meta"."""
+
+    def __init__(self, name: str, device_id: int | None = None) -> None:
+        self.name, self.device_id = name, device_id
+        self._outer: list[tuple[torch.device, int, str]] = []
+
+    def __enter__(self) -> "DeviceCtx":
+        global _current
+        staging.eager_only("the device is changed")
+        outer = _current, _current_id, _asked_target
+        if self.name == "meta":
+            _current = torch.device("meta")
+        else:
+            set_device(self.name, self.device_id)
+        self._outer.append(outer)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        global _current, _current_id, _asked_target
+        _current, _current_id, _asked_target = self._outer.pop()

@@ -64,7 +64,9 @@ class Stream(Holder):
 
     def follow_device(self) -> None:
         """Moves the state to the current device. That waits for a draw, since a rank learns its GPU late."""
-        if (state := PAYLOAD_SLOT.__get__(self)).device != devices.current():
+        if (
+            state := PAYLOAD_SLOT.__get__(self)
+        ).device != devices.current() and devices.current().type != "meta":
             with without_dispatch_modes():
                 PAYLOAD_SLOT.__set__(self, state.to(devices.current()))
 
@@ -87,6 +89,8 @@ class Stream(Holder):
 
     def draw(self, kind: str, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
         """Independent samples of one of `samplers.FORMULAS`."""
+        if devices.current().type == "meta":
+            return torch.empty(shape, dtype=dtype, device="meta")
         return samplers.sample(self.next_key(), kind, shape, dtype, ())
 
     def draw_each(self, kind: str, parameters: torch.Tensor) -> torch.Tensor:

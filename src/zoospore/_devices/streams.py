@@ -20,6 +20,11 @@ def _expect(operator: str, value: Any, kind: type) -> Any:
     return value
 
 
+def checked_stream(operator: str, value: object) -> Stream:
+    stream: Stream = _expect(operator, value, Stream)
+    return stream
+
+
 class Event:
     """A point in a stream's work."""
 

@@ -1,8 +1,10 @@
 """Settings for speed. Those that tune MindSpore's own run time or Ascend are checked and change nothing."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -38,13 +40,26 @@ def set_cpu_affinity(
     enable_affinity: bool,
     affinity_cpu_list: Sequence[str] | None = None,
     module_to_cpu_dict: Mapping[str, Sequence[int]] | None = None,
+    bind_file: str | None = None,
 ) -> None:
-    """Binds this process to the listed cores, by default to its partition among the ranks of the machine."""
+    """Binds this process to the listed cores, by default to its partition among the ranks of the machine.
+
+    A `bind_file` lists each rank's cores in JSON, under "bind_cpu" and "device0", "device1" and so on.
+    """
     if not _flag("set_cpu_affinity", enable_affinity) or not hasattr(os, "sched_setaffinity"):
         return
     allowed, place = sorted(os.sched_getaffinity(0)), launched_place()
     count = max(1, len(allowed) // place.local_size)
     cores = allowed[place.local_rank * count % len(allowed) :][:count]
+    if bind_file is not None:
+        listed = json.loads(Path(bind_file).read_text(encoding="utf-8")).get("bind_cpu", {})
+        spans = [
+            span
+            for text in listed.get(f"device{place.local_rank}", {}).values()
+            for span in str(text).split(",")
+        ]
+        if not (affinity_cpu_list := [span if "-" in span else f"{span}-{span}" for span in spans]):
+            return
     if affinity_cpu_list:
         cores = [core for span in affinity_cpu_list for core in _cores(span) if core in allowed]
     if not cores:

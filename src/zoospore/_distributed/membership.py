@@ -83,6 +83,8 @@ def init_process_group(
     store: TCPStore | None = None,
     pg_options: Any = None,
     device_id: Any = None,
+    *,
+    group_name: str = "",
 ) -> None:
     """Joins the job. Whatever `backend` says, CPU tensors travel by gloo and GPU tensors by NCCL."""
     name = "init_process_group"

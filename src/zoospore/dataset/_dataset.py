@@ -12,10 +12,10 @@ from zoospore.dataset import _serializing, _settings
 from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
 from zoospore.dataset._engine.step import Step
+from zoospore.dataset._passing import PassingRows
 from zoospore.dataset._randomness import Seed
 from zoospore.dataset._recording import recorded
 from zoospore.dataset._samplers import Sampler
-from zoospore.dataset._stream import Stream
 
 _D = TypeVar("_D", bound="Dataset")
 
@@ -43,7 +43,7 @@ def _datasets(operator: str, datasets: Any) -> list[Dataset]:
     return _listed(datasets)
 
 
-class Dataset(Stream):
+class Dataset(PassingRows):
     """A lazy stream of rows. Each method gives a new dataset and leaves this one as it is."""
 
     def __init__(

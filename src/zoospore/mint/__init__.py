@@ -50,14 +50,14 @@ from zoospore._eager.operators.math.special import erfc, erfinv, sinc
 from zoospore._eager.operators.math.statistics import kthvalue
 from zoospore._eager.operators.random.variates import bernoulli_ext as bernoulli
 from zoospore.mint import distributed, linalg, nn, optim, special
-from zoospore.mint._spellings.activations import softmax
+from zoospore.mint._spellings.activations import npu_gelu, softmax
 from zoospore.mint._spellings.arrays import (
     cat, cat as concat, empty_like, flatten, full, index_select, item, meshgrid, narrow, ones,
     repeat_interleave, split, squeeze, stack, zeros,
 )
 from zoospore.mint._spellings.elementwise import sqrt, where
-from zoospore.mint._spellings.images import conv2d
-from zoospore.mint._spellings.linalg import baddbmm
+from zoospore.mint._spellings.images import conv2d, conv_tbc
+from zoospore.mint._spellings.linalg import addr_, baddbmm, vdot
 from zoospore.mint._spellings.reductions import (
     all, amax, amin, any, cdist, count_nonzero, cummax, cummin, cumsum, mean, median, nansum, norm, prod, std,
     std_mean, var, var_mean,
@@ -71,12 +71,14 @@ from zoospore.ops._spellings.elementwise import arcsin, isnan_ext as isnan
 from zoospore.ops._spellings.reductions import diff_ext as diff
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "addbmm", "addcdiv", "addcmul", "addmm", "addmv", "all", "allclose",
+    "abs", "acos", "acosh", "add", "addbmm", "addcdiv", "addcmul", "addmm", "addmv", "addr_", "all",
+    "allclose",
     "amax", "amin", "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
     "argmax", "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "batch_norm_elemt",
     "batch_norm_gather_stats_with_counts", "batch_norm_stats", "bernoulli", "bincount", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "broadcast_to", "cat", "cdist", "ceil", "chunk",
-    "clamp", "clip", "clone", "concat", "conv2d", "cos", "cosh", "count_nonzero", "cross", "cummax", "cummin",
+    "clamp", "clip", "clone", "concat", "conv2d", "conv_tbc", "cos", "cosh", "count_nonzero", "cross",
+    "cummax", "cummin",
     "cumprod", "cumsum", "diag", "diff", "distributed", "div", "divide", "dot", "dstack", "einsum", "empty",
     "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten",
     "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "full", "full_like", "gather", "gcd",
@@ -86,12 +88,13 @@ __all__ = [
     "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lt", "masked_select", "matmul",
     "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mul", "multinomial", "mv",
     "nan_to_num", "nansum", "narrow", "ne", "neg", "negative", "nn", "nonzero", "norm", "normal", "not_equal",
-    "ones", "ones_like", "optim", "outer", "permute", "polar", "pow", "prod", "rand", "rand_like", "randint",
+    "npu_gelu", "ones", "ones_like", "optim", "outer", "permute", "polar", "pow", "prod", "rand", "rand_like",
+    "randint",
     "randint_like", "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "remainder",
     "repeat_interleave", "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted",
     "select", "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "special", "split", "sqrt",
     "square", "squeeze", "stack", "std", "std_mean", "sub", "sum", "swapaxes", "t", "take", "tan", "tanh",
     "tile", "topk", "trace", "transpose", "triangular_solve", "tril", "triu", "trunc", "unbind", "unique",
-    "unique_consecutive", "unsqueeze", "var", "var_mean", "where", "xlogy", "zeros", "zeros_like",
+    "unique_consecutive", "unsqueeze", "var", "var_mean", "vdot", "where", "xlogy", "zeros", "zeros_like",
 ]
 # fmt: on

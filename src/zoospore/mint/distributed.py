@@ -13,7 +13,7 @@ from zoospore.ops._spellings.in_place_collectives import (
 from zoospore.ops._spellings.process_groups import (
     all_gather_object, broadcast_object_list, destroy_process_group, gather_object, get_backend,
     get_global_rank, get_group_rank, get_process_group_ranks, get_rank, get_world_size, new_group,
-    scatter_object_list,
+    recv_object_list, scatter_object_list, send_object_list,
 )
 
 __all__ = [
@@ -22,7 +22,8 @@ __all__ = [
     "batch_isend_irecv", "broadcast", "broadcast_object_list", "destroy_process_group", "gather",
     "gather_object", "get_backend", "get_global_rank", "get_group_rank", "get_process_group_ranks",
     "get_rank", "get_world_size", "init_process_group", "irecv", "is_available", "is_initialized", "isend",
-    "new_group", "recv", "reduce", "reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_tensor_uneven",
-    "scatter", "scatter_object_list", "send",
+    "new_group", "recv", "recv_object_list", "reduce", "reduce_scatter", "reduce_scatter_tensor",
+    "reduce_scatter_tensor_uneven",
+    "scatter", "scatter_object_list", "send", "send_object_list",
 ]
 # fmt: on

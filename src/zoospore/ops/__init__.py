@@ -158,6 +158,9 @@ from zoospore._eager.operators.math.representation import (
 )
 from zoospore._eager.operators.nn.resizing import interpolate, interpolate as upsample
 from zoospore._eager.operators.nn.routing import moe_init_routing_v2, moe_token_permute, moe_token_unpermute
+from zoospore._eager.operators.nn.sparse_attention import (
+    lightning_indexer, nsa_compress, nsa_compress_attention, nsa_select_attention, sparse_flash_attention,
+)
 from zoospore._eager.operators.random.sampling import (
     dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax, rand, rand_like, randint, randint_like, randn,
     randn_like, rrelu, standard_normal,
@@ -390,7 +393,7 @@ from zoospore.ops._spellings.linalg import baddbmm, bmm, mv
 from zoospore.ops._spellings.process_groups import (
     all_gather_object, broadcast_object_list, destroy_process_group, gather_object, get_backend,
     get_global_rank, get_group_rank, get_process_group_ranks, get_rank, get_world_size, new_group,
-    scatter_object_list,
+    recv_object_list, scatter_object_list, send_object_list,
 )
 from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum
 from zoospore.ops._spellings.sparse import (
@@ -405,8 +408,8 @@ from zoospore.ops._spellings.sparse import (
 )
 from zoospore.ops._spellings.switchable_collectives import (
     all_gather, all_gather_into_tensor, all_gather_into_tensor_uneven, all_reduce, all_to_all,
-    all_to_all_single, all_to_all_v_c, broadcast, irecv, recv, reduce, reduce_scatter, reduce_scatter_tensor,
-    reduce_scatter_tensor_uneven, set_comm_ops_inplace,
+    all_to_all_single, all_to_all_v_c, broadcast, gather_into_tensor, irecv, recv, reduce, reduce_scatter,
+    reduce_scatter_tensor, reduce_scatter_tensor_uneven, scatter_tensor, set_comm_ops_inplace,
 )
 from zoospore.ops._utilities import (
     depend, dtype, is_complex, is_floating_point, is_sequence_shape_unknown, is_sequence_value_unknown,
@@ -548,7 +551,8 @@ __all__ = [
     "flipud", "float_power", "float_power_ext", "floor", "floor_div", "floor_divide", "floor_mod", "floordiv",
     "floormod", "fmax", "fmin", "fmod", "fold", "frac", "fractional_max_pool2d", "fractional_max_pool3d",
     "full", "full_like", "fused_infer_attention_score", "gamma", "gather", "gather_d", "gather_elements",
-    "gather_nd", "gather_object", "gaussian_nll_loss", "gcd", "ge", "gelu", "geqrf", "ger", "get_backend",
+    "gather_into_tensor", "gather_nd", "gather_object", "gaussian_nll_loss", "gcd", "ge", "gelu", "geqrf",
+    "ger", "get_backend",
     "get_global_rank", "get_grad", "get_group_rank", "get_process_group_ranks", "get_rank", "get_vm_impl_fn",
     "get_world_size", "glu", "grad", "greater", "greater_equal", "grid_sample", "group_norm", "gt",
     "gumbel_softmax", "hamming_window", "hann_window", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
@@ -561,7 +565,8 @@ __all__ = [
     "is_sequence_shape_unknown", "is_sequence_value_unknown", "is_tensor", "isclose", "isconstant", "isend",
     "isfinite", "isinf", "isnan", "isnan_ext", "isneginf", "isposinf", "isreal", "jacfwd", "jacrev", "jet",
     "jvp", "kaiser_window", "kernel", "kl_div", "kron", "l1_loss", "laplace", "layer_norm", "lcm", "ldexp",
-    "le", "leaky_relu", "lerp", "less", "less_equal", "lgamma", "linearize", "linspace", "log", "log10",
+    "le", "leaky_relu", "lerp", "less", "less_equal", "lgamma", "lightning_indexer", "linearize", "linspace",
+    "log", "log10",
     "log1p", "log2", "log_matrix_determinant", "log_softmax", "log_uniform_candidate_sampler", "logaddexp",
     "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
     "logit", "logsigmoid", "logspace", "logsumexp", "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt",
@@ -577,13 +582,15 @@ __all__ = [
     "multilabel_soft_margin_loss", "multinomial", "multinomial_with_replacement", "multiply", "mv",
     "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg",
     "negative", "new_group", "nextafter", "nll_loss", "nonzero", "norm", "normal", "normal_", "not_equal",
-    "numel", "one_hot", "ones", "ones_like", "op_info_register", "orgqr", "ormqr", "outer", "pad", "padding",
+    "nsa_compress", "nsa_compress_attention", "nsa_select_attention", "numel", "one_hot", "ones", "ones_like",
+    "op_info_register", "orgqr", "ormqr", "outer", "pad", "padding",
     "partial", "pdist", "permute", "pinv", "pixel_shuffle", "pixel_unshuffle", "poisson", "polar",
     "polygamma", "population_count", "positive", "pow", "pows", "prelu", "prim_arg_register",
     "prim_attr_register", "print_", "prod", "prompt_flash_attention", "put_", "qr", "quantile", "rad2deg",
     "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_", "random_categorical",
     "random_gamma", "random_poisson", "randperm", "range", "rank", "ravel", "real", "reciprocal", "recv",
-    "reduce", "reduce_max", "reduce_mean", "reduce_min", "reduce_scatter", "reduce_scatter_tensor",
+    "recv_object_list", "reduce", "reduce_max", "reduce_mean", "reduce_min", "reduce_scatter",
+    "reduce_scatter_tensor",
     "reduce_scatter_tensor_uneven", "reduce_sum", "relu", "relu6", "remainder", "renorm", "repeat_elements",
     "repeat_interleave", "reshape", "reshape_", "reshard", "reverse", "reverse_sequence", "rfft", "rfft2",
     "rfftfreq", "rfftn", "ring_attention_update", "rms_norm", "roll", "rot90", "rotary_position_embedding",
@@ -591,12 +598,15 @@ __all__ = [
     "row_tensor_get_indices", "row_tensor_get_values", "rrelu", "rsqrt", "scalar_cast", "scalar_to_array",
     "scalar_to_tensor", "scatter", "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul",
     "scatter_nd", "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
-    "scatter_nd_sub", "scatter_nd_update", "scatter_object_list", "scatter_sub", "scatter_update",
-    "searchsorted", "select", "select_scatter", "selu", "send", "sequence_mask", "set_comm_ops_inplace",
+    "scatter_nd_sub", "scatter_nd_update", "scatter_object_list", "scatter_sub", "scatter_tensor",
+    "scatter_update",
+    "searchsorted", "select", "select_scatter", "selu", "send", "send_object_list", "sequence_mask",
+    "set_comm_ops_inplace",
     "sgn", "shape", "shape_", "shape_mul", "shuffle", "sigmoid", "sign", "signbit", "silu", "sin", "sinc",
     "sinh", "size", "slice", "slice_scatter", "slogdet", "smooth_l1_loss", "soft_margin_loss", "soft_shrink",
     "softmax", "softmin", "softplus", "softshrink", "softsign", "sort", "space_to_batch_nd",
-    "sparse_segment_mean", "speed_fusion_attention", "split", "sqrt", "square", "squeeze", "stack",
+    "sparse_flash_attention", "sparse_segment_mean", "speed_fusion_attention", "split", "sqrt", "square",
+    "squeeze", "stack",
     "standard_laplace", "standard_normal", "std", "std_mean", "stft", "stop_gradient", "stop_gradient_",
     "strided_slice", "sub", "subtract", "sum", "svd", "swapaxes", "swapdims", "swiglu", "t", "take", "tan",
     "tanh", "tanh_", "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1",

@@ -62,12 +62,14 @@ def grad(
     weights: Weights = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """A function that gives the gradient of the sum of `fn`'s outputs, by inputs, weights or both.
 
     With `has_aux` only the first output counts, and the others are returned after the gradients.
+    With `sens_param` the gradient of the outputs is the last argument, or the keyword `sens`.
     """
-    return _gradient(fn, grad_position, weights, has_aux, return_ids, False)
+    return _gradient(fn, grad_position, weights, has_aux, return_ids, False, sens_param)
 
 
 def value_and_grad(
@@ -76,9 +78,10 @@ def value_and_grad(
     weights: Weights = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """Like `grad`, but the function gives `(outputs, gradients)`."""
-    return _gradient(fn, grad_position, weights, has_aux, return_ids, True)
+    return _gradient(fn, grad_position, weights, has_aux, return_ids, True, sens_param)
 
 
 class GradOperation:

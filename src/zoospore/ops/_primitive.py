@@ -90,13 +90,19 @@ class Primitive:
 
 
 @staging.opaque
-def _built_in(name: str, attributes: dict[str, Any]) -> Primitive:
+def built_in_class(name: str) -> type[Primitive]:
     if name not in _BUILT_IN:
         # A private operator is defined when it is first asked for.
         getattr(sys.modules["zoospore.ops.operations"], name, None)
     kind = _BUILT_IN.get(name)
     if kind is None or kind.__call__ is Primitive.__call__:
         raise NotImplementedError(f"There is no built-in operator {name!r}. Define __call__ for it.")
+    return kind
+
+
+@staging.opaque
+def _built_in(name: str, attributes: dict[str, Any]) -> Primitive:
+    kind = built_in_class(name)
     known = inspect.signature(kind).parameters
     return kind(**{key: value for key, value in attributes.items() if key in known})
 

@@ -262,6 +262,28 @@ def check_groups():
         communication.destroy_group("pair")
 
 
+def check_whole_tensors_to_and_from_one_rank():
+    whole, part = ops.zeros((SIZE, *MINE.shape)), ops.zeros(MINE.shape)
+    ops.gather_into_tensor(whole, Tensor(MINE), LAST)
+    close(whole, ALL * (RANK == LAST))
+    ops.scatter_tensor(part, whole if RANK == LAST else Tensor([0.0]), LAST)
+    close(part, MINE)
+
+
+def check_objects_and_rows_from_one_rank_to_another():
+    rows, items = ms.dataset.NumpySlicesDataset(([RANK, 7], [0.5, 1.5]), shuffle=False), [None, None]
+    if RANK == 1:
+        dist.send_object_list([{"a": 1}, "b"], 0)
+        for _ in range(3):
+            rows.send(dst=0)
+        rows.send(Tensor([5]), [0])
+    elif RANK == 0:
+        assert dist.recv_object_list(items, 1) == 0 and items == [{"a": 1}, "b"]
+        received = [*rows.recv([0, 1]), rows.recv(1), rows.recv(1)]
+        assert [[x.item() for x in row] for row in received] == [[0, 0.5], [1, 0.5], [7, 1.5], [1, 0.5]]
+        close(rows.recv(1), [5])
+
+
 def check_a_failed_graph_is_not_run_again():
     @ms.jit
     def checked(x):

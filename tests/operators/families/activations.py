@@ -95,7 +95,7 @@ RECORDS = [
     unary("ops.Softplus", softplus),
     with_settings(f"ops.softplus {F}.softplus", softplus, 2, 1),
     unary(f"ops.gelu {F}.gelu", lambda x: x * special.ndtr(x)),
-    unary(f"{F}.gelu ops.gelu", tanh_gelu, call=lambda op, x: op(x, approximate="tanh")),
+    unary(f"{F}.gelu ops.gelu mint.npu_gelu", tanh_gelu, call=lambda op, x: op(x, approximate="tanh")),
     unary("ops.GeLU ops.Gelu", tanh_gelu),
     unary("ops.fast_gelu ops.FastGeLU ops.FastGelu", lambda x: x * special.expit(1.702 * x)),
     gated(f"ops.glu {F}.glu", lambda a, b: a * special.expit(b), misuse=(lambda op, x: op(x, 2), ValueError)),

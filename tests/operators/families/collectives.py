@@ -10,6 +10,6 @@ batch_isend_irecv broadcast broadcast_object_list destroy_process_group gather_o
 get_global_rank get_group_rank get_process_group_ranks get_rank get_world_size init_process_group irecv
 is_available is_initialized isend matmul_reduce_scatter new_group recv reduce reduce_scatter
 reduce_scatter_tensor reduce_scatter_tensor_uneven scatter_object_list send set_comm_ops_inplace
-Reshard reshard
+Reshard reshard gather_into_tensor recv_object_list scatter_tensor send_object_list
 """
 TESTED_ELSEWHERE = " ".join(f"ops.{name}" for name in _NAMES.split())

@@ -186,3 +186,12 @@ RECORDS = [
         attributes=((1, 1, 1, 2), (0, 0, 0, 0), (2, 2), (1, 1, 1, 1), "NCHW", 1, False),
     ),
 ]
+
+RECORDS += [
+    Op(
+        "mint.conv_tbc",
+        lambda x, w, b: convolved(x.transpose(1, 2, 0), w.T, b, pads=(1, 1)).transpose(2, 0, 1),
+        (real(4, 2, 3), real(2, 3, 2), real(2)),
+        lambda op, x, w, b: op(x, w, b, 1),
+    )
+]

@@ -393,3 +393,13 @@ FUNCTIONS = [
 ]
 
 RECORDS = [*PRODUCTS, *DECOMPOSITIONS, *SOLVERS, *FUNCTIONS]
+
+RECORDS += [
+    Op("mint.vdot", np.vdot, (real(4), real(4)), misuse=(lambda op, x, y: op(x, y[:2]), ValueError)),
+    Op(
+        "mint.addr_",
+        lambda x, u, v: 2 * x + 3 * np.outer(u, v),
+        (real(2, 3), real(2), real(3)),
+        lambda op, x, u, v: op(x * 1, u, v, 2, 3),
+    ),
+]

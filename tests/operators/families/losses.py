@@ -191,7 +191,7 @@ RECORDS = [
         lambda op, x1, x2, signs: op(x1, x2, signs.astype(x1.dtype), 0.5),
     ),
     Op(
-        "ops.cosine_embedding_loss",
+        "ops.cosine_embedding_loss mint.nn.functional.cosine_embedding_loss",
         cosine,
         (real(4, 3), real(4, 3), SIGNS),
         lambda op, *inputs: op(*inputs, -0.5, "none"),

@@ -13,6 +13,7 @@ TESTED_ELSEWHERE = """
     Tensor.get_bytes Tensor.convert_bytes_to_tensor
     Tensor.is_pinned Tensor.set_const_arg Tensor.const_arg Tensor.init Tensor.has_init Tensor.stride
     Tensor.strides Tensor.is_contiguous Tensor.device Tensor.bfloat16 Tensor.set_dtype Tensor.flush_from_cache
+    Tensor.delete_ Tensor.is_meta Tensor.is_shared Tensor.set_ Tensor.to_
 """
 
 

@@ -100,6 +100,7 @@ class Gradient:
         has_aux: bool,
         return_ids: bool,
         with_value: bool,
+        sens_param: bool = False,
     ) -> None:
         if grad_position is None and weights is None:
             raise ValueError("'grad_position' and 'weights' cannot both be None.")
@@ -108,12 +109,14 @@ class Gradient:
         self.fn, self.has_aux, self.return_ids, self.with_value = fn, has_aux, return_ids, with_value
         self.positions = () if grad_position is None else check_positions(grad_position)
         self.weights = None if weights is None else tuple(weight_list(weights))
-        self.one_weight = isinstance(weights, Tensor)
+        self.one_weight, self.sens_param = isinstance(weights, Tensor), sens_param
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        weights = self.weights or ()
+        weights, sens = self.weights or (), kwargs.pop("sens", None) if self.sens_param else None
+        if self.sens_param and sens is None:
+            args, sens = args[:-1], args[-1]
         outputs, by_position, of_weights = differentiate(
-            self.fn, args, kwargs, self.positions, weights, has_aux=self.has_aux
+            self.fn, args, kwargs, self.positions, weights, has_aux=self.has_aux, cotangents=sens
         )
         inputs = tuple(by_position.items() if self.return_ids else by_position.values())
         parts: list[Any] = [inputs[0] if len(inputs) == 1 else inputs] if self.positions else []

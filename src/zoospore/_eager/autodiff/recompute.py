@@ -1,8 +1,8 @@
 """`recompute` and `_no_grad`: two ways to keep less on the tape."""
 
 import functools
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -13,6 +13,9 @@ from zoospore._core.operator_log import OperatorLog
 
 _WORTH_TRIMMING_BYTES = 2**23
 _Note = TypeVar("_Note")
+_Context = AbstractContextManager[object]
+#: Gives a context for the forward pass, and one for its repetition.
+Contexts = Callable[[], tuple[_Context, _Context]]
 
 
 class _Ticket:
@@ -22,8 +25,8 @@ class _Ticket:
 class _Block(Generic[_Note]):
     """Forgets the tensors that a block saves, and makes them all again when the first is needed."""
 
-    def __init__(self, log: staging.Log[_Note]) -> None:
-        self._log, self._bytes = log, 0
+    def __init__(self, log: staging.Log[_Note], repeating: _Context) -> None:
+        self._log, self._repeating, self._bytes = log, repeating, 0
         self._notes: WeakKeyDictionary[_Ticket, _Note] = WeakKeyDictionary()
         self._remade: WeakKeyDictionary[_Ticket, torch.Tensor] = WeakKeyDictionary()
 
@@ -52,20 +55,49 @@ class _Block(Generic[_Note]):
         if ticket not in self._remade:
             self._release()
             missing = {each: note for each, note in self._notes.items() if each not in self._remade}
-            self._remade.update(zip(missing, self._log.remake(list(missing.values())), strict=True))
+            with self._repeating:
+                self._remade.update(zip(missing, self._log.remake(list(missing.values())), strict=True))
         return self._remade.pop(ticket)
 
 
-def recompute(block: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def recompute(
+    block: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool = True,
+    output_recompute: bool = False,
+    early_stop: bool = True,
+    context_fn: Contexts | None = None,
+    **kwargs: Any,
+) -> Any:
     """Calls `block`, but keeps only what it reads for the backward pass, which computes the rest again.
 
     The block's Python runs once. It is the tensor operators that are repeated, on the values that they had.
+    So the three flags, which choose among MindSpore's methods, only say whether `context_fn` counts.
     """
+    return recomputed(block, args, kwargs, contexts_in_use(context_fn, use_reentrant, output_recompute))
+
+
+def contexts_in_use(
+    context_fn: Contexts | None, use_reentrant: bool, output_recompute: bool
+) -> Contexts | None:
+    return context_fn if output_recompute or not use_reentrant else None
+
+
+def recomputed(
+    block: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    context_fn: Contexts | None,
+) -> object:
     call = functools.partial(staging.callee(block), *args, **kwargs)
-    if not tape.state.tape.recording:
-        return call()
-    tracer = staging.state.tracer
-    return _Block(OperatorLog()).run(call) if tracer is None else _Block(tracer.log()).run(call)
+    if context_fn is not None:
+        staging.eager_only("'recompute' is given a 'context_fn'")
+    forward, repeating = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
+    with forward:
+        if not tape.state.tape.recording:
+            return call()
+        tracer = staging.state.tracer
+        return _Block(OperatorLog() if tracer is None else tracer.log(), repeating).run(call)
 
 
 class _no_grad:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from zoospore._core import checks, dtypes, staging
+from zoospore._core import checks, devices, dtypes, staging
 from zoospore._core.conversion import MAX_RANK, to_payload
 from zoospore._core.holder import Holder, wrap
 
@@ -36,6 +36,8 @@ class Initializer:
         self._initialize(arr)
 
     def make(self, shape: tuple[int, ...], dtype: dtypes.Type) -> torch.Tensor:
+        if devices.current().type == "meta":
+            return torch.empty(shape, dtype=dtype._torch, device="meta")
         values: Array = np.zeros(shape, np.float32 if dtype is dtypes.bfloat16 else dtype._numpy)
         self(values)
         return to_payload(values, dtype._torch)

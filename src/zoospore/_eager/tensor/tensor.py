@@ -116,7 +116,7 @@ class Tensor(
             payload = creation.zeros([max(size, 0) for size in self._declared_shape], dtype)._data
         else:
             payload = creation.zeros(shape, dtype)._data
-        self._data = payload if device is None else payload.to(devices.resolve(device))
+        self._data = payload if device is None else payload.to(devices.named(device))
 
     @staticmethod
     def from_numpy(array: NDArray[Any]) -> Tensor:
@@ -297,9 +297,10 @@ def tensor(
     shape: Any = None,
     init: Initializer | None = None,
     const_arg: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """The same as `Tensor(...)`."""
-    return Tensor(input_data, dtype, shape, init, const_arg)
+    return Tensor(input_data, dtype, shape, init, const_arg, device)
 
 
 def is_tensor(obj: object) -> bool:

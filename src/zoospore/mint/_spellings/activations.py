@@ -69,3 +69,8 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 def softmax(input: Tensor, dim: int | None = None, dtype: Type | None = None) -> Tensor:
     """Exponentials that sum to one along `dim`, by default the last axis."""
     return activation.softmax(input, -1 if dim is None else dim, dtype=dtype)
+
+
+def npu_gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """`gelu`, by the name of Ascend's own kernel."""
+    return activation.gelu(input, approximate)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from zoospore._core import checks
+from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.nn import adaptive_pooling, convolution, pooling, resizing
 from zoospore._eager.operators.nn.adaptive_pooling import OutputSize
 from zoospore._eager.operators.nn.resizing import Factors
@@ -21,6 +23,15 @@ def conv1d(
     """Cross-correlation of sequences. `padding` is a number of cells, 'same' or 'valid'."""
     window = convolution.torch_style("conv1d", 1, stride, padding, dilation)
     return convolution.convolve(window, input, weight, bias, groups)
+
+
+def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tensor:
+    """`conv1d` of (time, batch, channel), with a weight of (width, input channel, output channel)."""
+    x, w = unwrap("conv_tbc", input), unwrap("conv_tbc", weight, "weight")
+    checks.rank("conv_tbc", x, 3)
+    checks.rank("conv_tbc", w, 3)
+    y = conv1d(wrap(x.permute(1, 2, 0)), wrap(w.permute(2, 1, 0)), bias, padding=pad)
+    return wrap(y._data.permute(2, 0, 1).contiguous())
 
 
 def conv2d(

@@ -1,8 +1,8 @@
 """Normalisation and losses whose arguments differ from those in `ops`."""
 
-from zoospore._core import autocast
-from zoospore._core.holder import unwrap
-from zoospore._eager.operators.nn import cross_entropies, losses, normalization
+from zoospore._core import autocast, checks
+from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.nn import cross_entropies, losses, margin_losses, normalization
 from zoospore._eager.tensor.tensor import Tensor
 
 
@@ -76,3 +76,14 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
 def smooth_l1_loss(input: Tensor, target: Tensor, reduction: str = "mean", beta: float = 1.0) -> Tensor:
     """The absolute error, rounded off by a parabola within `beta` of zero."""
     return losses.smooth_l1_loss(input, target, beta, reduction)
+
+
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """One minus the cosine where the target is 1, and its excess over `margin` where that is -1."""
+    name = "cosine_embedding_loss"
+    first, second = unwrap(name, input1, "input1"), unwrap(name, input2, "input2")
+    shape = checks.broadcast(name, first.shape, second.shape)
+    pair = wrap(first.expand(shape)), wrap(second.expand(shape))
+    return margin_losses.cosine_embedding_loss(*pair, target, margin, reduction)

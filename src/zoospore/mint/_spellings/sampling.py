@@ -13,30 +13,46 @@ from zoospore._eager.operators.random import choices, sampling, variates
 from zoospore._eager.tensor.tensor import Tensor
 
 
-def rand(*size: Any, generator: Generator | None = None, dtype: Type | None = None) -> Tensor:
+def _on(device: str | None, drawn: Tensor) -> Tensor:
+    return drawn if device is None else drawn.to(device)
+
+
+def rand(
+    *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
+) -> Tensor:
     """Uniform in [0, 1)."""
-    return sampling.rand(*size, dtype=dtype, seed=stream_of(generator))
+    return _on(device, sampling.rand(*size, dtype=dtype, seed=stream_of(generator)))
 
 
-def randn(*size: Any, generator: Generator | None = None, dtype: Type | None = None) -> Tensor:
+def randn(
+    *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
+) -> Tensor:
     """Standard normal."""
-    return sampling.randn(*size, dtype=dtype, seed=stream_of(generator))
+    return _on(device, sampling.randn(*size, dtype=dtype, seed=stream_of(generator)))
 
 
-def rand_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+def rand_like(input: Tensor, *, dtype: Type | None = None, device: str | None = None) -> Tensor:
     """Uniform in [0, 1), in the shape and by default the dtype of `input`."""
-    return sampling.rand_like(input, dtype=dtype)
+    return _on(device, sampling.rand_like(input, dtype=dtype))
 
 
-def randn_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
+def randn_like(input: Tensor, *, dtype: Type | None = None, device: str | None = None) -> Tensor:
     """Standard normal, in the shape and by default the dtype of `input`."""
     x = unwrap("randn_like", input)
-    return wrap(sampling.floats("randn_like", "normal", x.shape, torch_dtype(dtype, x.dtype), None))
+    return _on(
+        device, wrap(sampling.floats("randn_like", "normal", x.shape, torch_dtype(dtype, x.dtype), None))
+    )
 
 
 @overload
 def randint(
-    high: int, size: Any, /, *, generator: Generator | None = None, dtype: Type | None = None
+    high: int,
+    size: Any,
+    /,
+    *,
+    generator: Generator | None = None,
+    dtype: Type | None = None,
+    device: str | None = None,
 ) -> Tensor: ...
 @overload
 def randint(
@@ -46,6 +62,7 @@ def randint(
     *,
     generator: Generator | None = None,
     dtype: Type | None = None,
+    device: str | None = None,
 ) -> Tensor: ...
 def randint(
     low: Any = 0,
@@ -54,27 +71,42 @@ def randint(
     *,
     generator: Generator | None = None,
     dtype: Type | None = None,
+    device: str | None = None,
 ) -> Tensor:
     """Uniform integers in `[low, high)`, int64 by default. `low` may be left out."""
     if size is None:
         low, high, size = 0, low, high
     elif high is None:
         low, high = 0, low
-    return wrap(
-        sampling.integers("randint", low, high, size, torch_dtype(dtype, torch.int64), stream_of(generator))
+    return _on(
+        device,
+        wrap(
+            sampling.integers(
+                "randint", low, high, size, torch_dtype(dtype, torch.int64), stream_of(generator)
+            )
+        ),
     )
 
 
 @overload
-def randint_like(input: Tensor, high: int, /, *, dtype: Type | None = None) -> Tensor: ...
-@overload
-def randint_like(input: Tensor, low: int = 0, high: int = ..., *, dtype: Type | None = None) -> Tensor: ...
 def randint_like(
-    input: Tensor, low: int = 0, high: int | None = None, *, dtype: Type | None = None
+    input: Tensor, high: int, /, *, dtype: Type | None = None, device: str | None = None
+) -> Tensor: ...
+@overload
+def randint_like(
+    input: Tensor, low: int = 0, high: int = ..., *, dtype: Type | None = None, device: str | None = None
+) -> Tensor: ...
+def randint_like(
+    input: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    dtype: Type | None = None,
+    device: str | None = None,
 ) -> Tensor:
     """Uniform integers in `[low, high)`, like `input`. A single bound is `high`."""
     bounds = (0, low) if high is None else (low, high)
-    return sampling.randint_like(input, *bounds, dtype=dtype)
+    return _on(device, sampling.randint_like(input, *bounds, dtype=dtype))
 
 
 def randperm(n: Any, *, generator: Generator | None = None, dtype: Type = dtypes.int64) -> Tensor:

@@ -2,9 +2,9 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore.mint.optim._optimizers import Adam, AdamW, SGD
+from zoospore.mint.optim._optimizers import Adam, AdamW, FusedAdamW, SGD
 
 __all__ = [
-    "Adam", "AdamW", "SGD",
+    "Adam", "AdamW", "FusedAdamW", "SGD",
 ]
 # fmt: on

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import torch
+
+from zoospore._core import checks
 from zoospore._eager.operators.optim.updates import descent, moments
 from zoospore._eager.operators.optim.updates.steps import apply
 from zoospore._eager.operators.shape import writes
@@ -76,6 +79,25 @@ class AdamW(Adam):
         maximize: bool = False,
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
+
+
+class FusedAdamW(AdamW):
+    """AdamW whose groups all agree on `amsgrad`. A graph fuses the updates, wherever the weights lie."""
+
+    def _check_group(self, group: Group) -> None:
+        super()._check_group(group)
+        if any(bool(other["amsgrad"]) != bool(group["amsgrad"]) for other in self.param_groups):
+            raise ValueError("For 'FusedAdamW', all groups must have the same 'amsgrad'.")
+
+    def contiguous_params(self, start_id: int, end_id: int, param_group: Group) -> None:
+        """Lays these weights one after another in one block of memory, and each of their moments likewise."""
+        peaks = [self.max_exp_avg_sq] if param_group.get("amsgrad") else []
+        for column in (self.parameters, self.exp_avg, self.exp_avg_sq, *peaks):
+            members = column[start_id:end_id]
+            checks.same_dtype("contiguous_params", *(member._data for member in members))
+            block = torch.cat([member._data.reshape(-1) for member in members])
+            for member, part in zip(members, block.split([member.size for member in members]), strict=True):
+                member._data = part.view(member.shape).detach()
 
 
 class SGD(Optimizer):

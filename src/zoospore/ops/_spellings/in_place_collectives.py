@@ -160,6 +160,38 @@ def scatter(
     return _into("scatter", tensor, async_op, collectives.scatter, _flat("scatter", *parts), root, group)
 
 
+def gather_into_tensor(
+    output_tensor: Tensor,
+    input_tensor: Tensor,
+    dst: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """On `dst`, fills the output with all ranks' tensors, one after the other."""
+    name, output = "gather_into_tensor", output_tensor if _is_me(dst) else _NOWHERE
+    return _into(
+        name, output, async_op, collectives.gather, input_tensor, groups.position(name, group, dst), group
+    )
+
+
+def scatter_tensor(
+    output_tensor: Tensor,
+    input_tensor: Tensor,
+    src: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Handle:
+    """Fills the output of rank i with shard i of the rows of the input of `src`."""
+    name = "scatter_tensor"
+    root, size = groups.position(name, group, src), groups.find(name, group).size
+    whole = _flat(name, input_tensor) if _is_me(src) else _flat(name, *[output_tensor] * size)
+    if whole.size != size * unwrap(name, output_tensor, "output_tensor").numel():
+        raise ValueError(
+            f"For '{name}', {input_tensor.shape} is not {size} shards of shape {output_tensor.shape}."
+        )
+    return _into(name, output_tensor, async_op, collectives.scatter, whole, root, group)
+
+
 def reduce_scatter(
     output: Tensor,
     input_list: Sequence[Tensor],

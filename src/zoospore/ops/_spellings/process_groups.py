@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from zoospore._distributed import groups, membership
-from zoospore._eager.operators.comm.messages import exchange_objects
+from zoospore._eager.operators.comm.messages import exchange_objects, receive_object, send_object
 
 
 def get_rank(group: str | None = None) -> int:
@@ -109,3 +109,22 @@ def scatter_object_list(
     targets = _one_for_each(name, scatter_object_input_list, group) if groups.place().rank == src else ()
     arrived = exchange_objects(name, {at: scatter_object_input_list[at] for at in targets}, group)
     scatter_object_output_list[:1] = [arrived[root]]
+
+
+def send_object_list(
+    object_list: list[object], dst: int, group: str | None = None, device: object = None
+) -> None:
+    """Sends the items to `dst`, which calls `recv_object_list`."""
+    if not isinstance(object_list, list):
+        raise TypeError(f"For 'send_object_list', expected a list, but got {type(object_list).__name__}.")
+    send_object("send_object_list", object_list, dst, group)
+
+
+def recv_object_list(
+    object_list: list[object], src: int = 0, group: str | None = None, device: object = None
+) -> int:
+    """Replaces the items with those that `src` sends, and gives 0."""
+    if not isinstance(object_list, list):
+        raise TypeError(f"For 'recv_object_list', expected a list, but got {type(object_list).__name__}.")
+    object_list[:] = cast(list[object], receive_object("recv_object_list", src, group))
+    return 0

@@ -186,3 +186,20 @@ def exchange_objects(operator: str, outgoing: dict[int, Any], group: str | None)
     data = torch.frombuffer(bytearray(b"".join([*pickles, b"\0"])), dtype=torch.uint8)[:-1]
     parts = transport.all_to_all(data, sent, received, found.name).split(received)
     return {at: pickle.loads(part.numpy().tobytes()) for at, part in enumerate(parts) if len(part)}
+
+
+def send_object(operator: str, value: object, world_rank: int, group: str | None) -> None:
+    """Pickles `value` for one rank, which calls `receive_object`."""
+    staging.eager_only(f"{operator} sends Python objects")
+    data = torch.frombuffer(bytearray(pickle.dumps(value)), dtype=torch.uint8)
+    for message in (torch.tensor([len(data)], device="cpu"), data):
+        start(wrap(message), world_rank, True, 0, group).wait()
+
+
+def receive_object(operator: str, world_rank: int, group: str | None) -> object:
+    staging.eager_only(f"{operator} receives Python objects")
+    size = torch.zeros(1, dtype=torch.int64, device="cpu")
+    start(wrap(size), world_rank, False, 0, group).wait()
+    data = torch.empty(int(size), dtype=torch.uint8, device="cpu")
+    start(wrap(data), world_rank, False, 0, group).wait()
+    return pickle.loads(data.numpy().tobytes())

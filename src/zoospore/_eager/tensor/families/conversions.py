@@ -37,8 +37,7 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
         device: Any = None, dtype: Any = None, non_blocking: bool = False, copy: bool = False
     ) -> Tensor:
         if isinstance(device, str):
-            target, _, index = device.partition(":")
-            device = devices.resolve(target, int(index) if index else None)
+            device = devices.named(device)
         return wrap(torch.Tensor.to(x, device or x.device, torch_dtype(dtype, x.dtype), non_blocking, copy))
 
     def like(other: Tensor, non_blocking: bool = False, copy: bool = False) -> Tensor:

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ from zoospore._core.holder import Holder, unwrap, wrap
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
+
+UntypedStorage = torch.UntypedStorage
 
 
 def _real(tensor: Holder, use: str) -> torch.Tensor:
@@ -35,6 +37,33 @@ def from_dlpack(dlpack: Any) -> Tensor:
     """A Tensor over the memory of a DLPack capsule, or of any array that offers one."""
     staging.eager_only("from_dlpack shares memory with another library")
     return wrap(torch.utils.dlpack.from_dlpack(dlpack))
+
+
+def frombuffer(
+    buffer: bytes | bytearray | memoryview, dtype: Type, count: int = -1, offset: int = 0
+) -> Tensor:
+    """A vector over the memory of a buffer from byte `offset` on, or over a copy if that is read-only."""
+    staging.eager_only("frombuffer shares memory with another object")
+    view = memoryview(buffer).cast("B")
+    memory, kind = bytearray(view) if view.readonly else view, torch_dtype(dtype)
+    count, offset = (
+        checks.integer("frombuffer", "count", count, -1),
+        checks.integer("frombuffer", "offset", offset, 0),
+    )
+    return wrap(torch.frombuffer(memory, dtype=kind, count=count, offset=offset))
+
+
+def swap_tensors(t1: Tensor, t2: Tensor) -> None:
+    """Exchanges the memory, the class and the attributes of two Tensors. Each object stays the same one."""
+    staging.eager_only("two Tensors are swapped")
+    first, second = unwrap("swap_tensors", t1, "t1"), unwrap("swap_tensors", t2, "t2")
+    t1.__class__, t2.__class__, t1.__dict__, t2.__dict__ = (
+        t2.__class__,
+        t1.__class__,
+        t2.__dict__,
+        t1.__dict__,
+    )
+    t1._data, t2._data = second, first
 
 
 class MemoryMethods(Holder):
@@ -108,6 +137,54 @@ class MemoryMethods(Holder):
             mapped = torch.from_file(os.fspath(file_path), shared=False, size=size, dtype=torch.uint8)
             self._data = mapped.view(payload.dtype).reshape(payload.shape)
         return True
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether it is on the device "meta", and so has no values."""
+        return self._data.device.type == "meta"
+
+    def is_shared(self) -> bool:
+        """Whether other processes can see the memory."""
+        return _real(self, "is_shared").is_cpu and bool(self._data.is_shared())
+
+    def set_(
+        self,
+        source: Tensor | UntypedStorage | None = None,
+        storage_offset: int = 0,
+        size: Sequence[int] | None = None,
+        stride: Sequence[int] | None = None,
+    ) -> Self:
+        """Makes this tensor a view of all of `source`, or of `size` elements from `storage_offset` on.
+
+        Without a `source` it becomes empty.
+        """
+        view: torch.Tensor = _real(self, "set_").new_empty(0)
+        memory = _real(source, "set_") if isinstance(source, Holder) else source
+        if isinstance(memory, torch.Tensor):
+            checks.same_dtype("set_", view, memory)
+        if size is not None:
+            storage = memory.untyped_storage() if isinstance(memory, torch.Tensor) else memory
+            start = storage_offset + (memory.storage_offset() if isinstance(memory, torch.Tensor) else 0)
+            steps = torch.empty(size, device="meta").stride() if stride is None else stride
+            view = checks.run("set_", checks.run("set_", view.set_, storage).as_strided, size, steps, start)
+        elif storage_offset or stride is not None:
+            raise TypeError("For 'set_', 'storage_offset' and 'stride' need a 'size'.")
+        elif memory is not None:
+            checks.run("set_", view.set_, memory)
+        self._data = view
+        return self
+
+    def delete_(self, non_blocking: bool = False) -> Self:
+        """Lets go of the memory. The shape stays, and all elements read as zero."""
+        self._data = _real(self, "delete_").new_zeros(()).expand(self._data.shape)
+        return self
+
+    def to_(self, device: str | None = None, non_blocking: bool = False) -> Self:
+        """Moves this tensor itself."""
+        if not isinstance(device, str):
+            raise ValueError(f"For 'to_', 'device' must be the name of a device, but got {device!r}.")
+        self._data = _real(self, "to_").to(devices.named(device), non_blocking=non_blocking)
+        return self
 
     def move_to(self, to: str, blocking: bool = True) -> Tensor:
         """A copy on "CPU" or "GPU"."""

@@ -117,7 +117,9 @@ def argmin_with_value(self: Tensor, axis: int | None = 0, keep_dims: bool = Fals
 
 
 @overload
-def sort(self: Tensor, dim: int = -1, descending: bool = False) -> tuple[Tensor, Tensor]: ...
+def sort(
+    self: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]: ...
 @overload
 def sort(self: Tensor, axis: int = -1, descending: bool = False) -> tuple[Tensor, Tensor]: ...
 def sort(self: Tensor, *args: Any, **kwargs: Any) -> Any:

@@ -109,3 +109,14 @@ class KLDivLoss(_Loss):
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return cross_entropies.kl_divergence(input, target, self.reduction, self.log_target)
+
+
+class CosineEmbeddingLoss(_Loss):
+    """One minus the cosine where the target is 1, and its excess over `margin` where that is -1."""
+
+    def __init__(self, margin: float = 0.0, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.margin = margin
+
+    def construct(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        return networks.cosine_embedding_loss(input1, input2, target, self.margin, self.reduction)
