@@ -51,6 +51,18 @@ def test_one_kernel(function):
     assert steps_of(function, normal(20, 48), normal(48)) == {"fused": 1}
 
 
+def test_a_tiled_row_is_broadcast_and_not_copied():
+    def distances(x, y):
+        return (ops.tile(x[:, None], (1, 5, 1)) - ops.tile(y[None], (3, 1, 1))).abs().sum(-1)
+
+    x, y = normal(3, 8), normal(5, 8)
+    assert steps_of(distances, x, y) == {"fused": 1}
+    assert_close(ms.jit(distances)(x, y), np.abs(x.asnumpy()[:, None] - y.asnumpy()).sum(-1))
+    tiled = ms.jit(lambda row: ops.tile(row, (2, 1)))(x[0])
+    tiled[0] = 0
+    assert_close(tiled[1], x[0].asnumpy())
+
+
 def test_kernels_are_vectorised_and_threaded_when_large():
     def generated(rows):
         (node,) = variant_of(gated_norm, normal(rows, 256), normal(256)).program.graph.nodes

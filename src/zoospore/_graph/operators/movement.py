@@ -12,6 +12,7 @@ from zoospore._graph.ir.graph import Node, Op, TensorType
 from zoospore._graph.ir.operators import aten
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.ir.views import OPEN_END, view_of
+from zoospore._graph.rules.expression import Expr
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.shapes import (
     Ints,
@@ -289,6 +290,14 @@ def _roll_type(x: TensorType, shifts: Ints, dims: Ints = ()) -> TensorType:
     return row_major(x)
 
 
+def _repeat(out: TensorType, x: Expr, repeats: Ints) -> Expr | None:
+    """Repeating axes of size one is a broadcast, which fuses and takes no memory."""
+    sizes = [1] * (len(repeats) - len(x.shape)) + list(x.shape)
+    if all(is_surely(size, 1) or is_surely(count, 1) for size, count in zip(sizes, repeats, strict=True)):
+        return x.reshape(sizes).expand(out.shape)
+    return None
+
+
 def _export_repeat(w: Writer, out: TensorType, x: Term, repeats: Sizes) -> Term:
     for _ in range(len(repeats) - x.rank):
         x = w.unsqueeze(x, 0)
@@ -318,7 +327,7 @@ def _roll(x: torch.Tensor, shifts: Ints, axes: Ints = ()) -> torch.Tensor:
     return x
 
 
-define("repeat", Record(types=_repeat_type, export=_export_repeat))
+define("repeat", Record(types=_repeat_type, decompose=_repeat, reads_halves=True, export=_export_repeat))
 define("flip", Record(types=_flip_type, shard=lambda node: along(node, *node.args[1]), export=_export_flip))
 define("roll", Record(types=_roll_type, export=_export_roll, for_export=_roll))
 
