@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from PIL import Image
 from transforms import cases
 
 import zoospore.dataset as ds
@@ -162,3 +163,12 @@ def test_the_older_modules_keep_their_conventions():
 def test_mistakes_are_explained(source, error, message):
     with pytest.raises(error, match=f"For '.*{message}"):
         cases.built("zoospore", source)
+
+
+def test_compose_gives_an_array_for_a_users_image_but_not_inside_a_pipeline():
+    pixels = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    as_image = transforms.Compose([Image.fromarray])
+    assert isinstance(as_image(pixels), np.ndarray)
+    assert isinstance(transforms.Compose([vision.ToPIL(), lambda image: image])(pixels), Image.Image)
+    rows = ds.NumpySlicesDataset(pixels[None], ["image"]).map([as_image, lambda image: image.rotate(180)])
+    np.testing.assert_array_equal(next(iter(rows))[0].asnumpy(), pixels[::-1, ::-1])

@@ -16,6 +16,7 @@ from zoospore.dataset._passing import PassingRows
 from zoospore.dataset._randomness import Seed
 from zoospore.dataset._recording import recorded
 from zoospore.dataset._samplers import Sampler
+from zoospore.dataset.transforms._combining import flattened
 
 _D = TypeVar("_D", bound="Dataset")
 
@@ -84,7 +85,7 @@ class Dataset(PassingRows):
         else:
             where = placing.for_users("map", num_parallel_workers, bool(processes))
         names = as_names(input_columns), as_names(output_columns)
-        step: Step = mapping.Map(self._step, _settings.with_hooks(functions), *names, *where)
+        step: Step = mapping.Map(self._step, _settings.with_hooks(flattened(functions)), *names, *where)
         if callbacks:
             step = feedback.Announced(step, _listed(callbacks))
         if _settings.tolerates_errors():

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from PIL.Image import Image
+
 from zoospore.dataset._randomness import generator
-from zoospore.dataset.transforms._base import TensorOperation, Transform, between, happens, in_turn
+from zoospore.dataset.transforms._base import TensorOperation, Transform, between, happens, in_turn, unwrapped
 
 
 class _Combination(TensorOperation):
@@ -13,10 +16,25 @@ class _Combination(TensorOperation):
 
 
 class Compose(_Combination):
-    """Applies transforms in turn."""
+    """Applies transforms in turn.
+
+    Called on an array, it gives an array even where a user's function made a Pillow image of it.
+    """
 
     def __call__(self, *data: Any) -> Any:
-        return in_turn(self.transforms, data)
+        is_array, made_by_user = isinstance(data[0], np.ndarray), False
+        for transform in flattened(self.transforms):
+            result = transform(*data)
+            if isinstance(data[0], np.ndarray):
+                made_by_user = is_array and not isinstance(transform, TensorOperation)
+            data = result if isinstance(result, tuple) else (result,)
+        return unwrapped([np.array(x) if made_by_user and isinstance(x, Image) else x for x in data])
+
+
+def flattened(transforms: Sequence[Transform]) -> list[Transform]:
+    """With the members of each Compose in its place."""
+    groups = (flattened(each.transforms) if type(each) is Compose else [each] for each in transforms)
+    return [transform for group in groups for transform in group]
 
 
 class RandomApply(_Combination):
