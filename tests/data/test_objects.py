@@ -117,7 +117,7 @@ def test_a_spent_source_is_raised(wrap):
 def test_looking_at_an_iterator_uses_up_no_row():
     data = dataset.GeneratorDataset(iter(range(3)), "n")
     assert (data.output_shapes(), column(data)) == ([[]], [0, 1, 2])
-    data = dataset.GeneratorDataset(zip(range(3)), "n")
+    data = dataset.GeneratorDataset(map(abs, range(3)), "n")
     assert (len(data), column(data), column(data)) == (3, [0, 1, 2], [0, 1, 2])
 
 

@@ -92,3 +92,20 @@ def test_mu_law_comes_back_closely():
 
 def test_deltas_of_a_ramp_are_its_slope():
     assert audio.ComputeDeltas()(3.0 * np.arange(9)[None])[0, 2:-2].tolist() == [3] * 5
+
+
+def test_a_mel_band_may_start_below_zero():
+    assert audio.melscale_fbanks(2, -50, 100, 1, 10)[0, 0] == pytest.approx(50 / (np.sqrt(650 * 800) - 650))
+
+
+def test_a_shelf_takes_any_gain_and_clips():
+    assert np.abs(audio.TrebleBiquad(RATE, 300)(tone(1000))).max() == 1
+
+
+def test_a_limiter_of_no_gain_is_none():
+    assert audio.DCShift(0.5, 0)(np.array([0, 0.9])).tolist() == [0.5, 1]
+
+
+def test_which_dtypes_are_kept():
+    assert audio.LowpassBiquad(RATE, 100)(np.ones(3, np.float16)).dtype == np.float16
+    assert audio.TimeMasking(False, 1, 0, 0.5)(np.ones((1, 2), np.int32)).tolist() == [[0.5, 1]]

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from zoospore._compat import executor
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore.dataset._iterators import Iterator
 from zoospore.train import Callback, RunContext
 from zoospore.train._callbacks.base import loss_of
 
@@ -37,3 +38,10 @@ def set_training_dataset(dataset: object) -> None:
 
 def get_training_dataset() -> object:
     return _training_dataset
+
+
+def reset_training_dataset(global_step: int, dataset_size: int) -> None:
+    """Makes the iterator that `set_training_dataset` was given go on after so many steps."""
+    if not isinstance(_training_dataset, Iterator):
+        raise RuntimeError("Only a dataset's iterator can be reset. Give one to _set_training_dataset first.")
+    _training_dataset._reset(global_step, dataset_size)

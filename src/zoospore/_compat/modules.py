@@ -23,7 +23,7 @@ SUBMODULES = {
     """,
     "dataset.text": "transforms utils",
     "dataset.transforms": "c_transforms py_transforms transforms",
-    "dataset.utils": "line_reader",
+    "dataset.utils": "browse_dataset line_reader",
     "dataset.vision": "transforms utils",
     "device_context.ascend": "device",
     "device_context.cpu": "device",

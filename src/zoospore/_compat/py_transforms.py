@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from zoospore.dataset import transforms, vision
+from zoospore.dataset.transforms._base import Array
 
 __all__ = ["Cutout", "Decode", "Normalize", "NormalizePad", "RgbToBgr"]
 
@@ -70,3 +71,15 @@ class OneHotOp(transforms.OneHot):
 
     def __call__(self, data: Any) -> Any:
         return super().__call__(data).astype(np.float64)
+
+
+def rgb_to_bgr(np_rgb_imgs: Array, is_hwc: bool) -> Array:
+    return np.asarray(RgbToBgr(is_hwc)(np_rgb_imgs))
+
+
+def rgb_to_hsv(np_rgb_imgs: Array, is_hwc: bool) -> Array:
+    return vision.RgbToHsv(is_hwc)(np_rgb_imgs)
+
+
+def hsv_to_rgb(np_hsv_imgs: Array, is_hwc: bool) -> Array:
+    return vision.HsvToRgb(is_hwc)(np_hsv_imgs)

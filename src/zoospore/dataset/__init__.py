@@ -8,8 +8,8 @@ from zoospore.dataset._dataset import (
     BatchDataset, ConcatDataset, Dataset, MapDataset, RepeatDataset, ShuffleDataset, TakeDataset, ZipDataset,
     zip_datasets as zip,
 )
+from zoospore.dataset._engine.announcing import DSCallback
 from zoospore.dataset._engine.batching import BatchInfo
-from zoospore.dataset._engine.feedback import DSCallback
 from zoospore.dataset._iterators import DictIterator, TupleIterator
 from zoospore.dataset._readers.arrays import (
     Cifar100Dataset, Cifar10Dataset, STL10Dataset, SVHNDataset, SemeionDataset, USPSDataset,

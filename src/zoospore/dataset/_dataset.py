@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from zoospore._core import checks
-from zoospore.dataset import _serializing, _settings
-from zoospore.dataset._engine import batching, feedback, mapping, ordering, placing
+from zoospore.dataset import _checks, _serializing, _settings
+from zoospore.dataset._engine import announcing, batching, feedback, mapping, ordering, placing
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
 from zoospore.dataset._engine.step import Step
 from zoospore.dataset._passing import PassingRows
 from zoospore.dataset._randomness import Seed
-from zoospore.dataset._recording import recorded
+from zoospore.dataset._recording import Recorded, recorded
 from zoospore.dataset._samplers import Sampler
 from zoospore.dataset.transforms._combining import flattened
 
@@ -25,6 +24,9 @@ def _options(operator: str, given: dict[str, Any], *known: str) -> list[Any]:
     """The `known` keyword arguments. Those that only tune MindSpore's engine are passed over."""
     if unknown := given.keys() - {*known, "max_rowsize", "offload", "cache"}:
         raise TypeError(f"For '{operator}', there is no argument {min(unknown)!r}.")
+    for name in ("python_multiprocessing", "offload"):
+        _checks.option(operator, name, given.get(name))
+    _checks.row_size(operator, given.get("max_rowsize"))
     return [given.get(name) for name in known]
 
 
@@ -80,14 +82,16 @@ class Dataset(PassingRows):
             "map", kwargs, "python_multiprocessing", "callbacks", "column_order"
         )
         functions = [_function("map", "operations", item) for item in _listed(operations) or [operations]]
+        if classes := [each for each in functions if isinstance(each, type) and issubclass(each, Recorded)]:
+            raise ValueError(f"For 'map', {classes[0].__name__} is a class. Give {classes[0].__name__}(...).")
         if placing.is_built_in(functions):
             where = placing.for_built_in("map", num_parallel_workers)
         else:
             where = placing.for_users("map", num_parallel_workers, bool(processes))
         names = as_names(input_columns), as_names(output_columns)
         step: Step = mapping.Map(self._step, _settings.with_hooks(flattened(functions)), *names, *where)
-        if callbacks:
-            step = feedback.Announced(step, _listed(callbacks))
+        if callbacks not in (None, [], ()):
+            step = announcing.Announced(step, _listed(callbacks))
         if _settings.tolerates_errors():
             step = mapping.Mended(
                 step, _settings.get_error_samples_mode() == _settings.ErrorSamplesMode.REPLACE
@@ -121,6 +125,9 @@ class Dataset(PassingRows):
             "pad_info",
         )
         batch_map = None
+        _checks.workers("batch", num_parallel_workers)
+        if function is None and inputs is not None:
+            raise ValueError("For 'batch', 'input_columns' needs a 'per_batch_map'.")
         if function is not None:
             if pad_info is not None:
                 raise ValueError("For 'batch', give 'per_batch_map' or 'pad_info', not both.")
@@ -140,6 +147,7 @@ class Dataset(PassingRows):
         pad_info: batching.PadInfo | None = None,
     ) -> BatchDataset:
         """`pad_info` has a (shape, value) by column; other columns are padded with 0 to their longest row."""
+        _checks.workers("padded_batch", num_parallel_workers)
         step = batching.Batch(self._step, batch_size, drop_remainder, pad_info=pad_info)
         return self._batched(step, batch_size, drop_remainder)
 
@@ -164,13 +172,13 @@ class Dataset(PassingRows):
         """Draws each row at random from the next `buffer_size`; anew on each pass."""
         if self._gates():
             raise RuntimeError("For 'shuffle', it cannot follow 'sync_wait'.")
-        capacity = checks.integer("shuffle", "buffer_size", buffer_size, 2)
+        capacity = _checks.count("shuffle", "buffer_size", buffer_size, 2)
         return self._then(ShuffleDataset, ordering.Shuffled(self._step, capacity))
 
     @recorded
     def repeat(self, count: int | None = None) -> RepeatDataset:
         """The rows `count` times over; without end for None or -1."""
-        times = None if count in (None, -1) else checks.integer("repeat", "count", count, 1)
+        times = None if count in (None, -1) else _checks.count("repeat", "count", count)
         made = self._then(RepeatDataset, ordering.Repeat(self._step, times))
         made.count = times or -1
         return made
@@ -178,13 +186,13 @@ class Dataset(PassingRows):
     @recorded
     def take(self, count: int = -1) -> Dataset:
         """The first `count` rows; all for -1."""
-        stop = None if count == -1 else checks.integer("take", "count", count, 1)
+        stop = None if count == -1 else _checks.count("take", "count", count)
         return self._then(TakeDataset, ordering.Slice(self._step, 0, stop))
 
     @recorded
     def skip(self, count: int) -> Dataset:
         """All but the first `count` rows."""
-        start = checks.integer("skip", "count", count, 0)
+        start = _checks.count("skip", "count", count, 0)
         return self._then(Dataset, ordering.Slice(self._step, start, None))
 
     @recorded
@@ -195,6 +203,7 @@ class Dataset(PassingRows):
         num_parallel_workers: int | None = None,
     ) -> Dataset:
         """The rows for whose `input_columns`, by default all, `predicate` is true."""
+        _checks.workers("filter", num_parallel_workers)
         predicate = _function("filter", "predicate", predicate)
         return self._then(Dataset, mapping.Filter(self._step, predicate, as_names(input_columns)))
 
@@ -241,6 +250,7 @@ class Dataset(PassingRows):
 
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Parts with no row in common, of these counts or fractions."""
+        _checks.flag("split", "randomize", randomize)
         if self.is_sharded():
             raise RuntimeError("For 'split', the dataset must not be sharded. Shard the parts instead.")
         counts = ordering.split_sizes(sizes, total := self.get_dataset_size())
@@ -263,19 +273,33 @@ class Dataset(PassingRows):
         self, condition_name: str, num_batch: int = 1, callback: Callable[[Any], Any] | None = None
     ) -> Dataset:
         """Lets `num_batch` batches through, and more with each `sync_update`, which calls `callback`."""
+        _checks.typed("sync_wait", "condition_name", condition_name, str)
+        if callback is not None:
+            _function("sync_wait", "callback", callback)
         if any(gate.name == condition_name for gate in self._gates()):
             raise RuntimeError(f"For 'sync_wait', the condition {condition_name!r} is already in use.")
-        batches = checks.integer("sync_wait", "num_batch", num_batch, 1)
+        batches = _checks.count("sync_wait", "num_batch", num_batch)
         return self._then(Dataset, feedback.Gate(self._step, condition_name, batches, callback))
 
     def sync_update(self, condition_name: str, num_batch: int | None = None, data: Any = None) -> None:
         """Hands `data` to the callback of a `sync_wait`, and lets more batches through."""
+        _checks.typed("sync_update", "condition_name", condition_name, str)
+        is_positive = num_batch is None or (isinstance(num_batch, int | np.integer) and num_batch > 0)
         gates = {gate.name: gate for gate in self._gates()}
-        if condition_name not in gates or (num_batch is not None and num_batch < 1):
+        if condition_name not in gates or not is_positive:
             raise RuntimeError(
                 f"For 'sync_update', expected one of {list(gates)} and a positive 'num_batch'."
             )
         gates[condition_name].release(num_batch, data)
+
+    def is_sync(self) -> bool:
+        """Whether a `sync_wait` comes before."""
+        return bool(self._gates())
+
+    def disable_sync(self) -> None:
+        """From now on no `sync_wait` before this holds rows back."""
+        for gate in self._gates():
+            gate.disable()
 
     def to_json(self, filename: str = "") -> dict[str, Any]:
         """What `serialize` gives."""
@@ -324,6 +348,9 @@ class ConcatDataset(Dataset):
         self._step.use(sampler)
         self._changed_since = True
 
+    def is_shuffled(self) -> bool:
+        return super().is_shuffled() or (self._step.sampler is not None and self._step.sampler.is_shuffled())
+
     def is_sharded(self) -> bool:
         return super().is_sharded() or (self._step.sampler is not None and self._step.sampler.is_sharded())
 
@@ -334,6 +361,9 @@ class MapDataset(Dataset):
 
 class ShuffleDataset(Dataset):
     """What `shuffle` gives."""
+
+    def is_shuffled(self) -> bool:
+        return True
 
 
 class TakeDataset(Dataset):
@@ -350,7 +380,6 @@ class ZipDataset(Dataset):
 
 def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
     """The columns of two or more datasets side by side."""
-    first, *others = _datasets("zip", datasets)
-    if not others:
+    if len(parts := _datasets("zip", datasets)) < 2:
         raise ValueError("For 'zip', at least two datasets are needed.")
-    return first.zip(others)
+    return parts[0].zip(parts[1:])

@@ -1,13 +1,16 @@
 """Iterators over a dataset."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from zoospore._core import checks, staging
+from zoospore._core import staging
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore.dataset import _checks
 from zoospore.dataset._engine import running
+from zoospore.dataset._engine.ordering import Slice
 from zoospore.dataset._engine.rows import as_entry, copied, positions
 from zoospore.dataset._engine.step import Step
 
@@ -19,10 +22,14 @@ class Iterator:
     """Stops at the end of each pass, and then starts the next: `num_epochs` times, or any number for -1."""
 
     def __init__(self, step: Step, columns: Sequence[str], num_epochs: int, output_numpy: bool) -> None:
-        self._step, self._columns, self._as_numpy = step, list(columns), output_numpy
+        self._step, self._columns, self._as_numpy = (
+            step,
+            list(columns),
+            _checks.option("an iterator", "output_numpy", output_numpy),
+        )
         self._positions = positions("an iterator", columns, step.columns)
-        self._epochs = -1 if num_epochs == -1 else checks.integer("an iterator", "num_epochs", num_epochs, 1)
-        self._started = 0
+        self._epochs = -1 if num_epochs == -1 else _checks.count("an iterator", "num_epochs", num_epochs)
+        self._started, self._first_pass = 0, step.passes
         self._rows: running.Rows | None = None
 
     def __iter__(self) -> Self:
@@ -36,12 +43,19 @@ class Iterator:
         array = value if self._step.gives_new_arrays else value.copy()
         return array if self._as_numpy else Tensor.from_numpy(array)
 
+    @staticmethod
+    def _epoch(step: Step, number: int) -> running.Rows:
+        turn = step.next_pass(number)
+        step.begin_epoch(number)
+        yield from running.rows(step, turn)
+        step.end_epoch()
+
     def _next_values(self) -> list[Any]:
         staging.eager_only("a dataset is read")
         if self._rows is None:
             if self._started == self._epochs:
                 raise RuntimeError("The iterator has gone through all of its 'num_epochs' passes.")
-            self._rows = running.rows(self._step, self._step.next_pass(self._started))
+            self._rows = self._epoch(self._step, self._started)
             self._started += 1
         try:
             row = next(self._rows)
@@ -60,7 +74,17 @@ class Iterator:
             self._rows.close()
         self._rows = None
 
-    release = stop
+    release = terminate = stop
+
+    def _reset(self, step: int, dataset_size: int) -> None:
+        """Goes back, or on, to where so many rows have been given."""
+        total = math.inf if self._epochs == -1 else self._epochs * dataset_size
+        if not 0 <= step < total:
+            raise RuntimeError(f"An iterator of {total} rows cannot go on after {step} of them.")
+        self.stop()
+        epoch, done = divmod(step, dataset_size)
+        self._step.passes, self._started = self._first_pass + epoch, epoch + 1
+        self._rows = self._epoch(Slice(self._step, done, None), epoch)
 
 
 class TupleIterator(Iterator):

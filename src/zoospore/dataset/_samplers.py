@@ -1,6 +1,7 @@
 """Samplers choose which rows of a source are read, and in what order."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import checks
+from zoospore.dataset import _checks
 from zoospore.dataset._recording import Recorded
 
 _PARTIAL_ROWS = 10**6
@@ -39,15 +41,11 @@ def sample_limit(operator: str, num_samples: int | None) -> int | None:
 
 
 def shard_of(operator: str, num_shards: int | None, shard_id: int | None) -> tuple[int, int]:
-    if num_shards is None and shard_id is None:
-        return 1, 0
-    if num_shards is None or shard_id is None:
-        raise RuntimeError(f"For '{operator}', give both 'num_shards' and 'shard_id', or neither.")
-    shards = checks.integer(operator, "num_shards", num_shards, 1)
-    checks.number_in(
-        operator, "shard_id", shard := checks.integer(operator, "shard_id", shard_id), 0, shards - 1
-    )
-    return shards, shard
+    shards = 1 if num_shards is None else _checks.count(operator, "num_shards", num_shards)
+    shard = 0 if shard_id is None else checks.integer(operator, "shard_id", shard_id)
+    if (num_shards is None) != (shard_id is None):
+        raise _checks.PipelineError(f"For '{operator}', give both 'num_shards' and 'shard_id', or neither.")
+    return shards, _checks.count(operator, "shard_id", shard, 0, shards - 1)
 
 
 class Population(NamedTuple):
@@ -56,10 +54,13 @@ class Population(NamedTuple):
     size: int
     labels: Callable[[str], Sequence[Any] | NDArray[Any]] | None = None
     files: Sequence[int] = ()
+    #: Whether a shard is a run of rows, and not every so many.
+    shards_are_runs: bool = False
 
     def among(self, indices: list[int]) -> "Population":
         labels = self.labels
-        return Population(len(indices), labels and (lambda column: np.asarray(labels(column))[indices]))
+        chosen = labels and (lambda column: np.asarray(labels(column))[indices])
+        return Population(len(indices), chosen, (), self.shards_are_runs)
 
     def order(self, mode: Shuffle, generator: np.random.Generator) -> NDArray[np.intp]:
         if mode in (Shuffle.GLOBAL, Shuffle.ADAPTIVE):
@@ -105,6 +106,15 @@ class Sampler(Recorded):
     def is_sharded(self) -> bool:
         """Whether it or a child gives one shard of several."""
         return self.child_sampler is not None and self.child_sampler.is_sharded()
+
+    def get_shuffle_mode(self) -> Shuffle:
+        """What this sampler itself shuffles."""
+        return Shuffle.FALSE
+
+    def is_shuffled(self) -> bool:
+        """Whether it or a child gives a random order."""
+        inner = self.child_sampler
+        return self.get_shuffle_mode() != Shuffle.FALSE or (inner is not None and inner.is_shuffled())
 
     def draw(self, rows: Population, generator: np.random.Generator) -> Iterator[Any]:
         """The indices of one pass."""
@@ -155,7 +165,8 @@ class SequentialSampler(Sampler):
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.start_index = checks.integer("SequentialSampler", "start_index", start_index or 0, 0)
+        first = 0 if start_index is None else start_index
+        self.start_index = _checks.count("SequentialSampler", "start_index", first, 0, sys.maxsize)
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> range:
         if self.start_index >= max(rows.size, 1):
@@ -176,9 +187,11 @@ class RandomSampler(Sampler):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
     ) -> None:
         super().__init__(num_samples)
-        if not isinstance(replacement, bool):
-            raise TypeError(f"For 'RandomSampler', 'replacement' must be a bool, but got {replacement!r}.")
-        self.replacement, self.shuffle = replacement, shuffle_mode("RandomSampler", shuffle)
+        self.replacement = _checks.flag("RandomSampler", "replacement", replacement)
+        self.shuffle = shuffle_mode("RandomSampler", shuffle)
+
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL if self.replacement else self.shuffle
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         if self.replacement and rows.size:
@@ -201,9 +214,14 @@ class DistributedSampler(Sampler):
         offset: int = -1,
     ) -> None:
         super().__init__(num_samples)
-        self.num_shards, self.shard_id = shard_of("DistributedSampler", num_shards, shard_id)
+        shards = checks.integer("DistributedSampler", "num_shards", num_shards)
+        shard = checks.integer("DistributedSampler", "shard_id", shard_id)
+        self.num_shards, self.shard_id = shard_of("DistributedSampler", shards, shard)
         self.shuffle = shuffle_mode("DistributedSampler", shuffle)
-        self.offset = int(checks.number_in("DistributedSampler", "offset", offset, -1, num_shards))
+        self.offset = _checks.count("DistributedSampler", "offset", offset, -1, num_shards)
+
+    def get_shuffle_mode(self) -> Shuffle:
+        return self.shuffle
 
     def is_sharded(self) -> bool:
         return self.num_shards > 1 or super().is_sharded()
@@ -215,9 +233,10 @@ class DistributedSampler(Sampler):
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         places = self._places(rows.size)
-        return rows.order(self.shuffle, generator).take(
-            np.arange(places.start, places.stop, places.step), mode="wrap"
-        )
+        chosen = np.arange(places.start, places.stop, places.step)
+        if rows.shards_are_runs and self.offset < 0:
+            chosen = np.arange(len(places)) + self.shard_id * len(places)
+        return rows.order(self.shuffle, generator).take(chosen, mode="wrap")
 
     def _count(self, rows: Population) -> int:
         return len(self._places(rows.size))
@@ -226,14 +245,18 @@ class DistributedSampler(Sampler):
 class SubsetSampler(Sampler):
     """The given indices, in their order."""
 
-    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+    def __init__(self, indices: int | Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.indices = [checks.integer(type(self).__name__, "indices", index) for index in indices]
+        listed = indices if isinstance(indices, Iterable) else [indices]
+        self.indices = [checks.integer(type(self).__name__, "indices", index) for index in listed]
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         if outside := [index for index in self.indices if not 0 <= index < rows.size]:
             raise RuntimeError(f"For '{type(self).__name__}', {rows.size} rows have no index {outside[0]}.")
         return self.indices
+
+    def get_num_samples(self) -> int | None:
+        return min(len(self.indices), self.num_samples or len(self.indices))
 
     def _count(self, rows: Population) -> int:
         return len(self.indices)
@@ -241,6 +264,9 @@ class SubsetSampler(Sampler):
 
 class SubsetRandomSampler(SubsetSampler):
     """The given indices, in a new order for each pass."""
+
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         return generator.permutation(np.array(super()._choose(rows, generator), np.intp))
@@ -253,9 +279,15 @@ class WeightedRandomSampler(Sampler):
         self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True
     ) -> None:
         super().__init__(num_samples)
-        self.weights, self.replacement = np.array(weights, np.float64, ndmin=1), replacement
+        if np.asarray(weights).dtype.kind not in "biuf":
+            raise TypeError(f"For 'WeightedRandomSampler', 'weights' must be numbers, but got {weights!r}.")
+        self.weights = np.array(weights, np.float64, ndmin=1)
+        self.replacement = _checks.flag("WeightedRandomSampler", "replacement", replacement)
         if self.weights.ndim > 1 or (self.weights < 0).any() or not 0 < self.weights.sum() < np.inf:
             raise RuntimeError("For 'WeightedRandomSampler', the weights must be finite, >= 0 and not all 0.")
+
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         if len(self.weights) > rows.size:
@@ -283,8 +315,12 @@ class PKSampler(Sampler):
         super().__init__(num_samples)
         if num_class is not None:
             raise NotImplementedError("For 'PKSampler', 'num_class' cannot be set, as in MindSpore.")
-        self.num_val = checks.integer("PKSampler", "num_val", num_val, 1)
-        self.shuffle, self.class_column = shuffle, class_column
+        self.num_val = _checks.count("PKSampler", "num_val", num_val)
+        self.shuffle = _checks.flag("PKSampler", "shuffle", shuffle)
+        self.class_column = _checks.typed("PKSampler", "class_column", class_column, str)
+
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL if self.shuffle else Shuffle.FALSE
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[int]:
         if rows.labels is None:
@@ -318,8 +354,14 @@ def choose_sampler(
         )
     if (shuffle, num_shards, shard_id) != (None, None, None):
         raise RuntimeError(f"For '{operator}', 'sampler' excludes 'shuffle', 'num_shards' and 'shard_id'.")
+    if isinstance(sampler, int):
+        return SubsetSampler(sampler, num_samples)
+    if isinstance(sampler, str) or not (isinstance(sampler, Iterable) or hasattr(sampler, "__getitem__")):
+        raise TypeError(
+            f"For '{operator}', 'sampler' must be a Sampler or give indices, but got {sampler!r}."
+        )
     if not isinstance(sampler, Sampler):
-        return Listed([sampler] if isinstance(sampler, int) else sampler, num_samples)
+        return Listed(sampler, num_samples)
     if num_samples is None:
         return sampler
     limited = SequentialSampler(0, num_samples)

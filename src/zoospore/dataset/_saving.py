@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from zoospore._formats.mindrecord.reading import PathLike
 from zoospore._formats.mindrecord.writing import FileWriter
 
+_T = TypeVar("_T")
 _WIDER = dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16"), "int32") | {
     "uint32": "int64",
     "uint64": "int64",
@@ -39,9 +40,17 @@ def _value(array: NDArray[Any]) -> NDArray[Any] | bytes:
     return b"" if array.dtype == "S1" and not array.item() else array
 
 
+def _with_field_names(row: dict[str, _T]) -> dict[str, _T]:
+    """The features of TFRecord files often have a slash in their names, and a field must not."""
+    if len(renamed := {name.replace("/", "_"): value for name, value in row.items()}) < len(row):
+        raise RuntimeError(f"For 'save', two of the columns {list(row)} differ only in '/' and '_'.")
+    return renamed
+
+
 def save(rows: Iterator[dict[str, NDArray[Any]]], file_name: PathLike, files: int) -> None:
     writer, schema = FileWriter(file_name, files), None
     while group := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
+        group = [_with_field_names(row) for row in group]
         for row in group:
             described = {name: _field(name, value) for name, value in row.items()}
             if schema is None:

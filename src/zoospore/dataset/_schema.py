@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zoospore._core import checks, dtypes, value_types
+from zoospore.dataset import _checks
 
 _NUMBERS = ("bool", *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)))
 _TYPES = (*_NUMBERS, "float16", "float32", "float64", "string")
@@ -46,7 +47,7 @@ class Schema:
             de_type = (
                 "string" if de_type is value_types.string else np.dtype(dtypes.dtype_to_nptype(de_type)).name
             )
-        if name in self.by_name:
+        if _checks.typed("Schema", "name", name, str) in self.by_name:
             raise RuntimeError(f"For 'Schema', there already is a column {name!r}.")
         sizes = None if shape is None else checks.integers("Schema", "shape", shape, -1)
         self.by_name[name] = Column(checks.one_of("Schema", "de_type", de_type, _TYPES), sizes)
@@ -83,11 +84,14 @@ class Schema:
 
     __str__ = to_json
 
+    def get_num_rows(self) -> int:
+        """The "numRows" of its JSON, or 0."""
+        return self.num_rows or 0
+
     def chosen(self, operator: str, names: Sequence[str]) -> dict[str, Column]:
         """The columns of these names; all for none."""
         return {
-            name: self.by_name[checks.one_of(operator, "a column", name, self.by_name)]
-            for name in names or self.by_name
+            name: self.by_name[_checks.column(operator, name, self.by_name)] for name in names or self.by_name
         }
 
 

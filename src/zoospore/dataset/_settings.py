@@ -5,9 +5,11 @@ import os
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from zoospore._core import checks, random
+from zoospore.dataset import _checks
 from zoospore.dataset.debug import DebugHook, PrintMetaDataHook
 
 
@@ -49,13 +51,11 @@ _hooks: list[DebugHook] = []
 
 
 def _set_number(name: str, value: int, least: int) -> None:
-    _numbers[name] = checks.integer(f"set_{name}", name, value, least)
+    _numbers[name] = _checks.count(f"set_{name}", name, value, least)
 
 
 def _set_flag(name: str, value: bool) -> None:
-    if not isinstance(value, bool):
-        raise TypeError(f"For 'dataset.config', {name!r} must be a bool, but got {value!r}.")
-    _flags[name] = value
+    _flags[name] = _checks.flag("dataset.config", name, value)
 
 
 def set_num_parallel_workers(num: int) -> None:
@@ -126,6 +126,7 @@ def with_hooks(operations: list[Callable[..., Any]]) -> list[Callable[..., Any]]
 def set_multiprocessing_start_method(start_method: str = "fork") -> None:
     """With "spawn", which asks that nothing be forked, a user's functions run in threads."""
     global _start_method
+    _checks.typed("dataset.config", "start_method", start_method, str)
     _start_method = checks.one_of("dataset.config", "start_method", start_method, ("fork", "spawn"))
 
 
@@ -232,6 +233,7 @@ def get_numa_enable() -> bool:
 
 def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
     """Kept, with no effect: no file is written."""
+    _checks.typed("set_enable_autotune", "filepath_prefix", filepath_prefix, str, NoneType)
     _set_flag("enable_autotune", enable)
 
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
-from zoospore.dataset import _saving
+from zoospore.dataset import _checks, _saving
 from zoospore.dataset._engine import mapping, ordering, running
 from zoospore.dataset._engine.cursor import Cursor, Resumed
 from zoospore.dataset._engine.rows import Names, Row, as_names, dtype_of, positions, shape_of
 from zoospore.dataset._engine.step import Pass, Step
 from zoospore.dataset._iterators import DictIterator, TupleIterator
 from zoospore.dataset._recording import Recorded
+from zoospore.dataset._transfer import TransferDataset, device_queue
 
 
 class Stream(Recorded):
@@ -28,6 +29,7 @@ class Stream(Recorded):
         self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> TupleIterator:
         """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
+        _checks.option("an iterator", "do_copy", do_copy)
         names = as_names(columns) or self.get_col_names()
         return TupleIterator(self._for_iterator(), names, num_epochs, output_numpy)
 
@@ -35,7 +37,14 @@ class Stream(Recorded):
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
         """Like `create_tuple_iterator`, with each row as a dict by column."""
+        _checks.option("an iterator", "do_copy", do_copy)
         return DictIterator(self._for_iterator(), self.get_col_names(), num_epochs, output_numpy)
+
+    def device_que(
+        self, send_epoch_end: bool = True, create_data_info_queue: bool = False, queue_name: str = ""
+    ) -> TransferDataset:
+        """A queue that `ops.GetNext` reads once `send` is called. The two flags tune MindSpore's own."""
+        return device_queue(self, send_epoch_end, create_data_info_queue, queue_name)
 
     def _for_iterator(self) -> Step:
         step, cursor = self._seeded_step(), self._inherited_cursor()
@@ -53,7 +62,7 @@ class Stream(Recorded):
     @contextmanager
     def _read_with(self, cursor: Cursor) -> Iterator[int]:
         """Iterators made in the block follow `cursor`. It takes over the init step, which is given."""
-        own, former = self._cursor, self._inherited_cursor() or Cursor(0)
+        own, former = self._cursor, self._inherited_cursor() or Cursor()
         init_step, former.is_due, self._cursor = former.init_step * former.is_due, False, cursor
         try:
             yield init_step
@@ -66,7 +75,7 @@ class Stream(Recorded):
 
     def get_init_step(self) -> int:
         """What `set_init_step` was given, here or on the dataset that this one was made from; else 0."""
-        return (self._inherited_cursor() or Cursor(0)).init_step
+        return (self._inherited_cursor() or Cursor()).init_step
 
     def __iter__(self) -> TupleIterator:
         return self.create_tuple_iterator(num_epochs=1)
@@ -91,12 +100,12 @@ class Stream(Recorded):
         return self.get_dataset_size()
 
     def get_batch_size(self) -> int:
-        """The rows in a batch: 1 before `batch`, and -1 if a function sets it."""
-        return self.children[0].get_batch_size() if self.children else 1
+        """The rows in a batch: 1 before `batch`, -1 if a function sets it, and a join's last part's."""
+        return self.children[-1].get_batch_size() if self.children else 1
 
     def get_repeat_count(self) -> int:
         """The count of the last `repeat`, or 1."""
-        return self.children[0].get_repeat_count() if self.children else 1
+        return self.children[-1].get_repeat_count() if self.children else 1
 
     def get_class_indexing(self) -> dict[str, Any]:
         """The source's label for each class name; empty if it has no names."""
@@ -109,6 +118,10 @@ class Stream(Recorded):
     def is_sharded(self) -> bool:
         """Whether it is one shard of several."""
         return any(child.is_sharded() for child in self.children)
+
+    def is_shuffled(self) -> bool:
+        """Whether a source or a `shuffle` gives the rows in a random order."""
+        return any(child.is_shuffled() for child in self.children)
 
     def get_col_names(self) -> list[str]:
         """The names of the columns. One that starts with "_meta-" is hidden until it is renamed."""
@@ -125,7 +138,9 @@ class Stream(Recorded):
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """The shapes of the first row. `estimate` reads all rows, and gives None for a size that varies."""
-        rows = self._shown_rows() if estimate else [self._first_row()]
+        rows = (
+            self._shown_rows() if _checks.flag("output_shapes", "estimate", estimate) else [self._first_row()]
+        )
         found = {tuple(map(shape_of, row)) for row in rows}
         if len({tuple(map(len, shapes)) for shapes in found}) > 1:
             raise RuntimeError("For 'output_shapes', the rows differ in their numbers of dimensions.")

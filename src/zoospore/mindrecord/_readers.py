@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from zoospore._core import checks
+from zoospore._formats.mindrecord.errors import MRMDefineCategoryError, ParamTypeError
 from zoospore._formats.mindrecord.fields import Fields
 from zoospore._formats.mindrecord.reading import PathLike, Table
 
@@ -20,6 +21,8 @@ class FileReader:
         columns: list[str] | None = None,
         operator: int | None = None,
     ) -> None:
+        if not isinstance(columns, list | tuple | None):
+            raise ParamTypeError(f"For 'FileReader', 'columns' must be a list of names, but got {columns!r}.")
         self._table = Table(file_name)
         names = self._table.chosen(columns)
         self._rows = (self._table.row(at, names) for at in range(len(self._table)))
@@ -62,10 +65,11 @@ class MindPage:
 
     @category_field.setter
     def category_field(self, name: str) -> None:
-        self._field, groups = (
-            checks.one_of("MindPage", "category_field", name, self.candidate_fields),
-            defaultdict(list),
-        )
+        if name not in self.candidate_fields:
+            raise MRMDefineCategoryError(
+                f"For 'MindPage', 'category_field' must be one of {self.candidate_fields}, but got {name!r}."
+            )
+        self._field, groups = name, defaultdict(list)
         for at, value in enumerate(self._table.column(name)):
             groups[str(value)].append(at)
         self._rows_of = dict(sorted(groups.items()))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore._formats.mindrecord.errors import MRMInvalidSchemaError
 from zoospore._formats.records import Damaged
 
 Fields = dict[str, dict[str, Any]]
@@ -23,13 +24,17 @@ _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
 def checked_schema(content: Any) -> Fields:
     """In the order of the names, which is that of the blob."""
     if not isinstance(content, dict) or not content:
-        raise ValueError(f"A MindRecord schema is a dict with at least one field, but got {content!r}.")
+        raise MRMInvalidSchemaError(
+            f"A MindRecord schema is a dict with at least one field, but got {content!r}."
+        )
     for name, field in content.items():
         if not isinstance(name, str) or not re.fullmatch(r"\w+", name, re.ASCII):
-            raise ValueError(f"A field's name is made of letters, digits and '_', but got {name!r}.")
+            raise MRMInvalidSchemaError(
+                f"A field's name is made of letters, digits and '_', but got {name!r}."
+            )
         known = isinstance(field, dict) and field.keys() <= {"type", "shape"}
         if not known or field.get("type") not in NUMBERS + (() if "shape" in field else ("string", "bytes")):
-            raise ValueError(
+            raise MRMInvalidSchemaError(
                 f"The field {name!r} needs a 'type' among {[*NUMBERS, 'string', 'bytes']}, "
                 f"and only numbers take a 'shape', but got {field!r}."
             )

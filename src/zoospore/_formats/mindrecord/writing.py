@@ -13,9 +13,12 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from zoospore._core import checks
 from zoospore._core.files import flush_to_disk
 from zoospore._formats.mindrecord import encryption, fields
+from zoospore._formats.mindrecord.errors import MRMDefineIndexError, ParamTypeError, ParamValueError
 from zoospore._formats.mindrecord.fields import LENGTH
 from zoospore._formats.mindrecord.reading import LARGEST_HEADER, PathLike, Shard, Table
 from zoospore._formats.mindrecord.staging import SecretStaging, Staging
@@ -27,7 +30,7 @@ _PLACES = (
     "PAGE_OFFSET_BLOB_END"
 )
 _SQL_TYPES = {"string": "TEXT", "int32": "INTEGER", "int64": "INTEGER", "float32": "REAL", "float64": "REAL"}
-_ENTRIES_HELD, _BYTES_COPIED = 4096, 2**22
+_ENTRIES_HELD, _BYTES_COPIED, _MOST_SHARDS = 4096, 2**22, 1000
 #: A row's scalars, and its two parts.
 _Encoded = tuple[dict[str, Any], bytes, bytes]
 
@@ -202,9 +205,14 @@ class FileWriter:
     """
 
     def __init__(self, file_name: PathLike, shard_num: int = 1, overwrite: bool = False) -> None:
-        checks.number_in(
-            "FileWriter", "shard_num", checks.integer("FileWriter", "shard_num", shard_num), 1, 1000
-        )
+        if not isinstance(file_name, str | os.PathLike) or not os.fspath(file_name):
+            raise ParamValueError(f"For 'FileWriter', 'file_name' must be a path, but got {file_name!r}.")
+        if not isinstance(shard_num, int | np.integer) or not 1 <= shard_num <= _MOST_SHARDS:
+            raise ParamValueError(
+                f"For 'FileWriter', 'shard_num' must be from 1 to {_MOST_SHARDS}, but got {shard_num!r}."
+            )
+        if not isinstance(overwrite, bool):
+            raise ParamValueError(f"For 'FileWriter', 'overwrite' must be a bool, but got {overwrite!r}.")
         if shard_num > 1 and encryption.has_key():
             raise RuntimeError("For 'FileWriter', encrypted rows go to one file, so 'shard_num' must be 1.")
         suffixes = [f"{at:0{len(str(shard_num - 1))}}" for at in range(shard_num)] if shard_num > 1 else [""]
@@ -245,9 +253,13 @@ class FileWriter:
     def add_index(self, index_fields: list[str]) -> Status:
         """The scalar and string fields that `MindPage` can group by. By default, all of them."""
         self._before_writing("add_index")
-        self._indexed += [
-            checks.one_of("add_index", "a field", name, self._scalars()) for name in index_fields
-        ]
+        if not isinstance(index_fields, list | tuple) or not all(isinstance(x, str) for x in index_fields):
+            raise ParamTypeError(f"For 'add_index', expected a list of names, but got {index_fields!r}.")
+        if others := [name for name in index_fields if name not in self._scalars()]:
+            raise MRMDefineIndexError(
+                f"For 'add_index', {others[0]!r} is none of the fields {self._scalars()}."
+            )
+        self._indexed += index_fields
         return SUCCESS
 
     def set_header_size(self, header_size: int) -> Status:
@@ -357,7 +369,7 @@ class FileWriter:
     def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> Status:
         """Partitions the rows among the files: all of them, or none if it raises."""
         if not isinstance(raw_data, list | tuple) or not all(isinstance(row, Mapping) for row in raw_data):
-            raise TypeError("For 'write_raw_data', 'raw_data' must be a list of dicts.")
+            raise ParamTypeError("For 'write_raw_data', 'raw_data' must be a list of dicts.")
         self._opened()
         rows, undoers = self._encoded(raw_data), []
         each, spare = divmod(len(rows), len(self._outputs))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from zoospore._core import checks
-from zoospore.dataset import _randomness
+from zoospore.dataset import _checks, _randomness
 from zoospore.dataset._engine import running
 from zoospore.dataset._engine.rows import Row, as_value, called, padded, positions, replaced, stacked
 from zoospore.dataset._engine.step import Pass, Place, Step
@@ -65,10 +65,8 @@ class Batch(Step):
         batch_map: BatchMap | None = None,
         pad_info: PadInfo | None = None,
     ) -> None:
-        self._count = count if callable(count) else checks.integer("batch", "batch_size", count, 1)
-        if not isinstance(drop_remainder, bool):
-            raise TypeError(f"For 'batch', 'drop_remainder' must be a bool, but got {drop_remainder!r}.")
-        self._drop_remainder, self._map = drop_remainder, batch_map
+        self._count = count if callable(count) else _checks.count("batch", "batch_size", count)
+        self._drop_remainder, self._map = _checks.flag("batch", "drop_remainder", drop_remainder), batch_map
         self._paddings = None if pad_info is None else _paddings("padded_batch", pad_info, source.columns)
         columns: Sequence[str] = source.columns
         place, workers = Place.ANYWHERE, 1
@@ -82,7 +80,7 @@ class Batch(Step):
         for number in itertools.count():
             info, count = BatchInfo(epoch, number), self._count
             if callable(count):
-                count = checks.integer("batch", "batch_size", called("batch", count, info), 1)
+                count = _checks.count("batch", "batch_size", called("batch", count, info))
             group = list(itertools.islice(tasks, count))
             if group and (len(group) == count or not self._drop_remainder):
                 yield group, info
@@ -143,18 +141,26 @@ class Buckets(running.Sequential):
     ) -> None:
         super().__init__(source.columns, [source])
         self._measured = positions(self._NAME, measured, source.columns)
-        self._boundaries = checks.integers(self._NAME, "bucket_boundaries", boundaries, 1)
-        self._sizes = checks.integers(self._NAME, "bucket_batch_sizes", sizes, 1)
-        if list(boundaries) != sorted(set(boundaries)) or len(sizes) != len(boundaries) + 1:
+        self._boundaries = self._counts("bucket_boundaries", boundaries)
+        self._sizes = self._counts("bucket_batch_sizes", sizes)
+        if not boundaries or list(boundaries) != sorted(set(boundaries)) or len(sizes) != len(boundaries) + 1:
             raise ValueError(
                 f"For '{self._NAME}', expected rising boundaries and one more batch size than boundaries, "
                 f"but got {boundaries} and {sizes}."
             )
         if length is None and len(measured) != 1:
             raise ValueError(f"For '{self._NAME}', several columns need an 'element_length_function'.")
+        if length is not None and not callable(length):
+            raise TypeError(f"For '{self._NAME}', 'element_length_function' is not callable: {length!r}.")
         self._length = length or (lambda value: len(value) if getattr(value, "ndim", 1) else 0)
-        self._paddings = _paddings(self._NAME, pad_info or {}, source.columns)
-        self._to_boundary, self._drop_remainder = to_boundary, drop_remainder
+        self._paddings = _paddings(self._NAME, {} if pad_info is None else pad_info, source.columns)
+        self._to_boundary = _checks.flag(self._NAME, "pad_to_bucket_boundary", to_boundary)
+        self._drop_remainder = _checks.flag(self._NAME, "drop_remainder", drop_remainder)
+
+    def _counts(self, argument: str, values: Sequence[int]) -> tuple[int, ...]:
+        return checks.integers(
+            self._NAME, argument, _checks.typed(self._NAME, argument, values, list, tuple), 1
+        )
 
     def _batch(self, bucket: int, rows: list[Row]) -> Row:
         def closed(size: int | None) -> int | None:

@@ -11,10 +11,10 @@ from zoospore.dataset._engine.step import Pass, Passing, Step
 class Cursor:
     """A place after `init_step` rows, counted over all passes."""
 
-    def __init__(self, init_step: int) -> None:
-        self.init_step = init_step
+    def __init__(self, init_step: int | None = None) -> None:
+        self.init_step = init_step or 0
         #: It holds until a pass from there is complete, so that a look at the first row does not use it up.
-        self.is_due = init_step > 0
+        self.is_due = init_step is not None
 
     def enter(self, step: Step, epoch: int) -> int:
         """Sets the number of the pass that an iterator begins, and gives how many of its rows are done."""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Repeat(Passing):
         first = turn.number * (self._times or 2**32)
         for number in itertools.islice(itertools.count(first), self._times):
             empty = True
-            for task in self.inputs[0].tasks(Pass(number, turn.epoch)):
+            for task in self.inputs[0].tasks(turn._replace(number=number)):
                 empty = False
                 yield task
             if empty:
@@ -76,7 +77,7 @@ class Part(Passing):
         self._places = frozenset(places.tolist())
 
     def tasks(self, turn: Pass) -> Iterator[Any]:
-        tasks = itertools.islice(self.inputs[0].tasks(Pass(0, turn.epoch)), max(self._places) + 1)
+        tasks = itertools.islice(self.inputs[0].tasks(turn._replace(number=0)), max(self._places) + 1)
         return (task for at, task in enumerate(tasks) if at in self._places)
 
     def size(self) -> int:
@@ -86,13 +87,16 @@ class Part(Passing):
 def split_sizes(sizes: Sequence[float], total: int) -> list[int]:
     """Counts as they are; fractions rounded so that they add up."""
     if not isinstance(sizes, list | tuple) or not sizes:
-        raise TypeError(f"For 'split', 'sizes' must be a list of ints or of floats, but got {sizes!r}.")
+        kind = ValueError if isinstance(sizes, list | tuple) else TypeError
+        raise kind(f"For 'split', 'sizes' must be a list of ints or of floats, but got {sizes!r}.")
     if all(isinstance(size, float) for size in sizes):
         if min(sizes) <= 0 or abs(sum(sizes) - 1) > 1e-5:
             raise ValueError(f"For 'split', fractions must be positive and add up to 1, but got {sizes}.")
         counts = [round(size * total) for size in sizes]
         surplus = sum(counts) - total
         counts[next((at for at, count in enumerate(counts) if count > surplus), 0)] -= surplus
+    elif not all(isinstance(size, Integral) for size in sizes):
+        raise ValueError(f"For 'split', 'sizes' must be all ints or all floats, but got {sizes}.")
     else:
         counts = list(checks.integers("split", "sizes", sizes, 1))
     if sum(counts) != total or min(counts) < 1:
@@ -102,14 +106,17 @@ def split_sizes(sizes: Sequence[float], total: int) -> list[int]:
 
 class Concat(Step):
     def __init__(self, parts: Sequence[Step]) -> None:
-        columns = parts[0].columns
-        if unlike := [part.columns for part in parts if sorted(part.columns) != sorted(columns)]:
-            raise RuntimeError(f"For 'concat', the columns must agree, but got {columns} and {unlike[0]}.")
-        super().__init__(columns, [running.reorderable(part) for part in parts])
-        self._orders = [[part.columns.index(name) for name in columns] for part in parts]
+        super().__init__(parts[0].columns, [running.reorderable(part) for part in parts])
+        self._places = [{name: at for at, name in enumerate(part.columns)} for part in parts]
+        #: For each column, the first part that gave an array, and that array's dtype and rank.
+        self._seen: dict[str, tuple[int, tuple[object, int]]] = {}
         self.sampler: Sampler | None = None
 
     def tasks(self, turn: Pass) -> Iterator[Any]:
+        if unlike := [part.columns for part in self.inputs if sorted(part.columns) != sorted(self.columns)]:
+            raise RuntimeError(
+                f"For 'concat', the columns must agree, but got {self.columns} and {unlike[0]}."
+            )
         parts = [zip(itertools.repeat(at), part.tasks(turn)) for at, part in enumerate(self.inputs)]
         sampler, tasks = self.sampler, itertools.chain.from_iterable(parts)
         if isinstance(sampler, RandomSampler):
@@ -133,8 +140,19 @@ class Concat(Step):
         self.sampler = sampler
 
     def make(self, task: Any) -> Row:
-        row = self.inputs[task[0]].make(task[1])
-        return tuple([row[at] for at in self._orders[task[0]]])
+        row, places = self.inputs[task[0]].make(task[1]), self._places[task[0]]
+        return tuple([self._alike(task[0], name, row[places[name]]) for name in self.columns])
+
+    def _alike(self, part: int, column: str, value: object) -> object:
+        if isinstance(value, np.ndarray) and value.size:
+            found = value.dtype.kind if value.dtype.kind in "SU" else value.dtype, value.ndim
+            first, wanted = self._seen.setdefault(column, (part, found))
+            if part != first and found != wanted:
+                raise RuntimeError(
+                    f"For 'concat', column {column!r} is {wanted[0]} with {wanted[1]} axes in part {first}, "
+                    f"but {found[0]} with {found[1]} in part {part}."
+                )
+        return value
 
     def size(self) -> int:
         total, sampler = sum(part.size() for part in self.inputs), self.sampler

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from zoospore._core import checks
-from zoospore.dataset import _settings
+from zoospore.dataset import _checks, _settings
 from zoospore.dataset._engine.step import Place
 
 _LIBRARIES = ("zoospore", "numpy", "PIL", "scipy")
@@ -25,7 +24,7 @@ def is_built_in(function: Any) -> bool:
 def for_built_in(operator: str, workers: int | None) -> tuple[Place, int]:
     if workers is None:
         workers = _settings.get_num_parallel_workers()
-    count = checks.integer(operator, "num_parallel_workers", workers, 1)
+    count = _checks.count(operator, "num_parallel_workers", workers)
     return Place.ANYWHERE, min(count, _settings.processors())
 
 
@@ -33,7 +32,7 @@ def for_users(operator: str, workers: int | None, multiprocessing: bool) -> tupl
     """A user's function may have state, so it leaves the caller's thread only on request."""
     if workers is None:
         workers = _settings.get_num_parallel_workers() if multiprocessing else 1
-    if (count := checks.integer(operator, "num_parallel_workers", workers, 1)) == 1:
+    if (count := _checks.count(operator, "num_parallel_workers", workers)) == 1:
         return Place.CALLER, 1
     forks = multiprocessing and _settings.get_multiprocessing_start_method() == "fork"
     return Place.PROCESSES if forks else Place.THREADS, count

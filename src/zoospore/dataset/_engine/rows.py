@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from numbers import Number
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from zoospore._core import checks
+from zoospore.dataset import _checks
 
 Row = tuple[Any, ...]
 Names = str | Sequence[str] | None
@@ -82,14 +83,16 @@ def as_row(item: Any, copy: bool = False) -> Row:
 
 
 def as_names(names: Names) -> list[str]:
-    listed = [names] if isinstance(names, str) else [] if names is None else list(names)
+    listed = [] if names is None else [names] if isinstance(names, str | Number) else list(names)
     if not all(isinstance(name, str) for name in listed):
         raise TypeError(f"Columns are named by strings, but got {names!r}.")
+    if "" in listed or len(set(listed)) < len(listed):
+        raise _checks.PipelineError(f"Columns need distinct names that are not empty, but got {names!r}.")
     return listed
 
 
 def positions(operator: str, names: Sequence[str], columns: list[str]) -> list[int]:
-    return [columns.index(checks.one_of(operator, "a column", name, columns)) for name in names]
+    return [columns.index(_checks.column(operator, name, columns)) for name in names]
 
 
 def replaced(old: Sequence[Any], places: list[int], new: Sequence[Any]) -> Row:
@@ -164,6 +167,8 @@ def padded(column: str, items: Sequence[Any], shape: Sequence[int | None] | None
     # An empty list has become float64, which says nothing of the column.
     dtype = np.result_type(*{item.dtype for item in items if item.size} or {items[0].dtype})
     _check_kinds(column, items, dtype)
+    if fill and any(item.size for item in items) and isinstance(fill, str | bytes) != (dtype.kind in "SU"):
+        raise RuntimeError(f"Column {column!r} holds {dtype.name}, which cannot be padded with {fill!r}.")
     if dtype.kind in "SU":
         fill = np.array(fill or "", dtype.kind)
         dtype = np.result_type(dtype, fill.dtype)

@@ -13,6 +13,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 from zoospore._core import random
+from zoospore.dataset._checks import PipelineError
 from zoospore.dataset._engine.rows import Row
 from zoospore.dataset._randomness import Key, Seed
 
@@ -22,6 +23,8 @@ class Pass(NamedTuple):
 
     number: int
     epoch: int = 0
+    #: Whether it is an iterator's, and not a look at the rows for their count or their shapes.
+    is_read: bool = False
 
 
 class Place(IntEnum):
@@ -45,7 +48,7 @@ class Step(ABC):
         workers: int = 1,
     ) -> None:
         if len(set(columns)) < len(columns):
-            raise ValueError(f"A dataset's columns need distinct names, but got {list(columns)}.")
+            raise PipelineError(f"A dataset's columns need distinct names, but got {list(columns)}.")
         self.columns, self.inputs, self.seed = list(columns), list(inputs), Seed()
         self.depth: int = max([step.depth + 1 for step in inputs], default=0)
         self.runs_users_code: bool = place != Place.ANYWHERE or any(step.runs_users_code for step in inputs)
@@ -95,7 +98,17 @@ class Step(ABC):
 
     def next_pass(self, epoch: int) -> Pass:
         self.passes += 1
-        return Pass(self.passes - 1, epoch)
+        return Pass(self.passes - 1, epoch, True)
+
+    def begin_epoch(self, epoch: int) -> None:
+        """An iterator is about to read its pass of this number."""
+        for step in self.inputs:
+            step.begin_epoch(epoch)
+
+    def end_epoch(self) -> None:
+        """An iterator has read the whole of a pass."""
+        for step in self.inputs:
+            step.end_epoch()
 
     def follow_seed(self) -> None:
         """A seed that was set since the last time starts the passes again."""

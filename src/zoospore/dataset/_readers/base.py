@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
-from zoospore.dataset import _samplers, text
+from zoospore.dataset import _checks, _samplers, text
 from zoospore.dataset._dataset import Dataset
 from zoospore.dataset._engine import placing, sources
 from zoospore.dataset._engine.rows import Row
@@ -37,6 +37,10 @@ class DatasetCache:
         warn_once("zoospore has no cache server: a dataset with a DatasetCache is read anew in each epoch.")
 
 
+class RowOutOfRange(IndexError, RuntimeError, ValueError):
+    """MindSpore raises the second beyond the last row, and the third before the first."""
+
+
 class Reading(NamedTuple):
     """The arguments that all sources share."""
 
@@ -52,7 +56,7 @@ class SourceDataset(Dataset):
     """A dataset that starts a pipeline."""
 
     def __init__(self, reading: Reading) -> None:
-        super().__init__(None, reading.num_parallel_workers)
+        super().__init__(None, _checks.workers(type(self).__name__, reading.num_parallel_workers))
         self.num_samples, self.num_shards, self.shard_id = (
             reading.num_samples,
             reading.num_shards,
@@ -97,6 +101,9 @@ class SourceDataset(Dataset):
 class MappableDataset(SourceDataset):
     """A source whose rows a sampler chooses. `where` is given if `fetch` runs a user's code."""
 
+    #: The first pass of a sampler, for reading rows by their place.
+    _order: tuple[Sampler, list[int]] | None = None
+
     def __init__(
         self,
         columns: Sequence[str],
@@ -129,6 +136,19 @@ class MappableDataset(SourceDataset):
 
     def is_sharded(self) -> bool:
         return self.sampler is not None and self.sampler.is_sharded()
+
+    def is_shuffled(self) -> bool:
+        return self.sampler is not None and self.sampler.is_shuffled()
+
+    def _index_at(self, place: int) -> int:
+        """The index of a row of the first pass."""
+        step = self._indexed()
+        if self._order is None or self._order[0] is not step.sampler:
+            self._order = step.sampler, list(step.indices(Pass(0)))
+        indices, name = self._order[1], type(self).__name__
+        if not 0 <= checks.integer(name, "index", place) < len(indices):
+            raise RowOutOfRange(f"For '{name}', the {len(indices)} rows have no index {place}.")
+        return indices[place]
 
     def add_sampler(self, new_sampler: Sampler) -> None:
         """Lets `new_sampler` choose among the rows that the present sampler gives."""
@@ -177,14 +197,18 @@ class StreamedDataset(SourceDataset):
     ) -> None:
         super().__init__(reading)
         name, self.dataset_files = type(self).__name__, list(map(str, files))
+        self._shuffle = _samplers.shuffle_mode(name, reading.shuffle)
         self._step = sources.Streamed(
             columns,
             files,
             records,
             parse,
-            _samplers.shuffle_mode(name, reading.shuffle),
+            self._shuffle,
             _samplers.shard_of(name, reading.num_shards, reading.shard_id),
             _samplers.sample_limit(name, reading.num_samples),
             placing.for_built_in(name, reading.num_parallel_workers)[1],
             equal_shards,
         )
+
+    def is_shuffled(self) -> bool:
+        return self._shuffle != Shuffle.FALSE

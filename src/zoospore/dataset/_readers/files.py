@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from zoospore._core import checks
 from zoospore._formats.records import Damaged
+from zoospore.dataset import _checks
 
 PathLike = str | os.PathLike[str]
 Decrypt = Callable[[str], bytes] | None
@@ -95,6 +96,8 @@ def matching(owner: object, patterns: PathLike | Sequence[PathLike]) -> list[Pat
 
 
 def choice(owner: object, argument: str, value: Any, choices: Collection[Any]) -> Any:
+    if all(isinstance(each, str) for each in choices):
+        _checks.typed(type(owner).__name__, argument, value, str)
     return checks.one_of(type(owner).__name__, argument, value, choices)
 
 

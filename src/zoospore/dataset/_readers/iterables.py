@@ -12,7 +12,7 @@ _NAME = "GeneratorDataset"
 
 
 def _cannot_rewind(source: object) -> bool:
-    """True of Python's own iterators, such as `zip`. The `__iter__` of a user's class may start again."""
+    """True of Python's own iterators, such as `map`. The `__iter__` of a user's class may start again."""
     return isinstance(source, Iterator) and isinstance(type(source).__iter__, WrapperDescriptorType)
 
 

@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import checks, dtypes
-from zoospore.dataset import _randomness
+from zoospore.dataset import _checks, _randomness
 from zoospore.dataset._engine import placing, sources
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, dtype_of, stacked
 from zoospore.dataset._readers.base import MappableDataset, Reading, SourceDataset
 from zoospore.dataset._readers.iterables import IterableSource
-from zoospore.dataset._samplers import Population, Sampler, sample_limit, shard_of
+from zoospore.dataset._samplers import Population, Sampler, sample_limit, shard_of, shuffle_mode
 from zoospore.dataset._schema import Column, Schema, as_schema
 
 
@@ -41,7 +43,13 @@ class GeneratorDataset(MappableDataset):
         columns = as_names(column_names) if schema is None else list(as_schema(schema).by_name)
         if not columns:
             raise ValueError(f"For '{name}', 'column_names' or 'schema' is needed.")
+        _checks.typed(name, "column_types", column_types, list, tuple, NoneType)
+        _checks.option(name, "python_multiprocessing", python_multiprocessing)
+        _checks.row_size(name, max_rowsize)
+        # As in MindSpore: a `zip` of columns is common, and has only one pass.
+        source = list(source) if isinstance(source, zip) else source
         self.source, self.column_names, self.column_types = source, columns, column_types
+        self._is_batched = batch_sampler is not None
         checked = _row_checker(columns, column_types)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
 
@@ -49,6 +57,8 @@ class GeneratorDataset(MappableDataset):
             return checked(called(name, source.__getitem__, index))
 
         def fetch_batch(indices: Sequence[int]) -> Row:
+            if not isinstance(indices, Iterable):
+                raise RuntimeError(f"For '{name}', 'batch_sampler' must give lists, but gave {indices!r}.")
             if collate_fn is None:
                 return tuple(map(stacked, columns, zip(*map(fetch, indices), strict=True)))
             return checked(called(name, lambda: collate_fn([source[at] for at in indices])))
@@ -65,22 +75,41 @@ class GeneratorDataset(MappableDataset):
                 warnings.warn(f"For '{name}', 'sampler' overrules 'shuffle' and 'num_shards'.", stacklevel=2)
             reading = Reading(num_samples, num_parallel_workers, None, None, None, sampler)
         where = placing.for_users(name, num_parallel_workers, python_multiprocessing)
-        if hasattr(source, "__getitem__") and hasattr(source, "__len__"):
+        if _is_indexable(source):
             fetcher = fetch if batch_sampler is None else fetch_batch
             super().__init__(columns, lambda: Population(len(source)), fetcher, reading, where=where)
-        elif reading.sampler is not None or num_shards is not None:
+        elif reading.sampler is not None or (num_shards, shard_id) != (None, None):
             raise ValueError(
                 f"For '{name}', sampling and sharding need a source with __getitem__ and __len__."
             )
         else:
             SourceDataset.__init__(self, reading)
+            shuffle_mode(name, shuffle)
             passes = IterableSource(source, checked, sample_limit(name, num_samples))
             self._step = sources.Iterated(columns, passes.rows, passes.size)
+
+    def __getitem__(self, index: int) -> object:
+        """What the source gives for this row of the first pass."""
+        if not _is_indexable(self):
+            raise RuntimeError(
+                "For 'GeneratorDataset', a row is found by its index only in a source with __getitem__ and "
+                "__len__, and without a 'batch_sampler'."
+            )
+        return self.source[self._index_at(index)]
+
+    def get_batch_size(self) -> int:
+        return -1 if self._is_batched else 1
 
     @property
     def source_len(self) -> int:
         """The length of the source, or -1 if it has none."""
         return len(self.source) if hasattr(self.source, "__len__") else -1
+
+
+def _is_indexable(source: object) -> bool:
+    if isinstance(source, GeneratorDataset):
+        return source.sampler is not None and not source._is_batched
+    return hasattr(source, "__getitem__") and hasattr(source, "__len__")
 
 
 def _row_checker(columns: list[str], types: Sequence[dtypes.Type] | None) -> Callable[[Any], Row]:
@@ -132,6 +161,10 @@ class NumpySlicesDataset(MappableDataset):
         given = (
             tuple(data.values()) if isinstance(data, dict) else data if isinstance(data, tuple) else (data,)
         )
+        if isinstance(data, str | Number | None):
+            raise TypeError(
+                f"For 'NumpySlicesDataset', expected an array, a list, a tuple or a dict: {data!r}."
+            )
         arrays = list(map(_sliceable, given))
         defaults = list(data) if isinstance(data, dict) else [f"column_{at}" for at in range(len(arrays))]
         columns, lengths = as_names(column_names) or defaults, {array.shape[:1] for array in arrays}
@@ -141,10 +174,15 @@ class NumpySlicesDataset(MappableDataset):
                 f"but got shapes {[array.shape for array in arrays]}."
             )
         self.column_names, self.source_len = columns, len(arrays[0])
+        _checks.workers("NumpySlicesDataset", num_parallel_workers)
         reading = Reading(num_samples, 1, shuffle, num_shards, shard_id, sampler)
         super().__init__(
             columns, len(arrays[0]), lambda at: tuple([as_value(a[at]) for a in arrays]), reading
         )
+
+    def __getitem__(self, index: int) -> Row:
+        """This row of the first pass."""
+        return tuple([as_value(value, copy=True) for value in self._indexed().fetch(self._index_at(index))])
 
 
 class PaddedDataset(MappableDataset):
@@ -221,9 +259,12 @@ class FakeImageDataset(MappableDataset):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        shape = checks.integers("FakeImageDataset", "image_size", image_size, 1)
-        count = checks.integer("FakeImageDataset", "num_images", num_images, 1)
-        classes = checks.integer("FakeImageDataset", "num_classes", num_classes, 1)
+        name = "FakeImageDataset"
+        if len(shape := checks.integers(name, "image_size", image_size, 1)) != 3:
+            raise _checks.LengthError(f"For '{name}', 'image_size' must be (H, W, C), but got {image_size}.")
+        count = _checks.count(name, "num_images", num_images)
+        classes = _checks.count(name, "num_classes", num_classes)
+        base_seed = checks.integer(name, "base_seed", base_seed) % 2**64
         labels = np.random.default_rng(base_seed).integers(classes, size=count, dtype=np.uint32)
 
         def fetch(at: int) -> Row:

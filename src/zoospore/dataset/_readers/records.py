@@ -1,6 +1,7 @@
 """MindRecord and TFRecord files."""
 
 import functools
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,8 @@ def _as_array(value: Any, field: Mapping[str, Any]) -> NDArray[Any]:
 class MindDataset(MappableDataset):
     """The rows of MindRecord files: a list of them, or the name of one for all that were written with it.
 
-    `num_padded` copies of `padded_sample` follow the rows, so that the shards come out even.
+    `num_padded` copies of `padded_sample` follow the rows, so that the shards come out even. With
+    `MS_DEV_MINDRECORD_SHARD_BY_BLOCK=True` in the environment, a shard is a run of rows.
     """
 
     def __init__(
@@ -67,10 +69,15 @@ class MindDataset(MappableDataset):
             row = padded_sample if padded_sample and len(table) <= at < total else table.row(at, columns)
             return tuple([_as_array(row[name], table.fields[name]) for name in columns])
 
-        rows = Population(total, functools.cache(table.column), list(map(len, table.shards)))
+        by_block = os.environ.get("MS_DEV_MINDRECORD_SHARD_BY_BLOCK", "").lower() == "true"
+        rows = Population(total, functools.cache(table.column), list(map(len, table.shards)), by_block)
         reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
         super().__init__(columns, lambda: rows, fetch, reading)
         self.dataset_files, self.columns_list = dataset_files, columns_list
+
+    def __getitem__(self, index: int) -> list[object]:
+        """The columns of this row of the first pass."""
+        return list(self._indexed().fetch(self._index_at(index)))
 
 
 def _feature_as(

@@ -29,19 +29,25 @@ class AudioTensorOperation(TensorOperation):
     #: How many axes the input has at least, and whether the last holds real and imaginary parts.
     _rank = 1
     _takes_pairs = False
+    #: The dtypes of input that the result keeps.
+    _kept: tuple[type, ...] = (np.float64,)
 
     def _computed(self, values: Array) -> Array:
         raise NotImplementedError
 
     def __call__(self, data: Any) -> Any:
-        array = np.asarray(data)
+        array = self._input(data)
         if array.dtype.kind not in "biuf":
             raise self._refused(f"expected real numbers, but got {array.dtype}")
         if array.ndim < self._rank or (self._takes_pairs and array.shape[-1] != 2):
             last = ", the last of size 2" if self._takes_pairs else ""
             raise self._refused(f"expected {self._rank} or more axes{last}, but got shape {array.shape}")
+        if not array.size:
+            raise self._refused(f"the input is empty: its shape is {array.shape}")
         result = self._computed(array.astype(np.float64))
-        return np.ascontiguousarray(result, np.float64 if array.dtype == np.float64 else np.float32)
+        return np.ascontiguousarray(
+            result, array.dtype if issubclass(array.dtype.type, self._kept) else np.float32
+        )
 
     def _positive(self, argument: str, value: Any) -> float:
-        return checks.positive(self._name, argument, value)
+        return self._number(argument, checks.positive(self._name, argument, value))

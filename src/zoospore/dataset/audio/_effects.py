@@ -91,7 +91,7 @@ class Flanger(AudioTensorOperation):
     before. `regen` is the percentage that is fed back, and `width` that of the delayed signal in the mix.
     """
 
-    _rank = 2
+    _rank, _kept = 2, (np.number,)
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset import _checks
 from zoospore.dataset._randomness import generator
 from zoospore.dataset.audio._base import AudioTensorOperation
 from zoospore.dataset.audio._fourier import Spectrogram
@@ -16,6 +17,8 @@ from zoospore.dataset.transforms._base import Array
 
 #: Slaney's scale is linear up to 15 mels, which are 1000 Hz, and logarithmic above.
 _KNEE_MELS, _KNEE_HERTZ, _LOG_STEP = 15, 1000, math.log(6.4) / 27
+#: A band may start below zero, as far as HTK's scale goes.
+_LOWEST_HERTZ = -699
 
 
 def _mels(hertz: float, kind: MelType) -> float:
@@ -34,14 +37,14 @@ def _hertz(mels: Array, kind: MelType) -> Array:
 
 
 def _check_band(operator: str, f_min: float, f_max: float) -> None:
-    if checks.number_in(operator, "f_min", f_min, 0) >= checks.positive(operator, "f_max", f_max):
+    if checks.number_in(operator, "f_min", f_min, _LOWEST_HERTZ) >= checks.positive(operator, "f_max", f_max):
         raise ValueError(f"For '{operator}', 'f_min' must be below 'f_max', but got {f_min} and {f_max}.")
 
 
 def _triangles(operator: str, n_freqs: int, sample_rate: int, corners: Array) -> Array:
     """For each three neighbouring corners, a filter that rises to the middle one and falls again."""
-    highest = checks.integer(operator, "sample_rate", sample_rate, 1) // 2
-    frequencies = np.linspace(0, highest, checks.integer(operator, "n_freqs", n_freqs, 0))
+    highest = _checks.count(operator, "sample_rate", sample_rate) // 2
+    frequencies = np.linspace(0, highest, _checks.count(operator, "n_freqs", n_freqs, 0))
     distances, widths = frequencies[:, None] - corners, np.diff(corners)
     return np.asarray(
         np.maximum(np.minimum(distances[:, :-2] / widths[:-1], -distances[:, 2:] / widths[1:]), 0)
@@ -58,27 +61,29 @@ def melscale_fbanks(
     mel_type: MelType = MelType.HTK,
 ) -> Array:
     """The (n_freqs, n_mels) matrix of triangular filters that are evenly spaced in mels."""
-    _check_band("melscale_fbanks", f_min, f_max)
-    kind, count = MelType(mel_type), checks.integer("melscale_fbanks", "n_mels", n_mels, 1)
+    name = "melscale_fbanks"
+    _check_band(name, f_min, f_max)
+    kind, count = _checks.typed(name, "mel_type", mel_type, MelType), _checks.count(name, "n_mels", n_mels)
     corners = _hertz(np.linspace(_mels(f_min, kind), _mels(f_max, kind), count + 2), kind)
-    filters = _triangles("melscale_fbanks", n_freqs, sample_rate, corners)
-    if NormType(norm) is NormType.SLANEY:
+    filters = _triangles(name, n_freqs, sample_rate, corners)
+    if _checks.typed(name, "norm", norm, NormType) is NormType.SLANEY:
         filters *= 2 / (corners[2:] - corners[:-2])
     return filters.astype(np.float32)
 
 
 def linear_fbanks(n_freqs: int, f_min: float, f_max: float, n_filter: int, sample_rate: int) -> Array:
     """The (n_freqs, n_filter) matrix of triangular filters that are evenly spaced in hertz."""
-    _check_band("linear_fbanks", f_min, f_max)
-    corners = np.linspace(f_min, f_max, checks.integer("linear_fbanks", "n_filter", n_filter, 1) + 2)
+    _check_band("linear_fbanks", checks.number_in("linear_fbanks", "f_min", f_min, 0), f_max)
+    corners = np.linspace(f_min, f_max, _checks.count("linear_fbanks", "n_filter", n_filter) + 2)
     return _triangles("linear_fbanks", n_freqs, sample_rate, corners).astype(np.float32)
 
 
 def create_dct(n_mfcc: int, n_mels: int, norm: NormMode = NormMode.NONE) -> Array:
     """The (n_mels, n_mfcc) matrix of the cosine transform of type 2."""
-    orders = np.arange(checks.integer("create_dct", "n_mfcc", n_mfcc, 1))
-    places = np.arange(checks.integer("create_dct", "n_mels", n_mels, 1)) + 0.5
-    scale = np.sqrt(np.where(orders, 2, 1) / n_mels) if NormMode(norm) is NormMode.ORTHO else 2
+    orders = np.arange(_checks.count("create_dct", "n_mfcc", n_mfcc))
+    places = np.arange(_checks.count("create_dct", "n_mels", n_mels)) + 0.5
+    is_orthonormal = _checks.typed("create_dct", "norm", norm, NormMode) is NormMode.ORTHO
+    scale = np.sqrt(np.where(orders, 2, 1) / n_mels) if is_orthonormal else 2
     return np.asarray(np.cos(np.pi / n_mels * np.outer(places, orders)) * scale, np.float32)
 
 
@@ -98,9 +103,13 @@ class MelScale(AudioTensorOperation):
         mel_type: MelType = MelType.HTK,
     ) -> None:
         norm, mel_type = self._member("norm", norm, NormType), self._member("mel_type", mel_type, MelType)
-        self._filters = melscale_fbanks(
-            n_stft, f_min, f_max or sample_rate // 2, n_mels, sample_rate, norm, mel_type
+        bins, nyquist = self._integer("n_stft", n_stft, 1), self._integer("sample_rate", sample_rate, 1) // 2
+        _check_band(
+            self._name,
+            f_min,
+            highest := nyquist if f_max is None else self._number("f_max", f_max) or nyquist,
         )
+        self._filters = melscale_fbanks(bins, f_min, highest, n_mels, sample_rate, norm, mel_type)
 
     def _computed(self, values: Array) -> Array:
         if values.shape[-2] != len(self._filters):
@@ -131,7 +140,6 @@ class InverseMelScale(AudioTensorOperation):
         norm: NormType = NormType.NONE,
         mel_type: MelType = MelType.HTK,
     ) -> None:
-        n_stft = self._integer("n_stft", n_stft, 1)
         self._filters = MelScale(n_mels, sample_rate, f_min, f_max, n_stft, norm, mel_type)._filters
         self.max_iter = self._integer("max_iter", max_iter, 1)
         self.tolerance_loss = self._positive("tolerance_loss", tolerance_loss)
@@ -157,7 +165,7 @@ class InverseMelScale(AudioTensorOperation):
 
     def _computed(self, values: Array) -> Array:
         (bins, count), (*leading, given, frames) = self._filters.shape, values.shape
-        if given != count or not values.size:
+        if given != count:
             raise self._refused(f"expected frames of {count} bands, but got shape {values.shape}")
         spectra = [self._descended(bands) for bands in values.reshape(-1, count, frames)]
         return np.reshape(spectra, (*leading, bins, frames))
@@ -208,6 +216,9 @@ class _Cepstrum(AudioTensorOperation):
     def __call__(self, data: Any) -> Any:
         return super().__call__(data).astype(np.float32)
 
+    def _options(self, argument: str, given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        return {} if given is None else _checks.typed(self._name, argument, given, Mapping)
+
     def _coefficients(self, bands: Array) -> Array:
         levels = np.log(bands + 1e-6) if self._natural_log else AmplitudeToDB()._computed(bands)
         return np.asarray(self._cosines.T @ levels)
@@ -225,7 +236,7 @@ class MFCC(_Cepstrum):
         log_mels: bool = False,
         melkwargs: Mapping[str, Any] | None = None,
     ) -> None:
-        self._spectrogram = MelSpectrogram(sample_rate, **(melkwargs or {}))
+        self._spectrogram = MelSpectrogram(sample_rate, **self._options("melkwargs", melkwargs))
         super().__init__(n_mfcc, self._spectrogram.n_mels, dct_type, norm, self._flag("log_mels", log_mels))
 
     def _computed(self, values: Array) -> Array:
@@ -248,7 +259,7 @@ class LFCC(_Cepstrum):
         speckwargs: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(n_lfcc, n_filter, dct_type, norm, self._flag("log_lf", log_lf))
-        self._spectrogram = Spectrogram(**(speckwargs or {}))
+        self._spectrogram = Spectrogram(**self._options("speckwargs", speckwargs))
         bins = self._spectrogram.n_fft // 2 + 1
         self._filters = linear_fbanks(bins, f_min, f_max or sample_rate // 2, n_filter, sample_rate)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset._checks import LARGEST_NUMBER
 from zoospore.dataset.audio._base import AudioTensorOperation
 from zoospore.dataset.transforms._base import Array
 
@@ -19,14 +20,20 @@ _RIAA = {
 }
 #: The frequency, the gain and the slope of the shelf that undoes a compact disc's emphasis.
 _DEEMPHASIS = {44100: (5283, -9.477, 0.4845), 48000: (5356, -9.62, 0.479)}
+#: Beyond this gain a shelf's coefficients overflow.
+_MOST_DECIBELS = 6000
 
 
 class LFilter(AudioTensorOperation):
     """The filter with the denominator `a_coeffs` and the numerator `b_coeffs`; `clamp` clips to [-1, 1]."""
 
+    _kept = (np.floating,)
+    _largest_coefficient: float = LARGEST_NUMBER
+
     def __init__(self, a_coeffs: Sequence[float], b_coeffs: Sequence[float], clamp: bool = True) -> None:
-        self.a_coeffs = self._numbers("a_coeffs", a_coeffs, [len(a_coeffs)])
-        self.b_coeffs = self._numbers("b_coeffs", b_coeffs, [len(a_coeffs)])
+        most = self._largest_coefficient
+        self.a_coeffs = self._numbers("a_coeffs", a_coeffs, [len(a_coeffs)], -most, most)
+        self.b_coeffs = self._numbers("b_coeffs", b_coeffs, [len(a_coeffs)], -most, most)
         if not a_coeffs or not a_coeffs[0]:
             raise ValueError(f"For '{self._name}', the denominator must not start with 0, but is {a_coeffs}.")
         self.clamp = self._flag("clamp", clamp)
@@ -55,6 +62,12 @@ class Biquad(LFilter):
 
 
 class _Design(LFilter):
+    _largest_coefficient = math.inf
+
+    def _level(self, gain: float) -> float:
+        """The cookbook's A."""
+        return float(10 ** (self._number("gain", gain, -_MOST_DECIBELS, _MOST_DECIBELS) / 40))
+
     def _angle(self, sample_rate: int, frequency: float) -> float:
         return (
             math.tau * self._number("the frequency", frequency) / self._integer("sample_rate", sample_rate, 1)
@@ -70,7 +83,7 @@ class _Design(LFilter):
 
     def _shelf(self, cos: float, alpha: float, gain: float, side: int) -> None:
         """Amplifies the low frequencies if `side` is 1, the high ones if it is -1."""
-        level = 10 ** (self._number("gain", gain) / 40)
+        level = self._level(gain)
         plus, minus, slope = level + 1, level - 1, 2 * math.sqrt(level) * alpha
         above, below = plus - side * minus * cos, plus + side * minus * cos
         numerator = [level * b for b in (above + slope, 2 * (side * minus - plus * cos), above - slope)]
@@ -138,10 +151,7 @@ class EqualizerBiquad(_Design):
     """Amplifies what is near a frequency by `gain` decibels."""
 
     def __init__(self, sample_rate: int, center_freq: float, gain: float, Q: float = 0.707) -> None:
-        (cos, alpha), level = (
-            self._terms(sample_rate, center_freq, Q),
-            10 ** (self._number("gain", gain) / 40),
-        )
+        (cos, alpha), level = self._terms(sample_rate, center_freq, Q), self._level(gain)
         self._resonator(cos, alpha / level, 1 + alpha * level, -2 * cos, 1 - alpha * level)
 
 
@@ -164,7 +174,7 @@ class DeemphBiquad(_Design):
 
     def __init__(self, sample_rate: int) -> None:
         frequency, gain, slope = _DEEMPHASIS[
-            checks.one_of(self._name, "sample_rate", sample_rate, _DEEMPHASIS)
+            checks.one_of(self._name, "sample_rate", self._integer("sample_rate", sample_rate), _DEEMPHASIS)
         ]
         level = 10 ** (gain / 40)
         quality = ((level + 1 / level) * (1 / slope - 1) + 2) ** -0.5
@@ -175,7 +185,8 @@ class RiaaBiquad(_Design):
     """The equalization for playing vinyl records, with no gain at 1 kHz."""
 
     def __init__(self, sample_rate: int) -> None:
-        zeros, poles = map(np.poly, _RIAA[checks.one_of(self._name, "sample_rate", sample_rate, _RIAA)])
+        rate = checks.one_of(self._name, "sample_rate", self._integer("sample_rate", sample_rate), _RIAA)
+        zeros, poles = map(np.poly, _RIAA[rate])
         point = cmath.exp(1j * self._angle(sample_rate, 1000))
         super().__init__(
             poles.tolist(), (zeros * abs(np.polyval(poles, point) / np.polyval(zeros, point))).tolist()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset._checks import LARGEST_COUNT
 from zoospore.dataset._randomness import generator
 from zoospore.dataset.audio._base import AudioTensorOperation, as_complex, as_pairs, extended
 from zoospore.dataset.audio._options import BorderType, WindowType
@@ -85,8 +86,8 @@ class _Framed(AudioTensorOperation):
         onesided: bool = True,
     ) -> None:
         self.n_fft = self._integer("n_fft", n_fft, 1)
-        self.win_length = self._integer("win_length", win_length or n_fft, 1, n_fft)
-        self.hop_length = self._integer("hop_length", hop_length or self.win_length // 2, 1)
+        self.win_length = self._length("win_length", win_length, n_fft, n_fft)
+        self.hop_length = self._length("hop_length", hop_length, self.win_length // 2)
         spare = n_fft - self.win_length
         weights = _periodic(self._member("window", window, WindowType), self.win_length)
         self._frames = _Frames(
@@ -97,6 +98,11 @@ class _Framed(AudioTensorOperation):
             self._member("pad_mode", pad_mode, BorderType),
             self._flag("onesided", onesided),
         )
+
+    def _length(self, argument: str, value: int | None, default: int, most: int = LARGEST_COUNT) -> int:
+        """None and 0 both stand for the default."""
+        given = 0 if value is None else self._integer(argument, value, 0, most)
+        return given or self._integer(argument, default, 1)
 
     def _gain(self, normalized: bool) -> float:
         return float(np.linalg.norm(self._frames.window)) if self._flag("normalized", normalized) else 1

@@ -28,7 +28,7 @@ class ComplexNorm(AudioTensorOperation):
         self.power = self._number("power", power, 0)
 
     def _computed(self, values: Array) -> Array:
-        return np.asarray(np.abs(as_complex(values)) ** self.power)
+        return np.asarray(np.square(values).sum(-1) ** (self.power / 2))
 
 
 class Magphase(ComplexNorm):
@@ -120,31 +120,33 @@ class SlidingWindowCmn(AudioTensorOperation):
 class _Masking(AudioTensorOperation):
     """Sets a band along one axis to a value: at `start`, or else anywhere and up to `width` wide."""
 
+    _rank = 2
+
     def __init__(self, start: int | None, width: int, mask_value: float, axis: int) -> None:
-        self._start = None if start is None else self._integer("mask_start", start, 0)
+        self._start = start
         self._width, self.mask_value = (
             self._integer("the width", width, 0),
-            self._number("mask_value", mask_value),
+            self._number("mask_value", mask_value, -math.inf, math.inf),
         )
         self.axis = self._integer("axis", axis, 1, 2)
 
-    def __call__(self, data: Any) -> Array:
-        array, start, width = np.array(data), self._start, self._width
-        if array.ndim < 2 or (start or 0) + width > array.shape[self.axis - 3]:
-            raise self._refused(f"a mask of width {width} at {start or 0} does not fit shape {array.shape}")
-        bands = np.moveaxis(array, self.axis - 3, 0)
+    def _computed(self, values: Array) -> Array:
+        start, width = self._start, self._width
+        if (start or 0) + width > values.shape[self.axis - 3]:
+            raise self._refused(f"a mask of width {width} at {start or 0} does not fit shape {values.shape}")
+        bands = np.moveaxis(values, self.axis - 3, 0)
         if start is None:
             width = between(0, width)
             start = between(0, len(bands) - width)
         bands[start : start + width] = self.mask_value
-        return array
+        return values
 
 
 class MaskAlongAxis(_Masking):
     """Masks a given band of frequencies (axis 1) or of times (axis 2)."""
 
     def __init__(self, mask_start: int, mask_width: int, mask_value: float, axis: int) -> None:
-        super().__init__(mask_start, mask_width, mask_value, axis)
+        super().__init__(self._integer("mask_start", mask_start, 0), mask_width, mask_value, axis)
 
 
 class MaskAlongAxisIID(_Masking):
@@ -160,8 +162,9 @@ class FrequencyMasking(_Masking):
     def __init__(
         self, iid_masks: bool = False, freq_mask_param: int = 0, mask_start: int = 0, mask_value: float = 0.0
     ) -> None:
+        start = self._integer("mask_start", mask_start, 0)
         super().__init__(
-            None if self._flag("iid_masks", iid_masks) else mask_start, freq_mask_param, mask_value, 1
+            None if self._flag("iid_masks", iid_masks) else start, freq_mask_param, mask_value, 1
         )
 
 
@@ -171,6 +174,7 @@ class TimeMasking(_Masking):
     def __init__(
         self, iid_masks: bool = False, time_mask_param: int = 0, mask_start: int = 0, mask_value: float = 0.0
     ) -> None:
+        start = self._integer("mask_start", mask_start, 0)
         super().__init__(
-            None if self._flag("iid_masks", iid_masks) else mask_start, time_mask_param, mask_value, 2
+            None if self._flag("iid_masks", iid_masks) else start, time_mask_param, mask_value, 2
         )

@@ -53,8 +53,6 @@ class DetectPitchFrequency(AudioTensorOperation):
         lags = range(math.ceil(self.sample_rate / self.freq_high) + 1, longest + 1)
         if not lags:
             raise self._refused(f"no period of whole samples has {self.freq_low} to {self.freq_high} Hz")
-        if not values.shape[-1]:
-            raise self._refused("the waveform is empty")
         fits = self._correlations(values, lags)
         periods = fits.argmax(-1)
         if (short := fits[..., : max(longest // 2 + 1 - lags.start, 0)]).size:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zoospore.dataset._checks import LARGEST_NUMBER
 from zoospore.dataset.audio._base import AudioTensorOperation, extended
 from zoospore.dataset.audio._options import FadeShape, GainType, ResampleMethod
 from zoospore.dataset.transforms._base import Array
@@ -82,7 +83,7 @@ class Vol(AudioTensorOperation):
 
     def __init__(self, gain: float, gain_type: GainType = GainType.AMPLITUDE) -> None:
         self.gain_type = self._member("gain_type", gain_type, GainType)
-        self.gain = self._number("gain", gain, -math.inf if gain_type is GainType.DB else 0)
+        self.gain = self._number("gain", gain, -LARGEST_NUMBER if gain_type is GainType.DB else 0)
 
     def _computed(self, values: Array) -> Array:
         if self.gain_type is GainType.DB:
@@ -113,7 +114,7 @@ class DCShift(AudioTensorOperation):
     def _computed(self, values: Array) -> Array:
         shifted, sign = np.clip(values + self.shift, -1, 1), math.copysign(1, self.shift)
         room = abs(self.shift) - self.limiter_gain
-        if self.limiter_gain == self.shift or not self.shift or not room:
+        if self.limiter_gain in (self.shift, 0) or not self.shift or not room:
             return np.asarray(shifted)
         excess = sign * values - (1 - room)
         limited = np.minimum(excess * self.limiter_gain / room + 1 - room + abs(self.shift), 1 - room)

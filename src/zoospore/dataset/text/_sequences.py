@@ -29,7 +29,7 @@ class Truncate(TextTensorOperation):
         self.max_seq_len = self._integer("max_seq_len", max_seq_len, 0)
 
     def __call__(self, data: Any) -> Array:
-        return np.atleast_1d(np.asarray(data))[..., : self.max_seq_len].copy()
+        return np.atleast_1d(self._input(data))[..., : self.max_seq_len].copy()
 
 
 class TruncateSequencePair(TextTensorOperation):
@@ -53,7 +53,7 @@ class SlidingWindow(TextTensorOperation):
         self.width, self.axis = self._integer("width", width, 1), self._integer("axis", axis, -1, 0)
 
     def __call__(self, data: Any) -> Array:
-        array = np.asarray(data)
+        array = self._input(data)
         if array.ndim != 1:
             raise self._refused(f"expected a row, but got shape {array.shape}")
         if len(array) < self.width:

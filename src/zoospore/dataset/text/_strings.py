@@ -61,7 +61,7 @@ class TextTensorOperation(TensorOperation):
     """A transform of strings."""
 
     def _strings(self, data: Any) -> Array:
-        array = np.asarray(data)
+        array = self._input(data)
         if array.dtype.kind not in "SU" and array.size:
             raise self._refused(f"expected strings, but got {array.dtype}")
         return to_str(array) if array.size else array.astype(str)

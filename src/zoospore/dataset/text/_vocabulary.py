@@ -10,6 +10,7 @@ from typing import Any, Self, TextIO
 import numpy as np
 
 from zoospore._core import checks, dtypes
+from zoospore.dataset import _checks
 from zoospore.dataset.text._strings import TextTensorOperation, to_str
 from zoospore.dataset.transforms._base import Array
 
@@ -22,8 +23,8 @@ class RepeatedTokenError(RuntimeError, ValueError):
 
 @contextmanager
 def _opened(operator: str, path: Filename, newline: str | None = None) -> Iterator[TextIO]:
-    if not os.path.isfile(path):
-        raise ValueError(f"For '{operator}', the file '{path}' does not exist.")
+    if not os.path.isfile(_checks.typed(operator, "the file", path, str, os.PathLike)):
+        raise _checks.PipelineError(f"For '{operator}', the file '{path}' does not exist.")
     try:
         with open(path, encoding="utf-8-sig", newline=newline) as file:
             yield file
@@ -51,7 +52,8 @@ def _token_lines(path: Filename) -> list[str]:
 def _joined(words: Sequence[str], special: Sequence[str] | None, special_first: bool) -> list[str]:
     if isinstance(words, str) or isinstance(special, str):
         raise TypeError("For 'Vocab', 'word_list' and 'special_tokens' must be lists of strings.")
-    return [*(special or ()), *words] if special_first else [*words, *(special or ())]
+    first = _checks.flag("Vocab", "special_first", special_first)
+    return [*(special or ()), *words] if first else [*words, *(special or ())]
 
 
 def column_strings(operator: str, dataset: Any, columns: str | Sequence[str] | None) -> Iterator[str]:
@@ -59,7 +61,7 @@ def column_strings(operator: str, dataset: Any, columns: str | Sequence[str] | N
     names = [columns] if isinstance(columns, str) else columns
     for row in dataset.create_dict_iterator(num_epochs=1, output_numpy=True):
         for name in names or row:
-            array = np.asarray(row[checks.one_of(operator, "a column", name, row)])
+            array = np.asarray(row[_checks.column(operator, name, row)])
             if array.dtype.kind not in "SU":
                 raise RuntimeError(f"For '{operator}', the column '{name}' holds {array.dtype}, not strings.")
             yield from to_str(array).ravel().tolist()
@@ -113,7 +115,7 @@ class Vocab:
         words = _token_lines(file_path)[:count]
         while words and not words[-1] and (special_first or not special_tokens):
             words.pop()
-        if delimiter:
+        if _checks.typed("Vocab", "delimiter", delimiter, str):
             end = re.compile(f"[{re.escape(delimiter)}]")
             words = [end.split(word, maxsplit=1)[0] for word in words]
         ids: dict[str, int] = {}
@@ -183,7 +185,10 @@ class Lookup(TextTensorOperation):
         ids = [table.get(token, unknown) for token in tokens]
         if unknown is None and None in ids:
             raise self._refused(f"{tokens[ids.index(None)]!r} is not in the vocabulary. Set 'unknown_token'")
-        return np.array(ids, self.data_type).reshape(array.shape)
+        try:
+            return np.array(ids, self.data_type).reshape(array.shape)
+        except OverflowError:
+            raise self._refused(f"an id of {tokens} does not fit {np.dtype(self.data_type)}") from None
 
 
 def _is_number(text: str) -> bool:

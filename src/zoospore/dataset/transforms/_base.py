@@ -1,13 +1,15 @@
 """The classes that transforms derive from, and the checks that they share."""
 
-import math
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._core import checks
+from zoospore.dataset import _checks
+from zoospore.dataset._checks import LARGEST_COUNT, LARGEST_NUMBER
 from zoospore.dataset._randomness import generator
 from zoospore.dataset._recording import Recorded
 
@@ -23,39 +25,45 @@ class TensorOperation(Recorded):
     def _name(self) -> str:
         return type(self).__name__
 
-    def _number(self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    def _number(
+        self, argument: str, value: Any, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
+    ) -> float:
         return checks.number_in(self._name, argument, value, low, high)
 
-    def _integer(self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
-        whole = checks.integer(self._name, argument, value)
-        self._number(argument, whole, low, high)
-        return whole
+    def _integer(
+        self, argument: str, value: Any, low: int = -LARGEST_COUNT, high: int = LARGEST_COUNT
+    ) -> int:
+        return _checks.count(self._name, argument, value, low, high)
 
     def _probability(self, value: Any) -> float:
         return self._number("prob", value, 0, 1)
 
     def _typed(self, argument: str, value: Any, *kinds: type) -> Any:
-        if not isinstance(value, kinds):
-            wanted = " or ".join(kind.__name__ for kind in kinds)
-            raise TypeError(f"For '{self._name}', '{argument}' must be of type {wanted}, but got {value!r}.")
-        return value
+        return _checks.typed(self._name, argument, value, *kinds)
 
     def _flag(self, argument: str, value: Any) -> bool:
-        return bool(self._typed(argument, value, bool))
+        return _checks.flag(self._name, argument, value)
 
     def _member(self, argument: str, value: Any, kind: type[_Member]) -> _Member:
         return kind(self._typed(argument, value, kind))
 
     def _numbers(
-        self, argument: str, value: Any, counts: Sequence[int], low: float = -math.inf, high: float = math.inf
+        self,
+        argument: str,
+        value: Any,
+        counts: Sequence[int],
+        low: float = -LARGEST_NUMBER,
+        high: float = LARGEST_NUMBER,
     ) -> tuple[float, ...]:
         if len(self._typed(argument, value, tuple, list)) not in counts:
             wanted = " or ".join(map(str, counts))
-            raise ValueError(f"For '{self._name}', '{argument}' must hold {wanted} numbers, but got {value}.")
+            raise _checks.LengthError(
+                f"For '{self._name}', '{argument}' must hold {wanted} numbers, but got {value}."
+            )
         return tuple(self._number(argument, item, low, high) for item in value)
 
     def _interval(
-        self, argument: str, value: Any, low: float = -math.inf, high: float = math.inf
+        self, argument: str, value: Any, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
     ) -> tuple[float, float]:
         first, last = self._numbers(argument, value, (2,), low, high)
         if first > last:
@@ -69,6 +77,13 @@ class TensorOperation(Recorded):
             if not callable(transform):
                 raise TypeError(f"For '{self._name}', a transform must be callable, but got {transform!r}.")
         return list(transforms)
+
+    def _input(self, data: object) -> Array:
+        """A column's value as an array."""
+        array = np.asarray(data)
+        if array.dtype.hasobject:
+            raise TypeError(f"For '{self._name}', expected an array, but got {type(data).__name__}.")
+        return array
 
     def _refused(self, reason: str) -> RuntimeError:
         """The error for data that the transform cannot take."""

@@ -61,7 +61,7 @@ class OneHot(TensorOperation):
         self.smoothing_rate = self._number("smoothing_rate", smoothing_rate, 0, 1)
 
     def __call__(self, data: Any) -> Array:
-        labels = np.asarray(data).squeeze()
+        labels = self._input(data).squeeze()
         if labels.dtype.kind not in "iu" or labels.ndim > 1:
             raise self._refused(f"expected an int or a row of them, but got {labels.dtype} of {labels.shape}")
         if (wrong := labels[(labels < -self.num_classes) | (labels >= self.num_classes)]).size:
@@ -79,7 +79,7 @@ class Fill(TensorOperation):
         self.fill_value = self._typed("fill_value", fill_value, *_SCALARS)
 
     def __call__(self, data: Any) -> Array:
-        array = np.asarray(data)
+        array = self._input(data)
         return np.full(array.shape, _like(self, self.fill_value, array))
 
 
@@ -92,7 +92,7 @@ class Mask(TensorOperation):
         self.dtype = dtypes.dtype_to_nptype(dtype)
 
     def __call__(self, data: Any) -> Array:
-        array = np.asarray(data)
+        array = self._input(data)
         return np.asarray(_COMPARISONS[self.operator](array, _like(self, self.constant, array)), self.dtype)
 
 
@@ -105,7 +105,7 @@ class PadEnd(TensorOperation):
         self.pad_value = self._typed("pad_value", pad_value, *_SCALARS, NoneType)
 
     def __call__(self, data: Any) -> Array:
-        array = np.asarray(data)
+        array = self._input(data)
         if array.ndim == 0:
             return array
         if array.ndim != len(self.pad_shape):
@@ -141,7 +141,7 @@ class Slice(TensorOperation):
         self.slices = [self._typed("slices", s, int, list, slice, EllipsisType, NoneType) for s in slices]
 
     def __call__(self, data: Any) -> Array:
-        array = np.array(data)
+        array = self._input(data).copy()
         if len(self.slices) > array.ndim:
             raise self._refused(f"there are {len(self.slices)} slices for an input of shape {array.shape}")
         for axis, chosen in enumerate(self.slices):
@@ -164,7 +164,7 @@ class Unique(TensorOperation):
     """The distinct elements in order of appearance, each element's place among them, and their counts."""
 
     def __call__(self, data: Any) -> tuple[Array, Array, Array]:
-        array = np.asarray(data)
+        array = self._input(data)
         values, firsts, places, counts = np.unique(array, True, True, True)
         order = np.argsort(firsts)
         places = np.argsort(order)[places.ravel()]

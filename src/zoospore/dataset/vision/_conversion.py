@@ -86,7 +86,11 @@ class Normalize(ImageTensorOperation):
         self.is_hwc = self._flag("is_hwc", is_hwc)
 
     def _statistic(self, argument: str, values: Any) -> Array:
-        return np.array(self._typed(argument, values, list, tuple, np.ndarray), np.float32).ravel()
+        if (
+            array := np.array(self._typed(argument, values, list, tuple, np.ndarray))
+        ).dtype.kind not in "iuf":
+            raise TypeError(f"For '{self._name}', '{argument}' must hold numbers, but got {values!r}.")
+        return array.astype(np.float32).ravel()
 
     def __call__(self, image: Any) -> Array:
         array = np.array(image, np.float32, order="C")

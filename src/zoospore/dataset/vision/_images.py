@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from zoospore._core import checks
+from zoospore.dataset._checks import LengthError
 from zoospore.dataset.transforms._base import Array, TensorOperation, happens
 from zoospore.dataset.vision._options import Inter
 
@@ -106,7 +107,7 @@ class ImageTensorOperation(TensorOperation):
 
     def _array(self, image: Any) -> Array:
         array = np.array(image) if isinstance(image, Image.Image) else np.asarray(image)
-        if array.dtype.kind == "O":
+        if array.dtype.kind == "O" or (array.ndim < 2 and not isinstance(image, np.ndarray)):
             raise TypeError(f"For '{self._name}', expected an array or a PIL image, but got {type(image)}.")
         if array.ndim < 2 or array.dtype.kind in "SU":
             raise self._refused(
@@ -133,13 +134,21 @@ class ImageTensorOperation(TensorOperation):
             )
         return image
 
+    def _each(self, argument: str, value: Size, count: int, least: int) -> tuple[int, ...]:
+        """One int for all of `count` places, or one for each."""
+        if len(values := checks.integers(self._name, argument, value, least)) not in (1, count):
+            raise LengthError(
+                f"For '{self._name}', '{argument}' must be an int or {count}, but got {value!r}."
+            )
+        return values * (count // len(values))
+
     def _pair(self, argument: str, value: Size, least: int = 1) -> tuple[int, int]:
-        first, second = checks.per_axis(self._name, argument, value, 2, least)
+        first, second = self._each(argument, value, 2, least)
         self._number(argument, max(first, second), least, _MOST_PIXELS_A_SIDE)
         return first, second
 
     def _color(self, value: Size) -> tuple[int, ...]:
-        color = checks.per_axis(self._name, "fill_value", value, 3, 0)
+        color = self._each("fill_value", value, 3, 0)
         self._number("fill_value", max(color), 0, 255)
         return color
 

@@ -23,7 +23,11 @@ class _Mixing(ImageTensorOperation):
         self.alpha = checks.positive(self._name, "alpha", alpha)
 
     def _batch(self, images: Any, labels: Any) -> tuple[Array, Array]:
-        batch, targets = np.asarray(images), np.asarray(labels)
+        batch, targets = self._input(images), self._input(labels)
+        if batch.dtype.kind not in "biuf" or targets.dtype.kind not in "biuf" or not batch.size:
+            raise self._refused(
+                f"expected numbers, but got {batch.size} of {batch.dtype}, and {targets.dtype}"
+            )
         if batch.ndim != 4 or targets.ndim not in (2, 3) or len(batch) != len(targets):
             raise self._refused(
                 f"expected a batch of images and their one-hot labels, but got shapes {batch.shape} and "

@@ -21,9 +21,9 @@ from zoospore.dataset.vision._images import (
 _LEVELS = np.arange(256)
 
 
-def _bytes(transform: ImageTensorOperation, image: Any) -> Array:
-    """A grey or RGB image of eight bits, which a histogram needs."""
-    array = transform._frame(image, 1, 3)
+def _bytes(transform: ImageTensorOperation, image: Any, channels: tuple[int, ...] = (1, 3)) -> Array:
+    """An image of eight bits, by default grey or RGB, which a histogram needs."""
+    array = transform._frame(image, *channels)
     if array.dtype != np.uint8:
         raise transform._refused(f"the image must be uint8, but is {array.dtype}")
     return array
@@ -47,7 +47,7 @@ class AdjustGamma(ImageTensorOperation):
             return image.point(table.tolist() * channel_count(image))
         array = self._array(image)
         if array.dtype.kind == "f":
-            return np.clip(self.gain * array**self.gamma, 0, 1)
+            return np.clip(self.gain * array**self.gamma, 0, 1).astype(np.float32, copy=False)
         levels = _LEVELS if array.dtype == np.uint8 else array
         values = cast(np.minimum(255 * self.gain * (levels / 255) ** self.gamma, 255), array.dtype)
         return values[array] if levels is _LEVELS else values
@@ -97,7 +97,7 @@ class Posterize(ImageTensorOperation):
         self.bits = self._integer("bits", bits, 0, 8)
 
     def __call__(self, image: Any) -> Array:
-        return _bytes(self, image) & np.uint8(256 - (256 >> self.bits))
+        return _bytes(self, image, ()) & np.uint8(256 - (256 >> self.bits))
 
 
 class Solarize(ImageTensorOperation):
@@ -128,7 +128,7 @@ class RandomPosterize(ImageTensorOperation):
         self.bits = self._interval("bits", self._pair("bits", 8 if bits is None else bits), 1, 8)
 
     def __call__(self, image: Any) -> Array:
-        return Posterize(between(*self.bits))(_bytes(self, image))
+        return Posterize(between(*self.bits))(_bytes(self, image, ()))
 
 
 class RandomAutoContrast(Sometimes):

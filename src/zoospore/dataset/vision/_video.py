@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._core import checks
+from zoospore.dataset import _checks
 from zoospore.dataset.transforms._base import Array
 from zoospore.dataset.vision._codecs import Filename, encoded_bytes, file_path
 from zoospore.dataset.vision._images import ImageTensorOperation
@@ -91,6 +92,10 @@ def _read(
         return _pictures(chosen), _sound(container, start, end), rates
 
 
+def _unit(operator: str, unit: str) -> str:
+    return checks.one_of(operator, "pts_unit", _checks.typed(operator, "pts_unit", unit, str), ("pts", "sec"))
+
+
 def read_video(
     filename: Filename,
     start_pts: float | Fraction = 0,
@@ -100,14 +105,14 @@ def read_video(
     """The pictures between two times as (T, H, W, 3), the sound as (channels, samples), and their rates."""
     end = math.inf if end_pts is None else end_pts
     checks.number_in("read_video", "end_pts", end, checks.number_in("read_video", "start_pts", start_pts, 0))
-    unit = checks.one_of("read_video", "pts_unit", pts_unit, ("pts", "sec"))
+    unit = _unit("read_video", pts_unit)
     return _read("read_video", file_path("read_video", filename), start_pts, end, unit)
 
 
 def read_video_timestamps(filename: Filename, pts_unit: str = "pts") -> tuple[list[float], float]:
     """The time of each picture, in the file's ticks or in seconds, and the pictures per second."""
     operator = "read_video_timestamps"
-    checks.one_of(operator, "pts_unit", pts_unit, ("pts", "sec"))
+    _unit(operator, pts_unit)
     with _opened(operator, file_path(operator, filename)) as container:
         tick, times = container.streams.video[0].time_base, [time for time, _ in _frames(container)]
         return [round(time / tick) if pts_unit == "pts" else float(time) for time in times], float(

@@ -16,8 +16,8 @@ _numbers = itertools.count()
 class Queue:
     """Batches under a name, for as long as this object lives."""
 
-    def __init__(self, rows: Iterator[Sequence[Tensor]]) -> None:
-        self.rows, self.queue_name = rows, f"queue_{next(_numbers)}"
+    def __init__(self, rows: Iterator[Sequence[Tensor]], name: str = "") -> None:
+        self.rows, self.queue_name = rows, name or f"queue_{next(_numbers)}"
         _queues[self.queue_name] = self
 
 
@@ -25,7 +25,10 @@ class Queue:
 def _next_row(name: str) -> Sequence[Tensor]:
     staging.eager_only("a dataset is read")
     if (queue := _queues.get(name)) is None or (row := next(queue.rows, None)) is None:
-        raise RuntimeError(f"For 'GetNext', no DatasetHelper in sink mode feeds the queue {name!r}.")
+        raise RuntimeError(
+            f"For 'GetNext', no DatasetHelper in sink mode feeds the queue {name!r}, "
+            "and no device_que whose send() was called."
+        )
     return row
 
 

@@ -1,6 +1,7 @@
 """A callback of both the training loop and the data pipeline."""
 
-from zoospore.dataset._engine.feedback import DSCallback, Progress
+from zoospore._core.notices import warn_once
+from zoospore.dataset._engine.announcing import DSCallback, Progress
 from zoospore.train._callbacks.base import Callback, RunContext
 
 
@@ -12,6 +13,7 @@ class WaitedDSCallback(Callback, DSCallback):
 
     _ended_epoch: RunContext | None = None
     _ended_step: RunContext | None = None
+    _has_trained = False
 
     def __init__(self, step_size: int = 1) -> None:
         DSCallback.__init__(self, step_size)
@@ -26,7 +28,7 @@ class WaitedDSCallback(Callback, DSCallback):
         self._ended_epoch = run_context
 
     def step_end(self, run_context: RunContext) -> None:
-        self._ended_step = run_context
+        self._ended_step, self._has_trained = run_context, True
 
     def end(self, run_context: RunContext) -> None:
         self._ended_epoch = self._ended_step = None
@@ -34,6 +36,10 @@ class WaitedDSCallback(Callback, DSCallback):
     def ds_epoch_begin(self, ds_run_context: Progress) -> None:
         if self._ended_epoch is not None:
             self.sync_epoch_begin(self._ended_epoch, ds_run_context)
+        elif ds_run_context.cur_epoch_num > 1 and not self._has_trained:
+            warn_once(
+                f"{type(self).__name__} has heard of no training. Give it to Model.train's callbacks too."
+            )
 
     def ds_step_begin(self, ds_run_context: Progress) -> None:
         if self._ended_step is not None:

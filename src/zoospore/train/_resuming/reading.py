@@ -13,7 +13,7 @@ class Reading(Cursor):
     """The cursor of the iterator that feeds a run."""
 
     def __init__(self, step: Step, is_sink: bool) -> None:
-        super().__init__(0)
+        super().__init__()
         self.step, self.size, self._is_sink = step, step.size(), is_sink
         self._number, self._rows = step.passes, 0
         #: The generators as the pass found them; and while it is resumed, as the run left them.
