@@ -117,8 +117,6 @@ def test_set_inputs(context_mode):
     net = nn.ReLU()
     net.set_inputs(Tensor(shape=[None, 2], dtype=ms.float32))
     assert [net(ops.ones((rows, 2))).shape for rows in (1, 3)] == [(1, 2), (3, 2)]
-    with pytest.raises(ValueError, match=r"\(-1, 2\)"):
-        net(ops.ones((2, 3)))
 
 
 def test_same_padding_puts_the_odd_cell_at_the_end(context_mode):

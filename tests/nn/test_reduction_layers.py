@@ -29,7 +29,7 @@ def test_directional_derivatives(context_mode):
     x, y, v = floats(1, 2), floats(3, 4), floats(1, 10)
     assert_close(nn.Jvp(ms.ops.mul)(x, y, (v, v)), (x * y, (x + y) * v))
     assert_close(nn.Vjp(ms.ops.mul)(x, y, v), (x * y, (y * v, x * v)))
-    assert_close(nn.Vjp(lambda x: (x * x, 3 * x))(x, (v, v))[1], ((2 * x + 3) * v,))
+    assert_close(nn.Vjp(lambda x: (x * x, 3 * x))(x, (v, v))[1], (2 * x + 3) * v)
 
 
 def test_dense_with_normalisation_and_activation(context_mode):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 
 from zoospore._cell.state import CellState, Hook
-from zoospore._core import nested, staging, tape
+from zoospore._core import checks, nested, staging, tape
 from zoospore._core.custom_gradient import on_copies, with_gradient
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.torch_private import after_backward
@@ -60,16 +60,32 @@ def call_with_rule(
         if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict):
             result, by_weight = result
         result = result if isinstance(result, tuple | list) else (result,)
-        if len(result) == len(args):
-            pairs = zip(args, result, strict=True)
+        # MindSpore drops what is beyond the inputs' gradients.
+        if len(result) == len(args) or len(result) > max(len(args), len(inputs)):
+            pairs = zip(args, result, strict=False)
             result = [g for arg, each in pairs if tensors_in(arg) for g in nested.flatten(each)[0]]
         if len(result) != len(inputs):
             raise TypeError(f"{owner}.bprop must return {len(args)} gradients, but gave {len(result)}.")
         gradients = [*result, *(by_weight.get(weight) for weight in weights)]
-        return [None if gradient is None else unwrap("bprop", gradient, "result") for gradient in gradients]
+        return [_checked(owner, at, *pair) for at, pair in enumerate(zip(gradients, saved, strict=False))]
 
     operands = [tensor._data for tensor in (*inputs, *weights)]
     return with_payloads(outputs, with_gradient([t._data for t in tensors_in(outputs)], operands, backward))
+
+
+@staging.opaque
+def _checked(owner: str, position: int, gradient: object, like: torch.Tensor) -> torch.Tensor | None:
+    """The tape sums one that `like` broadcasts to."""
+    if gradient is None:
+        return None
+    payload = unwrap("bprop", gradient, "result")
+    sizes = zip(reversed(like.shape), reversed(payload.shape), strict=False)
+    if payload.ndim < like.ndim or any(wanted != given and wanted != 1 for wanted, given in sizes):
+        raise checks.OperandError(
+            f"Gradient {position} of {owner}.bprop has shape {tuple(payload.shape)}, "
+            f"but its tensor has shape {tuple(like.shape)}."
+        )
+    return payload
 
 
 @staging.opaque

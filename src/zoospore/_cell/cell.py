@@ -21,7 +21,7 @@ from zoospore._distributed.layouts import Split, split_of
 from zoospore._eager.autodiff.recompute import Contexts, contexts_in_use, recomputed
 from zoospore._eager.autodiff.replay import remembered_call
 from zoospore._eager.operators.comm.sharding import Strategy, checked
-from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.declarations import check_declared
 from zoospore._jit.decorators import JitConfig
 from zoospore._jit.jit import CompiledFunction, wants_graphs
 from zoospore._jit.sharing import cached_on
@@ -54,7 +54,7 @@ class Cell(CellPlacement):
     jit_config_dict: Mapping[str, Any] = {}
     _recomputed = False
     _recompute_contexts: Contexts | None = None
-    _declared_inputs: tuple[Any, ...] | None = None
+    _dynamic_shape_inputs: tuple[Any, ...] | None = None
     #: A subclass may define `bprop(self, *inputs, out, dout)` as its gradient.
     bprop: Callable[..., Any] | None = None
 
@@ -74,10 +74,10 @@ class Cell(CellPlacement):
         if (tracer := staging.state.tracer) is not None:
             with tracer.inside_cell(self):
                 return tracer.callee(self._call_in_trace)(args, kwargs)
-        if self._declared_inputs is not None:
-            _check_inputs(self._declared_inputs, args)
+        if self._dynamic_shape_inputs is not None and self._is_compiled():
+            check_declared("set_inputs", self._dynamic_shape_inputs, args)
         run = self._compiled() if wants_graphs() else self._run
-        if self._phases is not None and (wants_graphs() or isinstance(self.construct, CompiledFunction)):
+        if self._phases is not None and self._is_compiled():
             run = partial(self._phases.call, self, self._phase, run)
         # Two calls that GRAPH_MODE compiles one by one are two passes in MindSpore as well.
         if self.requires_grad and (staging.state.falling_back or not wants_graphs()):
@@ -85,11 +85,12 @@ class Cell(CellPlacement):
         return run(*args, **kwargs)
 
     def _call_in_trace(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-        if self._declared_inputs is not None:
-            _check_inputs(self._declared_inputs, args)
         if self.requires_grad:
             return remembered_call(self, staging.callee(self._run), args, kwargs)
         return self._run(*args, **kwargs)
+
+    def _is_compiled(self) -> bool:
+        return wants_graphs() or isinstance(self.construct, CompiledFunction)
 
     def _compiled(self) -> CompiledFunction:
         boost = self.jit_config_dict.get("infer_boost")
@@ -160,6 +161,8 @@ class Cell(CellPlacement):
         for hook, with_kwargs in self._hooks_of("forward_pre"):
             replaced = hook(self, args, kwargs) if with_kwargs else hook(self, args)
             if replaced is not None and with_kwargs:
+                if not isinstance(replaced, tuple) or len(replaced) != 2:
+                    raise RuntimeError("A forward pre-hook with keywords must return None or (args, kwargs).")
                 args, kwargs = replaced
             elif replaced is not None:
                 args = replaced if isinstance(replaced, tuple) else (replaced,)
@@ -237,6 +240,8 @@ class Cell(CellPlacement):
         """Keeps only this Cell's inputs for the backward pass, which computes the rest again."""
         if unknown := set(kwargs).difference(_RECOMPUTE_OPTIONS):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
+        if not all(isinstance(value, bool) for value in kwargs.values()):
+            raise TypeError(f"For 'recompute', the options must be bools, but got {kwargs}.")
         self._recomputed = True
         self._recompute_contexts = contexts_in_use(context_fn, use_reentrant, output_recompute)
 
@@ -347,31 +352,19 @@ class Cell(CellPlacement):
         return self._flags
 
     def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
-        """Declares dtypes and shapes, by position or name, with None for sizes that vary. Calls must fit."""
+        """Declares dtypes and shapes, by position or name, with None for sizes that vary.
+
+        A call of the compiled Cell must fit them.
+        """
         names = list(inspect.signature(self.construct).parameters)
         for name in kwargs:
             checks.one_of("set_inputs", "a keyword", name, names)
-        self._declared_inputs = (*inputs, *(kwargs.get(name) for name in names[len(inputs) :] if kwargs))
+        self._dynamic_shape_inputs = (*inputs, *(kwargs.get(name) for name in names[len(inputs) :] if kwargs))
 
     def get_inputs(self) -> tuple[Any, ...] | None:
         """What `set_inputs` was given."""
-        return self._declared_inputs
+        return self._dynamic_shape_inputs
 
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Any, Any]:
         """Maps each Parameter to itself: initial values are drawn when a Parameter is made."""
         return OrderedDict((parameter, parameter) for parameter in self.get_parameters())
-
-
-def _check_inputs(declared: tuple[Any, ...], given: tuple[Any, ...]) -> None:
-    for at, (wanted, actual) in enumerate(zip(declared, given, strict=False)):
-        if not isinstance(wanted, Tensor) or not isinstance(actual, Tensor):
-            continue
-        if wanted.dtype is not actual.dtype:
-            raise TypeError(f"set_inputs declared input {at} as {wanted.dtype}, but it is {actual.dtype}.")
-        fits = wanted.ndim == actual.ndim and all(
-            w in (-1, a) for w, a in zip(wanted.shape, actual.shape, strict=True)
-        )
-        if not fits and wanted.shape != (-2,):
-            raise ValueError(
-                f"set_inputs declared input {at} with shape {wanted.shape}, but it has {actual.shape}."
-            )

@@ -87,6 +87,8 @@ def _call(context: Function, args: tuple[object, ...], kwargs: dict[str, object]
 
         given = list(map(gradient_of, items))
         restored = with_payloads(attributes, [saved[at] for at in kept])
+        for old, new in zip(tensors_in(attributes), tensors_in(restored), strict=True):
+            vars(new).update(vars(old) if type(old) is Tensor else {})
         found = staging.callee(kind._backward_from)(restored, given)
         gradients = found if isinstance(found, tuple | list) else (found,)
         if len(gradients) < len(args) or any(g is not None for g in gradients[len(args) :]):

@@ -18,6 +18,7 @@ PATHS = {
     "mindrecord.common.exceptions": "_formats.mindrecord.errors",
     "mint.functional": "mint.nn.functional",
     "ops.auto_generate.gen_extend_func": "mint.nn.functional mint",
+    "ops.composite": "_compat.composite",
     "ops.functional_overload": "ops mint.nn.functional mint",
     "ops.auto_generate": "_compat.gradients _compat.mathematics _compat.sampling",
     "ops.operations._csr_ops": "_compat.sparse",

@@ -37,6 +37,8 @@ class WeakScalar(Holder):
 
     #: bool, int or float.
     kind: type
+    #: Whether it is an argument that `mutable` has marked.
+    is_mutable = False
 
 
 _new: Any = object.__new__

@@ -19,7 +19,7 @@ import torch
 from torch.autograd.function import FunctionCtx
 from torch.overrides import TorchFunctionMode
 
-from zoospore._core import checks, tape
+from zoospore._core import checks, staging, tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.torch_private import has_no_gradient, has_overlap, view_base
 
@@ -35,6 +35,8 @@ _WRITING_OPERATORS = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}
 _FLOOR_DIVISIONS = frozenset(["floor_divide", "floordiv", "rfloordiv", "ifloordiv"])
 #: Their derivative depends on how their operands compare.
 _COMPARING = re.compile("max|min|clamp|clip|sort|topk|kthvalue|median|mod|remainder|scatter_reduce")
+#: The tape's steps that pass on zeros, so that the usual way to an index needs no shadow.
+_ROUNDINGS = ("Floor", "Ceil", "Round", "Trunc")
 #: From here on float64 has no room for every integer.
 _INEXACT = 2.0**53
 
@@ -120,7 +122,7 @@ def _replaced(value: object, replace: Callable[[torch.Tensor], torch.Tensor]) ->
 
 
 class Shadows(TorchFunctionMode):
-    """Sees every operator while a transform differentiates by an integer tensor, and none otherwise."""
+    """Sees every operator once a gradient may pass through an integer tensor, and none otherwise."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -337,6 +339,19 @@ def restored(values: torch.Tensor, shadow: torch.Tensor) -> torch.Tensor:
         result = result.clone() if has_overlap(result) else result
         shadows.attach(result, shadow)
     return result
+
+
+def cast_from(floats: torch.Tensor, integers: torch.Tensor) -> torch.Tensor:
+    """The result of a cast, through which MindSpore passes the gradient as it is."""
+    if (tracer := staging.state.tracer) is not None:
+        integers = tracer.straight_through(integers, floats)
+    state = tape.state.tape
+    if not (floats.requires_grad and state.follow_integers and state.recording and torch.is_grad_enabled()):
+        return integers
+    if type(floats.grad_fn).__name__.startswith(_ROUNDINGS):
+        return integers
+    state.follow_integers()
+    return restored(integers, floats)
 
 
 def truncated(gradient: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

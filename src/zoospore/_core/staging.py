@@ -67,6 +67,9 @@ class Tracer(Protocol):
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         """`detach`, recorded so that it also holds when the graph is differentiated later."""
 
+    def straight_through(self, integers: torch.Tensor, floats: torch.Tensor) -> torch.Tensor:
+        """`integers`, marked as a cast of `floats` for the transforms that come later."""
+
     def custom_gradient(
         self, outputs: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], backward: Backward, alone: bool
     ) -> Sequence[torch.Tensor]:

@@ -33,6 +33,8 @@ class Tape:
         self.repeating = False
         #: What to call when the outermost transform ends.
         self.on_finish: list[Callable[[], object]] = []
+        #: Makes the innermost transform follow integers from now on. See `shadows`.
+        self.follow_integers: Callable[[], object] | None = None
         self._unsorted: list[weakref.ref[Saved]] = []
         self._by_storage: dict[int, list[weakref.ref[Saved]]] = {}
         self._written: list[Holder] = []

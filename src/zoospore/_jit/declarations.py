@@ -1,7 +1,7 @@
 """The ways in which a program says which sizes of a function's arguments vary."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar, cast
 
@@ -33,6 +33,23 @@ def with_examples(arguments: _T) -> _T:
         return wrap(payload)
 
     return cast(_T, nested.map_leaves(example, arguments))
+
+
+def check_declared(declarer: str, declared: Sequence[object], given: Sequence[object]) -> None:
+    """Raises unless each argument fits its placeholder, or its container of them."""
+    for at, pair in enumerate(zip(declared, given, strict=False)):
+        for wanted, actual in zip(*(nested.flatten(each)[0] for each in pair), strict=False):
+            if not isinstance(wanted, Tensor):
+                continue
+            if not isinstance(actual, Tensor) or wanted.dtype is not actual.dtype:
+                found = actual.dtype if isinstance(actual, Tensor) else type(actual).__name__
+                raise TypeError(f"{declarer} declared input {at} as {wanted.dtype}, but it is {found}.")
+            sizes = zip(wanted.shape, actual.shape, strict=False)
+            fits = wanted.ndim == actual.ndim and all(w in (-1, a) for w, a in sizes)
+            if not fits and wanted.shape != (-2,):
+                raise ValueError(
+                    f"{declarer} declared input {at} with shape {wanted.shape}, but it has {actual.shape}."
+                )
 
 
 def every_axis(arguments: Arguments) -> dict[int, Collection[int]]:
@@ -76,7 +93,7 @@ def of_function(function: Callable[..., object]) -> Declaration:
         inner = inspect.unwrap(function)
         pairs = [
             *zip(
-                getattr(getattr(inner, "__self__", inner), "_declared_inputs", None) or (),
+                getattr(getattr(inner, "__self__", inner), "_dynamic_shape_inputs", None) or (),
                 arguments.args,
                 strict=False,
             )
@@ -85,9 +102,14 @@ def of_function(function: Callable[..., object]) -> Declaration:
         pairs += [(_examples.get(tensor._data), tensor) for tensor in tensors if len(_examples)]
         if placeholders := getattr(function, PLACEHOLDERS, None):
             # A call that does not fit the signature raises its own error.
+            given: Mapping[str, object] = {}
             with suppress(TypeError):
                 given = inspect.signature(function).bind(*arguments.args, **arguments.kwargs).arguments
-                pairs += [(placeholder, given.get(name)) for name, placeholder in placeholders.items()]
+            named = [
+                (placeholder, given[name]) for name, placeholder in placeholders.items() if name in given
+            ]
+            check_declared("enable_dynamic", [wanted for wanted, _ in named], [actual for _, actual in named])
+            pairs += named
         return open_axes(arguments, pairs)
 
     return declared

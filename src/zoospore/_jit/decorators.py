@@ -1,10 +1,12 @@
 """Decorators with which MindSpore's compiler has to be told about Python. Ours needs few of them."""
 
 import functools
+import inspect
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
-from zoospore._core import checks, staging
+from zoospore._core import checks, nested, staging
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.declarations import PLACEHOLDERS
 from zoospore._jit.frontend import constants
@@ -61,12 +63,19 @@ def constexpr(
 
 def enable_dynamic(**kwargs: Any) -> Callable[[_T], _T]:
     """Declares which sizes of the named arguments vary. Without it, they do from the second shape on."""
+    if not kwargs:
+        raise ValueError("For 'enable_dynamic', name at least one argument.")
     for name, declared in kwargs.items():
-        if not isinstance(declared, Tensor | tuple | list):
+        if not all(isinstance(leaf, Tensor) for leaf in nested.flatten(declared)[0]):
             raise TypeError(f"For 'enable_dynamic', {name!r} must be a Tensor or a sequence of them.")
 
     def decorate(function: _T) -> _T:
-        vars(function.function if isinstance(function, CompiledFunction) else function)[PLACEHOLDERS] = kwargs
+        plain = function.function if isinstance(function, CompiledFunction) else function
+        if not isinstance(plain, FunctionType | MethodType):
+            raise ValueError(f"'enable_dynamic' decorates a function, but got {type(plain).__name__}.")
+        for name in kwargs:
+            checks.one_of("enable_dynamic", "a keyword", name, list(inspect.signature(plain).parameters))
+        vars(plain)[PLACEHOLDERS] = kwargs
         return function
 
     return decorate

@@ -133,6 +133,8 @@ def jit(
     checks.one_of("jit", "jit_level", jit_level, ("O0", "O1", "O2"))
     checks.one_of("jit", "dynamic", dynamic, (0, 1))
     checks.one_of("jit", "backend", backend, ("", "ms_backend", "GE"))
+    if not isinstance(fullgraph, bool):
+        raise TypeError(f"For 'jit', 'fullgraph' must be a bool, but got {fullgraph!r}.")
     boost = checks.one_of("jit", "infer_boost", options.get("infer_boost", "off"), ("on", "off"))
 
     declaration = declarations.every_axis if dynamic else None

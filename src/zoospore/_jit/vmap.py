@@ -38,7 +38,7 @@ def _axes(argument: str, axes: Any, value: Any) -> list[int | None]:
     if not isinstance(value, tuple | list) or len(value) != len(axes):
         if len(axes) == 1:
             return _axes(argument, axes[0], value)
-        raise ValueError(
+        raise checks.OperandError(
             f"For 'vmap', '{argument}' is {axes}, which does not match the structure of the values."
         )
     return [axis for each, item in zip(axes, value, strict=True) for axis in _axes(argument, each, item)]
@@ -56,13 +56,17 @@ class _Mapped:
         for at, (leaf, axis) in enumerate(zip(leaves, _axes("in_axes", self.in_axes, args), strict=True)):
             if axis is not None:
                 if not isinstance(leaf, Tensor) or not leaf.ndim:
-                    raise ValueError(
+                    raise checks.OperandError(
                         f"For 'vmap', input {at} has no axis to map over. Give None as its axis."
                     )
                 mapped[at] = leaf._data.movedim(checks.axis("vmap", axis, leaf.ndim), 0)
         sizes = [payload.shape[0] for payload in mapped.values()] + ([len(self.each)] if self.each else [])
-        if not sizes or not are_equal(sizes):
-            raise ValueError(f"For 'vmap', the mapped axes must have one size, but have {sorted({*sizes})}.")
+        if not sizes:
+            raise checks.OperandError("For 'vmap', 'in_axes' must name an axis of some input.")
+        if not are_equal(sizes):
+            raise checks.OperandError(
+                f"For 'vmap', the mapped axes must have one size, but have {sorted({*sizes})}."
+            )
 
         def call(function: Any, samples: Sequence[torch.Tensor]) -> Any:
             given = dict(zip(mapped, samples, strict=True))
@@ -138,7 +142,7 @@ def _placer(stack: torch.Tensor, varies: bool | None) -> Callable[[int | None], 
         if axis is not None:
             return wrap(stack.movedim(0, checks.axis("vmap", axis, stack.ndim)).contiguous())
         if varies or (varies is None and not bool(wrap((stack == stack[:1]).all()))):
-            raise ValueError("For 'vmap', an output whose axis is None differs between the samples.")
+            raise checks.OperandError("For 'vmap', an output whose axis is None differs between the samples.")
         return wrap(stack[0])
 
     return place
@@ -176,6 +180,8 @@ def _jacobian(fn: Function, grad_position: Any, has_aux: bool, forward: bool) ->
             given = dict(zip(positions, chosen, strict=True))
             return staging.callee(fn)(*(given.get(at, argument) for at, argument in enumerate(args)))
 
+        if max(positions) >= len(args):
+            raise ValueError(f"'grad_position' is {max(positions)}, but there are {len(args)} arguments.")
         inputs = [args[position] for position in positions]
         result = of_chosen(*inputs)
         main, aux = split_aux(result) if has_aux else (result, ())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zoospore._core import nested, staging
+from zoospore._core.dtypes import Type
 from zoospore._core.shapes import are_equal
 from zoospore._eager.autodiff.keyed import KeyedParameter, MapGradient
 from zoospore._eager.operators.shape import arrangement, creation, shapes
@@ -27,6 +28,9 @@ _TYPES: dict[str, Any] = {
     "Dictionary": dict,
     "NoneType": type(None),
     "None": type(None),
+    "Slice": slice,
+    "Ellipsis": type(...),
+    "TypeType": Type,
     "Function": Callable,
     "Cell": Callable,
     "MapTensor": (KeyedParameter, MapGradient),
@@ -44,13 +48,14 @@ class MultitypeFuncGraph:
         self._entries: tuple[tuple[tuple[Any, ...], Function], ...] = ()
         self._default: Function | None = None
 
-    def register(self, *type_names: str) -> Callable[[Function], Function]:
+    def register(self, *type_names: str | Type) -> Callable[[Function], Function]:
         """A decorator for the body that takes arguments of these types, such as "Tensor" or "Number"."""
-        if unknown := [name for name in type_names if name not in _TYPES]:
+        names = [str(name).partition("[")[0] for name in type_names]
+        if unknown := [name for name in names if name not in _TYPES]:
             raise TypeError(f"For 'register', {unknown} are not among {list(_TYPES)}.")
 
         def add(body: Function) -> Function:
-            self._entries += ((tuple(_TYPES[name] for name in type_names), body),)
+            self._entries += ((tuple(_TYPES[name] for name in names), body),)
             return body
 
         return add

@@ -123,7 +123,7 @@ def _operation(
         sens = kwargs.pop("sens", None) if sens_param else None
         if sens_param and sens is None:
             args, sens = args[:-1], args[-1]
-        positions = range(len(args) if get_all else min(len(args), not get_by_list))
+        positions = range(len(args) + len(kwargs) if get_all else not get_by_list)
         _, by_position, of_weights = differentiate(fn, args, kwargs, positions, chosen, cotangents=sens)
         of_inputs, by_weight = (
             tuple(by_position.values()),

@@ -62,6 +62,14 @@ class Primitive:
         """Sets `instance_name`."""
         return self.add_prim_attr("instance_name", instance_name)
 
+    def set_user_data(self, key: str, value: object) -> None:
+        """Keeps any object with the operator, apart from its attributes."""
+        vars(self).setdefault("_user_data", {})[key] = value
+
+    def get_user_data(self, key: str) -> object:
+        """What `set_user_data` was given, or None."""
+        return vars(self).get("_user_data", {}).get(key)
+
     # The rest say where and when MindSpore runs an operator. They are kept, and change no result.
 
     def set_device(self, device_target: str) -> Self:

@@ -11,6 +11,7 @@ from zoospore._core.dtypes import Type, dtype_to_pytype
 from zoospore._core.holder import Holder, unwrap
 from zoospore._core.value_types import get_py_obj_dtype
 from zoospore._eager.operators.optim import float_status
+from zoospore._eager.tensor.mutable import is_mutable
 from zoospore._eager.tensor.tensor import Tensor
 
 
@@ -40,7 +41,9 @@ def isconstant(x: Any) -> bool:
 
 
 def is_sequence_value_unknown(seq: Sequence[Any]) -> bool:
-    """Whether a shape has a size that is left open."""
+    """Whether a shape has a size that is left open, or a graph gets an item only when it runs."""
+    if staging.in_graph_mode() and any(map(is_mutable, (seq, *seq))):
+        return True
     return any(size is None or (type(size) is int and size < 0) for size in seq)
 
 

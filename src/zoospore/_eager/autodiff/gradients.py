@@ -6,13 +6,11 @@ from typing import Any
 
 import torch
 
-from zoospore._core import nested, staging
+from zoospore._core import staging
 from zoospore._core.holder import wrap
-from zoospore._eager.autodiff import replay
-from zoospore._eager.autodiff.pullback import Pullback, tensors_in
-from zoospore._eager.tensor.mutable import is_mutable
+from zoospore._eager.autodiff import replay, structures
+from zoospore._eager.autodiff.pullback import Pullback
 from zoospore._eager.tensor.parameter import Parameter
-from zoospore._eager.tensor.sparse import Sparse
 from zoospore._eager.tensor.tensor import Tensor
 
 Function = Callable[..., Any]
@@ -42,19 +40,13 @@ def split_aux(outputs: Any) -> tuple[Any, tuple[Any, ...]]:
     return outputs[0], tuple(outputs[1:])
 
 
-def _refill(value: Any, replace: Callable[[Tensor], Tensor]) -> Any:
-    return nested.map_leaves(lambda leaf: replace(leaf) if isinstance(leaf, Tensor) else leaf, value)
+def _of_tensors(pairs: Sequence[tuple[object, object]]) -> list[object]:
+    return [given for end, given in pairs if isinstance(end, Tensor)]
 
 
-def _has_gradient(argument: Any) -> bool:
-    return isinstance(argument, Tensor | Sparse) or (is_mutable(argument) and bool(tensors_in(argument)))
-
-
-def _refill_argument(argument: Any, replace: Callable[[Tensor], Tensor]) -> Any:
-    """The gradient of a sparse tensor is sparse, with the same indices."""
-    if isinstance(argument, Sparse):
-        return argument._with_values(replace(argument.values))
-    return _refill(argument, replace)
+def _check_has_aux(has_aux: object) -> None:
+    if not isinstance(has_aux, bool):
+        raise TypeError(f"'has_aux' must be a bool, but got {has_aux!r}.")
 
 
 def differentiate(
@@ -67,26 +59,36 @@ def differentiate(
     has_aux: bool = False,
     cotangents: Any = None,
 ) -> tuple[Any, dict[int, Any], list[Tensor]]:
-    """The outputs, the gradient for each position that holds a Tensor, and those of the weights."""
-    if positions and max(positions) >= len(args):
-        raise IndexError(
-            f"'grad_position' is {max(positions)}, but there are {len(args)} positional arguments."
-        )
-    chosen = [p for p in positions if _has_gradient(args[p])]
-    pullback, given = Pullback(weights), list(args)
+    """The outputs, the gradient for each position that holds a Tensor, and those of the weights.
+
+    The keywords have the positions after those of `args`.
+    """
+    inputs = [*args, *kwargs.values()]
+    # The default position does not ask a function for an argument.
+    if max(positions, default=0) >= max(len(inputs), 1):
+        raise IndexError(f"'grad_position' is {max(positions)}, but there are {len(inputs)} arguments.")
+    chosen = [p for p in positions if inputs and structures.has_gradient(inputs[p])]
+    pullback, given = Pullback(weights), list(inputs)
+    with_numbers = bool(chosen) and structures.are_numbers_variables()
     with pullback.recording():
         for position in chosen:
-            given[position] = _refill_argument(args[position], pullback.argument)
+            point = structures.as_tensors(inputs[position]) if with_numbers else inputs[position]
+            given[position] = structures.refilled(point, pullback.argument)
         last = replay.last_pass(fn, args, kwargs, pullback)
+        if last is not None and max(chosen, default=-1) >= len(args):
+            last.last.record = None
+        named = dict(zip(kwargs, given[len(args) :], strict=True))
         with nullcontext() if last is None else replay.repeating(last):
-            outputs = staging.callee(fn, mixed=cotangents is None)(*given, **kwargs)
+            outputs = staging.callee(fn, mixed=cotangents is None)(*given[: len(args)], **named)
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
-        of_arguments, of_weights = pullback.gradients(pullback.ends(main), cotangents)
+        pairs = [] if cotangents is None else structures.paired(main, cotangents)
+        seeds = None if cotangents is None else _of_tensors(pairs)
+        of_arguments, of_weights = pullback.gradients(pullback.ends(main), seeds)
     outputs = (
         (pullback.release(main), *pullback.release(aux, stop=True)) if has_aux else pullback.release(main)
     )
     flat = iter(of_arguments)
-    return outputs, {p: _refill_argument(args[p], lambda _: next(flat)) for p in chosen}, of_weights
+    return outputs, {p: structures.gradient_of(inputs[p], flat.__next__, pairs) for p in chosen}, of_weights
 
 
 class Gradient:
@@ -106,6 +108,7 @@ class Gradient:
             raise ValueError("'grad_position' and 'weights' cannot both be None.")
         if not callable(fn):
             raise TypeError(f"Only a function or a Cell can be differentiated, but got {type(fn).__name__}.")
+        _check_has_aux(has_aux)
         self.fn, self.has_aux, self.return_ids, self.with_value = fn, has_aux, return_ids, with_value
         self.positions = () if grad_position is None else check_positions(grad_position)
         self.weights = None if weights is None else tuple(weight_list(weights))
@@ -146,11 +149,12 @@ def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
 
 def vjp(fn: Function, *inputs: Tensor, weights: Weights = None, has_aux: bool = False) -> tuple[Any, ...]:
     """The outputs of `fn`, and a function from their gradients to those of the inputs (and weights)."""
-    if not all(isinstance(value, Tensor) for value in inputs):
-        raise TypeError("For 'vjp', every input must be a Tensor.")
+    if not all(isinstance(value, Tensor | tuple | list) for value in inputs):
+        raise TypeError("For 'vjp', every input must be a Tensor, or a tuple or list, which is a constant.")
+    _check_has_aux(has_aux)
     pullback = Pullback(weight_list(weights))
     with pullback.recording():
-        outputs = staging.callee(fn)(*map(pullback.argument, inputs))
+        outputs = staging.callee(fn)(*(pullback.argument(x) if isinstance(x, Tensor) else x for x in inputs))
         main, aux = split_aux(outputs) if has_aux else (outputs, ())
         ends = pullback.ends(main)
     tracer = staging.state.tracer
@@ -158,8 +162,9 @@ def vjp(fn: Function, *inputs: Tensor, weights: Weights = None, has_aux: bool = 
     def pull(*cotangents: Any) -> Any:
         if staging.state.tracer is not tracer:
             staging.eager_only("a vjp function is used outside the code that made it")
+        seeds = _of_tensors(structures.paired(main, cotangents[0] if len(cotangents) == 1 else cotangents))
         with pullback.recording():
-            of_inputs, of_weights = pullback.gradients(ends, cotangents, again=True)
+            of_inputs, of_weights = pullback.gradients(ends, seeds, again=True)
         if weights is None:
             return tuple(of_inputs)
         return tuple(of_inputs), of_weights[0] if isinstance(weights, Tensor) else tuple(of_weights)
@@ -173,12 +178,18 @@ def jvp(fn: Function, inputs: Any, v: Any, has_aux: bool = False) -> tuple[Any, 
 
     The vjp is linear in its cotangent, so its own vjp is the jvp. That way `bprop` and hooks apply too.
     """
-    points, directions = ([value] if isinstance(value, Tensor) else list(value) for value in (inputs, v))
-    if [getattr(p, "shape", None) for p in points] != [getattr(d, "shape", ()) for d in directions]:
+    points, directions = (
+        list(value) if isinstance(value, tuple | list) else [value] for value in (inputs, v)
+    )
+    if not all(isinstance(value, Tensor) for value in (*points, *directions)):
+        raise TypeError("For 'jvp', 'inputs' and 'v' must be Tensors, or tuples or lists of them.")
+    if [point.shape for point in points] != [direction.shape for direction in directions]:
         raise ValueError("For 'jvp', 'inputs' and 'v' must be Tensors of the same shapes.")
     outer = Pullback()
     with outer.recording():
         outputs, pull, *aux = vjp(fn, *points, has_aux=has_aux)
-        probes = [outer.argument(wrap(torch.zeros_like(tensor._data))) for tensor in tensors_in(outputs)]
+        probes = [
+            outer.argument(wrap(torch.zeros_like(tensor._data))) for tensor in structures.tensors_of(outputs)
+        ]
         tangents = iter(outer.gradients(outer.ends(pull(*probes)), directions)[0])
-    return outer.release(outputs), _refill(outputs, lambda _: next(tangents)), *aux
+    return outer.release(outputs), structures.refilled(outputs, lambda _: next(tangents)), *aux

@@ -20,6 +20,7 @@ from zoospore._core.torch_private import (
 )
 from zoospore._distributed import settings
 from zoospore._eager.autodiff import keyed
+from zoospore._eager.autodiff.structures import refilled, tensors_of
 from zoospore._eager.operators.optim import float_status
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
@@ -112,8 +113,13 @@ class Pullback:
                     if not frozen and id(weight) not in self._points:
                         self._points[id(weight)], seen = self._point(weight._data, self._nested)
                         self._seen.append((weight, seen))
-            with Points(self._seen, self._refuse):
-                yield
+            state = tape.state.tape
+            outer, state.follow_integers = state.follow_integers, self._follow_integers
+            try:
+                with Points(self._seen, self._refuse):
+                    yield
+            finally:
+                state.follow_integers = outer
 
     def _refuse(self, payload: torch.Tensor) -> torch.Tensor:
         if not tape.state.tape.recording:
@@ -139,7 +145,7 @@ class Pullback:
 
     def ends(self, outputs: Any) -> list[torch.Tensor]:
         """What the backward pass starts from, for each Tensor in `outputs`."""
-        payloads = [tensor._data for tensor in tensors_in(outputs)]
+        payloads = [tensor._data for tensor in tensors_of(outputs)]
         if (following := shadows.current()) is None:
             return payloads
         return [following.as_float(x) if following.follows(x) else x for x in payloads]
@@ -149,9 +155,7 @@ class Pullback:
         if self._nested and not stop:
             return outputs
         detach = staging.detach if stop else torch.Tensor.detach
-        return nested.map_leaves(
-            lambda leaf: wrap(detach(leaf._data)) if isinstance(leaf, Tensor) else leaf, outputs
-        )
+        return refilled(outputs, lambda tensor: wrap(detach(tensor._data)))
 
     def gradients(
         self, ends: Sequence[torch.Tensor], cotangents: Any = None, *, again: bool = False
@@ -223,17 +227,16 @@ def _seeds(ends: Sequence[torch.Tensor], cotangents: Any) -> list[torch.Tensor]:
     if cotangents is None:
         return [torch.ones_like(end) for end in ends]
     given = nested.flatten(cotangents)[0]
-    if len(given) != len(ends):
-        raise ValueError(
-            f"The function has {len(ends)} outputs, but {len(given)} output gradients were given."
-        )
     seeds = [Tensor(seed)._data.to(end.dtype) for seed, end in zip(given, ends, strict=True)]
-    for seed, end in zip(seeds, ends, strict=True):
-        if seed.shape != end.shape and seed.numel() != 1:
-            raise ValueError(
-                f"An output has shape {tuple(end.shape)}, but its gradient has shape {tuple(seed.shape)}."
-            )
-    return [
-        seed if seed.shape == end.shape else seed.reshape(()).expand(end.shape)
-        for seed, end in zip(seeds, ends, strict=True)
-    ]
+    # As an operator of its own, so that a trace may revise its guess of a size that depends on values.
+    return [*map(staging.callee(_fitted), seeds, ends)]
+
+
+def _fitted(seed: torch.Tensor, end: torch.Tensor) -> torch.Tensor:
+    if seed.shape == end.shape:
+        return seed
+    if seed.numel() != 1:
+        raise ValueError(
+            f"An output has shape {tuple(end.shape)}, but its gradient has shape {tuple(seed.shape)}."
+        )
+    return seed.reshape(()).expand(end.shape)

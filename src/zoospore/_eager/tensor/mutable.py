@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from zoospore._core import nested
-from zoospore._core.holder import Holder
+import numpy as np
+
+from zoospore._core import nested, staging
+from zoospore._core.holder import Holder, WeakScalar
 
 
 class MutableInt(int):
@@ -37,7 +39,9 @@ nested.CONTAINERS.update([MutableTuple, MutableList, MutableDict])
 
 
 def is_mutable(value: object) -> bool:
-    return isinstance(value, MutableTuple | MutableList | MutableDict)
+    if isinstance(value, WeakScalar):
+        return value.is_mutable
+    return isinstance(value, MutableInt | MutableFloat | MutableTuple | MutableList | MutableDict)
 
 
 def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
@@ -49,6 +53,10 @@ def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
         raise TypeError("For 'mutable', 'dynamic_len' must be a bool, and True only for a tuple or a list.")
 
     def mark(leaf: Any) -> Any:
+        # MindSpore's graphs make Python's numbers of NumPy's.
+        leaf = leaf.item() if isinstance(leaf, np.number) and staging.in_graph_mode() else leaf
+        if isinstance(leaf, Holder) and vars(leaf).get("const_arg"):
+            del vars(leaf)["const_arg"]
         if not isinstance(leaf, Holder | int | float):
             raise TypeError(f"For 'mutable', expected Tensors and numbers, but got {type(leaf).__name__}.")
         return _MARKED[type(leaf)](leaf) if type(leaf) in _MARKED else leaf

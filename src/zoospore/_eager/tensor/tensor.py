@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,6 +117,8 @@ class Tensor(
         else:
             payload = creation.zeros(shape, dtype)._data
         self._data = payload if device is None else payload.to(devices.named(device))
+        if const_arg is not False:
+            self.set_const_arg(const_arg)
 
     @staticmethod
     def from_numpy(array: NDArray[Any]) -> Tensor:
@@ -231,7 +233,7 @@ class Tensor(
         """Nothing is left to write back: there is no embedding cache between a tensor and its memory."""
 
     def set_const_arg(self, const_arg: bool = True) -> Tensor:
-        """Sets `const_arg`, a hint for MindSpore's compiler."""
+        """Sets `const_arg`. A graph's gradients have no place for such an argument."""
         if not isinstance(const_arg, bool):
             raise TypeError(f"For 'set_const_arg', 'const_arg' must be a bool, but got {const_arg!r}.")
         self.const_arg = const_arg
@@ -282,6 +284,10 @@ class Tensor(
         # One function may be registered twice, and removed once.
         self._hooks += (entry := partial(hook),)
         return HookHandle(lambda: setattr(self, "_hooks", tuple(h for h in self._hooks if h is not entry)))
+
+    def hooks(self) -> list[Callable[[Tensor], Tensor | None]]:
+        """The hooks that stay with this tensor from one gradient to the next."""
+        return [cast(partial[Tensor | None], entry).func for entry in self._hooks]
 
 
 class StringTensor(StringMethods, Tensor):  # type: ignore[misc]

@@ -114,6 +114,9 @@ PRINT = Operator("print", lambda *values, render: render(*values), Effect.PRINT)
 HOST = Operator("host", lambda *values, function, types: function(*values), Effect.HOST)
 
 STOP_GRADIENT = Operator("stop_gradient", _identity)
+#: `straight_through(new, old)` gives `new`, whose gradient goes to `old`. `new` is a Parameter after a write,
+#: or the integers that floats were cast to.
+STRAIGHT_THROUGH = Operator("straight_through", lambda new, old: new)
 #: `custom_gradient(*outputs, *inputs, *captured)` gives `outputs`; its region is their gradient.
 CUSTOM_GRADIENT = Operator("custom_gradient")
 #: `only_if(x, flag)` gives `x`, whose gradient is absent unless the flag holds.

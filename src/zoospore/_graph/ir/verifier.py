@@ -83,14 +83,16 @@ def _verify_rule(node: Node) -> None:
     _compared.add(key)
 
 
-def verify(graph: Graph) -> None:
+def verify(graph: Graph, are_writes_ordered: bool = True) -> None:
+    """Until `own_results` has ordered them, the writes happen at once."""
     defined = set(graph.inputs)
     _require(len(defined) == len(graph.inputs), None, "an input is listed twice")
     overwritten: set[Value] = set()
     for node in graph.nodes:
         for value in node.operands:
             _require(value in defined or value.constant is not None, node, "an operand is not defined yet")
-            _require(value not in overwritten, node, "an input is read after it was overwritten")
+            is_early = node.op is ops.WRITE and not are_writes_ordered
+            _require(value not in overwritten or is_early, node, "an input is read after it was overwritten")
         _require(defined.isdisjoint(node.outputs), node, "a value is assigned twice")
         _require(all(value.node is node for value in node.outputs), node, "a result names another node")
         defined.update(node.outputs)

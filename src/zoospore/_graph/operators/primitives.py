@@ -39,6 +39,7 @@ def _sum_sharding(node: Node) -> Sharding:
 define(ops.VALIDATE, Record(types=lambda condition, *, reason: [], may_raise=always))
 define(ops.HOST, Record(types=lambda *_, function, types: list(types)))
 define(ops.STOP_GRADIENT, Record(types=_first, export=_export_identity))
+define(ops.STRAIGHT_THROUGH, Record(types=_first, export=_export_identity))
 define(ops.ONLY_IF, Record(types=_first))
 define(ops.BARRIER, Record(types=_first, shard=along, export=_export_identity))
 define(ops.TO_TENSOR, Record(types=lambda number, *, kind, device: number._replace(device=device)))

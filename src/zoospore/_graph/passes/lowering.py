@@ -19,7 +19,7 @@ from zoospore._graph.sizes.expressions import Size, Symbolic, is_surely
 
 
 def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    is_marker = node.op in (ops.STOP_GRADIENT, ops.ONLY_IF, ops.CUSTOM_GRADIENT)
+    is_marker = node.op in (ops.STOP_GRADIENT, ops.STRAIGHT_THROUGH, ops.ONLY_IF, ops.CUSTOM_GRADIENT)
     return list(args[: len(node.outputs)]) if is_marker else None
 
 

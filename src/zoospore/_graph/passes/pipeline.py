@@ -65,9 +65,11 @@ def optimise(
     ]
     save = saver()
     save("traced", graph)
+    is_ordered = False
     for run in filter(None, passes):
         graph = run(graph)
+        is_ordered |= getattr(run, "func", run) is own_results
         save(getattr(run, "func", run).__name__, graph)
         if os.environ.get("ZOOSPORE_VERIFY") == "1":
-            verify(graph)
+            verify(graph, is_ordered)
     return graph

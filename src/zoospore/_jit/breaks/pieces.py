@@ -108,7 +108,10 @@ class Piece(Learning):
             return *(values.get(name, ANYTHING) for name in self._outputs), jump, result
 
         # A result must not be the argument itself, which is a `MutableFloat`.
-        given = [+value if isinstance(value, RuntimeNumber) else value for value in args[: len(self._inputs)]]
+        given = [
+            +value if at in self._loose and isinstance(value, RuntimeNumber) else value
+            for at, value in enumerate(args[: len(self._inputs)])
+        ]
         piece = staging.callee(self._function or cast(FunctionType, args[-1]), mixed=True)
         progress.results = piece(progress.reach, self.items_for(progress), leave, UNBOUND, *given)
         progress.reach(len(self.statements))

@@ -90,6 +90,9 @@ class Attributes:
     # Reads
 
     def get(self, owner: object, name: str) -> object:
+        if name == "has_key" and type(owner) is dict:
+            # MindSpore's graphs have this method of Python 2.
+            name = "__contains__"
         hook = _users(type(owner), "__getattribute__") and self.method(owner, "__getattribute__")
         last = _users(type(owner), "__getattr__")
         try:

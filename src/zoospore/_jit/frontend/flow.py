@@ -78,8 +78,8 @@ def _checked(session: Session, place: Location, form: Form) -> Form:
     return form
 
 
-def _check_operands(graphs: Sequence[Graph], operands: Sequence[torch.Tensor]) -> None:
-    if any(loses_gradient(graph, operands) for graph in graphs):
+def _check_operands(graphs: Sequence[Graph], operands: Sequence[torch.Tensor], carries: int = 0) -> None:
+    if any(loses_gradient(graph, operands, carries) for graph in graphs):
         raise GraphBreak("the gradient of an integer tensor passes through a tensor condition or loop")
 
 
@@ -271,7 +271,7 @@ class _Loop:
         if any(slot.open_axes for form in self.forms.values() for slot in forms.slots_of(form)):
             settings["untraceable"] = "a gradient passes through a loop whose variables change their sizes"
         operands = [*go, *_resized(self.forms.values(), starts), *self.written, *stacks, *rest]
-        _check_operands([body], operands)
+        _check_operands([body], operands, count)
         results: Any = control.loop(ops.SCAN if stacks else ops.WHILE, body, operands, settings)
         write_back(self.written, results[own:count])
         _entangle(scope, ends, results[len(go) :], list(zip(self.placeholders, starts, strict=True)))

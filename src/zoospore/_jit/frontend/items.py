@@ -11,7 +11,7 @@ from zoospore._core.holder import Holder
 from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.forms import RuntimeChoice
-from zoospore._jit.frontend.locations import Global
+from zoospore._jit.frontend.locations import VIEWS, Global
 from zoospore._jit.frontend.natives import Function
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.tracing.guessing import operating
@@ -83,6 +83,9 @@ class Items:
 
     def _get(self, index: Any) -> object:
         runtime, owner = self._runtime, self._owner
+        if isinstance(owner, VIEWS):
+            # MindSpore's graphs make tuples of a dict's keys, values and items.
+            return Items(runtime, tuple(runtime.iterable(owner)), self._indexed)._get(index)
         self._watcher.read_item(owner, index)
         if self._makes_up(index):
             return runtime.use(self._missing(index))

@@ -308,8 +308,18 @@ class Runtime:
             _depends_on_values(item)
             or (isinstance(container, list | tuple) and any(map(_depends_on_values, container)))
         ):
-            return self.callee(any)(entry is item or self.operate("eq", entry, item) for entry in container)
+            return self.callee(any)(entry is item or self._matches(entry, item) for entry in container)
         return self.truth(self.protocols.contains(container, item))
+
+    def _matches(self, entry: object, item: object) -> object:
+        """`==` for `in`. Python refuses a tensor of many elements, which MindSpore's graphs compare whole."""
+        if not any(
+            isinstance(side, Tensor) and not is_guessed(side.size) and side.size != 1
+            for side in (entry, item)
+        ):
+            return self.operate("eq", entry, item)
+        is_alike = isinstance(entry, Tensor) and isinstance(item, Tensor) and entry.shape == item.shape
+        return is_alike and cast(Tensor, self.operate("eq", entry, item)).all()
 
     def relate(self, relation: str, left: object, right: object) -> object:
         if relation in _COMPARISONS:

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import nested, overlay, staging
+from zoospore._core import nested, overlay, staging, tape
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
@@ -294,6 +294,12 @@ class Session:
 
     def stop_gradient(self, payload: torch.Tensor) -> torch.Tensor:
         return self.recorder.stop_gradient(payload)
+
+    def straight_through(self, integers: torch.Tensor, floats: torch.Tensor) -> torch.Tensor:
+        if tape.state.tape.paused:
+            return integers
+        marked: torch.Tensor = self.recorder.emit(ops.STRAIGHT_THROUGH, integers, floats)
+        return marked
 
     def sees_every_use(self, payload: torch.Tensor) -> bool:
         [value] = self.recorder.values([payload])

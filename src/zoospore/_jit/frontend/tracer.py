@@ -94,6 +94,7 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
             leaf = RuntimeNumber(
                 session.input(TensorType((), number_type(kind).dtype, (), str(devices.current())))
             )
+            leaf.is_mutable = True
         else:
             if id(leaf) not in made:
                 given.inputs.append((at, None))
@@ -192,6 +193,13 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
     )
 
 
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except (GraphBreak, Exception):
+        return "a message that shows the values of a tensor"
+
+
 def _failure(error: BaseException) -> Failure:
     error = error.__cause__ if isinstance(error.__cause__, GraphBreak) else error
     if isinstance(error, GraphBreak):
@@ -203,7 +211,9 @@ def _failure(error: BaseException) -> Failure:
     if isinstance(error, Exception) and faults.is_fault(error):
         return Failure(faults.reason_for(error), location, aborted=True)
     is_ours = faults.comes_from_compiler(error) and not is_limitation(error)
-    return Failure(f"tracing it raised {type(error).__name__}: {error}", location, True, is_ours=is_ours)
+    return Failure(
+        f"tracing it raised {type(error).__name__}: {_message(error)}", location, True, is_ours=is_ours
+    )
 
 
 def trace_call(

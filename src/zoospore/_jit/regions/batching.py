@@ -144,6 +144,8 @@ class Batch:
             return self._custom_gradient(node, args)
         if batched and node.op is ops.ONLY_IF:
             return [Item(absence.only_if(self.broadcast(args[1]), self.broadcast(args[0])), True)]
+        if batched and node.op is ops.STRAIGHT_THROUGH:
+            return [Item(control.replay_node(node, tuple(map(self.broadcast, args)), {}), True)]
         if batched and record_of(node.op).batch:
             return [self._by_rule(node, args, kwargs)]
         if batched and node.op not in (ops.STOP_GRADIENT, ops.BARRIER):

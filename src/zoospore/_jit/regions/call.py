@@ -74,7 +74,7 @@ def _split(graph: Graph, wanted: Mask, given: Mask) -> _Halves:
             later.update(node.outputs)
     early = _needed_for(outputs, early, set())
     # Handing over a view would copy it, and logits would have to be whole. So both are made again.
-    free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.ONLY_IF)
+    free = (*ops.VIEWS, ops.STOP_GRADIENT, ops.STRAIGHT_THROUGH, ops.ONLY_IF)
     done = {node for node in early if node.op not in free and node not in logits}
     made = {value for node in done for value in node.outputs}
     late = _needed_for(gradients, [node for node in joint.nodes if node not in done], made)

@@ -56,6 +56,8 @@ def replay_node(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         return _replay_custom_gradient(node, args, kwargs)
     if node.op is ops.STOP_GRADIENT:
         return recorder.current().stop_gradient(args[0])
+    if node.op is ops.STRAIGHT_THROUGH and not is_integral(args[0].dtype):
+        return _StraightThrough.apply(args[0].detach(), args[1])
     if node.op is ops.ONLY_IF:
         return absence.only_if(args[1], args[0])
     if node.op is ops.BARRIER:
@@ -87,6 +89,17 @@ class _Barrier(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         return cotangents[0]
+
+
+class _StraightThrough(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: FunctionCtx, new: torch.Tensor, old: torch.Tensor) -> object:
+        ctx.set_materialize_grads(False)
+        return recorder.current().emit(ops.STRAIGHT_THROUGH, new, old)
+
+    @staticmethod
+    def backward(ctx: FunctionCtx, *cotangents: torch.Tensor) -> object:
+        return None, cotangents[0]
 
 
 class _Resize(torch.autograd.Function):

@@ -201,8 +201,13 @@ class Recorder(DispatchMode):
         if new.type.shape != layout.shape:
             new = builder.emit(ops.EXPAND, new, list(layout.shape))
         self.changes += 1
-        # As on the tape, a write to a Parameter takes no part in a gradient.
-        target.write(builder.emit(ops.STOP_GRADIENT, new) if target.memory.is_state else new)
+        memory, old = target.memory, target.memory.value
+        target.write(new)
+        # As on the tape, a write to a Parameter takes no part in a gradient, and later reads still do.
+        if memory.is_state and layout.dtype.is_floating_point:
+            memory.value = builder.emit(ops.STRAIGHT_THROUGH, memory.value, old)
+        elif memory.is_state:
+            memory.value = builder.emit(ops.STOP_GRADIENT, memory.value)
         return args[0]
 
     def _validate(self, op: Any, args: Any, kwargs: dict[str, Any]) -> None:

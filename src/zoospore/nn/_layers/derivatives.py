@@ -27,4 +27,5 @@ class Vjp(Cell):
 
     def construct(self, *args: Any) -> tuple[Any, Any]:
         outputs, pull = gradients.vjp(self.fn, *args[:-1])
-        return outputs, pull(args[-1])
+        found = pull(args[-1])
+        return outputs, found[0] if len(found) == 1 else found

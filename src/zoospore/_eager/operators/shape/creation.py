@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from zoospore._core import checks, devices, promotion, staging
+from zoospore._core import checks, devices, promotion, shadows, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type, float32, is_integral, torch_dtype
 from zoospore._core.holder import Holder, WeakScalar, unwrap, wrap
@@ -146,9 +146,15 @@ def eye(n: int, m: int | None = None, dtype: Type | None = None) -> Tensor:
     return wrap(torch.eye(rows, columns, device=devices.current()).to(torch_dtype(dtype, torch.float32)))
 
 
+_INTEGERS = frozenset([torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8])
+
+
 def cast(input: Any, dtype: Type) -> Tensor:
     """A Tensor or number in another dtype. A Tensor that already has it is shared, not copied."""
-    return wrap(to_payload(input, torch_dtype(dtype)))
+    result = to_payload(input, wanted := torch_dtype(dtype))
+    if wanted in _INTEGERS and isinstance(input, Holder) and input._data.dtype.is_floating_point:
+        result = shadows.cast_from(input._data, result)
+    return wrap(result)
 
 
 def scalar_to_tensor(input_x: Operand, dtype: Type = float32) -> Tensor:

@@ -28,7 +28,7 @@ def _entry(item: Any) -> Any:
     """One part of a subscript as None, Ellipsis, an int, a slice or a payload."""
     if item is None or item is Ellipsis or type(item) is int or isinstance(item, slice | torch.SymInt):
         return item
-    if isinstance(item, np.integer):
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return int(item)
     if not isinstance(item, Holder | bool | np.bool_ | list | tuple | range | np.ndarray):
         raise IndexError(f"A Tensor cannot be indexed by {type(item).__name__}.")
