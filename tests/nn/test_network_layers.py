@@ -193,6 +193,11 @@ def test_the_layers_of_a_stack_start_alike_and_train_apart():
         (lambda: mint.nn.Embedding(3, 2, 3), ValueError),
         (lambda: nn.Embedding(3, 2)(Tensor([3])), RuntimeError),
         (lambda: nn.MSELoss("average"), ValueError),
+        (lambda: nn.Dense(2, 3, None, None, "relu"), TypeError),
+        (lambda: nn.Conv2d(2, 3, 1, has_bias=1), TypeError),
+        (lambda: ops.Conv2D(2, 3, 0), ValueError),
+        (lambda: nn.SampledSoftmaxLoss(2, 4, sampled_values=Tensor([1, 2, 3])), TypeError),
+        (lambda: ms.amp.StaticLossScaler(0), ValueError),
     ],
 )
 def test_misuse(call, error):
@@ -203,3 +208,28 @@ def test_misuse(call, error):
 def test_cosine_embedding_loss_broadcasts_its_inputs():
     rows, one = ms.Tensor([[1.0, 0], [3, 4]]), ms.Tensor([[1.0, 0]])
     assert_close(mint.nn.CosineEmbeddingLoss(0.5, "none")(rows, one, ms.Tensor([1, -1])), [0, 0.1])
+
+
+def test_resetting_returns_a_layer_to_its_start():
+    norm, cell = mint.nn.BatchNorm1d(2).set_train(), nn.GRUCell(3, 4)
+    start = [each.tolist() for each in norm.get_parameters()]
+    norm(normal(3, 2))
+    for weight in (norm.weight, cell.weight_hh):
+        weight.set_data(weight + 5)
+    norm.reset_parameters()
+    cell.reset_parameters()
+    assert [each.tolist() for each in norm.get_parameters()] == start
+    assert 0 < cell.weight_hh.abs().max() <= 0.5
+
+
+@pytest.mark.parametrize("dtype", [ms.int32, ms.uint16])
+def test_integers_are_pooled_and_unpooled(dtype):
+    x = Tensor([[[[1, 7], [3, 2]]]], dtype)
+    values, positions = ops.max_pool2d(x, 2, return_indices=True)
+    found = (
+        ops.max_unpool2d(values, positions, 2),
+        ops.adaptive_max_pool3d(x, 1),
+        ops.adaptive_avg_pool3d(x, 1),
+    )
+    assert [each.flatten().tolist() for each in found] == [[0, 7, 0, 0], [7], [3]]
+    assert {each.dtype for each in found} == {dtype}

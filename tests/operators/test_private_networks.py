@@ -309,3 +309,111 @@ def test_a_paged_cache_with_a_scale_for_each_token(mode):
     rest = None, None, Tensor([1, 2])
     found = called(mode, quantised, query, *map(Tensor, pages), *tables, Tensor(scales), *rest)
     close(found, plain(query, *tensors(*pages * scales[..., None, None]), *tables, None, *rest))
+
+
+def test_latent_attention_joins_the_rotary_features_to_the_keys(mode):
+    q, q_rope, cache, k_rope = floats(1, 2, 4), floats(1, 2, 2), floats(2, 3, 1, 4), floats(2, 3, 1, 2)
+    settings = {"context_lens": Tensor([2]), "head_num": 2, "scale_value": 0.5}
+    y = mode(lambda *given: private.mla(*given, **settings)[0])(
+        *tensors(q, q_rope, cache, k_rope), Tensor([[1]])
+    )
+    scores = (q @ cache[1, :2, 0].T + q_rope @ k_rope[1, :2, 0].T) / 2
+    close(y, np.exp(log_softmax(scores, 2)) @ cache[1, :2, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("InplaceReLU", (), [0, 2]),
+        ("InplaceSiLU", (), [-1 / (1 + np.e), 2 / (1 + np.e**-2)]),
+        ("InplaceElu", (2.0,), [2 / np.e - 2, 2]),
+        ("InplaceHardtanh", (0, 1), [0, 1]),
+        ("InplaceThreshold", (1, 5), [5, 2]),
+    ],
+)
+def test_activations_in_place(name, settings, expected):
+    x = Tensor([-1.0, 2.0])
+    getattr(private, name)()(x, *settings)
+    close(x, expected)
+
+
+def instance_v2(x, gamma, beta):
+    return private.InstanceNormV2()(x, gamma, beta, mint.zeros_like(gamma), mint.ones_like(gamma))
+
+
+def flash(*operands):
+    return ops.FlashAttentionScore(2, input_layout="BNSD")(*operands)[3]
+
+
+BOXES, PLACES = (
+    Tensor([[[0.0], [0], [0], [3], [2]], [[1], [1], [0], [2], [3]]]),
+    Tensor([2, 0, 3, 1], ms.int32),
+)
+#: A forward function, its operands, and its gradients from the cotangent and the operands.
+GRADIENTS = {
+    "ConvolutionGrad": (
+        lambda *given: F.conv2d(*given, 2),
+        (X, W, V),
+        lambda op, *given: op()(*given, 2),
+    ),
+    "BatchNormGradExt": (
+        lambda x, w, b: F.batch_norm(x, None, None, w, b, True),
+        (X, V, V),
+        lambda op, dy, x, w, b: op(True)(dy, x, w, None, None, *private.BatchNormExt()(x, training=True)[1:]),
+    ),
+    "InstanceNormGrad": (
+        lambda x, w, b: F.group_norm(x, 2, w, b),
+        (X, V, V),
+        lambda op, dy, x, w, b: op(1e-5)(dy, x, w, w, w),
+    ),
+    "InstanceNormV2Grad": (
+        lambda *given: instance_v2(*given)[0],
+        (X, W[..., :1, :1], W[..., :1, :1]),
+        lambda op, dy, x, w, b: op()(dy, x, w, w, w, *instance_v2(x, w, b)[1:]),
+    ),
+    "PSROIPoolingGrad": (
+        lambda x: private.PSROIPooling(1.0, 1, 2)(x, BOXES),
+        (X,),
+        lambda op, dy, x: [op((3, 4), 1.0, 1, 2)(dy, BOXES)],
+    ),
+    "PsROIPoolingGrad": (
+        lambda x: private.PsROIPooling(1, 1, 2, 1.0, 2, 1)(x, BOXES[:, :, 0])[0],
+        (X,),
+        lambda op, dy, x: [op(2, 2, 3, 4, 2, 1, 1, 1.0, 2)(dy, BOXES[:, :, 0], dy)],
+    ),
+    "ResizeV2Grad": (
+        lambda x: F.interpolate(x, (5, 2), mode="bicubic"),
+        (X,),
+        lambda op, dy, x: [op(mode="cubic")(dy, x, x, x.shape)],
+    ),
+    "FlashAttentionScoreGrad": (
+        flash,
+        (X, -X, X * X),
+        lambda op, dy, *given: op(2, input_layout="BNSD")(*given, dy)[:3],
+    ),
+    "RotaryPositionEmbeddingGrad": (
+        ops.rotary_position_embedding,
+        (X, -X, X * X),
+        lambda op, dy, x, cos, sin: op()(dy, cos, sin, x),
+    ),
+    "MoeTokenPermuteGrad": (
+        lambda x: ops.moe_token_permute(x, Tensor([[1, 0], [1, 0]]))[0],
+        (ROWS[:2],),
+        lambda op, dy, x: [op()(dy, PLACES, 2)],
+    ),
+    "MoeTokenUnpermuteGrad": (
+        lambda x, probs: ops.moe_token_unpermute(x, PLACES, probs),
+        (ROWS.T, W[0, 0]),
+        lambda op, dy, x, probs: op()(x, dy, PLACES, probs),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradients_as_operators(mode, name):
+    (forward, arrays, call), operator = GRADIENTS[name], getattr(private, name)
+    y, pull = ms.vjp(forward, *tensors(*arrays))
+    given = Tensor(floats(*y.shape))
+    found = mode(lambda *operands: call(operator, *operands))(given, *tensors(*arrays))
+    for actual, expected in zip(found, pull(given), strict=True):
+        close(actual, expected)

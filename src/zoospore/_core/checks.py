@@ -139,6 +139,12 @@ def positive(operator: str, argument: str, value: Any, below: float = float("inf
     return number
 
 
+def flag(operator: str, argument: str, value: object) -> bool:
+    if type(value) is not bool and not isinstance(value, np.bool_ | torch.SymBool):
+        raise TypeError(f"For '{operator}', '{argument}' must be a bool, but got {value!r}.")
+    return bool(value)
+
+
 def one_of(operator: str, argument: str, value: _T, choices: Collection[Any]) -> _T:
     if value not in choices:
         raise ValueError(f"For '{operator}', '{argument}' must be one of {list(choices)}, but got {value!r}.")

@@ -26,11 +26,17 @@ class LossScaler(ABC):
         """Chooses the next scale, given what `all_finite` said of the gradients."""
 
 
+def _scale(owner: str, value: float | Tensor) -> Parameter:
+    if not isinstance(value, Tensor):
+        checks.number_in(owner, "scale_value", value, 1)
+    return Parameter(Tensor(value, dtypes.float32), "scale_value")
+
+
 class StaticLossScaler(LossScaler):
     """A scale that never changes."""
 
     def __init__(self, scale_value: float) -> None:
-        self.scale_value = Parameter(Tensor(scale_value, dtypes.float32), "scale_value")
+        self.scale_value = _scale(type(self).__name__, scale_value)
 
     def scale(self, inputs: Any) -> Any:
         return overflow.scaled(inputs, self.scale_value)
@@ -46,7 +52,7 @@ class DynamicLossScaler(LossScaler):
     """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps."""
 
     def __init__(self, scale_value: float, scale_factor: int, scale_window: int) -> None:
-        self.scale_value = Parameter(Tensor(scale_value, dtypes.float32), "scale_value")
+        self.scale_value = _scale(type(self).__name__, scale_value)
         checks.number_in("DynamicLossScaler", "scale_factor", scale_factor, 1)
         self.scale_factor = scale_factor
         self.scale_window = checks.integer("DynamicLossScaler", "scale_window", scale_window, 1)

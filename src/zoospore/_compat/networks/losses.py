@@ -1,4 +1,4 @@
-"""Private Primitives of losses and activations."""
+"""Private Primitives of losses and their masks."""
 
 from zoospore import mint, ops
 from zoospore._core import checks
@@ -7,12 +7,7 @@ from zoospore._eager.operators.nn import cross_entropies
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
 
-# fmt: off
-__all__ = [
-    "CrossEntropyLoss", "LogSigmoid", "NLLLoss2d", "ReLUV3", "SequenceMask",
-    "SparseSoftmaxCrossEntropyWithLogitsV2",
-]
-# fmt: on
+__all__ = ["CrossEntropyLoss", "NLLLoss2d", "SequenceMask", "SparseSoftmaxCrossEntropyWithLogitsV2"]
 
 
 class CrossEntropyLoss(Primitive):
@@ -53,17 +48,6 @@ class SparseSoftmaxCrossEntropyWithLogitsV2(Primitive):
         checks.indices(self.name, unwrap(self.name, labels, "labels"))
         loss = cross_entropies.cross_entropy(logits, labels, reduction="none")
         return loss, ops.softmax(logits, 1) - ops.one_hot(labels, logits.shape[1]).astype(logits.dtype)
-
-
-class ReLUV3(ops.ReLU):
-    pass
-
-
-class LogSigmoid(Primitive):
-    """The result, and `exp(-abs(input))`, which MindSpore keeps for the gradient."""
-
-    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
-        return ops.logsigmoid(input), ops.stop_gradient(mint.exp(-mint.abs(input)))
 
 
 class SequenceMask(Primitive):

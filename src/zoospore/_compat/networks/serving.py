@@ -6,14 +6,14 @@ from zoospore import mint
 from zoospore._core import checks
 from zoospore._core.composites.attention import UNLIMITED
 from zoospore._core.holder import unwrap
-from zoospore._eager.operators.nn import caches, inference_attention, routing
+from zoospore._eager.operators.nn import caches, inference_attention, paged_attention, positions, routing
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
 
 # fmt: off
 __all__ = [
-    "DecoderKVCache", "IncreFlashAttention", "KVCacheMgr", "KVCacheScatterUpdate", "PromptFlashAttention",
-    "PromptKVCache", "TopKRouter", "TopPRouter",
+    "DecoderKVCache", "IncreFlashAttention", "KVCacheMgr", "KVCacheScatterUpdate", "Mla",
+    "MultiScaleDeformableAttn", "PromptFlashAttention", "PromptKVCache", "TopKRouter", "TopPRouter",
 ]
 # fmt: on
 
@@ -98,6 +98,47 @@ class IncreFlashAttention(Primitive):
             antiquant_scale, antiquant_offset, block_table, self.num_heads, self.input_layout,
             self.scale_value, self.num_key_value_heads, self.block_size, self.inner_precise, kv_padding_size,
         )  # fmt: skip
+
+
+class Mla(Primitive):
+    """Latent attention over paged caches: `kv_cache` is the values and, with `k_rope`, the keys."""
+
+    def __call__(
+        self,
+        query: Tensor,
+        q_rope: Tensor,
+        kv_cache: Tensor,
+        k_rope: Tensor,
+        block_tables: Tensor,
+        attn_mask: Tensor | None = None,
+        deq_scale_qk: Tensor | None = None,
+        deq_scale_pv: Tensor | None = None,
+        q_seq_lens: Tensor | None = None,
+        context_lens: Tensor | None = None,
+        head_num: int = 32,
+        scale_value: float = 0.0,
+        kv_head_num: int = 1,
+        mask_mode: str = "MASK_NONE",
+        is_ring: int = 0,
+    ) -> tuple[Tensor, Tensor]:
+        if is_ring or deq_scale_qk is not None or deq_scale_pv is not None:
+            raise NotImplementedError(
+                f"For '{self.name}', zoospore offers neither 'is_ring' nor int8 caches."
+            )
+        kind = checks.one_of(self.name, "mask_mode", mask_mode, ("MASK_NONE", "MASK_SPEC", "MASK_FREE"))
+        y = paged_attention.paged_attention(
+            mint.cat([query, q_rope], -1), (mint.cat([kv_cache, k_rope], -1), None), block_tables,
+            context_lens, (head_num, kv_head_num), scale_value, (None, None), False, None,
+            attn_mask if kind == "MASK_SPEC" else None, q_seq_lens, kind == "MASK_FREE", kv_cache.shape[-1],
+        )  # fmt: skip
+        return y, y.new_zeros((0,))
+
+
+class MultiScaleDeformableAttn(Primitive):
+    def __call__(
+        self, value: Tensor, shape: Tensor, offset: Tensor, locations: Tensor, weight: Tensor
+    ) -> Tensor:
+        return positions.multi_scale_deformable_attn_function(value, shape, offset, locations, weight)
 
 
 def _layout(operator: str, cache: Tensor, new_max_seq_len: Tensor) -> tuple[int, int]:

@@ -30,6 +30,7 @@ class MultiheadAttention(Cell):
         dtype: Type = dtypes.float32,
     ) -> None:
         super().__init__()
+        checks.flag("MultiheadAttention", "has_bias", has_bias)
         name = "MultiheadAttention"
         self.embed_dim = checks.integer(name, "embed_dim", embed_dim, 1)
         self.num_heads = checks.integer(name, "num_heads", num_heads, 1)

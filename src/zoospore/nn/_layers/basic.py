@@ -36,6 +36,7 @@ class Dense(Cell):
         dtype: Type = dtypes.float32,
     ) -> None:
         super().__init__()
+        checks.flag("Dense", "has_bias", has_bias)
         self.in_channels = checks.integer("Dense", "in_channels", in_channels, 1)
         self.out_channels = checks.integer("Dense", "out_channels", out_channels, 1)
         self.has_bias = has_bias
@@ -77,6 +78,7 @@ class Linear(Cell):
         dtype: Type | None = None,
     ) -> None:
         super().__init__()
+        checks.flag("Linear", "bias", bias)
         self.in_features = checks.integer("Linear", "in_features", in_features, 1)
         self.out_features = checks.integer("Linear", "out_features", out_features, 1)
         self.has_bias, dtype = bias, dtype or dtypes.float32

@@ -42,6 +42,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
+        checks.flag("SoftmaxCrossEntropyWithLogits", "sparse", sparse)
         self.sparse = sparse
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -127,6 +128,7 @@ class SampledSoftmaxLoss(LossBase):
         reduction: str = "none",
     ) -> None:
         super().__init__(reduction)
+        checks.flag("SampledSoftmaxLoss", "remove_accidental_hits", remove_accidental_hits)
         name = "SampledSoftmaxLoss"
         checks.number_in(name, "num_sampled", num_sampled, 1, num_classes)
         checks.number_in(name, "num_true", num_true, 1, num_classes)

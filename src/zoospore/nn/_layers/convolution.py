@@ -52,6 +52,7 @@ class _Conv(Cell):
         dtype: Type,
     ) -> None:
         super().__init__()
+        checks.flag(type(self).__name__, "has_bias", has_bias)
         name = type(self).__name__
         self._window = window = windows.sliding(
             name, self._rank, kernel_size, stride, pad_mode, padding, dilation

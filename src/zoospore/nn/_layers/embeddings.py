@@ -27,6 +27,7 @@ class Embedding(Cell):
         padding_idx: int | None = None,
     ) -> None:
         super().__init__()
+        checks.flag("Embedding", "use_one_hot", use_one_hot)
         self.vocab_size = checks.integer("Embedding", "vocab_size", vocab_size, 1)
         self.embedding_size = checks.integer("Embedding", "embedding_size", embedding_size, 1)
         self.use_one_hot, self.dtype, self.padding_idx = use_one_hot, dtype, padding_idx
@@ -115,6 +116,7 @@ class EmbeddingLookup(Cell):
         dtype: Type = dtypes.float32,
     ) -> None:
         super().__init__()
+        checks.flag("EmbeddingLookup", "sparse", sparse)
         name = type(self).__name__
         self.vocab_size = checks.integer(name, "vocab_size", vocab_size, 1)
         self.embedding_size = checks.integer(name, "embedding_size", embedding_size, 1)

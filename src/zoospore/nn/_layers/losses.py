@@ -89,6 +89,7 @@ class GaussianNLLLoss(LossBase):
 
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction)
+        checks.flag("GaussianNLLLoss", "full", full)
         self.full, self.eps = full, checks.number_in("GaussianNLLLoss", "eps", eps, 0)
 
     def construct(self, logits: Tensor, labels: Tensor, var: Tensor) -> Tensor:

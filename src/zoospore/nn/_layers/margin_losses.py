@@ -124,6 +124,7 @@ class TripletMarginWithDistanceLoss(LossBase):
         margin: float = 1.0,
     ) -> None:
         super().__init__(reduction)
+        checks.flag("TripletMarginWithDistanceLoss", "swap", swap)
         self.distance_function = _euclidean if distance_function is None else distance_function
         self.swap, self.margin = swap, margin
 

@@ -24,6 +24,7 @@ class BiDense(Cell):
         dtype: Type = dtypes.float32,
     ) -> None:
         super().__init__()
+        checks.flag("BiDense", "has_bias", has_bias)
         shape = checks.integers("BiDense", "the channels", (out_channels, in1_channels, in2_channels), 1)
         self.out_channels, self.in1_channels, self.in2_channels = shape
         self.has_bias = has_bias

@@ -3,6 +3,7 @@
 from typing import Any
 
 from zoospore._cell.cell import Cell
+from zoospore._core import checks
 from zoospore._eager.operators.nn import pooling, windows
 from zoospore._eager.operators.nn.windows import Sizes, channels_first, in_format
 from zoospore._eager.tensor.tensor import Tensor
@@ -22,6 +23,7 @@ class _Pool(Cell):
         data_format: str,
     ) -> None:
         super().__init__()
+        checks.flag(type(self).__name__, "ceil_mode", ceil_mode)
         name = type(self).__name__
         self._window = windows.sliding(name, self._rank, kernel_size, stride, pad_mode, padding, dilation)
         self.format = windows.check_format(name, data_format, 2)

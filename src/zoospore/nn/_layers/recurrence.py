@@ -138,6 +138,7 @@ class RNNCellBase(Cell):
         self, input_size: int, hidden_size: int, has_bias: bool, num_chunks: int, dtype: Type = dtypes.float32
     ) -> None:
         super().__init__()
+        checks.flag(type(self).__name__, "has_bias", has_bias)
         self.input_size = checks.integer(type(self).__name__, "input_size", input_size, 1)
         self.hidden_size = checks.integer(type(self).__name__, "hidden_size", hidden_size, 1)
         self.has_bias = has_bias
@@ -145,6 +146,11 @@ class RNNCellBase(Cell):
         self.weight_hh = _weight("weight_hh", num_chunks, hidden_size, [hidden_size], dtype)
         self.bias_ih = _weight("bias_ih", num_chunks, hidden_size, [], dtype) if has_bias else None
         self.bias_hh = _weight("bias_hh", num_chunks, hidden_size, [], dtype) if has_bias else None
+
+    def reset_parameters(self) -> None:
+        """Draws the weights anew."""
+        for weight in self.get_parameters():
+            weight.set_data(initializer(Uniform(self.hidden_size**-0.5), weight.shape, weight.dtype))
 
     def _step(self, mode: str, x: Tensor, hx: Any) -> Any:
         return recurrence.recurrent_cell(

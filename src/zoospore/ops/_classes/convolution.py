@@ -11,6 +11,9 @@ from zoospore.ops._primitive import Primitive
 
 
 class _Convolution(Primitive):
+    #: MindSpore's number for cross-correlation.
+    _mode = 1
+
     def __init__(
         self,
         rank: int,
@@ -27,7 +30,8 @@ class _Convolution(Primitive):
         super().__init__()
         self._window = windows.sliding(self.name, rank, kernel_size, stride, pad_mode, pad, dilation)
         self.out_channel = checks.integer(self.name, "out_channel", out_channel, 1)
-        self.kernel_size, self.mode, self.pad_mode = self._window.kernel, mode, self._window.mode
+        self.mode = checks.one_of(self.name, "mode", mode, [self._mode])
+        self.kernel_size, self.pad_mode = self._window.kernel, self._window.mode
         self.pad = tuple([cells for pair in self._window.pads for cells in pair])
         self.stride, self.dilation = (1, 1, *self._window.stride), (1, 1, *self._window.dilation)
         self.group = checks.integer(self.name, "group", group, 1)
@@ -86,6 +90,8 @@ class Conv3D(_Convolution):
 
 class DepthwiseConv2dNative(_Convolution):
     """Convolves each channel with `channel_multiplier` filters of its own."""
+
+    _mode = 3
 
     def __init__(
         self,

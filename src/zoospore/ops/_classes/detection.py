@@ -144,6 +144,7 @@ class SampleDistortedBoundingBoxV2(Primitive):
         use_image_if_no_bounding_boxes: bool = False,
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "use_image_if_no_bounding_boxes", use_image_if_no_bounding_boxes)
         self.seed, self.seed2 = seed, seed2
         self._stream = random.own_stream(self.name, seed, seed2)
         self.aspect_ratio_range = self._range("aspect_ratio_range", aspect_ratio_range, float("inf"))

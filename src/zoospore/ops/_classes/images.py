@@ -65,6 +65,7 @@ class ResizeArea(Primitive):
 
     def __init__(self, align_corners: bool = False) -> None:
         super().__init__()
+        checks.flag(self.name, "align_corners", align_corners)
         self.align_corners = align_corners
 
     def __call__(self, images: Tensor, size: Any) -> Tensor:
@@ -141,6 +142,7 @@ class AffineGrid(Primitive):
 
     def __init__(self, align_corners: bool = False) -> None:
         super().__init__()
+        checks.flag(self.name, "align_corners", align_corners)
         self.align_corners = align_corners
 
     def __call__(self, theta: Tensor, output_size: Any) -> Tensor:

@@ -45,6 +45,7 @@ class SparseSoftmaxCrossEntropyWithLogits(Primitive):
 
     def __init__(self, is_grad: bool = False) -> None:
         super().__init__()
+        checks.flag(self.name, "is_grad", is_grad)
         self.is_grad = is_grad
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -132,6 +133,7 @@ class TripletMarginLoss(_Reducing):
 
     def __init__(self, p: int = 2, swap: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction)
+        checks.flag(self.name, "swap", swap)
         self.p, self.swap, self.eps = checks.integer(self.name, "p", p), swap, eps
 
     def __call__(self, x: Tensor, positive: Tensor, negative: Tensor, margin: Tensor) -> Tensor:

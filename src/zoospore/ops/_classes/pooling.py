@@ -101,6 +101,8 @@ class AvgPool3D(_Pool):
         data_format: str = "NCDHW",
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "ceil_mode", ceil_mode)
+        checks.flag(self.name, "count_include_pad", count_include_pad)
         self._keep(windows.sliding(self.name, 3, kernel_size, strides, pad_mode, pad), data_format)
         self.pad, self.ceil_mode, self.count_include_pad = pad, ceil_mode, count_include_pad
         self.divisor_override = checks.integer(self.name, "divisor_override", divisor_override, 0)
@@ -125,6 +127,7 @@ class _IndexingPool(_Pool):
         argmax_type: Type,
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "ceil_mode", ceil_mode)
         self._keep(pooling.tiling(self.name, rank, kernel_size, strides, pads, dilation), data_format)
         if argmax_type not in (dtypes.int32, dtypes.int64):
             raise TypeError(
@@ -278,6 +281,9 @@ class _FractionalPool(Primitive):
         seed2: int = 0,
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "pseudo_random", pseudo_random)
+        checks.flag(self.name, "overlapping", overlapping)
+        checks.flag(self.name, "deterministic", deterministic)
         self.pooling_ratio = fractional_pooling.check_ratios(self.name, pooling_ratio)
         self.pseudo_random, self.overlapping, self.deterministic = pseudo_random, overlapping, deterministic
         self.seed, self.seed2 = checks.integers(self.name, "seed", (seed, seed2), 0)

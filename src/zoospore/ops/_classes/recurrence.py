@@ -22,6 +22,8 @@ class LSTM(Primitive):
         proj_size: int = 0,
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "has_bias", has_bias)
+        checks.flag(self.name, "bidirectional", bidirectional)
         self.input_size = checks.integer(self.name, "input_size", input_size, 1)
         self.hidden_size = checks.integer(self.name, "hidden_size", hidden_size, 1)
         self.num_layers = checks.integer(self.name, "num_layers", num_layers, 1)

@@ -18,6 +18,9 @@ class CTCLoss(Primitive):
         ignore_longer_outputs_than_inputs: bool = False,
     ) -> None:
         super().__init__()
+        checks.flag(self.name, "preprocess_collapse_repeated", preprocess_collapse_repeated)
+        checks.flag(self.name, "ctc_merge_repeated", ctc_merge_repeated)
+        checks.flag(self.name, "ignore_longer_outputs_than_inputs", ignore_longer_outputs_than_inputs)
         self.preprocess_collapse_repeated = preprocess_collapse_repeated
         self.ctc_merge_repeated = ctc_merge_repeated
         self.ignore_longer_outputs_than_inputs = ignore_longer_outputs_than_inputs
@@ -38,6 +41,7 @@ class CTCLossV2(Primitive):
 
     def __init__(self, blank: int = 0, reduction: str = "none", zero_infinity: bool = False) -> None:
         super().__init__()
+        checks.flag(self.name, "zero_infinity", zero_infinity)
         self.blank, self.zero_infinity = checks.integer(self.name, "blank", blank, 0), zero_infinity
         self.reduction = checks.one_of(self.name, "reduction", reduction, ("none",))
 

@@ -42,6 +42,19 @@ class _BatchNorm(Cell):
     def _vector(self, value: int, trained: bool) -> Parameter:
         return Parameter(initializer(value, self.num_features, self.dtype), requires_grad=trained)
 
+    def reset_running_stats(self) -> None:
+        """Forgets the batches that it has seen."""
+        for state, value in ((self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)):
+            if state is not None:
+                writes.assign(state, value)
+
+    def reset_parameters(self) -> None:
+        """Returns the weights and the statistics to their initial values."""
+        self.reset_running_stats()
+        if self.weight is not None and self.bias is not None:
+            writes.assign(self.weight, 1)
+            writes.assign(self.bias, 0)
+
     def construct(self, input: Tensor) -> Tensor:
         checks.rank(type(self).__name__, unwrap(type(self).__name__, input), *self._ranks)
         mean, variance, weights = self.running_mean, self.running_var, (self.weight, self.bias)
