@@ -9,7 +9,7 @@ FORMERS := $(CURDIR)/.peers/formers
 VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE
 
-.PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-limits bench-images bench-generate
+.PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -43,15 +43,23 @@ test-triton: .venv/installed
 	PYTHONPATH=$(CURDIR)/.peers/triton $(BIN)/pytest -m triton $(ARGS)
 
 bench bench-small bench-limits bench-generate: export PYTHONPATH := $(LIBRARIES)
-bench bench-real bench-small bench-limits bench-generate: export ZOOSPORE_STRICT := 1
+bench-libraries: export PYTHONPATH := $(LIBRARIES):$(DIFFUSERS):$(VISION_AND_SCIENCE)
+bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-generate: export ZOOSPORE_STRICT := 1
 bench: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON) $(LIBRARIES)
 	$(BIN)/python bench/compare.py $(ARGS)
+	$(if $(ARGS),,$(BIN)/python bench/sharded.py step)
 
 bench-real: .venv/installed
 	$(BIN)/python bench/compare.py --suite real $(ARGS)
 
 bench-small: .venv/installed $(MINDSPORE_PYTHON) $(JAX_PYTHON) $(LIBRARIES)
 	$(BIN)/python bench/compare.py --suite small $(ARGS)
+
+bench-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(VISION_AND_SCIENCE)
+	$(BIN)/python bench/compare.py --suite libraries $(ARGS)
+
+bench-sharded: .venv/installed
+	$(BIN)/python bench/sharded.py $(ARGS)
 
 bench-limits: .venv/installed $(LIBRARIES)
 	$(BIN)/python bench/limits.py $(ARGS)

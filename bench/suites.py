@@ -1,4 +1,4 @@
-"""The two sets of workloads: their sizes, and the systems that run each."""
+"""The sets of workloads: their sizes, and the systems that run each."""
 
 import json
 import os
@@ -40,6 +40,8 @@ class Suite:
     agreeing: tuple[str, ...]
     tolerance: float
     rounds: int
+    #: Whether it runs when no suite is named.
+    is_default: bool = True
 
 
 def _both_modes(graph: str, eager: str, python: str, module: str) -> dict[str, System]:
@@ -76,5 +78,19 @@ SUITES = {
         agreeing=(*_OURS, "mindspore", "mindspore-eager"),
         tolerance=2e-3,
         rounds=3,
+    ),
+    "libraries": Suite(
+        read_sizes(HERE / "libraries" / "sizes.json"),
+        _both_modes("zoospore", "zoospore-eager", sys.executable, "libraries.on_mindspore")
+        | _both_modes("torch-compile", "torch-eager", sys.executable, "libraries.on_torch")
+        | ({"mindspore": System(MINDSPORE, "libraries.on_mindspore", "graph")} if MINDSPORE else {}),
+        # MindYOLO's loss is written for graph mode alone.
+        only=dict.fromkeys(("zoospore-eager", "torch-compile", "torch-eager"), ("hf_llama", "dit"))
+        | {"mindspore": ("yolov8n",)},
+        in_mean=(),
+        agreeing=("zoospore", "zoospore-eager", "torch-compile", "torch-eager", "mindspore"),
+        tolerance=0.05,
+        rounds=1,
+        is_default=False,
     ),
 }

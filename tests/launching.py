@@ -27,8 +27,8 @@ def finish(process):
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
 
-def assert_passes(program, ranks):
-    result = finish(start("run", "--ranks", ranks, PROGRAMS / program))
+def assert_passes(program, ranks, *arguments):
+    result = finish(start("run", "--ranks", ranks, PROGRAMS / program, *arguments))
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("passed") == ranks
 

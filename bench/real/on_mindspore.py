@@ -12,6 +12,7 @@ zoospore.install()
 
 import mindspore as ms  # noqa: E402
 from mindspore import Parameter, Tensor, amp, mint, nn, ops  # noqa: E402
+from mindspore.common.initializer import Normal, initializer  # noqa: E402
 
 if timing.ON_GPU:
     ms.set_device("GPU")
@@ -33,10 +34,17 @@ def training(graph, loss, optimizer, *batch):
     return partial(staged(graph, step), *batch)
 
 
+def drawn(rows, columns, stored, is_table=False):
+    """From NumPy, as the peer's are; but a model that no rank can hold needs an initialiser."""
+    if ms.get_auto_parallel_context("parallel_mode") != "stand_alone":
+        return Parameter(initializer(Normal(1 if is_table else columns**-0.5), (rows, columns), stored))
+    return Parameter(Tensor((data.normal if is_table else data.weight)(rows, columns), stored))
+
+
 class Linear(nn.Cell):
     def __init__(self, before, after, stored):
         super().__init__()
-        self.weight = Parameter(Tensor(data.weight(after, before), stored))
+        self.weight = drawn(after, before, stored)
 
     def construct(self, x):
         return mint.nn.functional.linear(x, self.weight.astype(x.dtype))
@@ -87,7 +95,7 @@ class Llama(nn.Cell):
     def __init__(self, tokens, width, heads, kv_heads, hidden, layers, vocab, dtype, stored):
         super().__init__()
         self.compute = dtype
-        self.table = Parameter(Tensor(data.normal(vocab, width), stored))
+        self.table = drawn(vocab, width, stored, is_table=True)
         self.blocks = nn.CellList([LlamaBlock(width, heads, kv_heads, hidden, stored) for _ in range(layers)])
         self.norm, self.head = RMSNorm(width, stored), Linear(width, vocab, stored)
         self.cos, self.sin = (Tensor(t, dtype) for t in data.rotary_tables(tokens, width // heads))

@@ -237,4 +237,5 @@ def lengths(graph, count, longest, width, heads, layers, dtype, onnx=False):
 
 
 WORKLOADS = llama, decode, resnet50, bert, lengths
-timing.main({f.__name__: f for f in WORKLOADS}, lambda value: value.item(), checked_step=0)
+if __name__ == "__main__":
+    timing.main({f.__name__: f for f in WORKLOADS}, lambda value: value.item(), checked_step=0)

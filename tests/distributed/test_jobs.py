@@ -39,6 +39,43 @@ def test_the_automatic_modes(program, ranks):
     assert_passes(program, ranks)
 
 
+@pytest.mark.parametrize(
+    ("ranks", "setups"),
+    [
+        (2, "pipeline"),
+        pytest.param(2, "data tensor sequence context experts level1 level2 level3", marks=slow),
+        pytest.param(2, "interleaved gpipe stages", marks=slow),
+        pytest.param(4, "context experts pipeline interleaved", marks=slow),
+        pytest.param(8, "cube context-cube expert-cube", marks=slow),
+    ],
+)
+def test_each_axis_gives_one_process_its_losses(ranks, setups):
+    assert_passes("axes.py", ranks, *setups.split())
+
+
+@slow
+@pytest.mark.parametrize("first", range(0, 24, 4))
+def test_random_layouts(first):
+    assert_passes("axes.py", 4, *range(first, first + 4))
+
+
+@slow
+def test_levels_searches_and_pipelines_with_state():
+    assert_passes("plans.py", 2)
+
+
+@slow
+def test_a_set_of_slices_loads_on_other_ranks():
+    assert_passes("stored.py", 4, "save")
+    assert_passes("stored.py", 2, "load")
+
+
+@slow
+def test_a_job_whose_rank_is_killed_starts_again_and_ends_with_the_same_weights():
+    result = finish(start("run", "--ranks", 2, "--max-restarts", 1, PROGRAMS / "stored.py", "survive"))
+    assert result.stdout.count("passed") == 2 and "starts again" in result.stderr, result.stderr
+
+
 def eventually(condition, seconds):
     end = time.monotonic() + seconds
     while not condition():

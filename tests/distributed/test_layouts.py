@@ -12,12 +12,12 @@ from zoospore import Layout, Parameter, Tensor, nn, ops
 from zoospore._core import samplers
 from zoospore._core.threefry import RANDOM_BITS
 from zoospore._distributed import groups
-from zoospore._distributed.layouts import Axis, Split
+from zoospore._distributed.layouts import Axis
 from zoospore._graph.ir.graph import TensorType
 from zoospore._graph.ir.interpreter import interpret
 from zoospore._graph.partition.partition import Plan, partition
 from zoospore._graph.partition.preparation import prepared
-from zoospore._graph.partition.propagation import plan_inputs
+from zoospore._graph.partition.propagation import Propagation
 from zoospore._graph.partition.updates import Updates
 from zoospore._jit.tracing import recorder
 
@@ -64,7 +64,7 @@ def test_a_split_reaches_the_weights_that_meet_it():
     kinds = [TensorType.of(torch.empty(shape)) for shape in [(4, 6), (5, 6), (5,), (4, 1)]]
     graph = prepared(recorder.trace(lambda x, w, b, rows: [torch.addmm(b, x.relu(), w.T) * rows], kinds), 0)
     x, w, b, rows = graph.inputs
-    planned = plan_inputs(graph, {x: MESH("dp", "mp").spec(6)}, {w, b, rows})
+    planned = Propagation(graph, {x: MESH("dp", "mp").spec(6)}, {w, b, rows}).specs
     assert planned[w] == ((), (Axis(3, 1),)) and planned[rows] == ((Axis(2, 3),), ()) and b not in planned
 
 
@@ -76,7 +76,8 @@ def test_a_rank_draws_only_its_own_part(monkeypatch):
     inputs, spec = [torch.ones(4, 6), torch.tensor(5)], MESH("dp", "mp").spec(6)
     graph = prepared(recorder.trace(noisy, [*map(TensorType.of, inputs)]), 0)
     monkeypatch.setattr(groups, "place", lambda: SimpleNamespace(rank=5))
-    local = partition(graph, Plan({graph.inputs[0]: Split((4, 6), spec)}, {}, Updates({}, {})), [spec])
+    specs = {graph.inputs[0]: spec}
+    local = partition(graph, Plan(specs, specs, {}, Updates({}, {}, ())), [spec])
     assert max(value.type.numel for node in local.nodes for value in node.outputs) == 4
     assert torch.allclose(*interpret(local, torch.ones(2, 2), inputs[1]), noisy(*inputs)[0][2:, 4:])
 

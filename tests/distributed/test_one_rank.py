@@ -65,10 +65,7 @@ def test_settings_are_kept_checked_and_reset():
 def test_what_several_ranks_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(NotImplementedError, match="pipeline"):
-        ms.set_auto_parallel_context(pipeline_stages=2)
-    ms.set_auto_parallel_context(parallel_mode="data_parallel", enable_parallel_optimizer=True)
-    with pytest.warns(UserWarning, match="each rank keeps the whole state"):
-        ms.nn.AdamWeightDecay(ms.nn.Dense(2, 2).trainable_params())
+        ms.set_auto_parallel_context(pipeline_stages=2, auto_pipeline=True)
     with pytest.raises(NotImplementedError, match="parameter servers"):
         ms.set_ps_context(enable_ps=True)
     assert ms.get_auto_parallel_context("pipeline_stages") == 1

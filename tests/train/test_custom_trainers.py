@@ -47,7 +47,7 @@ def test_micro_batches(context_mode):
     x = Tensor([1.0, 2, 3, 4])
     assert [piece.tolist() for piece in _MicroBatch(2)(1, x, -x)] == [[3, 4], [-3, -4]]
     assert nn.PipelineCell(nn.Identity(), 2)(x).tolist() == [4, 6]
-    with pytest.raises(NotImplementedError, match="one stage"):
+    with pytest.raises(KeyError, match="has no"):
         nn.PipelineCell(nn.Identity(), 2, {"head": 1})
 
 

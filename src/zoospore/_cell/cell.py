@@ -14,6 +14,7 @@ from zoospore._cell.phases import MODES, Phases
 from zoospore._cell.placement import CellPlacement
 from zoospore._cell.precision import call_in_precision, cast_floats
 from zoospore._cell.state import Hook
+from zoospore._cell.tree import CellTree
 from zoospore._core import checks, dtypes, infer_boost, staging
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type
@@ -54,6 +55,8 @@ class Cell(CellPlacement):
     jit_config_dict: Mapping[str, Any] = {}
     _recomputed = False
     _recompute_contexts: Contexts | None = None
+    #: Whether it is compiled in either mode, since only a graph can split it; and whether its parents are.
+    _needs_graph = _is_split_with_parents = False
     _dynamic_shape_inputs: tuple[Any, ...] | None = None
     #: A subclass may define `bprop(self, *inputs, out, dout)` as its gradient.
     bprop: Callable[..., Any] | None = None
@@ -76,13 +79,19 @@ class Cell(CellPlacement):
                 return tracer.callee(self._call_in_trace)(args, kwargs)
         if self._dynamic_shape_inputs is not None and self._is_compiled():
             check_declared("set_inputs", self._dynamic_shape_inputs, args)
-        run = self._compiled() if wants_graphs() else self._run
+        is_compiled = self._needs_graph or wants_graphs()
+        run = self._compiled() if is_compiled else self._run
         if self._phases is not None and self._is_compiled():
             run = partial(self._phases.call, self, self._phase, run)
         # Two calls that GRAPH_MODE compiles one by one are two passes in MindSpore as well.
-        if self.requires_grad and (staging.state.falling_back or not wants_graphs()):
+        if self.requires_grad and (staging.state.falling_back or not is_compiled):
             return remembered_call(self, run, args, kwargs)
         return run(*args, **kwargs)
+
+    def _attach(self, name: str, child: CellTree, prefix: str) -> None:
+        super()._attach(name, child, prefix)
+        if isinstance(child, Cell) and child._is_split_with_parents:
+            self._needs_graph = self._is_split_with_parents = True
 
     def _call_in_trace(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self.requires_grad:
@@ -268,7 +277,7 @@ class Cell(CellPlacement):
     @property
     def parameter_layout_dict(self) -> dict[str, Split]:
         """The whole shape and the split of each Parameter of which this rank holds a slice."""
-        return {p.name: split for p in self.get_parameters() if (split := split_of(p, p._data))}
+        return {p.name: split for p in self.get_parameters() if (split := split_of(p))}
 
     def set_comm_fusion(self, fusion_type: int, recurse: bool = True) -> Self:
         """Sets `comm_fusion` on the trainable Parameters."""
@@ -366,5 +375,5 @@ class Cell(CellPlacement):
         return self._dynamic_shape_inputs
 
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Any, Any]:
-        """Maps each Parameter to itself: initial values are drawn when a Parameter is made."""
+        """Maps each Parameter to itself: its values are there whenever something needs them."""
         return OrderedDict((parameter, parameter) for parameter in self.get_parameters())

@@ -133,7 +133,6 @@ NAMES = {
     "dataset.WaitedDSCallback": "train._callbacks.data.WaitedDSCallback",
     "nn.Parameter": "Parameter",
     "nn.layer.activation._activation": "nn._layers.activations.BY_NAME",
-    "nn.PipelineCell": "_compat.micro_batches.PipelineCell",
     "nn.optim.optimizer.opt_init_args_register": "_compat.optimizers.opt_init_args_register",
     "nn.layer.normalization._BatchNorm": "nn._layers.normalization._BatchNorm",
     "nn.layer.conv._Conv": "nn._layers.convolution._Conv",

@@ -126,7 +126,7 @@ def set_context(**kwargs: Any) -> None:
     for key, value in kwargs.items():
         _check(key, value)
     if target is not None or index is not None:
-        now, now_index = devices.asked_target(), devices.get_current_device().device_id
+        now, now_index = devices.asked_target(), devices.asked_index()
         devices.set_device(now if target is None else target, now_index if index is None else index)
     if "deterministic" in kwargs:
         set_deterministic(kwargs["deterministic"] == "ON")

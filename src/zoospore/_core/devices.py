@@ -9,7 +9,8 @@ from zoospore._core.notices import warn_once
 
 _TARGETS = ("CPU", "GPU", "Ascend", "Davinci")
 _current = torch.device("cpu")
-_current_id = 0
+#: None unless the program has named one.
+_current_id: int | None = None
 _asked_target = "CPU"
 
 
@@ -51,8 +52,19 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Selects the device on which tensors are created from now on."""
     global _current, _current_id, _asked_target
-    _current, _current_id = resolve(device_target, 0 if device_id is None else device_id), device_id or 0
+    _current, _current_id = resolve(device_target, 0 if device_id is None else device_id), device_id
     _asked_target = device_target
+
+
+def index_for_rank(local_rank: int) -> int:
+    """The GPU that the program has named; or else the rank's own, which may be the only one that it sees."""
+    if _current_id is not None:
+        return _current_id
+    return 0 if torch.cuda.device_count() == 1 else local_rank
+
+
+def asked_index() -> int | None:
+    return _current_id
 
 
 def asked_target() -> str:
@@ -62,7 +74,7 @@ def asked_target() -> str:
 
 def get_current_device() -> DeviceInfo:
     """The kind of device really in use, and the id that was asked for."""
-    return DeviceInfo(target_of(_current), _current_id)
+    return DeviceInfo(target_of(_current), _current_id or 0)
 
 
 def named(name: str) -> torch.device:
@@ -76,7 +88,7 @@ class DeviceCtx:
 
     def __init__(self, name: str, device_id: int | None = None) -> None:
         self.name, self.device_id = name, device_id
-        self._outer: list[tuple[torch.device, int, str]] = []
+        self._outer: list[tuple[torch.device, int | None, str]] = []
 
     def __enter__(self) -> "DeviceCtx":
         global _current

@@ -57,6 +57,12 @@ def wrap(payload: torch.Tensor) -> Tensor:
     return tensor
 
 
+def blank() -> Tensor:
+    """A Tensor that has yet to get its payload."""
+    tensor: Tensor = _new(_tensor_class)
+    return tensor
+
+
 def unwrap(operator: str, value: object, argument: str = "input") -> torch.Tensor:
     """The payload of an argument that has to be a Tensor."""
     if isinstance(value, Holder):

@@ -25,7 +25,7 @@ _lock = threading.RLock()
 #: The thread of each reason to intercept `_data` of all holders.
 _intercepting: list[int] = []
 _thread = threading.get_ident
-_set_class = vars(object)["__class__"].__set__
+set_class = vars(object)["__class__"].__set__
 
 
 class _Trace(Protocol):
@@ -61,7 +61,7 @@ class Overlay:
                 opened = (self, *opened)
                 for holder in self._plain:
                     kind: type = holder.__class__
-                    _set_class(holder, _covered(kind))
+                    set_class(holder, _covered(kind))
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -81,7 +81,7 @@ class Overlay:
             opened = tuple([overlay for overlay in opened if overlay is not self])
             for holder in self._plain:
                 if not any(id(holder) in overlay.payloads for overlay in opened):
-                    _set_class(holder, holder.__class__)
+                    set_class(holder, holder.__class__)
 
     def read_elsewhere(self) -> None:
         """Another thread has read what lies below one of these payloads."""
@@ -191,11 +191,15 @@ LOOKING_THROUGH = property(_read, _write)
 _INTERCEPTED = property(_intercepted_read, _write)
 
 
+def disguised(kind: type, **members: object) -> type:
+    """A subclass for a holder to have for a while. `isinstance`, copies and messages see no difference."""
+    disguise = {"__slots__": (), "__module__": kind.__module__, "__class__": property(lambda _: kind)}
+    return type(kind.__name__, (kind,), disguise | members)
+
+
 @cache
 def _covered(kind: type) -> type:
-    """The class of a holder while it is covered. `isinstance`, copies and messages see no difference."""
-    members = {"__slots__": (), "__module__": kind.__module__, "__class__": property(lambda _: kind)}
-    return type(kind.__name__, (kind,), members | {"_data": LOOKING_THROUGH})
+    return disguised(kind, _data=LOOKING_THROUGH)
 
 
 def _set_descriptor(descriptor: object) -> None:

@@ -49,6 +49,9 @@ class Log(Protocol[_Note]):
 class Tracer(Protocol):
     """What the compiler offers while it traces."""
 
+    #: Whether a gradient by weights has been taken.
+    trains: bool
+
     def callee(self, function: _F) -> _F:
         """`function` in the form whose control flow is staged and whose reads are guarded."""
 

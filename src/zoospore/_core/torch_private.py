@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
 import torch
 from torch._ops import OpOverload
 from torch.autograd.graph import GradientEdge
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup, Work
 
 __all__ = ["DispatchMode", "OpOverload", "without_dispatch_modes"]
 
@@ -208,3 +211,12 @@ def adam_in_one_pass(
         [w], [g], [m], [v], [], [_LATE_STEP],
         lr=rate, beta1=beta1, beta2=beta2, weight_decay=decay, eps=eps, amsgrad=False, maximize=False,
     )  # fmt: skip
+
+
+def all_gather_into(backend: "ProcessGroup", out: torch.Tensor, x: torch.Tensor) -> "Work":
+    """Straight into one tensor. The public function takes only the groups of torch's own registry."""
+    return backend._allgather_base(out, x)
+
+
+def reduce_scatter_into(backend: "ProcessGroup", out: torch.Tensor, x: torch.Tensor) -> "Work":
+    return backend._reduce_scatter_base(out, x, torch.distributed.ReduceScatterOptions())

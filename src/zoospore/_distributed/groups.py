@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from zoospore._core import checks, devices
+from zoospore._distributed import simulation
 from zoospore._distributed.rendezvous import TIMEOUT, Place, launched_place
 
 HCCL_WORLD_COMM_GROUP = "hccl_world_group"
@@ -38,6 +39,8 @@ class Group:
 
     def backend(self, device_type: str) -> Any:
         """gloo, or NCCL for a GPU. torch's own registry of groups would need non-members to take part."""
+        if job.is_simulated:
+            return simulation.Backend()
         if device_type not in self._backends:
             store = dist.PrefixStore(device_type, self.store)
             kind: Any = dist.ProcessGroupNCCL if device_type == "cuda" else dist.ProcessGroupGloo
@@ -65,6 +68,8 @@ class _Job:
         self.uses = Counter[tuple[str, tuple[int, ...]]]()
         #: The launcher's store outlives `leave`, since its host cannot know when the others are done with it.
         self.store: Any = None
+        #: Whether this process only plans one rank's part, and has nobody to talk to.
+        self.is_simulated = False
 
 
 job = _Job()
@@ -87,7 +92,7 @@ def job_size() -> int:
 def _connect(name: str, ranks: tuple[int, ...], store: Any, timeout: timedelta) -> None:
     job.uses[name, ranks] += 1
     group = Group(name, ranks, ranks.index(place().rank), timeout=timeout)
-    if len(ranks) > 1:
+    if len(ranks) > 1 and not job.is_simulated:
         group.store = dist.PrefixStore(f"{name} {ranks} {job.uses[name, ranks]}", store)
         # All members are here now, whereas a first message may involve only two of them.
         group.backend("cpu")
@@ -99,7 +104,7 @@ def join(where: Place, store: Any, timeout: timedelta) -> None:
     if not 0 <= where.rank < where.size:
         raise ValueError(f"The rank must be in [0, {where.size}), but got {where.rank}.")
     if devices.current().type == "cuda":
-        devices.set_device("GPU", devices.current().index or where.local_rank)
+        devices.set_device("GPU", devices.index_for_rank(where.local_rank))
         torch.cuda.set_device(devices.current())
     job.place = where
     try:
@@ -154,10 +159,11 @@ def create(operator: str, name: str, members: Sequence[int], timeout: timedelta 
 
 def of_ranks(operator: str, members: Sequence[int], timeout: timedelta | None = None) -> str:
     """The name of a group of these ranks, which is created at its first use."""
-    if tuple(members) == connected(operator, None).ranks:
+    if (ranks := tuple(members)) == connected(operator, None).ranks:
         return WORLD
-    name = "ranks_" + "_".join(map(str, members))
-    create(operator, name, members, timeout)
+    name = "ranks_" + "_".join(map(str, ranks))
+    if name not in job.groups or job.groups[name].ranks != ranks:
+        create(operator, name, ranks, timeout)
     return name
 
 

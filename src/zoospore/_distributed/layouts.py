@@ -10,21 +10,26 @@ from typing import Any, NamedTuple
 import torch
 
 from zoospore._core import checks
-from zoospore._core.holder import Holder
+from zoospore._core.holder import PAYLOAD_SLOT, Holder
+from zoospore._core.lazy_data import Source
 from zoospore._distributed import groups, transport
 
 __opaque__ = True
 
 
 class Axis(NamedTuple):
-    """A digit of the rank: `rank // stride % size`. Sizes are prime, so device matrices share their axes."""
+    """A digit of the rank: `rank // stride % size`. Sizes are prime, so device matrices share their axes.
+
+    Inside a graph, one with stride 0 is a factor of the dimension that every rank has whole. So a batch of
+    sequences stays split along both when it is flattened.
+    """
 
     size: int
     stride: int
 
     def is_independent_of(self, other: Axis) -> bool:
         inner, outer = sorted([self, other], key=lambda axis: axis.stride)
-        return outer.stride % (inner.stride * inner.size) == 0
+        return not inner.stride or outer.stride % (inner.stride * inner.size) == 0
 
 
 #: What splits one dimension, outermost first.
@@ -34,7 +39,7 @@ Spec = tuple[Axes, ...]
 
 
 def count(axes: Axes) -> int:
-    return math.prod(axis.size for axis in axes)
+    return math.prod(axis.size for axis in axes if axis.stride)
 
 
 def block_of(axes: Axes, rank: int) -> int:
@@ -97,32 +102,63 @@ class Split(NamedTuple):
     spec: Spec
     #: The axes of `spec` that the parallel optimizer has added to save memory.
     optimizer_axes: Axes = ()
+    #: The ranks of the one pipeline stage that holds it. The others have an empty tensor in its place.
+    stage: range | None = None
 
     @property
     def in_use(self) -> Spec:
         """The split in which the model computes with it."""
         return tuple(tuple(axis for axis in axes if axis not in self.optimizer_axes) for axes in self.spec)
 
+    @property
+    def is_here(self) -> bool:
+        return self.stage is None or groups.place().rank in self.stage
+
+    @property
+    def part_shape(self) -> tuple[int, ...]:
+        """That of what this rank holds."""
+        return local_shape(self.shape, self.spec) if self.is_here else (0,)
+
     def region(self, rank: int) -> tuple[slice, ...]:
         sizes, blocks = local_shape(self.shape, self.spec), (block_of(axes, rank) for axes in self.spec)
         return tuple(slice(at * size, (at + 1) * size) for at, size in zip(blocks, sizes, strict=True))
 
+    def twins(self, rank: int, size: int) -> tuple[int, ...]:
+        """The ranks of a job of this size that hold the slice at this rank's position in its stage."""
+        axes, ranks = tuple(itertools.chain(*self.spec)), self.stage or range(size)
+        return tuple(each for each in ranks if block_of(axes, each) == block_of(axes, rank))
+
     def mine(self, whole: torch.Tensor) -> torch.Tensor:
         """A copy, so that the rest can be freed."""
+        if not self.is_here:
+            return whole.new_empty(0)
         return whole[self.region(groups.place().rank)].clone(memory_format=torch.contiguous_format)
+
+    def read(self, source: Source) -> torch.Tensor:
+        """This rank's part of the source's values, on the CPU."""
+        if not self.is_here:
+            return torch.empty(0, dtype=source.dtype, device="cpu")
+        return source.part(self.region(groups.place().rank))
 
     def gathered(self, part: torch.Tensor) -> torch.Tensor:
         """The whole tensor. Every rank has to ask for it."""
-        for dim, axes in enumerate(self.spec):
+        for dim, axes in enumerate(self.spec if self.is_here else ()):
             if axes:
-                part = torch.cat(list(transport.all_gather(part, group_along(axes))), dim)
-        return part
+                stacked = transport.all_gather(part, group_along(axes))
+                part = torch.cat(list(stacked), dim) if dim else stacked.flatten(0, 1)
+        if self.stage is None:
+            return part
+        rank, size, *_ = groups.place()
+        across = groups.of_ranks("gather", range(rank % len(self.stage), size, len(self.stage)))
+        given = part if self.is_here else part.new_empty(()).expand(self.shape)
+        whole: torch.Tensor = transport.broadcast(given, self.stage.start // len(self.stage), across)
+        return whole
 
 
-def split_of(holder: Holder, payload: torch.Tensor) -> Split | None:
-    """None for a holder of a whole tensor, which a sliced one becomes again by `set_data`."""
+def split_of(holder: Holder) -> Split | None:
+    """None for a holder of a whole tensor, which a sliced one becomes again with values of another shape."""
     split: Split | None = vars(holder).get("_split")
-    return split if split is not None and tuple(payload.shape) != split.shape else None
+    return split if split is not None and PAYLOAD_SLOT.__get__(holder).shape == split.part_shape else None
 
 
 def _flattened(entries: Iterable[Any]) -> list[Any]:
@@ -184,10 +220,11 @@ class Layout:
         }
 
     def spec(self, ranks: int) -> Spec:
-        """The split, in a job of this many ranks."""
+        """The split, in a job or a pipeline stage of this many ranks."""
         if len(self.rank_list) != ranks:
             raise ValueError(f"The device matrix {self.device_matrix} does not suit a job of {ranks} ranks.")
-        if self.rank_list != list(range(ranks)):
+        first = self.rank_list[0] // ranks * ranks
+        if self.rank_list != list(range(first, first + ranks)):
             raise NotImplementedError("For 'Layout', zoospore does not offer a 'rank_list' in another order.")
         named = dict(zip(self.alias_name, axes_of(self.device_matrix), strict=True)) | {"None": ()}
         return tuple(
@@ -195,19 +232,25 @@ class Layout:
         )
 
 
-def specs_of(strategy: Sequence[Any], labels: Sequence[Sequence[Any]] | None = None) -> list[Spec | None]:
+#: A split as a program gives it: a Layout, or the number of blocks along each dimension.
+Blocks = Layout | tuple[int, ...]
+
+
+def specs_of(
+    strategy: Sequence[Blocks | None], ranks: int, labels: Sequence[Sequence[int]] | None = None
+) -> list[Spec | None]:
     """A Spec for each Layout, or tuple that counts the blocks of each dimension; None stays.
 
     Dimensions with one label use one dimension of the device matrix; by default they align as in a broadcast.
     """
-    ranks, counted = groups.place().size, [each if isinstance(each, tuple) else () for each in strategy]
+    counted = [each if isinstance(each, tuple) else () for each in strategy]
     labels = labels or [range(-len(blocks), 0) for blocks in counted]
     pairs = [list(zip(names, blocks, strict=False)) for names, blocks in zip(labels, counted, strict=False)]
     shared = sorted({pair for each in pairs for pair in each if pair[1] > 1})
     specs: list[Spec | None] = []
     for entry, own in zip(strategy, pairs, strict=True):
         if not isinstance(entry, tuple):
-            specs.append(entry and entry.spec(ranks))
+            specs.append(None if entry is None else entry.spec(ranks))
             continue
         dims = own if ranks % math.prod(blocks for _, blocks in shared) else shared
         if ranks % (used := math.prod(blocks for _, blocks in dims)):
@@ -217,7 +260,7 @@ def specs_of(strategy: Sequence[Any], labels: Sequence[Sequence[Any]] | None = N
     return specs
 
 
-def dataset_specs(strategy: Sequence[Any], ranks: int) -> list[Spec]:
+def dataset_specs(strategy: Sequence[Blocks], ranks: int) -> list[Spec]:
     """A Spec for each input. The most divided one gives the device matrix, which spare ranks repeat."""
     matrix = max((entry for entry in strategy if isinstance(entry, tuple)), key=math.prod, default=())
 

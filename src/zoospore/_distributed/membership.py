@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import torch.distributed as dist
 
 from zoospore._core import checks, devices, staging
-from zoospore._distributed import groups, rendezvous, settings
+from zoospore._distributed import groups, rendezvous, settings, simulation
 from zoospore._distributed.groups import WORLD
 from zoospore._distributed.rendezvous import TIMEOUT, Place
 
@@ -74,6 +74,20 @@ def _store_at(url: str, place: Place, timeout: timedelta) -> Any:
     return rendezvous.open_store(parts.hostname, parts.port, place.rank == 0, timeout)
 
 
+def _meeting(place: Place, store: TCPStore | None, init_method: str | None, timeout: timedelta) -> object:
+    """The store at which the ranks meet."""
+    if store is not None:
+        if rendezvous.is_loopback(store.host):
+            rendezvous.stay_on_loopback()
+        return store._store
+    if place.size == 1:
+        return None
+    if init_method not in (None, "env://"):
+        return _store_at(str(init_method), place, timeout)
+    groups.job.store = groups.job.store or rendezvous.launched_store(place, timeout)
+    return groups.job.store
+
+
 def init_process_group(
     backend: str | None = "hccl",
     init_method: str | None = None,
@@ -99,7 +113,7 @@ def init_process_group(
         raise ValueError(f"For '{name}', give 'init_method' or 'store', not both.")
     if groups.is_initialized():
         return
-    place, timeout, job = rendezvous.launched_place(), timeout or TIMEOUT, groups.job
+    place, timeout = rendezvous.launched_place(), timeout or TIMEOUT
     size = place.size if world_size == -1 else checks.integer(name, "world_size", world_size, 1)
     rank = place.rank if rank == -1 else checks.integer(name, "rank", rank, 0)
     if (rank, size) != place[:2]:
@@ -107,15 +121,8 @@ def init_process_group(
     if device_id is not None and devices.current().type == "cuda":
         devices.set_device("GPU", device_id)
     settings.refuse_unoffered(size)
-    meeting = None
-    if store is not None:
-        meeting = store._store
-        if rendezvous.is_loopback(store.host):
-            rendezvous.stay_on_loopback()
-    elif size > 1 and init_method not in (None, "env://"):
-        meeting = _store_at(str(init_method), place, timeout)
-    elif size > 1:
-        meeting = job.store = job.store or rendezvous.launched_store(place, timeout)
+    groups.job.is_simulated = size > 1 and simulation.is_asked_for()
+    meeting = None if groups.job.is_simulated else _meeting(place, store, init_method, timeout)
     groups.join(place, meeting, timeout)
     default = "nccl" if devices.current().type == "cuda" else "mccl"
     GlobalComm.BACKEND = default if backend is None or backend == "gloo" else backend

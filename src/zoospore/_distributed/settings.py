@@ -1,9 +1,13 @@
 """The settings of parallel training. With one rank every mode computes the same, so all are accepted."""
 
 import copy
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
-from zoospore._core import checks, notices, staging
+from zoospore._core import checks, staging
 from zoospore._distributed import groups
 from zoospore._distributed.layouts import Layout
 
@@ -35,6 +39,48 @@ _OPTIMIZER_CONFIG = {
 _LEAST = {"device_num": 1, "global_rank": 0, "pipeline_stages": 1, "grad_accumulation_step": 1}
 
 
+#: Settings by name.
+Settings = Mapping[str, object]
+
+
+class _Scope(threading.local):
+    #: Those of the network that this thread compiles, which come before the process's.
+    own: Settings = MappingProxyType({})
+
+
+_scope = _Scope()
+
+
+class Rescoped(BaseException):
+    """Ends a trace that has met a network with settings of its own. It is to start again under those."""
+
+    def __init__(self, own: Settings) -> None:
+        super().__init__()
+        self.own = own
+
+
+@contextmanager
+def scoped(own: Settings) -> Iterator[None]:
+    before, _scope.own = _scope.own, own
+    try:
+        yield
+    finally:
+        _scope.own = before
+
+
+def is_scoped() -> bool:
+    return bool(_scope.own)
+
+
+@staging.opaque
+def require(own: Settings) -> None:
+    """For a network that is being traced."""
+    if _scope.own and _scope.own != own:
+        raise ValueError("One graph has two networks whose AutoParallel settings differ. Wrap them in one.")
+    if not _scope.own:
+        raise Rescoped(own)
+
+
 class _Table:
     """Settings that keep the type of their default. One whose default is None takes any value."""
 
@@ -47,9 +93,11 @@ class _Table:
         return self.defaults[key]
 
     def __getitem__(self, key: str) -> Any:
+        if self is _parallel and key in _scope.own:
+            return _scope.own[key]
         return self.given[key] if key in self.given else copy.deepcopy(self._default(f"get_{self.noun}", key))
 
-    def update(self, changes: dict[str, Any]) -> None:
+    def check(self, changes: Mapping[str, object]) -> None:
         operator = f"set_{self.noun}"
         staging.eager_only(f"{operator} changes the settings")
         for key, value in changes.items():
@@ -60,6 +108,9 @@ class _Table:
                 raise TypeError(f"For '{operator}', {key!r} must be a {kind.__name__}, but got {value!r}.")
             if key in _CHOICES:
                 checks.one_of(operator, key, value, _CHOICES[key])
+
+    def update(self, changes: dict[str, Any]) -> None:
+        self.check(changes)
         before, self.given = self.given, self.given | changes
         try:
             refuse_unoffered(groups.job_size())
@@ -90,6 +141,8 @@ _parallel = _Table(
     gradients_mean=False,
     group_ckpt_save_file="",
     loss_repeated_mean=True,
+    operator_strategy_load_file="",
+    operator_strategy_save_file="",
     optimizer_weight_shard_aggregated_save=False,
     optimizer_weight_shard_size=-1,
     parallel_mode=ParallelMode.STAND_ALONE,
@@ -130,7 +183,7 @@ _server = _Table(
 def refuse_unoffered(ranks: int) -> None:
     """Raises if the settings ask a job of this size for something that is not implemented."""
     asked = {
-        "pipeline stages": _parallel["pipeline_stages"] > 1 or _parallel["auto_pipeline"],
+        "a search for pipeline stages": _parallel["auto_pipeline"],
         "parameter servers": _server["enable_ps"],
         "encrypted connections": _server["enable_ssl"],
     }
@@ -165,23 +218,45 @@ def _check_optimizer_config(config: dict[str, Any]) -> None:
         checks.integer(_SET, "optimizer_weight_shard_size", size, 1)
 
 
-def set_auto_parallel_context(**kwargs: Any) -> None:
-    """Sets `parallel_mode`, `gradients_mean`, `parameter_broadcast` and the like."""
-    changes = {_current_name(key): value for key, value in kwargs.items()}
-    # Some settings have two names, of which the one set last counts.
+def _with_synonyms(given: Settings, before: Settings) -> dict[str, object]:
+    """Some settings have two names, of which the one set last counts."""
+    changes = {_current_name(key): value for key, value in given.items()}
     if "dataset_strategy" in changes:
         _check_dataset_strategy(changes["dataset_strategy"])
         changes.setdefault("full_batch", changes["dataset_strategy"] == "full_batch")
     if changes.get("full_batch") is True:
         changes["dataset_strategy"] = "full_batch"
-    elif "full_batch" in changes and _parallel["full_batch"]:
+    elif "full_batch" in changes and before.get("full_batch"):
         changes.setdefault("dataset_strategy", "data_parallel")
     if isinstance(config := changes.get("parallel_optimizer_config"), dict):
         _check_optimizer_config(config)
-        changes["parallel_optimizer_config"] = _parallel["parallel_optimizer_config"] | config
+        earlier = before.get("parallel_optimizer_config")
+        changes["parallel_optimizer_config"] = (earlier if isinstance(earlier, dict) else {}) | config
         if "optimizer_weight_shard_size" in config:
             changes["optimizer_weight_shard_size"] = config["optimizer_weight_shard_size"]
-    _parallel.update(changes)
+    if isinstance(config := changes.get("pipeline_config"), dict):
+        for key in config:
+            checks.one_of(
+                _SET, "a key of 'pipeline_config'", key, ("pipeline_interleave", "pipeline_scheduler")
+            )
+        changes |= config
+    if isinstance(config := changes.get("strategy_ckpt_config"), dict):
+        changes["strategy_ckpt_config"] = _parallel["strategy_ckpt_config"] | config
+        changes |= {
+            f"strategy_ckpt_{key}": config[key] for key in ("load_file", "save_file") if key in config
+        }
+    return changes
+
+
+def changed(own: Settings, **given: object) -> Settings:
+    """A network's own settings, with some more."""
+    _parallel.check(changes := _with_synonyms(given, own))
+    return {**own, **changes}
+
+
+def set_auto_parallel_context(**kwargs: Any) -> None:
+    """Sets `parallel_mode`, `gradients_mean`, `parameter_broadcast` and the like."""
+    _parallel.update(_with_synonyms(kwargs, _parallel.given))
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
@@ -191,7 +266,7 @@ def get_auto_parallel_context(attr_key: str) -> Any:
         "global_rank": groups.place().rank,
         "dataset_strategy": "data_parallel",
     }
-    if attr_key in derived and attr_key not in _parallel.given:
+    if attr_key in derived and attr_key not in _parallel.given and attr_key not in _scope.own:
         return derived[attr_key]
     return _parallel[_current_name(attr_key)]
 
@@ -239,9 +314,31 @@ def is_automatic() -> bool:
     return parallel_mode() in _AUTOMATIC
 
 
+def splits_parameters() -> bool:
+    """Whether a graph may leave this rank only a part of a Parameter that is made now."""
+    return (is_automatic() or optimizer_sharding() is not None) and groups.job_size() > 1
+
+
 def dataset_strategy() -> Any:
     """How a graph's arguments are split. Outside the automatic modes, a graph takes them as they are."""
-    return _parallel.given.get("dataset_strategy", "data_parallel") if is_automatic() else "full_batch"
+    return (_parallel["dataset_strategy"] or "data_parallel") if is_automatic() else "full_batch"
+
+
+def stages() -> int:
+    """How many pipeline stages the ranks form. A lone rank runs them all."""
+    count, ranks = int(_parallel["pipeline_stages"]), groups.place().size
+    if ranks == 1 or count == 1:
+        return 1
+    if not is_automatic():
+        raise ValueError(f"Pipeline stages need an automatic parallel mode, not {parallel_mode()!r}.")
+    if ranks % count:
+        raise ValueError(f"A job of {ranks} ranks cannot form {count} equal pipeline stages.")
+    return count
+
+
+def stage_size() -> int:
+    """The ranks among which a tensor is split."""
+    return groups.place().size // stages()
 
 
 class OptimizerSharding(NamedTuple):
@@ -249,29 +346,37 @@ class OptimizerSharding(NamedTuple):
 
     least_bytes: int
     group_size: int
+    #: From 2 on the gradients of micro-batches are summed in slices; at 3 a gathered weight is soon dropped.
+    level: int
 
 
-def optimizer_sharding() -> OptimizerSharding | None:
-    if not _parallel["enable_parallel_optimizer"]:
+def optimizer_sharding(level: int | None = None) -> OptimizerSharding | None:
+    """With a `level`, that one whatever the settings say."""
+    if level is None and not _parallel["enable_parallel_optimizer"]:
         return None
     config = _OPTIMIZER_CONFIG | _parallel["parallel_optimizer_config"]
     threshold: Any = config["parallel_optimizer_threshold"]
-    return OptimizerSharding(1024 * threshold, _parallel["optimizer_weight_shard_size"])
+    asked = max(int(config["optimizer_level"][-1]), 1 + config["gradient_accumulation_shard"])
+    return OptimizerSharding(1024 * threshold, _parallel["optimizer_weight_shard_size"], level or asked)
 
 
 def needs_graphs() -> bool:
     """Whether the settings ask for something that only a compiled graph does."""
-    asked = groups.place().size > 1 and is_automatic()
-    return asked and (dataset_strategy() != "full_batch" or optimizer_sharding() is not None)
+    if groups.place().size == 1 or not is_automatic():
+        return False
+    return (
+        dataset_strategy() != "full_batch" or optimizer_sharding() is not None or stages() > 1 or searches()
+    )
 
 
-def check_optimizer(name: str) -> None:
-    """Outside the automatic modes the ranks may do different things, so no state can be left to another."""
-    if groups.job_size() > 1 and reduces_gradients() and optimizer_sharding():
-        notices.warn_once(
-            f"In {parallel_mode()!r} mode each rank keeps the whole state of '{name}'. Results are equal. "
-            "parallel_mode='semi_auto_parallel' trains on the same slices of the data, and splits the state."
-        )
+def searches() -> bool:
+    """Whether the compiler chooses the splits that no annotation gives."""
+    return parallel_mode() == ParallelMode.AUTO_PARALLEL
+
+
+def shards_replicas() -> bool:
+    """Whether ranks that each compute their own gradients share the optimizer's work."""
+    return groups.job_size() > 1 and reduces_gradients() and optimizer_sharding() is not None
 
 
 def reduces_gradients() -> bool:

@@ -131,3 +131,9 @@ def read_restore_ranks(path: Path) -> list[int]:
     if not groups.ckpt_restore_rank_list.dim:
         raise Damaged("it lists no rank")
     return list(groups.ckpt_restore_rank_list.dim)
+
+
+def encoded_restore_ranks(ranks: list[int]) -> bytes:
+    return bytes(
+        _message_class("ParallelGroupMap")(ckpt_restore_rank_list={"dim": ranks}).SerializeToString()
+    )

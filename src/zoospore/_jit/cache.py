@@ -11,7 +11,7 @@ from zoospore._core.holder import Holder
 from zoospore._core.notices import user_location
 from zoospore._graph.runtime.program import Arenas
 from zoospore._jit import faults, recompiles
-from zoospore._jit.distribution import trace_for_this_rank
+from zoospore._jit.distribution.calls import trace_for_this_rank
 from zoospore._jit.entry import UNSUITED, Entry, Miss, entry_of
 from zoospore._jit.frontend.arguments import Arguments, key_of
 from zoospore._jit.frontend.generality import Declaration, History, subject_of

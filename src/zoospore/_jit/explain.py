@@ -14,7 +14,7 @@ from zoospore._graph.runtime.driver import programs_of
 from zoospore._graph.runtime.program import Runnable
 from zoospore._jit import composites, fallback, faults
 from zoospore._jit.breaks.learning import unsettled_reason
-from zoospore._jit.distribution import trace_for_this_rank
+from zoospore._jit.distribution.calls import trace_for_this_rank
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import History
 from zoospore._jit.frontend.locations import Contents, Location
@@ -123,7 +123,7 @@ def explain(function: Function, *args: object, **kwargs: object) -> str:
     if isinstance(whole, Trace):
         has_breaks = any(each.counts for each in breaks)
         heading = _listed(name, breaks) if has_breaks else [f"# '{name}' compiles with no fallback."]
-        return "\n".join([*heading, *_summary(Variant(whole).program)])
+        return "\n".join([*heading, *whole.plan(), *_summary(Variant(whole).program)])
     traced, breaks = inquiry.trace(surveying=True)
     if not any(each.ends_graph for each in breaks):
         if whole.raised or whole.aborted:

@@ -117,7 +117,10 @@ class Variant:
     def _run_on_tape(self, inputs: list[Datum], holders: Sequence[Holder], sizes: Values) -> Sequence[object]:
         trace = self.trace
         if trace.distributed:
-            raise NotImplementedError("The gradient of a sharded graph has to be taken inside that graph.")
+            raise NotImplementedError(
+                "The gradient of a sharded graph has to be taken inside that graph. Use GRAPH_MODE, or put "
+                "`jit` or `AutoParallel` around the function that takes it."
+            )
         if loses_gradient(trace.graph, inputs):
             raise ops.Abort("a compiled function is differentiated by an integer tensor")
         if self._untraceable:

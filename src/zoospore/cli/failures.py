@@ -21,6 +21,8 @@ class Failure(NamedTuple):
     time: float
     status: int
     message: str
+    #: Whether it is a launcher's own end, after which the job is not started again.
+    is_final: bool = False
 
 
 class Rank:

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,6 +14,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import torch.distributed as dist
+
 from zoospore._distributed import rendezvous
 from zoospore.cli import failures
 from zoospore.cli.failures import Failure
@@ -21,7 +24,7 @@ _POLL_SECONDS = 0.05
 #: How long ranks get to end after they are asked to, and other machines to learn of a failure.
 _GRACE_SECONDS = 3
 #: Runs a command with both its outputs in the file that comes first.
-_LOGGED = ("sh", "-c", 'exec "$@" >"$0" 2>&1')
+_LOGGED = ("sh", "-c", 'exec "$@" >>"$0" 2>&1')
 
 
 @dataclass
@@ -39,9 +42,11 @@ class Job:
     logs: Mapping[int, Path] = field(default_factory=dict)
     #: The ranks whose files are shown too.
     shown: Sequence[int] = ()
+    #: How often all ranks are started again after one has failed.
+    restarts: int = 0
 
 
-def _environment(job: Job, rank: int, port: int, reports: Path) -> dict[str, str]:
+def _environment(job: Job, rank: int, port: int, attempt: int, reports: Path) -> dict[str, str]:
     local, cores = rank - job.ranks.start, getattr(os, "sched_getaffinity", None)
     threads = max(1, (len(cores(0)) if cores else os.cpu_count() or 1) // len(job.ranks))
     variables = {
@@ -52,6 +57,7 @@ def _environment(job: Job, rank: int, port: int, reports: Path) -> dict[str, str
         "MASTER_ADDR": job.host,
         "MASTER_PORT": port,
         "TORCHELASTIC_USE_AGENT_STORE": True,
+        "TORCHELASTIC_RESTART_COUNT": attempt,
         # What programs written for MindSpore's launchers read.
         "RANK_ID": rank,
         "RANK_SIZE": job.size,
@@ -84,9 +90,8 @@ def _watch(job: Job, processes: Sequence[Any], store: Any, reports: Path) -> Fai
             if finished and (job.ranks.start or store.add("finished", 0) == job.size):
                 return None
         except RuntimeError:
-            return (
-                None if finished else Failure(True, time.time(), 1, f"the launcher on {job.host} has ended")
-            )
+            gone = Failure(True, time.time(), 1, f"the launcher on {job.host} has ended", is_final=True)
+            return None if finished else gone
         # The rank that the others lost touch with may still be on its way out.
         if first is not None and time.time() > (suspected := suspected or time.time()) + _GRACE_SECONDS:
             return first
@@ -102,7 +107,7 @@ def _tell_the_others(job: Job, store: Any, failure: Failure) -> None:
             time.sleep(_POLL_SECONDS)
 
 
-def _run(job: Job, store: Any, reports: Path) -> Failure | None:
+def _run(job: Job, store: Any, port: int, attempt: int, reports: Path) -> Failure | None:
     # These take a third of a second to import, which no other command should pay.
     from torch.distributed.elastic import multiprocessing as elastic
     from torch.distributed.elastic.multiprocessing.tail_log import TailLog
@@ -113,7 +118,7 @@ def _run(job: Job, store: Any, reports: Path) -> Failure | None:
         "rank",
         str(commands[0][0]),
         {at: tuple(command[1:]) for at, command in enumerate(commands)},
-        {at: _environment(job, rank, store.port, reports) for at, rank in enumerate(job.ranks)},
+        {at: _environment(job, rank, port, attempt, reports) for at, rank in enumerate(job.ranks)},
         elastic.DefaultLogsSpecs(os.devnull),
     )
     processes = [handler.proc for handler in context.subprocess_handlers.values()]
@@ -123,7 +128,7 @@ def _run(job: Job, store: Any, reports: Path) -> Failure | None:
         return _watch(job, processes, store, reports)
     except elastic.SignalException as signalled:
         cause = f"the launcher of ranks {list(job.ranks)} got {signalled.sigval.name}"
-        return Failure(False, time.time(), 128 + signalled.sigval, cause)
+        return Failure(False, time.time(), 128 + signalled.sigval, cause, is_final=True)
     finally:
         context.close(timeout=_GRACE_SECONDS)
         # Each rank led a process group, in which its data workers may still be.
@@ -141,10 +146,24 @@ def launch(name: str, job: Job) -> int:
         store = rendezvous.open_store(job.host, job.port, job.ranks.start == 0, job.timeout)
     except (OSError, RuntimeError) as error:
         sys.exit(f"{name}: the ranks cannot meet at {job.host}:{job.port}: {error}")
-    with tempfile.TemporaryDirectory(prefix="zoospore-") as reports:
-        failure = _run(job, store, Path(reports))
-    if failure is None:
-        return 0
-    _tell_the_others(job, store, failure)
+    attempt = 0
+    while True:
+        own = dist.PrefixStore(f"launch {attempt}", store)
+        with tempfile.TemporaryDirectory(prefix="zoospore-") as reports:
+            failure = _run(job, own, store.port, attempt, Path(reports))
+        if failure is None:
+            return 0
+        _tell_the_others(job, own, failure)
+        if failure.is_final or attempt == job.restarts:
+            break
+        print(f"{name}: the job starts again because {failure.message}", file=sys.stderr)
+        attempt += 1
     print(f"{name}: the job has ended because {failure.message}", file=sys.stderr)
     return failure.status
+
+
+def dry_run(command: Sequence[str], rank: int, size: int, level: int = 1) -> int:
+    """Runs the command alone, as one that only plans this rank of the job. Gives its exit status."""
+    place = {"RANK": rank, "RANK_ID": rank, "WORLD_SIZE": size, "RANK_SIZE": size, "MS_WORKER_NUM": size}
+    variables = place | {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1, "MS_SIMULATION_LEVEL": level}
+    return subprocess.call(command, env=os.environ | {name: str(value) for name, value in variables.items()})

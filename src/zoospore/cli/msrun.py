@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from zoospore._compat.alias import install
-from zoospore.cli.launch import Job, launch
+from zoospore.cli.launch import Job, dry_run, launch
 
 _RUN = (sys.executable, "-m", "zoospore", "run")
-_PASSED_ON = (
-    "worker_num local_worker_num master_addr master_port node_rank log_dir cluster_time_out worker_log_name"
-)
+_PASSED_ON = """
+    worker_num local_worker_num master_addr master_port node_rank log_dir cluster_time_out worker_log_name
+    max_restarts
+"""
 
 
 def add_command(commands: Any) -> None:
@@ -33,6 +34,9 @@ def add_command(commands: Any) -> None:
     add("--cluster_time_out", type=int, default=600, help="seconds to wait for the first machine")
     add("--worker_log_name", default="worker", help="the start of the logs' names; may hold {hostname}")
     add("--tail_worker_log", default="-1", help="the ranks whose logs --join shows, as 0,1; -1 is all")
+    add("--max_restarts", type=int, default=0, help="how often all ranks start again if one fails")
+    add("--sim_level", type=int, choices=range(4), help="a dry run: only plan each rank's memory and traffic")
+    add("--sim_rank_id", type=int, default=-1, help="the one rank that a dry run plans")
     add("--bind_core", help="accepted and ignored")
     add("--rank_table_file", help="accepted and ignored")
     add("program", metavar="PROGRAM", nargs=argparse.PARSER, help="a script or a command, and its arguments")
@@ -78,6 +82,7 @@ def _job(options: argparse.Namespace) -> Job:
         timedelta(seconds=options.cluster_time_out),
         {rank: options.log_dir / f"{stem}_{rank}.log" for rank in ranks},
         [rank for rank in ranks if tailed == ["-1"] or str(rank) in tailed],
+        max(options.max_restarts, 0),
     )
 
 
@@ -97,7 +102,19 @@ def _detach(options: argparse.Namespace) -> None:
     print(f"The job runs under process {launcher.pid}. Its logs are in {options.log_dir.resolve()}.")
 
 
+def _plan(options: argparse.Namespace) -> None:
+    """One rank after another, on the console."""
+    size, chosen = options.worker_num, options.sim_rank_id
+    if chosen >= size:
+        options.parser.error(f"--sim_rank_id {chosen} is none of the {size} ranks")
+    command = _command(options.program, options.parser)
+    ranks = [chosen] if chosen >= 0 else range(min(size, options.local_worker_num))
+    sys.exit(next(filter(None, (dry_run(command, rank, size, options.sim_level) for rank in ranks)), 0))
+
+
 def _msrun(options: argparse.Namespace) -> None:
+    if options.sim_level is not None:
+        _plan(options)
     job = _job(options)
     options.log_dir.mkdir(parents=True, exist_ok=True)
     for log in job.logs.values():

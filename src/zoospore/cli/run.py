@@ -10,13 +10,19 @@ from typing import Any
 
 from zoospore._compat.alias import install
 from zoospore.cli.failures import Rank
-from zoospore.cli.launch import Job, launch
+from zoospore.cli.launch import Job, dry_run, launch
 from zoospore.profiler import EnvProfiler, profile, tensorboard_trace_handler
 
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser("run", help="run a MindSpore program", description=__doc__)
     parser.add_argument("--ranks", type=int, metavar="N", help="run N processes on this machine")
+    parser.add_argument(
+        "--max-restarts", type=int, default=0, metavar="N", help="start all ranks again if one fails, N times"
+    )
+    parser.add_argument(
+        "--dry-run", type=int, metavar="RANK", help="only plan this one of the ranks: its memory and traffic"
+    )
     parser.add_argument(
         "-m", dest="as_module", action="store_true", help="PROGRAM is a module, as in python -m"
     )
@@ -37,11 +43,16 @@ def _is_module(name: str) -> bool:
 
 
 def _run_ranks(options: argparse.Namespace) -> None:
-    if options.ranks < 1:
-        sys.exit("zoospore run: --ranks must be at least 1")
+    if options.ranks is None or options.ranks < 1 or options.max_restarts < 0:
+        sys.exit("zoospore run: --ranks must be at least 1, and --max-restarts at least 0")
     flags = ["--profile"] * options.profile + ["-m"] * options.as_module
     command = [sys.executable, "-m", "zoospore", "run", *flags, *options.program]
-    sys.exit(launch("zoospore run", Job(command, options.ranks, range(options.ranks))))
+    if options.dry_run is None:
+        job = Job(command, options.ranks, range(options.ranks), restarts=options.max_restarts)
+        sys.exit(launch("zoospore run", job))
+    if not 0 <= options.dry_run < options.ranks:
+        sys.exit(f"zoospore run: --dry-run must be one of the {options.ranks} ranks")
+    sys.exit(dry_run(command, options.dry_run, options.ranks))
 
 
 def _profiler() -> profile:
@@ -59,7 +70,7 @@ def _run(options: argparse.Namespace) -> None:
             file=sys.stderr,
         )
         sys.exit(2)
-    if options.ranks is not None:
+    if options.ranks is not None or options.dry_run is not None or options.max_restarts:
         _run_ranks(options)
     rank = Rank()
     try:

@@ -93,10 +93,13 @@ from zoospore.nn._optimizers.schedules import (
 from zoospore.nn._optimizers.thor import thor
 from zoospore.nn._training.data_parallel import DistributedGradReducer, SyncBatchNorm
 from zoospore.nn._training.loss_scale import DynamicLossScaleUpdateCell, FixedLossScaleUpdateCell
+from zoospore.nn._training.micro_batches import (
+    GradAccumulationCell, MicroBatchInterleaved, PipelineCell, PipelineGradReducer,
+)
 from zoospore.nn._training.queues import GetNextSingleOp
 from zoospore.nn._training.steps import TrainOneStepCell, TrainOneStepWithLossScaleCell
 from zoospore.nn._training.wrappers import (
-    ForwardValueAndGrad, GradAccumulationCell, MicroBatchInterleaved, ParameterUpdate, TimeDistributed,
+    ForwardValueAndGrad, ParameterUpdate, TimeDistributed,
     VirtualDatasetCell as VirtualDatasetCellTriple, WithEvalCell, WithGradCell, WithLossCell,
 )
 
@@ -132,8 +135,8 @@ __all__ = [
     "Mish", "Moments", "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup",
     "MultiLabelSoftMarginLoss", "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss",
     "NaturalExpDecayLR", "Norm", "OcclusionSensitivity", "OneHot", "OptTFTWrapper", "Optimizer", "PReLU",
-    "PReLUExt", "PSNR",
-    "Pad", "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss",
+    "PReLUExt", "PSNR", "Pad", "ParameterUpdate", "Perplexity", "PipelineCell", "PipelineGradReducer",
+    "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss",
     "PolynomialDecayLR", "Precision", "ProximalAdagrad", "RMSELoss", "RMSProp", "RNN", "RNNCell", "ROC",
     "RReLU", "Range", "ReLU", "ReLU6", "Recall", "ReduceLogSumExp", "ReflectionPad1d", "ReflectionPad2d",
     "ReflectionPad3d", "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "ResizeBilinear", "Roll",

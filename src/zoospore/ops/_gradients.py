@@ -34,7 +34,8 @@ class _Derivative(Derived):
             # A graph has its writes to Parameters built in, so it cannot repeat a pass without them.
             with fallback.eagerly():
                 return self._derivative(*args, **kwargs)
-        if staging.state.tracer is not None or not (wants_graphs() or isinstance(fn, CompiledFunction)):
+        is_compiled = wants_graphs() or isinstance(fn, CompiledFunction) or getattr(fn, "_needs_graph", False)
+        if staging.state.tracer is not None or not is_compiled:
             return self._derivative(*args, **kwargs)
         return cached_on(*self.home(), self._compile)(*args, **kwargs)
 

@@ -4,8 +4,9 @@ import copy
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,19 +15,19 @@ import numpy as np
 import torch
 
 from zoospore._cell.cell import Cell
-from zoospore._core import checks, devices, staging
+from zoospore._core import checks, devices, lazy_data, staging
 from zoospore._core.conversion import share
 from zoospore._core.generator import Generator
-from zoospore._core.holder import wrap
 from zoospore._core.notices import warn_once
-from zoospore._distributed.layouts import split_of
+from zoospore._distributed import groups
+from zoospore._eager.tensor.initializers import defers
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats import map_entries
 from zoospore._formats.encryption import Cipher
-from zoospore._formats.records import Record, Records
-from zoospore.train import _background, _maps
-from zoospore.train._files import FORMATS, Opened, checkpoint_cipher, write_records
+from zoospore._formats.records import Deferred, Record, Records
+from zoospore.train import _background, _maps, _sets, _slices
+from zoospore.train._files import FORMATS, Opened, checkpoint_cipher, drafted, with_table, write_records
 from zoospore.train._matching import by_prefix, check_fit
 from zoospore.train._resuming import notes, origins
 
@@ -38,10 +39,8 @@ ASYNCHRONY = (False, True, "thread", "process")
 _FLOAT32 = np.finfo(np.float32)
 
 
-def refuse_extras(operator: str, remove_redundancy: bool = False) -> None:
+def needs_files(operator: str) -> None:
     staging.eager_only(f"{operator} uses a file")
-    if remove_redundancy:
-        raise NotImplementedError(f"For '{operator}', zoospore does not offer 'remove_redundancy'.")
 
 
 def _named_values(save_obj: Any) -> list[tuple[str, Any]]:
@@ -58,20 +57,6 @@ def _named_values(save_obj: Any) -> list[tuple[str, Any]]:
         "For 'save_checkpoint', expected a Cell, a dict, or a list of Parameters "
         f"or of dicts with 'name' and 'data', but got {type(save_obj).__name__}."
     )
-
-
-def _gathered(value: Any) -> Any:
-    """The whole of a Parameter that is split among the ranks, all of which have to ask for it."""
-    split = split_of(value, value._data) if isinstance(value, Parameter) else None
-    return value if split is None else wrap(split.gathered(value._data))
-
-
-def _shard_of(parameter: Parameter, value: Any) -> Any:
-    """This rank's slice of a whole value, if the Parameter is split."""
-    split = split_of(parameter, parameter._data)
-    if split is None or getattr(value, "shape", None) != split.shape:
-        return value
-    return Parameter(wrap(split.mine(value._data)), parameter.name)
 
 
 def _record(name: Any, value: Any) -> Record:
@@ -93,18 +78,20 @@ def _record(name: Any, value: Any) -> Record:
     return value if isinstance(value, str) else Tensor(value).asnumpy()
 
 
-def _records(chosen: Iterable[tuple[str, Any]], appended: Mapping[str, Any]) -> Records:
+def _records(
+    chosen: Iterable[tuple[str, Any]], appended: Mapping[str, Any], others: Collection[str]
+) -> Records:
     """An appended value may stand in for one of its name and size, such as an optimizer's `global_step`."""
     records = {name: _record(name, value) for name, value in chosen}
     for name, value in appended.items():
         record = _record(name, value)
-        if name in records and np.size(records[name]) != np.size(record):
+        if name in others or (name in records and np.size(records[name]) != np.size(record)):
             raise ValueError(
                 f"For 'save_checkpoint', 'append_dict' has the name {name!r}, so the value of that name "
                 "would be lost. Choose another."
             )
         records[name] = record
-    if not records:
+    if not records and not others:
         raise ValueError("For 'save_checkpoint', there is nothing to save.")
     return records
 
@@ -115,6 +102,32 @@ def _write_later(path: Path, records: Records, note: str, cipher: Cipher | None)
     except Exception as error:
         error.add_note(f"The asynchronous save of {str(path)!r} failed.")
         raise
+
+
+def _write_in_turn(
+    path: Path,
+    names: Sequence[str],
+    records: Records,
+    makers: Mapping[str, Callable[[], Record] | None],
+    note: str,
+    cipher: Cipher | None,
+    in_background: bool,
+) -> None:
+    """For a model that may not fit in memory twice. Only the wait for the disk is left to the background."""
+    made = {name: partial(records.__getitem__, name) for name in records} | dict(makers)
+    ordered = Deferred({name: make for name in (*names, *records) if (make := made[name])})
+    draft = ExitStack()
+
+    def write() -> None:
+        with ExitStack() as writing:
+            writing.enter_context(drafted(path, ordered, note, cipher))
+            if in_background:
+                draft.push(writing.pop_all())
+
+    try:
+        _background.run(write, in_background=False)
+    finally:
+        _background.run(draft.close, in_background)
 
 
 def save_checkpoint(
@@ -135,7 +148,8 @@ def save_checkpoint(
     The format's suffix is added if the name lacks it. With `async_save` the values are copied, and a thread
     writes them; the next save or load waits for it, and so does the end of the program.
     """
-    refuse_extras("save_checkpoint", kwargs.pop("remove_redundancy", False))
+    needs_files("save_checkpoint")
+    is_sparse = kwargs.pop("remove_redundancy", False) and groups.place().size > 1
     checks.one_of("save_checkpoint", "format", format, FORMATS)
     cipher = checkpoint_cipher("save_checkpoint", "enc", enc_key, enc_mode, format)
     checks.one_of("save_checkpoint", "async_save", async_save, ASYNCHRONY)
@@ -151,8 +165,9 @@ def save_checkpoint(
             f"For 'save_checkpoint', several values are named {repeated[0]!r}, so all but one would be lost. "
             "Rename them, for example with the network's update_parameters_name()."
         )
-    whole = [(name, _gathered(value)) for name, value in chosen] if integrated_save else chosen
-    records = _records(_maps.as_records(whole, incremental), append_dict or {})
+    if groups.job.is_simulated:
+        warn_once("A dry run has no values, so it saves no checkpoint.")
+        return
     name = os.fspath(ckpt_file_name)
     if os.path.isdir(name):
         raise IsADirectoryError(f"For 'save_checkpoint', {name!r} is a folder.")
@@ -160,8 +175,13 @@ def save_checkpoint(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"For 'save_checkpoint', the folder of {str(path)!r} does not exist.")
     path = path.absolute()
-    note = notes.encoded(origins.note_to_save(path, cipher, save_obj, chosen))
-    if async_save:
+    makers, table = _slices.to_save(chosen, path, integrated_save, is_sparse)
+    plain = _maps.as_records([each for each in chosen if each[0] not in makers], incremental)
+    records = _records(plain, append_dict or {}, makers)
+    note = with_table(notes.encoded(origins.note_to_save(path, cipher, save_obj, chosen)), table)
+    if makers:
+        _write_in_turn(path, [name for name, _ in chosen], records, makers, note, cipher, bool(async_save))
+    elif async_save:
         _background.run(partial(_write_later, path, copy.deepcopy(records), note, cipher), in_background=True)
     else:
         _background.run(partial(write_records, path, records, note, cipher), in_background=False)
@@ -193,15 +213,20 @@ def load_checkpoint(
     remove_redundancy: bool = False,
     format: str = "ckpt",
 ) -> dict[str, Any]:
-    """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified."""
-    refuse_extras("load_checkpoint", remove_redundancy)
+    """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified.
+
+    A folder with the ranks' files in `rank_N` stands for the newest checkpoint that all of them have saved.
+    """
+    needs_files("load_checkpoint")
     checks.one_of("load_checkpoint", "format", format, FORMATS)
     cipher = checkpoint_cipher("load_checkpoint", "dec", dec_key, dec_mode, format)
     _background.wait()
     # A name that was saved without the suffix is found under the same name.
     path, suffixed = Path(ckpt_file_name), Path(f"{ckpt_file_name}.{format}")
     path = suffixed if suffixed.is_file() and not path.is_file() else path
-    values = _values(path, format, cipher, _choice(filter_prefix, specify_prefix, choice_func))
+    values = _values(
+        path, format, cipher, _choice(filter_prefix, specify_prefix, choice_func), remove_redundancy
+    )
     return _loaded(values, ckpt_file_name, net, strict_load)
 
 
@@ -218,10 +243,29 @@ def _choice(
     )
 
 
-def _values(path: Path, format: str, cipher: Cipher | None, is_chosen: Choice) -> dict[str, Loaded]:
-    opened = Opened(path, format, cipher)
-    records = ((name, opened[name]) for name in opened if is_chosen(name))
-    values = {name: _maps.as_arrays(record) or as_parameter(name, record) for name, record in records}
+def loaded_value(name: str, records: Mapping[str, Record]) -> Loaded:
+    """Where Parameters are lazy, a large one is read when it is used."""
+    if arrays := _maps.as_arrays(record := records[name]):
+        return arrays
+    waiting = _slices.deferred(name, record, records) if defers() else None
+    return as_parameter(name, record) if waiting is None else waiting
+
+
+def _values(
+    path: Path, format: str, cipher: Cipher | None, is_chosen: Choice, is_sparse: bool = False
+) -> dict[str, Loaded]:
+    opening, (rank, size, *_) = partial(Opened, format=format, cipher=cipher), groups.place()
+    is_set = _sets.has_ranks(path)
+    if (opened := _sets.newest_whole(path, opening) if is_set else opening(path)) is None:
+        raise ValueError(f"For 'load_checkpoint', {str(path)!r} has no checkpoint that every rank has saved.")
+    values: dict[str, Loaded] = {}
+    if table := _sets.table_of(opened):
+        stored = _sets.Set(opened, table, opening)
+        if not is_set and (table.rank, table.size) == (rank, size):
+            values |= _slices.own_slices(stored, is_chosen)
+        elif is_set or is_sparse:
+            values, opened = {**_slices.wholes_of(stored, is_chosen)}, stored.file(rank % table.size)
+    values |= {name: loaded_value(name, opened) for name in opened if name not in values and is_chosen(name)}
     origins.mark_read(values.values(), origins.Stored(opened.path, opened.note))
     return values
 
@@ -246,7 +290,7 @@ def load_segmented_checkpoints(
 ) -> dict[str, Any]:
     """`load_checkpoint` for all `.ckpt` files of a folder as one. A later file updates the earlier ones."""
     operator = "load_segmented_checkpoints"
-    refuse_extras(operator)
+    needs_files(operator)
     cipher = checkpoint_cipher(operator, "dec", dec_key, dec_mode, "ckpt")
     if not isinstance(ckpt_file_dir, str | os.PathLike):
         raise TypeError(f"For '{operator}', 'ckpt_file_dir' must be a str, but got {ckpt_file_dir!r}.")
@@ -276,7 +320,7 @@ def load_checkpoint_async(
     choice_func: Choice | None = None,
 ) -> PendingCheckpoint:
     """Reads the file in a thread. `net` does not change until `result()` is called."""
-    refuse_extras("load_checkpoint_async")
+    needs_files("load_checkpoint_async")
     cipher = checkpoint_cipher("load_checkpoint_async", "dec", dec_key, dec_mode, "ckpt")
     _background.wait()
     reader = ThreadPoolExecutor(1)
@@ -293,9 +337,12 @@ def get_ckpt_path_with_strategy(cur_ckpt_path: str, cur_strategy_path: str) -> s
 
 def _replace_data(parameter: Parameter, value: Tensor) -> None:
     """As `set_data`, but the old values are let go before the new ones take up memory."""
-    source = value._data.detach().reshape(parameter.shape)
-    parameter._data = torch.empty_like(parameter._data, memory_format=torch.contiguous_format)
-    parameter._data.copy_(source)
+    if not _slices.load(parameter, value):
+        source = value._data.detach().reshape(parameter.shape)
+        parameter._data = torch.empty_like(
+            lazy_data.stand_in(parameter), memory_format=torch.contiguous_format
+        )
+        parameter._data.copy_(source)
 
 
 def load_param_into_net(
@@ -306,7 +353,7 @@ def load_param_into_net(
     Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
     An optimizer's state brings back the run's random streams, unless the program has set another seed.
     """
-    refuse_extras("load_param_into_net", remove_redundancy)
+    needs_files("load_param_into_net")
     if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):
         raise TypeError("For 'load_param_into_net', expected a Cell and a dict of Parameters.")
     parameters = list(net.get_parameters())
@@ -318,7 +365,12 @@ def load_param_into_net(
     if not strict_load:
         sources |= by_prefix(names - set(sources), spare)
     dense, maps = _maps.paired([p for p in parameters if p.name in sources], parameter_dict, sources)
-    pairs = [(p, _shard_of(p, parameter_dict[sources[p.name]])) for p in dense]
+    pairs = [(p, parameter_dict[sources[p.name]]) for p in dense]
+    if remove_redundancy and groups.place().size > 1 and (absent := sorted(names - set(sources))):
+        raise ValueError(
+            f"For 'load_param_into_net', no rank is known to have {absent[0]!r}. Join MindSpore's files with "
+            "unified_safetensors, and load those with load_distributed_checkpoint. Nothing was loaded."
+        )
     for parameter, value in pairs:
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:

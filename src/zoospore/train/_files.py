@@ -78,11 +78,13 @@ class Opened(Deferred):
             file = path.open("rb", buffering=0)
             weakref.finalize(self, file.close)
             version = _version(file)
-            records, self.note = (
+            records, text = (
                 safe_tensors.index(path)
                 if format == "safetensors" or _is_safetensors(path)
                 else ckpt.index(file, cipher)
             )
+        #: After a line's end, which JSON never has, the note says what set the file belongs to.
+        self.note, _, self.table = text.partition("\n")
 
         def record(name: str) -> Record:
             with _reading(path):
@@ -104,7 +106,11 @@ def read_records(path: Path) -> Records:
     return dict(open_records(path))
 
 
+def with_table(note: str, table: str) -> str:
+    return f"{note}\n{table}" if table else note
+
+
 def replace_note(path: Path, cipher: Cipher | None, old: str, new: str) -> None:
     """Does nothing if the file has been removed or replaced meanwhile."""
     if path.is_file() and (opened := Opened(path, cipher=cipher)).note == old:
-        write_records(path, opened, new, cipher)
+        write_records(path, opened, with_table(new, opened.table), cipher)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from zoospore._core import lazy_data
+from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -36,8 +38,9 @@ def by_prefix(missing: set[str], spare: Iterable[str]) -> dict[str, str]:
 
 def _overflows(value: Tensor, parameter: Parameter) -> bool:
     """Whether the cast would wrap an integer, or make a finite number infinite."""
-    for part in value._data.detach().reshape(-1).split(_CAST_AT_ONCE):
-        cast = part.to(parameter._data.dtype)
+    payload = source.part() if (source := lazy_data.source_of(value)) else value._data.detach()
+    for part in payload.reshape(-1).split(_CAST_AT_ONCE):
+        cast = part.to(parameter.dtype._torch)
         if part.is_floating_point() or part.is_complex():
             lost = part.isfinite() & ~cast.isfinite()
             if part.is_floating_point() and not parameter.requires_grad:
@@ -53,7 +56,8 @@ def _overflows(value: Tensor, parameter: Parameter) -> bool:
 def check_fit(parameter: Parameter, value: Any, strict: bool) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"For 'load_param_into_net', {parameter.name!r} is given a {type(value).__name__}.")
-    if value.shape != parameter.shape and {value.shape, parameter.shape} != {(), (1,)}:
+    wholes = {split.shape if (split := split_of(each)) else each.shape for each in (value, parameter)}
+    if value.shape != parameter.shape and len(wholes) > 1 and wholes != {(), (1,)}:
         raise RuntimeError(
             f"For 'load_param_into_net', {parameter.name!r} has shape {parameter.shape} in the network "
             f"but {value.shape} in the checkpoint. Nothing was loaded."

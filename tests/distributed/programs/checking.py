@@ -1,5 +1,7 @@
 """What the programs that run on each rank share."""
 
+import sys
+
 import mindspore as ms
 import numpy as np
 from mindspore.communication import get_group_size, get_rank, init
@@ -27,8 +29,8 @@ def eagerly(function, *args):
 
 
 def run_checks(names):
-    """Calls every `check_` function; the ranks go through them in step."""
+    """Calls every `check_` function, or those that the arguments name; the ranks go through them in step."""
     for name, check in list(names.items()):
-        if name.startswith("check_"):
+        if name.startswith("check_") and name in (sys.argv[1:] or [name]):
             check()
     print(f"rank {RANK} passed")

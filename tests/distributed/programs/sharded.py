@@ -1,5 +1,9 @@
 """A model that is split among the ranks gives the numbers of one process. Needs an even number of ranks."""
 
+import os
+import warnings
+from unittest import mock
+
 import mindspore as ms
 import numpy as np
 from checking import RANK, SIZE, close, eagerly, run_checks
@@ -36,8 +40,12 @@ def check_the_strategy_of_a_primitive():
     net.w.set_data(ops.full((4, 4), float(RANK)))
     ms.parameter_broadcast(net, net.parameter_layout_dict)
     close(net.w, np.full((4, 4), RANK % 2))
-    with np.testing.assert_raises_regex(RuntimeError, "cannot run as a graph"):
-        ms.jit(lambda x: net(x).asnumpy())(Tensor(x))
+    with mock.patch.dict(os.environ, ZOOSPORE_STRICT="0"), warnings.catch_warnings(action="ignore"):
+        with np.testing.assert_raises_regex(RuntimeError, "cannot run as a graph.*Parameter 'w' is split"):
+            ms.jit(lambda x: net.w * np.random.rand())(Tensor(x))
+        # Another network may still have breaks.
+        other = nn.Dense(8, 1, "zeros", "ones")
+        close(ms.jit(lambda x: other(x) + np.random.randint(1))(Tensor(x)), np.ones((4, 1)))
 
 
 def check_the_strategy_of_a_cell():
@@ -100,6 +108,7 @@ def check_the_wrapper_and_a_branch_with_dropout():
     wrapped.dataset_strategy("full_batch")
     ms.set_seed(RANK)
     close(wrapped(x), expected)
+    assert (ms.get_context("mode"), ms.get_auto_parallel_context("parallel_mode")) == (1, "stand_alone")
 
 
 if __name__ == "__main__":

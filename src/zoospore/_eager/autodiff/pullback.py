@@ -18,7 +18,7 @@ from zoospore._core.torch_private import (
     run_backward,
     storage_key,
 )
-from zoospore._distributed import settings
+from zoospore._distributed import accumulators, settings
 from zoospore._eager.autodiff import keyed
 from zoospore._eager.autodiff.structures import refilled, tensors_of
 from zoospore._eager.operators.optim import float_status
@@ -75,6 +75,7 @@ class Pullback:
         self._inputs: list[tuple[Tensor, torch.Tensor]] = []
         self._has_integers = False
         self._nested = False
+        self._cuts_before = accumulators.state.cuts
         self._stack = ExitStack()
 
     def _point(self, payload: torch.Tensor, linked: bool) -> tuple[torch.Tensor, torch.Tensor]:
@@ -181,6 +182,11 @@ class Pullback:
         of_inputs = [self._finish(x, gradient) for (x, _), gradient in zip(self._inputs, found, strict=False)]
         of_weights = collector.filled([self._finish(w, by_weight.get(id(w))) for w in self._weights])
         float_status.note((of_inputs, of_weights))
+        if self._points and (tracer := staging.state.tracer) is not None:
+            tracer.trains = True
+        if accumulators.state.cuts != self._cuts_before:
+            for weight, result in zip(self._weights, of_weights, strict=True):
+                accumulators.add(weight, result._data)
         return of_inputs, of_weights
 
     def _finish(self, tensor: Tensor, gradient: torch.Tensor | None) -> Tensor:

@@ -10,6 +10,7 @@ from zoospore._core import nested, tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import wrap
 from zoospore._core.torch_private import run_backward, storage_key
+from zoospore._distributed import accumulators
 from zoospore._eager.autodiff.pullback import Pullback
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -53,7 +54,7 @@ class RecordedPass:
         self._tape = tape.state.tape
 
     def run(self, call: Callable[..., object], args: Sequence[object]) -> object:
-        pullback = Pullback([*self._weights.values()])
+        pullback, cuts = Pullback([*self._weights.values()]), accumulators.state.cuts
         with pullback.recording():
             given = [
                 pullback.argument(x) if type(x) is Tensor and not is_integral(x._data.dtype) else x
@@ -63,6 +64,7 @@ class RecordedPass:
             self._by_weight = _edges(self._weights)
             self._leaves, self._structure = nested.flatten(call(*given))
             self._ends = _edges(dict(enumerate(self._leaves)))
+        self._cuts = accumulators.state.cuts - cuts
         self._values = [tape.keep(self._leaves[at]._data) for at in self._ends]
         self._read = [tape.keep(x._data) for x in self._operands(args)]
         return self._outputs([wrap(self._leaves[at]._data.detach()) for at in self._ends])
@@ -85,6 +87,7 @@ class RecordedPass:
 
     def resume(self, points: dict[int, Tensor], weight_ids: frozenset[int]) -> object:
         """The outputs, on the tape of that transform."""
+        accumulators.state.cuts += self._cuts
         wanted = [(self._by_position[at], x) for at, x in points.items()]
         wanted += [(edge, self._weights[key]) for key, edge in self._by_weight.items() if key in weight_ids]
         if not self._ends:

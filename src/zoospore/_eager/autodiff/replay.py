@@ -96,7 +96,7 @@ def remembered_call(cell: Any, run: Callable[..., Any], args: Any, kwargs: dict[
     if _transforms_running():
         return run(*args, **kwargs)
     last = _Pass()
-    if tape.state.tape.paused or settings.needs_graphs():
+    if tape.state.tape.paused or (settings.needs_graphs() and staging.state.tracer is None):
         result = run(*args, **kwargs)
     else:
         last.record = RecordedPass(staging.callee(cell.trainable_params)())

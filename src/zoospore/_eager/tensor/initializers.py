@@ -6,15 +6,18 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from zoospore._core import checks, devices, dtypes, staging
-from zoospore._core.conversion import MAX_RANK, to_payload
-from zoospore._core.holder import Holder, wrap
+from zoospore._core import checks, devices, dtypes, lazy_data, staging
+from zoospore._core.conversion import MAX_RANK, share, to_payload
+from zoospore._core.holder import Holder, blank, wrap
+from zoospore._distributed import settings
+from zoospore._eager.tensor import tiles
+from zoospore._eager.tensor.tiles import Sampler
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
@@ -38,26 +41,76 @@ class Initializer:
     def make(self, shape: tuple[int, ...], dtype: dtypes.Type) -> torch.Tensor:
         if devices.current().type == "meta":
             return torch.empty(shape, dtype=dtype._torch, device="meta")
-        values: Array = np.zeros(shape, np.float32 if dtype is dtypes.bfloat16 else dtype._numpy)
+        values: Array = np.zeros(shape, _array_dtype(dtype))
         self(values)
         return to_payload(values, dtype._torch)
 
+    def source(self, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source | None:
+        """What gives any part of the values later. None if they can only be made whole, and now."""
+        return None
+
+    def _fills_as(self, kind: type[Initializer]) -> bool:
+        """Whether no subclass has changed how it fills an array."""
+        return all(getattr(type(self), name) is getattr(kind, name) for name in ("_initialize", "__call__"))
+
+
+def _array_dtype(dtype: dtypes.Type) -> DTypeLike:
+    return np.float32 if dtype is dtypes.bfloat16 else dtype._numpy
+
+
+def _key() -> lazy_data.Key:
+    staging.eager_only("initial weights are drawn from NumPy's random state")
+    return tuple(np.random.randint(2**32, size=4, dtype=np.uint32).tolist())
+
 
 def _generator() -> np.random.Generator:
-    staging.eager_only("initial weights are drawn from NumPy's random state")
-    return np.random.default_rng(np.random.randint(2**32, size=4, dtype=np.uint32))
+    return np.random.default_rng(_key())
 
 
-def _precision(arr: Array) -> Any:
-    return np.float64 if arr.dtype == np.float64 else np.float32
+def _uniform(bound: float) -> Sampler:
+    return lambda generator, shape, precision: (generator.random(shape, precision) * 2 - 1) * bound
 
 
-def _fill_uniform(arr: Array, bound: float) -> None:
-    arr[...] = (_generator().random(arr.shape, _precision(arr)) * 2 - 1) * bound
+def _normal(sigma: float, mean: float = 0) -> Sampler:
+    return lambda generator, shape, precision: generator.standard_normal(shape, precision) * sigma + mean
 
 
-def _fill_normal(arr: Array, sigma: float, mean: float = 0) -> None:
-    arr[...] = _generator().standard_normal(arr.shape, _precision(arr)) * sigma + mean
+def _truncated_normal(sigma: float, mean: float, a: float, b: float) -> Sampler:
+    low, high = (math.erfc((mean - limit) / sigma / math.sqrt(2)) / 2 for limit in (a, b))
+
+    def sample(generator: np.random.Generator, shape: tuple[int, ...], _: object) -> Array:
+        quantiles = torch.from_numpy(np.asarray(generator.uniform(low, high, shape)))
+        return np.asarray(np.clip(torch.special.ndtri(quantiles).numpy() * sigma + mean, a, b))
+
+    return sample
+
+
+class _Independent(Initializer):
+    """Draws each element on its own, so a part needs no other."""
+
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        raise NotImplementedError
+
+    def _initialize(self, arr: Array) -> None:
+        whole = tuple(slice(0, size) for size in arr.shape)
+        tiles.fill(arr, self._sampler(arr.shape), arr.shape, _key(), whole)
+
+    def source(self, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source | None:
+        if not self._fills_as(_Independent):
+            return None
+        sampler = self._sampler(shape)
+
+        def read(key: lazy_data.Key, region: lazy_data.Region) -> torch.Tensor:
+            values: Array = np.empty(tiles.extent(region), _array_dtype(dtype))
+            tiles.fill(values, sampler, shape, key, region)
+            return share(values)
+
+        return lazy_data.Source(shape, dtype._torch, read, _key())
+
+
+def _filled(number: object, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source:
+    one = share(assign(np.zeros((), _array_dtype(dtype)), number)).to(dtype._torch)
+    return lazy_data.Source(shape, dtype._torch, lambda _, region: one.expand(tiles.extent(region)).clone())
 
 
 def fans(shape: Sequence[int]) -> tuple[int, int]:
@@ -97,12 +150,19 @@ class Constant(Initializer):
     def _initialize(self, arr: Array) -> None:
         arr[...] = self.value
 
+    def source(self, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source | None:
+        is_number = isinstance(self.value, Real) and self._fills_as(Constant)
+        return _filled(self.value, shape, dtype) if is_number else None
+
 
 class Zero(Initializer):
     """Zeros."""
 
     def _initialize(self, arr: Array) -> None:
         arr.fill(0)
+
+    def source(self, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source | None:
+        return _filled(0, shape, dtype) if self._fills_as(Zero) else None
 
 
 class One(Initializer):
@@ -111,30 +171,33 @@ class One(Initializer):
     def _initialize(self, arr: Array) -> None:
         arr.fill(1)
 
+    def source(self, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source | None:
+        return _filled(1, shape, dtype) if self._fills_as(One) else None
 
-class Uniform(Initializer):
+
+class Uniform(_Independent):
     """Uniform in `[-scale, scale]`."""
 
     def __init__(self, scale: float = 0.07) -> None:
         super().__init__(scale=scale)
         self.scale = scale
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_uniform(arr, self.scale)
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _uniform(self.scale)
 
 
-class Normal(Initializer):
+class Normal(_Independent):
     """Normal, with the deviation first."""
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0) -> None:
         super().__init__(sigma=sigma, mean=mean)
         self.sigma, self.mean = checks.number_in("Normal", "sigma", sigma, 0), mean
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_normal(arr, self.sigma, self.mean)
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _normal(self.sigma, self.mean)
 
 
-class TruncatedNormal(Initializer):
+class TruncatedNormal(_Independent):
     """Normal within `[a, b]`. The limits are values, not multiples of `sigma`."""
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0) -> None:
@@ -145,37 +208,34 @@ class TruncatedNormal(Initializer):
             )
         self.sigma, self.mean, self.a, self.b = sigma, mean, a, b
 
-    def _initialize(self, arr: Array) -> None:
-        limits = ((limit - self.mean) / self.sigma for limit in (self.a, self.b))
-        low, high = (math.erfc(-limit / math.sqrt(2)) / 2 for limit in limits)
-        quantiles = torch.from_numpy(np.asarray(_generator().uniform(low, high, arr.shape)))
-        arr[...] = np.clip(torch.special.ndtri(quantiles).numpy() * self.sigma + self.mean, self.a, self.b)
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _truncated_normal(self.sigma, self.mean, self.a, self.b)
 
 
-class _Xavier(Initializer):
+class _Xavier(_Independent):
     def __init__(self, gain: float = 1) -> None:
         super().__init__(gain=gain)
         self.gain = gain
 
-    def _sigma(self, arr: Array) -> float:
-        return self.gain * math.sqrt(2 / (sum(fans(arr.shape)) or 1))
+    def _sigma(self, shape: tuple[int, ...]) -> float:
+        return self.gain * math.sqrt(2 / (sum(fans(shape)) or 1))
 
 
 class XavierUniform(_Xavier):
     """Uniform with variance `2 * gain**2 / (fan_in + fan_out)`."""
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_uniform(arr, math.sqrt(3) * self._sigma(arr))
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _uniform(math.sqrt(3) * self._sigma(shape))
 
 
 class XavierNormal(_Xavier):
     """Normal with variance `2 * gain**2 / (fan_in + fan_out)`."""
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_normal(arr, self._sigma(arr))
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _normal(self._sigma(shape))
 
 
-class _He(Initializer):
+class _He(_Independent):
     def __init__(
         self, negative_slope: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
     ) -> None:
@@ -184,25 +244,25 @@ class _He(Initializer):
         self.mode = checks.one_of(type(self).__name__, "mode", mode.lower(), _FAN_MODES)
         self._gain = gain(nonlinearity, negative_slope)
 
-    def _sigma(self, arr: Array) -> float:
-        return self._gain / math.sqrt(fan(arr.shape, self.mode) or 1)
+    def _sigma(self, shape: tuple[int, ...]) -> float:
+        return self._gain / math.sqrt(fan(shape, self.mode) or 1)
 
 
 class HeUniform(_He):
     """Uniform with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_uniform(arr, math.sqrt(3) * self._sigma(arr))
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _uniform(math.sqrt(3) * self._sigma(shape))
 
 
 class HeNormal(_He):
     """Normal with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
 
-    def _initialize(self, arr: Array) -> None:
-        _fill_normal(arr, self._sigma(arr))
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        return _normal(self._sigma(shape))
 
 
-class VarianceScaling(Initializer):
+class VarianceScaling(_Independent):
     """Zero mean and the variance `scale / fan`."""
 
     def __init__(
@@ -214,17 +274,16 @@ class VarianceScaling(Initializer):
         self.mode = checks.one_of("VarianceScaling", "mode", mode, (*_FAN_MODES, "fan_avg"))
         self.distribution = checks.one_of("VarianceScaling", "distribution", distribution, shapes)
 
-    def _initialize(self, arr: Array) -> None:
-        units = sum(fans(arr.shape)) / 2 if self.mode == "fan_avg" else fan(arr.shape, self.mode)
+    def _sampler(self, shape: tuple[int, ...]) -> Sampler:
+        units = sum(fans(shape)) / 2 if self.mode == "fan_avg" else fan(shape, self.mode)
         sigma = math.sqrt(self.scale / max(units, 1))
         if self.distribution == "uniform":
-            _fill_uniform(arr, math.sqrt(3) * sigma)
-        elif self.distribution == "untruncated_normal":
-            _fill_normal(arr, sigma)
-        else:
-            # Cutting a normal at two deviations leaves it this much of its deviation.
-            sigma /= math.sqrt(1 - 4 * math.exp(-2) / (math.sqrt(2 * math.pi) * math.erf(math.sqrt(2))))
-            TruncatedNormal(sigma, 0, -2 * sigma, 2 * sigma)(arr)
+            return _uniform(math.sqrt(3) * sigma)
+        if self.distribution == "untruncated_normal":
+            return _normal(sigma)
+        # Cutting a normal at two deviations leaves it this much of its deviation.
+        sigma /= math.sqrt(1 - 4 * math.exp(-2) / (math.sqrt(2 * math.pi) * math.erf(math.sqrt(2))))
+        return _truncated_normal(sigma, 0, -2 * sigma, 2 * sigma)
 
 
 def _check_rank(initializer: Initializer, arr: Array, ranks: range) -> None:
@@ -283,14 +342,29 @@ class Sparse(Initializer):
 
     def _initialize(self, arr: Array) -> None:
         _check_rank(self, arr, range(2, 3))
-        _fill_normal(arr, self.sigma)
+        Normal(self.sigma)(arr)
         arr[_generator().random(arr.shape).argsort(0) < math.ceil(self.sparsity * len(arr))] = 0
 
 
 @contextmanager
 def no_init_parameters() -> Iterator[None]:
-    """Lets MindSpore skip initial values that a checkpoint will replace. Here they are drawn anyway."""
-    yield
+    """Initial values wait until they are used: a checkpoint may replace them, or a rank need only a part."""
+    with lazy_data.deferring():
+        yield
+
+
+def defers() -> bool:
+    """Whether values that can wait, of an initialiser or a checkpoint, should."""
+    is_asked = bool(lazy_data.state.depth) or settings.splits_parameters()
+    return is_asked and staging.state.tracer is None and devices.current().type != "meta"
+
+
+def initialise(holder: Holder, init: Initializer, shape: tuple[int, ...], dtype: dtypes.Type) -> None:
+    """Gives a new holder its values, or their source."""
+    if defers() and (source := init.source(shape, dtype)) is not None:
+        lazy_data.defer(holder, source)
+    else:
+        holder._data = init.make(shape, dtype)
 
 
 BY_NAME: dict[str, type[Initializer]] = {
@@ -317,11 +391,9 @@ def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float3
     """A Tensor filled by an Initializer, its name or a number. A Tensor of that shape is passed through."""
     sizes = None if shape is None else checks.integers("initializer", "shape", shape, 0)
     if isinstance(init, Holder):
-        if sizes is not None and sizes != init._data.shape:
-            raise ValueError(
-                f"For 'initializer', the Tensor has shape {tuple(init._data.shape)}, not {sizes}."
-            )
-        return wrap(init._data)
+        if sizes is not None and sizes != (own := tuple(lazy_data.stand_in(init).shape)):
+            raise ValueError(f"For 'initializer', the Tensor has shape {own}, not {sizes}.")
+        return cast("Tensor", init) if lazy_data.source_of(init) and not init._is_state else wrap(init._data)
     if isinstance(init, str):
         name = init.lower() if init.lower() in BY_NAME else init.lower().replace("_", "")
         init = BY_NAME[checks.one_of("initializer", "init", name, BY_NAME)]()
@@ -332,4 +404,5 @@ def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float3
             "For 'initializer', give a Tensor, or a shape with an Initializer, a name or a number; "
             f"got {type(init).__name__} and shape {shape}."
         )
-    return wrap(init.make(sizes, dtypes.as_dtype(dtype)))
+    initialise(made := blank(), init, sizes, dtypes.as_dtype(dtype))
+    return made

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from zoospore._core import checks, devices, overlay, staging
+from zoospore._core import checks, devices, lazy_data, overlay, staging
 from zoospore._core.conversion import to_payload
 from zoospore._core.custom_gradient import HookHandle
+from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import wrap
+from zoospore._distributed import accumulators, slices
+from zoospore._distributed.layouts import split_of
 from zoospore._eager.tensor.initializers import initializer
 from zoospore._eager.tensor.tensor import Tensor
 
@@ -77,8 +81,12 @@ class Parameter(Tensor):
         if not isinstance(requires_grad, bool):
             raise TypeError(f"For 'Parameter', 'requires_grad' must be a bool, but got {requires_grad!r}.")
         checks.one_of("Parameter", "storage_format", storage_format, ("", "FRACTAL_NZ"))
-        payload = _own_copy(default_input, torch.int32 if default_input.__class__ is int else None)
-        self._data = payload if device is None else payload.to(devices.resolve(device))
+        place = None if device is None else devices.resolve(device)
+        if (source := lazy_data.source_of(default_input)) is not None:
+            lazy_data.defer(self, source, place)
+        else:
+            payload = _own_copy(default_input, torch.int32 if default_input.__class__ is int else None)
+            self._data = payload if place is None else payload.to(place)
         self.name = (name or "").strip() or UNNAMED
         self.requires_grad = requires_grad
         self.layerwise_parallel = layerwise_parallel
@@ -112,7 +120,7 @@ class Parameter(Tensor):
             setattr(self, name, getattr(info, name))
 
     def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
-        """This Parameter: initial values are drawn when it is made."""
+        """This Parameter: its values are there whenever something needs them."""
         return super().init_data(layout)
 
     def register_hook(self, hook_fn: Callable[[Tensor], Tensor | None]) -> HookHandle:
@@ -124,17 +132,43 @@ class Parameter(Tensor):
         return wrap(self._data.clone())
 
     def set_data(self, data: Any, slice_shape: bool = False) -> Parameter:
-        """Takes a copy of `data`, of any shape, in the present dtype. Existing views keep the old values."""
-        self._data = _own_copy(data, self._data.dtype).to(self._data.device)
+        """Takes a copy of `data`, of any shape, in the present dtype. Existing views keep the old values.
+
+        A Parameter that is split among the ranks takes its part of whole values.
+        """
+        old = lazy_data.stand_in(self)
+        if (source := lazy_data.source_of(data)) is None or staging.state.tracer is not None:
+            self._data = _own_copy(data, old.dtype).to(old.device)
+        elif (split := split_of(self)) is not None and source.shape == split.shape:
+            slices.hold(self, split, split.read(source).to(old.device, old.dtype))
+        elif lazy_data.source_of(self) is not None:
+            lazy_data.defer(self, source.cast(old.dtype), old.device)
+        else:
+            self._data = source.part().to(old.device, old.dtype)
         return self
+
+    def set_dtype(self, dtype: Type) -> Type:
+        """Converts this Parameter itself."""
+        if (source := lazy_data.source_of(self)) is None or staging.state.tracer is not None:
+            return super().set_dtype(dtype)
+        lazy_data.defer(self, source.cast(torch_dtype(dtype)), lazy_data.stand_in(self).device)
+        return dtype
 
     def clone(self, init: Any = "same") -> Parameter:
         """A Parameter like this one, with these values or with those of an initialiser."""
         staging.eager_only("a Parameter is created")
-        cloned = object.__new__(type(self))
-        vars(cloned).update(vars(self), _hooks=())
-        same = isinstance(init, str) and init == "same"
-        cloned._data = _own_copy(self if same else initializer(init, self.shape, self.dtype))
+        cloned = object.__new__(self.__class__)
+        vars(cloned).update(vars(self), _hooks=(), _source=None, _is_optimizer_state=False)
+        with lazy_data.deferring() if lazy_data.source_of(self) else nullcontext():
+            same = isinstance(init, str) and init == "same"
+            values = self if same else initializer(init, self.shape, self.dtype)
+        if (split := split_of(self)) is not None:
+            cloned._data = self._stored
+            slices.hold(cloned, split, _own_copy(values))
+        elif (source := lazy_data.source_of(values)) is not None:
+            lazy_data.defer(cloned, source)
+        else:
+            cloned._data = _own_copy(values)
         return cloned
 
     def copy(self) -> Parameter:
@@ -159,4 +193,6 @@ class ParameterTuple(tuple[Parameter, ...]):
         clones = [member.clone(init) for member in self]
         for cloned in clones:
             cloned.name = f"{prefix}.{cloned.name}"
+        if prefix == accumulators.PREFIX:
+            accumulators.link(self, clones)
         return ParameterTuple(clones)

@@ -29,7 +29,7 @@ from zoospore._eager.tensor.families.search import SearchMethods
 from zoospore._eager.tensor.families.shapes import ShapeMethods
 from zoospore._eager.tensor.families.sparse import SparseMethods
 from zoospore._eager.tensor.families.statistics import StatisticsMethods
-from zoospore._eager.tensor.initializers import Initializer
+from zoospore._eager.tensor.initializers import Initializer, initialise
 from zoospore._eager.tensor.protocols import PythonProtocols, single_value
 from zoospore._eager.tensor.strings import StringMethods, as_text
 
@@ -82,7 +82,7 @@ class Tensor(
     _hooks: tuple[Callable[[Tensor], Tensor | None], ...] = ()
     #: The shape of a placeholder, with -1 for a size that varies; (-2,) if the rank does.
     _declared_shape: tuple[int, ...] | None = None
-    #: Whether initial values are still to be drawn. Here they are drawn when a tensor is made.
+    #: Whether initial values are still to be drawn. Here they are there whenever something needs them.
     has_init = False
     init = None
     const_arg = False
@@ -110,7 +110,10 @@ class Tensor(
         elif dtype is None or (shape is None and init is not None):
             raise TypeError("For 'Tensor', give 'input_data', or else 'shape' and 'dtype'.")
         elif init is not None:
-            payload = init.make(checks.integers("Tensor", "shape", shape, 0), dtypes.as_dtype(dtype))
+            initialise(self, init, checks.integers("Tensor", "shape", shape, 0), dtypes.as_dtype(dtype))
+            if device is None:
+                return
+            payload = self._data
         elif shape is None or (isinstance(shape, tuple | list) and any(map(_is_open, shape))):
             self._declared_shape = (-2,) if shape is None else tuple(-1 if _is_open(s) else s for s in shape)
             payload = creation.zeros([max(size, 0) for size in self._declared_shape], dtype)._data
@@ -262,7 +265,7 @@ class Tensor(
         return to_numpy(self._data, "tolist() needs the values of a tensor").tolist()
 
     def init_data(self, slice_index: Any = None, shape: Any = None, opt_shard_group: Any = None) -> Tensor:
-        """This tensor: initial values are drawn when it is made."""
+        """This tensor: its values are there whenever something needs them."""
         if (slice_index, shape, opt_shard_group) != (None, None, None):
             raise NotImplementedError("For 'init_data', zoospore does not offer slices of initial values.")
         return self

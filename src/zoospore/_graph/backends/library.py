@@ -13,6 +13,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Operator, TensorType
 from zoospore._graph.ir.inference import result_types
 from zoospore._graph.ir.interpreter import run_control
+from zoospore._graph.operators.exchanges import Exchange, Start
 
 aten = ops.aten
 #: These can write their result into the arena.
@@ -52,7 +53,8 @@ def _gives_list(node: Node) -> bool:
 
 class Library(Backend):
     def writes_into(self, node: Node) -> bool:
-        return node.op in _PRODUCTS and backend_of(node.outputs[0]).plans_memory
+        takes_out = node.op in _PRODUCTS or (isinstance(node.op, Start) and isinstance(node.op.of, Exchange))
+        return takes_out and any(backend_of(value).plans_memory for value in node.outputs)
 
     def writer(self, listing: Listing) -> Writer:
         return partial(self.write, listing)

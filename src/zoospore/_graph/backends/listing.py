@@ -57,7 +57,7 @@ def _bound(code: CodeType, given: dict[str, object]) -> Run:
     return cast(Run, scope.pop("run"))
 
 
-def _writes_into(node: Node) -> bool:
+def writes_into(node: Node) -> bool:
     return backend_running(node).writes_into(node)
 
 
@@ -84,7 +84,7 @@ class Listing:
     """That of a region has an `outer` one. With `timed`, each node reports how long it took."""
 
     def __init__(self, graph: Graph, timed: bool = False, outer: Listing | None = None) -> None:
-        self.graph, self.plan = graph, Plan(graph, _writes_into)
+        self.graph, self.plan = graph, Plan(graph, writes_into)
         #: Where its part of the arena begins.
         self.start: int = outer.end if outer else 0
         #: Whether a back end may record launches and replay them. Recordings do not nest.

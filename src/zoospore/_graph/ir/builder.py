@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 
-from zoospore._core.library import COLLECTIVES
+from zoospore._distributed import annotations
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
+    Effect,
     Graph,
     Node,
     Op,
@@ -25,7 +26,7 @@ from zoospore._graph.sizes.assumptions import is_symbolic
 
 #: A fill or a broadcast larger than this is cheaper to compute in a kernel than to keep.
 _LARGEST_MADE_CONSTANT = 4096
-_UNFOLDED = (ops.BARRIER, ops.HOST, ops.TO_NUMBER, ops.TO_TENSOR)
+_UNFOLDED = (ops.BARRIER, ops.HOST, ops.TO_NUMBER, ops.TO_TENSOR, *annotations.OF_MICRO_BATCHES)
 
 
 def constant(tensor: torch.Tensor) -> Value:
@@ -85,9 +86,9 @@ class Builder:
 
     @staticmethod
     def _can_fold(op: Op, operands: list[Value], types: list[TensorType]) -> bool:
-        if not types or op in _UNFOLDED or op in COLLECTIVES or any(v.constant is None for v in operands):
+        if not types or op in _UNFOLDED or any(v.constant is None for v in operands):
             return False
-        if is_symbolic(types):
+        if is_symbolic(types) or record_of(op).effects is Effect.COLLECTIVE:
             return False
         held = sum(value.type.span // value.type.dtype.itemsize for value in operands)
         return op in ops.VIEWS or sum(kind.numel for kind in types if kind) <= max(

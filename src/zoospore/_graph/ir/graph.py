@@ -146,6 +146,8 @@ class Origin(NamedTuple):
     line: int = 0
     cell: str = ""
     operator: str = ""
+    #: The `pipeline_stage` of that Cell, or of one around it.
+    stage: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -208,6 +208,8 @@ def selects_by_mask(op: Op, args: Arguments) -> bool:
 def result_types(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     """One type, or a list of them in which ABSENT stands for a result that is left out."""
     if record_of(op).effects is Effect.COLLECTIVE:
+        if isinstance(op, Operator):
+            return _by_rule(op, args, kwargs)
         # It must not talk to anyone now. Nor is its answer kept: a group's name may get other members.
         return _types_on_meta(op, args, kwargs)
     if op is ops.HOST or op is ops.PRINT or selects_by_mask(op, args):

@@ -93,7 +93,9 @@ def record_of(op: Op) -> Record:
     if isinstance(op, Operator):
         record = _records.get(op, Record())
         types = op.types if isinstance(op, Generated) else record.types
-        return replace(record, types=types, effects=op.effects, takes_any_layout=True)
+        return replace(
+            record, types=types, effects=op.effects, takes_any_layout=op.effects is not Effect.COLLECTIVE
+        )
     if op.namespace != "aten":
         effects = Effect.COLLECTIVE if op in COLLECTIVES else Effect.NONE
         return _records.get(op) or _records.get(op.name(), Record(effects=effects, may_raise=always))

@@ -1,12 +1,15 @@
 """Attention and its gradient. Operands are (batch, head, position, feature)."""
 
+from collections.abc import Collection, Sequence
+from functools import partial
+
 import torch
 
-from zoospore._core.composites.attention import ATTENTION, ATTENTION_BACKWARD, SOFTMAX_STATISTICS
+from zoospore._core.composites.attention import ATTENTION, ATTENTION_BACKWARD, SOFTMAX_STATISTICS, UNLIMITED
 from zoospore._graph.ir.graph import Node, TensorType, Value, dense_strides
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.rules.shapes import broadcast, require, require_floats, row_major
-from zoospore._graph.rules.sharding import Sharding, labelled
+from zoospore._graph.rules.sharding import Sharding
 
 
 def heads_like(model: TensorType, shape: tuple[int, ...], dtype: torch.dtype) -> TensorType:
@@ -47,19 +50,31 @@ def _statistics_types(q: TensorType, *_: TensorType | None, **__: object) -> lis
     return [row_major(q, (*q.shape[:3], 1), torch.promote_types(q.dtype, torch.float32))] * 2
 
 
-def _by_sample_and_head(node: Node) -> Sharding | None:
-    """An axis of one element is shared. There is no rule with dropout, whose bits go by position."""
+def _band_from(node: Node, first: int) -> dict[str, object]:
+    """For the queries from this position on, which the kernel counts from zero."""
+    reaches = {"before": -first, "after": first}
+    return {side: node.kwargs[side] + by for side, by in reaches.items() if node.kwargs[side] < UNLIMITED}
+
+
+def _sharding(node: Node, of_keys: Collection[int], mirrors: Sequence[int] = ()) -> Sharding | None:
+    """By sample, head and query. `of_keys` are the places of keys and values among the arguments.
+
+    An axis of one element is shared. There is no rule with dropout, whose bits go by position.
+    """
     if node.kwargs["dropout"]:
         return None
 
-    def labels(value: Value) -> list[int | None]:
+    def labels(value: Value, split: int) -> list[int | None]:
         shape = value.type.shape
         axes = zip(range(4 - len(shape), 4), shape, strict=True)
-        return [axis if axis < 2 and size > 1 else None for axis, size in axes]
+        return [axis if axis < split and size > 1 else None for axis, size in axes]
 
-    return labelled(node, labels)
+    operands = [labels(x, 3 - (at in of_keys)) for at, x in enumerate(node.args) if x is not None]
+    results = [operands[at] for at in mirrors] or [labels(value, 3) for value in node.outputs]
+    return Sharding(operands, results, shifted=(2, partial(_band_from, node)), mirrors=mirrors)
 
 
-define(ATTENTION.operator, Record(types=_checked_types, shard=_by_sample_and_head))
-define(ATTENTION_BACKWARD.operator, Record(types=_backward_types, shard=_by_sample_and_head))
-define(SOFTMAX_STATISTICS.operator, Record(types=_statistics_types, shard=_by_sample_and_head))
+_backward_sharding = partial(_sharding, of_keys=(4, 5), mirrors=(3, 4, 5))
+define(ATTENTION.operator, Record(types=_checked_types, shard=partial(_sharding, of_keys=(1, 2))))
+define(ATTENTION_BACKWARD.operator, Record(types=_backward_types, shard=_backward_sharding))
+define(SOFTMAX_STATISTICS.operator, Record(types=_statistics_types, shard=partial(_sharding, of_keys=(1,))))

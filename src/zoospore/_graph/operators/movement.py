@@ -27,21 +27,14 @@ from zoospore._graph.rules.shapes import (
     row_major,
     shape_of_second,
 )
-from zoospore._graph.rules.sharding import Labels, Sharding, along, argument_of, shape_of
+from zoospore._graph.rules.sharding import Sharding, along, argument_of, labelled, shape_of
 from zoospore._graph.rules.writer import Sizes, Term, Writer, fixed
 from zoospore._graph.sizes.expressions import is_surely, lowest, maximum, minimum
 
 
 def _reshape_sharding(node: Node) -> Sharding:
-    """Of each run of axes that is merged or divided, the outermost may be split."""
-    before, after = shape_of(node.args[0]), shape_of(node.outputs[0])
-
-    def labels(shape: Sequence[int]) -> Labels:
-        return [math.prod(shape[:dim]) if size > 1 else None for dim, size in enumerate(shape)]
-
-    shared = set(labels(before)) & set(labels(after))
-    old, new = ([label if label in shared else None for label in labels(shape)] for shape in (before, after))
-    return Sharding([old], [new], shape_at=1)
+    """Labels cannot say how axes are merged and divided, so the partitioner works that out."""
+    return labelled(node, lambda value: [None] * len(shape_of(value)))._replace(shape_at=1)
 
 
 def _permute_sharding(node: Node) -> Sharding:

@@ -6,11 +6,12 @@ from functools import partial
 
 import torch
 
-from zoospore._graph.ir.graph import TensorType
+from zoospore._graph.ir.graph import Node, TensorType
 from zoospore._graph.ir.records import Record, define
 from zoospore._graph.operators.indexing import has_bad_index
 from zoospore._graph.operators.reductions import cumulative_type
 from zoospore._graph.rules.shapes import Ints, axis_of, preserved, require, resized, row_major, shape_of_first
+from zoospore._graph.rules.sharding import Sharding, along, argument_of
 from zoospore._graph.rules.writer import Term, Writer
 
 #: Of an axis whose size is not known.
@@ -52,8 +53,17 @@ def export_sort(
     return _export_top(w, out, x, None, dim, descending)
 
 
-define("sort.default sort.stable", Record(types=_sort_types, export=export_sort))
-define("topk", Record(types=_top_types, export=_export_top))
+def _sort_sharding(node: Node) -> Sharding:
+    return along(node, argument_of(node, 1, "dim", -1))
+
+
+define("sort.default sort.stable", Record(types=_sort_types, shard=_sort_sharding, export=export_sort))
+define(
+    "topk",
+    Record(
+        types=_top_types, shard=lambda node: along(node, argument_of(node, 2, "dim", -1)), export=_export_top
+    ),
+)
 
 
 def _ranked(x: torch.Tensor, ranks: torch.Tensor, dim: int, keepdim: bool) -> list[torch.Tensor]:

@@ -1,11 +1,11 @@
-"""The IR's own operators, and the annotation that sharding reads."""
+"""The IR's own operators, and the annotations that sharding reads."""
 
 from functools import partial
 
 import torch
 
 from zoospore._core.checks import UNLESS
-from zoospore._distributed.annotations import ANNOTATE
+from zoospore._distributed.annotations import ANNOTATE, CARRY, EACH, LAST, PICK, TOTAL
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, TensorType, dense_strides, number_type
 from zoospore._graph.ir.records import Record, always, define
@@ -53,4 +53,6 @@ for _name, _how in (("sum", "Sum"), ("amax", "Max"), ("amin", "Min")):
     _export = partial(export_reduce, _how, keepdim=True)
     define(ops.REDUCTIONS[_name], Record(shard=_sum_sharding if _name == "sum" else None, export=_export))
 define(UNLESS, Record(types=lambda x, *_: preserved(x), may_raise=always, export=_export_identity))
-define(ANNOTATE, Record(types=lambda x, splits: preserved(x), shard=along))
+for _annotation in (ANNOTATE, EACH, TOTAL, CARRY, LAST):
+    define(_annotation, Record(types=lambda x, *_: preserved(x), shard=along, takes_any_layout=True))
+define(PICK, Record(types=lambda x, count: x.contiguous((x.shape[0] // count, *x.shape[1:]))))

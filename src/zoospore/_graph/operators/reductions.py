@@ -191,7 +191,10 @@ for _name, _how, _decompose in (("max", "Max", _largest), ("min", "Min", _least)
     _export = partial(export_reduce, _how)
     define(f"a{_name}", Record(types=_reduced, decompose=_decompose, shard=_whole_sharding, export=_export))
     define(f"{_name}.default", Record(types=_reduced, export=_export))
-    define(f"{_name}.dim", Record(types=_extreme_types, export=partial(_export_extreme, _how)))
+    define(
+        f"{_name}.dim",
+        Record(types=_extreme_types, shard=_whole_sharding, export=partial(_export_extreme, _how)),
+    )
     define(
         f"arg{_name}",
         Record(

@@ -1,12 +1,14 @@
 """Rewrites of the whole graph that let more of it work on slices."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import torch
 
+from zoospore._distributed.annotations import CARRY, EACH, LAST, PICK, TOTAL
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Graph, Node
+from zoospore._graph.ir.graph import Graph, Node, Value, substitute
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.partition.rules import rule_of
 from zoospore._graph.passes.elimination import remove_dead
@@ -27,11 +29,13 @@ _SAFE_ON_INTEGERS = (
 
 
 def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if node.op is aten.new_zeros.default:
-        # It reads nothing of its operand, which would be gathered for it.
-        kind = node.outputs[0].type
-        return builder.emit(aten.zeros.default, args[1], dtype=kind.dtype, device=torch.device(kind.device))
-    for_sharding = record_of(node.op).for_sharding
+    record = record_of(node.op)
+    if record.fill and len(node.operands) == 1 and (not record.shard or node.outputs[0].type.numel == 1):
+        # It reads nothing of its operand, which would be gathered for it, or waited for.
+        kind, number = node.outputs[0].type, record.fill(args)
+        place = torch.device(kind.device)
+        return builder.emit(aten.full.default, list(kind.shape), number, dtype=kind.dtype, device=place)
+    for_sharding = record.for_sharding
     if for_sharding is None or unknowns_in([value.type for value in node.operands]):
         return None
     return lowered(for_sharding, False, builder, node, args, kwargs)
@@ -61,9 +65,49 @@ def _without_guarded_updates(graph: Graph, written: int) -> Graph:
     return rewrite(graph, select) if any(node.op is ops.COND for node in graph.nodes) else graph
 
 
+def _with_carries(graph: Graph) -> Graph:
+    """From the first micro-batch's rows on, the old value of a state that they write is a `CARRY`."""
+    states = dict.fromkeys(node.args[1] for node in graph.nodes if node.op is LAST)
+    builder, carries = Builder(), dict[Value, Value]()
+    for node in graph.nodes:
+        if node.op is PICK and not carries:
+            carries.update({state: builder.append(CARRY, [state], {}, [state.type])[0] for state in states})
+        args, kwargs = substitute((node.args, node.kwargs), lambda value: carries.get(value, value))
+        builder.nodes.append(replace(node, args=args, kwargs=kwargs))
+    return rewrite(Graph(graph.inputs, builder.nodes, graph.outputs)) if states else graph
+
+
+def _with_totals_by_stage(graph: Graph) -> Graph:
+    """Each stage sums its own share of a tied weight's gradient, so that they meet once in a step."""
+
+    def stages_in(value: Value) -> set[int | None]:
+        node = value.node
+        is_sum = node is not None and node.op is aten.add.Tensor and not node.kwargs
+        if node and is_sum and [x.type[:2] for x in node.operands] == [value.type[:2]] * 2:
+            return set.union(*map(stages_in, node.operands))
+        return {node.origin.stage if node else None}
+
+    def total(builder: Builder, value: Value) -> Value:
+        if value.node is None or len(stages_in(value)) == 1:
+            return cast(Value, builder.emit(TOTAL, value))
+        # The share that came last goes last, so that the sum is on the stage that first used the weight.
+        shares = sorted(value.node.operands, key=lambda share: -min(stage or 0 for stage in stages_in(share)))
+        totals = [total(builder, share) for share in shares]
+        builder.origin = builder.origin._replace(stage=None)
+        return cast(Value, builder.emit(aten.add.Tensor, *totals))
+
+    def rule(builder: Builder, node: Node, args: tuple[Value, ...], _: object) -> Value | None:
+        if node.op is TOTAL:
+            return total(builder, args[0])
+        return args[0] if node.op is EACH else None
+
+    return remove_dead(rewrite(graph, rule)) if any(node.op is TOTAL for node in graph.nodes) else graph
+
+
 def prepared(graph: Graph, written: int) -> Graph:
     """For a graph whose last `written` outputs are new values of its inputs.
 
     Dead code goes first, since no later pass drops a collective.
     """
-    return rewrite(_without_guarded_updates(remove_dead(drop_gradient_markers(graph)), written), _on_slices)
+    graph = _with_totals_by_stage(remove_dead(drop_gradient_markers(_with_carries(graph))))
+    return rewrite(_without_guarded_updates(graph, written), _on_slices)

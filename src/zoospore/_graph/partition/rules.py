@@ -19,3 +19,10 @@ def rule_of(node: Node) -> Sharding | None:
 
 def unsplit(node: Node) -> Sharding:
     return labelled(node, lambda value: [None] * len(shape_of(value)))
+
+
+def sums_over_an_axis(node: Node) -> bool:
+    """Whether slices of its operands could give partial results."""
+    if (rule := rule_of(node)) is None:
+        return False
+    return any(not {None, *kept}.issuperset(labels) for labels in rule.operands for kept in rule.results)

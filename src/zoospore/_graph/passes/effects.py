@@ -9,6 +9,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Value
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.ir.records import Record, record_of
+from zoospore._graph.operators.exchanges import Exchange
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.rewriting import Rule
 
@@ -19,7 +20,8 @@ _ASSERTING = ("index", "gather", "scatter", "embedding", "nll_loss")
 
 def holds_writes_back(node: Node) -> bool:
     """Whether the call may still end here, to be run eagerly. It must not have written anything by then."""
-    if node.op is ops.FUSED:
+    # A sharded step cannot be run again anyway, and its gradients would all have to wait for the last.
+    if node.op is ops.FUSED or isinstance(node.op, Exchange):
         return False
     if node.regions:
         return any(holds_writes_back(each) for region in node.regions for each in region.nodes)
@@ -31,6 +33,11 @@ def holds_writes_back(node: Node) -> bool:
         return is_unknown and "backward" not in str(node.op)
     asserts = str(node.op).removeprefix("aten.").startswith(_ASSERTING)
     return not (asserts and all(value.type.device.startswith("cuda") for value in node.operands))
+
+
+def keeps_its_turn(node: Node) -> bool:
+    """Such nodes stay in the program's order among themselves."""
+    return isinstance(node.op, Exchange) or holds_writes_back(node)
 
 
 def with_ancestors(nodes: Sequence[Node], is_root: Callable[[Node], bool]) -> set[Node]:

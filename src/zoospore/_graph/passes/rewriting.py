@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
 from zoospore._graph.ir.records import record_of
@@ -70,3 +71,30 @@ def inline(builder: Builder, graph: Graph, inputs: Sequence[Value], rule: Rule =
             results = builder.repeat(node, args, kwargs, [rewrite(region, rule) for region in node.regions])
         renamed.update(zip(node.outputs, results if isinstance(results, list) else [results], strict=True))
     return [read(value) for value in graph.outputs]
+
+
+def with_views(nodes: list[Node], outputs: list[Value]) -> list[Node]:
+    """The nodes, with each view that they or the outputs need just before its first use."""
+    listed: dict[Node, None] = {}
+
+    def add_views(values: list[Value]) -> None:
+        for value in values:
+            views = []
+            while (view := value.node) is not None and view.op in ops.VIEWS and view not in listed:
+                views.append(view)
+                value = view.args[0]
+            listed.update(dict.fromkeys(reversed(views)))
+
+    for node in nodes:
+        add_views(node.operands)
+        listed[node] = None
+    add_views(outputs)
+    return list(listed)
+
+
+def relinked(graph: Graph) -> Graph:
+    """For a graph in which new nodes have taken over the results of old ones."""
+    for node in graph.nodes:
+        for value in node.outputs:
+            value.node = node
+    return graph

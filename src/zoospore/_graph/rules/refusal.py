@@ -16,7 +16,7 @@ def operator_of(node: Node) -> str:
 
 def describe(node: Node) -> str:
     """The operator as the user called it, with the Cell and the line."""
-    file, line, cell, operator = node.origin
+    file, line, cell, operator, _ = node.origin
     inner = operator_of(node).removesuffix(".default")
     text = f"'{operator}' ({inner})" if operator and operator != inner else f"'{inner}'"
     place = f", at {file}:{line}: {linecache.getline(file, line).strip()}" if file else ""

@@ -4,7 +4,7 @@ Axes with one label are split alike, and None has to stay whole. A result that l
 partial sum. An operator without a rule gets whole operands, which is always right.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from zoospore._graph.ir.graph import Node, Value
@@ -19,6 +19,10 @@ class Sharding(NamedTuple):
     shape_at: int | None = None
     #: Whether partial results are means rather than sums.
     averages: bool = False
+    #: A label whose positions matter, and the node's keywords for a slice that begins at a position.
+    shifted: tuple[Hashable, Callable[[int], Mapping[str, object]]] | None = None
+    #: For each result that is a gradient, the operand whose split it takes once its partial sums are joined.
+    mirrors: Sequence[int] = ()
 
 
 def shape_of(value: Value) -> tuple[int, ...]:

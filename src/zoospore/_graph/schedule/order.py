@@ -6,13 +6,16 @@ gradient is final, while that is in the cache, and the gradients are never live 
 """
 
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, Node, Value
+from zoospore._graph.operators.exchanges import can_overlap
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.passes.effects import Hazards, holds_writes_back
+from zoospore._graph.passes.effects import Hazards, keeps_its_turn
+from zoospore._graph.passes.rewriting import with_views
 from zoospore._graph.schedule.memory import owners
+from zoospore._graph.schedule.overlap import LEAD, is_long
 from zoospore._graph.sizes.expressions import hint
 
 #: Results of no more bytes than this are as good as free.
@@ -28,7 +31,7 @@ def _predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:
     for node in nodes:
         makers = (base_of(value).node for value in node.operands)
         found[node] = {*filter(None, makers), *(other for other, _ in hazards.of(node))}
-        if holds_writes_back(node):
+        if keeps_its_turn(node):
             found[node].update(last_seen)
             last_seen = [node]
     return found
@@ -56,9 +59,17 @@ class _Scheduler:
         #: Writes come first, while what they read is in the cache.
         self._urgent: list[tuple[bool, int]] = []
         self._done: dict[Node, None] = {}
+        #: The exchanges that began after each of the last few long nodes. What needs one is in no hurry yet.
+        self._under_way = deque([set[Node]()])
+
+    def _would_wait(self, node: Node) -> bool:
+        exchanges = (begun for begun in self._under_way if begun)
+        return bool(self._waiting[node]) or any(
+            base_of(value).node in begun for begun in exchanges for value in node.operands
+        )
 
     def _consider(self, node: Node | None) -> None:
-        if node is None or self._waiting[node]:
+        if node is None or self._would_wait(node):
             return
         taken = sum(map(_room, self._made[node] - self._allocated))
         freed = sum(_room(buffer) for buffer in self._touched[node] if len(self._users[buffer]) == 1)
@@ -70,6 +81,13 @@ class _Scheduler:
             return
         self._done[node] = None
         self._allocated |= self._made[node]
+        if can_overlap(node):
+            self._under_way[-1].add(node)
+        elif is_long(node):
+            self._under_way.append(set())
+            for ended in self._under_way.popleft() if len(self._under_way) > LEAD else ():
+                for other in self._successors[ended]:
+                    self._consider(other)
         for buffer in self._touched[node]:
             self._users[buffer].discard(node)
         for other in self._successors[node]:
@@ -79,33 +97,34 @@ class _Scheduler:
             if len(self._users[buffer]) == 1:
                 self._consider(*self._users[buffer])
 
+    def _run_with_predecessors(self, node: Node) -> None:
+        needed, pending = {node}, [node]
+        while pending:
+            pending += (more := self._waiting[pending.pop()] - needed)
+            needed |= more
+        for each in sorted(needed, key=self._position.__getitem__):
+            self._run(each)
+
     def order(self) -> list[Node]:
         for node in self._nodes:
             self._consider(node)
+        #: Short nodes whose turn has come, but which would have to wait for an exchange.
+        postponed = list[Node]()
         for following in self._nodes:
             while self._urgent:
                 self._run(self._nodes[heapq.heappop(self._urgent)[1]])
-            self._run(following)
+            if is_long(following) or keeps_its_turn(following) or not self._would_wait(following):
+                self._run_with_predecessors(following)
+            else:
+                postponed.append(following)
+            if postponed and is_long(following):
+                for node in postponed:
+                    if not self._would_wait(node):
+                        self._run(node)
+                postponed = [node for node in postponed if node not in self._done]
+        for node in postponed:
+            self._run(node)
         return list(self._done)
-
-
-def with_views(nodes: list[Node], outputs: list[Value]) -> list[Node]:
-    """The nodes, with each view that they or the outputs need just before its first use."""
-    listed: dict[Node, None] = {}
-
-    def add_views(values: list[Value]) -> None:
-        for value in values:
-            views = []
-            while (view := value.node) is not None and view.op in ops.VIEWS and view not in listed:
-                views.append(view)
-                value = view.args[0]
-            listed.update(dict.fromkeys(reversed(views)))
-
-    for node in nodes:
-        add_views(node.operands)
-        listed[node] = None
-    add_views(outputs)
-    return list(listed)
 
 
 def order_for_memory(graph: Graph) -> Graph:

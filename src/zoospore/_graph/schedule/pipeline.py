@@ -2,6 +2,7 @@
 
 from zoospore._graph.passes.pipeline import Pass
 from zoospore._graph.schedule.order import order_for_memory
+from zoospore._graph.schedule.overlap import overlap_exchanges
 from zoospore._graph.schedule.recomputation import recompute
 
-SCHEDULE: tuple[Pass, ...] = (recompute, order_for_memory)
+SCHEDULE: tuple[Pass, ...] = (recompute, order_for_memory, overlap_exchanges)

@@ -19,8 +19,8 @@ from zoospore._graph.ir.views import can_view
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import written_by
 from zoospore._graph.passes.fusion import MOST_NODES, innermost_axis
+from zoospore._graph.passes.rewriting import with_views
 from zoospore._graph.schedule.memory import view_offset
-from zoospore._graph.schedule.order import with_views
 from zoospore._graph.sizes.expressions import hint
 
 #: A smaller value stays in the cache, and is not worth a larger kernel.

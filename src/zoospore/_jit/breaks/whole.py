@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
+from zoospore._distributed.slices import SliceUsedEagerly
 from zoospore._jit import declarations, fallback
 from zoospore._jit.breaks.learning import Learning
 from zoospore._jit.breaks.splitter import Splitter
-from zoospore._jit.distribution import refuse_eager
+from zoospore._jit.distribution.refusals import refuse
 from zoospore._jit.entry import UNSUITED, Entry, Miss
 from zoospore._jit.frontend.arguments import Arguments
 from zoospore._jit.frontend.generality import Declaration
@@ -65,7 +66,14 @@ class Whole(Learning):
         return result
 
     def _without_graph(self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure) -> object:
-        refuse_eager(self.name, failure)
+        try:
+            return self._split_or_eagerly(args, kwargs, failure)
+        except SliceUsedEagerly as cause:
+            refuse(self.name, failure, f"{cause} is")
+
+    def _split_or_eagerly(
+        self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure
+    ) -> object:
         notices = self.notices
         if failure.aborted or failure.is_ours or (failure.raised and failure.location not in notices.said):
             # Most likely an exception is due. Eager mode raises it, after the effects that come before it.

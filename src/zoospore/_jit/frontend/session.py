@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core import nested, overlay, staging, tape
+from zoospore._core import lazy_data, nested, overlay, staging, tape
 from zoospore._core.custom_gradient import on_tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import PAYLOAD_SLOT, Holder, wrap
@@ -135,6 +135,8 @@ class Session:
         #: Whether a `RuntimeChoice` has been made. Until then nothing needs to be searched for one.
         self.has_choices = False
         self._rules_open = 0
+        #: Whether a gradient by weights has been taken.
+        self.trains = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -154,6 +156,7 @@ class Session:
         return self._positions[memory]
 
     def real_payload(self, holder: Holder) -> torch.Tensor:
+        lazy_data.realise(holder)
         return overlay.visible(holder)
 
     def is_outside(self, holder: Holder) -> bool:
@@ -168,13 +171,14 @@ class Session:
         """The payload, in whichever scope made it. That of an outside holder becomes an input."""
         if isinstance(holder, Stream) and id(holder) not in self._held and self.is_outside(holder):
             holder.follow_device()
-        payload = overlay.visible(holder)
+        payload = overlay.visible(holder) if holder._is_state else self.real_payload(holder)
         if isinstance(payload, Traced):
             return payload
         if id(holder) not in self._held:
             if id(payload) not in self._stand_ins:
                 # A trace sees the whole of a Parameter of which this rank holds a slice.
-                kind, split = TensorType.of(payload), split_of(holder, payload)
+                kind, split = TensorType.of(payload), split_of(holder)
+                kind = kind.contiguous() if lazy_data.source_of(holder) else kind
                 if self.symbols.opener and not holder._is_state:
                     kind = self.symbols.tensor(Source(len(self._captured), self._place_of(holder)), kind)
                 self._stand_ins[id(payload)] = self.input(kind.contiguous(split.shape) if split else kind)
@@ -318,11 +322,8 @@ class Session:
 
     @contextmanager
     def inside_cell(self, cell: Any) -> Iterator[None]:
-        self.recorder.origins.cells.append(f"{cell._name_prefix}{type(cell).__name__}")
-        try:
+        with self.recorder.origins.inside(f"{cell._name_prefix}{type(cell).__name__}", cell.pipeline_stage):
             yield
-        finally:
-            self.recorder.origins.cells.pop()
 
     def custom_gradient(
         self,

@@ -67,6 +67,10 @@ class Trace:
     unsettled: Changes = field(default_factory=dict)
     #: Whether the graph is one rank's part, which cannot be differentiated any more.
     distributed: bool = False
+    #: Makes the lines that describe that part.
+    plan: Callable[[], list[str]] = list
+    #: Whether it takes a gradient by weights.
+    trains: bool = False
     #: Whether the function fills an empty cache, and so will see sequences of many lengths.
     starts_a_cache: bool = False
 
@@ -189,6 +193,7 @@ def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, giv
         session.numbers.guarded_by_value(),
         session.symbols,
         _unsettled(session, changes, varying),
+        trains=session.trains,
         starts_a_cache=given.copies.starts_a_cache(session.watcher, result),
     )
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import cast
 
 from zoospore._core.notices import PACKAGE_FOLDER, is_user_frame
 from zoospore._core.torch_private import differentiated_tape_position, next_tape_position
@@ -16,7 +17,8 @@ _OPERATORS = os.path.join(PACKAGE_FOLDER, "_eager", "operators", "")
 
 class Origins:
     def __init__(self) -> None:
-        self.cells: list[str] = []
+        #: The innermost Cell, and the innermost pipeline stage.
+        self._cell, self._stage = "", cast(int | None, None)
         self._fixed: Origin | None = None
         self._tape_positions: list[int] = []
         self._forward: list[Origin] = []
@@ -29,6 +31,15 @@ class Origins:
             yield
         finally:
             self._fixed = before
+
+    @contextmanager
+    def inside(self, cell: str, stage: int | None) -> Iterator[None]:
+        before = self._cell, self._stage
+        self._cell, self._stage = cell, self._stage if stage is None else stage
+        try:
+            yield
+        finally:
+            self._cell, self._stage = before
 
     def current(self) -> Origin:
         """A node of the backward pass gets the origin of the operator that it differentiates."""
@@ -45,13 +56,13 @@ class Origins:
         return origin
 
     def _from_stack(self) -> Origin:
-        operator, cell = "", self.cells[-1] if self.cells else ""
+        operator = ""
         frame: FrameType | None = sys._getframe(2)
         while frame is not None and not is_user_frame(frame):
             code = frame.f_code
             if code.co_filename.startswith(_OPERATORS) and code.co_name[0].isalpha():
                 operator = code.co_name
             frame = frame.f_back
-        return (
-            Origin(frame.f_code.co_filename, frame.f_lineno, cell, operator) if frame else Origin(cell=cell)
-        )
+        if frame is None:
+            return Origin(cell=self._cell, stage=self._stage)
+        return Origin(frame.f_code.co_filename, frame.f_lineno, self._cell, operator, self._stage)

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._distributed.settings import check_optimizer
 from zoospore._eager.operators.optim.updates import descent
 from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers.base import Gradients
 from zoospore.nn._optimizers.descent import scalars
 from zoospore.nn._optimizers.groups import listed
+from zoospore.nn._optimizers.sharing import SharedState
 from zoospore.ops._composite import HyperMap, Map
 
 Group = dict[str, Any]
@@ -22,7 +21,7 @@ def counter(name: str) -> Parameter:
     return Parameter(Tensor(0, dtypes.int32), name)
 
 
-class Optimizer(Cell):
+class Optimizer(SharedState):
     """Called with the gradients of `parameters`, which lists the weights group by group.
 
     Each dict of `param_groups` has "params" and every setting of `defaults`. Its "lr" is a Parameter, so
@@ -30,8 +29,7 @@ class Optimizer(Cell):
     """
 
     def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
-        super().__init__(auto_prefix=False)
-        check_optimizer(self.cls_name)
+        super().__init__()
         given = listed(self.cls_name, params)
         self.defaults = defaults
         self.state: defaultdict[Any, dict[Any, Any]] = defaultdict(dict)

@@ -7,10 +7,10 @@ from typing import Any, TypeVar, cast
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
-from zoospore._distributed.settings import check_optimizer
 from zoospore._eager.tensor.parameter import Parameter, ParameterTuple
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._optimizers import groups, rows
+from zoospore.nn._optimizers.sharing import SharedState
 from zoospore.ops._classes.effects import AssignAdd
 from zoospore.ops._composite import HyperMap, Map
 
@@ -51,7 +51,7 @@ def _at_step(settings: Sequence[Any], step: Tensor) -> tuple[Any, ...]:
     return tuple([values[id(setting)] for setting in settings])
 
 
-class Optimizer(Cell):
+class Optimizer(SharedState):
     """Called with the gradients of `parameters`, in that order.
 
     `parameters` is a list of Parameters, or of dicts with "params" and, if they differ, "lr",
@@ -75,8 +75,7 @@ class Optimizer(Cell):
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
     ) -> None:
-        super().__init__(auto_prefix=False)
-        check_optimizer(self.cls_name)
+        super().__init__()
         given = groups.listed(self.cls_name, parameters)
         self.loss_scale = checks.positive(self.cls_name, "loss_scale", loss_scale)
         self.reciprocal_scale, self.need_scale = Tensor(1 / self.loss_scale), self.loss_scale != 1

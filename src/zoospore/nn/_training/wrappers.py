@@ -151,42 +151,6 @@ def _moved(x: Tensor, source: int, destination: int) -> Tensor:
     return x.transpose((*order[:destination], source, *order[destination:]))
 
 
-def piece_of_batch(operator: str, inputs: tuple[Tensor, ...], count: int, at: int) -> tuple[Tensor, ...]:
-    for each in inputs:
-        if not each.ndim or each.shape[0] % count:
-            raise ValueError(f"For '{operator}', an input of shape {each.shape} has no {count} equal pieces.")
-    return tuple(each.reshape((count, -1, *each.shape[1:]))[at] for each in inputs)
-
-
-def _summed_over_pieces(operator: str, network: Cell, inputs: tuple[Tensor, ...], count: int) -> Any:
-    outputs = [network(*piece_of_batch(operator, inputs, count, at)) for at in range(count)]
-    return sum(outputs[1:], outputs[0])
-
-
-class MicroBatchInterleaved(Cell):
-    """The sum of the network's outputs for `interleave_num` equal pieces of the batch."""
-
-    def __init__(self, network: Cell, interleave_num: int = 2) -> None:
-        super().__init__(auto_prefix=False)
-        self.network = network
-        self.interleave_num = checks.integer("MicroBatchInterleaved", "interleave_num", interleave_num, 1)
-
-    def construct(self, *inputs: Tensor) -> Any:
-        return _summed_over_pieces("MicroBatchInterleaved", self.network, inputs, self.interleave_num)
-
-
-class GradAccumulationCell(Cell):
-    """The sum of the network's outputs for `micro_size` equal pieces of the batch."""
-
-    def __init__(self, network: Cell, micro_size: int) -> None:
-        super().__init__(auto_prefix=False)
-        self.network = network
-        self.micro_size = checks.integer("GradAccumulationCell", "micro_size", micro_size, 1)
-
-    def construct(self, *inputs: Tensor) -> Any:
-        return _summed_over_pieces("GradAccumulationCell", self.network, inputs, self.micro_size)
-
-
 class VirtualDatasetCell(Cell):
     """Marks where a batch would be shared out among devices. One device takes all of it."""
 

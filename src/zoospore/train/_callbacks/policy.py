@@ -7,7 +7,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._core.generator import Generator
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore.train._checkpoints import ASYNCHRONY, refuse_extras
+from zoospore.train._checkpoints import ASYNCHRONY
 from zoospore.train._files import FORMATS, checkpoint_cipher
 
 COUNTERS = ("epoch_num", "step_num")
@@ -56,7 +56,6 @@ class CheckpointConfig:
         format: str = "ckpt",
         **kwargs: Any,
     ) -> None:
-        refuse_extras("CheckpointConfig", remove_redundancy)
         if any(kwargs.values()):
             raise NotImplementedError(f"For 'CheckpointConfig', zoospore does not offer {kwargs}.")
         limits = (

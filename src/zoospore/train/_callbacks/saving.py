@@ -14,11 +14,12 @@ from typing import Any
 from zoospore._core import checks
 from zoospore._core.notices import warn_once
 from zoospore._distributed import groups
-from zoospore.train import _background
+from zoospore.train import _background, _sets
 from zoospore.train._callbacks.base import Callback, RunContext, step_in_epoch
 from zoospore.train._callbacks.folder import CheckpointManager
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._checkpoints import FileName, load_checkpoint, save_checkpoint
+from zoospore.train._files import Opened
 
 
 def made_directory(directory: FileName) -> str:
@@ -65,6 +66,7 @@ class ModelCheckpoint(Callback):
         self._latest_ckpt_file_name, self._last_triggered_step = "", 0
         self._last_time = self._last_time_for_keep = time.time()
         self._removable: list[str] = []
+        self._least_kept = 1
         self._running: Any = None
         self._append_dict = dict(self._config.append_dict or {})
         # For subclasses that do the saving themselves.
@@ -143,7 +145,11 @@ class ModelCheckpoint(Callback):
             config.enc_key,
             config.enc_mode,
             format=config.format,
+            remove_redundancy=config.remove_redundancy,
         )
+        # All ranks have finished a save once one has begun the next; with `async_save`, the one after.
+        is_part = config.remove_redundancy or not config.integrated_save
+        self._least_kept = 2 + bool(config.async_save) if is_part and groups.place().size > 1 else 1
         return path
 
     def _rotate(self, newest: str) -> None:
@@ -153,14 +159,17 @@ class ModelCheckpoint(Callback):
         if not most and time.time() - self._last_time_for_keep >= minutes * 60:
             # The last file of a span stays for good.
             older, self._last_time_for_keep = [], time.time()
-        surplus = max(len(older) + 1 - (most or 1), 0)
+        surplus = max(len(older) + 1 - max(most or 1, self._least_kept), 0)
         self._removable = [*older[surplus:], newest]
         for path in older[:surplus]:
             _background.then(partial(Path(path).unlink, missing_ok=True))
 
 
 class BackupAndRestore(Callback):
-    """Saves `backup.ckpt` after every `save_freq` epochs, and a run that is started again goes on from it."""
+    """Saves `backup.ckpt` after every `save_freq` epochs, and a run that is started again goes on from it.
+
+    Of a network that is split, each rank saves its slices below `rank_N`, and keeps the backup before too.
+    """
 
     def __init__(
         self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
@@ -178,19 +187,33 @@ class BackupAndRestore(Callback):
         self.delete_checkpoint = delete_checkpoint
 
     def on_train_begin(self, run_context: RunContext) -> None:
-        if os.path.exists(self.backup_file):
-            state = run_context.original_args()
-            load_checkpoint(self.backup_file, state.train_network)
+        folder, state = Path(self.backup_file).parent, run_context.original_args()
+        has_set = _sets.has_ranks(folder) and _sets.newest_whole(folder, Opened) is not None
+        if has_set or os.path.exists(self.backup_file):
+            load_checkpoint(folder if has_set else self.backup_file, state.train_network)
             state.restored_backup = True
+
+    def _own_files(self) -> list[Path]:
+        """This rank's slices, the oldest first."""
+        files = Path(self.backup_file).parent.glob(f"rank_{groups.place().rank}/backup-*.ckpt")
+        return sorted(files, key=lambda path: path.stat().st_mtime_ns)
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         state = run_context.original_args()
-        if state.cur_epoch_num % self.save_freq == 0:
+        if state.cur_epoch_num % self.save_freq:
+            return
+        if not state.train_network.parameter_layout_dict:
             save_checkpoint(state.train_network, self.backup_file)
+            return
+        folder = made_directory(Path(self.backup_file).with_name(f"rank_{groups.place().rank}"))
+        save_checkpoint(state.train_network, Path(folder, f"backup-{state.cur_epoch_num}.ckpt"), False)
+        for path in self._own_files()[:-2]:
+            path.unlink()
 
     def on_train_end(self, run_context: RunContext) -> None:
         if self.delete_checkpoint:
-            Path(self.backup_file).unlink(missing_ok=True)
+            for path in [Path(self.backup_file), *self._own_files()]:
+                path.unlink(missing_ok=True)
 
 
 class OnRequestExit(Callback):

@@ -1,20 +1,22 @@
 """Loading sharded checkpoints into a network."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from zoospore._cell.cell import Cell
-from zoospore._core import checks
+from zoospore._core import checks, lazy_data
 from zoospore._distributed import groups
-from zoospore._distributed.settings import get_auto_parallel_context
+from zoospore._distributed.settings import get_auto_parallel_context, splits_parameters
 from zoospore._formats.encryption import Cipher
 from zoospore._formats.records import Deferred
 from zoospore.train._checkpoints import (
     FileName,
     as_parameter,
     load_param_into_net,
-    refuse_extras,
+    loaded_value,
+    needs_files,
 )
 from zoospore.train._files import FORMATS, checkpoint_cipher, open_records
 from zoospore.train._matching import by_prefix
@@ -64,7 +66,7 @@ def _load(network: Cell, records: Deferred, strict: bool, stored: Stored) -> tup
     wanted = names | set(
         by_prefix(names - set(records), (name for name in records if name not in names)).values()
     )
-    values = {name: as_parameter(name, records[name]) if name in wanted else None for name in records}
+    values = {name: loaded_value(name, records) if name in wanted else None for name in records}
     mark_read(values.values(), stored)
     return load_param_into_net(network, values, strict)
 
@@ -93,7 +95,7 @@ def load_distributed_checkpoint(
     The result is the Parameters if `return_param_dict`; that of `load_param_into_net` if a unified folder
     was loaded; and otherwise True.
     """
-    refuse_extras(_OPERATOR)
+    needs_files(_OPERATOR)
     checks.one_of(_OPERATOR, "format", format, FORMATS)
     cipher = checkpoint_cipher(_OPERATOR, "dec", dec_key, dec_mode, format)
     checks.one_of(_OPERATOR, "output_format", output_format, FORMATS)
@@ -126,7 +128,13 @@ def load_distributed_checkpoint(
         paths = {each: destination / f"rank_{each}" / f"net.{output_format}" for each in ranks}
         write_ranks(shards, paths, lambda each: _for_rank(shards, target, each, name_map))
     records = _for_rank(shards, target, rank, name_map)
-    unmatched = None if network is None else _load(network, records, strict_load, shards.stored(rank))
+    unmatched = None
+    if network is not None:
+        # A network that the compiler splits takes its own part of each tensor, whatever the strategy says.
+        is_split = splits_parameters() or bool(network.parameter_layout_dict)
+        given = _for_rank(shards, Strategy(_OPERATOR, {}), rank, name_map) if is_split else records
+        with lazy_data.deferring() if is_split else nullcontext():
+            unmatched = _load(network, given, strict_load, shards.stored(rank))
     if return_param_dict:
         return {name: as_parameter(name, record) for name, record in records.items()}
     return unmatched if unmatched and format == "safetensors" else True

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, promotion, tape
+from zoospore._core import checks, promotion, staging, tape
 from zoospore._core.holder import Holder, unwrap, wrap
-from zoospore._distributed import groups, transport
+from zoospore._distributed import groups, settings, transport
 from zoospore._eager.operators.nn import normalization
 
 if TYPE_CHECKING:
@@ -49,11 +49,18 @@ def summed(tensors: Sequence[Tensor], divisor: int, group: str) -> list[Tensor]:
     payloads = [unwrap("DistributedGradReducer", tensor, "grads") for tensor in tensors]
     if found.size == 1 and divisor == 1:
         return list(tensors)
+
+    def total(x: torch.Tensor) -> torch.Tensor:
+        added: torch.Tensor = transport.all_reduce(promotion.widened(x), "sum", found.name)
+        return (added if divisor == 1 else added / divisor).to(x.dtype)
+
+    # The last layer's gradients are the first to be ready, so in a graph they travel while the rest are made.
+    if staging.state.tracer is not None and settings.shards_replicas():
+        # A graph that updates slices sends each rank only those, and makes buckets of its own.
+        return [wrap(total(x)) for x in reversed(payloads)][::-1]
     results: dict[int, torch.Tensor] = {}
-    for members in _buckets(payloads):
-        flat = _packed(payloads, members)
-        total = transport.all_reduce(promotion.widened(flat), "sum", found.name)
-        results |= _unpacked((total if divisor == 1 else total / divisor).to(flat.dtype), payloads, members)
+    for members in reversed([*_buckets(payloads)]):
+        results |= _unpacked(total(_packed(payloads, members)), payloads, members)
     return [wrap(results[at]) for at in range(len(payloads))]
 
 

@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 def is_wanted() -> bool:
     """Whether graphs are split. Otherwise every rank computes everything, as eager code needs it to."""
     several = groups.place().size > 1 and settings.is_automatic()
-    return (
-        several and (context.graph_mode() or settings.needs_graphs()) and staging.state.falling_back is None
-    )
+    is_compiled = context.graph_mode() or settings.needs_graphs() or settings.is_scoped()
+    return several and is_compiled and staging.state.falling_back is None
 
 
 def is_active() -> bool:
@@ -40,7 +39,7 @@ def reshard(tensor: Tensor, layout: Layout) -> Tensor:
     unwrap("reshard", tensor, "tensor")
     if not isinstance(layout, Layout):
         raise TypeError(f"For 'reshard', 'layout' must be a Layout, but got {type(layout).__name__}.")
-    result: Tensor = _annotated(tensor, layout.spec(groups.place().size)) if is_active() else tensor
+    result: Tensor = _annotated(tensor, layout.spec(settings.stage_size())) if is_active() else tensor
     return result
 
 
@@ -78,7 +77,7 @@ class Strategy:
         if not is_active():
             return args
         # A list of tensors has one entry of the strategy for each.
-        specs = iter(layouts.specs_of(self.inputs, self._labels))
+        specs = iter(layouts.specs_of(self.inputs, settings.stage_size(), self._labels))
 
         def annotate(arg: Any) -> Any:
             if isinstance(arg, list | tuple) and arg and isinstance(arg[0], Holder):
@@ -90,7 +89,7 @@ class Strategy:
     def after(self, cell: Any, args: tuple[Any, ...], output: Any) -> Any:
         if not is_active() or not self.outputs:
             return output
-        specs = iter(layouts.specs_of(self.outputs))
+        specs = iter(layouts.specs_of(self.outputs, settings.stage_size()))
         if type(output) in (tuple, list):
             return type(output)(_annotated(each, next(specs, None)) for each in output)
         return _annotated(output, next(specs))
