@@ -81,6 +81,17 @@ def test_inputs_and_results_keep_their_places():
     assert_close(loaded(x, (y, x)), (y, (x + 2, 3)))
 
 
+def test_sparse_results_keep_their_form():
+    def function(indptr, indices, values):
+        pairs = ops.stack([indices, indices], 1)
+        return ms.CSRTensor(indptr, indices, values * 2, (2, 3)), ms.COOTensor(pairs, values, (3, 3))
+
+    parts = ms.Tensor([0, 1, 2]), ms.Tensor([2, 0]), normal(2)
+    for found, expected in zip(reloaded(function, *parts)(*parts), function(*parts), strict=True):
+        assert type(found) is type(expected)
+        assert_close(found.to_tuple(), expected.to_tuple())
+
+
 def test_a_training_network_is_exported_for_inference_and_left_as_it_was():
     net, x = TinyNet().set_train(), normal(2, 2, 8, 8)
     net.head.set_train(False)

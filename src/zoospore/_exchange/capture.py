@@ -1,6 +1,6 @@
 """Traces a network into the graph that is exported."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +8,7 @@ from zoospore._cell.cell import Cell
 from zoospore._core import nested, staging
 from zoospore._core.holder import Holder, wrap
 from zoospore._eager.tensor.parameter import Parameter
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._exchange.model import Captured
 from zoospore._graph.ir.graph import Graph
@@ -45,6 +46,13 @@ def tensors_in(inputs: Any) -> list[Tensor]:
     return [leaf for leaf in nested.flatten(inputs)[0] if isinstance(leaf, Tensor)]
 
 
+def _parts_of(value: object) -> tuple[tuple[object, ...] | None, Iterable[object]] | None:
+    """A sparse matrix's shape is no result of the graph: it takes the place of the keys."""
+    if isinstance(value, COOTensor | CSRTensor):
+        return tuple(map(int, value.shape)), value.to_tuple()[:-1]
+    return nested.parts_of(value)
+
+
 def _result(leaf: Any) -> Tensor:
     if isinstance(leaf, bool | int | float):
         return Tensor(leaf)
@@ -68,7 +76,7 @@ def capture(
     @staging.opaque
     def flat(*args: object) -> list[Tensor]:
         # As an argument, a closure would be taken apart, and its Tensors would be inputs, not weights.
-        results, nesting = nested.flatten(as_tensors(staging.callee(net, mixed=True)(*args)))
+        results, nesting = nested.flatten(as_tensors(staging.callee(net, mixed=True)(*args)), _parts_of)
         returned.append((len(results), nesting))
         return list(map(_result, results))
 

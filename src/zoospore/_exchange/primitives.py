@@ -168,6 +168,8 @@ def _item(items: Sequence[object], index: int) -> object:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "MakeTuple": _make_tuple,
     "TupleGetItem": _item,
+    "MakeCOOTensor": ops.make_coo_tensor,
+    "MakeCSRTensor": ops.make_csr_tensor,
     "ListAppend": lambda items, item: (*items, item),
     "make_range": _range,
     "sequence_len": _length,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from zoospore._core import nested
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import FROM_TORCH, Type
+from zoospore._eager.tensor.sparse import COOTensor, CSRTensor
 from zoospore._exchange.model import Model
 from zoospore._exchange.translation import translate
 from zoospore._formats import mindir
@@ -114,9 +115,18 @@ class MindIRWriter(Writer):
     def _item(self, items: Term, index: int) -> Term:
         return self._call("TupleGetItem", items, index, attributes={})
 
+    def _sparse(self, is_compressed: bool, parts: list[Term], shape: tuple[int, ...]) -> Term:
+        shapes = [(shape[0] + 1,), (-1,), (-1, *shape[2:])] if is_compressed else [(-1, 2), (-1,)]
+        types = [Declared(each, _dtype(part.dtype)) for each, part in zip(shapes, parts, strict=True)]
+        maker = "MakeCSRTensor" if is_compressed else "MakeCOOTensor"
+        return self._call(maker, *parts, shape, attributes={"parts": types, "rank": len(shape)})
+
     def nest(self, structure: nested.Structure, leaves: Iterator[Term]) -> Term:
         if structure is None:
             return next(leaves)
+        if issubclass(structure[0], COOTensor | CSRTensor):
+            parts = [next(leaves) for _ in structure[2]]
+            return self._sparse(issubclass(structure[0], CSRTensor), parts, structure[1] or ())
         if structure[1] is not None or not structure[2]:
             raise Unsupported("a result may be nested only in tuples and lists that are not empty.")
         return self._tuple([self.nest(child, leaves) for child in structure[2]])

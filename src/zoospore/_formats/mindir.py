@@ -46,7 +46,9 @@ TYPE_IDS = {dtype: number for dtype, (_, number) in _NUMBERS.items()}
 
 # The kinds of attribute.
 _FLOAT, _INT64, _STRING, _BOOL, _DOUBLE, _TENSORS, _TUPLE, _LIST, _NONE = 1, 7, 8, 9, 11, 19, 20, 21, 25
-_INTEGERS, _MONADS = (2, 3, 4, 5, 6, 7, 12, 13), (23, 24)
+#: A sparse matrix is written as the tuple of its parts, whose type is of one of these kinds.
+_SPARSE = {"MakeCSRTensor": 30, "MakeCOOTensor": 31}
+_INTEGERS, _MONADS, _SCALAR = (2, 3, 4, 5, 6, 7, 12, 13), (23, 24), 39
 #: The two fields of each kind of scalar: one for an attribute, one for an item of a sequence.
 _FIELDS = dict.fromkeys((*_INTEGERS, _BOOL), ("i", "ints")) | {
     _FLOAT: ("f", "floats"),
@@ -212,6 +214,9 @@ def _function(graph: Any, primitives: dict[str, tuple[str, dict[str, Any]]], pro
             function.calls.append(Call(result, operator, operands, _attributes(node)))
         elif (callee := operator.removeprefix(_REFERENCE)) in primitives:
             operator, attributes = primitives[callee]
+            if operator == "MakeTuple":
+                kinds = {item.type for item in node.attribute if item.name == "shape"}
+                operator = next((maker for maker, kind in _SPARSE.items() if kind in kinds), operator)
             function.calls.append(Call(result, operator, operands, attributes))
         else:
             function.calls.append(Call(result, APPLY, (callee, *operands), None))
@@ -263,6 +268,14 @@ def _set_value(attribute: Any, value: Any, is_item: bool = False) -> None:
             setattr(attribute, single, value)
 
 
+def _set_sparse_type(attribute: Any, parts: list[Declared], rank: int) -> None:
+    for shape, dtype in parts:
+        attribute.values.add(type=_TENSORS).tensors.add(dims=shape, data_type=_NUMBERS[dtype][0])
+    sizes = attribute.values.add(type=_TUPLE)
+    for _ in range(rank):
+        sizes.values.add(type=_SCALAR).tensors.add(dims=[0], data_type=_INT64)
+
+
 def encode(program: Program) -> Any:
     """The `ModelProto`. It gives no types for the results of calls: readers infer them."""
     model = model_class()(
@@ -296,8 +309,11 @@ def encode(program: Program) -> Any:
             if declared := program.types.get(name):
                 given.tensor.add(dims=declared.shape, data_type=_NUMBERS[declared.dtype][0])
         for result, operator, operands, attributes in function.calls:
-            callee, *inputs = operands if operator == APPLY else (primitive(operator, attributes), *operands)
-            graph.node.add(name=result, output=[result], input=inputs, op_type=_REFERENCE + callee)
+            written = ("MakeTuple", {}) if operator in _SPARSE else (operator, attributes)
+            callee, *inputs = operands if operator == APPLY else (primitive(*written), *operands)
+            node = graph.node.add(name=result, output=[result], input=inputs, op_type=_REFERENCE + callee)
+            if attributes and operator in _SPARSE:
+                _set_sparse_type(node.attribute.add(name="shape", type=_SPARSE[operator]), **attributes)
         for name in function.outputs:
             graph.output.add(name=name)
     return model
