@@ -160,6 +160,17 @@ PdistGrad(3.0)(d, x, y) | ops.pdist(x, 3.0) | M
 CholeskyGrad()(y, d) | ops.cholesky((x + x.T) / 2 + ops.eye(3, dtype=x.dtype) * 4) | (3, 3)
 LstsqV2Grad()(d, x, w) | ops.pinv(x) @ w | (4, 2), (4, 3)
 LuUnpackGrad(True, False)(d, x[:3], x)[0] | x.tril(-1) | (4, 3)
+ResizeV2Grad()(d, x, x, ints(*x.shape)) | P.image_ops.ResizeV2()(x, x, x, longs(2, 2, 3, 5)) | IMAGE
+PSROIPoolingGrad(4, 1.0, 1, 2)(d, ROI(x)[..., None].floor() // 2) | P.nn_ops.PSROIPooling(1.0, 1, 2)(x, ROI(x)[..., None].floor() // 2) | (1, 2, 4, 4)
+ConvolutionGrad()(d, x, w, b, 2) | F.conv2d(x, w, b, 2) | IMAGE, (3, 2, 2, 2), (3,)
+ConvolutionStrGrad()(d, x, w, None, 1, "same")[:2] | F.conv2d(x, w, None, 1, "same") | IMAGE, (3, 2, 3, 3)
+BatchNormGradExt(True)(d, x, w, None, None, *ys[1:]) | A.BatchNormExt()(x, w, b, None, None, True) | M, (4,), (4,)
+CrossEntropyLossGrad()(d, ys[1], longs(1, 0, 3)) | A.CrossEntropyLoss()(x, longs(1, 0, 3)) | M
+RepeatInterleaveGrad()(d, longs(2, 0, 1), 0) | x[longs(0, 0, 2)] | M
+FlashAttentionScoreGrad(2)(x, w, b, d)[:3] | ops.flash_attention_score(x, w, b, 2) | (1, *M), (1, *M), (1, *M)
+RotaryPositionEmbeddingGrad()(d, w, b, x) | ops.rotary_position_embedding(x, w, b) | IMAGE, IMAGE, IMAGE
+MoeTokenPermuteGrad()(d, ys[1], 2) | ops.moe_token_permute(x, ints([0, 1], [2, 0], [1, 2])) | M
+MoeTokenUnpermuteGrad()(x, d, ints(2, 0, 3, 1), w) | ops.moe_token_unpermute(x, ints(2, 0, 3, 1), w) | (4, 3), (2, 2)
 SparseSegmentSumGrad()(d, *ROWS, ints(3)) | S.SparseSegmentSum()(x, *ROWS) | M
 SparseSegmentMeanGrad()(d, *ROWS, ints(3)) | S.SparseSegmentMeanWithNumSegments()(x, *ROWS, ints(3)) | M
 SparseSegmentSqrtNGrad()(d, *ROWS, ints(3)) | S.SparseSegmentSqrtN()(x, *ROWS) | M

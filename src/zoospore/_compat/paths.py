@@ -20,7 +20,6 @@ PATHS = {
     "ops.auto_generate.gen_extend_func": "mint.nn.functional mint",
     "ops.composite": "_compat.composite",
     "ops.functional_overload": "ops mint.nn.functional mint",
-    "ops.auto_generate": "_compat.gradients _compat.mathematics _compat.sampling",
     "ops.operations._csr_ops": "_compat.sparse",
     "ops.operations._grad_ops": "_compat.gradients _compat.networks.gradients",
     "ops.operations._infer_ops": "_compat.networks.products _compat.networks.serving",

@@ -88,6 +88,17 @@ class EmbeddingDenseBackward(Primitive):
         return transposed(look_up, grad, (num_weights, grad.shape[-1]))
 
 
+class RepeatInterleaveGrad(Primitive):
+    def __call__(self, input: Tensor, repeats: Tensor, dim: int) -> Tensor:
+        shape, axis = list(input.shape), checks.axis(self.name, dim, input.ndim)
+        shape[axis] = (
+            repeats.size
+            if repeats.size > 1
+            else shape[axis] // checks.integer(self.name, "repeats", repeats, 1)
+        )
+        return transposed(mint.repeat_interleave, input, shape, repeats, axis)
+
+
 def _without_padding(shape: Sequence[int], amounts: Sequence[int]) -> list[int]:
     """`amounts` are pairs, from the last axis on."""
     sizes = list(shape)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import torch
 
+from zoospore import mint
 from zoospore._core import checks, promotion, staging
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
@@ -92,3 +93,10 @@ def scaled(
     checks.same_dtype(operator, result, given)
     checks.broadcast(operator, result.shape, given.shape)
     return wrap((promotion.widened(given) * slope(promotion.widened(result)).conj()).to(given.dtype))
+
+
+def masked(found: Sequence[Tensor], mask: Sequence[int]) -> tuple[Tensor, ...]:
+    """A gradient that is not asked for is zero."""
+    return tuple(
+        [each if wanted else mint.zeros_like(each) for each, wanted in zip(found, mask, strict=True)]
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from zoospore import ops
 from zoospore._compat.gradients.base import Gradient, gradient
+from zoospore._compat.networks import losses
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.mint.nn import functional
 from zoospore.ops import Primitive
@@ -141,3 +142,23 @@ class CTCLossV2Grad(Gradient):
         log_alpha: Tensor,
     ) -> Tensor:
         return gradient(self._forward, grad_out, log_probs, targets, input_lengths, target_lengths)
+
+
+class CrossEntropyLossGrad(Gradient):
+    of = losses.CrossEntropyLoss
+
+    def __call__(
+        self,
+        grad_loss: Tensor,
+        log_prob: Tensor,
+        target: Tensor,
+        weight: Tensor | None = None,
+        grad_zloss: Tensor | None = None,
+        lse_for_zloss: Tensor | None = None,
+        reduction: str = "mean",
+        ignore_index: int = -100,
+        label_smoothing: float = 0.0,
+        lse_square_scale_for_zloss: float = 0.0,
+    ) -> Tensor:
+        settings = reduction, ignore_index, label_smoothing, lse_square_scale_for_zloss
+        return gradient(self._forward, grad_loss, log_prob, target, weight, *settings)

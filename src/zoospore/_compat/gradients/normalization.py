@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from zoospore import mint, ops
-from zoospore._compat.gradients.base import Gradient, gradient, gradients
+from zoospore._compat.gradients.base import Gradient, gradient, gradients, masked
 from zoospore._core import checks, staging
 from zoospore._core.holder import wrap
 from zoospore._eager.tensor.tensor import Tensor
@@ -39,13 +39,6 @@ def _layer_gradients(
 def _variance(rstd: Tensor) -> Tensor:
     """The variance, epsilon included, of the inverse of a standard deviation."""
     return (rstd if rstd.itemsize > 2 else rstd.float()) ** -2
-
-
-def _masked(found: Sequence[Tensor], mask: Sequence[int]) -> tuple[Tensor, ...]:
-    """A gradient that is not asked for is zero."""
-    return tuple(
-        [each if wanted else mint.zeros_like(each) for each, wanted in zip(found, mask, strict=True)]
-    )
 
 
 class _LayerNormGradient(Primitive):
@@ -109,7 +102,7 @@ class LayerNormGradExt(Primitive):
         output_mask: Sequence[int] = (1, 1, 1),
     ) -> tuple[Tensor, ...]:
         found = _layer_gradients(dy, x, gamma, len(normalized_shape), mean, _variance(rstd), 0.0)
-        return _masked(found, output_mask)
+        return masked(found, output_mask)
 
 
 class AddLayerNormGrad(Primitive):
@@ -153,7 +146,7 @@ class GroupNormGrad(Primitive):
     ) -> tuple[Tensor, ...]:
         operands = x, gamma_opt, gamma_opt, num_groups, mean, _variance(rstd)
         found = gradients(_group_norm, dy, operands, (0, 1, 2))
-        return _masked(found, (dx_is_require, dgamma_is_require, dbeta_is_require))
+        return masked(found, (dx_is_require, dgamma_is_require, dbeta_is_require))
 
 
 class _BatchNormGradient(Primitive):
@@ -205,6 +198,29 @@ class BatchNormGradGrad(_BatchNormGradient):
         return gradients(self._first_order, (dout_dx, dout_dscale, dout_dbias), operands, (0, 1, 2))
 
 
+class BatchNormGradExt(_BatchNormGradient):
+    def __init__(self, training: bool = False, eps: float = 1e-5) -> None:
+        super().__init__(training, 0.0 if training else eps)
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        weight: Tensor | None = None,
+        running_mean: Tensor | None = None,
+        running_var: Tensor | None = None,
+        saved_mean: Tensor | None = None,
+        saved_rstd: Tensor | None = None,
+        output_mask: Sequence[int] = (1, 1, 1),
+    ) -> tuple[Tensor, ...]:
+        mean, spread = (saved_mean, saved_rstd) if self.is_training else (running_mean, running_var)
+        if mean is None or spread is None:
+            raise ValueError(f"For '{self.name}', the statistics that the forward pass used are needed.")
+        scale = mint.ones_like(mean) if weight is None else weight
+        variance = _variance(spread) if self.is_training else spread
+        return masked(self._first_order(input, dout, scale, mean, variance), output_mask)
+
+
 class BatchNormReduceGrad(Primitive):
     """One rank's sums for the gradient of a batch normalisation over several ranks."""
 
@@ -221,7 +237,7 @@ class BatchNormReduceGrad(Primitive):
     ) -> tuple[Tensor, ...]:
         total = mint.sum(dout, _other_axes(input))
         moment = mint.sum(dout * (input - _per_channel(mean, input)), _other_axes(input))
-        return _masked((total, moment, moment * invstd, total), (input_g, input_g, weight_g, bias_g))
+        return masked((total, moment, moment * invstd, total), (input_g, input_g, weight_g, bias_g))
 
 
 class BatchNormElemtGrad(Primitive):

@@ -4,7 +4,17 @@ import math
 from collections.abc import Sequence
 
 from zoospore import mint, ops
-from zoospore._compat.gradients.base import Gradient, Shape, gradient, gradients, tangent, transposed
+from zoospore._compat.gradients.base import (
+    Gradient,
+    Shape,
+    gradient,
+    gradients,
+    masked,
+    tangent,
+    transposed,
+    zeros,
+)
+from zoospore._compat.networks import images
 from zoospore._core import checks, staging
 from zoospore._core.holder import wrap
 from zoospore._eager.operators.nn.fractional_pooling import pool_runs
@@ -271,6 +281,32 @@ class Conv3DBackpropFilter(Gradient):
         return transposed(lambda w, x: self._forward(x, w), out_backprop, filter_size, x)
 
 
+class ConvolutionGrad(Gradient):
+    of = images.Convolution
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        transposed: bool = False,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        output_mask: Sequence[int] = (),
+    ) -> tuple[Tensor, ...]:
+        settings = stride, padding, dilation, transposed, output_padding, groups
+        operands = input, weight, zeros(dout.shape[1:2], dout) if bias is None else bias, *settings
+        return masked(gradients(self._forward, dout, operands, (0, 1, 2)), output_mask or (1, 1, 1))
+
+
+class ConvolutionStrGrad(ConvolutionGrad):
+    pass
+
+
 class _DepthwiseGrad(Gradient):
     of = ops.DepthwiseConv2dNative
 
@@ -305,14 +341,14 @@ class Dilation2DBackpropInput(Gradient):
     of = ops.Dilation2D
 
     def __call__(self, input: Tensor, filter: Tensor, out_backprop: Tensor) -> Tensor:
-        return gradient(self._forward, out_backprop, input, filter)
+        return gradients(self._forward, out_backprop, (input, filter), (0, 1))[0]
 
 
 class Dilation2DBackpropFilter(Gradient):
     of = ops.Dilation2D
 
     def __call__(self, input: Tensor, filter: Tensor, out_backprop: Tensor) -> Tensor:
-        return gradients(self._forward, out_backprop, (input, filter), (1,))[0]
+        return gradients(self._forward, out_backprop, (input, filter), (0, 1))[1]
 
 
 class DeformableOffsetsGrad(Gradient):
