@@ -220,3 +220,12 @@ def test_bools_are_subtracted_and_clamped():
 
 def test_a_number_minus_integers_has_a_gradient():
     assert_close(ms.grad(lambda x: (3 - x) * 2)(ints(5)), ints(-2))
+
+
+def test_dtypes_that_torch_has_no_kernel_for():
+    x = ms.Tensor(np.array([0, 2**63 + 2], np.uint64))
+    assert ops.addcmul(x, x, x, 3).tolist() == [0, (2**63 + 2 + 3 * (2**63 + 2) ** 2) % 2**64]
+    assert ops.heaviside(x, x).tolist() == [0, 1]
+    z = ms.Tensor(np.complex64([7 + 1j, 1j, 2]))
+    assert ops.floor_divide(z, z * 0 + 2).tolist() == [3, 0, 1]
+    assert_close(ops.ihfft(z), np.fft.ifft(z.asnumpy())[:2])

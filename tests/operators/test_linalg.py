@@ -116,3 +116,11 @@ def test_baddbmm_with_an_addend_of_a_higher_rank(run):
     mask, x, y = normal(2, 2, 1, 5), normal(4, 3, 2), normal(4, 2, 5)
     assert_close(run(lambda mask: ms.mint.baddbmm(mask, x, y))(mask), mask.reshape(4, 1, 5) + x @ y)
     assert_close(run(lambda mask: ops.baddbmm(mask, x, y))(mask[:1, :1]), mask[:1, :1] + x @ y)
+
+
+def test_eigenvalues_ascend_in_magnitude():
+    a = normal(2, 5, 5)
+    values, vectors = ops.eig(a)
+    assert (np.diff(values.abs().asnumpy()) >= 0).all()
+    assert_close(a.astype(ms.complex64) @ vectors, vectors * values[:, None], 1e-4)
+    assert_close(ops.eigvals(a).abs(), values.abs(), 1e-4)

@@ -151,3 +151,15 @@ def test_integer_products_are_exact():
 def test_gradient_over_uneven_coordinates():
     heights, points = [1.0, 4, 2, 8], [0, 1, 1.5, 4]
     assert_close(mnp.gradient(heights, points, edge_order=2), np.gradient(heights, points, edge_order=2))
+
+
+def test_whole_floats_count_as_integers():
+    assert_close(mnp.gcd([12.0, 9.0], 6), ms.Tensor([6.0, 3.0]))
+    assert_close(mnp.lcm([4.0, 9.0], 6), ms.Tensor([12.0, 18.0]))
+    assert_close(mnp.triu_indices(3.0, 1.0), np.triu_indices(3, 1))
+
+
+def test_asarray_keeps_a_tensor_of_the_dtype():
+    x = mnp.ones(2)
+    assert mnp.asarray(x, "float32") is x
+    assert mnp.array(x) is not x

@@ -22,7 +22,7 @@ def test_no_elements(mode):
     assert ops.pdist(ops.ones((1, 3))).shape == ops.bincount(ops.zeros(0, ms.int32)).shape == (0,)
 
 
-@pytest.mark.parametrize("reduce", [ops.amax, ops.max, ops.argmin, ops.median, mint.median, Tensor.ptp])
+@pytest.mark.parametrize("reduce", [ops.amax, ops.max, ops.argmin, ops.median, Tensor.ptp])
 def test_an_extreme_of_nothing_is_refused(reduce):
     with pytest.raises(ValueError, match="has no elements"):
         reduce(ops.zeros((2, 0)))
@@ -166,3 +166,34 @@ def test_a_distinct_value_has_the_gradient_of_its_first_occurrence():
     x = Tensor([3.0, 3.0, 1.0, 3.0])
     assert_close(ms.grad(lambda x: ops.unique_consecutive(x) ** 2)(x), [6, 0, 2, 6])
     assert_close(ms.grad(lambda x: ms.mint.unique(x[:, None], dim=0) ** 2)(x), [6, 0, 2, 0])
+
+
+def test_the_median_of_all_elements():
+    assert_close([mint.median(ops.zeros((2, 0))), mint.median(ops.zeros(0, ms.int32))], [NAN, 0])
+    assert_close(ms.grad(mint.median)(floats(2, 5, 2)), floats(0.5, 0, 0.5))
+
+
+def test_an_unsorted_top_of_everything_stays_in_place():
+    assert_close(ops.TopK(False)(floats(1, 3, 2), 3), (floats(1, 3, 2), Tensor([0, 1, 2], ms.int32)))
+
+
+def test_cumsum_as_a_function_keeps_narrow_integers():
+    x = Tensor([100, 20], ms.int8)
+    assert (ops.cumsum(x, 0).dtype, x.cumsum(0).dtype) == (ms.int8, ms.int32)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ops.MatMul(transpose_a=1),
+        lambda: ops.CumSum(exclusive="no"),
+        lambda: ops.SearchSorted(ms.float32),
+        lambda: ops.isclose(floats(1), floats(1), "0.1"),
+        lambda: mint.max(floats(1), keepdim=True),
+        lambda: ms.numpy.sum(floats(1), keepdims=0.5),
+        lambda: ms.numpy.intersect1d([1], [1], return_indices=1),
+    ],
+)
+def test_a_setting_of_another_type_is_refused(call):
+    with pytest.raises(TypeError):
+        call()

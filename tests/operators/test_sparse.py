@@ -164,3 +164,8 @@ def test_memory_follows_the_number_of_entries(tmp_path):
     finished = run_python(tmp_path / "large.py")
     assert finished.returncode == 0, finished.stderr
     assert int(finished.stdout) < 300, "megabytes, where the dense matrix would take 40,000"
+
+
+def test_positions_get_no_gradient(mode):
+    gradients = mode(ms.grad(lambda *parts: ms.COOTensor(*parts, (2, 3)), (0, 1)))(*coo().to_tuple()[:2])
+    assert_close(gradients, (coo().indices * 0, floats(1, 1)))

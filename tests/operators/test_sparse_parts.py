@@ -79,7 +79,7 @@ def test_entries_are_moved():
     assert_close(S.SparseReshape()(*parts(A)[::2], (-1, 6)), parts(A.reshape(4, 6))[::2])
     assert_close(S.SparseConcat(-2)(*zip(parts(A), parts(B), strict=True)), parts(np.concatenate([A, B], 1)))
     pieces = zip(*map(parts, np.array_split(A, 3, 2)), strict=True)
-    assert_close(S.SparseSplit(3)(Tensor(2), *parts(A)), [each for kind in pieces for each in kind])
+    assert_close(S.SparseSplit(3)(2, *parts(A)), [each for kind in pieces for each in kind])
 
 
 def test_softmax_leaves_out_what_is_not_stored():

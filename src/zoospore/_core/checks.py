@@ -165,7 +165,7 @@ def axes(operator: str, value: Any, rank: int) -> tuple[int, ...]:
         () if value is None else tuple([axis(operator, a, rank) for a in integers(operator, "axis", value)])
     )
     if len(set(found)) < len(found):
-        raise RuntimeError(f"For '{operator}', an axis is repeated in {value}.")
+        raise OperandError(f"For '{operator}', an axis is repeated in {value}.")
     return found if found and rank else tuple(range(rank))
 
 

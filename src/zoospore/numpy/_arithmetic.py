@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from zoospore._core.dtypes import int64
 from zoospore._eager.operators.math import arithmetic, logic, mathematics, representation
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import (
@@ -62,12 +64,18 @@ def float_power(x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
     return power(as_wide_floats(x1), x2, dtype)
 
 
+def _of_whole_parts(kernel: Callable[[Tensor, Tensor], Tensor], x1: ArrayLike, x2: ArrayLike) -> Tensor:
+    """`kernel` for integers of any dtype, floats among them."""
+    x, y = common_arrays(x1, x2)
+    return cast(kernel(cast(x, int64), cast(y, int64)), x.dtype)
+
+
 def gcd(x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
-    return binary(arithmetic.gcd, x1, x2, dtype)
+    return cast(_of_whole_parts(arithmetic.gcd, x1, x2), dtype)
 
 
 def lcm(x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
-    return binary(arithmetic.lcm, x1, x2, dtype)
+    return cast(_of_whole_parts(arithmetic.lcm, x1, x2), dtype)
 
 
 def _limits(x1: ArrayLike, x2: ArrayLike) -> tuple[Any, Any]:

@@ -33,6 +33,8 @@ _UNSIZED: dict[Any, Type] = {
 
 def dtype_of(spelling: Any, default: Type = dtypes.float32) -> Type:
     """The dtype that a type or a string names. One that gives no size has 32 bits."""
+    if isinstance(spelling, Holder):
+        raise TypeError("Expected a dtype, but got a Tensor.")
     return default if spelling is None else _UNSIZED.get(spelling) or as_dtype(spelling)
 
 

@@ -16,8 +16,9 @@ from zoospore.numpy._arrays import ArrayLike, DType, Shape, as_array, dtype_of, 
 
 
 def asarray(a: ArrayLike, dtype: DType = None) -> Tensor:
-    """A Tensor, which shares the memory of one that has the dtype. Python data gets 32 bits."""
-    return wrap(payload(a, None if dtype is None else dtype_of(dtype)._torch))
+    """A Tensor; the same one, if it has the dtype. Python data gets 32 bits."""
+    found = payload(a, None if dtype is None else dtype_of(dtype)._torch)
+    return a if type(a) is Tensor and a._data is found else wrap(found)
 
 
 def array(obj: ArrayLike, dtype: DType = None, copy: bool = True, ndmin: int = 0) -> Tensor:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from zoospore._core import checks
+from zoospore._core.dtypes import bool_
 from zoospore._eager.operators.math import logic, mathematics, reduction, representation
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore.numpy._arrays import ArrayLike, DType, as_array, as_floats, binary, is_number, unary
+from zoospore.numpy._arrays import ArrayLike, DType, as_array, as_floats, binary, dtype_of, is_number, unary
 
 
 def equal(x1: ArrayLike, x2: ArrayLike, dtype: DType = None) -> Tensor:
@@ -71,7 +72,9 @@ def isneginf(x: ArrayLike) -> Tensor:
 
 
 def signbit(x: ArrayLike, dtype: DType = None) -> Tensor:
-    return unary(representation.signbit, as_floats(x), dtype)
+    if dtype_of(dtype, bool_) is not bool_:
+        raise TypeError(f"For 'signbit', 'dtype' must be Bool, but got {dtype}.")
+    return representation.signbit(as_floats(x))
 
 
 def isscalar(element: object) -> bool:
@@ -88,6 +91,7 @@ def isclose(
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Tensor:
     """Whether the shapes and the elements are equal, as a 0-d Tensor."""
     x, y = as_array(a1), as_array(a2)
+    checks.flag("array_equal", "equal_nan", equal_nan)
     if x.shape != y.shape:
         return as_array(False)
     same = equal(x, y)

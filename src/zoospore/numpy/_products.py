@@ -28,6 +28,7 @@ from zoospore.numpy._arrays import (
     dtype_of,
     members,
     optional,
+    payload,
 )
 from zoospore.numpy._shaping import concatenate
 
@@ -143,6 +144,8 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:
 
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
     """`sum(a[n + k] * conj(v[n]))` for each lag `k`, as floats."""
+    for each in (a, v):
+        checks.rank("correlate", payload(each), 1)
     x, y = map(promotion.as_float, _sequences("correlate", a, v))
     y = shapes.conjugated(wrap(y))._data
     if x.shape[0] < y.shape[0]:
@@ -167,7 +170,7 @@ def cov(
     dtype: DType = None,
 ) -> Tensor:
     """The covariance of the rows of `m` and `y`, or of their columns."""
-    rows = concatenate([_variables(each, rowvar) for each in (m, y) if each is not None])
+    rows = concatenate([_variables(each, rowvar) for each in ([m] if y is None else [m, y])])
     correction = int(not bias) if ddof is None else ddof
     found = statistics.cov(
         rows, correction=correction, fweights=optional(fweights), aweights=optional(aweights)

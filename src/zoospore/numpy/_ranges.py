@@ -174,12 +174,19 @@ def diag_indices(n: int, ndim: int = 2) -> tuple[Tensor, ...]:
     return tuple([arange(size) for _ in range(checks.integer("diag_indices", "ndim", ndim, 0))])
 
 
+def _triangle(kernel: Callable[..., Tensor], n: float, k: float, m: float | None) -> tuple[Tensor, ...]:
+    """As in NumPy, the arguments may be whole floats."""
+    given = n, n if m is None else m, k
+    whole = [int(each) if isinstance(each, float) and each.is_integer() else each for each in given]
+    return shapes.unstack(kernel(*whole, dtype=int32))
+
+
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
-    return shapes.unstack(grids.tril_indices(n, n if m is None else m, k, dtype=int32))
+    return _triangle(grids.tril_indices, n, k, m)
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
-    return shapes.unstack(grids.triu_indices(n, n if m is None else m, k, dtype=int32))
+    return _triangle(grids.triu_indices, n, k, m)
 
 
 def tril_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Tensor, ...]:

@@ -28,11 +28,18 @@ from zoospore.numpy._arrays import (
 )
 
 
+def _keeps(keepdims: object) -> bool:
+    """As in NumPy, an int counts as a bool."""
+    return bool(keepdims) if isinstance(keepdims, int) else checks.flag("a reduction", "keepdims", keepdims)
+
+
 def sum(
     a: ArrayLike, axis: Axes = None, dtype: DType = None, keepdims: bool = False, initial: float | None = None
 ) -> Tensor:
     """The sum, plus `initial`. Integers add up in int64 unless `dtype` says otherwise."""
-    total = reduction.sum(as_array(a), axis, bool(keepdims), dtype=None if dtype is None else dtype_of(dtype))
+    total = reduction.sum(
+        as_array(a), axis, _keeps(keepdims), dtype=None if dtype is None else dtype_of(dtype)
+    )
     return total if initial is None else cast(arithmetic.add(total, initial), dtype)
 
 
@@ -41,7 +48,9 @@ def mean(a: ArrayLike, axis: Axes = None, keepdims: bool = False, dtype: DType =
     x = payload(a)
     if dtype is not None:
         x = x.to(promote(x.dtype, dtype_of(dtype)._torch))
-    return cast(reduction.mean(wrap(x.float() if x.dtype is torch.bool else x), axis, bool(keepdims)), dtype)
+    return cast(
+        reduction.mean(wrap(x.float() if x.dtype is torch.bool else x), axis, _keeps(keepdims)), dtype
+    )
 
 
 def average(x: ArrayLike, axis: Axes = None, weights: ArrayLike | None = None, returned: bool = False) -> Any:
@@ -64,27 +73,27 @@ def average(x: ArrayLike, axis: Axes = None, weights: ArrayLike | None = None, r
 
 
 def var(x: ArrayLike, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
-    return reduction.var(as_array(x), axis, ddof, bool(keepdims))
+    return reduction.var(as_array(x), axis, ddof, _keeps(keepdims))
 
 
 def std(x: ArrayLike, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
-    return reduction.std(as_array(x), axis, ddof, bool(keepdims))
+    return reduction.std(as_array(x), axis, ddof, _keeps(keepdims))
 
 
 def amax(
     a: ArrayLike, axis: Axes = None, keepdims: bool = False, initial: float | None = None, where: Any = True
 ) -> Tensor:
-    return reduction.amax(as_array(a), axis, bool(keepdims), initial=initial, where=where)
+    return reduction.amax(as_array(a), axis, _keeps(keepdims), initial=initial, where=where)
 
 
 def amin(
     a: ArrayLike, axis: Axes = None, keepdims: bool = False, initial: float | None = None, where: Any = True
 ) -> Tensor:
-    return reduction.amin(as_array(a), axis, bool(keepdims), initial=initial, where=where)
+    return reduction.amin(as_array(a), axis, _keeps(keepdims), initial=initial, where=where)
 
 
 def ptp(x: ArrayLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    return reduction.ptp(as_array(x), axis, bool(keepdims))
+    return reduction.ptp(as_array(x), axis, _keeps(keepdims))
 
 
 def argmax(a: ArrayLike, axis: int | None = None) -> Tensor:
@@ -96,11 +105,11 @@ def argmin(a: ArrayLike, axis: int | None = None) -> Tensor:
 
 
 def count_nonzero(x: ArrayLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    return reduction.count_nonzero(as_array(x), axis, bool(keepdims))
+    return reduction.count_nonzero(as_array(x), axis, _keeps(keepdims))
 
 
 def sometrue(a: ArrayLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    return reduction.any(as_array(a), axis, bool(keepdims))
+    return reduction.any(as_array(a), axis, _keeps(keepdims))
 
 
 def _along(a: ArrayLike, axis: int | None) -> tuple[Tensor, int]:
@@ -131,19 +140,21 @@ def nancumsum(a: ArrayLike, axis: int | None = None, dtype: DType = None) -> Ten
 
 def nansum(a: ArrayLike, axis: Axes = None, dtype: DType = None, keepdims: bool = False) -> Tensor:
     wanted = None if dtype is None else dtype_of(dtype)
-    return reduction.nansum(as_array(a), axis, bool(keepdims), dtype=wanted)
+    return reduction.nansum(as_array(a), axis, _keeps(keepdims), dtype=wanted)
 
 
 def nanmean(a: ArrayLike, axis: Axes = None, dtype: DType = None, keepdims: bool = False) -> Tensor:
-    return cast(reduction.nanmean(as_wide_floats(a), axis, bool(keepdims)), dtype)
+    return cast(reduction.nanmean(as_wide_floats(a), axis, _keeps(keepdims)), dtype)
 
 
 def _nanvar(a: ArrayLike, axis: Axes, ddof: int, keepdims: bool) -> torch.Tensor:
     values = promotion.widened(payload(a))
     missing, axes = values.isnan(), checks.axes("nanvar", axis, values.ndim)
     deviations = (values - reduction.nanmean(wrap(values), axes, True)._data).masked_fill(missing, 0)
-    freedom = (~missing).sum(axes, bool(keepdims)) - ddof
-    return (deviations.abs().square().sum(axes, bool(keepdims)) / freedom).masked_fill(freedom <= 0, math.nan)
+    freedom = (~missing).sum(axes, _keeps(keepdims)) - ddof
+    return (deviations.abs().square().sum(axes, _keeps(keepdims)) / freedom).masked_fill(
+        freedom <= 0, math.nan
+    )
 
 
 def nanvar(
@@ -165,7 +176,7 @@ def _nan_extreme(reduce: Callable[..., Tensor], worst: float, a: ArrayLike, axis
     found = reduce(_without_nan(x, worst), axis, keep)
     if is_integral(x.dtype):
         return found
-    return wrap(found._data.masked_fill(reduction.all(wrap(x.isnan()), axis, bool(keep))._data, math.nan))
+    return wrap(found._data.masked_fill(reduction.all(wrap(x.isnan()), axis, _keeps(keep))._data, math.nan))
 
 
 def nanmax(a: ArrayLike, axis: Axes = None, dtype: DType = None, keepdims: bool = False) -> Tensor:

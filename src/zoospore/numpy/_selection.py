@@ -42,7 +42,9 @@ def where(condition: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None 
 
 
 def argwhere(a: ArrayLike) -> Tensor:
-    return search.argwhere(as_array(a))
+    if not (x := as_array(a)).ndim:
+        raise ValueError("For 'argwhere', the input must have at least one axis.")
+    return search.argwhere(x)
 
 
 def select(condlist: ArrayLike, choicelist: ArrayLike, default: ArrayLike = 0) -> Tensor:

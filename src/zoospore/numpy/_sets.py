@@ -77,14 +77,17 @@ def intersect1d(
 
     `assume_unique` is a promise that leaves the result as it is.
     """
+    checks.flag("intersect1d", "assume_unique", assume_unique)
     (left, left_at), (right, right_at) = (_distinct(wrap(each)) for each in common(ar1, ar2))
     shared = isin(wrap(left), wrap(right))._data
-    if not return_indices:
+    if not checks.flag("intersect1d", "return_indices", return_indices):
         return wrap(left[shared])
     return wrap(left[shared]), wrap(left_at[shared]), wrap(right_at[isin(wrap(right), wrap(left))._data])
 
 
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Tensor:
     """The values of `ar1` that are not in `ar2`: sorted and distinct, or as they come if `assume_unique`."""
-    values = ravel(ar1)._data if assume_unique else _distinct(ar1)[0]
+    values = (
+        ravel(ar1)._data if checks.flag("setdiff1d", "assume_unique", assume_unique) else _distinct(ar1)[0]
+    )
     return wrap(values[isin(wrap(values), ar2, invert=True)._data])

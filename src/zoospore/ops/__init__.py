@@ -75,7 +75,7 @@ from zoospore._eager.operators.nn.cross_entropies import (
     binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, kl_div, nll_loss,
 )
 from zoospore._eager.operators.math.cumulative import (
-    cummax, cummin, cumprod, cumsum, diff, logcumsumexp, trapz,
+    cummax, cummin, cumprod, diff, logcumsumexp, trapz,
 )
 from zoospore._eager.operators.nn.decoding import ctc_greedy_decoder
 from zoospore._eager.operators.shape.diagonals import (
@@ -395,7 +395,9 @@ from zoospore.ops._spellings.process_groups import (
     get_global_rank, get_group_rank, get_process_group_ranks, get_rank, get_world_size, new_group,
     recv_object_list, scatter_object_list, send_object_list,
 )
-from zoospore.ops._spellings.reductions import diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum
+from zoospore.ops._spellings.reductions import (
+    cumsum, diff_ext, reduce_max, reduce_mean, reduce_min, reduce_sum,
+)
 from zoospore.ops._spellings.sparse import (
     coo_add, coo_concat, csr_add, csr_div, csr_gather, csr_mm, csr_mul, csr_mv, csr_reduce_sum, csr_softmax,
     csr_tensor_get_indptr, csr_to_coo, csr_to_dense, get_dense_shape as coo_tensor_get_dense_shape,

@@ -26,6 +26,11 @@ def _inexact(operator: str, value: Tensor) -> Tensor:
     return value.astype(dtypes.float64) if dtypes.is_integral(unwrap(operator, value).dtype) else value
 
 
+def _flags(operator: str, **options: bool) -> None:
+    for argument, value in options.items():
+        checks.flag(operator, argument, value)
+
+
 def _solved(operator: str, a: Tensor, b: Tensor, solve: Callable[[Tensor], Tensor]) -> Tensor:
     """`solve(b)`, where `b` may also hold one vector for each matrix of `a`."""
     shape = unwrap(operator, b, "b").shape
@@ -44,6 +49,7 @@ def block_diag(*arrs: Tensor) -> Tensor:
 
 def cholesky(a: Tensor, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
     """The triangular factor of a positive definite matrix, by default the upper one."""
+    _flags("cholesky", lower=lower, overwrite_a=overwrite_a, check_finite=check_finite)
     return factorizations.cholesky(_inexact("cholesky", a), not lower)
 
 
@@ -51,7 +57,7 @@ def cho_factor(
     a: Tensor, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Tensor, bool]:
     """The Cholesky factor and `lower`, as `cho_solve` takes them."""
-    return cholesky(a, lower), lower
+    return cholesky(a, lower, overwrite_a, check_finite), lower
 
 
 def cho_solve(
@@ -93,6 +99,8 @@ def eigh(
 
     By `type`, they satisfy `a v = w b v`, `a b v = w v` or `b a v = w v`. `eigvals` is an inclusive range.
     """
+    _flags("eigh", lower=lower, eigvals_only=eigvals_only, turbo=turbo, check_finite=check_finite)
+    _flags("eigh", overwrite_a=overwrite_a, overwrite_b=overwrite_b)
     a = _inexact("eigh", a)
     checks.one_of("eigh", "type", type, (1, 2, 3))
     values, vectors = (
@@ -178,6 +186,7 @@ def solve_triangular(
 ) -> Tensor:
     """Solves with one triangle of `a`: as it is (0, "N"), transposed (1, "T") or its adjoint (2, "C")."""
     name = "solve_triangular"
+    _flags(name, lower=lower, unit_diagonal=unit_diagonal, overwrite_b=overwrite_b, check_finite=check_finite)
     form = _FORMS[checks.one_of(name, "trans", trans, _FORMS)]
     return _solved(
         name, a, b, lambda rhs: solvers.solve_triangular(name, a, rhs, not lower, form, unit_diagonal)

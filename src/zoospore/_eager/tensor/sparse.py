@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 
-from zoospore._core import checks, nested
+from zoospore._core import checks, nested, staging, tape
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._eager.operators.math import segments
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 _S = TypeVar("_S", bound="Sparse")
+
+
+@staging.with_eager_form(lambda operator, indices, argument: None if tape.state.tape.recording else indices)
+def _fixed(operator: str, indices: Tensor, argument: str) -> Tensor:
+    """Positions get no gradient, though other integers do."""
+    return wrap(staging.detach(unwrap(operator, indices, argument)))
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -168,7 +174,7 @@ class RowTensor(Sparse):
         if row_tensor is not None:
             indices, values, shape = expect("RowTensor", row_tensor, RowTensor).to_tuple()
         self._indices, self._values, self._shape = (
-            indices,
+            _fixed("RowTensor", indices, "indices"),
             values,
             checks.integers("RowTensor", "shape", shape, 0),
         )
@@ -195,7 +201,7 @@ class COOTensor(Sparse):
         if coo_tensor is not None:
             indices, values, shape = expect("COOTensor", coo_tensor, COOTensor).to_tuple()
         self._indices, self._values, self._shape = (
-            indices,
+            _fixed("COOTensor", indices, "indices"),
             values,
             checks.integers("COOTensor", "shape", shape, 0),
         )
@@ -252,8 +258,9 @@ class CSRTensor(Sparse):
         name = "CSRTensor"
         if csr_tensor is not None:
             indptr, indices, values, shape = expect(name, csr_tensor, CSRTensor).to_tuple()
-        self._indptr: Tensor = indptr
-        self._indices, self._values, self._shape = indices, values, checks.integers(name, "shape", shape, 0)
+        self._indptr: Tensor = _fixed(name, indptr, "indptr")
+        self._indices = _fixed(name, indices, "indices")
+        self._values, self._shape = values, checks.integers(name, "shape", shape, 0)
         columns, blocks = (
             checks.indices(name, unwrap(name, indices, "indices")),
             unwrap(name, values, "values"),

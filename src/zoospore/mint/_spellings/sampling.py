@@ -9,7 +9,7 @@ from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.generator import Generator, stream_of
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.promotion import as_float, tensor_operands
-from zoospore._eager.operators.random import choices, sampling, variates
+from zoospore._eager.operators.random import choices, sampling
 from zoospore._eager.tensor.tensor import Tensor
 
 
@@ -126,6 +126,7 @@ def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, generator: Generat
     """Normal samples with no gradient, in the shape to which `mean`, `std` and `size` broadcast."""
     centre, deviation = map(as_float, tensor_operands("normal", mean, std))
     sizes = () if size is None else checks.integers("normal", "size", size, 0)
-    deviation = variates.unless(deviation, deviation < 0, "For 'normal', 'std' cannot be negative.")
+    if not isinstance(std, Tensor) and std < 0:
+        raise checks.OperandError(f"For 'normal', 'std' cannot be negative, but got {std}.")
     shape = checks.broadcast("normal", sizes, centre.shape, deviation.shape)
-    return wrap(stream_of(generator).draw("normal", shape, centre.dtype) * deviation + staging.detach(centre))
+    return wrap(staging.detach(stream_of(generator).draw("normal", shape, centre.dtype) * deviation + centre))

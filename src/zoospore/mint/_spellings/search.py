@@ -19,7 +19,9 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     """The largest value; those along `dim`, with their positions; or the larger of two tensors."""
     if other is not None or isinstance(dim, Tensor):
         return arithmetic.maximum(input, dim if other is None else other)
-    return reduction.amax(input, None, keepdim) if dim is None else search.max(input, dim, keepdim)
+    if dim is None and keepdim:
+        raise TypeError("For 'max', 'keepdim' needs a 'dim'.")
+    return reduction.amax(input) if dim is None else search.max(input, dim, keepdim)
 
 
 @overload
@@ -32,7 +34,9 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     """The smallest value; those along `dim`, with their positions; or the smaller of two tensors."""
     if other is not None or isinstance(dim, Tensor):
         return arithmetic.minimum(input, dim if other is None else other)
-    return reduction.amin(input, None, keepdim) if dim is None else search.min(input, dim, keepdim)
+    if dim is None and keepdim:
+        raise TypeError("For 'min', 'keepdim' needs a 'dim'.")
+    return reduction.amin(input) if dim is None else search.min(input, dim, keepdim)
 
 
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from zoospore._core import checks
 from zoospore._core.holder import wrap
 from zoospore._eager.operators.linalg import factorizations, matrix_functions, solvers
 from zoospore._eager.operators.math.elementwise import Operand
@@ -15,7 +16,7 @@ class Cholesky(Primitive):
 
     def __init__(self, upper: bool = False) -> None:
         super().__init__()
-        self.upper = upper
+        self.upper = checks.flag(self.name, "upper", upper)
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return factorizations.cholesky(input_x, self.upper)
@@ -26,7 +27,7 @@ class CholeskyInverse(Primitive):
 
     def __init__(self, upper: bool = False) -> None:
         super().__init__()
-        self.upper = upper
+        self.upper = checks.flag(self.name, "upper", upper)
 
     def __call__(self, x: Tensor) -> Tensor:
         return solvers.cholesky_inverse(x, self.upper)
@@ -37,7 +38,7 @@ class CholeskySolve(Primitive):
 
     def __init__(self, upper: bool = False) -> None:
         super().__init__()
-        self.upper = upper
+        self.upper = checks.flag(self.name, "upper", upper)
 
     def __call__(self, x1: Tensor, x2: Tensor) -> Tensor:
         return solvers.cholesky_solve(x1, x2, self.upper)
@@ -48,7 +49,7 @@ class Eig(Primitive):
 
     def __init__(self, compute_v: bool = False) -> None:
         super().__init__()
-        self.compute_v = compute_v
+        self.compute_v = checks.flag(self.name, "compute_v", compute_v)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if self.compute_v:
@@ -62,7 +63,7 @@ class Qr(Primitive):
 
     def __init__(self, full_matrices: bool = False) -> None:
         super().__init__()
-        self.full_matrices = full_matrices
+        self.full_matrices = checks.flag(self.name, "full_matrices", full_matrices)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return factorizations.qr(x, "complete" if self.full_matrices else "reduced")
@@ -87,8 +88,8 @@ class Ormqr(Primitive):
 
     def __init__(self, left: bool = True, transpose: bool = False) -> None:
         super().__init__()
-        self.left = left
-        self.transpose = transpose
+        self.left = checks.flag(self.name, "left", left)
+        self.transpose = checks.flag(self.name, "transpose", transpose)
 
     def __call__(self, x: Tensor, tau: Tensor, other: Tensor) -> Tensor:
         return factorizations.ormqr(x, tau, other, self.left, self.transpose)
@@ -99,8 +100,8 @@ class Svd(Primitive):
 
     def __init__(self, full_matrices: bool = False, compute_uv: bool = True) -> None:
         super().__init__()
-        self.full_matrices = full_matrices
-        self.compute_uv = compute_uv
+        self.full_matrices = checks.flag(self.name, "full_matrices", full_matrices)
+        self.compute_uv = checks.flag(self.name, "compute_uv", compute_uv)
 
     def __call__(self, input: Tensor) -> Any:
         result = factorizations.svd(input, self.full_matrices, self.compute_uv)
@@ -114,8 +115,8 @@ class LuUnpack(Primitive):
 
     def __init__(self, unpack_data: bool = True, unpack_pivots: bool = True) -> None:
         super().__init__()
-        self.unpack_data = unpack_data
-        self.unpack_pivots = unpack_pivots
+        self.unpack_data = checks.flag(self.name, "unpack_data", unpack_data)
+        self.unpack_pivots = checks.flag(self.name, "unpack_pivots", unpack_pivots)
 
     def __call__(self, LU_data: Tensor, LU_pivots: Tensor) -> Any:
         return factorizations.lu_unpack(LU_data, LU_pivots)
@@ -133,7 +134,7 @@ class Lstsq(Primitive):
 
     def __init__(self, fast: bool = True, l2_regularizer: float = 0.0) -> None:
         super().__init__()
-        self.fast = fast
+        self.fast = checks.flag(self.name, "fast", fast)
         self.l2_regularizer = l2_regularizer
 
     def __call__(self, x: Tensor, a: Tensor) -> Tensor:
@@ -145,7 +146,7 @@ class MatrixSolveLs(Primitive):
 
     def __init__(self, fast: bool = True) -> None:
         super().__init__()
-        self.fast = fast
+        self.fast = checks.flag(self.name, "fast", fast)
 
     def __call__(self, matrix: Tensor, rhs: Tensor, l2_regularizer: Operand) -> Tensor:
         return solvers.least_squares("MatrixSolveLs", matrix, rhs, l2_regularizer if self.fast else None)
@@ -156,7 +157,7 @@ class MatrixSolve(Primitive):
 
     def __init__(self, adjoint: bool = False) -> None:
         super().__init__()
-        self.adjoint = adjoint
+        self.adjoint = checks.flag(self.name, "adjoint", adjoint)
 
     def __call__(self, matrix: Tensor, rhs: Tensor) -> Tensor:
         return solvers.matrix_solve(matrix, rhs, self.adjoint)
@@ -167,8 +168,8 @@ class MatrixTriangularSolve(Primitive):
 
     def __init__(self, lower: bool = True, adjoint: bool = False) -> None:
         super().__init__()
-        self.lower = lower
-        self.adjoint = adjoint
+        self.lower = checks.flag(self.name, "lower", lower)
+        self.adjoint = checks.flag(self.name, "adjoint", adjoint)
 
     def __call__(self, matrix: Tensor, rhs: Tensor) -> Tensor:
         form = "C" if self.adjoint else "N"
@@ -180,7 +181,7 @@ class MatrixInverse(Primitive):
 
     def __init__(self, adjoint: bool = False) -> None:
         super().__init__()
-        self.adjoint = adjoint
+        self.adjoint = checks.flag(self.name, "adjoint", adjoint)
 
     def __call__(self, x: Tensor) -> Tensor:
         inverse = solvers.inverse(x)

@@ -43,7 +43,7 @@ class LpNorm(Primitive):
         super().__init__()
         self.axis = axis
         self.p = p
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
         self.epsilon = epsilon
 
     def __call__(self, input: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class EuclideanNorm(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axes: Any) -> Tensor:
         return norms.vector_norm(x, 2, axes, self.keep_dims).astype(x.dtype)
@@ -67,7 +67,7 @@ class NuclearNorm(Primitive):
     def __init__(self, dim: Axes = None, keepdim: bool = False) -> None:
         super().__init__()
         self.dim = dim
-        self.keepdim = keepdim
+        self.keepdim = checks.flag(self.name, "keepdim", keepdim)
 
     def __call__(self, x: Tensor) -> Tensor:
         return norms.matrix_norm(x, "nuc", self.dim, self.keepdim)

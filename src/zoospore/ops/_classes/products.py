@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from zoospore._core import checks
 from zoospore._eager.operators.linalg import contractions, products
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -15,8 +16,8 @@ class MatMul(Primitive):
 
     def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
         super().__init__()
-        self.transpose_a = transpose_a
-        self.transpose_b = transpose_b
+        self.transpose_a = checks.flag(self.name, "transpose_a", transpose_a)
+        self.transpose_b = checks.flag(self.name, "transpose_b", transpose_b)
 
     def __call__(self, input: Tensor, mat2: Tensor) -> Tensor:
         return products.transposed_mm("MatMul", input, mat2, self.transpose_a, self.transpose_b)
@@ -27,8 +28,8 @@ class BatchMatMul(Primitive):
 
     def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
         super().__init__()
-        self.transpose_a = transpose_a
-        self.transpose_b = transpose_b
+        self.transpose_a = checks.flag(self.name, "transpose_a", transpose_a)
+        self.transpose_b = checks.flag(self.name, "transpose_b", transpose_b)
 
     def __call__(self, x: Tensor, y: Tensor) -> Tensor:
         return products.transposed_bmm("BatchMatMul", x, y, self.transpose_a, self.transpose_b)

@@ -17,8 +17,8 @@ class ReduceSum(Primitive):
 
     def __init__(self, keep_dims: bool = False, skip_mode: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
-        self.skip_mode = skip_mode
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
+        self.skip_mode = checks.flag(self.name, "skip_mode", skip_mode)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         if self.skip_mode and axis is not None and not checks.integers("ReduceSum", "axis", axis):
@@ -31,7 +31,7 @@ class ReduceMean(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.mean(x, axis, self.keep_dims)
@@ -42,7 +42,7 @@ class ReduceProd(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         x = autocast.full(x)
@@ -54,7 +54,7 @@ class ReduceMax(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.amax(x, axis, self.keep_dims)
@@ -65,7 +65,7 @@ class ReduceMin(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.amin(x, axis, self.keep_dims)
@@ -76,7 +76,7 @@ class ReduceAll(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.all(x, axis, self.keep_dims)
@@ -87,7 +87,7 @@ class ReduceAny(Primitive):
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, x: Tensor, axis: Axes = ()) -> Tensor:
         return reduction.any(x, axis, self.keep_dims)
@@ -99,8 +99,8 @@ class ReduceStd(Primitive):
     def __init__(self, axis: Axes = [], unbiased: bool = True, keep_dims: bool = False) -> None:  # noqa: B006
         super().__init__()
         self.axis = axis
-        self.unbiased = unbiased
-        self.keep_dims = keep_dims
+        self.unbiased = checks.flag(self.name, "unbiased", unbiased)
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, input_x: Tensor) -> tuple[Tensor, Tensor]:
         return reduction.std_mean(input_x, self.axis, self.unbiased, self.keep_dims)
@@ -124,10 +124,10 @@ class Median(Primitive):
         self, global_median: bool = False, axis: int = 0, keep_dims: bool = False, ignore_nan: bool = False
     ) -> None:
         super().__init__()
-        self.global_median = global_median
+        self.global_median = checks.flag(self.name, "global_median", global_median)
         self.axis = axis
-        self.keep_dims = keep_dims
-        self.ignore_nan = ignore_nan
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
+        self.ignore_nan = checks.flag(self.name, "ignore_nan", ignore_nan)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if self.global_median:
@@ -141,8 +141,8 @@ class Quantile(Primitive):
     def __init__(self, dim: int | None = None, keep_dims: bool = False, ignore_nan: bool = False) -> None:
         super().__init__()
         self.dim = dim
-        self.keep_dims = keep_dims
-        self.ignore_nan = ignore_nan
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
+        self.ignore_nan = checks.flag(self.name, "ignore_nan", ignore_nan)
 
     def __call__(self, input: Tensor, q: float | Tensor) -> Tensor:
         quantile = statistics.nanquantile if self.ignore_nan else statistics.quantile
@@ -154,7 +154,7 @@ class NthElement(Primitive):
 
     def __init__(self, reverse: bool = False) -> None:
         super().__init__()
-        self.reverse = reverse
+        self.reverse = checks.flag(self.name, "reverse", reverse)
 
     def __call__(self, input: Tensor, n: int | Tensor) -> Tensor:
         return statistics.nth_element(input, n, self.reverse)
@@ -165,8 +165,8 @@ class _Running(Primitive):
 
     def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
         super().__init__()
-        self.exclusive = exclusive
-        self.reverse = reverse
+        self.exclusive = checks.flag(self.name, "exclusive", exclusive)
+        self.reverse = checks.flag(self.name, "reverse", reverse)
 
 
 class CumSum(_Running):

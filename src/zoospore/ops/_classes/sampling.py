@@ -159,7 +159,7 @@ class MultinomialWithReplacement(Primitive):
     def __init__(self, numsamples: int, replacement: bool = False) -> None:
         super().__init__()
         self.numsamples = checks.integer(self.name, "numsamples", numsamples, 1)
-        self.replacement = replacement
+        self.replacement = checks.flag(self.name, "replacement", replacement)
 
     def __call__(self, x: Tensor, seed: Any, offset: Any) -> Tensor:
         return choices.multinomial_with_replacement(x, seed, offset, self.numsamples, self.replacement)
@@ -242,7 +242,7 @@ class UniformCandidateSampler(_CandidateSampler):
         remove_accidental_hits: bool = False,
     ) -> None:
         super().__init__(num_true, num_sampled, unique, range_max, seed)
-        self.remove_accidental_hits = remove_accidental_hits
+        self.remove_accidental_hits = checks.flag(self.name, "remove_accidental_hits", remove_accidental_hits)
 
     def __call__(self, true_classes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         settings = self.num_true, self.num_sampled, self.unique, self.range_max

@@ -12,7 +12,11 @@ from zoospore._eager.operators.math.elementwise import Operand
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
 
-_INDEX_DTYPES = (dtypes.int32, dtypes.int64)
+
+def _index_dtype(operator: str, argument: str, dtype: Type) -> Type:
+    if dtype not in (dtypes.int32, dtypes.int64):
+        raise TypeError(f"For '{operator}', '{argument}' must be Int32 or Int64, but got {dtype!r}.")
+    return dtype
 
 
 class Argmax(Primitive):
@@ -21,7 +25,7 @@ class Argmax(Primitive):
     def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
         super().__init__()
         self.axis = axis
-        self.output_type = checks.one_of(self.name, "output_type", output_type, _INDEX_DTYPES)
+        self.output_type = _index_dtype(self.name, "output_type", output_type)
 
     def __call__(self, input: Tensor) -> Tensor:
         return search.argmax(input, self.axis).astype(self.output_type)
@@ -33,7 +37,7 @@ class Argmin(Primitive):
     def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
         super().__init__()
         self.axis = axis
-        self.output_type = checks.one_of(self.name, "output_type", output_type, _INDEX_DTYPES)
+        self.output_type = _index_dtype(self.name, "output_type", output_type)
 
     def __call__(self, input: Tensor) -> Tensor:
         return wrap(search.position("Argmin", torch.argmin, input, self.axis, False)).astype(self.output_type)
@@ -45,7 +49,7 @@ class ArgMaxWithValue(Primitive):
     def __init__(self, axis: int = 0, keep_dims: bool = False) -> None:
         super().__init__()
         self.axis = axis
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
         return search.max(input, self.axis, self.keep_dims)[::-1]
@@ -57,7 +61,7 @@ class ArgMinWithValue(Primitive):
     def __init__(self, axis: int = 0, keep_dims: bool = False) -> None:
         super().__init__()
         self.axis = axis
-        self.keep_dims = keep_dims
+        self.keep_dims = checks.flag(self.name, "keep_dims", keep_dims)
 
     def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
         return search.min(input, self.axis, self.keep_dims)[::-1]
@@ -76,7 +80,7 @@ class Sort(Primitive):
     def __init__(self, axis: int = -1, descending: bool = False) -> None:
         super().__init__()
         self.axis = axis
-        self.descending = descending
+        self.descending = checks.flag(self.name, "descending", descending)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return sorting.sort(x, self.axis, self.descending)
@@ -87,7 +91,7 @@ class TopK(Primitive):
 
     def __init__(self, sorted: bool = True) -> None:
         super().__init__()
-        self.sorted = sorted
+        self.sorted = checks.flag(self.name, "sorted", sorted)
 
     def __call__(self, input_x: Tensor, k: int) -> tuple[Tensor, Tensor]:
         return sorting.top_k(input_x, k, self.sorted)
@@ -116,8 +120,8 @@ class SearchSorted(Primitive):
 
     def __init__(self, dtype: Type = dtypes.int64, right: bool = False) -> None:
         super().__init__()
-        self.dtype = checks.one_of("SearchSorted", "dtype", dtype, _INDEX_DTYPES)
-        self.right = right
+        self.dtype = _index_dtype("SearchSorted", "dtype", dtype)
+        self.right = checks.flag(self.name, "right", right)
 
     def __call__(self, sorted_sequence: Tensor, values: Tensor, sorter: Tensor | None = None) -> Tensor:
         return search.searchsorted(sorted_sequence, values, right=self.right, sorter=sorter).astype(
@@ -130,7 +134,7 @@ class LowerBound(Primitive):
 
     def __init__(self, out_type: Type = dtypes.int32) -> None:
         super().__init__()
-        self.out_type = checks.one_of("LowerBound", "out_type", out_type, _INDEX_DTYPES)
+        self.out_type = _index_dtype("LowerBound", "out_type", out_type)
 
     def __call__(self, sorted_x: Tensor, values: Tensor) -> Tensor:
         return search.searchsorted(sorted_x, values).astype(self.out_type)
@@ -141,7 +145,7 @@ class UpperBound(Primitive):
 
     def __init__(self, out_type: Type = dtypes.int32) -> None:
         super().__init__()
-        self.out_type = checks.one_of("UpperBound", "out_type", out_type, _INDEX_DTYPES)
+        self.out_type = _index_dtype("UpperBound", "out_type", out_type)
 
     def __call__(self, sorted_x: Tensor, values: Tensor) -> Tensor:
         return search.searchsorted(sorted_x, values, right=True).astype(self.out_type)
@@ -179,8 +183,8 @@ class UniqueConsecutive(Primitive):
         self, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
     ) -> None:
         super().__init__()
-        self.return_inverse = return_inverse
-        self.return_counts = return_counts
+        self.return_inverse = checks.flag(self.name, "return_inverse", return_inverse)
+        self.return_counts = checks.flag(self.name, "return_counts", return_counts)
         self.dim = dim
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -197,7 +201,7 @@ class ListDiff(Primitive):
 
     def __init__(self, out_idx: Type = dtypes.int32) -> None:
         super().__init__()
-        self.out_idx = checks.one_of("ListDiff", "out_idx", out_idx, _INDEX_DTYPES)
+        self.out_idx = _index_dtype("ListDiff", "out_idx", out_idx)
 
     def __call__(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return counting.list_difference(x, y, self.out_idx)

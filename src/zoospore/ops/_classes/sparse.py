@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from zoospore._core import checks
 from zoospore._eager.operators.shape import sparse
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -42,8 +43,8 @@ class SparseTensorDenseMatmul(Primitive):
 
     def __init__(self, adjoint_st: bool = False, adjoint_dt: bool = False) -> None:
         super().__init__()
-        self.adjoint_st = adjoint_st
-        self.adjoint_dt = adjoint_dt
+        self.adjoint_st = checks.flag(self.name, "adjoint_st", adjoint_st)
+        self.adjoint_dt = checks.flag(self.name, "adjoint_dt", adjoint_dt)
 
     def __call__(self, indices: Tensor, values: Tensor, sparse_shape: Any, dense: Tensor) -> Tensor:
         return sparse.matmul(indices, values, sparse_shape, dense, self.adjoint_st, self.adjoint_dt)

@@ -23,10 +23,10 @@ class FFTWithSize(Primitive):
     ) -> None:
         super().__init__()
         self.signal_ndim = checks.one_of("FFTWithSize", "signal_ndim", signal_ndim, (1, 2, 3))
-        self.inverse = inverse
-        self.real = real
+        self.inverse = checks.flag(self.name, "inverse", inverse)
+        self.real = checks.flag(self.name, "real", real)
         self.norm = checks.one_of("FFTWithSize", "norm", norm, fourier.NORMS)
-        self.onesided = onesided
+        self.onesided = checks.flag(self.name, "onesided", onesided)
         self.signal_sizes = signal_sizes
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -51,9 +51,9 @@ class STFT(Primitive):
         self.n_fft = n_fft
         self.hop_length = hop_length
         self.win_length = win_length
-        self.normalized = normalized
-        self.onesided = onesided
-        self.return_complex = return_complex
+        self.normalized = checks.flag(self.name, "normalized", normalized)
+        self.onesided = checks.flag(self.name, "onesided", onesided)
+        self.return_complex = checks.flag(self.name, "return_complex", return_complex)
 
     def __call__(self, x: Tensor, window: Tensor) -> Tensor:
         return signals.stft(
@@ -74,7 +74,7 @@ class BartlettWindow(Primitive):
 
     def __init__(self, periodic: bool = True, dtype: Type = float32) -> None:
         super().__init__()
-        self.periodic = periodic
+        self.periodic = checks.flag(self.name, "periodic", periodic)
         self.dtype = dtype
 
     def __call__(self, window_length: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ class BlackmanWindow(Primitive):
 
     def __init__(self, periodic: bool = True, dtype: Type = float32) -> None:
         super().__init__()
-        self.periodic = periodic
+        self.periodic = checks.flag(self.name, "periodic", periodic)
         self.dtype = dtype
 
     def __call__(self, window_length: Tensor) -> Tensor:
@@ -100,7 +100,7 @@ class HammingWindow(Primitive):
         self, periodic: bool = True, alpha: float = 0.54, beta: float = 0.46, dtype: Type = float32
     ) -> None:
         super().__init__()
-        self.periodic = periodic
+        self.periodic = checks.flag(self.name, "periodic", periodic)
         self.alpha = alpha
         self.beta = beta
         self.dtype = dtype

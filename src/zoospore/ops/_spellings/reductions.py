@@ -1,5 +1,7 @@
 """Further spellings of reductions and differences."""
 
+from zoospore._core.dtypes import Type, bool_
+from zoospore._core.holder import dtype_of
 from zoospore._eager.operators.math import cumulative, reduction
 from zoospore._eager.operators.math.reduction import Axes
 from zoospore._eager.tensor.tensor import Tensor
@@ -23,6 +25,14 @@ def reduce_max(x: Tensor, axis: Axes = ()) -> Tensor:
 def reduce_min(x: Tensor, axis: Axes = ()) -> Tensor:
     """The smallest value."""
     return reduction.amin(x, axis)
+
+
+def cumsum(x: Tensor, axis: int, dtype: Type | None = None) -> Tensor:
+    """Running sums, in the input's dtype unless `dtype` says otherwise. Bools add up in int32."""
+    own = dtype_of("cumsum", x)
+    return cumulative.cumsum(
+        x, axis, own if dtype is None and own is not bool_ and not x.is_floating_point() else dtype
+    )
 
 
 def diff_ext(

@@ -113,16 +113,19 @@ def _finite(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def eig(A: Tensor) -> tuple[Tensor, Tensor]:
-    """Complex eigenvalues in no order, and unit eigenvectors as columns."""
+    """Complex eigenvalues in ascending magnitude, and unit eigenvectors as columns."""
     x, broken = _finite(square("eig", A, "A"))
     values, vectors = torch.linalg.eig(x)
+    order = values.abs().argsort(stable=True)
+    values, vectors = values.gather(-1, order), vectors.gather(-1, order[..., None, :].expand(vectors.shape))
     return wrap(values + broken[..., 0]), wrap(vectors + broken)
 
 
 def eigvals(A: Tensor) -> Tensor:
-    """Complex eigenvalues in no order."""
+    """Complex eigenvalues in ascending magnitude."""
     x, broken = _finite(square("eigvals", A, "A"))
-    return wrap(torch.linalg.eigvals(x) + broken[..., 0])
+    values = torch.linalg.eigvals(x)
+    return wrap(values.gather(-1, values.abs().argsort(stable=True)) + broken[..., 0])
 
 
 def eigh(a: Tensor, lower: bool = True) -> tuple[Tensor, Tensor]:

@@ -39,7 +39,7 @@ def vector_norm(
 ) -> Tensor:
     """`sum(abs(x) ** ord) ** (1 / ord)`. The order 0 counts non-zero elements; ±inf take the extremes."""
     values = _values("vector_norm", x, dtype)
-    return wrap(lengths("vector_norm", values, ord, axis, keepdims).to(values.dtype.to_real()))
+    return wrap(lengths("vector_norm", values, ord, axis, bool(keepdims)).to(values.dtype.to_real()))
 
 
 def matrix_norm(
@@ -56,7 +56,9 @@ def matrix_norm(
     if len(axes) != 2:
         raise ValueError(f"For 'matrix_norm', a matrix has two axes, but got {axis} for shape {A.shape}.")
     checks.one_of("matrix_norm", "ord", ord, _MATRIX_ORDERS)
-    found = checks.run("matrix_norm", torch.linalg.matrix_norm, promotion.widened(x), ord, axes, keepdims)
+    found = checks.run(
+        "matrix_norm", torch.linalg.matrix_norm, promotion.widened(x), ord, axes, bool(keepdims)
+    )
     return wrap(found.to(x.dtype.to_real()))
 
 

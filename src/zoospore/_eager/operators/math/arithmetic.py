@@ -54,6 +54,8 @@ def mul(input: Operand, other: Operand) -> Tensor:
 def _rounded_quotient(x: torch.Tensor, y: Any, rounding: str) -> torch.Tensor:
     if x.dtype is torch.bool:
         raise TypeError("For 'div', a rounded quotient of two Bool operands is not defined.")
+    if x.is_complex() and rounding == "floor":
+        return torch.div(x, y).real.floor().to(x.dtype)
     if x.dtype is torch.uint64:
         return unsigned.divide(x, y if isinstance(y, torch.Tensor) else to_payload(y, x.dtype))[0]
     if not is_integral(x.dtype) or (not isinstance(y, torch.Tensor) and y not in (0, -1)):

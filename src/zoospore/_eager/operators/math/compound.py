@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from zoospore._core import autocast, checks, promotion
+from zoospore._core.conversion import to_payload
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.shapes import are_equal
@@ -33,6 +34,9 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1)
     x, a, b = promoted("addcmul", input, tensor1, tensor2)
     if isinstance(value, int | float) and not is_integral(x.dtype):
         return wrap(torch.addcmul(x, a, b, value=value))
+    if x.dtype in promotion.WIDE_UNSIGNED:
+        scale = to_payload(value, torch.int64)
+        return wrap(torch.addcmul(x.long(), a.long() * scale, b.long()).to(x.dtype))
     x, a, b, scale = promoted("addcmul", input, tensor1, tensor2, value)
     return wrap(checks.run("addcmul", torch.addcmul, x, a * scale, b))
 

@@ -50,6 +50,11 @@ def _half_spectrum(x: torch.Tensor, sizes: Sizes, axes: Sequence[int], norm: str
     return spectrum.narrow(axes[-1], 0, spectrum.shape[axes[-1]] // 2 + 1) if x.is_complex() else spectrum
 
 
+def _half_signal(x: torch.Tensor, sizes: Sizes, axes: Sequence[int], norm: str | None) -> torch.Tensor:
+    signal: torch.Tensor = (torch.fft.ifftn if x.is_complex() else torch.fft.ihfftn)(x, sizes, axes, norm)
+    return signal.narrow(axes[-1], 0, signal.shape[axes[-1]] // 2 + 1) if x.is_complex() else signal
+
+
 def fft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
     """The discrete Fourier transform along one axis."""
     return _transform("fft", torch.fft.fftn, input, n, dim, norm)
@@ -127,17 +132,17 @@ def hfftn(input: Tensor, s: Sizes = None, dim: Sizes = None, norm: str | None = 
 
 def ihfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
     """The first half of the Hermitian signal with this real spectrum, along one axis."""
-    return _transform("ihfft", torch.fft.ihfftn, input, n, dim, norm)
+    return _transform("ihfft", _half_signal, input, n, dim, norm)
 
 
 def ihfft2(input: Tensor, s: Sizes = None, dim: Sizes = (-2, -1), norm: str | None = None) -> Tensor:
     """The first half of the Hermitian signal with this real spectrum, over two axes."""
-    return _transform("ihfft2", torch.fft.ihfftn, input, s, dim, norm)
+    return _transform("ihfft2", _half_signal, input, s, dim, norm)
 
 
 def ihfftn(input: Tensor, s: Sizes = None, dim: Sizes = None, norm: str | None = None) -> Tensor:
     """The first half of the Hermitian signal with this real spectrum, over several axes, by default all."""
-    return _transform("ihfftn", torch.fft.ihfftn, input, s, dim, norm)
+    return _transform("ihfftn", _half_signal, input, s, dim, norm)
 
 
 def fft_with_size(

@@ -76,8 +76,10 @@ def isclose(
         near = (x == y) | (distance.isfinite() & (distance <= atol + rtol * y.abs()))
         return near | (x.isnan() & y.isnan()) if equal_nan else near
 
-    checks.number_in("isclose", "rtol", checks.real(rtol), 0)
-    checks.number_in("isclose", "atol", checks.real(atol), 0)
+    for argument, tolerance in (("rtol", rtol), ("atol", atol)):
+        is_text = isinstance(tolerance, str)
+        checks.number_in("isclose", argument, tolerance if is_text else checks.real(tolerance), 0)
+    checks.flag("isclose", "equal_nan", equal_nan)
     return binary("isclose", close, input, other, takes_number=False)
 
 
@@ -109,7 +111,9 @@ def heaviside(input: Tensor, values: Operand) -> Tensor:
     """The unit step: 0 below zero, 1 above, and `values` at zero."""
 
     def step(x: torch.Tensor, at_zero: torch.Tensor) -> torch.Tensor:
-        return torch.where(x == 0, at_zero, torch.where(x.isnan(), x, (x > 0).to(x.dtype)))
+        return torch.where(
+            x == 0, at_zero, torch.where(x.isnan(), x, (x > 0 if x.is_signed() else x != 0).to(x.dtype))
+        )
 
     return binary("heaviside", step, input, values, takes_number=False)
 

@@ -33,7 +33,7 @@ def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The position of the first smallest value, as int32."""
-    return wrap(position("argmin", torch.argmin, input, axis, keepdims).to(torch.int32))
+    return wrap(position("argmin", torch.argmin, input, axis, bool(keepdims)).to(torch.int32))
 
 
 def _with_position(

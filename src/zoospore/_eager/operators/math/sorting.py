@@ -104,7 +104,15 @@ def topk(
 
 
 def top_k(input_x: Tensor, k: int, sorted: bool = True) -> tuple[Tensor, Tensor]:
-    """The `k` largest values of the last axis, with int32 positions."""
+    """The `k` largest values of the last axis, with int32 positions. Unsorted, all stay in place."""
+    x = unwrap("top_k", input_x, "input_x")
+    if (
+        not checks.flag("top_k", "sorted", sorted)
+        and x.ndim
+        and checks.integer("top_k", "k", k) == x.shape[-1]
+    ):
+        places = torch.arange(x.shape[-1], dtype=torch.int32, device=x.device)
+        return wrap(x.clone()), wrap(places.expand(x.shape).contiguous())
     return topk(input_x, k, -1, True, sorted)
 
 

@@ -37,8 +37,12 @@ def nanmedian(input: Tensor, axis: int = -1, keepdims: bool = False) -> tuple[Te
 
 
 def overall_median(input: Tensor, ignore_nan: bool = False) -> Tensor:
-    """The middle value of all elements."""
-    return (nanmedian if ignore_nan else median)(wrap(unwrap("median", input).flatten()))[0]
+    """The middle value of all elements; of none, NaN or an integer zero. Ties share the gradient."""
+    x = unwrap("median", input).flatten()
+    if not x.shape[0]:
+        return wrap(x.new_full((), torch.nan if x.is_floating_point() else 0))
+    keys = reduction.comparable("median", x)
+    return wrap(reduction.restored(keys.nanmedian() if ignore_nan else keys.median(), x.dtype))
 
 
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:

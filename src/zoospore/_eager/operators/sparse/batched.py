@@ -27,7 +27,9 @@ Matrices: TypeAlias = "tuple[Tensor, Tensor, Tensor, Tensor, Tensor]"
 
 def _sizes(operator: str, shape: tuple[int, ...]) -> tuple[int, int, int]:
     if len(shape) not in (2, 3):
-        raise ValueError(f"For '{operator}', expected a matrix or a batch of them, but got shape {shape}.")
+        raise checks.OperandError(
+            f"For '{operator}', expected a matrix or a batch of them, but got shape {shape}."
+        )
     return math.prod(shape[:-2]), shape[-2], shape[-1]
 
 
@@ -38,7 +40,7 @@ def entries(operator: str, x: Matrices) -> Entries:
     _, starts, columns = (checks.indices(operator, unwrap(operator, part)) for part in x[1:4])
     values = unwrap(operator, x[4], "values")
     if starts.shape != (count * (height + 1),) or columns.ndim != 1 or columns.shape != values.shape:
-        raise ValueError(
+        raise checks.OperandError(
             f"For '{operator}', row pointers of shape {x[2].shape}, columns of shape {x[3].shape} and values "
             f"of shape {x[4].shape} do not make matrices of shape {shape}."
         )
@@ -85,7 +87,7 @@ def _block_diagonal(operator: str, x: Entries) -> Entries:
 
 def _check_factors(operator: str, left: tuple[int, ...], right: tuple[int, ...]) -> None:
     if len(left) != len(right) or left[:-2] != right[:-2] or left[-1] != right[-2]:
-        raise ValueError(f"For '{operator}', the shapes {left} and {right} cannot be multiplied.")
+        raise checks.OperandError(f"For '{operator}', the shapes {left} and {right} cannot be multiplied.")
 
 
 def times_dense(operator: str, x: Entries, factor: Tensor) -> Tensor:
@@ -133,7 +135,7 @@ def fill_reducing_order(operator: str, x: Entries) -> Tensor:
     """An order of each matrix's rows that keeps its Cholesky factor sparse. Reads the lower triangle."""
     count, height, width = _sizes(operator, x[2])
     if height != width:
-        raise ValueError(f"For '{operator}', the matrices must be square, but got shape {x[2]}.")
+        raise checks.OperandError(f"For '{operator}', the matrices must be square, but got shape {x[2]}.")
     order: torch.Tensor = _elimination_order(*_block_diagonal(operator, x)[0], count * height)
     by_matrix = order[(order // max(height, 1)).argsort(stable=True)]
     return wrap((by_matrix % max(height, 1)).reshape(x[2][:-1]).int())

@@ -73,14 +73,14 @@ def reshape(indices: Tensor, shape: Shape, new_shape: Shape) -> tuple[Tensor, Te
         or any(size < 0 for size in new)
         or math.prod(new) != math.prod(old)
     ):
-        raise ValueError(f"For '{name}', the shape {old} cannot become {wanted}.")
+        raise checks.OperandError(f"For '{name}', the shape {old} cannot become {wanted}.")
     return parts(unravelled(sparse.flat_positions(name, at, old), new), unused, new)[::2]
 
 
 def combined(operator: str, how: str, x: Entries, y: Entries) -> Entries:
     """One of `_COMBINATIONS` wherever either has an entry, in row-major order. An absent entry is zero."""
     if x[2] != y[2]:
-        raise ValueError(f"For '{operator}', the sparse tensors' shapes {x[2]} and {y[2]} differ.")
+        raise checks.OperandError(f"For '{operator}', the sparse tensors' shapes {x[2]} and {y[2]} differ.")
     checks.same_dtype(operator, x[1], y[1])
     left, right = reduction.accumulator(x[1]), reduction.accumulator(y[1])
     columns = torch.cat([left, torch.zeros_like(right)]), torch.cat([torch.zeros_like(left), right])
@@ -112,7 +112,7 @@ def softmax(operator: str, x: Entries) -> torch.Tensor:
     """The softmax of the stored values along the last axis."""
     at, values, shape = x
     if len(shape) < 2:
-        raise ValueError(f"For '{operator}', expected at least two axes, but got shape {shape}.")
+        raise checks.OperandError(f"For '{operator}', expected at least two axes, but got shape {shape}.")
     scores = promotion.widened(checks.floating(operator, values))
     # There are no more occupied rows than entries, however large the shape.
     rows = torch.unique(sparse.flat_positions(operator, at[:-1], shape), return_inverse=True)[1]
@@ -126,11 +126,13 @@ def concat(operator: str, pieces: Sequence[Entries], axis: int) -> Entries:
     """The tensors joined along an axis, with the entries in row-major order."""
     shapes = [shape for _, _, shape in pieces]
     if not shapes:
-        raise ValueError(f"For '{operator}', there is nothing to join.")
+        raise checks.OperandError(f"For '{operator}', there is nothing to join.")
     along = checks.axis(operator, axis, len(shapes[0]))
     others = [(len(shape), shape[:along], shape[along + 1 :]) for shape in shapes]
     if any(each != others[0] for each in others):
-        raise ValueError(f"For '{operator}', the shapes {shapes} cannot be joined along axis {along}.")
+        raise checks.OperandError(
+            f"For '{operator}', the shapes {shapes} cannot be joined along axis {along}."
+        )
     checks.same_dtype(operator, *[values for _, values, _ in pieces])
     *starts, length = accumulate((shape[along] for shape in shapes), initial=0)
     moved = [
@@ -147,7 +149,7 @@ def split(x: Entries, axis: int | Tensor, count: int) -> list[Entries]:
     at, values, shape = x
     along = checks.axis("SparseSplit", axis, len(shape))
     if count > shape[along]:
-        raise ValueError(f"For 'SparseSplit', {shape[along]} positions do not give {count} parts.")
+        raise checks.OperandError(f"For 'SparseSplit', {shape[along]} positions do not give {count} parts.")
     least, longer = divmod(shape[along], count)
     pieces: list[Entries] = []
     for part in range(count):
@@ -162,7 +164,9 @@ def _one_value(operator: str, value: Tensor, like: torch.Tensor) -> torch.Tensor
     payload = unwrap(operator, value, "default_value")
     checks.same_dtype(operator, like, payload)
     if payload.numel() != 1:
-        raise ValueError(f"For '{operator}', the default must be one value, but got shape {value.shape}.")
+        raise checks.OperandError(
+            f"For '{operator}', the default must be one value, but got shape {value.shape}."
+        )
     return payload.reshape(())
 
 
@@ -171,7 +175,7 @@ def fill_empty_rows(x: Entries, default_value: Tensor) -> tuple[Tensor, ...]:
     name = "SparseFillEmptyRows"
     at, values, shape = x
     if len(shape) != 2:
-        raise ValueError(f"For '{name}', expected a matrix, but got shape {shape}.")
+        raise checks.OperandError(f"For '{name}', expected a matrix, but got shape {shape}.")
     is_empty = at[0].new_zeros(shape[0]).index_add(0, at[0], torch.ones_like(at[0])) == 0
     added = is_empty.nonzero()[:, 0]
     rows, columns = torch.cat([at[0], added]), torch.cat([at[1], torch.zeros_like(added)])
@@ -201,7 +205,9 @@ def to_dense_with_default(
 def _times(operator: str, factor: Tensor, values: torch.Tensor) -> torch.Tensor:
     payload = unwrap(operator, factor, "alpha or beta")
     if payload.numel() != 1:
-        raise ValueError(f"For '{operator}', 'alpha' and 'beta' must be one value, but got {factor.shape}.")
+        raise checks.OperandError(
+            f"For '{operator}', 'alpha' and 'beta' must be one value, but got {factor.shape}."
+        )
     return reduction.accumulator(payload.reshape(())) * reduction.accumulator(values)
 
 
@@ -225,7 +231,9 @@ def sparse_addmm(addend: Entries, left: Entries, right: Tensor, alpha: Tensor, b
     checks.rank(name, dense, 2)
     checks.same_dtype(name, addend[1], left[1], dense)
     if len(left[2]) != 2 or addend[2] != (left[2][0], dense.shape[1]):
-        raise ValueError(f"For '{name}', {left[2]} times {right.shape} cannot be added to {addend[2]}.")
+        raise checks.OperandError(
+            f"For '{name}', {left[2]} times {right.shape} cannot be added to {addend[2]}."
+        )
     occupied, rows = torch.unique(left[0][0], return_inverse=True)
     block = sparse.times_dense(
         name, (rows, left[0][1]), left[1], (occupied.shape[0], left[2][1]), dense

@@ -37,7 +37,7 @@ def _members(operator: str, x: Entries, validate: bool) -> torch.Tensor:
     """A row of (group, value) for each entry."""
     at, values, shape = x
     if len(shape) < 2:
-        raise ValueError(f"For '{operator}', sets need at least two axes, but got shape {shape}.")
+        raise checks.OperandError(f"For '{operator}', sets need at least two axes, but got shape {shape}.")
     flat = sparse.flat_positions(operator, at, shape)
     if validate and checks.violated(flat[1:] <= flat[:-1]):
         raise checks.OperandError(f"For '{operator}', the indices must be distinct and in row-major order.")
@@ -62,7 +62,9 @@ def set_operation(operator: str, operation: str, x: Entries, y: Entries, validat
     checks.same_dtype(operator, x[1], y[1])
     first, second = _members(operator, x, validate), _members(operator, y, validate)
     if x[2][:-1] != y[2][:-1]:
-        raise ValueError(f"For '{operator}', the shapes {x[2]} and {y[2]} may differ in the last axis only.")
+        raise checks.OperandError(
+            f"For '{operator}', the shapes {x[2]} and {y[2]} may differ in the last axis only."
+        )
     members, numbers = torch.unique(torch.cat([first, second]), dim=0, return_inverse=True)
     nowhere = members.new_zeros(members.shape[0])
     in_first, in_second = (nowhere.index_fill(0, each, 1) for each in numbers.tensor_split([first.shape[0]]))
@@ -79,7 +81,7 @@ def value_counts(x: Entries, weights: Tensor, binary: bool, minlength: int, maxl
     at, values, shape = x[0], checks.indices(name, x[1]), x[2]
     amounts = unwrap(name, weights, "weights")
     if len(shape) > 2 or (amounts.numel() and amounts.shape != values.shape):
-        raise ValueError(
+        raise checks.OperandError(
             f"For '{name}', expected a vector or a matrix with a weight for each value or none, but got "
             f"shape {shape}, {values.shape[0]} values and weights of shape {weights.shape}."
         )
@@ -105,7 +107,9 @@ def ragged_entries(operator: str, levels: Sequence[tuple[torch.Tensor, int]], va
     """The entries of nested rows. Each level, the outermost first, has its items' rows and their count."""
     flat = unwrap(operator, values, "values")
     if not levels or not flat.ndim:
-        raise ValueError(f"For '{operator}', expected at least one level of rows over a list of values.")
+        raise checks.OperandError(
+            f"For '{operator}', expected at least one level of rows over a list of values."
+        )
     shape = [levels[0][1]]
     at: Coordinates = [torch.arange(shape[0], device=flat.device)]
     for (rows, _), items in zip(levels, [*(count for _, count in levels[1:]), flat.shape[0]], strict=True):
@@ -123,7 +127,9 @@ def ragged_levels(
 ) -> list[tuple[torch.Tensor, int]]:
     """The levels of "ROW_SPLITS" and "VALUE_ROWIDS". Leading row numbers need a "FIRST_DIM_SIZE"."""
     if len(kinds) != len(partitions):
-        raise ValueError(f"For '{operator}', there are {len(kinds)} types for {len(partitions)} partitions.")
+        raise checks.OperandError(
+            f"For '{operator}', there are {len(kinds)} types for {len(partitions)} partitions."
+        )
     levels, count = list[tuple[torch.Tensor, int]](), None
     for kind, partition in zip(kinds, partitions, strict=True):
         if kind == "FIRST_DIM_SIZE":
@@ -147,7 +153,7 @@ def padded(operator: str, x: Entries, shape: coordinate.Shape, default_value: Te
     at, values, own = x
     wanted = checks.integers(operator, "shape", shape)
     if len(wanted) != len(own):
-        raise ValueError(f"For '{operator}', 'shape' must have {len(own)} sizes, but got {wanted}.")
+        raise checks.OperandError(f"For '{operator}', 'shape' must have {len(own)} sizes, but got {wanted}.")
     sizes = [kept if size < 0 else size for size, kept in zip(wanted, own, strict=True)]
     default = unwrap(operator, default_value, "default_value")
     checks.same_dtype(operator, values, default)
