@@ -1,5 +1,6 @@
 import copy
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -85,18 +86,49 @@ def test_a_graph_that_fails_writes_once():
 
 
 @slow
-def test_under_a_tensor_condition_it_runs_eagerly():
+def test_a_write_under_a_tensor_condition():
     map_ = table()
 
-    @ms.jit
     def add_one(ids):
         if ids.sum() > 0:
             map_[ids] = map_[ids] + 1
 
-    with pytest.warns(ms.FallbackWarning, match="MapParameter"):
-        add_one(keys(1))
-    add_one(keys(-1))
+    def add_one_and_read(ids):
+        add_one(ids)
+        return map_[ids]
+
+    compiled = ms.jit(add_one, fullgraph=True)
+    compiled(keys(1)), compiled(keys(-1))
     assert entries(map_) == {1: [1.5, 1.5]}
+    with pytest.warns(ms.FallbackWarning, match="tensor condition"):
+        assert_close(ms.jit(add_one_and_read)(keys(1)), [[2.5, 2.5]])
+
+
+@slow
+def test_each_iteration_of_a_loop_sees_the_last_one():
+    map_ = table()
+
+    @ms.jit
+    def double(ids, times):
+        while times > 0:
+            map_[ids], times = map_[ids] * 2, times - 1
+
+    with pytest.warns(ms.FallbackWarning, match="MapParameter"):
+        double(keys(1), keys(3))
+    assert entries(map_) == {1: [4, 4]}
+
+
+@slow
+def test_gradients_through_transforms_and_conditions():
+    network = Holder()
+    chosen = ms.jit(lambda ids: network(ids) if ids.sum() > 0 else 2 * network.table[ids].sum())
+    with warnings.catch_warnings(action="ignore", category=ms.FallbackWarning):
+        for transform in (ms.jit, lambda function: function):
+            gradient = transform(ms.grad(chosen, None, network.table))
+            assert_close([gradient(keys(key)).get_values() for key in (1, -1)], [[[4, 4]], [[2, 2]]])
+    with pytest.warns(ms.FallbackWarning, match="MapParameter is used under vmap"):
+        assert_close(ms.vmap(network)(keys(1, 2, 3, 4).reshape(2, 2)), [4, 4])
+    assert sorted(entries(network.table)) == [-1, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(("default", "spread"), [("normal", 0.01), ("uniform", 0.07 / 3**0.5)])
@@ -182,7 +214,8 @@ def test_a_layer_that_looks_up_distinct_keys_compiles():
     assert_close(trained(Distinct()), expected)
 
 
-def test_loss_scaling_and_length_limits():
+@graph_is_slow
+def test_loss_scaling_and_length_limits(context_mode):
     layer = HashEmbeddingLookup(4, param_init="ones", max_norm=1.0)
     assert_close(layer(keys(3)), [[0.5] * 4])
     network = Holder()
@@ -241,6 +274,12 @@ def test_a_checkpoint_that_does_not_fit_loads_nothing():
     with pytest.raises(TypeError, match="map tensor"):
         ms.ckpt_to_safetensors("net.ckpt", ".")
     assert [path.name for path in Path().iterdir()] == ["net.ckpt"]
+
+
+def test_bfloat16_rows_and_int64_keys_are_saved():
+    ids, rows = ms.Tensor([2**40]), floats([1.5, -2]).astype(ms.bfloat16)
+    ms.save_checkpoint([MapParameter("table", key_tensor=ids, value_tensor=rows)], "halves")
+    assert_close([ms.Tensor(part) for part in ms.load_checkpoint("halves")["table"][:2]], (ids, rows), 0)
 
 
 def test_copies_have_their_own_entries():

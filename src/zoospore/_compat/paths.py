@@ -225,7 +225,7 @@ NAMES = {
     "utils.get_sdc_detect_result": "tools.get_sdc_detect_result",
     "utils.sdc_detect_start": "tools.sdc_detect_start",
     "utils.sdc_detect_stop": "tools.sdc_detect_stop",
-    "utils.stress_detect": "tools.stress_detect",
+    "utils.stress_detect": "tools._faults.stress_detect",
     "version.__version__": "__version__",
 }
 

@@ -11,13 +11,14 @@ from typing import NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from zoospore._core.dtypes import FROM_NUMPY
+from zoospore._core.dtypes import FROM_LABEL
 from zoospore._formats.records import Damaged, little_endian_bytes, varint
 
 Array: TypeAlias = NDArray[np.generic]
 Exported: TypeAlias = tuple[Array, Array, Array]
 UNCHANGED, MODIFIED, ERASED = range(3)
-_DTYPES = {dtype.name: dtype for dtype in FROM_NUMPY}
+#: Unlike other tensors, these have NumPy's names for their dtypes.
+_DTYPES = {label.lower(): dtype for label, dtype in FROM_LABEL.items()}
 
 
 def is_map(record: object) -> TypeGuard[NDArray[np.void]]:
@@ -60,9 +61,9 @@ class Stored(NamedTuple):
 
 
 def _array(name: str, tensor: Stored) -> Array:
-    if (dtype := _DTYPES.get(tensor.label)) is None:
+    if tensor.label not in _DTYPES:
         raise Damaged(f"{name!r} has the unknown dtype {tensor.label!r}")
-    sizes = tensor.shape
+    dtype, sizes = np.dtype(_DTYPES[tensor.label]._numpy), tensor.shape
     if (
         not sizes
         or len(tensor.content) != math.prod(sizes) * dtype.itemsize

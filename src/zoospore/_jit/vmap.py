@@ -94,7 +94,7 @@ class _Mapped:
     def _batched(self, call: Function, stacks: list[torch.Tensor], size: int) -> tuple[Any, list[Any]]:
         session: Any = staging.state.tracer
         active = session.recorder
-        scope, samples = Scope(active.scope), list[Any]()
+        scope, samples = Scope(active.scope, varying=()), list[Any]()
 
         def run() -> Any:
             samples.extend(scope.input(TensorType.of(stack).contiguous(stack.shape[1:])) for stack in stacks)

@@ -68,8 +68,8 @@ def build_train_network(
     scaling: Callable[..., Cell] = TrainOneStepWithLossScaleCell
     if boost_level != "O0" or isinstance(manager, boost.GroupLossScaleManager):
         plain, scaling = boost.BoostTrainOneStepCell, boost.BoostTrainOneStepWithLossScaleCell
-        if "boost_config_dict" in kwargs:
-            boost.AutoBoost(boost_level, kwargs["boost_config_dict"])
+        if "boost_config_dict" in kwargs or boost_level == "O0":
+            boost.AutoBoost(boost_level, kwargs.get("boost_config_dict", ""))
     if manager is not None and (update := manager.get_update_cell()) is not None:
         return scaling(network, optimizer, update).set_train()
     return plain(network, optimizer, None if manager is None else manager.get_loss_scale()).set_train()

@@ -36,10 +36,9 @@ _pending = weakref.WeakKeyDictionary[recorder.Recorder, list[_Pending]]()
 
 def _pending_in_trace() -> list[_Pending]:
     trace = recorder.current()
-    if trace.scope.parent is not None:
-        staging.eager_only(
-            "a MapParameter is used under a tensor condition or in a loop that is not unrolled"
-        )
+    # A read would miss the writes of earlier iterations.
+    if trace.scope.repeats:
+        staging.eager_only("a MapParameter is used under vmap, or in a loop that is not unrolled")
     return _pending.setdefault(trace, [])
 
 
@@ -59,6 +58,7 @@ def write(table: Table, method: Write, *operands: torch.Tensor) -> None:
         # A block that is recomputed must not write again.
         operator_log.one_step(partial(_apply, table, method), given, again=None)
         return
+    # The copies belong to this region, so a read outside it, which cannot know whether it ran, is a break.
     _pending_in_trace().append(_Pending(table, method, [operand.clone() for operand in given]))
     recorder.current().emit(ops.PRINT, *given, render=partial(_later, table, method))
 

@@ -18,8 +18,10 @@ from zoospore._jit.tracing.traced import Memory, Traced
 class Scope:
     """A region lifts the outer tensors that it reads to operands. Those in `varying` are never constants."""
 
-    def __init__(self, parent: Scope | None = None, varying: Collection[int] = ()) -> None:
-        self.parent, self.builder, self._varying = parent, Builder(), varying
+    def __init__(self, parent: Scope | None = None, varying: Collection[int] | None = None) -> None:
+        self.parent, self.builder, self._varying = parent, Builder(), varying or ()
+        #: Whether it lies in the body of a loop or of a `vmap`, which alone are given `varying`.
+        self.repeats: bool = varying is not None or (parent is not None and parent.repeats)
         #: By the outer tensor's id: that tensor, its stand-in here, and the input that stands for it.
         self.lifted: dict[int, tuple[Traced, Traced, Value]] = {}
         self._originals: dict[int, Traced] = {}

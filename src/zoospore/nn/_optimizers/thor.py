@@ -21,10 +21,6 @@ BLOCK = 128
 Filter = Callable[[Parameter], bool]
 
 
-def _everything(parameter: Parameter) -> bool:
-    return True
-
-
 def _is_table(layer: ThorLayer) -> bool:
     return layer.matrix_a.ndim == 1
 
@@ -49,7 +45,7 @@ class ThorGpu(Optimizer):
         loss_scale: float = 1.0,
         batch_size: int = 32,
         use_nesterov: bool = False,
-        decay_filter: Filter = _everything,
+        decay_filter: Filter = lambda x: True,
         split_indices: Sequence[int] | None = None,
         enable_clip_grad: bool = False,
         frequency: int = 100,
@@ -150,7 +146,7 @@ def thor(
     loss_scale: float = 1.0,
     batch_size: int = 32,
     use_nesterov: bool = False,
-    decay_filter: Filter = _everything,
+    decay_filter: Filter = lambda x: True,
     split_indices: Sequence[int] | None = None,
     enable_clip_grad: bool = False,
     frequency: int = 100,
