@@ -266,6 +266,8 @@ def _values(
         elif is_set or is_sparse:
             values, opened = {**_slices.wholes_of(stored, is_chosen)}, stored.file(rank % table.size)
     values |= {name: loaded_value(name, opened) for name in opened if name not in values and is_chosen(name)}
+    if table:
+        _slices.mark_regions(values, table)
     origins.mark_read(values.values(), origins.Stored(opened.path, opened.note))
     return values
 
@@ -372,6 +374,7 @@ def load_param_into_net(
             "unified_safetensors, and load those with load_distributed_checkpoint. Nothing was loaded."
         )
     for parameter, value in pairs:
+        _slices.check_region(parameter, value)
         check_fit(parameter, value, strict_load)
     for parameter, value in pairs:
         _replace_data(parameter, value)

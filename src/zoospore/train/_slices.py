@@ -123,6 +123,23 @@ def _region_of_part(split: Split, whole: Source, _: lazy_data.Key, region: lazy_
     return split.read(whole)[region].contiguous()
 
 
+def mark_regions(values: Mapping[str, object], table: _sets.Table) -> None:
+    """Notes on the slices of a file which part of its tensor each is."""
+    for name in table.splits.keys() & values.keys():
+        if isinstance(value := values[name], Parameter) and value.shape != table.splits[name].shape:
+            vars(value)["_region"] = table.splits[name].region(table.rank)
+
+
+def check_region(parameter: Parameter, value: object) -> None:
+    """Another rank's slice may well have the right shape."""
+    region = vars(value).get("_region") if isinstance(value, Parameter) and not split_of(value) else None
+    if region and (split := split_of(parameter)) and region != split.region(groups.place().rank):
+        raise RuntimeError(
+            f"For 'load_param_into_net', the checkpoint has another rank's slice of {parameter.name!r}. Give "
+            "load_checkpoint this rank's file, or the folder of all of them. Nothing was loaded."
+        )
+
+
 def load(parameter: Parameter, value: Tensor) -> bool:
     """Loads what is a slice on either side, or has yet to be read. False for anything else."""
     given, own, like = split_of(value), split_of(parameter), lazy_data.stand_in(parameter)

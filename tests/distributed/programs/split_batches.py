@@ -169,8 +169,8 @@ def check_optimizers():
         for part, full in zip(optimizer.get_parameters(), whole.get_parameters(), strict=True):
             assert full.size < ROWS or part.size * SIZE == full.size, part
         if make_step is not step_of_two_graphs:
-            # One for each weight in the forward pass, and none for the state.
-            assert ms.explain(step, mine(X), mine(Y)).count("all_gather(") == 4
+            # One for the bucket of all weights in the forward pass, and none for the state.
+            assert ms.explain(step, mine(X), mine(Y)).count("all_gather(") == 1
 
 
 def check_which_weights_are_sharded():

@@ -64,8 +64,8 @@ def load():
         ms.load_checkpoint(source, step)
         assert lazy_data.source_of(step.network.network.embed.embedding_table)
         close(losses(step, batch_for(setup, RANK, SIZE), 2), expected[2:], 1e-4)
-    with pytest.raises(RuntimeError, match="has shape"):
-        ms.load_checkpoint("plain/rank_1/net-1_2.ckpt" if RANK == 0 else "plain/rank_0/net-1_2.ckpt", step)
+    with pytest.raises(RuntimeError, match="another rank's slice|has shape"):
+        ms.load_checkpoint(f"plain/rank_{1 - RANK}/net-1_2.ckpt", step)
 
 
 class Killer(ms.Callback):

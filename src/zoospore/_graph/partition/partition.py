@@ -125,7 +125,8 @@ class _Partition:
         pairs, rule = zip(node.operands, placement.operands, strict=True), placement.rule
         operands = iter(given or [self.part(value, spec) for value, spec in pairs])
         args, kwargs = substitute((list(node.args), node.kwargs), lambda _: next(operands))
-        shape = local_shape(shape_of(node.outputs[0]), placement.results[0]) if node.outputs else ()
+        has_shape = rule.shape_at is not None or rule.shifted
+        shape = local_shape(shape_of(node.outputs[0]), placement.results[0]) if has_shape else ()
         if rule.shape_at is not None:
             args[rule.shape_at] = list(shape)
         if rule.shifted and rule.shifted[0] in rule.results[0]:
