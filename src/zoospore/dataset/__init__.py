@@ -10,11 +10,12 @@ from zoospore.dataset._dataset import (
 )
 from zoospore.dataset._engine.announcing import DSCallback
 from zoospore.dataset._engine.batching import BatchInfo
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._iterators import DictIterator, TupleIterator
 from zoospore.dataset._readers.arrays import (
     Cifar100Dataset, Cifar10Dataset, STL10Dataset, SVHNDataset, SemeionDataset, USPSDataset,
 )
-from zoospore.dataset._readers.base import DatasetCache, MappableDataset, SourceDataset
+from zoospore.dataset._readers.base import MappableDataset, SourceDataset
 from zoospore.dataset._readers.corpora import (
     AGNewsDataset, AmazonReviewDataset, CoNLL2000Dataset, DBpediaDataset, EnWik9Dataset, IMDBDataset,
     PennTreebankDataset, SQuADDataset, SST2Dataset, SogouNewsDataset, UDPOSDataset, WikiTextDataset,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from zoospore.dataset import _checks, _serializing, _settings
-from zoospore.dataset._engine import announcing, batching, feedback, mapping, ordering, placing
+from zoospore.dataset._engine import announcing, batching, caching, feedback, mapping, ordering, placing
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_value, called, positions, replaced
 from zoospore.dataset._engine.step import Step
 from zoospore.dataset._passing import PassingRows
@@ -90,6 +90,7 @@ class Dataset(PassingRows):
             where = placing.for_users("map", num_parallel_workers, bool(processes))
         names = as_names(input_columns), as_names(output_columns)
         step: Step = mapping.Map(self._step, _settings.with_hooks(flattened(functions)), *names, *where)
+        step = caching.cached("map", step, kwargs.get("cache"))
         if callbacks not in (None, [], ()):
             step = announcing.Announced(step, _listed(callbacks))
         if _settings.tolerates_errors():

@@ -19,6 +19,7 @@ class _Current(threading.local):
     key: Key | None = None
     generator: np.random.Generator | None = None
     owns_globals = False
+    draws = 0
 
 
 _current = _Current()
@@ -26,11 +27,17 @@ _current = _Current()
 
 def generator() -> np.random.Generator:
     """The generator of the row being made. Outside a pipeline, one that `set_seed` restarts."""
+    _current.draws += 1
     if _current.key is None:
         return random.data_generator()
     if _current.generator is None:
         _current.generator = np.random.default_rng(_current.key)
     return _current.generator
+
+
+def draws() -> int:
+    """How often this thread has asked for `generator`."""
+    return _current.draws
 
 
 class Seed:

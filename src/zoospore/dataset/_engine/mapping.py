@@ -1,12 +1,13 @@
 """Steps that work on each row."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, cast
 
 from zoospore.dataset import _randomness, _settings
 from zoospore.dataset._engine import running
 from zoospore.dataset._engine.rows import Row, as_row, as_value, called, failure, positions, replaced
 from zoospore.dataset._engine.step import Pass, Passing, Place, Step
+from zoospore.dataset._randomness import Key
 
 
 class Map(Step):
@@ -31,6 +32,9 @@ class Map(Step):
 
     def origin(self, task: Any) -> str | None:
         return self.inputs[0].origin(task[0])
+
+    def record(self, task: object) -> Hashable:
+        return self.inputs[0].record(cast(tuple[object, Key], task)[0])
 
     def make(self, task: Any) -> Row:
         row = self.inputs[0].make(task[0])

@@ -1,10 +1,12 @@
 """The steps that start a pipeline."""
 
 import functools
+import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import pickle
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,6 +39,10 @@ class Indexed(Step):
 
     def origin(self, task: Any) -> str | None:
         return str(self.paths[task[0]]) if self.paths else None
+
+    def record(self, task: object) -> Hashable:
+        index, _ = cast(tuple[object, _randomness.Key], task)
+        return index if isinstance(index, int | np.integer) else None
 
     def indices(self, turn: Pass) -> Iterable[Any]:
         # Every shard has to be cut from the same order.
@@ -127,6 +133,9 @@ class Streamed(Step):
             pieces = pieces if self._shuffle == Shuffle.INFILE else [itertools.chain.from_iterable(pieces)]
             pieces = (_shuffled(iter(piece), generator) for piece in pieces)
         return itertools.islice(itertools.chain.from_iterable(pieces), self._limit)
+
+    def record(self, task: object) -> Hashable:
+        return hashlib.sha256(pickle.dumps(task)).digest()
 
     def make(self, task: Any) -> Row:
         return self._parse(task)

@@ -8,7 +8,7 @@ reading, transforming and stacking all of its rows, and any worker gives the sam
 import copy
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -69,6 +69,10 @@ class Step(ABC):
 
     def origin(self, task: Any) -> str | None:
         """The file that the row comes from, if that is known."""
+        return None
+
+    def record(self, task: object) -> Hashable:
+        """Names the row of a source that this one is made from, alike in every pass; or None."""
         return None
 
     def size(self) -> int:
@@ -144,3 +148,6 @@ class Passing(Step):
 
     def origin(self, task: Any) -> str | None:
         return self.inputs[0].origin(task)
+
+    def record(self, task: object) -> Hashable:
+        return self.inputs[0].record(task)

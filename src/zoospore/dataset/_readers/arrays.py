@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Row, as_row
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import MappableDataset, Reading, StreamedDataset
@@ -65,13 +66,13 @@ class Cifar10Dataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         patterns = [
             f"*{part}_batch*".replace("train", "data") for part in files.parts(self, usage, "train", "test")
         ]
         images, labels = _cifar(self, dataset_dir, patterns, 1)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__({"image": images, "label": labels}, reading)
 
 
@@ -88,11 +89,11 @@ class Cifar100Dataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         patterns = [f"*{part}*" for part in files.parts(self, usage, "train", "test")]
         images, coarse, fine = _cifar(self, dataset_dir, patterns, 2)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__({"image": images, "coarse_label": coarse, "fine_label": fine}, reading)
 
 
@@ -109,7 +110,7 @@ class STL10Dataset(MappableDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
         parts = (
@@ -133,7 +134,7 @@ class STL10Dataset(MappableDataset):
         def fetch(at: int) -> Row:
             return images[at], np.array(labels[at], np.int32)
 
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "label"], len(images), fetch, reading, labels)
 
 
@@ -175,13 +176,13 @@ class SemeionDataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         path = files.file(self, dataset_dir, "semeion.data")
         with files.named(path):
             numbers = np.array(files.words(path), float)
             images = numbers[:, :-10].reshape(len(numbers), 16, 16).astype(np.uint8)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__({"image": images, "label": numbers[:, -10:].argmax(1).astype(np.uint32)}, reading)
 
 
@@ -204,9 +205,9 @@ class USPSDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, names = files.folder(self, dataset_dir), {"train": "usps", "test": "usps.t"}
         paths = files.present(self, [root / names[part] for part in files.parts(self, usage, *names)])
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["image", "label"], paths, _usps_rows, as_row, reading)

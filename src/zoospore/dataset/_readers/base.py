@@ -8,33 +8,13 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from zoospore._core import checks
-from zoospore._core.notices import warn_once
 from zoospore.dataset import _checks, _samplers, text
 from zoospore.dataset._dataset import Dataset
 from zoospore.dataset._engine import placing, sources
+from zoospore.dataset._engine.caching import DatasetCache, cached
 from zoospore.dataset._engine.rows import Row
 from zoospore.dataset._engine.step import Pass, Place
 from zoospore.dataset._samplers import Population, Sampler, Shuffle
-
-
-class DatasetCache:
-    """Names a session of MindSpore's cache server, which only saves time. No server is contacted."""
-
-    def __init__(
-        self,
-        session_id: int,
-        size: int = 0,
-        spilling: bool = False,
-        hostname: str | None = None,
-        port: int | None = None,
-        num_connections: int | None = None,
-        prefetch_size: int | None = None,
-    ) -> None:
-        self.session_id = checks.integer("DatasetCache", "session_id", session_id, 0)
-        self.size, self.spilling = checks.integer("DatasetCache", "size", size, 0), spilling
-        self.hostname, self.port = hostname, port
-        self.num_connections, self.prefetch_size = num_connections, prefetch_size
-        warn_once("zoospore has no cache server: a dataset with a DatasetCache is read anew in each epoch.")
 
 
 class RowOutOfRange(IndexError, RuntimeError, ValueError):
@@ -50,13 +30,16 @@ class Reading(NamedTuple):
     num_shards: int | None
     shard_id: int | None
     sampler: Iterable[int] | None = None
+    cache: DatasetCache | None = None
 
 
 class SourceDataset(Dataset):
     """A dataset that starts a pipeline."""
 
     def __init__(self, reading: Reading) -> None:
-        super().__init__(None, _checks.workers(type(self).__name__, reading.num_parallel_workers))
+        super().__init__(
+            None, _checks.workers(type(self).__name__, reading.num_parallel_workers), reading.cache
+        )
         self.num_samples, self.num_shards, self.shard_id = (
             reading.num_samples,
             reading.num_shards,
@@ -101,6 +84,8 @@ class SourceDataset(Dataset):
 class MappableDataset(SourceDataset):
     """A source whose rows a sampler chooses. `where` is given if `fetch` runs a user's code."""
 
+    #: None for a source without indices.
+    _source: sources.Indexed | None = None
     #: The first pass of a sampler, for reading rows by their place.
     _order: tuple[Sampler, list[int]] | None = None
 
@@ -114,7 +99,7 @@ class MappableDataset(SourceDataset):
         where: tuple[Place, int] | None = None,
     ) -> None:
         SourceDataset.__init__(self, reading)
-        name, (limit, workers, shuffle, shards, shard, sampler) = type(self).__name__, reading
+        name, (limit, workers, shuffle, shards, shard, sampler, _) = type(self).__name__, reading
         if isinstance(rows, int):
             if not rows:
                 raise RuntimeError(f"For '{name}', no rows were found. Check the path and the arguments.")
@@ -122,17 +107,20 @@ class MappableDataset(SourceDataset):
         chosen = _samplers.choose_sampler(name, limit, shuffle, sampler, shards, shard)
         population = rows if callable(rows) else lambda: fixed
         where = where or placing.for_built_in(name, workers)
-        self._step = sources.Indexed(columns, population, fetch, chosen, *where)
+        self._read_from(sources.Indexed(columns, population, fetch, chosen, *where))
+
+    def _read_from(self, source: sources.Indexed) -> None:
+        self._source, self._step = source, cached(type(self).__name__, source, self.cache)
 
     def _indexed(self) -> sources.Indexed:
-        if not isinstance(self._step, sources.Indexed):
+        if self._source is None:
             raise ValueError("Sampling and sharding need a source with __getitem__ and __len__.")
-        return self._step
+        return self._source
 
     @property
     def sampler(self) -> Sampler | None:
         """What chooses the rows."""
-        return self._step.sampler if isinstance(self._step, sources.Indexed) else None
+        return None if self._source is None else self._source.sampler
 
     def is_sharded(self) -> bool:
         return self.sampler is not None and self.sampler.is_sharded()
@@ -165,13 +153,13 @@ class MappableDataset(SourceDataset):
             self.add_sampler(new_sampler)
 
     def _parts(self, places: list[Any], randomize: bool) -> tuple[Dataset, ...]:
-        if not isinstance(step := self._step, sources.Indexed):
+        if (step := self._source) is None:
             return super()._parts(places, randomize)
         indices, parts = list(step.indices(Pass(0))), []
         for own in places:
             parts.append(part := copy.copy(self))
-            part._step = copy.copy(step)
-            part._step.sampler = _samplers.Listed([indices[at] for at in own])
+            part._read_from(copy.copy(step))
+            part._indexed().sampler = _samplers.Listed([indices[at] for at in own])
             shuffled = not isinstance(step.sampler, _samplers.SequentialSampler) and randomize
             part.add_sampler(_samplers.RandomSampler() if shuffled else _samplers.SequentialSampler())
         return tuple(parts)
@@ -198,7 +186,7 @@ class StreamedDataset(SourceDataset):
         super().__init__(reading)
         name, self.dataset_files = type(self).__name__, list(map(str, files))
         self._shuffle = _samplers.shuffle_mode(name, reading.shuffle)
-        self._step = sources.Streamed(
+        source = sources.Streamed(
             columns,
             files,
             records,
@@ -209,6 +197,7 @@ class StreamedDataset(SourceDataset):
             placing.for_built_in(name, reading.num_parallel_workers)[1],
             equal_shards,
         )
+        self._step = cached(name, source, reading.cache)
 
     def is_shuffled(self) -> bool:
         return self._shuffle != Shuffle.FALSE

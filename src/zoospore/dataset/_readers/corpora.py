@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Row, as_row
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import MappableDataset, Reading, StreamedDataset
@@ -46,10 +46,12 @@ class AGNewsDataset(_CsvCorpus):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         self._open(
-            dataset_dir, usage, Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+            dataset_dir,
+            usage,
+            Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache),
         )
 
 
@@ -86,10 +88,12 @@ class SogouNewsDataset(_CsvCorpus):
         num_shards: int | None = None,
         shard_id: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         self._open(
-            dataset_dir, usage, Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+            dataset_dir,
+            usage,
+            Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache),
         )
 
 
@@ -111,7 +115,7 @@ class SST2Dataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         usage = files.choice(self, "usage", usage or "train", ("train", "dev", "test"))
         header = ["index", "sentence"] if usage == "test" else ["sentence", "label"]
@@ -120,7 +124,7 @@ class SST2Dataset(StreamedDataset):
             _part_files(self, dataset_dir, usage, "{}.tsv", usage),
             csv_records(["", ""], "\t", header),
         )
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(header[kept], paths, records, lambda row: as_row(row[kept]), reading)
 
 
@@ -138,10 +142,10 @@ class PennTreebankDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         paths = _part_files(self, dataset_dir, usage, self._TEMPLATE, "test", "train", "valid")
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["text"], paths, files.lines, as_row, reading)
 
 
@@ -162,10 +166,10 @@ class EnWik9Dataset(StreamedDataset):
         shuffle: bool | Shuffle = True,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         paths = _part_files(self, dataset_dir, None, "{}", "enwik9")
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["text"], paths, lambda path: files.lines(path, keep_empty=True), as_row, reading)
 
 
@@ -199,10 +203,10 @@ class CoNLL2000Dataset(StreamedDataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         paths = _part_files(self, dataset_dir, usage, "{}.txt", "test", "train")
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["word", "pos_tag", "chunk_tag"], paths, _sentences, as_row, reading)
 
 
@@ -218,11 +222,11 @@ class UDPOSDataset(StreamedDataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         parts = [part.replace("valid", "dev") for part in files.parts(self, usage, "valid", "test", "train")]
         paths = _part_files(self, dataset_dir, None, "en-ud-tag.v2.{}.txt", *parts)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["word", "universal", "stanford"], paths, _sentences, as_row, reading)
 
 
@@ -239,7 +243,7 @@ class IMDBDataset(MappableDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         parts = _part_files(self, dataset_dir, usage, "{}", "train", "test")
         reviews = [
@@ -254,7 +258,7 @@ class IMDBDataset(MappableDataset):
             return as_row(("\n".join(files.lines(path, keep_empty=True)).strip("\n"), np.int32(label)))
 
         labels = [label for _, label in reviews]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["text", "label"], len(reviews), fetch, reading, labels)
 
 
@@ -279,7 +283,7 @@ class SQuADDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         names = [
             f"{part}-v{version}"
@@ -287,5 +291,5 @@ class SQuADDataset(StreamedDataset):
             for version in (1.1, 2.0)
         ]
         paths = _part_files(self, dataset_dir, None, "{}.json", *names)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["context", "question", "text", "answer_start"], paths, _questions, as_row, reading)

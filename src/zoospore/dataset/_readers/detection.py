@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._readers import files, markup
 from zoospore.dataset._readers.base import Reading
 from zoospore.dataset._readers.files import Decrypt, PathLike
@@ -94,7 +95,7 @@ class CocoDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         extra_metadata: bool = False,
         decrypt: Decrypt = None,
     ) -> None:
@@ -116,7 +117,7 @@ class CocoDataset(ImageTable):
                 if facts
                 else {}
             )
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(*_with_names(["image", *columns], entries, extra_metadata), decode, reading, decrypt)
         self._classes = classes
 
@@ -177,7 +178,7 @@ class VOCDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         extra_metadata: bool = False,
         decrypt: Decrypt = None,
     ) -> None:
@@ -208,7 +209,7 @@ class VOCDataset(ImageTable):
         else:
             mask = files.by_stem(root / "SegmentationClass", ".png")
             entries = [(image(name), mask(name)) for name in names]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(*_with_names(columns, entries, extra_metadata), decode, reading, decrypt)
         self._classes = classes
 
@@ -252,7 +253,7 @@ class KITTIDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         trains = files.choice(self, "usage", usage or "train", ("train", "test")) == "train"
         images = files.folder(
@@ -268,7 +269,7 @@ class KITTIDataset(ImageTable):
         entries = [
             (path, *(_kitti_objects(listing_of(path.stem), classes) if trains else ())) for path in paths
         ]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", *(_KITTI_WIDTHS if trains else ())], entries, decode, reading)
 
 
@@ -316,7 +317,7 @@ class WIDERFaceDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
         if usage == "test":
@@ -328,5 +329,5 @@ class WIDERFaceDataset(ImageTable):
             columns = ["image", *_FACE_WIDTHS]
             parts = files.parts(self, usage, "train", "valid")
             entries = [entry for part in parts for entry in _faces(root, part.replace("valid", "val"))]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(columns, entries, decode, reading)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import Reading
 from zoospore.dataset._readers.files import Decrypt, PathLike
@@ -47,7 +47,7 @@ class CelebADataset(ImageTable):
         num_samples: int | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         decrypt: Decrypt = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
@@ -57,7 +57,7 @@ class CelebADataset(ImageTable):
             listed = [(name, flags) for name, flags in listed if name in members]
         suffixes = tuple(suffix.lower() for suffix in extensions or [""])
         entries = [(root / name, flags) for name, flags in listed if name.lower().endswith(suffixes)]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "attr"], entries, decode, reading, decrypt)
 
 
@@ -92,7 +92,7 @@ class LFWDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, task = (
             files.folder(self, dataset_dir),
@@ -119,7 +119,7 @@ class LFWDataset(ImageTable):
                             raise Damaged(f"{person!r} has {count} portraits, over {_MOST_PORTRAITS}")
                         label = np.uint32(people[person])
                         entries += [(_portrait(folder, person, at + 1), label) for at in range(count)]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(
             ["image", "label"] if task == "people" else ["image1", "image2", "label"],
             entries,

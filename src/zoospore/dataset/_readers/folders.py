@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore.dataset._engine import placing
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Row
 from zoospore.dataset._engine.step import Place
 from zoospore.dataset._readers import files
@@ -96,7 +97,7 @@ class ImageFolderDataset(LabelledImages):
         decode: bool = False,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         decrypt: Decrypt = None,
     ) -> None:
         folders = {folder.name: folder for folder in files.folders_in(files.folder(self, dataset_dir))}
@@ -115,7 +116,7 @@ class ImageFolderDataset(LabelledImages):
             raise RuntimeError(
                 f"For 'ImageFolderDataset', {str(dataset_dir)!r} has no folder with images in it."
             )
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(pairs, decode, reading, decrypt, np.int32)
         self.dataset_dir, self._classes = dataset_dir, classes
 
@@ -135,7 +136,7 @@ class ManifestDataset(ImageTable):
         decode: bool = False,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         usage = files.choice(self, "usage", usage.lower(), ("train", "eval", "inference"))
         listed, seen = [], set()
@@ -147,7 +148,7 @@ class ManifestDataset(ImageTable):
         classes = dict(class_indexing or zip(sorted(seen), itertools.count()))
         labelled = [(path, [classes[name] for name in names if name in classes]) for path, names in listed]
         entries = [(path, np.array(labels, np.int32).squeeze()) for path, labels in labelled if labels]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "label"], entries, decode, reading)
         self._classes = classes
 
@@ -165,10 +166,10 @@ class Caltech256Dataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         folders = files.folders_in(files.folder(self, dataset_dir))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(by_folder(folders), decode, reading, label_type=np.int32)
         self._classes = {folder.name: label for label, folder in enumerate(folders)}
 
@@ -187,7 +188,7 @@ class OmniglotDataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(
             self, dataset_dir, "images_evaluation" if background is False else "images_background"
@@ -196,7 +197,7 @@ class OmniglotDataset(LabelledImages):
         for outer in files.folders_in(root):
             is_character = files.files_in(outer, files.IMAGE_SUFFIXES)
             folders += [outer] if is_character else files.folders_in(outer) or [outer]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(by_folder(folders, suffixes=None), decode, reading, label_type=np.int32)
 
 
@@ -214,12 +215,12 @@ class RenderedSST2Dataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, parts = files.folder(self, dataset_dir), files.parts(self, usage, "test", "train", "val")
         folders = files.present(self, [root / part.replace("val", "valid") for part in parts])
         pairs = [pair for part in folders for pair in by_folder([part / "negative", part / "positive"])]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(pairs, decode, reading)
         self._classes = {"negative": 0, "positive": 1}
 
@@ -239,7 +240,7 @@ class LSUNDataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
         found = {
@@ -256,7 +257,7 @@ class LSUNDataset(LabelledImages):
             )
             for label, folder in enumerate(map(files.in_any_case, folders)):
                 pairs += by_folder([folder], label, suffixes=None) if folder.is_dir() else []
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(pairs, decode, reading)
 
 
@@ -273,10 +274,10 @@ class SUN397Dataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         names = files.names(files.file(self, dataset_dir, "ClassName.txt"))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(by_folder([Path(dataset_dir, name.lstrip("/")) for name in names]), decode, reading)
 
 
@@ -295,7 +296,7 @@ class Places365Dataset(LabelledImages):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         usage = files.choice(
             self, "usage", usage or "train-standard", ("train-standard", "train-challenge", "val")
@@ -308,7 +309,7 @@ class Places365Dataset(LabelledImages):
         with files.named(listing):
             listed = (line.rsplit(maxsplit=1) for line in files.names(listing))
             pairs = [(f"{images}/{name.lstrip('/')}", int(label)) for name, label in listed]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(pairs, decode, reading)
 
 
@@ -326,7 +327,7 @@ class Food101Dataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
         listings = files.present(
@@ -334,5 +335,5 @@ class Food101Dataset(ImageTable):
         )
         names = [name for listing in listings for name in files.names(listing)]
         entries = [(root / "images" / f"{name}.jpg", name.partition("/")[0]) for name in names]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "label"], entries, decode, reading)

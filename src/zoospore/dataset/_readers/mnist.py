@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats import idx
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.arrays import ArrayDataset
 from zoospore.dataset._readers.base import Reading
@@ -77,11 +77,11 @@ class MnistDataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         prefixes = _PREFIXES[files.choice(self, "usage", usage or "all", _PREFIXES)]
         images, labels = _load(files.folder(self, dataset_dir), prefixes)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__({"image": images, "label": labels}, reading)
 
 
@@ -107,12 +107,12 @@ class EMnistDataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         files.choice(self, "name", name, ("byclass", "bymerge", "balanced", "letters", "digits", "mnist"))
         prefixes = [f"emnist-{name}-{part}" for part in files.parts(self, usage, "test", "train")]
         images, labels = _load(files.folder(self, dataset_dir), prefixes)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__({"image": images, "label": labels}, reading)
 
 
@@ -130,7 +130,7 @@ class QMnistDataset(ArrayDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         prefixes = {"train": "qmnist-train", "test": "qmnist-test", "nist": "xnist"}
         rows = {"test10k": slice(10000), "test50k": slice(10000, None)}
@@ -139,7 +139,7 @@ class QMnistDataset(ArrayDataset):
             files.folder(self, dataset_dir), [prefixes[part] for part in parts], "idx2-int"
         )
         kept = rows.get(usage or "", slice(None))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(
             {"image": images[kept], "label": labels[kept, 0] if compat else labels[kept]}, reading
         )

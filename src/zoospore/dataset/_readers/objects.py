@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from zoospore._core import checks, dtypes
 from zoospore.dataset import _checks, _randomness
 from zoospore.dataset._engine import placing, sources
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_row, as_value, called, dtype_of, stacked
 from zoospore.dataset._readers.base import MappableDataset, Reading, SourceDataset
 from zoospore.dataset._readers.iterables import IterableSource
@@ -217,7 +218,7 @@ class RandomDataset(MappableDataset):
         columns_list: Names = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         shuffle: bool | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
@@ -236,7 +237,7 @@ class RandomDataset(MappableDataset):
             own = np.random.default_rng([seed, 1, at])
             return tuple([_random_value(column, own) for column in columns.values()])
 
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(
             list(columns), checks.integer("RandomDataset", "total_rows", total, 1), fetch, reading
         )
@@ -257,7 +258,7 @@ class FakeImageDataset(MappableDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         name = "FakeImageDataset"
         if len(shape := checks.integers(name, "image_size", image_size, 1)) != 3:
@@ -272,5 +273,5 @@ class FakeImageDataset(MappableDataset):
                 256, size=shape, dtype=np.uint8
             ), labels[at, ...]
 
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "label"], count, fetch, reading, labels)

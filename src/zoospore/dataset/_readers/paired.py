@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Row
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import MappableDataset, Reading
@@ -124,7 +125,7 @@ class CityscapesDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, fine = (
             files.folder(self, dataset_dir),
@@ -141,7 +142,7 @@ class CityscapesDataset(ImageTable):
                 name = f"{path.stem.removesuffix('_leftImg8bit')}_{labels}_{ending}"
                 target = root / labels / part.name / path.parent.name / name
                 entries.append((path, partial(_polygons, target) if task == "polygon" else target))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "task"], entries, decode, reading)
 
 
@@ -161,7 +162,7 @@ class DIV2KDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         scales = {
             "bicubic": (2, 3, 4, 8),
@@ -181,7 +182,7 @@ class DIV2KDataset(ImageTable):
             for part in files.parts(self, usage, "train", "valid")
             for path in map(Path, files.files_in(root / f"DIV2K_{part}_HR", files.IMAGE_SUFFIXES))
         ]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["hr_image", "lr_image"], entries, decode, reading)
 
 
@@ -237,7 +238,7 @@ class FlickrDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, captions = files.folder(self, dataset_dir), defaultdict(list)
         with files.named(annotation_file):
@@ -245,7 +246,7 @@ class FlickrDataset(ImageTable):
                 name, caption = line.split("\t", 1)
                 captions[re.sub(r"#[^#.]*$", "", name)].append(caption)
         entries = [(root / name, captions[name]) for name in sorted(captions)]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["image", "annotation"], entries, decode, reading)
 
 
@@ -262,7 +263,7 @@ class SBUDataset(ImageTable):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir)
         listings = [root / f"SBU_captioned_photo_dataset_{kind}.txt" for kind in ("urls", "captions")]
@@ -271,7 +272,7 @@ class SBUDataset(ImageTable):
             (root / "sbu_images" / ("m_" + "_".join(url.strip().split("/")[3:])), caption)
             for url, caption in listed
         ]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(
             ["image", "caption"], [photo for photo in photos if photo[0].is_file()], decode, reading
         )
@@ -291,7 +292,7 @@ class PhotoTourDataset(MappableDataset):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         names = [scene + kind for scene in ("notredame", "yosemite", "liberty") for kind in ("", "_harris")]
         root = files.folder(self, dataset_dir, files.choice(self, "name", name, names))
@@ -306,7 +307,7 @@ class PhotoTourDataset(MappableDataset):
             first, point, _, second, other = pairs[at]
             return patch(first), patch(second), np.array(point == other, np.uint32)
 
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         if files.choice(self, "usage", usage or "train", ("train", "test")) == "train":
             super().__init__(["image"], len(files.words(root / "info.txt")), lambda at: (patch(at),), reading)
         else:

@@ -14,6 +14,7 @@ from zoospore._formats import tfrecord
 from zoospore._formats.mindrecord.reading import Table
 from zoospore._formats.mindrecord.transaction import committed_parts
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Names, Row, as_names
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import MappableDataset, Reading, StreamedDataset
@@ -48,7 +49,7 @@ class MindDataset(MappableDataset):
         padded_sample: Mapping[str, Any] | None = None,
         num_padded: int | None = None,
         num_samples: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         listed = [dataset_files] if isinstance(dataset_files, str | Path) else dataset_files
         for parts in committed_parts(list(map(Path, listed))):  # type: ignore[arg-type]
@@ -71,7 +72,7 @@ class MindDataset(MappableDataset):
 
         by_block = os.environ.get("MS_DEV_MINDRECORD_SHARD_BY_BLOCK", "").lower() == "true"
         rows = Population(total, functools.cache(table.column), list(map(len, table.shards)), by_block)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(columns, lambda: rows, fetch, reading)
         self.dataset_files, self.columns_list = dataset_files, columns_list
 
@@ -123,7 +124,7 @@ class TFRecordDataset(StreamedDataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
         shard_equal_rows: bool = False,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
         compression_type: str | None = None,
     ) -> None:
         paths = files.matching(self, dataset_files)
@@ -155,5 +156,5 @@ class TFRecordDataset(StreamedDataset):
         padded = inferred and not columns_list
         columns = described.chosen("TFRecordDataset", as_names(columns_list))
         equal_shards = shard_equal_rows or bool(compression and num_samples)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(list(columns), paths, records, parse, reading, equal_shards)

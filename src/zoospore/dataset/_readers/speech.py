@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Row, as_row
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import MappableDataset, Reading
@@ -99,13 +100,13 @@ class YesNoDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         entries = []
         for path in map(Path, files.files_in(files.folder(self, dataset_dir), [".wav"])):
             with files.named(path):
                 entries.append((path, np.array(path.stem.split("_"), np.int32)))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["label"], entries, np.int32, reading)
 
 
@@ -122,7 +123,7 @@ class SpeechCommandsDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root, lists = (
             files.folder(self, dataset_dir),
@@ -141,7 +142,7 @@ class SpeechCommandsDataset(_Recordings):
                 if not number.isdigit():
                     raise Damaged("its name is not of the form speaker_nohash_0.wav")
                 entries.append((path, path.parent.name, speaker, np.int32(number)))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["label", "speaker_id", "utterance_number"], entries, np.int32, reading)
 
 
@@ -157,13 +158,13 @@ class LJSpeechDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         listing = files.file(self, dataset_dir, "metadata.csv")
         with files.named(listing):
             rows = (line.split("|") for line in files.lines(listing) if line.strip())
             entries = [(Path(dataset_dir, "wavs", f"{name}.wav"), text, plain) for name, text, plain in rows]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["transcription", "normalized_transcription"], entries, np.int32, reading)
 
 
@@ -180,7 +181,7 @@ class CMUArcticDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         root = files.folder(self, dataset_dir, f"cmu_us_{name or 'aew'}_arctic")
         listing, entries = root / "etc" / "txt.done.data", []
@@ -189,7 +190,7 @@ class CMUArcticDataset(_Recordings):
                 if not (found := re.fullmatch(r'\(\s*(\S+)\s+"(.*)"\s*\)?', line)):
                     raise Damaged(f'expected ( name "transcript" ), but found {line!r}')
                 entries.append((root / "wav" / f"{found[1]}.wav", found[2], found[1].partition("_")[2]))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["transcript", "utterance_id"], entries, np.uint32, reading)
 
 
@@ -206,7 +207,7 @@ class GTZANDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         if files.choice(self, "usage", usage or "all", ("train", "valid", "test", "all")) != "all":
             raise NotImplementedError(
@@ -214,7 +215,7 @@ class GTZANDataset(_Recordings):
             )
         folders = files.folders_in(files.folder(self, dataset_dir))
         entries = [(path, folder.name) for folder in folders for path in _waves(folder)]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["label"], entries, np.uint32, reading)
 
 
@@ -231,7 +232,7 @@ class LibriTTSDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         names = "dev-clean dev-other test-clean test-other train-clean-100 train-clean-360 train-other-500"
         root, entries = files.folder(self, dataset_dir), []
@@ -245,7 +246,7 @@ class LibriTTSDataset(_Recordings):
                             (listing.with_name(f"{name}.wav"), text, plain, speaker, chapter, name)
                         )
         columns = ["original_text", "normalized_text", "speaker_id", "chapter_id", "utterance_id"]
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(columns, entries, np.uint32, reading)
 
 
@@ -264,7 +265,7 @@ class TedliumDataset(_Recordings):
         sampler: Iterable[int] | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         releases = {
             "release1": "TEDLIUM_release1",
@@ -289,5 +290,5 @@ class TedliumDataset(_Recordings):
                     for talk, _, speaker, start, end, kind, *words in files.words(listing):
                         sound = partial(_sphere, part / "sph" / f"{talk}{suffix}", float(start), float(end))
                         entries.append((sound, " ".join(words), talk, speaker, kind))
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, sampler, cache)
         super().__init__(["transcript", "talk_id", "speaker_id", "identifier"], entries, np.int32, reading)

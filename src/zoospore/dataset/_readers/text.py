@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from zoospore._formats.records import Damaged
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import Names, Row, as_names, as_row
 from zoospore.dataset._readers import files
 from zoospore.dataset._readers.base import Reading, StreamedDataset
@@ -34,9 +35,9 @@ class TextFileDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(["text"], files.matching(self, dataset_files), files.lines, as_row, reading)
 
 
@@ -150,7 +151,7 @@ class CSVDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         if not isinstance(field_delim, str) or len(field_delim) != 1 or field_delim in '"\r\n':
             raise ValueError(
@@ -166,7 +167,7 @@ class CSVDataset(StreamedDataset):
                 f"but {str(paths[0])!r} has the columns {columns}."
             )
         records = csv_records(defaults + [""] * (len(columns) - len(defaults)), field_delim, header)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(columns, paths, records, as_row, reading)
 
 
@@ -207,7 +208,7 @@ class CLUEDataset(StreamedDataset):
         shuffle: bool | Shuffle = Shuffle.GLOBAL,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         is_test = files.choice(self, "usage", usage, ("train", "test", "eval")) == "test"
         keys = {
@@ -224,5 +225,5 @@ class CLUEDataset(StreamedDataset):
                         row = tuple([_clue_value(entry, keys[name]) for name in columns])
                     yield row
 
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(columns, files.matching(self, dataset_files), records, as_row, reading)

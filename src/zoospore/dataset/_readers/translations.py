@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from zoospore.dataset._engine.caching import DatasetCache
 from zoospore.dataset._engine.rows import as_row
 from zoospore.dataset._readers import files, markup
 from zoospore.dataset._readers.base import Reading, StreamedDataset
@@ -49,7 +49,7 @@ class Multi30kDataset(_Parallel):
         shuffle: bool | Shuffle | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         source, target = _languages(self, language_pair or ("en", "de"), ("en", "de"))
         stems = {"test": "mmt16_task1_test/test", "train": "training/train", "valid": "validation/val"}
@@ -58,7 +58,7 @@ class Multi30kDataset(_Parallel):
             root / f"{stems[part]}.{source}": root / f"{stems[part]}.{target}"
             for part in files.parts(self, usage, *stems)
         }
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(pairs, lambda path: files.lines(path, keep_empty=True), reading)
 
 
@@ -94,7 +94,7 @@ class IWSLT2016Dataset(_Parallel):
         num_shards: int | None = None,
         shard_id: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         source, target = languages = _languages(
             self, language_pair or ("de", "en"), ("ar", "cs", "de", "en", "fr")
@@ -106,7 +106,7 @@ class IWSLT2016Dataset(_Parallel):
         }
         folder = files.folder(self, dataset_dir, "texts", source, target, f"{source}-{target}")
         pairs = _talk_files(folder, languages, files.parts(self, usage, "train", "valid", "test"), sets)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(pairs, _talk_sentences, reading)
 
 
@@ -123,7 +123,7 @@ class IWSLT2017Dataset(_Parallel):
         num_shards: int | None = None,
         shard_id: int | None = None,
         num_parallel_workers: int | None = None,
-        cache: Any = None,
+        cache: DatasetCache | None = None,
     ) -> None:
         languages = _languages(self, language_pair or ("de", "en"), ("de", "en", "it", "nl", "ro"))
         sets = {"valid": "IWSLT17.TED.dev2010", "test": "IWSLT17.TED.tst2010"}
@@ -132,5 +132,5 @@ class IWSLT2017Dataset(_Parallel):
         root = files.present(self, [root / "texts", root])[0]
         folder = files.folder(self, root, "DeEnItNlRo", "DeEnItNlRo", "DeEnItNlRo-DeEnItNlRo")
         pairs = _talk_files(folder, languages, files.parts(self, usage, "train", "valid", "test"), sets)
-        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
+        reading = Reading(num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache=cache)
         super().__init__(pairs, _talk_sentences, reading)
