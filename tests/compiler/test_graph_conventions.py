@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import assert_close, floats, normal
+from helpers import assert_close, assert_compiles_alike, floats, normal
 
 import zoospore as ms
 from zoospore import Parameter, Tensor, grad, mutable, nn, ops
@@ -210,3 +210,28 @@ def test_a_selection_takes_a_gradient_of_a_fixed_size():
     assert_close(gradient(floats(1, -1, 3), X), [[2, 0, 4]])
     with pytest.raises(ValueError, match="but its gradient has shape"):
         gradient(floats(1, 1, 3), X)
+
+
+class Switch(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.CellList([nn.ReLU(), nn.Dense(2, 2), nn.Tanh()])
+
+    def construct(self, x, index):
+        return (ops.neg, ops.sin)[index % 2](self.layers[index](x))
+
+
+def test_a_tensor_chooses_the_layer_within_one_graph():
+    net = Switch()
+    gradient = ms.value_and_grad(net, 0, net.trainable_params())
+    assert_compiles_alike(gradient, *((X, Tensor(index)) for index in (0, 1, 2, -2)))
+    with pytest.raises(IndexError):
+        ms.jit(gradient, fullgraph=True)(X, Tensor(3))
+
+
+def test_a_layer_that_a_tensor_may_choose_can_be_replaced():
+    net = Switch()
+    compiled = ms.jit(net, fullgraph=True)
+    compiled(X, Tensor(2))
+    net.layers[2] = nn.Sigmoid()
+    assert_close(compiled(X, Tensor(2)), -ops.sigmoid(X))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from zoospore._core.holder import Holder
-from zoospore._jit.frontend import choices, flow, numbers, protocols, slices
+from zoospore._eager.tensor.mutable import is_mutable
+from zoospore._eager.tensor.tensor import Tensor
+from zoospore._jit.frontend import choices, flow, numbers, policy, protocols, slices
 from zoospore._jit.frontend.builtins import as_index
 from zoospore._jit.frontend.forms import RuntimeChoice
 from zoospore._jit.frontend.locations import VIEWS, Global
@@ -130,3 +133,32 @@ class Items:
 
     def __delitem__(self, index: object) -> None:
         self._call("__delitem__", operator.delitem, self._owner, index)
+
+
+class Callables(Items):
+    """A subscript whose item is called at once. If a tensor chooses it, each is called under a condition."""
+
+    def __getitem__(self, index: object) -> object:
+        runtime, owner = self._runtime, self._owner
+        is_plain = type(owner) in (list, tuple) or (
+            isinstance(owner, Sequence) and policy.is_ours(type(owner))
+        )
+        # A loop whose counter chooses its layer is better unrolled.
+        if not (is_plain and isinstance(index, Holder) and (isinstance(index, Tensor) or is_mutable(index))):
+            return super().__getitem__(index)
+        if not isinstance(number := as_index(index), RuntimeNumber):
+            return super().__getitem__(number)
+        functions = [runtime.use(function) for function in runtime.iterable(owner)]
+        position = _position(number, len(functions))
+
+        def call(*args: object, **kwargs: object) -> object:
+            def among(start: int, stop: int) -> object:
+                if (middle := (start + stop) // 2) == start:
+                    return runtime.returned(runtime.callee(functions[start])(*args, **kwargs))
+                return runtime.choose(
+                    position < middle, partial(among, start, middle), partial(among, middle, stop)
+                )
+
+            return among(0, len(functions))
+
+        return call

@@ -25,7 +25,7 @@ from zoospore._jit.frontend.deferral import Deferral
 from zoospore._jit.frontend.exposure import Exposure
 from zoospore._jit.frontend.forms import Conflict, MaybeUnbound, RuntimeChoice
 from zoospore._jit.frontend.host_values import HostValue, as_number, computed, is_among, refuse
-from zoospore._jit.frontend.items import Items
+from zoospore._jit.frontend.items import Callables, Items
 from zoospore._jit.frontend.locations import CONTAINERS, UNBOUND, Attribute, Global, Variable, variables_of
 from zoospore._jit.frontend.numbers import RuntimeNumber
 from zoospore._jit.frontend.protocols import Protocols
@@ -111,6 +111,7 @@ class Runtime:
         session.settled = partial(choices.settled, session)
         session.scan = partial(flow.scan, session)
         self.attributes, self.items = _attribute_proxy(self), partial(Items, self)
+        self.callables = partial(Callables, self)
         self.iterable = self.protocols.iterable
         self._tensor_tests = 0
         #: The bodies of the loops that could not become regions.

@@ -136,6 +136,8 @@ class Expressions(ast.NodeTransformer):
         match node.func:
             case ast.Attribute(attr="append", value=ast.Call(args=[owner])):
                 _leave_unread(owner)
+            case ast.Subscript(value=ast.Call(func=ast.Attribute() as lookup)):
+                lookup.attr = "callables"
         node.func = ast.copy_location(call("callee", node.func), node)
         return call("returned", node)
 
