@@ -142,3 +142,12 @@ def test_a_list_of_more_than_numbers_is_a_tuple(run, parts):
 def test_a_list_of_numbers_read_in_a_graph_indexes_one_axis():
     picked = ms.jit(lambda x, at: x[[int(at), 0]], fullgraph=True)(Tensor(BLOCK), Tensor(1))
     np.testing.assert_array_equal(picked.asnumpy(), BLOCK[[1, 0]])
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+def test_index_put_takes_uint8_for_a_mask_and_skips_an_axis(accumulate, mode):
+    def put(x, mask, whole):
+        return x.index_put([whole, mask], Tensor([5]), accumulate)
+
+    result = mode(put)(Tensor([[0, 1, 0]] * 2), Tensor([1, 0, 1], ms.uint8), ops.zeros((0,) * 9, ms.int64))
+    assert result.tolist() == [[5, 1, 5]] * 2

@@ -167,3 +167,29 @@ def test_a_tensor_goes_through_bytes():
     assert_close(Tensor.convert_bytes_to_tensor(x.get_bytes(), x.shape, x.dtype), x)
     with pytest.raises(ValueError, match="expected 8 bytes"):
         Tensor.convert_bytes_to_tensor(b"1", x.shape, x.dtype)
+
+
+def test_a_stack_gives_back_what_was_pushed_last(mode):
+    def swap(x):
+        inner.StackInit(3)()
+        inner.StackPush(3)(x)
+        inner.StackPush(3)(x + 1)
+        pop = inner.StackPop(3, (1,))
+        popped = pop(), pop()
+        inner.StackDestroy(3)()
+        return popped
+
+    assert_close(mode(swap)(floats(1)), (floats(2), floats(1)))
+    with pytest.raises(RuntimeError, match="no stack 3"):
+        inner.StackPush(3)(floats(1))
+
+
+def test_operators_with_helping_operands():
+    x, eye = Tensor([[0.0, 2, 0], [4, 5, 0]]), ops.eye(2, 3)
+    assert inner.MatrixSetDiag()(x, floats(8, 9), eye).tolist() == [[8, 2, 0], [4, 9, 0]]
+    assert inner.MatrixDiag()(inner.MatrixDiagPart()(x, eye), ops.eye(2)).tolist() == [[0, 0], [0, 5]]
+    values, places = inner.NonZeroWithValueShape()(*inner.NonZeroWithValue()(x))
+    assert (values.tolist(), places.tolist()) == ([2, 4, 5], [[0, 1, 1], [1, 0, 1]])
+    points, centroids = Tensor([[0.0], [1], [9]]), Tensor([[0.0], [7]])
+    results = inner.KMeansCentroids(True)(points, centroids, centroids.T**2, points**2)
+    assert [each.tolist() for each in results] == [[[1], [9]], [[2], [1]], [5]]

@@ -197,3 +197,8 @@ def test_cumsum_as_a_function_keeps_narrow_integers():
 def test_a_setting_of_another_type_is_refused(call):
     with pytest.raises(TypeError):
         call()
+
+
+def test_an_unsorted_topk_of_a_whole_axis_keeps_its_order():
+    values, positions = ops.topk(Tensor([[1, 4], [3, 2]]), 2, 0, sorted=False)
+    assert values.tolist() == [[1, 4], [3, 2]] and positions.tolist() == [[0, 0], [1, 1]]

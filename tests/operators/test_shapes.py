@@ -99,6 +99,8 @@ def test_stop_gradient_in_place(mode):
         (lambda: ops.full((2,), float("nan"), dtype=ms.int32), RuntimeError, "cannot hold nan"),
         (lambda: ops.assign_add(ms.Parameter(Tensor([1])), 0.5), TypeError, "cannot be stored"),
         (lambda: ops.IdentityN()(floats(1, 2)), TypeError, "tuple or list"),
+        (lambda: floats(1, 2).max(axis=0, initial=floats(0, 3)), TypeError, "'initial' must be a number"),
+        (lambda: ops.Sort(descending="no"), TypeError, "'descending' must be a bool"),
         (lambda: Tensor(2**64, ms.int64), RuntimeError, "64 bits"),
     ],
 )

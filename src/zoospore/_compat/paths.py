@@ -37,7 +37,7 @@ PATHS = {
     "ops.signature": "_compat.signatures",
     "ops.auto_generate.gen_ops_def": "_compat.internal.generated_arrays",
     "ops.functional": "_compat.internal.functional",
-    "ops.operations._embedding_cache_ops": "_compat.internal.arrays",
+    "ops.operations._embedding_cache_ops": "_compat.internal.caches",
     "ops.operations._scalar_ops": "_compat.internal.scalars",
     "ops.operations._sequence_ops": "_compat.internal.sequences",
     "ops.operations.array_ops": "_compat.internal.arrays",

@@ -1,4 +1,4 @@
-"""Array operators that `ops` does not list: other forms of public ones, and those of embedding caches."""
+"""Array operators that `ops` does not list: most are other forms of public ones."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import torch
 from zoospore import mint, ops
 from zoospore._compat.internal.forms import primitive
 from zoospore._compat.internal.sequences import items_of
-from zoospore._core import checks
+from zoospore._core import checks, staging
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.shape import moves, placing, slicing, writes
 from zoospore._eager.tensor.tensor import Tensor
@@ -15,9 +15,10 @@ from zoospore.ops import Primitive
 
 # fmt: off
 __all__ = [
-    "ArgminV2", "CacheSwapTable", "ConcatOffsetV1", "DynamicAssign", "DynamicBroadcastTo",
-    "DynamicResizeNearestNeighbor", "DynamicStitch", "KVCacheMgr", "PadAndShift", "RangeV2", "SparseGatherV2",
-    "TensorCopySlices", "TransShape", "TypeAs", "Unsqueeze", "UpdateCache",
+    "ArgminV2", "ConcatOffsetV1", "DynamicBroadcastTo", "DynamicResizeNearestNeighbor", "DynamicStitch",
+    "KMeansCentroids", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "NonZeroWithValue",
+    "NonZeroWithValueShape", "RangeV2", "SparseGatherV2", "TensorCopySlices", "TransShape", "TypeAs",
+    "Unsqueeze",
 ]
 # fmt: on
 
@@ -75,6 +76,7 @@ def TensorCopySlices(
 
 
 @primitive
+@staging.opaque
 def DynamicStitch(indices: Sequence[Tensor], data: Sequence[Tensor]) -> Tensor:
     """The rows of all `data`, each at its index. Rows that no index names are zero."""
     name = "DynamicStitch"
@@ -89,6 +91,7 @@ def DynamicStitch(indices: Sequence[Tensor], data: Sequence[Tensor]) -> Tensor:
 
 
 @primitive
+@staging.opaque
 def ConcatOffsetV1(axis: Tensor, x: Sequence[Tensor]) -> tuple[Tensor, ...]:
     """For shapes that are joined along `axis`, the coordinates at which each starts."""
     name, shapes = "ConcatOffsetV1", unwrap("ConcatOffsetV1", ops.stack(x))
@@ -102,46 +105,58 @@ def ConcatOffsetV1(axis: Tensor, x: Sequence[Tensor]) -> tuple[Tensor, ...]:
 
 
 @primitive
-def DynamicAssign(variable: Tensor, value: Tensor) -> Tensor:
-    """`variable` takes the values and the shape of `value`."""
-    return variable.assign_value(ops.cast(value, variable.dtype))
-
-
-def _write_rows(table: Tensor, indices: Tensor, rows: Tensor, is_wanted: Tensor) -> None:
-    """The other updates go to one spare row."""
-    extended = ops.cat([table, table.new_zeros((1, *table.shape[1:]))])
-    places = mint.where(is_wanted, indices, table.shape[0]).reshape(-1)
-    writes.copy_(table, placing.with_rows(extended, rows.reshape(-1, *table.shape[1:]), places)[:-1])
+def MatrixDiag(x: Tensor, assist: Tensor) -> Tensor:
+    """`assist`, which is meant to be identity matrices, with its columns scaled by `x`."""
+    return ops.expand_dims(x, -2) * assist
 
 
 @primitive
-def UpdateCache(input_x: Tensor, indices: Tensor, updates: Tensor, max_num: int) -> Tensor:
-    """Replaces rows in place, but for indices outside `[0, max_num)`. The result means nothing."""
-    _write_rows(input_x, indices, updates, (indices >= 0) & (indices < max_num))
-    return input_x.new_zeros((1,))
+def MatrixDiagPart(x: Tensor, assist: Tensor) -> Tensor:
+    """The diagonals of `x` times `assist`."""
+    return ops.diagonal(x * assist, 0, -2, -1)
 
 
 @primitive
-def CacheSwapTable(cache_table: Tensor, swap_cache_idx: Tensor, miss_value: Tensor) -> Tensor:
-    """Replaces rows in place and gives the old ones; zeros for a negative index, which is skipped."""
-    old = ops.EmbeddingLookup()(cache_table, swap_cache_idx, 0)
-    _write_rows(cache_table, swap_cache_idx, miss_value, swap_cache_idx >= 0)
-    return old
+def MatrixSetDiag(x: Tensor, diagonal: Tensor, assist: Tensor) -> Tensor:
+    """`x` with `diagonal` where the identity matrices `assist` have their ones."""
+    return mint.where(assist != 0, ops.diagonal_scatter(x, diagonal, 0, -2, -1), x)
+
+
+class NonZeroWithValue(Primitive):
+    """The non-zero elements, their coordinates axis by axis, and their count. Zeros fill the first two up."""
+
+    def __init__(self, transpose: bool = False) -> None:
+        super().__init__()
+        if transpose:
+            raise NotImplementedError("For 'NonZeroWithValue', zoospore does not offer 'transpose'.")
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        values, places = ops.masked_select(x, x != 0), ops.argwhere(x).T.int()
+        spare = 0, x.size - values.shape[0]
+        return ops.pad(values, spare), ops.pad(places, spare).reshape(-1), Tensor(values.shape).int()
 
 
 @primitive
-def PadAndShift(input_x: Tensor, cum_sum_arr: Tensor, shift_idx: int) -> Tensor:
-    """-1 up to the last of the offsets `cum_sum_arr`, with the start of `input_x` in part `shift_idx`."""
-    offsets = checks.integers("PadAndShift", "cum_sum_arr", cum_sum_arr, 0)
-    part = checks.integer("PadAndShift", "shift_idx", shift_idx, 0)
-    if part >= len(offsets) - 1:
-        raise ValueError(f"For 'PadAndShift', {len(offsets)} offsets have no part {part}.")
-    start, end = offsets[part : part + 2]
-    return ops.pad(ops.narrow(input_x, 0, 0, end - start), (start, offsets[-1] - end), value=-1)
+def NonZeroWithValueShape(value: Tensor, index: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+    """The results of `NonZeroWithValue`, without the filling."""
+    found = checks.integer("NonZeroWithValueShape", "count", count, 0)
+    return value[:found], index.reshape(-1, value.shape[0])[:, :found]
 
 
-@primitive
-def KVCacheMgr(past: Tensor, cur: Tensor, index: Tensor) -> Tensor:
-    """Writes one step of each sample into `past`, of shape (batch, heads, steps, width)."""
-    checks.rank("KVCacheMgr", unwrap("KVCacheMgr", past), 4)
-    return placing.scatter_(past, 2, index.reshape(-1, 1, 1, 1).broadcast_to(cur.shape), cur)
+class KMeansCentroids(Primitive):
+    """For each centroid, the sum and the count of the points nearest to it; and all squared distances' sum.
+
+    Without `use_actual_distance`, the distances lack the points' own squares.
+    """
+
+    def __init__(self, use_actual_distance: bool) -> None:
+        super().__init__()
+        self.use_actual_distance = use_actual_distance
+
+    def __call__(
+        self, x: Tensor, y: Tensor, sum_square_y: Tensor, sum_square_x: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        distances, nearest = ops.min(sum_square_y - 2 * (x @ y.T), 1)
+        total = distances.sum() + sum_square_x.sum() if self.use_actual_distance else distances.sum()
+        sums = ops.unsorted_segment_sum(x, nearest, y.shape[0])
+        return sums, ops.unsorted_segment_sum(x.new_ones((x.shape[0], 1)), nearest, y.shape[0]), total[None]

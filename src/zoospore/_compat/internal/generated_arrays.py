@@ -6,8 +6,7 @@ import torch
 
 from zoospore import mint, ops
 from zoospore._compat.internal.forms import primitive
-from zoospore._compat.internal.sequences import items_of
-from zoospore._core import checks
+from zoospore._core import checks, staging
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.math import counting
@@ -26,6 +25,7 @@ __all__ = [
 # fmt: on
 
 
+@staging.opaque
 def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int = 0) -> Tensor:
     """A view of the memory behind `input`, with strides and an offset in elements."""
     name = "as_strided"
@@ -34,19 +34,10 @@ def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storag
     return wrap(checks.run(name, torch.as_strided, unwrap(name, input), *layout, offset))
 
 
-def _subscript(operator: str, indices: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    """Here, unlike in `x[...]`, uint8 is a mask."""
-    given = [unwrap(operator, each, "indices") for each in items_of(operator, indices)]
-    masks = (torch.bool, torch.uint8)
-    return tuple(
-        [wrap(each.bool() if each.dtype in masks else checks.indices(operator, each)) for each in given]
-    )
-
-
 def index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
     """`input[indices]`."""
-    unwrap("index", input)
-    return input[_subscript("index", indices)]
+    subscript = placing.subscript_of("index", input, indices)
+    return input[subscript]
 
 
 def select_v2(condition: Tensor, input: Operand, other: Operand) -> Tensor:
@@ -66,15 +57,9 @@ Index = InnerIndex = primitive(index, "Index")
 InplaceStopGradient = primitive(inplace_stop_gradient, "InplaceStopGradient")
 InplaceScatterSrc = InplaceScatterSrcReduce = primitive(placing.scatter_, "InplaceScatterSrc")
 InplaceScatterValue = InplaceScatterValueReduce = primitive(placing.scatter_, "InplaceScatterValue")
+InnerInplaceIndexPut = primitive(placing.index_put_, "InnerInplaceIndexPut")
 InnerNonZero = primitive(ops.argwhere, "InnerNonZero")
 ToDevice = ToDtype = ToOther = primitive(Tensor.to, "ToDevice")
-
-
-@primitive
-def InnerInplaceIndexPut(
-    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> Tensor:
-    return placing.index_put_(input, _subscript("index_put", indices), values, accumulate)
 
 
 @primitive

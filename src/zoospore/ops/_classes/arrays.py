@@ -111,7 +111,7 @@ class PadV3(Primitive):
     def __init__(self, mode: str = "constant", paddings_contiguous: bool = True) -> None:
         super().__init__()
         self.mode = checks.one_of("PadV3", "mode", mode, ("constant", "reflect", "edge", "circular"))
-        self.paddings_contiguous = paddings_contiguous
+        self.paddings_contiguous = checks.flag(self.name, "paddings_contiguous", paddings_contiguous)
 
     def __call__(self, x: Tensor, paddings: Any, constant_value: Operand | None = None) -> Tensor:
         amounts = paddings if self.paddings_contiguous else padding.interleaved(paddings)
@@ -171,7 +171,7 @@ class FillDiagonal(Primitive):
     def __init__(self, fill_value: float, wrap: bool = False) -> None:
         super().__init__()
         self.fill_value = fill_value
-        self.wrap = wrap
+        self.wrap = checks.flag(self.name, "wrap", wrap)
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return diagonals.fill_diagonal(input_x, self.fill_value, self.wrap)

@@ -77,8 +77,8 @@ class IndexAdd(Primitive):
     def __init__(self, axis: int, use_lock: bool = True, check_index_bound: bool = True) -> None:
         super().__init__()
         self.axis = checks.integer("IndexAdd", "axis", axis)
-        self.use_lock = use_lock
-        self.check_index_bound = check_index_bound
+        self.use_lock = checks.flag(self.name, "use_lock", use_lock)
+        self.check_index_bound = checks.flag(self.name, "check_index_bound", check_index_bound)
 
     def __call__(self, x: Tensor, indices: Tensor, y: Tensor) -> Tensor:
         return placing.index_add_stored(x, indices, y, self.axis)

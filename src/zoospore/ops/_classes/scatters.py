@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from zoospore._core import checks
 from zoospore._eager.operators.shape import scattering
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops._primitive import Primitive
@@ -12,7 +13,7 @@ class _InPlace(Primitive):
 
     def __init__(self, use_locking: bool = False) -> None:
         super().__init__()
-        self.use_locking = use_locking
+        self.use_locking = checks.flag(self.name, "use_locking", use_locking)
 
 
 class ScatterUpdate(_InPlace):

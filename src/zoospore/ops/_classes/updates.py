@@ -16,7 +16,7 @@ class Lockable(Primitive):
 
     def __init__(self, use_locking: bool = False) -> None:
         super().__init__()
-        self.use_locking = use_locking
+        self.use_locking = checks.flag(self.name, "use_locking", use_locking)
 
 
 class Lookahead(Lockable):
@@ -24,7 +24,7 @@ class Lookahead(Lockable):
 
     def __init__(self, use_locking: bool = False, use_nesterov: bool = False) -> None:
         super().__init__(use_locking)
-        self.use_nesterov = use_nesterov
+        self.use_nesterov = checks.flag(self.name, "use_nesterov", use_nesterov)
 
 
 class ApplyGradientDescent(Primitive):
@@ -157,7 +157,7 @@ class ApplyAdagrad(Primitive):
 
     def __init__(self, update_slots: bool = True) -> None:
         super().__init__()
-        self.update_slots = update_slots
+        self.update_slots = checks.flag(self.name, "update_slots", update_slots)
 
     def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> Tensors:
         apply(self.name, adaptive.adagrad, [var, accum], grad, lr, 0.0, self.update_slots)

@@ -98,8 +98,14 @@ def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, 
 def topk(
     input: Tensor, k: int, dim: int | None = None, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
-    """The `k` largest or smallest values, with int32 positions. They are in order whatever `sorted` says."""
-    values, found = top(input, k, dim, largest)
+    """The `k` largest or smallest values, with int32 positions. Unless `sorted`, a whole axis is kept."""
+    x, count = unwrap("topk", input), checks.integer("topk", "k", k, 0)
+    along = checks.axis("topk", -1 if dim is None else dim, x.ndim)
+    if not sorted and x.ndim and count == x.shape[along]:
+        steps = torch.arange(count, dtype=torch.int32, device=x.device)
+        places = steps.reshape(count, *[1] * (x.ndim - 1 - along)).expand(x.shape)
+        return wrap(x.clone()), wrap(places.clone(memory_format=torch.contiguous_format))
+    values, found = top(input, count, dim, largest)
     return values, wrap(found._data.to(torch.int32))
 
 

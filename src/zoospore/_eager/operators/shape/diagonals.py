@@ -129,7 +129,8 @@ class _Band:
         self.align = checks.one_of(operator, "align", align, ALIGNMENTS).split("_")
         self.rows, self.columns = rows, columns
         if not (-max(rows, 1) < self.low and self.high < max(columns, 1)):
-            raise ValueError(f"For '{operator}', a {rows} by {columns} matrix has no diagonals {k}.")
+            band = f"{self.low} to {self.high}"
+            raise ValueError(f"For '{operator}', a {rows} by {columns} matrix has no diagonals {band}.")
         self.width = min(rows + min(self.high, 0), columns - max(self.low, 0))
         #: The table of a single diagonal is a vector.
         self.shape = (self.width,) if self.low == self.high else (self.high - self.low + 1, self.width)
@@ -183,7 +184,7 @@ def matrix_diag(
     table, (low, high) = unwrap("matrix_diag", x), _offsets("matrix_diag", k)
     batch_rank = table.ndim - (1 if low == high else 2)
     if batch_rank < 0:
-        raise ValueError(f"For 'matrix_diag', shape {tuple(table.shape)} has too few axes for k={k}.")
+        raise ValueError(f"For 'matrix_diag', shape {tuple(table.shape)} has too few axes for its 'k'.")
     least = table.shape[-1] - min(high, 0), table.shape[-1] + max(low, 0)
     given = [checks.integer("matrix_diag", "size", size, -1) for size in (num_rows, num_cols)]
     sizes = [need if size < 0 else size for size, need in zip(given, least, strict=True)]

@@ -157,17 +157,33 @@ def index_fill(x: Tensor, axis: int, index: Tensor, value: Operand) -> Tensor:
     return index_fill_(creation.clone(x), axis, index, value)
 
 
+def subscript_of(operator: str, input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor | slice, ...]:
+    """A list of index Tensors as a subscript. uint8 is a mask here, and nine empty axes stand for a colon."""
+    x = unwrap(operator, input)
+    if not isinstance(indices, tuple | list):
+        raise TypeError(f"For '{operator}', 'indices' must be a tuple or list, not {type(indices).__name__}.")
+    if len(indices) > x.ndim:
+        raise checks.IndexOutOfRange(f"For '{operator}', shape {tuple(x.shape)} has no {len(indices)} axes.")
+
+    def entry(index: torch.Tensor) -> Tensor | slice:
+        if index.ndim == 9 and not any(index.shape):
+            return slice(None)
+        return wrap(
+            index.bool() if index.dtype in (torch.bool, torch.uint8) else checks.indices(operator, index)
+        )
+
+    return tuple([entry(unwrap(operator, index, "indices")) for index in indices])
+
+
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
     """`input[indices] = values`; with `accumulate` they are added, and a repeated index counts each time."""
-    if not isinstance(indices, tuple | list):
-        raise TypeError(f"For 'index_put', 'indices' must be a tuple or list, not {type(indices).__name__}.")
+    subscript = subscript_of("index_put", input, indices)
     if not accumulate:
-        subscripts.setitem(input, tuple(indices), values)
+        subscripts.setitem(input, subscript, values)
         return input
-    given = [unwrap("index_put", index, "indices") for index in indices]
-    picks = tuple([i if i.dtype is torch.bool else checks.indices("index_put", i) for i in given])
-    source = moves.source_for(unwrap("index_put", input), values)
-    return _add("index_put", input, source, lambda x, terms: x.index_put_(picks, terms, True))
+    picks = [None if isinstance(entry, slice) else entry._data for entry in subscript]
+    source, put = moves.source_for(input._data, values), torch.ops.aten.index_put_.default
+    return _add("index_put", input, source, lambda x, terms: put(x, picks, terms, True))
 
 
 def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """One entry of an axis, without that axis."""
     x = unwrap("select", input)
-    along = shapes.axis_of("select", x, dim)
-    return wrap(checks.run("select", torch.select, x, along, checks.integer("select", "index", index)))
+    entry = checks.integer("select", "index", index)
+    return wrap(checks.run("select", torch.select, x, shapes.axis_of("select", x, dim), entry))
 
 
 def block(input_x: Tensor, begin: Sequence[int], size: Sequence[int]) -> Tensor:

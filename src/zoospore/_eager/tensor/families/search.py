@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
-from zoospore._core import staging
+from zoospore._core import checks, staging
 from zoospore._core.holder import Holder
 from zoospore._core.notices import warn_once
 from zoospore._eager.operators.math import counting, reduction, search, sorting
@@ -28,7 +28,10 @@ def _extreme(name: str, self: Tensor, args: tuple[Any, ...], kwargs: dict[str, A
         where: Any = True,
         return_indices: bool = False,
     ) -> Any:
-        return (pair if return_indices else values)(self, axis, keepdims, initial=initial, where=where)
+        if where is None or (hasattr(initial, "ndim") and initial.ndim):
+            raise TypeError(f"For '{name}', 'initial' must be a number, and 'where' a bool or a Tensor.")
+        form = pair if checks.flag(name, "return_indices", return_indices) else values
+        return form(self, axis, keepdims, initial=initial, where=where)
 
     def like_torch(dim: Any, keepdim: bool = False) -> Any:
         return pair(self, dim, keepdim)
