@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,43 @@ MapParameter.export_slice_data = lambda self, incremental: (*data, True)
 ms.save_checkpoint(net, "theirs.ckpt")
 """)
     assert_close((theirs, ms.load_checkpoint("theirs.ckpt")["table"]), [(keys, rows, [0, 0])] * 2)
+
+
+NETWORK = """
+from mindspore import nn
+
+
+class Net(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.fc1, self.fc2, self.fc3, self.fc4 = (nn.Dense(4, 4) for _ in range(4))
+        self.relu, self.top = nn.ReLU(), True
+
+    def construct(self, x):
+        x = self.relu(self.fc1(x))
+        y = self.relu(self.fc2(x * 2) + x)
+        if not self.top:
+            return y
+        y = self.fc4(self.fc3(y))
+        return y
+"""
+PROGRAM = f"""
+import runpy
+import mindspore
+from mindspore import boost, nn, rewrite
+from network import Net
+
+cases = runpy.run_path({str(Path(__file__).with_name("editing_cases.py"))!r})
+result = cases["results"](mindspore, nn, rewrite, boost, Net())
+"""
+
+
+def test_networks_are_edited_alike():
+    Path("network.py").write_text(NETWORK)
+    facts, outputs = on_peer(PROGRAM)
+    Path("ours.py").write_text(
+        (NETWORK + PROGRAM.replace("from network import Net", "")).replace("mindspore", "zoospore")
+    )
+    our_facts, our_outputs = runpy.run_path("ours.py")["result"]
+    assert our_facts == facts
+    assert_close(our_outputs, outputs)

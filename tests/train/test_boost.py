@@ -96,7 +96,7 @@ def test_less_bn_normalises_the_last_layer():
     hidden, weight = network[0](X).asnumpy(), network[1].weight.asnumpy()
     cosines = hidden @ weight.T / np.outer(*(np.linalg.norm(each, axis=1) for each in (hidden, weight)))
     assert_close(boost.LessBN(network, fn_flag=True)(X), cosines)
-    assert list(network[1].parameters_dict()) == ["network.1.weight", "network.1.multiplier"]
+    assert list(network[1].parameters_dict()) == ["1.weight", "1.multiplier"]
 
 
 @graph_is_slow

@@ -222,6 +222,7 @@ NAMES = {
     "train.callback._callback.set_cur_net": "_compat.training.set_cur_net",
     "train.callback._checkpoint.CheckpointManager": "train._callbacks.folder.CheckpointManager",
     "train.serialization._get_merged_param_data": "_compat.shards.merged",
+    "utils.ExitByRequest": "_compat.exits.ExitByRequest",
     "utils.get_sdc_detect_result": "tools.get_sdc_detect_result",
     "utils.sdc_detect_start": "tools.sdc_detect_start",
     "utils.sdc_detect_stop": "tools.sdc_detect_stop",

@@ -41,7 +41,8 @@ class CommonHeadLastFN(Cell):
 def _normalised(dense: Dense) -> CommonHeadLastFN:
     head = CommonHeadLastFN(dense.in_channels, dense.out_channels, "zeros", has_bias=False)
     head.weight, head.activation = dense.weight, dense.activation
-    head.multiplier.name = dense.weight.name.removesuffix("weight") + "multiplier"
+    # Unlike the other layers, it is named without the wrapper's prefix, as in MindSpore's checkpoints.
+    head.update_parameters_name(f"{dense.param_prefix}.")
     return head.add_flags(**dense.get_flags()).set_train(dense.training)
 
 
@@ -56,7 +57,7 @@ class LessBN(Cell):
         self.network = network
         if "less_bn" in network.get_flags():
             return
-        network.set_boost("less_bn")
+        network.set_boost("less_bn").update_cell_prefix()
         for _, parent in list(network.cells_and_names()) if fn_flag else ():
             if layers := [child for child in parent.cells() if isinstance(child, Dense)]:
                 replace_child(parent, layers[-1], _normalised(layers[-1]))

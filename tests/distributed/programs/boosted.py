@@ -5,6 +5,7 @@ import numpy as np
 from checking import RANK, SIZE, close, run_checks
 from mindspore import Tensor, boost, nn
 from mindspore.tools import stress_detect
+from mindspore.utils import ExitByRequest
 
 rng = np.random.default_rng(0)
 X, Y = rng.standard_normal((2, 8, 3), np.float32)
@@ -83,6 +84,13 @@ def check_that_ranks_act_as_one():
 
 def check_the_links():
     assert stress_detect("hccs") == 0
+
+
+def check_that_an_exit_needs_every_rank():
+    decided = ms.Parameter(Tensor([False]))
+    for first_to_ask in (0, 1):
+        ExitByRequest().exit_by_request(None, Tensor([int(first_to_ask <= RANK)], ms.int32), decided)
+        assert bool(decided) == (first_to_ask == 0)
 
 
 if __name__ == "__main__":
