@@ -7,9 +7,10 @@ LIBRARIES := $(CURDIR)/.peers/libraries
 DIFFUSERS := $(CURDIR)/.peers/diffusers
 FORMERS := $(CURDIR)/.peers/formers
 VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
+LATEST_MINDSPORE_PYTHON ?= $(CURDIR)/.peers/latest-mindspore/bin/python
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE
 
-.PHONY: demo demo-lora test lint test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
+.PHONY: demo demo-lora test lint coverage test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -28,6 +29,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+coverage: .venv/installed $(MINDSPORE_PYTHON) $(LATEST_MINDSPORE_PYTHON)
+	OMP_NUM_THREADS=1 $(BIN)/python tools/conformance/measure.py $(MINDSPORE_PYTHON) $(LATEST_MINDSPORE_PYTHON) $(ARGS)
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
@@ -78,6 +82,10 @@ bench-generate: .venv/installed $(LIBRARIES)
 $(CURDIR)/.peers/mindspore/bin/python:
 	python3.11 -m venv .peers/mindspore
 	$@ -m pip install --quiet mindspore==2.7.1 scikit-learn tqdm || (rm -r .peers/mindspore; false)
+
+$(CURDIR)/.peers/latest-mindspore/bin/python:
+	python3.11 -m venv .peers/latest-mindspore
+	$@ -m pip install --quiet mindspore==2.10.0 || (rm -r .peers/latest-mindspore; false)
 
 $(CURDIR)/.peers/jax/bin/python:
 	$(PYTHON) -m venv .peers/jax
