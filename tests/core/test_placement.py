@@ -63,6 +63,8 @@ def test_frombuffer_shares_what_can_be_written():
     numbers = array.array("i", [1, 2, 3])
     ms.frombuffer(numbers, ms.int32, 1, 4)[0] = 5
     assert (list(numbers), ms.frombuffer(b"\x01\x02", ms.uint8).tolist()) == ([1, 5, 3], [1, 2])
+    with pytest.raises(RuntimeError, match="frombuffer"):
+        ms.frombuffer(b"abc", ms.int16)
 
 
 def test_swapped_tensors_keep_their_identities():

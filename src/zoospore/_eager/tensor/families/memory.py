@@ -50,7 +50,10 @@ def frombuffer(
         checks.integer("frombuffer", "count", count, -1),
         checks.integer("frombuffer", "offset", offset, 0),
     )
-    return wrap(torch.frombuffer(memory, dtype=kind, count=count, offset=offset))
+    try:
+        return wrap(torch.frombuffer(memory, dtype=kind, count=count, offset=offset))
+    except ValueError as error:
+        raise checks.OperandError(f"For 'frombuffer', {error}.") from None
 
 
 def swap_tensors(t1: Tensor, t2: Tensor) -> None:
@@ -156,12 +159,10 @@ class MemoryMethods(Holder):
     ) -> Self:
         """Makes this tensor a view of all of `source`, or of `size` elements from `storage_offset` on.
 
-        Without a `source` it becomes empty.
+        A Tensor gives it its dtype too. Without a `source` it becomes empty.
         """
-        view: torch.Tensor = _real(self, "set_").new_empty(0)
         memory = _real(source, "set_") if isinstance(source, Holder) else source
-        if isinstance(memory, torch.Tensor):
-            checks.same_dtype("set_", view, memory)
+        view = (memory if isinstance(memory, torch.Tensor) else _real(self, "set_")).new_empty(0)
         if size is not None:
             storage = memory.untyped_storage() if isinstance(memory, torch.Tensor) else memory
             start = storage_offset + (memory.storage_offset() if isinstance(memory, torch.Tensor) else 0)
