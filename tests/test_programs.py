@@ -4,13 +4,14 @@ import re
 import runpy
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, run_python
 
 import zoospore
-from zoospore._compat.paths import NAMES
+from zoospore._compat.paths import NAMES, PATHS
 
 PROGRAM = """
 import importlib.metadata, multiprocessing, subprocess, sys
@@ -147,5 +148,7 @@ def test_nothing_is_exported_by_accident(module):
         name for name, value in vars(module).items() if name[0] != "_" and not isinstance(value, type(sys))
     }
     old = {f"zoospore.{path}".removeprefix(f"{module.__name__}.") for path in NAMES}
+    if module is zoospore.ops:
+        old |= {name for path in PATHS["ops"].split() for name in import_module(f"zoospore.{path}").__all__}
     assert public - old <= set(module.__all__)
     assert all(hasattr(module, name) for name in module.__all__)

@@ -12,7 +12,7 @@ from zoospore import nn, ops
 from zoospore._compat.modules import SUBMODULES
 
 LIGHT = """
-import gc, sys
+import gc, importlib.util, sys
 import zoospore
 heavy = "PIL cryptography cv2 google.protobuf ml_dtypes onnx safetensors scipy sympy torch._dynamo".split()
 heavy += [f"zoospore.{name}" for name in "_compat.generated _exchange dataset numpy parallel train".split()]
@@ -24,6 +24,7 @@ print([name for name in heavy if name in sys.modules])
 assert zoospore.jit(lambda x: zoospore.numpy.sum(x), fullgraph=True)(Tensor([1.0, 2.0])) == 3
 assert Tensor([1.5], "bfloat16").asnumpy().dtype.name == "bfloat16"
 import mindspore.train.metrics.auc, mindspore.common.mutable
+assert importlib.util.find_spec("mindspore.ops.operations.nn_ops")
 assert callable(mindspore.train.metrics.auc) and callable(mindspore.common.mutable)
 """
 
@@ -69,6 +70,25 @@ def test_a_primitive_comes_with_an_instance_and_a_function(mode):
     assert [y.tolist() for y in mode(each)(ms.Tensor([1, 5, 3]))] == [[5, 3], 5, False]
     assert stack_ext([ms.Tensor([1]), ms.Tensor([2])], 1).tolist() == [[1, 2]]
     assert ops.auto_generate.elu_ext(ms.Tensor([-np.inf]), alpha=2.0).tolist() == [-2]
+
+
+def test_ops_has_the_names_of_its_parser(mode):
+    def each(x):
+        return (
+            ops.hyper_add((x, (x,)), (x, (1,))),
+            ops.tail((0, x)),
+            ops.zip_operation([x], (2,)),
+            ops.tuple_getitem((0, x), 1),
+        )
+
+    assert mode(each)(ms.Tensor(3)) == ((6, (4,)), (3,), ((3, 2),), 3)
+
+
+def test_class_forms_that_write_in_place():
+    x = ms.Tensor([-3.0, 7.0])
+    ops.auto_generate.InplaceDivMods()(x, 2, "floor")
+    ops.auto_generate.inplace_relu_op(x)
+    assert x.tolist() == [0, 3] and ops.auto_generate.EinsumExt()("i,i", [x, x]) == 9
 
 
 def test_custom_vjp(mode):

@@ -174,7 +174,7 @@ def test_a_primitive_with_a_registered_implementation(mode):
         return lambda x: ms.Tensor(np.roll(x.asnumpy(), primitive.places))
 
     shift, x = Shift(1), floats(1, 2, 3)
-    assert ops.get_vm_impl_fn(shift) is implementation
+    assert ops.get_vm_impl_fn(shift)(x).tolist() == [3, 1, 2]
     assert_close(mode(ms.value_and_grad(lambda v: shift(v) * x))(x), (floats(3, 2, 6), floats(2, 3, 1)))
     with pytest.raises(TypeError, match="registered as"):
         shift(x.int())

@@ -67,6 +67,8 @@ def figures(
     for title, groups in PARTS.items():
         text += _row(title, _within(names, groups), _within(examples, groups))
     text += _row("All that is documented", documented, examples, with_percent=True)
+    outside = ([each for each in results if each.group != "parallel"] for results in (documented, examples))
+    text += _row("All but `parallel`", *outside, with_percent=True)
     text += _row("`ops` names without a manual", _within(names, UNDOCUMENTED), [])
     for version, (new_names, new_examples) in added.items():
         text += _row(f"Added up to {version}", new_names, new_examples, with_percent=True)

@@ -41,16 +41,19 @@ _CLASS_FORMS = """
     InplaceIndexAddExt InplaceIndexCopy InplaceIndexFillScalar InplaceIndexFillTensor InplaceIndexPut
     InplaceLog InplaceMaskedFillScalar InplaceMaskedFillTensor InplaceMaskedScatter InplaceMul InplacePut
     InplaceRemainderTensorScalar InplaceRemainderTensorTensor InplaceScatterAdd InplaceSigmoid InplaceSign
-    InplaceSubExt InplaceSubScalar InplaceTanh InplaceZero
+    InplaceSubExt InplaceSubScalar InplaceTanh InplaceZero InplaceElu InplaceHardtanh InplaceReLU
+    InplaceThreshold
 """
 _VARIANT = re.compile(r"(?<=.)(Ext|View|Scalar|Tensor|Int)*$")
 #: Class forms that are named otherwise than their functions.
 _RENAMED: dict[str, Function] = {
+    "Any": mint.any,
     "BatchMatMulExt": mint.bmm,
     "Col2ImExt": mint.nn.functional.fold,
     "Copy": mint.clone,
     "DivMod": mint.div,
     "Divs": mint.div,
+    "EinsumExt": lambda equation, operands: mint.einsum(equation, *operands),
     "Im2ColExt": mint.nn.functional.unfold,
     "InplaceAddsExt": Tensor.add_,
     "InplaceDivMod": Tensor.div_,
@@ -58,6 +61,7 @@ _RENAMED: dict[str, Function] = {
     "InplaceDivs": Tensor.div_,
     "InplaceFloorDivides": Tensor.floor_divide_,
     "InplaceMuls": Tensor.mul_,
+    "InplaceSiLU": lambda input: mint.nn.functional.silu(input, inplace=True),
     "MatrixInverseExt": mint.inverse,
     "MaxDim": mint.max,
     "MedianDim": mint.median,

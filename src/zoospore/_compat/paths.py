@@ -17,6 +17,7 @@ PATHS = {
     "device_manager": "",
     "mindrecord.common.exceptions": "_formats.mindrecord.errors",
     "mint.functional": "mint.nn.functional",
+    "ops": "_compat.composite _compat.internal.functional",
     "ops.auto_generate.gen_extend_func": "mint.nn.functional mint",
     "ops.composite": "_compat.composite",
     "ops.functional_overload": "ops mint.nn.functional mint",

@@ -121,7 +121,10 @@ def _equip(module: ModuleType, has_file: bool) -> None:
     def candidates(name: str) -> Iterator[object]:
         if name == "__all__" and (path in PATHS or path in _PACKAGES):
             yield _public(path)
-        elif not name.startswith("__") or _join(path, name) in NAMES:
+        elif has_file and name in _BELOW[path]:
+            yield importlib.import_module(_full(_join(path, name)))
+        # An import of a private submodule asks here first, and must not load the rows' modules.
+        elif not name.startswith("_" if has_file else "__") or _join(path, name) in NAMES:
             yield from _own(path, name)
             if not has_file:
                 yield from _imported(path, name)
@@ -145,9 +148,9 @@ def _equip(module: ModuleType, has_file: bool) -> None:
             continue
         if not (has_file and _file_spec(full, module.__path__)):
             # An import statement would put the module in the place of a function of its name.
-            sys.modules[full] = ModuleType(full)
-            sys.modules[full].__path__ = []
-            _equip(sys.modules[full], has_file=False)
+            made = sys.modules[full] = ModuleType(full)
+            made.__path__, made.__spec__ = [], ModuleSpec(full, None, is_package=True)
+            _equip(made, has_file=False)
 
 
 def _file_spec(name: str, folders: Sequence[str] | None) -> ModuleSpec | None:
@@ -190,6 +193,6 @@ def made_below(path: str) -> Iterator[str]:
     """The paths below a loaded module, at any depth, of the modules that have no file."""
     for name in _BELOW.get(path, ()):
         module = sys.modules.get(_full(below := _join(path, name)))
-        if module is not None and getattr(module, "__spec__", None) is None:
+        if module is not None and not hasattr(module, "__file__"):
             yield below
             yield from made_below(below)

@@ -32,8 +32,13 @@ vm_impl_registry = Registry()
 
 
 def get_vm_impl_fn(prim: Any) -> Callable[..., Any] | None:
-    """What `vm_impl_registry` has for a Primitive or a name."""
-    return vm_impl_registry.get(_name_of(prim))
+    """The function of Tensors that `vm_impl_registry` makes for a Primitive or a name, if it has one."""
+    make = vm_impl_registry.get(_name_of(prim))
+    return None if make is None else make(prim)
+
+
+def is_registered(name: str) -> bool:
+    return name in vm_impl_registry
 
 
 def call_registered(primitive: Any, args: Sequence[Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from zoospore._core import checks, staging
 from zoospore._eager.operators.comm.sharding import Strategy
-from zoospore._extensions.implementations import call_registered, get_vm_impl_fn
+from zoospore._extensions.implementations import call_registered, is_registered
 
 _BUILT_IN: dict[str, type["Primitive"]] = {}
 
@@ -31,7 +31,7 @@ class Primitive:
         self.name = name or type(self).__name__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if get_vm_impl_fn(self.name) is not None:
+        if is_registered(self.name):
             return call_registered(self, args)
         return _built_in(self.name, self.attrs)(*args, **kwargs)
 
