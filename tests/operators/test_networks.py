@@ -82,7 +82,6 @@ def test_attention_draws_its_own_dropout():
     "call",
     [
         lambda x: ops.flash_attention_score(x, x, x, 1, padding_mask=x),
-        lambda x: ops.prompt_flash_attention(x, x, x, deq_scale1=x),
         lambda x: ops.DynamicRNN(use_peephole=True),
     ],
 )

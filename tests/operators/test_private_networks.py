@@ -417,3 +417,23 @@ def test_gradients_as_operators(mode, name):
     found = mode(lambda *operands: call(operator, *operands))(given, *tensors(*arrays))
     for actual, expected in zip(found, pull(given), strict=True):
         close(actual, expected)
+
+
+def test_int8_attention_rounds_its_probabilities(mode):
+    q, k, v = RANDOM.integers(-9, 9, (3, 1, 1, 3, 4)).astype(np.int8)
+    scales = dict(
+        zip(("deq_scale1", "quant_scale1", "deq_scale2"), tensors([0.1], [20], [0.25]), strict=True)
+    )
+    attend = private.PromptFlashAttention(1, 0.5, input_layout="BNSD")
+    y = mode(lambda *given: attend(*given, **scales))(Tensor(q), Tensor(k), Tensor(v))
+    close(y, np.round(20 * np.exp(log_softmax(q.astype(float) @ k.swapaxes(2, 3) / 20, 3))) @ v / 4)
+    assert y.dtype == ms.float16
+    with pytest.raises(ValueError, match="go together"):
+        attend(*tensors(q, k, v), **scales)
+
+
+def test_placeholders_stand_for_absent_arguments():
+    rows, empty = Tensor(ROWS), [mint.zeros((0,))]
+    [y, _] = private.GroupedMatmul()([rows, rows], [rows.T, rows.T], empty, empty, empty, empty, empty)
+    close(y, ROWS @ ROWS.T)
+    close(F.softshrink(rows, True), F.softshrink(rows, 1.0))

@@ -132,6 +132,11 @@ def number_in(operator: str, argument: str, value: Any, low: float, high: float 
     return number
 
 
+def scalar_in(operator: str, argument: str, value: object, low: float, high: float = float("inf")) -> float:
+    """`number_in` for the arguments that MindSpore calls numbers, which may be bools too."""
+    return number_in(operator, argument, float(value) if type(value) is bool else value, low, high)
+
+
 def positive(operator: str, argument: str, value: Any, below: float = float("inf")) -> float:
     """A number strictly between zero and `below`."""
     if (number := number_in(operator, argument, value, 0, below)) in (0, below):

@@ -170,7 +170,7 @@ class HShrink(Cell):
 
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
-        self.lambd = checks.number_in("HShrink", "lambd", lambd, -math.inf)
+        self.lambd = checks.scalar_in("HShrink", "lambd", lambd, -math.inf)
 
     def construct(self, input: Tensor) -> Tensor:
         return activation.hardshrink(input, self.lambd)
@@ -181,7 +181,7 @@ class SoftShrink(Cell):
 
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
-        self.lambd = checks.number_in("SoftShrink", "lambd", lambd, 0)
+        self.lambd = checks.scalar_in("SoftShrink", "lambd", lambd, 0)
 
     def construct(self, input: Tensor) -> Tensor:
         return activation.softshrink(input, self.lambd)

@@ -120,7 +120,7 @@ class HShrink(Primitive):
 
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
-        self.lambd = checks.number_in("HShrink", "lambd", lambd, -math.inf)
+        self.lambd = checks.scalar_in("HShrink", "lambd", lambd, -math.inf)
 
     def __call__(self, input: Tensor) -> Tensor:
         return activation.hardshrink(input, self.lambd)
@@ -131,7 +131,7 @@ class SoftShrink(Primitive):
 
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
-        self.lambd = checks.number_in("SoftShrink", "lambd", lambd, 0)
+        self.lambd = checks.scalar_in("SoftShrink", "lambd", lambd, 0)
 
     def __call__(self, input: Tensor) -> Tensor:
         return activation.softshrink(input, self.lambd)

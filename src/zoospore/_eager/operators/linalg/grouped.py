@@ -138,6 +138,12 @@ def for_each_row(operator: str, given: torch.Tensor, ends: torch.Tensor, y: torc
     return lookups.rows(operator, torch.cat([table, torch.zeros_like(table[:1])]), owners)
 
 
+def _given(tensors: Tensors) -> Tensors:
+    """Programs pass a list of one empty Tensor for None."""
+    is_placeholder = tensors is not None and len(tensors) == 1 and not unwrap(_NAME, tensors[0]).numel()
+    return None if is_placeholder else tensors
+
+
 def grouped_matmul_v4(
     x: Sequence[Tensor],
     weight: Sequence[Tensor],
@@ -161,15 +167,18 @@ def grouped_matmul_v4(
 
     `group_list` holds the groups' ends, or their sizes if `group_list_type` is 1.
     """
-    if any((offset, activation_input, activation_quant_scale, activation_quant_offset, act_type)):
+    if act_type or any(
+        map(_given, (offset, activation_input, activation_quant_scale, activation_quant_offset))
+    ):
         raise NotImplementedError(f"For '{_NAME}', 'offset' and the activation's arguments are reserved.")
     checks.one_of(_NAME, "(split_item, group_type)", (split_item, group_type), [(0, -1), (3, 0)])
     are_counts = checks.one_of(_NAME, "group_list_type", group_list_type, (0, 1)) == 1
     if (group_list is None) != (split_item == 0):
         raise TypeError(f"For '{_NAME}', 'group_list' and 'split_item' 3 go together.")
-    lists = x, weight, bias, scale, antiquant_scale, antiquant_offset, pre_token_scale
+    lists: Sequence[Tensors] = x, weight, bias, scale, antiquant_scale, antiquant_offset, pre_token_scale
     if not all(isinstance(given, list | tuple | None) for given in lists):
         raise TypeError(f"For '{_NAME}', the factors, biases and scales must be lists of Tensors.")
+    lists = x, weight, *map(_given, lists[2:])
     count = 1 if split_item else len(x)
     if len(x) != count or len(weight) != count or any(given and len(given) != count for given in lists):
         raise ValueError(f"For '{_NAME}', each list must hold {count} Tensors.")

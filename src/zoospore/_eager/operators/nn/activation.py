@@ -107,13 +107,13 @@ def hardswish(input: Tensor) -> Tensor:
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input`, and 0 where its magnitude is at most `lambd`."""
-    limit = checks.number_in("hardshrink", "lambd", lambd, -math.inf)
+    limit = checks.scalar_in("hardshrink", "lambd", lambd, -math.inf)
     return unary("hardshrink", lambda x: x.masked_fill(x.abs() <= limit, 0), input)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Moves each value toward zero by `lambd` at most."""
-    limit = checks.number_in("softshrink", "lambd", lambd, 0)
+    limit = checks.scalar_in("softshrink", "lambd", lambd, 0)
     return unary("softshrink", lambda x: functional.softshrink(x, limit), input)
 
 

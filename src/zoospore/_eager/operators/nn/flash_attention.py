@@ -59,15 +59,13 @@ def _spans(operator: str, argument: str, ends: Lengths, total: int) -> list[slic
 def _split(
     operator: str, inputs: Sequence[Tensor], heads: int, layout: str, q_ends: Lengths, kv_ends: Lengths
 ) -> list[_Heads]:
-    """One problem for the batch or, in layout TND, one for each packed sequence."""
+    """One problem for the batch or, in layout TND, which alone reads the ends, one for each sequence."""
     checks.one_of(operator, "input_layout", layout, ("BSH", "BNSD", "SBH", "BSND", "TND"))
     q, k, v = (unwrap(operator, x, "query, key and value") for x in inputs)
     if packed := layout == "TND":
         q, k, v, layout = q[None], k[None], v[None], "BSND"
     q, k, v = attention.heads_of(operator, (q, k, v), layout, heads)
     if not packed:
-        if q_ends is not None or kv_ends is not None:
-            raise ValueError(f"For '{operator}', the actual sequence lengths belong to layout TND alone.")
         return [_Heads(q, k, v)]
     queries = _spans(operator, "actual_seq_qlen", q_ends, q.shape[2])
     keys = _spans(operator, "actual_seq_kvlen", kv_ends, k.shape[2])

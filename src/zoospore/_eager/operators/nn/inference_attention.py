@@ -10,9 +10,17 @@ import torch
 from torch.nn import functional
 
 from zoospore._core import checks, promotion
-from zoospore._core.composites.attention import SOFTMAX_STATISTICS, UNLIMITED, Settings, attend
+from zoospore._core.composites.attention import (
+    SOFTMAX_STATISTICS,
+    UNLIMITED,
+    Settings,
+    attend,
+    probabilities_of,
+    weighted_values,
+)
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
+from zoospore._eager.operators.linalg.quantised import factor, to_int8
 from zoospore._eager.operators.nn import attention
 from zoospore._eager.operators.nn.paged_attention import dequantised, gather_pages
 from zoospore._eager.operators.random.variates import unless
@@ -95,14 +103,24 @@ def _over_scores(given: torch.Tensor, scores: Sequence[int]) -> torch.Tensor:
 
 def _quantised(y: torch.Tensor, scale: Tensor, offset: Tensor | None) -> torch.Tensor:
     sizes = (1, y.shape[1] * y.shape[3])
-    for factor in (scale, offset):
+    for given in (scale, offset):
         checks.one_of(
-            _NAME, "the size of quant_scale2 and quant_offset2", 1 if factor is None else factor.size, sizes
+            _NAME, "the size of quant_scale2 and quant_offset2", 1 if given is None else given.size, sizes
         )
     times, plus = (
         0 if x is None else x._data.reshape(y.shape[1] if x.size > 1 else 1, 1, -1) for x in (scale, offset)
     )
     return (promotion.widened(y) * times + plus).round().clamp(-128, 127).to(torch.int8)
+
+
+def _int8_scales(query: Tensor, scales: Sequence[Tensor | None]) -> list[torch.Tensor]:
+    """For an int8 query: the factors of the scores, of the probabilities before rounding, and of the sums."""
+    given = [unwrap(_NAME, each, "the scales") for each in scales if each is not None]
+    if len(given) != 3 * (unwrap(_NAME, query, "query").dtype is torch.int8):
+        raise ValueError(
+            f"For '{_NAME}', an int8 query and the three scales of its products go together."
+        )
+    return [factor(checks.run(_NAME, torch.reshape, each, (1,))) for each in given]
 
 
 def _half(both: Tensor | None, own: Tensor | None, at: int) -> torch.Tensor | None:
@@ -151,8 +169,7 @@ def fused_infer_attention_score(
     softmax_lse_flag: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Attention, and the log-sum-exp of each query's scores or, unless that is asked for, one zero."""
-    if any(x is not None for x in (dequant_scale1, quant_scale1, dequant_scale2)):
-        raise NotImplementedError(f"For '{_NAME}', an int8 query, with its three scales, is not supported.")
+    int8_scales = _int8_scales(query, (dequant_scale1, quant_scale1, dequant_scale2))
     if any(x is not None for x in (key_shared_prefix, value_shared_prefix, actual_shared_prefix_len)):
         raise NotImplementedError(f"For '{_NAME}', the shared prefix is reserved.")
     layouts = checks.one_of(_NAME, "input_layout", input_layout, ("BSH", "BNSD", "BSND", "BNSD_BSND")).split(
@@ -177,6 +194,9 @@ def fused_infer_attention_score(
             )
         )
     k, v = cached
+    if int8_scales:
+        checks.same_dtype(_NAME, q, k, v)
+        q, k, v = q.float() * int8_scales[0], k.float(), v.float()
     attention.check_heads(_NAME, q, k, v)
     scores, stepping = (*q.shape[:3], k.shape[2]), q.shape[2] == 1
 
@@ -204,7 +224,12 @@ def fused_infer_attention_score(
     def unless_idle(x: torch.Tensor, fill: float) -> torch.Tensor:
         return x if idle is None else torch.where(idle.transpose(2, 3), fill, x)
 
-    y = unless_idle(attend(q, k, v, settings, bias, hidden), 0)
+    if int8_scales:
+        levels = to_int8(_NAME, probabilities_of(q, k, bias, hidden, settings), int8_scales[1], None)
+        y = weighted_values(levels.float(), v) * int8_scales[2]
+        y = unless_idle(y.half() if quant_scale2 is None else y, 0)
+    else:
+        y = unless_idle(attend(q, k, v, settings, bias, hidden), 0)
     y = y if quant_scale2 is None else _quantised(y, quant_scale2, quant_offset2)
     total = q.new_zeros(1, dtype=torch.float32)
     if softmax_lse_flag:

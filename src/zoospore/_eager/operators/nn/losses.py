@@ -86,7 +86,7 @@ def l2_loss(input_x: Tensor) -> Tensor:
 def smooth_l1_loss(input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none") -> Tensor:
     """The absolute error, rounded off by a parabola within `beta` of zero."""
     x, y, dtype = widened_pair("smooth_l1_loss", autocast.full(input), target, same_shape=True)
-    width = checks.number_in("smooth_l1_loss", "beta", beta, 0)
+    width = checks.scalar_in("smooth_l1_loss", "beta", beta, 0)
     losses = functional.smooth_l1_loss(x, y, reduction="none", beta=width)
     return reduce_loss("smooth_l1_loss", losses, reduction, dtype)
 
