@@ -13,6 +13,7 @@ from zoospore._core import checks, promotion, staging
 from zoospore._core.conversion import to_numpy
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, wrap
+from zoospore._core.notices import warn_once
 from zoospore._eager.operators.shape import lookups, padding
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.numpy._arrays import ArrayLike, is_number, payload
@@ -120,7 +121,8 @@ def pad(
             result = apply_along_axis(staging.callee(mode), axis, result, pair, axis, kwargs)
         return result
     if kwargs:
-        raise TypeError(f"For 'pad', the mode {mode!r} does not take {sorted(kwargs)}.")
+        # MindSpore passes over them, so published programs have misspelt ones.
+        warn_once(f"For 'pad', the mode {mode!r} does not take {sorted(kwargs)}, which have no effect.")
     if mode == "constant" and is_number(constant_values):
         return _with_constant(wrap(x), widths, constant_values)
 
