@@ -1,5 +1,6 @@
 """What published libraries rely on beyond MindSpore's documentation."""
 
+import json
 import copy
 import inspect
 from types import SimpleNamespace
@@ -160,3 +161,10 @@ def test_the_attention_of_the_private_transformer(mode):
     rows = x.reshape(6, 8)
     found = mode(layer)(rows, rows, rows, seen.tile((2, 1, 1)))[0]
     assert_close(found.reshape(2, 3, 8), public(x, x, x, attn_mask=seen == 0)[0].asnumpy())
+
+
+def test_json_writes_a_sum_of_losses_as_with_numpy_1():
+    numpy_names.restore()
+    assert json.dumps({"loss": 0.0 + ms.Tensor(0.5).asnumpy()}) == '{"loss": 0.5}'
+    with pytest.raises(TypeError, match="ndarray"):
+        json.dumps(np.ones(2))

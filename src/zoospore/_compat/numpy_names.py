@@ -1,5 +1,7 @@
 """MindSpore needs NumPy 1, so its programs use names that NumPy 2 has dropped."""
 
+import json
+
 import numpy as np
 import numpy.typing as npt
 
@@ -41,8 +43,17 @@ _RENAMED = {
 }
 
 
+_refuse_in_json = json.JSONEncoder.default
+
+
+def _as_json(self: json.JSONEncoder, o: object) -> object:
+    """In NumPy 1, `0.0 + float32` is a float64, which `json` writes; programs log such sums of losses."""
+    return float(o) if isinstance(o, np.floating) else _refuse_in_json(self, o)
+
+
 def restore() -> None:
-    """Adds those that this NumPy lacks. Nothing that it has is changed."""
+    """Adds those that this NumPy lacks. Only what would have been an error is changed."""
+    json.JSONEncoder.default = _as_json  # type: ignore[method-assign]
     present = vars(np)
     former: dict[str, object] = {old: present[new] for old, new in _RENAMED.items() if new in present}
     former |= {kind.__name__: kind for kind in (complex, float, int, object, str)}
