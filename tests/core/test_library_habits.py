@@ -1,8 +1,8 @@
 """What published libraries rely on beyond MindSpore's documentation."""
 
-import json
 import copy
 import inspect
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -130,6 +130,22 @@ def test_eigenvalues_from_one_triangle():
 def test_older_keywords():
     assert ops.transpose(ops.ones((1, 2)), input_perm=(1, 0)).shape == (2, 1)
     assert Tensor([[1, 2]]).repeat(2, axis=1).tolist() == [[1, 1, 2, 2]]
+    assert Tensor([[[1]], [[2]]]).repeat(2, 0).tolist() == [[[1]], [[1]], [[2]], [[2]]]
+
+
+def test_a_subclass_of_adam_prepares_its_own_step(mode):
+    class Ascent(nn.Adam):
+        def construct(self, gradients):
+            self.beta1_power *= self.beta1
+            self.beta2_power *= self.beta2
+            state = self.beta1_power, self.beta2_power, self.moment1, self.moment2
+            return self._apply_adam(self._parameters, *state, self.get_lr(), (-gradients[0],))
+
+    weight = ms.Parameter(ops.ones(2), "weight")
+    optimizer = Ascent([weight], 0.1)
+    for _ in range(2):
+        optimizer((Tensor([3.0, -2.0]),))
+    assert_close(weight, [1.2, 0.8])
 
 
 def test_numbers_become_narrow_tensors():

@@ -60,6 +60,19 @@ def neural_operator():
     assert last < first / 5, (first, last)
 
 
+def planar_operator():
+    """It learns to shift a wave along the first of two axes."""
+    from mindflow import FNO2D
+
+    places = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, (8, 1, 1))
+    waves = np.sin(places[:, None] + places + phases)[..., None].astype(np.float32)
+    model = FNO2D(1, 1, [2, 2], [8, 8], 8, 8, 8, 1, fno_compute_dtype=ms.float32)
+    data = ms.Tensor(waves), ms.Tensor(np.roll(waves, 2, 1))
+    first, last = fit(lambda x, y: ops.mse_loss(model(x), y), model.trainable_params(), 2e-2, 60, *data)
+    assert last < first / 5, (first, last)
+
+
 def equivariant_layer():
     """Rotating the inputs rotates the outputs."""
     from mindchemistry.e3 import o3
@@ -73,7 +86,7 @@ def equivariant_layer():
     np.testing.assert_allclose(layer(x @ rotation.T).asnumpy(), expected, atol=1e-3)
 
 
-JOBS = {job.__name__: job for job in (pinn, neural_operator, equivariant_layer)}
+JOBS = {job.__name__: job for job in (pinn, neural_operator, planar_operator, equivariant_layer)}
 
 if __name__ == "__main__":
     ms.set_seed(0)

@@ -44,6 +44,6 @@ def test_mindocr_learns_to_read(stage):
 
 
 @each_mode
-@pytest.mark.parametrize("job", ["pinn", "neural_operator", "equivariant_layer"])
+@pytest.mark.parametrize("job", ["pinn", "neural_operator", "planar_operator", "equivariant_layer"])
 def test_a_job_of_a_science_library(job, stage):
     run("run_science.py", job, stage)

@@ -165,7 +165,9 @@ def test_asarray_keeps_a_tensor_of_the_dtype():
     assert mnp.array(x) is not x
 
 
-@pytest.mark.parametrize(("run", "keyword"), [(lambda f: f, "constant_value"), (ms.jit(fullgraph=True), "fill")])
+@pytest.mark.parametrize(
+    ("run", "keyword"), [(lambda f: f, "constant_value"), (ms.jit(fullgraph=True), "fill")]
+)
 def test_pad_warns_of_a_keyword_that_its_mode_does_not_take(run, keyword):
     with pytest.warns(UserWarning, match=keyword):
         assert run(lambda x: mnp.pad(x, (1, 0), **{keyword: 7}))(Tensor([1])).tolist() == [0, 1]

@@ -67,13 +67,25 @@ class Adam(Optimizer):
         gradients, rates = self._prepared(gradients), self._begin_step()
         writes.assign(self.beta1_power, self.beta1_power * self.beta1)
         writes.assign(self.beta2_power, self.beta2_power * self.beta2)
-        sizes = _step_sizes(rates, self.beta1_power, self.beta2_power)
+        state = self.beta1_power, self.beta2_power, self.moment1, self.moment2
+        return self._apply_adam(self.parameters, *state, rates, gradients)
+
+    def _apply_adam(
+        self,
+        params: Sequence[Parameter],
+        beta1_power: Tensor,
+        beta2_power: Tensor,
+        moment1: Sequence[Parameter],
+        moment2: Sequence[Parameter],
+        lr: Tensor | Sequence[Tensor],
+        gradients: Gradients,
+    ) -> tuple[bool, ...]:
+        """The update alone. Subclasses that prepare a step themselves call it by this name."""
+        sizes = _step_sizes(self._for_each(lr), beta1_power, beta2_power)
         peaks = self.vhat if self.use_amsgrad else self._for_each(None)
         name = self.cls_name
         settings = [setting(name, value) for value in (self.beta1, self.beta2, self.eps, self.use_nesterov)]
-        for gradient, size, *state in zip(
-            gradients, sizes, self.parameters, self.moment1, self.moment2, peaks, strict=True
-        ):
+        for gradient, size, *state in zip(gradients, sizes, params, moment1, moment2, peaks, strict=True):
             rows.apply(name, moments.adam, state, gradient, size, *settings, lazily=self.use_lazy)
         return (True,) * len(gradients)
 

@@ -62,6 +62,9 @@ class ArrayMethods(Holder):
             return arrangement.repeat_interleave(self, given(counts, repeats), axis)
         times = checks.integers("repeat", "repeats", given(counts, repeats), 0)
         if len(times) < self.ndim:
+            # Too few counts, of which the second would empty the tensor: that is the older form's axis.
+            if len(counts) == 2 and times[1] == 0:
+                return arrangement.repeat_interleave(self, times[0], 0)
             raise checks.OperandError(
                 f"For 'repeat', each of {self.ndim} axes needs a count, but got {times}."
             )
