@@ -8,7 +8,8 @@ DIFFUSERS := $(CURDIR)/.peers/diffusers
 FORMERS := $(CURDIR)/.peers/formers
 VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
 LATEST_MINDSPORE_PYTHON ?= $(CURDIR)/.peers/latest-mindspore/bin/python
-export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE
+AUDIO_AND_MOLECULES := $(CURDIR)/.peers/audio-and-molecules
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE AUDIO_AND_MOLECULES
 
 .PHONY: demo demo-lora test lint coverage test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
@@ -39,7 +40,8 @@ test-slow: .venv/installed
 test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
-test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS) $(VISION_AND_SCIENCE)
+test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS) $(VISION_AND_SCIENCE) \
+		$(AUDIO_AND_MOLECULES)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
 test-triton: .venv/installed
@@ -96,6 +98,12 @@ $(VISION_AND_SCIENCE): | .venv/installed
 	$(BIN)/pip install --quiet --target $@.partial --no-deps mindyolo==0.5.0 mindocr==0.5.0 \
 		mindflow-ascend==0.3.0 mindchemistry-ascend==0.2.0 addict albumentations==1.3.1 lmdb pyclipper \
 		'opencv-python-headless<5' pycocotools qudida rapidfuzz seqeval 'setuptools<80' shapely six
+	mv $@.partial $@
+
+# MindAudio, MindSPONGE, and what they import that either Python lacks.
+$(AUDIO_AND_MOLECULES): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps mindaudio==0.3.0 mindsponge-gpu==1.0.0rc1 \
+		biopython decorator easydict h5py Levenshtein mir_eval rapidfuzz sentencepiece six wget
 	mv $@.partial $@
 
 # Both Pythons read this folder, so it must not hold a NumPy: each has its own.

@@ -1,4 +1,4 @@
-"""The command line of a program that runs several jobs: FOLDER {torch,eager,graph} JOB..."""
+"""The command line of a program that runs several jobs: FOLDER {torch,reference,eager,graph} JOB..."""
 
 import sys
 import traceback
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 
-def main(with_torch, with_mindone):
+def main(with_torch, with_mindspore):
     """Saves the arrays that each job returns as JOB.STAGE.npz, or its error as JOB.STAGE.txt."""
     folder, stage, *jobs = sys.argv[1:]
     if stage == "graph":
@@ -16,7 +16,7 @@ def main(with_torch, with_mindone):
         mindspore.set_context(mode=mindspore.GRAPH_MODE)
     for job in jobs:
         try:
-            results = (with_torch if stage == "torch" else with_mindone)(Path(folder), job)
+            results = (with_torch if stage == "torch" else with_mindspore)(Path(folder), job)
             np.savez(Path(folder, f"{job}.{stage}.npz"), **results)
         except Exception:
             Path(folder, f"{job}.{stage}.txt").write_text(traceback.format_exc())
