@@ -21,17 +21,29 @@ from mindspore import Tensor, nn, ops
 from mindspore.ops import operations as P
 assert P.Add()(Tensor(1), Tensor(2)) == 3 and gc.isenabled() and not gc.get_freeze_count()
 print([name for name in heavy if name in sys.modules])
-assert zoospore.jit(lambda x: zoospore.numpy.sum(x), fullgraph=True)(Tensor([1.0, 2.0])) == 3
-assert Tensor([1.5], "bfloat16").asnumpy().dtype.name == "bfloat16"
-import mindspore.train.metrics.auc, mindspore.common.mutable
+import mindspore.common.mutable
 assert importlib.util.find_spec("mindspore.ops.operations.nn_ops")
-assert callable(mindspore.train.metrics.auc) and callable(mindspore.common.mutable)
+assert callable(mindspore.common.mutable)
+"""
+FIRST_USES = """
+import zoospore
+zoospore.install()
+assert zoospore.jit(lambda x: zoospore.numpy.sum(x), fullgraph=True)(zoospore.Tensor([1.0, 2.0])) == 3
+assert zoospore.Tensor([1.5], "bfloat16").asnumpy().dtype.name == "bfloat16"
+import mindspore.train.metrics.auc
+assert callable(mindspore.train.metrics.auc)
 """
 
 
 def test_importing_loads_nothing_heavy():
     done = run_python("-c", LIGHT)
     assert (done.stdout, done.returncode) == ("[]\n", 0), done.stderr
+
+
+@pytest.mark.slow
+def test_what_is_loaded_late_works_on_its_first_use():
+    done = run_python("-c", FIRST_USES)
+    assert done.returncode == 0, done.stderr
 
 
 def test_every_public_name_and_deep_module_loads():

@@ -13,6 +13,7 @@ import zoospore as ms
 from zoospore import mint, nn, ops, runtime
 
 
+@pytest.mark.slow
 def test_a_network_is_made_without_values_and_then_given_memory():
     with ms.DeviceCtx("meta"):
         net = nn.SequentialCell(nn.Dense(2**20, 2**20), nn.BatchNorm1d(3), mint.nn.Linear(2, 2))
