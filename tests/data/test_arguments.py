@@ -34,6 +34,7 @@ def numbers(count=6, **options):
         (lambda: dataset.DistributedSampler(2, 2), (ValueError, RuntimeError), "shard_id"),
         (lambda: dataset.WeightedRandomSampler(["1"]), (TypeError,), "numbers"),
         (lambda: dataset.FakeImageDataset(2, (4, 4)), (ValueError,), "image_size"),
+        (lambda: dataset.config.set_video_backend("TPU"), (ValueError,), "backend"),
         (lambda: vision.Resize((1, 2, 3)), (TypeError, ValueError), "size"),
         (lambda: vision.Invert()("a.jpg"), (TypeError,), "PIL image"),
         (lambda: vision.Normalize(["1"], [1]), (TypeError,), "numbers"),

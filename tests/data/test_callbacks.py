@@ -114,3 +114,19 @@ def test_a_network_reads_a_queue():
     queue.release()
     with pytest.raises(RuntimeError, match="feeds the queue"):
         reader()
+
+
+def test_the_engine_s_private_names():
+    from zoospore._c_dataengine import DataType, Tensor
+    from zoospore.dataset.core.datatypes import mstype_to_detype
+    from zoospore.dataset.engine.iterators import ITERATORS_LIST, _cleanup
+
+    words = Tensor(np.array(["a", "bc"]))
+    assert (words.as_array().tolist(), words.shape()) == (["a", "bc"], [2])
+    assert words.type() == mstype_to_detype(ms.string) == DataType("string") != mstype_to_detype(ms.int8)
+    rows = numbers(3).create_tuple_iterator()
+    assert (reference := ITERATORS_LIST[-1])() is rows and values([next(rows)]) == [0]
+    _cleanup()
+    assert values(rows) == [0, 1, 2]
+    del rows
+    assert reference not in ITERATORS_LIST

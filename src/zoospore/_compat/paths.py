@@ -3,6 +3,7 @@
 #: A path below the package, and the modules whose names it offers, of which a later one overrides.
 #: Those that offer the names of their own package are in `SUBMODULES`.
 PATHS = {
+    "_c_dataengine": "_compat.data_engine",
     "_c_expression.amp": "_compat.amp_strategies",
     "_checkparam": "_compat.checkparam",
     "_profiler": "profiler._marks",
@@ -104,6 +105,15 @@ NAMES = {
     "communication._comm_helper.GlobalComm": "communication.GlobalComm",
     "communication._comm_helper._is_initialized": "ops.is_initialized",
     "context._get_mode": "_compat.executor.get_mode",
+    "dataset.DebugHook": "dataset.debug.DebugHook",
+    "dataset.ErrorSamplesMode": "dataset.config.ErrorSamplesMode",
+    "dataset.LineReader": "dataset.utils.LineReader",
+    "dataset.TransferDataset": "dataset._transfer.TransferDataset",
+    "dataset.core.datatypes.mstype_to_detype": "_compat.data_engine.mstype_to_detype",
+    "dataset.core.datatypes.nptype_to_detype": "_compat.data_engine.nptype_to_detype",
+    "dataset.engine.iterators.ITERATORS_LIST": "dataset._iterators.LIVE",
+    "dataset.engine.iterators.Iterator": "dataset._iterators.Iterator",
+    "dataset.engine.iterators._cleanup": "_compat.data_engine.stop_iterators",
     "dataset.Implementation": "_compat.py_transforms.Implementation",
     "dataset.engine.datasets._get_training_dataset": "_compat.loops.get_training_dataset",
     "dataset.engine.datasets.TransferDataset": "dataset._transfer.TransferDataset",

@@ -1,6 +1,7 @@
 """Iterators over a dataset."""
 
 import math
+import weakref
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from zoospore.dataset._engine.step import Step
 
 #: Python objects, dates and durations.
 _NO_TENSOR_KINDS = "OMm"
+#: The iterators that exist.
+LIVE: list[weakref.ref["Iterator"]] = []
 
 
 class Iterator:
@@ -31,6 +34,7 @@ class Iterator:
         self._epochs = -1 if num_epochs == -1 else _checks.count("an iterator", "num_epochs", num_epochs)
         self._started, self._first_pass = 0, step.passes
         self._rows: running.Rows | None = None
+        LIVE.append(weakref.ref(self, LIVE.remove))
 
     def __iter__(self) -> Self:
         return self

@@ -12,7 +12,7 @@ from zoospore._core import checks, dtypes, value_types
 from zoospore.dataset import _checks
 
 _NUMBERS = ("bool", *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)))
-_TYPES = (*_NUMBERS, "float16", "float32", "float64", "string")
+TYPES = (*_NUMBERS, "float16", "float32", "float64", "string")
 
 
 class Column(NamedTuple):
@@ -50,7 +50,7 @@ class Schema:
         if _checks.typed("Schema", "name", name, str) in self.by_name:
             raise RuntimeError(f"For 'Schema', there already is a column {name!r}.")
         sizes = None if shape is None else checks.integers("Schema", "shape", shape, -1)
-        self.by_name[name] = Column(checks.one_of("Schema", "de_type", de_type, _TYPES), sizes)
+        self.by_name[name] = Column(checks.one_of("Schema", "de_type", de_type, TYPES), sizes)
 
     def parse_columns(self, columns: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Takes a list of dicts of "name", "type" and perhaps "shape", or a dict of such by name."""

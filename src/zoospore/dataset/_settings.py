@@ -46,7 +46,7 @@ _flags = {
     "numa_enable": False,
     "parallel_convert": False,
 }
-_error_samples_mode, _start_method = ErrorSamplesMode.RETURN, "fork"
+_error_samples_mode, _start_method, _video_backend = ErrorSamplesMode.RETURN, "fork", "CPU"
 _hooks: list[DebugHook] = []
 
 
@@ -254,3 +254,14 @@ def get_iterator_mode() -> dict[str, bool]:
 def set_sending_batches(batch_num: int) -> None:
     """Kept, with no effect."""
     _set_number("sending_batches", batch_num, 0)
+
+
+def set_video_backend(backend: str) -> None:
+    """Kept, with no effect: the CPU decodes videos."""
+    global _video_backend
+    _checks.typed("set_video_backend", "backend", backend, str)
+    _video_backend = checks.one_of("set_video_backend", "backend", backend, ("CPU", "Ascend"))
+
+
+def get_video_backend() -> str:
+    return _video_backend
