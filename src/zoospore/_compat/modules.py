@@ -58,7 +58,7 @@ SUBMODULES = {
     "nn.sparse": "sparse",
     "nn.utils": "init",
     "nn.wrap": "cell_wrapper grad_reducer loss_scale",
-    "numpy": "array_creations array_ops logic_ops math_ops",
+    "numpy": "array_creations array_ops dtypes logic_ops math_ops",
     "onnx": "onnx_export",
     "ops": """
         auto_generate composite deprecated function functional op_info_register operations primitive
@@ -80,11 +80,13 @@ SUBMODULES = {
     """,
     "ops.operations.manually_defined": "ops_def",
     "parallel": """
-        algo_parameter_config checkpoint_transform function parameter_broadcast shard transform_safetensors
+        algo_parameter_config checkpoint_convert checkpoint_transform function parameter_broadcast shard
+        transform_safetensors
     """,
+    "parallel.distributed": "distributed_data_parallel",
     "parallel.function": "reshard_func",
-    "parallel.nn": "parallel_cell_wrapper",
-    "profiler": "common dynamic_profiler envprofiler profiler profiling schedule",
+    "parallel.nn": "parallel_cell_wrapper parallel_grad_reducer",
+    "profiler": "common dynamic_profiler envprofiler experimental_config mstx profiler profiling schedule",
     "profiler.common": "constant",
     "rewrite": "api",
     "rewrite.api": "node node_type pattern_engine scoped_value symbol_tree",

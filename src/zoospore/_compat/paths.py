@@ -88,6 +88,7 @@ NAMES = {
     "common.api._cell_graph_executor": "_compat.executor.graph_executor",
     "common.api._function_forbid_reuse": "_compat.executor.forbid_reuse",
     "common.api._pynative_executor": "_compat.executor",
+    "common.dump.set_dump": "set_dump",
     "common.hook_handle.HookHandle": "_core.custom_gradient.HookHandle",
     "common.initializer._INITIALIZER_ALIAS": "_eager.tensor.initializers.BY_NAME",
     "common.api.flops_collection": "_compat.hardware.flops_collection",
@@ -160,11 +161,14 @@ NAMES = {
     "ops.F": "ops.functional",
     "ops.P": "ops.operations",
     "ops.Tensor": "Tensor",
+    "ops._Grad": "_compat.composite._Grad",
+    "ops._Vmap": "_compat.composite._Vmap",
     "ops._grad_experimental.grad_comm_ops.get_squared_device_local_norm_param": (
         "_compat.shards.device_local_norm"
     ),
     "ops._primitive_cache._get_cache_prim": "_compat.signatures.get_cache_prim",
     "ops._utils.get_broadcast_shape": "_compat.signatures.get_broadcast_shape",
+    "ops._utils.utils.get_broadcast_shape": "_compat.signatures.get_broadcast_shape",
     "ops.auto_generate.FFNExt": "_compat.ascend.FFNExt",
     "ops.auto_generate.FusedInferAttentionScore": "_compat.ascend.FusedInferAttentionScore",
     "ops.auto_generate.GroupedMatmul": "_compat.ascend.GroupedMatmul",
