@@ -47,6 +47,11 @@ def test_sequence_operators_follow_python(mode):
     assert mode(each)(items, mutable(5)) == results and items == [5, 3, 5]
 
 
+def test_a_number_may_come_as_a_tensor():
+    assert seq.SequenceMul()((1, 2), Tensor(2)) == (1, 2, 1, 2)
+    assert ms.grad(F.scalar_log)(Tensor(4.0)).item() == 0.25
+
+
 def test_tensors_in_a_sequence_are_compared_whole():
     items = (floats(1, 2), floats(1, 3), floats(1, 2), floats(1))
     assert seq.SequenceCount()(items, floats(1, 2)) == 2 and not seq.InSequence()(floats(1, 1), items)

@@ -10,7 +10,7 @@ TESTED_ELSEWHERE = """
     ops.HyperMap ops.WhileLoop ops.ForiLoop ops.Scan ops.print_ ops.Print ops.stop_gradient_
     Tensor.asnumpy Tensor.numpy Tensor.from_numpy Tensor.register_hook Tensor.to_dlpack Tensor.from_dlpack
     Tensor.data_ptr Tensor.storage Tensor.untyped_storage Tensor.storage_offset Tensor.pin_memory
-    Tensor.get_bytes Tensor.convert_bytes_to_tensor
+    Tensor.hooks Tensor.get_bytes Tensor.convert_bytes_to_tensor
     Tensor.is_pinned Tensor.set_const_arg Tensor.const_arg Tensor.init Tensor.has_init Tensor.stride
     Tensor.strides Tensor.is_contiguous Tensor.device Tensor.bfloat16 Tensor.set_dtype Tensor.flush_from_cache
     Tensor.delete_ Tensor.is_meta Tensor.is_shared Tensor.set_ Tensor.to_

@@ -3,6 +3,7 @@
 import math
 
 from zoospore._compat.internal.forms import primitive
+from zoospore._eager.tensor.tensor import Tensor
 
 # fmt: off
 __all__ = [
@@ -95,8 +96,9 @@ def ScalarUsub(x: float) -> float:
 
 
 @primitive
-def ScalarLog(x: float) -> float:
-    return math.log(x)
+def ScalarLog(x: float | Tensor) -> float | Tensor:
+    """A number that is differentiated arrives as a Tensor."""
+    return x.log() if isinstance(x, Tensor) else math.log(x)
 
 
 @primitive

@@ -101,7 +101,7 @@ def SequenceAddOffset(x: Sequence[Item], y: Sequence[Item]) -> tuple[int, int]:
 
 @primitive
 def SequenceMul(sequence: Sequence[Item], scalar: int) -> Sequence[Item]:
-    return like(sequence, items_of("SequenceMul", sequence) * scalar)
+    return like(sequence, items_of("SequenceMul", sequence) * checks.integer("SequenceMul", "scalar", scalar))
 
 
 @primitive
