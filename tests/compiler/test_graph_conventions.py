@@ -235,3 +235,21 @@ def test_a_layer_that_a_tensor_may_choose_can_be_replaced():
     compiled(X, Tensor(2))
     net.layers[2] = nn.Sigmoid()
     assert_close(compiled(X, Tensor(2)), -ops.sigmoid(X))
+
+
+def test_a_shape_may_have_more_sizes_than_targets_unless_the_error_is_caught():
+    def rows(x):
+        height, _ = x.shape
+        return x + height
+
+    def rows_of_a_matrix(x):
+        try:
+            height, _ = x.shape
+        except ValueError:
+            height = 0
+        return x + height
+
+    x = ms.ops.zeros((2, 1, 1))
+    with pytest.warns(UserWarning, match="3 sizes is unpacked into 2"):
+        assert ms.jit(rows, fullgraph=True)(x).sum() == 4
+    assert ms.jit(rows_of_a_matrix)(x).sum() == 0

@@ -13,6 +13,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple, cast
 
 from zoospore._core.holder import Holder
+from zoospore._core.notices import is_user_frame, warn_once
 from zoospore._core.staging import ANYTHING, GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._graph.ir import operators as ops
@@ -182,6 +183,16 @@ class Runtime:
         """`value`, which is about to be assigned to targets that are nested `depth` deep."""
         self.protocols.operands(protocols.ITERATION[:3], value, depth=depth - 1)
         return value
+
+    def first_sizes(self, shape: object, count: int) -> object:
+        """MindSpore's graphs drop the sizes that have no target, and published models rely on it."""
+        if type(shape) is not tuple or len(shape) <= count or not is_user_frame(sys._getframe(1)):
+            return shape
+        warn_once(
+            f"A shape of {len(shape)} sizes is unpacked into {count} targets. Graph mode takes the first, as "
+            "in MindSpore; eager mode raises ValueError."
+        )
+        return shape[:count]
 
     def each_unpacked(self, iterable: Iterable[object], depth: int) -> object:
         return self.made(self.unpacked(item, depth) for item in iterable)

@@ -32,6 +32,14 @@ def _importing(module: str, names: tuple[str, ...], level: int) -> ast.stmt:
     return ast.Expr(call("imports", ast.Constant(module), listed, ast.Constant(level)))
 
 
+def _sizes_taken(node: ast.Assign) -> int:
+    """The number of targets of a statement such as `a, b = x.shape`; otherwise zero."""
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Attribute(attr="shape")):
+            return 0 if any(isinstance(target, ast.Starred) for target in targets) else len(targets)
+    return 0
+
+
 class FunctionRewriter(Expressions):
     """Rewrites one function; those inside it get a rewriter each."""
 
@@ -42,8 +50,10 @@ class FunctionRewriter(Expressions):
         self._lowered = self._reads_frame = False
         #: The variables that nothing can read once the function has returned.
         self._dead_after_return: set[str] = set()
+        self._may_catch = False
 
     def rewrite(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        self._may_catch = any(isinstance(each, ast.Try | ast.With) for each in ast.walk(node))
         positional = [*node.args.posonlyargs, *node.args.args]
         self.first_parameter = positional[0].arg if positional else None
         self._globals = declared(in_scope(node.body), ast.Global)
@@ -145,7 +155,10 @@ class FunctionRewriter(Expressions):
         return [ast.Expr(call("raising")), self.generic_visit(node)]
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        count = 0 if self._may_catch else _sizes_taken(node)
         self.generic_visit(node)
+        if count:
+            node.value = call("first_sizes", node.value, ast.Constant(count))
         node.value = unpacked(node.value, *node.targets)
         return node
 
