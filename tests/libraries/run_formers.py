@@ -107,8 +107,6 @@ def train():
     changes = {
         "run_mode": "train" if job == "pretrain" else "finetune",
         "load_ckpt_format": kind,
-        # The library would format an array as a number, which only NumPy 1 allows.
-        "print_separate_loss": False,
         "train_dataset": data,
         "train_dataset_task": {"type": "CausalLanguageModelDataset", "dataset_config": data},
         "runner_config": {"epochs": 1, "batch_size": 2, "sink_mode": True, "sink_size": 1},
@@ -143,4 +141,15 @@ def train():
     return losses.values
 
 
-Path(f"{job}.json").write_text(json.dumps(generate() if job.startswith("generate") else train()))
+def perplexity():
+    """Of a model that gives each of 96 tokens the same score."""
+    from mindformers.core.metric.metric import PerplexityMetric
+
+    metric, labels = PerplexityMetric(), ms.Tensor(np.load(folder / "rows.npy"), ms.int32)
+    metric.clear()
+    metric.update(ms.ops.ones((*labels.shape, 96)), labels, ms.ops.ones(labels.shape))
+    return metric.eval()["PPL"]
+
+
+run = {"generate": generate, "generate_sampled": generate, "perplexity": perplexity}.get(job, train)
+Path(f"{job}.json").write_text(json.dumps(run()))

@@ -75,6 +75,7 @@ def with_mindone(folder, recipe):
         bf16="bf16" in options,
         fp16="fp16" in options,
         amp_opt_level="O2",
+        logging_steps=1,
         save_steps=STEPS,
         save_only_model=True,
         report_to="none",

@@ -69,3 +69,7 @@ def test_both_modes_train_alike(job, family, models):
     eager, graph = (outcome(models, family, job, stage) for stage in ("eager", "graph"))
     assert len(eager) == 6 and np.isfinite(eager).all()
     np.testing.assert_allclose(graph, eager, rtol=3e-3)
+
+
+def test_the_perplexity_of_equal_scores_is_the_number_of_tokens(models):
+    assert outcome(models, "llama", "perplexity", "eager") == pytest.approx(96, rel=1e-4)
