@@ -117,9 +117,7 @@ def _int8_scales(query: Tensor, scales: Sequence[Tensor | None]) -> list[torch.T
     """For an int8 query: the factors of the scores, of the probabilities before rounding, and of the sums."""
     given = [unwrap(_NAME, each, "the scales") for each in scales if each is not None]
     if len(given) != 3 * (unwrap(_NAME, query, "query").dtype is torch.int8):
-        raise ValueError(
-            f"For '{_NAME}', an int8 query and the three scales of its products go together."
-        )
+        raise ValueError(f"For '{_NAME}', an int8 query and the three scales of its products go together.")
     return [factor(checks.run(_NAME, torch.reshape, each, (1,))) for each in given]
 
 
