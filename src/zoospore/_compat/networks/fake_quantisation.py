@@ -85,6 +85,7 @@ class FakeQuantPerLayerGrad(Primitive):
         self._forward = FakeQuantPerLayer(
             num_bits, quant_delay=quant_delay, symmetric=symmetric, narrow_range=narrow_range
         )
+        self._forward.name = self.name
 
     def __call__(self, dout: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor:
         gradient: Tensor = vjp(lambda x: self._forward(x, min, max), x)[1](dout.reshape(x.shape))[0]

@@ -23,10 +23,8 @@ __all__ = [
 _Lengths = Tensor | Sequence[int] | None
 
 
-class ConvolutionGrad(Gradient):
-    """For the input, the weight and the bias, whichever of them `output_mask` asks for."""
-
-    of = images.Convolution
+class ConvolutionGrad(Primitive):
+    """For the input, the weight and the bias: all three, even if `output_mask` asks for fewer."""
 
     def __call__(
         self,
@@ -44,7 +42,7 @@ class ConvolutionGrad(Gradient):
     ) -> tuple[Tensor, ...]:
         shift = weight.new_zeros((dout.shape[1 - weight.ndim],)) if bias is None else bias
         operands = input, weight, shift, stride, padding, dilation, transposed, output_padding, groups
-        return gradients(self._forward, dout, operands, (0, 1, 2))
+        return gradients(images.Convolution(), dout, operands, (0, 1, 2))
 
 
 class ConvolutionStrGrad(ConvolutionGrad):
