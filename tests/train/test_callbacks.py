@@ -181,3 +181,13 @@ def test_flops_are_counted(capsys):
     # The first layer needs no gradient by its input.
     assert collector.flops == 2 * (2 * 32 * 9) + 3 * (2 * 16 * 2)
     assert re.search(r"\nTrain per step time: [\d.]+ ms mfu:[\d.]+% hfu:[\d.]+%\n$", capsys.readouterr().out)
+
+
+def test_early_stopping_needs_no_loss_to_watch_a_metric():
+    stopping, state = ms.train.EarlyStopping(patience=1), ms.train.callback._InternalCallbackParam()
+    context = ms.train.RunContext(state)
+    for epoch, loss in enumerate([1.0, 2.0], 1):
+        assert not context.get_stop_requested()
+        state.update(cur_epoch_num=epoch, eval_results={"eval_loss": loss})
+        stopping.on_train_epoch_end(context)
+    assert context.get_stop_requested()
