@@ -149,6 +149,7 @@ def test_the_older_modules_keep_their_conventions():
         ("vision.MixUpBatch()(np.zeros((2, 4, 4, 3)), np.zeros(2))", RuntimeError, "OneHot"),
         ("transforms.Compose([])", ValueError, "empty"),
         ("transforms.Compose([3])", TypeError, "callable"),
+        ("transforms.Compose([abs])()", RuntimeError, "nothing to transform"),
         ("transforms.OneHot(3)(np.array(3))", RuntimeError, "out of range"),
         ("transforms.Fill('a')(np.zeros(2))", RuntimeError, "does not go"),
         ("transforms.Slice(5)(np.zeros(2))", RuntimeError, "out of bounds"),

@@ -22,6 +22,8 @@ class Compose(_Combination):
     """
 
     def __call__(self, *data: Any) -> Any:
+        if not data:
+            raise self._refused("there is nothing to transform")
         is_array, made_by_user = isinstance(data[0], np.ndarray), False
         for transform in flattened(self.transforms):
             result = transform(*data)
