@@ -1,6 +1,7 @@
 """One job of MindFormers, from a YAML file, on the weights that `formers_reference.py` saved."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from mindformers import MindFormerConfig, Trainer, build_context
 from mindformers.models import build_network
 
 folder, family, job, stage = Path(sys.argv[1]), *sys.argv[2:]
+RANK = os.environ.get("RANK", "")
+YAML = f"job{RANK}.yaml"
 IS_LLAMA = family == "llama"
 FLOAT32 = (
     "compute_dtype layernorm_compute_type softmax_compute_type rotary_dtype param_init_type"
@@ -31,11 +34,18 @@ LORA = {
 
 
 def configured(shipped, model, **changes):
-    """One of the library's own YAML files, made small, for one device."""
+    """One of the library's own YAML files, made small. The job `ranks_D_M_P` is split so many ways."""
     settings = yaml.safe_load((Path(mindformers.__file__).parents[1] / "configs" / shipped).read_text())
     settings |= {"use_parallel": False, "use_legacy": IS_LLAMA, "auto_trans_ckpt": False} | changes
     settings["context"]["mode"] = int(stage == "eager")
     settings["parallel_config"] = {"data_parallel": 1, "model_parallel": 1}
+    if job.startswith("ranks"):
+        data, tensor, stages = map(int, job.split("_")[1:])
+        settings["use_parallel"], micro = data * tensor * stages > 1, stages
+        settings["parallel_config"] = {"data_parallel": data, "model_parallel": tensor, "pipeline_stage": stages}
+        settings["parallel_config"] |= {"micro_batch_num": micro, "vocab_emb_dp": True}
+        settings["parallel"] |= {"full_batch": True, "dataset_strategy": "full_batch", "enable_parallel_optimizer": data > 1}
+        settings["runner_config"]["batch_size"] = 4 // (data * micro)
     model = dict.fromkeys(FLOAT32.split(), "float32") | model
     if job.endswith("bfloat16"):
         model |= {"compute_dtype": "bfloat16"}
@@ -45,11 +55,11 @@ def configured(shipped, model, **changes):
         settings["model"] = {"arch": {"type": "LlamaForCausalLM"}, "model_config": LLAMA | model}
     else:
         # The library would load any weights that lie beside the configuration.
-        weights = shutil.ignore_patterns("*.safetensors" if job == "pretrain" else "")
-        settings["pretrained_model_dir"] = shutil.copytree(folder / family, job + stage, ignore=weights)
+        weights = shutil.ignore_patterns("*.safetensors" if job.startswith(("pretrain", "ranks")) else "")
+        settings["pretrained_model_dir"] = shutil.copytree(folder / family, job + stage + RANK, ignore=weights)
         settings["model"]["model_config"] |= model
-    Path("job.yaml").write_text(yaml.safe_dump(settings))
-    config = MindFormerConfig("job.yaml")
+    Path(YAML).write_text(yaml.safe_dump(settings))
+    config = MindFormerConfig(YAML)
     build_context(config)
     return config
 
@@ -70,7 +80,7 @@ def generate():
         network = build_network(config.model)
         ms.load_checkpoint(converted(), network)
     else:
-        network = mindformers.AutoModel.from_config("job.yaml")
+        network = mindformers.AutoModel.from_config(YAML)
         network.load_weights(str(folder / family))
     prompts = json.loads((folder / f"{family}.json").read_text())["prompts"]
     padded = [prompt + [0] * (max(map(len, prompts)) - len(prompt)) for prompt in prompts]
@@ -105,7 +115,7 @@ def train():
     """`pretrain` starts from random weights, `finetune` from the reference's, `resume` from its step 3."""
     kind, data = "ckpt" if IS_LLAMA else "safetensors", dataset()
     changes = {
-        "run_mode": "train" if job == "pretrain" else "finetune",
+        "run_mode": "train" if job.startswith(("pretrain", "ranks")) else "finetune",
         "load_ckpt_format": kind,
         "train_dataset": data,
         "train_dataset_task": {"type": "CausalLanguageModelDataset", "dataset_config": data},
@@ -126,7 +136,7 @@ def train():
             },
         ],
     }
-    if job not in ("pretrain", "resume"):
+    if not job.startswith(("pretrain", "resume", "ranks")):
         changes["load_checkpoint"] = converted() if IS_LLAMA else str(folder / family)
     if job == "resume":
         # On one device the library refuses a safetensors file that lies in a rank's folder.
@@ -152,4 +162,4 @@ def perplexity():
 
 
 run = {"generate": generate, "generate_sampled": generate, "perplexity": perplexity}.get(job, train)
-Path(f"{job}.json").write_text(json.dumps(run()))
+Path(f"{job}{RANK}.json").write_text(json.dumps(run()))

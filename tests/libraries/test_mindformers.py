@@ -16,10 +16,10 @@ FAMILIES = ["llama", "qwen2", "qwen3", "qwen3_moe", "deepseek_v3"]
 each_mode = pytest.mark.parametrize("stage", ["eager", "graph"])
 
 
-def run(program, *arguments):
+def run(program, *arguments, flags=()):
     path = os.pathsep.join(os.environ[name] for name in ("FORMERS", "LIBRARIES"))
     environment = os.environ | {"PYTHONPATH": path, "ZOOSPORE_STRICT": "1", "HF_HUB_OFFLINE": "1"}
-    command = [sys.executable, "-m", "zoospore", "run", HERE / program, *arguments]
+    command = [sys.executable, "-m", "zoospore", "run", *flags, HERE / program, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -73,3 +73,10 @@ def test_both_modes_train_alike(job, family, models):
 
 def test_the_perplexity_of_equal_scores_is_the_number_of_tokens(models):
     assert outcome(models, "llama", "perplexity", "eager") == pytest.approx(96, rel=1e-4)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 2), (2, 2, 2)], ids=str)
+def test_data_model_and_pipeline_parallelism_give_one_process_its_losses(sizes, models):
+    expected, job = outcome(models, "llama", "ranks_1_1_1", "graph"), "ranks_{}_{}_{}".format(*sizes)
+    run("run_formers.py", models, "llama", job, "graph", flags=["--ranks", str(np.prod(sizes))])
+    np.testing.assert_allclose(json.loads(Path(f"{job}0.json").read_text()), expected, rtol=1e-4)

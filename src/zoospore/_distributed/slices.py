@@ -12,7 +12,11 @@ __opaque__ = True
 
 
 class SliceUsedEagerly(RuntimeError):
-    """Code that was meant for a graph would take a slice for the whole Parameter."""
+    """Code that was meant for a graph would take a slice for the whole. The compiled call says why it ran."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"Only a graph can use {what}, which is split among the ranks.")
+        self.what = what
 
 
 def _read(holder: Holder) -> torch.Tensor:

@@ -12,6 +12,7 @@ from zoospore._core import checks, staging
 from zoospore._distributed import groups, settings
 from zoospore._distributed.layouts import Blocks
 from zoospore._distributed.settings import ParallelMode
+from zoospore._distributed.slices import SliceUsedEagerly
 from zoospore._eager.tensor.tensor import Tensor
 
 __all__ = ["AutoParallel"]
@@ -25,10 +26,7 @@ def _apply(own: settings.Settings) -> None:
         return
     groups.connected("AutoParallel", None)
     if staging.state.tracer is None or (staging.state.falling_back and not settings.is_scoped()):
-        raise RuntimeError(
-            "The network of an AutoParallel has to run as one graph, but the call has a break or runs "
-            "eagerly. ms.explain says where."
-        )
+        raise SliceUsedEagerly("the network of an AutoParallel")
     settings.require(own)
 
 

@@ -64,7 +64,7 @@ def load():
         ms.load_checkpoint(source, step)
         assert lazy_data.source_of(step.network.network.embed.embedding_table)
         close(losses(step, batch_for(setup, RANK, SIZE), 2), expected[2:], 1e-4)
-    with pytest.raises(RuntimeError, match="another rank's slice|has shape"):
+    with pytest.raises(RuntimeError, match=r"another rank's slice|has shape"):
         ms.load_checkpoint(f"plain/rank_{1 - RANK}/net-1_2.ckpt", step)
 
 

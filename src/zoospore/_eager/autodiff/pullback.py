@@ -19,6 +19,7 @@ from zoospore._core.torch_private import (
     storage_key,
 )
 from zoospore._distributed import accumulators, settings
+from zoospore._distributed.slices import SliceUsedEagerly
 from zoospore._eager.autodiff import keyed
 from zoospore._eager.autodiff.structures import refilled, tensors_of
 from zoospore._eager.operators.optim import float_status
@@ -64,6 +65,8 @@ class Pullback:
     def __init__(self, weights: Sequence[Tensor] = ()) -> None:
         in_one_graph = staging.state.tracer is not None and staging.state.falling_back != "parts"
         if weights and not in_one_graph and settings.needs_graphs():
+            if staging.state.falling_back:
+                raise SliceUsedEagerly("the step")
             raise RuntimeError(
                 f"In {settings.parallel_mode()!r} mode only a graph joins the ranks' gradients and splits "
                 "the optimizer. Use GRAPH_MODE or jit, or parallel_mode='data_parallel'."

@@ -9,6 +9,7 @@ from zoospore._distributed.annotations import CARRY, EACH, LAST, PICK, TOTAL
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
+from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.partition.rules import rule_of
 from zoospore._graph.passes.elimination import remove_dead
@@ -45,6 +46,11 @@ def _is_plain_arithmetic(node: Node) -> bool:
     """Whether it is cheap and cannot raise, whatever its operands hold."""
     if node.op in _SAFE_ON_INTEGERS or node.op in ops.VIEWS or not (node.operands or node.effects):
         return True
+    if all(value.type.numel <= 1 for value in (*node.operands, *node.outputs)):
+        # Such as a schedule of learning rates, which may have conditions of its own.
+        inner = (each for region in node.regions for each in region.nodes)
+        is_safe = not (node.effects.is_observable or may_raise(node) or node.op is ops.WHILE)
+        return is_safe and all(map(_is_plain_arithmetic, inner))
     is_heavy = record_of(node.op).flops is not None
     return bool(rule_of(node)) and not is_heavy and not any(v.type.dtype in _INTEGERS for v in node.operands)
 

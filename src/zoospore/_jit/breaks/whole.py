@@ -69,7 +69,7 @@ class Whole(Learning):
         try:
             return self._split_or_eagerly(args, kwargs, failure)
         except SliceUsedEagerly as cause:
-            refuse(self.name, failure, f"{cause} is")
+            refuse(self.name, failure, f"{cause.what} is")
 
     def _split_or_eagerly(
         self, args: tuple[object, ...], kwargs: dict[str, object], failure: Failure

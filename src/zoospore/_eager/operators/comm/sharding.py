@@ -71,7 +71,7 @@ class Strategy:
 
     def __init__(self, inputs: Any, outputs: Any, operator: Any = None) -> None:
         self.inputs, self.outputs = checked("in_strategy", inputs), checked("out_strategy", outputs)
-        self._labels = _product_labels(operator, self.inputs)
+        self._labels, self._is_primitive = _product_labels(operator, self.inputs), operator is not None
 
     def before(self, cell: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not is_active():
@@ -82,7 +82,10 @@ class Strategy:
         def annotate(arg: Any) -> Any:
             if isinstance(arg, list | tuple) and arg and isinstance(arg[0], Holder):
                 return tuple(map(annotate, arg))
-            return _annotated(arg, next(specs, None)) if isinstance(arg, Holder) else arg
+            spec = next(specs, None) if isinstance(arg, Holder) else None
+            # Some Primitives, such as OneHot, describe their result in the place of an operand.
+            is_other = self._is_primitive and spec is not None and len(spec) != arg._data.ndim
+            return _annotated(arg, None if is_other else spec)
 
         return tuple(map(annotate, args))
 
