@@ -95,7 +95,9 @@ class Losses(ms.Callback):
         self.values = []
 
     def on_train_step_end(self, run_context):
-        self.values.append(run_context.original_args().net_outputs[0].item())
+        loss, *_, norm = run_context.original_args().net_outputs
+        micro = ms.get_auto_parallel_context("pipeline_stages")
+        self.values += [loss.item() / micro, norm.item()] if job.startswith("ranks") else [loss.item()]
 
 
 def dataset():
@@ -147,6 +149,8 @@ def train():
         model["pet_config"] = LORA
     config = configured("qwen3/finetune_qwen3.yaml", model, **changes)
     losses = Losses()
+    # In the parallel modes the library sets no seed.
+    ms.set_seed(config.seed)
     Trainer(config, callbacks=[losses]).train()
     return losses.values
 

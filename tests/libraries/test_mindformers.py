@@ -76,7 +76,7 @@ def test_the_perplexity_of_equal_scores_is_the_number_of_tokens(models):
 
 
 @pytest.mark.parametrize("sizes", [(1, 1, 2), (2, 2, 2)], ids=str)
-def test_data_model_and_pipeline_parallelism_give_one_process_its_losses(sizes, models):
+def test_data_model_and_pipeline_parallelism_give_one_process_its_losses_and_norms(sizes, models):
     expected, job = outcome(models, "llama", "ranks_1_1_1", "graph"), "ranks_{}_{}_{}".format(*sizes)
     run("run_formers.py", models, "llama", job, "graph", flags=["--ranks", str(np.prod(sizes))])
     np.testing.assert_allclose(json.loads(Path(f"{job}0.json").read_text()), expected, rtol=1e-4)

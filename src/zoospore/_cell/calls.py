@@ -12,6 +12,7 @@ from zoospore._core.custom_gradient import on_copies, with_gradient
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.torch_private import after_backward
 from zoospore._eager.autodiff.pullback import tensors_in
+from zoospore._eager.operators.comm.sharding import share_of_gradient
 from zoospore._eager.tensor.tensor import Tensor
 
 _T = TypeVar("_T")
@@ -48,11 +49,12 @@ def call_with_rule(
     """
     with tape.paused():
         outputs = staging.callee(function)(*args, **kwargs)
-    inputs = tensors_in(args)
+    inputs, shares = tensors_in(args), [share_of_gradient(each._data) for each in tensors_in(outputs)]
 
     def backward(
         saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]
     ) -> list[torch.Tensor | None]:
+        cotangents = [x if share == 1 else x * share for x, share in zip(cotangents, shares, strict=True)]
         given = with_payloads(args, saved)
         made = with_payloads(outputs, saved[len(inputs) + len(weights) :])
         result = staging.callee(bprop)(*given, made, with_payloads(outputs, cotangents), **kwargs)

@@ -48,6 +48,21 @@ def check_the_strategy_of_a_primitive():
         close(ms.jit(lambda x: other(x) + np.random.randint(1))(Tensor(x)), np.ones((4, 1)))
 
 
+def check_a_bprop_gets_a_share_of_the_gradient_of_a_split_sum():
+    class Total(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.sum = ops.ReduceSum().shard(((SIZE // 2, 2),))
+
+        def construct(self, x):
+            return self.sum(x, -1)
+
+        def bprop(self, x, out, dout):
+            return (2 * dout[:, None].broadcast_to(x.shape),)
+
+    close(ms.grad(Total())(ops.zeros((4, 4))), np.ones((4, 4)))
+
+
 def check_the_strategy_of_a_cell():
     ms.set_seed(0)
     images, net = (

@@ -20,8 +20,7 @@ _ASSERTING = ("index", "gather", "scatter", "embedding", "nll_loss")
 
 def holds_writes_back(node: Node) -> bool:
     """Whether the call may still end here, to be run eagerly. It must not have written anything by then."""
-    # A sharded step cannot be run again anyway, and its gradients would all have to wait for the last.
-    if node.op is ops.FUSED or isinstance(node.op, Exchange):
+    if node.op is ops.FUSED:
         return False
     if node.regions:
         return any(holds_writes_back(each) for region in node.regions for each in region.nodes)
@@ -33,11 +32,6 @@ def holds_writes_back(node: Node) -> bool:
         return is_unknown and "backward" not in str(node.op)
     asserts = str(node.op).removeprefix("aten.").startswith(_ASSERTING)
     return not (asserts and all(value.type.device.startswith("cuda") for value in node.operands))
-
-
-def keeps_its_turn(node: Node) -> bool:
-    """Such nodes stay in the program's order among themselves."""
-    return isinstance(node.op, Exchange) or holds_writes_back(node)
 
 
 def with_ancestors(nodes: Sequence[Node], is_root: Callable[[Node], bool]) -> set[Node]:
@@ -82,6 +76,7 @@ class Hazards:
         self._readers: dict[Value, list[tuple[Node, Value]]] = defaultdict(list)
         self._last_write: dict[Value, Node] = {}
         self._last_holder: list[Node] = []
+        self._is_sharded = False
 
     def of(self, node: Node) -> list[tuple[Node, bool]]:
         """Each comes with whether one kernel may hold both: it reads an element, then writes that one."""
@@ -98,6 +93,8 @@ class Hazards:
             if (base := base_of(value)).node is None:
                 self._readers[base].append((node, value))
         self._last_write.update(dict.fromkeys(map(base_of, targets), node))
-        if holds_writes_back(node):
+        # A sharded step cannot be run again anyway, and its gradients would all have to wait for the last.
+        self._is_sharded |= isinstance(node.op, Exchange)
+        if holds_writes_back(node) and not self._is_sharded:
             self._last_holder = [node]
         return found

@@ -11,7 +11,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Op, TensorType, Value
 from zoospore._graph.ir.views import can_view, view_of
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.passes.effects import keeps_its_turn, with_ancestors
+from zoospore._graph.passes.effects import holds_writes_back, with_ancestors
 from zoospore._graph.passes.indexing import PUT, SCATTERED_VIEWS, WRITE_AT, updates_behind
 from zoospore._graph.passes.rewriting import rewrite
 
@@ -123,7 +123,7 @@ def write_in_place(graph: Graph) -> Graph:
     """A state keeps its plain form if an old value is read late, or if a new one may lead to an error."""
     if not (updates := _candidates(graph)):
         return graph
-    needed = with_ancestors(graph.nodes, keeps_its_turn)
+    needed = with_ancestors(graph.nodes, holds_writes_back)
     waiting = {state for node, state in updates.items() if node in needed}
     if not (updates := {node: state for node, state in updates.items() if state not in waiting}):
         return graph

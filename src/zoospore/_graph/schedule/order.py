@@ -12,7 +12,7 @@ from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Effect, Graph, Node, Value
 from zoospore._graph.operators.exchanges import can_overlap
 from zoospore._graph.passes.boundary import base_of
-from zoospore._graph.passes.effects import Hazards, holds_writes_back, keeps_its_turn
+from zoospore._graph.passes.effects import Hazards, holds_writes_back
 from zoospore._graph.passes.rewriting import with_views
 from zoospore._graph.schedule.memory import owners
 from zoospore._graph.schedule.overlap import LEAD, is_long
@@ -27,16 +27,13 @@ def _room(value: Value) -> int:
 
 
 def _predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:
-    found, hazards, last_holder, last_exchange = {}, Hazards(), list[Node](), list[Node]()
+    found, hazards, last_seen = {}, Hazards(), list[Node]()
     for node in nodes:
         makers = (base_of(value).node for value in node.operands)
         found[node] = {*filter(None, makers), *(other for other, _ in hazards.of(node))}
-        if keeps_its_turn(node):
-            # A check may go ahead of exchanges. Otherwise it would hold back all updates of a sharded step.
-            talks = Effect.COLLECTIVE in node.effects
-            found[node].update(last_holder, last_exchange if talks else ())
-            last_holder = [node] if holds_writes_back(node) else last_holder
-            last_exchange = [node] if talks else last_exchange
+        if holds_writes_back(node):
+            found[node].update(last_seen)
+            last_seen = [node]
     return found
 
 
@@ -108,27 +105,15 @@ class _Scheduler:
         for each in sorted(needed, key=self._position.__getitem__):
             self._run(each)
 
-    def _run_checks_of_indices(self) -> None:
-        """Those of a gradient would hold all updates back until the backward pass has come to them."""
-        early = set[Node]()
-        for node in self._nodes:
-            is_integral = not any(value.type.dtype.is_floating_point for value in node.outputs)
-            if is_integral and (node.op is ops.CHECK or not node.effects) and self._waiting[node] <= early:
-                early.add(node)
-        for node in self._nodes:
-            if node.op is ops.CHECK and node in early:
-                self._run_with_predecessors(node)
-
     def order(self) -> list[Node]:
         for node in self._nodes:
             self._consider(node)
-        self._run_checks_of_indices()
         #: Short nodes whose turn has come, but which would have to wait for an exchange.
         postponed = list[Node]()
         for following in self._nodes:
             while self._urgent:
                 self._run(self._nodes[heapq.heappop(self._urgent)[1]])
-            if is_long(following) or keeps_its_turn(following) or not self._would_wait(following):
+            if is_long(following) or holds_writes_back(following) or not self._would_wait(following):
                 self._run_with_predecessors(following)
             else:
                 postponed.append(following)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
 from zoospore._core import checks, context, staging
 from zoospore._core.holder import Holder, unwrap, wrap
@@ -66,12 +70,30 @@ def _product_labels(operator: Any, strategy: Sequence[Any]) -> list[list[int]] |
     return [[*range(len(last) - len(blocks), 0), *last] for blocks, last in pairs]
 
 
+#: The results of Primitives that sum over a split axis, each with the number of blocks of that axis.
+_sums = WeakIdKeyDictionary()
+
+
+@staging.opaque
+def _note_sum(payload: torch.Tensor, blocks: int) -> None:
+    _sums[payload] = blocks
+
+
+def share_of_gradient(result: torch.Tensor) -> float:
+    """What a `bprop` gets of the gradient of its result.
+
+    In MindSpore, the ranks that have summed a result among them each get a share of its gradient, and a `bprop`
+    takes the place of the exchange that would add the shares. Programs multiply by their number to make up.
+    """
+    return 1 / int(_sums.get(result, 1)) if _sums else 1
+
+
 class Strategy:
     """How the inputs and outputs of a call are split."""
 
     def __init__(self, inputs: Any, outputs: Any, operator: Any = None) -> None:
         self.inputs, self.outputs = checked("in_strategy", inputs), checked("out_strategy", outputs)
-        self._labels, self._is_primitive = _product_labels(operator, self.inputs), operator is not None
+        self._labels, self._name = _product_labels(operator, self.inputs), getattr(operator, "name", None)
 
     def before(self, cell: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not is_active():
@@ -84,13 +106,28 @@ class Strategy:
                 return tuple(map(annotate, arg))
             spec = next(specs, None) if isinstance(arg, Holder) else None
             # Some Primitives, such as OneHot, describe their result in the place of an operand.
-            is_other = self._is_primitive and spec is not None and len(spec) != arg._data.ndim
+            is_other = self._name is not None and spec is not None and len(spec) != arg._data.ndim
             return _annotated(arg, None if is_other else spec)
 
         return tuple(map(annotate, args))
 
+    def _summed_blocks(self, args: tuple[object, ...]) -> int:
+        """Into how many blocks the strategy cuts what a Primitive sums over."""
+        if not (self.inputs and isinstance(blocks := self.inputs[0], tuple) and blocks):
+            return 1
+        if self._labels:
+            return math.prod(count for count, label in zip(blocks, self._labels[0], strict=False) if label == 1)
+        axes = args[1] if len(args) > 1 else ()
+        if self._name not in ("ReduceSum", "ReduceMean") or not isinstance(axes, int | tuple | list):
+            return 1
+        return math.prod(blocks[axis] for axis in ([axes] if isinstance(axes, int) else axes or range(len(blocks))))
+
     def after(self, cell: Any, args: tuple[Any, ...], output: Any) -> Any:
-        if not is_active() or not self.outputs:
+        if not is_active():
+            return output
+        if isinstance(output, Holder) and (blocks := self._summed_blocks(args)) > 1 and not self.outputs:
+            _note_sum(output._data, blocks)
+        if not self.outputs:
             return output
         specs = iter(layouts.specs_of(self.outputs, settings.stage_size()))
         if type(output) in (tuple, list):
