@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from helpers import assert_close, normal
+from helpers import assert_close, normal, on_device
 
 import zoospore as ms
 from zoospore import Tensor, ops
@@ -124,3 +124,10 @@ def test_eigenvalues_ascend_in_magnitude():
     assert (np.diff(values.abs().asnumpy()) >= 0).all()
     assert_close(a.astype(ms.complex64) @ vectors, vectors * values[:, None], 1e-4)
     assert_close(ops.eigvals(a).abs(), values.abs(), 1e-4)
+
+
+def test_a_program_for_ascend_multiplies_bytes_into_int32(mode):
+    x, multiply = ms.Tensor([[100]], ms.int8), mode(lambda x: ops.MatMul()(x, x))
+    assert multiply(x).dtype is ms.int8
+    with pytest.warns(UserWarning, match="Ascend"), on_device("Ascend"):
+        assert_close(multiply(x), ms.Tensor([[10000]], ms.int32))

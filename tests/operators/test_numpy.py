@@ -171,3 +171,9 @@ def test_asarray_keeps_a_tensor_of_the_dtype():
 def test_pad_warns_of_a_keyword_that_its_mode_does_not_take(run, keyword):
     with pytest.warns(UserWarning, match=keyword):
         assert run(lambda x: mnp.pad(x, (1, 0), **{keyword: 7}))(Tensor([1])).tolist() == [0, 1]
+
+
+def test_loose_operands_of_diff_and_cov():
+    x = np.float32([[1, 4, 2], [3, 3, 9]])
+    assert_close(mnp.diff(x, axis=0, prepend=[1, 1, 1]), np.diff(x, axis=0, prepend=1))
+    assert_close(mnp.cov(x, aweights=[1, 2, 3]), np.cov(x, aweights=[1, 2, 3]))

@@ -32,6 +32,8 @@ def test_class_forms_of_functions():
         (M.LinalgVectorNorm()(A, 1, 0), abs(a).sum(0)),
         (M.LpNormV2()(A * 0, 2.0, (0,), False, 0.5), [0.5] * 4),
         (M.LinalgQr()(B)[1].abs(), abs(np.linalg.qr(b)[1])),
+        (M.QR("economic")(B)[1].abs(), abs(np.linalg.qr(b)[1])),
+        (M.Shift(-1, 0)(B, 7), [*b[1:], [7, 7]]),
         (M.LstsqV2()(B, A)[0], np.linalg.lstsq(b, a)[0]),
         (M.SolveTriangular()(A, B, 1), scipy.linalg.solve_triangular(a, b, 1)),
         (scipy_ops.SolveTriangular(True)(A, B), scipy.linalg.solve_triangular(a, b, lower=True)),

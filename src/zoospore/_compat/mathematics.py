@@ -15,9 +15,9 @@ from zoospore.scipy import linalg
 
 # fmt: off
 __all__ = [
-    "DCT", "DCTN", "IDCT", "IDCTN", "AddV2", "Correlate", "DivMods", "LinalgQr", "LinalgVectorNorm",
-    "LpNormV2", "LstsqV2", "Lu", "SelfAdjointEig", "SolveTriangular", "TraceV2", "TridiagonalSolve",
-    "XLogYScalarOther", "XLogYScalarSelf", "correlate", "linalg_qr", "solve_triangular",
+    "DCT", "DCTN", "IDCT", "IDCTN", "LU", "QR", "AddV2", "Correlate", "DivMods", "LinalgQr",
+    "LinalgVectorNorm", "LpNormV2", "LstsqV2", "Lu", "SelfAdjointEig", "Shift", "SolveTriangular", "TraceV2",
+    "TridiagonalSolve", "XLogYScalarOther", "XLogYScalarSelf", "correlate", "linalg_qr", "solve_triangular",
 ]
 # fmt: on
 
@@ -114,6 +114,39 @@ class Lu(Primitive):
         factorizations.square(self.name, input)
         packed, pivots = linalg.lu_factor(input)
         return packed, linalg.lu_pivots_to_permutation(pivots, input.shape[-1]).astype(self.output_idx_type)
+
+
+class LU(Primitive):
+    """The packed factors, the pivots counted from 0, and the permutation matrix."""
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        packed, pivots = factorizations.lu_factor(x)
+        order = linalg.lu_pivots_to_permutation(pivots - 1, x.shape[-2])
+        return packed, pivots - 1, (order.unsqueeze(-2) == mint.arange(x.shape[-2])[:, None]).astype(int32)
+
+
+class QR(Primitive):
+    def __init__(self, mode: str = "full") -> None:
+        super().__init__()
+        self.mode = checks.one_of(self.name, "mode", mode, ("full", "r", "economic"))
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return factorizations.qr(x, "reduced" if self.mode == "economic" else "complete")
+
+
+class Shift(Primitive):
+    """Moves the elements along an axis, and fills the places that they leave."""
+
+    def __init__(self, periods: int = 1, axis: int = -1) -> None:
+        super().__init__()
+        self.periods = checks.integer(self.name, "periods", periods)
+        self.axis = checks.integer(self.name, "axis", axis)
+
+    def __call__(self, x: Tensor, fill_value: Operand) -> Tensor:
+        axis = checks.axis(self.name, self.axis, x.ndim)
+        source = (mint.arange(x.shape[axis]) - self.periods).reshape(-1, *[1] * (x.ndim - axis - 1))
+        is_inside = (source >= 0) & (source < x.shape[axis])
+        return mint.where(is_inside, mint.roll(x, self.periods, axis), Tensor(fill_value, x.dtype))
 
 
 class SelfAdjointEig(Primitive):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 
 from zoospore import mint, ops
+from zoospore._compat.mathematics import LU
 from zoospore._core import staging
 from zoospore._core.dtypes import int32, is_integral
 from zoospore._core.holder import unwrap, wrap
-from zoospore._eager.operators.linalg import factorizations
 from zoospore._eager.operators.linalg.products import matrices
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.ops import Primitive
@@ -20,15 +20,6 @@ __all__ = ["LU", "Eig", "LinearSumAssignment", "SolveTriangular"]
 class Eig(ops.Eig):
     def __init__(self, compute_v: bool = True) -> None:
         super().__init__(compute_v)
-
-
-class LU(Primitive):
-    """The packed factors, the pivots counted from 0, and the permutation matrix."""
-
-    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        packed, pivots = factorizations.lu_factor(x)
-        order = linalg.lu_pivots_to_permutation(pivots - 1, x.shape[-2])
-        return packed, pivots - 1, (order.unsqueeze(-2) == mint.arange(x.shape[-2])[:, None]).astype(int32)
 
 
 class LinearSumAssignment(Primitive):

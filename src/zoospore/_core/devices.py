@@ -67,6 +67,7 @@ def asked_index() -> int | None:
     return _current_id
 
 
+@staging.guarded
 def asked_target() -> str:
     """The kind of device that the program was written for, which may be absent."""
     return _asked_target

@@ -26,13 +26,16 @@ def diff(
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
 ) -> Tensor:
-    """The differences of neighbours, taken `n` times. A scalar to join on fills one entry of the axis."""
+    """The differences of neighbours, taken `n` times. What has fewer axes fills one entry of the axis."""
     x = as_array(a)
     along = shapes.axis_of("diff", x._data, axis)
     if n and (prepend is not None or append is not None):
         entry = (*x.shape[:along], 1, *x.shape[along + 1 :])
         parts = common(*[part for part in (prepend, x, append) if part is not None])
-        x = concatenate([wrap(part if part.ndim else part.expand(entry)) for part in parts], along)
+        x = concatenate(
+            [wrap(part if part.ndim >= x.ndim else checks.run("diff", part.expand, entry)) for part in parts],
+            along,
+        )
     return cumulative.diff(x, n, along)
 
 

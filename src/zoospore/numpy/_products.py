@@ -173,7 +173,10 @@ def cov(
     rows = concatenate([_variables(each, rowvar) for each in ([m] if y is None else [m, y])])
     correction = int(not bias) if ddof is None else ddof
     found = statistics.cov(
-        rows, correction=correction, fweights=optional(fweights), aweights=optional(aweights)
+        rows,
+        correction=correction,
+        fweights=optional(fweights),
+        aweights=None if aweights is None else as_floats(aweights),
     )
     return cast(found, dtype)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn import functional
 
-from zoospore._core import autocast, checks, promotion, staging
+from zoospore._core import autocast, checks, devices, promotion, staging
 from zoospore._core.holder import Holder, unwrap, unwrap_optional, wrap
 from zoospore._core.torch_private import cpu_multiplies_in
 from zoospore._eager.operators.linalg import halves
@@ -110,10 +110,18 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return transposed_mm("mm", input, mat2)
 
 
+def _of_bytes(operator: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """Ascend alone gives int32 for int8 factors, and a program that was written for it counts on that."""
+    if y.dtype is torch.int8 and devices.asked_target() == "Ascend":
+        x, y = x.int(), y.int()
+    return _matmul(operator, x, y)
+
+
 def transposed_mm(operator: str, a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:
     """The product of two matrices, either of which may be transposed first."""
     x, y = of_rank(operator, a, "input", 2), of_rank(operator, b, "mat2", 2)
-    return wrap(_matmul(operator, x.t() if flip_a else x, y.t() if flip_b else y))
+    multiply = _of_bytes if x.dtype is torch.int8 else _matmul
+    return wrap(multiply(operator, x.t() if flip_a else x, y.t() if flip_b else y))
 
 
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
@@ -124,7 +132,8 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 def transposed_bmm(operator: str, a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:
     """The products of two batches of matrices, either of which may be transposed first."""
     x, y = matrices(operator, a), matrices(operator, b, "mat2")
-    return wrap(_matmul(operator, x.mT if flip_a else x, y.mT if flip_b else y))
+    multiply = _of_bytes if x.dtype is torch.int8 else _matmul
+    return wrap(multiply(operator, x.mT if flip_a else x, y.mT if flip_b else y))
 
 
 def mv(input: Tensor, vec: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zoospore._core import checks, promotion, staging
+from zoospore._core import checks, devices, promotion, staging
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.shapes import are_known
 from zoospore._eager.operators.math import reduction
@@ -98,10 +98,11 @@ def top(input: Tensor, k: int, dim: int | None, largest: bool) -> tuple[Tensor, 
 def topk(
     input: Tensor, k: int, dim: int | None = None, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
-    """The `k` largest or smallest values, with int32 positions. Unless `sorted`, a whole axis is kept."""
+    """The `k` largest or smallest values, with int32 positions. Only `sorted` promises their order."""
     x, count = unwrap("topk", input), checks.integer("topk", "k", k, 0)
     along = checks.axis("topk", -1 if dim is None else dim, x.ndim)
-    if not sorted and x.ndim and count == x.shape[along]:
+    # Programs for the CPU expect that a whole axis stays as it is, and those for a GPU that it is sorted.
+    if not sorted and x.ndim and count == x.shape[along] and devices.asked_target() == "CPU":
         steps = torch.arange(count, dtype=torch.int32, device=x.device)
         places = steps.reshape(count, *[1] * (x.ndim - 1 - along)).expand(x.shape)
         return wrap(x.clone()), wrap(places.clone(memory_format=torch.contiguous_format))
@@ -110,15 +111,7 @@ def topk(
 
 
 def top_k(input_x: Tensor, k: int, sorted: bool = True) -> tuple[Tensor, Tensor]:
-    """The `k` largest values of the last axis, with int32 positions. Unsorted, all stay in place."""
-    x = unwrap("top_k", input_x, "input_x")
-    if (
-        not checks.flag("top_k", "sorted", sorted)
-        and x.ndim
-        and checks.integer("top_k", "k", k) == x.shape[-1]
-    ):
-        places = torch.arange(x.shape[-1], dtype=torch.int32, device=x.device)
-        return wrap(x.clone()), wrap(places.expand(x.shape).contiguous())
+    """The `k` largest values of the last axis, with int32 positions."""
     return topk(input_x, k, -1, True, sorted)
 
 
