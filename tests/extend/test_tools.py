@@ -111,6 +111,6 @@ def test_a_network_reads_the_queue_of_a_sink():
 def test_mock_gives_its_stand_in_only_in_a_simulation(monkeypatch):
     monkeypatch.setenv("MS_SIMULATION_LEVEL", "")
     assert (dryrun.mock(1, 2), dryrun.mock(1, max, 3, 4)) == (2, 4)
-    with pytest.warns(ms.ZoosporeWarning, match="no dry run"):
+    with pytest.warns(ms.ZoosporeWarning, match="still compute"):
         dryrun.set_simulation()
     assert dryrun.mock(1, 2) == 1

@@ -42,9 +42,17 @@ def configured(shipped, model, **changes):
     if job.startswith("ranks"):
         data, tensor, stages = map(int, job.split("_")[1:])
         settings["use_parallel"], micro = data * tensor * stages > 1, stages
-        settings["parallel_config"] = {"data_parallel": data, "model_parallel": tensor, "pipeline_stage": stages}
+        settings["parallel_config"] = {
+            "data_parallel": data,
+            "model_parallel": tensor,
+            "pipeline_stage": stages,
+        }
         settings["parallel_config"] |= {"micro_batch_num": micro, "vocab_emb_dp": True}
-        settings["parallel"] |= {"full_batch": True, "dataset_strategy": "full_batch", "enable_parallel_optimizer": data > 1}
+        settings["parallel"] |= {
+            "full_batch": True,
+            "dataset_strategy": "full_batch",
+            "enable_parallel_optimizer": data > 1,
+        }
         settings["runner_config"]["batch_size"] = 4 // (data * micro)
     model = dict.fromkeys(FLOAT32.split(), "float32") | model
     if job.endswith("bfloat16"):
@@ -56,7 +64,9 @@ def configured(shipped, model, **changes):
     else:
         # The library would load any weights that lie beside the configuration.
         weights = shutil.ignore_patterns("*.safetensors" if job.startswith(("pretrain", "ranks")) else "")
-        settings["pretrained_model_dir"] = shutil.copytree(folder / family, job + stage + RANK, ignore=weights)
+        settings["pretrained_model_dir"] = shutil.copytree(
+            folder / family, job + stage + RANK, ignore=weights
+        )
         settings["model"]["model_config"] |= model
     Path(YAML).write_text(yaml.safe_dump(settings))
     config = MindFormerConfig(YAML)

@@ -10,8 +10,8 @@ _LEVEL = "MS_SIMULATION_LEVEL"
 
 
 def set_simulation() -> None:
-    """Has `mock` give its stand-in values from now on."""
-    warn_once("zoospore has no dry run. After 'set_simulation', operators still compute and take memory.")
+    """From now on `mock` gives its stand-in values, and `init` starts a dry run."""
+    warn_once("A dry run plans the graphs of a job's rank. Eager operators still compute and take memory.")
     os.environ[_LEVEL] = "1"
 
 

@@ -116,11 +116,15 @@ class Strategy:
         if not (self.inputs and isinstance(blocks := self.inputs[0], tuple) and blocks):
             return 1
         if self._labels:
-            return math.prod(count for count, label in zip(blocks, self._labels[0], strict=False) if label == 1)
+            return math.prod(
+                count for count, label in zip(blocks, self._labels[0], strict=False) if label == 1
+            )
         axes = args[1] if len(args) > 1 else ()
         if self._name not in ("ReduceSum", "ReduceMean") or not isinstance(axes, int | tuple | list):
             return 1
-        return math.prod(blocks[axis] for axis in ([axes] if isinstance(axes, int) else axes or range(len(blocks))))
+        return math.prod(
+            blocks[axis] for axis in ([axes] if isinstance(axes, int) else axes or range(len(blocks)))
+        )
 
     def after(self, cell: Any, args: tuple[Any, ...], output: Any) -> Any:
         if not is_active():
