@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from helpers import assert_close, floats, normal
 from PIL import Image
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tensorboard.util.tensor_util import make_ndarray
 
 import zoospore as ms
 from zoospore import cli, nn, ops
@@ -15,7 +13,12 @@ from zoospore import cli, nn, ops
 
 def read(folder):
     """By TensorBoard's own reader, which verifies the checksums."""
-    return EventAccumulator(folder, {"histograms": 0, "tensors": 0}).Reload()
+    reader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    return reader.EventAccumulator(folder, {"histograms": 0, "tensors": 0}).Reload()
+
+
+def make_ndarray(message):
+    return pytest.importorskip("tensorboard.util.tensor_util").make_ndarray(message)
 
 
 def test_assert(mode, capsys):

@@ -4,7 +4,6 @@ import struct
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -158,6 +157,7 @@ def test_images_are_written_and_read():
 @pytest.fixture
 def video():
     """Half a second of five grey pictures, each brighter than the last, and of a constant sound."""
+    av = pytest.importorskip("av")
     with av.open("video.avi", "w") as file:
         pictures, sound = file.add_stream("mpeg4", 10), file.add_stream("pcm_s16le", 8000, layout="mono")
         pictures.width, pictures.height = 32, 16
