@@ -11,7 +11,7 @@ LATEST_MINDSPORE_PYTHON ?= $(CURDIR)/.peers/latest-mindspore/bin/python
 AUDIO_AND_MOLECULES := $(CURDIR)/.peers/audio-and-molecules
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE AUDIO_AND_MOLECULES
 
-.PHONY: demo demo-lora test lint coverage test-slow test-peer test-libraries test-triton bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
+.PHONY: demo demo-lora test lint coverage test-slow test-peer test-libraries test-triton gpu-check bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -47,6 +47,10 @@ test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(
 test-triton: .venv/installed
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .peers/triton triton==3.6.0
 	PYTHONPATH=$(CURDIR)/.peers/triton $(BIN)/pytest -m triton $(ARGS)
+
+# The project's environment may have a torch without CUDA, and a lent machine no network: PYTHON is used as it is.
+gpu-check:
+	$(PYTHON) tools/gpu_check.py $(ARGS)
 
 bench bench-small bench-limits bench-generate: export PYTHONPATH := $(LIBRARIES)
 bench-libraries: export PYTHONPATH := $(LIBRARIES):$(DIFFUSERS):$(VISION_AND_SCIENCE)
