@@ -1,10 +1,18 @@
 """Whole programs on a CUDA device, against the same on the CPU."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
 from compiler.test_generated_programs import check_aliasing, check_fusion, check_program
-from compiler.test_gpu_back_end import trained
+from compiler.test_gpu_back_end import (
+    check_a_cache_keeps_its_rows,
+    check_bad_batches_change_nothing,
+    check_training_and_evaluation_take_turns,
+    trained,
+    word_model,
+)
 from helpers import assert_close, normal, on_device
 
 import zoospore as ms
@@ -105,3 +113,64 @@ def test_long_rows_are_fused(shape, axis, dtype):
             ms.jit(normalise, fullgraph=True)(x), normalise(x), 1e-4 if dtype is ms.float32 else 2e-2
         )
         assert "Library calls: 0" in ms.explain(normalise, x)
+
+
+def test_bad_indices_change_nothing_and_leave_the_gpu_usable():
+    with on_device("GPU"):
+        check_bad_batches_change_nothing()
+        check_a_cache_keeps_its_rows()
+
+
+def test_a_training_step_is_one_graph_and_one_wait(monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    with on_device("GPU"):
+        step, _ = word_model(lambda f: ms.jit(f, fullgraph=True))
+        batch = Tensor([[1, 6, 0], [2, 2, 5]]), Tensor([0, 6, -100, 3, 1, 2])
+        for _ in range(4):
+            step(*batch)
+        monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                step(*batch)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+    assert (len(replays), sum("called a synchronizing" in str(each.message) for each in said)) == (1, 1)
+
+
+def test_training_and_evaluation_on_changing_sizes_keep_their_memory():
+    with on_device("GPU"):
+        held = check_training_and_evaluation_take_turns(1000, torch.cuda.memory_reserved)
+    assert max(held[500:]) <= max(held[:500])
+
+
+def test_a_recording_outlives_another_with_products():
+    with on_device("GPU"):
+        x = normal(2048, 512).astype(ms.bfloat16)
+        kept, dropped = (ms.jit(lambda x, by=by: ((x.T @ x).tanh() @ x.T * by).sum(1)) for by in (1, 2))
+        expected = kept(x)
+        for _ in range(4):
+            kept(x), dropped(x)
+        del dropped
+        ms.ms_memory_recycle()
+        filler = ops.ones(2**24)
+        assert_close(kept(x), expected, 1e-2)
+        assert filler.min() == filler.max() == 1
+
+
+def test_running_out_of_memory_leaves_the_gpu_usable(mode):
+    with on_device("GPU"):
+        column = ops.ones((2**20, 1))
+        with pytest.raises(Exception, match=r"out of memory.*GiB"):
+            mode(lambda x: x @ x.T)(column)
+        assert column.sum() == 2**20
+
+
+def test_batches_arrive_whole():
+    rows = np.arange(2**22, dtype=np.float32).reshape(64, -1)
+    with on_device("GPU"):
+        dataset = ms.dataset.NumpySlicesDataset(rows, ["x"], shuffle=False).batch(4)
+        found = [x + 0 for (x,) in dataset.create_tuple_iterator(num_epochs=1)]
+        assert found[0].device == "GPU"
+    assert_close(np.concatenate([x.asnumpy() for x in found]), rows, 0)

@@ -9,7 +9,7 @@ import scipy.special
 import torch
 
 from zoospore._graph.backends import base
-from zoospore._graph.backends.cuda import launch, replay
+from zoospore._graph.backends.cuda import capture, launch, replay
 from zoospore._graph.backends.cuda.backend import Cuda
 
 _POINTERS = {"bool": "u1", "uint8": "u8", "int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64"}
@@ -17,17 +17,25 @@ _POINTERS |= {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64
 
 
 class Recording:
-    """Like a CUDA graph, it changes nothing when made, and then uses the same memory each time."""
+    """Like a CUDA graph, it changes nothing when made, and then uses the same memory each time.
 
-    def __init__(self, function, inputs):
+    Its replay ruins the results of the others in its pool, as its temporaries may.
+    """
+
+    def __init__(self, function, inputs, beside):
         self.function, self.replays, before = function, 0, [x.clone() for x in inputs]
-        self.results = [torch.full_like(result, 1) for result in function()]
+        self.results = [result.fill_(1) for result in function()]
         for x, old in zip(inputs, before, strict=True):
             if not torch.equal(x, old) and 0 not in x.stride():
                 x.copy_(old)
+        self.pool = beside.pool if beside else []
+        self.pool.append(self)
 
     def replay(self):
         self.replays += 1
+        for other in self.pool:
+            for result in other.results:
+                result.fill_(1)
         for result, new in zip(self.results, self.function(), strict=True):
             result.copy_(new)
 
@@ -40,16 +48,18 @@ def with_graphs(monkeypatch):
     """Gives the list that the recordings will be added to."""
     made = []
 
-    def record(function, inputs, device):
-        made.append(Recording(lambda: function(*inputs), inputs))
-        return made[-1].replay, made[-1].results
+    def record(function, inputs, device, beside):
+        made.append(Recording(lambda: function(*inputs), inputs, beside))
+        return made[-1], made[-1].results
 
     if not isinstance(base.backend_for("cpu"), Cuda):
         _stand_in(monkeypatch, Cuda(has_triton=False))
     monkeypatch.setenv("ZOOSPORE_FUSE", "0")
-    monkeypatch.setattr(replay, "has_graphs", lambda device: True)
-    monkeypatch.setattr(replay, "free_bytes", lambda device: 2**30)
-    monkeypatch.setattr(replay, "record", record)
+    monkeypatch.setattr(capture, "has_graphs", lambda device: True)
+    monkeypatch.setattr(capture, "free_bytes", lambda device: 2**30)
+    monkeypatch.setattr(capture, "current_stream", lambda device: 0)
+    monkeypatch.setattr(replay, "_pools", {})
+    monkeypatch.setattr(capture, "record", record)
     return made
 
 

@@ -10,15 +10,17 @@ import torch
 from compiler import simulated_gpu
 from compiler.test_generated_programs import check_aliasing, check_fusion, check_program
 from helpers import assert_close, normal, seeds
+from operators.meta_device import Operators
 from operators.record import records
 from operators.test_records import assert_graph_is_eager
 
 import zoospore as ms
 from zoospore import Tensor, nn, ops
 from zoospore._core import threefry
-from zoospore._graph.backends.cuda import primitives
-from zoospore._graph.ir.graph import TensorType
-from zoospore._graph.ir.operators import COPY, PLACE, POINTWISE, THREEFRY
+from zoospore._graph.backends.cuda import backend, primitives
+from zoospore._graph.ir.graph import TensorType, Value
+from zoospore._graph.ir.inference import result_types
+from zoospore._graph.ir.operators import COPY, PLACE, POINTWISE, THREEFRY, Abort
 from zoospore._graph.runtime.program import compile_graph
 from zoospore._jit.tracing import recorder
 
@@ -93,7 +95,7 @@ def test_a_parameter_that_moves_is_followed(recordings):
 
 
 def test_what_would_hold_too_much_memory_is_not_recorded(recordings, monkeypatch):
-    monkeypatch.setattr(simulated_gpu.replay, "free_bytes", lambda device: 0)
+    monkeypatch.setattr(simulated_gpu.capture, "free_bytes", lambda device: 0)
     batches = [normal(4, 5)] * 4
     assert_close(trained(ms.jit, batches), trained(lambda f: f, batches), 1e-4)
     assert not recordings
@@ -120,10 +122,192 @@ def test_only_a_few_sizes_are_recorded_and_none_that_is_seen_once(recordings, mo
     assert len(recordings) == 9
 
 
-def test_the_recordings_of_all_sizes_share_one_limit_of_memory(recordings, monkeypatch):
-    monkeypatch.setattr(simulated_gpu.replay, "free_bytes", lambda device: 50_000)
-    repeated_calls(ms.jit(lambda x: chain(x), dynamic=1), [2, 1000, 100, 101, 102, 3], 3)
-    assert [len(each.results[0]) for each in recordings] == [2, 100, 101, 3]
+def test_recordings_are_admitted_by_their_peak_and_share_a_pool(recordings, monkeypatch):
+    def long_chain(x):
+        for _ in range(10):
+            x = chain(x)
+        return x
+
+    # A row takes 16 bytes, and three of the forty temporaries are live at once.
+    monkeypatch.setattr(simulated_gpu.capture, "free_bytes", lambda device: 2 * 3 * 16 * 101)
+    compiled = ms.jit(long_chain, dynamic=1)
+    repeated_calls(compiled, [1000, 101, 2, 150], 3)
+    repeated_calls(ms.jit(lambda x: chain(x)), [5], 3)
+    assert [len(each.results[0]) for each in recordings] == [101, 2, 150, 5]
+    assert recordings[0].pool == recordings
+
+
+@pytest.mark.parametrize(("rows", "pools"), [(3, 1), (300, 2)])
+def test_what_a_segment_passes_on_survives_the_next(recordings, rows, pools):
+    def parted(x):
+        y = chain(x)
+        return chain(ops.sort(y)[0]) + y
+
+    repeated_calls(ms.jit(parted), [rows], 8)
+    assert recordings[-1].replays > 2 and len({id(each.pool) for each in recordings}) == pools
+
+
+def test_a_recording_that_fails_leaves_the_launches(recordings, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(simulated_gpu.capture, "record", fail)
+    with pytest.warns(UserWarning, match="could not be recorded"):
+        repeated_calls(ms.jit(lambda x: chain(x)), [3], 4)
+
+
+class Words(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(7, 4), nn.Dense(4, 7)
+        self.gain, self.drop = ms.Parameter(ops.ones(4)), nn.Dropout(p=0.25)
+
+    def construct(self, words):
+        x = ops.rms_norm(self.drop(self.table(words)), self.gain)[0]
+        x = ops.flash_attention_score(x, x, x, 2, input_layout="BSH")
+        return self.head(x).reshape(-1, 7)
+
+
+def word_model(compile):
+    """Its step, and all that this changes."""
+    ms.set_seed(0)
+    net = Words().set_train()
+    optimizer = nn.AdamWeightDecay(net.trainable_params(), 0.01, eps=1e-3)
+    gradient = ms.value_and_grad(lambda x, y: ops.cross_entropy(net(x), y), None, optimizer.parameters)
+
+    def step(words, labels):
+        loss, gradients = gradient(words, labels)
+        optimizer(gradients)
+        return loss
+
+    return compile(step), [*optimizer.get_parameters(), *optimizer.parameters]
+
+
+def check_bad_batches_change_nothing():
+    def run(compile):
+        step, state = word_model(compile)
+        words, labels = Tensor([[1, 6, 0], [2, 2, 5]]), Tensor([0, 6, -100, 3, 1, 2])
+        losses = [step(words, labels) for _ in range(4)]
+        for spoiled, by in ((words, 1), (words, -9), (labels, 1)):
+            spoiled.add_(by)
+            with pytest.raises(IndexError, match="out of range"):
+                step(words, labels)
+            spoiled.sub_(by)
+        return [*losses, step(words, labels)], state
+
+    assert_close(run(ms.jit), run(lambda f: f), 1e-3)
+
+
+def test_a_training_step_is_one_recording_and_one_wait(recordings, monkeypatch):
+    waits, item = [], torch.Tensor.item
+    step, _ = word_model(lambda f: ms.jit(f, fullgraph=True))
+    batch = Tensor([[1, 6, 0], [2, 2, 5]]), Tensor([0, 6, -100, 3, 1, 2])
+    for _ in range(3):
+        step(*batch)
+    (recording,) = recordings
+    monkeypatch.setattr(recording, "replay", lambda: waits.append("replay"))
+    monkeypatch.setattr(torch.Tensor, "item", lambda x: waits.append("wait") or item(x))
+    with Operators() as outside:
+        step(*batch)
+    assert waits == ["replay", "wait"]
+    assert {"empty_strided", "copy_", "_local_scalar_dense"} >= set(outside.names) - {"as_strided"}
+
+
+def test_a_failed_check_holds_the_writes_back(recordings):
+    check_bad_batches_change_nothing()
+    assert [each.replays for each in recordings] == [7]
+
+
+def check_training_and_evaluation_take_turns(steps, memory):
+    """Gives `memory()` after each compiled step."""
+
+    def run(compile):
+        ms.set_seed(0)
+        net = nn.SequentialCell(nn.Dense(5, 8), nn.Tanh(), nn.Dense(8, 3))
+        optimizer, losses, held = nn.SGD(net.trainable_params(), 0.01), [], []
+
+        def loss(x, labels):
+            return ops.cross_entropy(net(x), labels)
+
+        def train(*batch):
+            value, gradients = ms.value_and_grad(loss, None, optimizer.parameters)(*batch)
+            optimizer(gradients)
+            return value
+
+        train, evaluate = compile(train), compile(loss)
+        for at in range(steps):
+            for function, size in ((train, 4 + at % 2), (evaluate, 6 + at % 3)):
+                losses.append(function(normal(size, 5, seed=at), Tensor(np.arange(size) % 3)).item())
+            held.append(memory())
+        return losses, held
+
+    losses, held = run(lambda function: ms.jit(function, dynamic=1, fullgraph=True))
+    assert_close(losses, run(lambda function: function)[0], 1e-3)
+    return held
+
+
+def test_training_and_evaluation_stop_recording(recordings):
+    counts = check_training_and_evaluation_take_turns(40, lambda: len(recordings))
+    assert counts[-1] == counts[25] >= 5 and recordings[0].pool == recordings
+
+
+def check_a_cache_keeps_its_rows():
+    cache = ms.Parameter(ops.zeros((4, 3)))
+
+    @ms.jit
+    def store(at, row):
+        cache[at] = row.sin() * 2
+        return cache.sum()
+
+    for at in (0, 1, -1):
+        store(Tensor([at]), normal(1, 3))
+    before = cache.copy()
+    with pytest.raises(IndexError, match="out of range"):
+        store(Tensor([4]), normal(1, 3, seed=1))
+    assert_close(cache, before, 0)
+    assert before.any(1).tolist() == [True, True, False, True]
+
+
+def test_a_bad_position_leaves_a_cache_as_it_was(recordings):
+    check_a_cache_keeps_its_rows()
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        lambda x, at: x.index_select(1, at),
+        lambda x, at: x[:, at],
+        lambda x, at: x.gather(0, at.expand(3, 2)),
+        lambda x, at: x.scatter(1, at[None], 1.0),
+        lambda x, at: x.index_put((at,), x[0], True),
+        lambda x, at: torch.embedding(x, at),
+        lambda x, at: torch.nn.functional.nll_loss(x[:2], at, x[0]),
+    ],
+)
+def test_no_bad_index_reaches_a_kernel(recordings, lookup):
+    x, good = normal(3, 3)._data, torch.tensor([2, 0])
+    program = compile_graph(recorder.trace(lambda *xs: [lookup(*xs)], [*map(TensorType.of, (x, good))]))
+    with Operators():
+        assert torch.equal(program([x, good])[0], lookup(x, good))
+        for bad in (3, -4):
+            with pytest.raises(Abort, match="an index is out of range"):
+                program([x, torch.tensor([0, bad])])
+
+
+def test_types_are_not_found_on_a_gpu_that_might_assert():
+    """Without a GPU, any run on one would fail."""
+    packed = Value(TensorType((3, 3), torch.float32, (1, 3), "cuda:0"))
+    pivots = Value(TensorType((3,), torch.int32, (1,), "cuda:0"))
+    found = result_types(torch.ops.aten.lu_unpack.default, (packed, pivots), {})
+    assert [(kind.shape, kind.device) for kind in found] == [((3, 3), "cuda:0")] * 3
+
+
+def test_fusion_needs_pythons_headers(monkeypatch, tmp_path):
+    monkeypatch.setenv("CC", "cc")
+    monkeypatch.setattr(backend.sysconfig, "get_path", lambda *_: str(tmp_path))
+    assert not backend.can_build_launcher()
+    (tmp_path / "Python.h").touch()
+    assert backend.can_build_launcher()
 
 
 def test_a_recurrent_layer_is_one_recording(recordings):
@@ -214,3 +398,11 @@ def test_training_with_kernels_and_replays(kernels, recordings, monkeypatch):
     batches = [normal(4, 5, seed=at) for at in range(8)]
     assert_close(trained(ms.jit, batches), trained(lambda f: f, batches), 1e-4)
     assert kernels and recordings
+
+
+@pytest.mark.triton
+def test_kernels_hold_the_writes_of_a_failed_call_back(kernels, recordings, monkeypatch):
+    monkeypatch.delenv("ZOOSPORE_FUSE")
+    check_bad_batches_change_nothing()
+    assert kernels and [each.replays for each in recordings] == [7]
+    check_a_cache_keeps_its_rows()

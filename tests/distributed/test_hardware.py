@@ -8,11 +8,10 @@ import torch
 
 import zoospore as ms
 from zoospore import device_context, hal, ops, runtime
+from zoospore._core import context, devices
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-
-@pytest.fixture(params=["CPU", pytest.param("GPU", marks=needs_gpu)])
+@pytest.fixture(params=["CPU", pytest.param("GPU", marks=pytest.mark.gpu)])
 def target(request):
     ms.set_device(request.param)
     yield request.param
@@ -94,3 +93,24 @@ def test_affinity():
         assert os.sched_getaffinity(0) == {min(cores)}
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def test_the_context_applies_gpu_config(monkeypatch):
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    monkeypatch.setitem(context._settings, "gpu_config", {})
+    for is_on, algorithm in ((True, "performance"), (False, "normal")):
+        flags = dict.fromkeys(["matmul_allow_tf32", "conv_allow_tf32"], is_on)
+        ms.set_context(gpu_config=flags | {"conv_fprop_algo": algorithm})
+        assert matmul.allow_tf32 is cudnn.allow_tf32 is cudnn.benchmark is is_on
+
+
+def test_determinism_holds_for_a_gpu_that_is_chosen_later(monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch, "use_deterministic_algorithms", asked.append)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(devices, "has_used_gpu", False)
+    ms.set_deterministic(True)
+    devices.resolve("GPU")
+    ms.set_deterministic(False)
+    assert asked == [True, False]

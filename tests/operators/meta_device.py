@@ -4,13 +4,14 @@ A meta tensor has no values, but many operators read some. So the memory of each
 which the dispatcher's operators really run. zoospore sees the meta tensors alone.
 """
 
+import re
 from contextlib import contextmanager
 from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from zoospore._core import devices, random
+from zoospore._core import bounds, devices, random, samplers
 from zoospore._core.torch_private import DispatchMode
 
 aten = torch.ops.aten
@@ -24,6 +25,21 @@ FILLS = (aten.fill_, aten.masked_fill, aten.masked_fill_, aten.index_fill, aten.
 
 class MixedDevices(BaseException):
     """No Exception, which the kernels would translate or recover from."""
+
+
+class DeviceAssert(BaseException):
+    """What CUDA's kernels do where the CPU's raise because of an index."""
+
+
+def as_on_cuda(op, *args, **kwargs):
+    if op is aten.avg_pool2d_backward.default and not args[1].is_contiguous() and any(args[4]):
+        raise DeviceAssert("With padding and the channels innermost, CUDA's gradient is wrong.")
+    try:
+        return op(*args, **kwargs)
+    except (IndexError, RuntimeError) as error:
+        if re.search(r"(?i)(index|target)\b.*out of (bounds|range)|ones in mask|pivots", str(error)):
+            raise DeviceAssert(f"{op}: {error}") from None
+        raise
 
 
 def mapped(function, value):
@@ -49,6 +65,18 @@ def check_devices(op, args, kwargs):
         operands = operands[:needs_first] + [x for x in operands if x.ndim]
     if not all(x.is_meta for x in operands):
         raise MixedDevices(f"{op} got {[(x.device.type, tuple(x.shape)) for x in operands]}")
+
+
+class Operators(DispatchMode):
+    """Lists the library's operators that run in its block, and holds them to CUDA's rules for indices."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.names.append(op.overloadpacket.__name__)
+        return as_on_cuda(op, *args, **kwargs or {})
 
 
 class Twins(DispatchMode):
@@ -96,7 +124,7 @@ class Twins(DispatchMode):
             return self.twin(x) if target == META else x
 
         settings = {key: CPU if key == "device" else mapped(real, value) for key, value in kwargs.items()}
-        return mapped(result, op(*mapped(real, args), **settings))
+        return mapped(result, as_on_cuda(op, *mapped(real, args), **settings))
 
 
 class Literals(TorchFunctionMode):
@@ -116,14 +144,22 @@ class Literals(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
+def draw(stream, kind, shape, dtype):
+    """On a real meta device nothing is drawn."""
+    return samplers.sample(stream.next_key(), kind, shape, dtype, ())
+
+
 @contextmanager
 def on_the_meta_device():
     generator = torch.Generator
     with (
         mock.patch.object(devices, "_current", META),
+        mock.patch.object(devices, "has_used_gpu", True),
+        mock.patch.object(bounds, "is_on_gpu", lambda x: x.is_meta),
         mock.patch.object(torch, "Generator", lambda device=CPU: generator()),
         # The streams outlive the twins.
         mock.patch.object(random.Stream, "follow_device", lambda self: None),
+        mock.patch.object(random.Stream, "draw", draw),
         Literals(),
         Twins(),
     ):

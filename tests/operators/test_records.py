@@ -177,6 +177,22 @@ def test_vmap(record):
 
 
 @pytest.mark.gpu
+@over(lambda record: record.float_positions and any(array.ndim > 2 for array in record.inputs))
+def test_gradients_with_the_channels_innermost_on_the_gpu(record):
+    """The library has other kernels for this layout."""
+
+    def laid_out(array):
+        if array.ndim < 3:
+            return Tensor(array)
+        return Tensor(np.ascontiguousarray(np.moveaxis(array, 1, -1))).movedim(-1, 1)
+
+    gradient = gradient_of(record, record.function(ms, record.names.split()[0]))
+    on_cpu = gradient(*record.tensors(ms))
+    with on_device("GPU"):
+        assert_close(gradient(*map(laid_out, record.inputs)), on_cpu, 10 * record.tolerance)
+
+
+@pytest.mark.gpu
 @over(lambda record: not record.has("to_the_cpu"))
 def test_on_the_gpu(record):
     def check(function):

@@ -9,7 +9,7 @@ from typing import Any, SupportsFloat, TypeVar, cast
 import numpy as np
 import torch
 
-from zoospore._core import library, staging
+from zoospore._core import bounds, devices, library, staging
 from zoospore._core.conversion import SYMBOLIC
 from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder
@@ -18,7 +18,7 @@ from zoospore._core.shapes import broadcast_shapes, broadcasts_to
 _T = TypeVar("_T")
 _UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsupported dtype")
 _MIXED_DTYPES = re.compile("dtype|scalar type|ScalarType|Input type")
-_BAD_INDEX = re.compile(r"(index|Index|Target)\b.*out of (bounds|range)")
+_BAD_INDEX = re.compile(r"(index|Index|Target)\b.*out of (bounds|range)|INDICES element is out of")
 _KERNEL_NAME = re.compile(r"^[\w.]+(\(\))?: ")
 
 
@@ -33,6 +33,9 @@ class OperandError(ValueError, RuntimeError):
 def run(operator: str, kernel: Callable[..., _T], *args: Any, **kwargs: Any) -> _T:
     """Calls a torch kernel, and turns what it refuses into an error that names `operator`."""
     try:
+        if devices.has_used_gpu and staging.state.tracer is None and bounds.may_index(kernel):
+            with bounds.Checked():
+                return kernel(*args, **kwargs)
         return kernel(*args, **kwargs)
     except (RuntimeError, IndexError) as error:
         raise explained(operator, error, args) from None
@@ -58,9 +61,13 @@ def violated(wrong: torch.Tensor) -> bool:
 def explained(operator: str, error: Exception, operands: Sequence[Any]) -> Exception:
     """torch's `error` in MindSpore's exception types."""
     reason = str(error).partition("\n")[0]
-    if reason.startswith("For '") or isinstance(error, torch.OutOfMemoryError | RecursionError):
+    if reason.startswith("For '") or isinstance(error, RecursionError):
         return error
     payloads = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    if isinstance(error, torch.OutOfMemoryError):
+        # torch's own words give the bytes that were asked for, and those that are free.
+        sizes = [tuple(payload.shape) for payload in payloads]
+        return torch.OutOfMemoryError(f"For '{operator}', with operands of shapes {sizes}: {reason}")
     if payloads and _UNSUPPORTED_DTYPE.search(reason):
         return TypeError(f"For '{operator}', the dtype {FROM_TORCH[payloads[0].dtype]} is not supported.")
     if _BAD_INDEX.search(reason):

@@ -91,10 +91,18 @@ def set_deterministic(deterministic: bool) -> None:
     """Asks the kernel library for algorithms that repeat bit for bit."""
     if not isinstance(deterministic, bool):
         raise TypeError(f"'deterministic' must be a bool, but got {deterministic!r}.")
-    torch.backends.cudnn.deterministic = deterministic
-    if devices.current().type != "cpu":
-        torch.use_deterministic_algorithms(deterministic)
+    devices.set_deterministic(deterministic)
     _settings["deterministic"] = "ON" if deterministic else "OFF"
+
+
+def _apply_gpu_config(config: dict[str, object]) -> None:
+    """cuDNN has one switch for all three passes: to time its algorithms, or to trust its heuristics."""
+    if "matmul_allow_tf32" in config:
+        torch.backends.cuda.matmul.allow_tf32 = bool(config["matmul_allow_tf32"])
+    if "conv_allow_tf32" in config:
+        torch.backends.cudnn.allow_tf32 = bool(config["conv_allow_tf32"])
+    if algorithms := [value for key, value in config.items() if key.endswith("_algo")]:
+        torch.backends.cudnn.benchmark = "performance" in algorithms
 
 
 def _check(key: str, value: Any) -> None:
@@ -104,6 +112,8 @@ def _check(key: str, value: Any) -> None:
         raise ValueError(f"For 'set_context', 'mode' must be GRAPH_MODE or PYNATIVE_MODE, but got {value!r}.")
     if key == "deterministic" and value not in ("ON", "OFF"):
         raise ValueError(f"For 'set_context', 'deterministic' must be 'ON' or 'OFF', but got {value!r}.")
+    if key == "gpu_config" and not isinstance(value, dict):
+        raise TypeError(f"For 'set_context', 'gpu_config' must be a dict, but got {value!r}.")
     if key == "infer_boost":
         checks.one_of("set_context", key, value, ("on", "off"))
     if key == "jit_syntax_level":
@@ -130,6 +140,8 @@ def set_context(**kwargs: Any) -> None:
         devices.set_device(now if target is None else target, now_index if index is None else index)
     if "deterministic" in kwargs:
         set_deterministic(kwargs["deterministic"] == "ON")
+    if "gpu_config" in kwargs:
+        _apply_gpu_config(kwargs["gpu_config"])
     if "infer_boost" in kwargs:
         infer_boost.process.is_on = kwargs["infer_boost"] == "on"
     _settings.update(kwargs)

@@ -12,6 +12,9 @@ _current = torch.device("cpu")
 #: None unless the program has named one.
 _current_id: int | None = None
 _asked_target = "CPU"
+#: Until then no tensor lies on a GPU, and nobody has to ask.
+has_used_gpu = False
+_is_deterministic = False
 
 
 class DeviceInfo(NamedTuple):
@@ -35,6 +38,7 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
 
     Without an id it is the GPU in use, which in a job of several ranks need not be the first.
     """
+    global has_used_gpu
     if device_target not in _TARGETS:
         raise ValueError(f"The device must be 'CPU', 'GPU' or 'Ascend', but got {device_target!r}.")
     if device_id is not None and (not isinstance(device_id, int) or device_id < 0):
@@ -44,9 +48,21 @@ def resolve(device_target: str, device_id: int | None = None) -> torch.device:
         if (device_id or 0) >= torch.cuda.device_count():
             raise ValueError(f"'device_id' is {device_id}, but there are {torch.cuda.device_count()} GPUs.")
         device = torch.device("cuda", (_current.index or 0) if device_id is None else device_id)
+        if not has_used_gpu:
+            has_used_gpu = True
+            if _is_deterministic:
+                set_deterministic(True)
     if target_of(device) != device_target:
         warn_once(f"There is no {device_target} device here, so the program runs on the {target_of(device)}.")
     return device
+
+
+def set_deterministic(is_on: bool) -> None:
+    """A CPU's kernels repeat anyway, and torch's switch is slow to load, so it waits for the first GPU."""
+    global _is_deterministic
+    _is_deterministic = torch.backends.cudnn.deterministic = is_on
+    if has_used_gpu:
+        torch.use_deterministic_algorithms(is_on)
 
 
 def set_device(device_target: str, device_id: int | None = None) -> None:

@@ -28,6 +28,9 @@ _FAMILIES: dict[str, Callable[..., torch.Tensor]] = {"gamma": standard_gamma, "p
 @library.define("draw_each(Tensor key, str kind, Tensor parameters) -> Tensor")
 def DRAW_EACH(key: torch.Tensor, kind: str, parameters: torch.Tensor) -> torch.Tensor:
     """A rejection sampler needs an unknown amount of bits, so it has a generator of torch's."""
+    if kind == "poisson" and parameters.is_cuda and not (parameters >= 0).all():
+        # A GPU's kernel would assert.
+        raise RuntimeError("invalid Poisson rate, expected rate to be non-negative")
     scrambled = int(key) * 0xD1342543DE82EF95 & _MASK
     # The CPU's generator reads the low word alone, and only the high one depends on the whole key.
     generator = torch.Generator(parameters.device).manual_seed((scrambled >> 32 | scrambled << 32) & _MASK)

@@ -95,6 +95,10 @@ def with_tape() -> Iterator[None]:
         yield
 
 
+def clear_cublas_workspaces() -> None:
+    torch._C._cuda_clearCublasWorkspaces()
+
+
 def materialised(tensor: torch.Tensor) -> torch.Tensor:
     """The tape hands out zeros that have no memory, and signs that are not applied yet. Kernels need both."""
     return torch.zeros_like(tensor) if tensor._is_zerotensor() else tensor.resolve_conj().resolve_neg()

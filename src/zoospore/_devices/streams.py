@@ -130,8 +130,12 @@ def _given_or_current(operator: str, stream: Stream | None) -> Stream:
 def set_cur_stream(stream: Stream) -> None:
     """Sends later work to this stream."""
     staging.eager_only("the stream is changed")
+    before = current_stream()
     _streams[devices.current(), "current"] = _expect("set_cur_stream", stream, Stream)
     if stream._cuda is not None:
+        # torch reuses a freed tensor's memory at once on the stream that made it, whoever still reads it.
+        if before._cuda is not None and before is not stream:
+            stream._cuda.wait_stream(before._cuda)
         torch.cuda.set_stream(stream._cuda)
 
 

@@ -75,22 +75,18 @@ def launch_blocking() -> None:
 
 def matmul_allow_tf32(value: bool) -> None:
     """Lets a GPU multiply float32 matrices with a mantissa of ten bits."""
-    torch.backends.cuda.matmul.allow_tf32 = _flag("matmul_allow_tf32", value)
-    _remember("gpu_config", matmul_allow_tf32=value)
+    _remember("gpu_config", matmul_allow_tf32=_flag("matmul_allow_tf32", value))
 
 
 def conv_allow_tf32(value: bool) -> None:
     """Lets a GPU convolve float32 with a mantissa of ten bits."""
-    torch.backends.cudnn.allow_tf32 = _flag("conv_allow_tf32", value)
-    _remember("gpu_config", conv_allow_tf32=value)
+    _remember("gpu_config", conv_allow_tf32=_flag("conv_allow_tf32", value))
 
 
 def _choose_algorithm(name: str, mode: str) -> None:
-    """cuDNN has one switch for all three passes: to time its algorithms, or to trust its heuristics."""
     if not isinstance(mode, str):
         raise TypeError(f"For '{name}', 'mode' must be a str, but got {mode!r}.")
     _remember("gpu_config", **{name: mode})
-    torch.backends.cudnn.benchmark = "performance" in context.get_context("gpu_config").values()
 
 
 def conv_fprop_algo(mode: str) -> None:

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from zoospore._core import staging
+from zoospore._core import devices, staging
+from zoospore._core.conversion import share
+from zoospore._core.holder import wrap
+from zoospore._devices.uploads import upload
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.dataset import _checks
 from zoospore.dataset._engine import running
@@ -19,6 +23,13 @@ from zoospore.dataset._engine.step import Step
 _NO_TENSOR_KINDS = "OMm"
 #: The iterators that exist.
 LIVE: list[weakref.ref["Iterator"]] = []
+
+
+def _as_tensor(array: NDArray[np.generic]) -> Tensor:
+    is_plain = array.flags.carray and array.dtype.isnative and array.dtype.kind in "biuf"
+    if devices.current().type == "cuda" and is_plain and array.size:
+        return wrap(upload(share(array), devices.current()))
+    return Tensor.from_numpy(array)
 
 
 class Iterator:
@@ -45,7 +56,7 @@ class Iterator:
         if not isinstance(value, np.ndarray) or value.dtype.kind in _NO_TENSOR_KINDS:
             return copied(value)
         array = value if self._step.gives_new_arrays else value.copy()
-        return array if self._as_numpy else Tensor.from_numpy(array)
+        return array if self._as_numpy else _as_tensor(array)
 
     @staticmethod
     def _epoch(step: Step, number: int) -> running.Rows:

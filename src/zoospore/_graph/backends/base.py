@@ -36,6 +36,10 @@ class Backend(ABC):
     splits_partial_results = True
     #: Whether a `check` costs no wait for the device.
     has_cheap_checks = False
+    #: Whether a graph's checks are better read together, at its end.
+    defers_checks = False
+    #: Whether the library's kernels answer a bad index by ending the use of the device, and not by an error.
+    asserts = False
     #: Whether it has kernels for `take` and `put`.
     indexes = False
     #: About how many bytes it moves in the time that a launch takes.

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from zoospore._core import bounds
 from zoospore._distributed import annotations
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import (
@@ -77,7 +78,9 @@ class Builder:
         if self._can_fold(op, [*values_in(args), *values_in(kwargs.values())], listed) and not is_symbolic(
             (args, kwargs)
         ):
-            folded = evaluate(op, *substitute((args, kwargs), lambda value: value.constant))
+            tensors, keywords = substitute((args, kwargs), lambda value: value.constant)
+            bounds.require(op, tensors)
+            folded = evaluate(op, tensors, keywords)
             if isinstance(types, list):
                 return [None if item is None else constant(item) for item in folded]
             return constant(folded)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from zoospore._core import bounds
 from zoospore._core.shapes import broadcast_shapes
 from zoospore._core.torch_private import schema_of
 from zoospore._graph.ir import operators as ops
@@ -25,7 +26,7 @@ from zoospore._graph.ir.graph import (
     values_in,
 )
 from zoospore._graph.ir.measurement import of_any_sizes
-from zoospore._graph.ir.records import Declined, Types, record_of
+from zoospore._graph.ir.records import Declined, Types, never, record_of
 from zoospore._graph.ir.views import view_of
 from zoospore._graph.sizes.assumptions import hinted, is_symbolic, memo, pinned
 
@@ -78,17 +79,39 @@ def _run(op: Op, args: Arguments, kwargs: Keywords, stand_in: Callable[[Value], 
     return [*map(_type_of, results)] if isinstance(results, list | tuple) else _type_of(results)
 
 
+def _on_device(types: Types, device: str) -> Types:
+    if isinstance(types, list):
+        return [kind and kind._replace(device=device) for kind in types]
+    return types._replace(device=device)
+
+
+def _may_assert(op: Op, operands: Sequence[Value]) -> bool:
+    """Whether a GPU may answer zeros, such as pivots that count from one, by asserting."""
+    takes_integers = any(value.type.dtype in bounds.INDEX_DTYPES for value in operands)
+    return takes_integers or record_of(op).may_raise is not never
+
+
+def _on_cpu(value: Value) -> torch.Tensor:
+    return _filled(value.type, device="cpu") if value.constant is None else value.constant.cpu()
+
+
 def types_on_zeros(op: Op, args: Arguments, kwargs: Keywords) -> Types:
-    """What the library's kernel gives. The verifier holds the rules to it."""
+    """What the library's kernel gives; the CPU's, if a GPU's may assert. The verifier holds rules to it."""
+    operands = [*values_in([*args, *kwargs.values()])]
+    device = next((value.type.device for value in operands if value.type.device.startswith("cuda")), None)
+    if device is not None and kwargs.get("device") is None and _may_assert(op, operands):
+        try:
+            return _on_device(_run(op, args, kwargs, _on_cpu), device)
+        except NotImplementedError as error:
+            # Such as cuDNN's gradients, whose integers are seeds.
+            if "'CPU' backend" not in str(error):
+                raise
     return _run(op, args, kwargs, lambda v: _filled(v.type) if v.constant is None else v.constant)
 
 
 def _types_on_meta(op: Op, args: Arguments, kwargs: Keywords) -> Types:
     types = _run(op, args, kwargs, lambda value: _filled(value.type, device="meta"))
-    device = next(values_in(args)).type.device
-    if isinstance(types, list):
-        return [kind and kind._replace(device=device) for kind in types]
-    return types._replace(device=device)
+    return _on_device(types, next(values_in(args)).type.device)
 
 
 def _probe(op: Op, args: Arguments, kwargs: Keywords) -> Types:

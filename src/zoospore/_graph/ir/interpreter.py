@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from zoospore._core import bounds
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Graph, Node, TensorType, Value, substitute
 from zoospore._graph.ir.inference import evaluate
@@ -89,7 +90,9 @@ def constant_of(value: Value) -> torch.Tensor | None:
         pending += [] if is_ready else [(each, True), *((operand, False) for operand in node.operands)]
 
     def step(node: Node, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-        return evaluate(node.op, *pinned((args, kwargs)))
+        args, kwargs = pinned((args, kwargs))
+        bounds.require(node.op, args)
+        return evaluate(node.op, args, kwargs)
 
     known: torch.Tensor = run_nodes(Graph([], [*nodes], [value]), [], step, lambda tensor: tensor)[0]
     return known

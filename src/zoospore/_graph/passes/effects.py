@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import Builder
-from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Value
+from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Value, values_in
 from zoospore._graph.ir.raising import may_raise
 from zoospore._graph.ir.records import Record, record_of
 from zoospore._graph.operators.exchanges import Exchange
 from zoospore._graph.passes.boundary import base_of
+from zoospore._graph.passes.bounds import is_guarded
 from zoospore._graph.passes.rewriting import Rule
 
 _NOT_UNDONE = Effect.RAISE | Effect.HOST | Effect.COLLECTIVE | Effect.PRINT
-#: How the names of the library operators begin that a GPU answers with the end of the process, not an error.
-_ASSERTING = ("index", "gather", "scatter", "embedding", "nll_loss")
 
 
 def holds_writes_back(node: Node) -> bool:
@@ -30,8 +31,9 @@ def holds_writes_back(node: Node) -> bool:
         # Nothing is known of a library operator without a record, but a gradient takes what its forward took.
         is_unknown = not isinstance(node.op, Operator) and record_of(node.op) == Record()
         return is_unknown and "backward" not in str(node.op)
-    asserts = str(node.op).removeprefix("aten.").startswith(_ASSERTING)
-    return not (asserts and all(value.type.device.startswith("cuda") for value in node.operands))
+    # Indices have a check of their own there, but a mask's picks are counted when the operator runs.
+    is_masked = any(value.type.dtype in (torch.bool, torch.uint8) for value in values_in(node.args[1:2]))
+    return is_masked or not is_guarded(node)
 
 
 def with_ancestors(nodes: Sequence[Node], is_root: Callable[[Node], bool]) -> set[Node]:

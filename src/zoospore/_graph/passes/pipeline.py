@@ -8,6 +8,8 @@ from zoospore._graph.ir.graph import Graph, TensorType
 from zoospore._graph.ir.verifier import verify
 from zoospore._graph.passes.assembly import place_pieces
 from zoospore._graph.passes.boundary import own_results
+from zoospore._graph.passes.bounds import guard_indices
+from zoospore._graph.passes.deferral import Deferral
 from zoospore._graph.passes.elimination import remove_common, remove_dead
 from zoospore._graph.passes.fusion import fuse
 from zoospore._graph.passes.in_place import write_in_place
@@ -41,6 +43,7 @@ def optimise(
     """
     fusing &= is_fusing()
     prune = partial(remove_dead, keeps_errors=True)
+    deferral = Deferral()
     passes: list[Pass | None] = [
         drop_gradient_markers,
         check_operands,
@@ -49,6 +52,7 @@ def optimise(
         block_logits if fusing else None,
         join_slices,
         defer_products,
+        guard_indices,
         lower_indexing if fusing else None,
         decompose if fusing else None,
         simplify_views,
@@ -59,9 +63,11 @@ def optimise(
         prune,
         absorb_additions,
         write_in_place if fusing else None,
+        deferral.defer_checks,
         partial(own_results, wanted=layouts),
         place_pieces,
         *([fuse, *schedule] if fusing else []),
+        deferral.read_checks,
     ]
     save = saver()
     save("traced", graph)

@@ -254,7 +254,9 @@ class Session:
     def concrete(self, payload: torch.Tensor, use: str) -> torch.Tensor:
         if (known := self._known(payload)) is None:
             raise GraphBreak(use)
-        return known
+        # Reading a GPU's values starts with a copy, which the trace would record.
+        with self.recorder.building():
+            return known.cpu()
 
     def foreseen(self, payload: torch.Tensor) -> object:
         if (sizes := self.recorder.read_back(payload)) is not None:

@@ -178,4 +178,5 @@ def swap_cache(host: Tensor, device: Tensor, block_mapping: Tensor, is_device_to
     checks.one_of(name, "block_mapping.shape[1:]", tuple(pairs.shape[1:]), [(2,)])
     pages = checks.run(name, torch.index_select, source._data, 0, pairs[:, 0].to(source._data.device))
     where = target._data.device
-    tape.write(target, lambda cache: cache.index_copy_(0, pairs[:, 1].to(where), pages.to(where)))
+    places, pages = pairs[:, 1].to(where), pages.to(where)
+    tape.write(target, lambda cache: checks.run(name, cache.index_copy_, 0, places, pages))

@@ -130,6 +130,10 @@ def _means(
     if _is_whole_open_image(window, sizes):
         return x.sum(tuple(range(-window.rank, 0)), True) / (divisor or math.prod(sizes))
     pads, counts = window.fit(sizes, ceil_mode)
+    # CUDA's gradient for channels that lie innermost forgets the padding (PyTorch's issue 188344).
+    must_pad = window.rank == 2 and not x.is_cpu and any(before != 0 for before, _ in pads)
+    if must_pad and x.dtype in promotion.HALVES:
+        return _means(window, x.float(), ceil_mode, counted, divisor).to(x.dtype)
 
     def pool(image: torch.Tensor, cells: Any, ceil: bool, by: int | None) -> torch.Tensor:
         settings = window.kernel, window.stride, cells, ceil, counted, by
@@ -139,7 +143,7 @@ def _means(
     uneven = rounding is not None and any(type(after) is not int or before != after for before, after in pads)
     # torch's 3-d kernel wants the window to fit the image without its padding.
     cramped = window.rank == 3 and any(size < cells for size, cells in zip(sizes, window.kernel, strict=True))
-    if rounding is not None and not cramped and not (counted and uneven):
+    if rounding is not None and not (cramped or must_pad or (counted and uneven)):
         return pool(x, [before for before, _ in pads], rounding, divisor)
     if counted or divisor:
         return pool(padded(x, pads), 0, ceil_mode, divisor)

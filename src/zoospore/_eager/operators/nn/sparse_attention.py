@@ -137,7 +137,8 @@ def _over_chosen(
         hidden = (position < 0) | (position >= visible[block])
         rows = sequences[1].rows(sequence[block], position.masked_fill(hidden, 0)).masked_fill(hidden, 0)
         # What lies in an unused slot of a cache may be NaN.
-        keys, values = (x[rows, head].masked_fill(hidden[..., None], 0).to(q.dtype) for x in (k, v))
+        picked = (checks.run(name, x.__getitem__, (rows, head)) for x in (k, v))
+        keys, values = (x.masked_fill(hidden[..., None], 0).to(q.dtype) for x in picked)
         weights, *statistics = _softmax(q[block] @ keys.mT * scale, hidden[:, :, None])
         parts.append(((weights @ values).to(v.dtype), *statistics))
     return [torch.cat(column) for column in zip(*parts, strict=True)]

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import sysconfig
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,7 +12,7 @@ import torch
 from zoospore._core.composites.attention import Settings, suits_library
 from zoospore._core.notices import warn_once
 from zoospore._graph.backends.base import DTYPES
-from zoospore._graph.backends.cuda import kernel, random_bits, replay
+from zoospore._graph.backends.cuda import kernel, random_bits, replay, segments
 from zoospore._graph.backends.cuda.launch import launcher
 from zoospore._graph.backends.library import Library
 from zoospore._graph.backends.listing import Listing, indented
@@ -21,6 +22,8 @@ from zoospore._graph.passes.effects import written_by
 
 
 class Cuda(Library):
+    asserts = defers_checks = True
+
     def __init__(self, has_triton: bool) -> None:
         self.dtypes = DTYPES if has_triton else ()
 
@@ -45,7 +48,7 @@ class Cuda(Library):
         return super().call(listing, node)
 
     def write(self, listing: Listing, nodes: Sequence[Node]) -> None:
-        for segment, is_replayed in replay.segments(nodes, listing.replays):
+        for segment, is_replayed in segments.segments(nodes, listing.replays):
             if is_replayed:
                 self._write_replayed(listing, segment)
             else:
@@ -73,20 +76,29 @@ class Cuda(Library):
             handed_out={at for at, value in enumerate(results) if value in handed_out},
             recordings=replay.Recordings(),
         )
-        held_bytes = listing.refer(sum(value.type.span for value in made))
-        run = listing.for_each_arena(replayed, f"segment, {held_bytes}")
+        footprint = (
+            segments.peak_bytes(nodes, plan),
+            sum(value.type.span for value in results),
+            sum(value.type.span for value in results if value not in handed_out),
+        )
+        run = listing.for_each_arena(replayed, f"segment, {listing.refer(footprint)}")
         listing.lines.append(f"[{given}] = {run}({taken})")
         listing.release(nodes, among=before.__contains__)
 
 
+def can_build_launcher() -> bool:
+    """Triton compiles its launcher as an extension of Python. It looks for the headers in the same way."""
+    scheme = sysconfig.get_default_scheme().replace("posix_local", "posix_prefix")
+    has_headers = os.path.exists(os.path.join(sysconfig.get_path("include", scheme), "Python.h"))
+    return has_headers and bool(os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
+
+
 def find(device: str) -> Cuda:
-    # Triton builds its launcher with a C compiler.
-    has_compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    if (
-        importlib.util.find_spec("triton")
-        and has_compiler
-        and torch.cuda.get_device_capability(device)[0] >= 8
-    ):
+    has_triton = importlib.util.find_spec("triton") and can_build_launcher()
+    if has_triton and torch.cuda.get_device_capability(device)[0] >= 8:
         return Cuda(has_triton=True)
-    warn_once("Nothing is fused on this GPU: fusion needs Triton, a C compiler and compute capability 8.0.")
+    warn_once(
+        "Nothing is fused on this GPU: fusion needs Triton, a C compiler, Python's headers "
+        "and compute capability 8.0."
+    )
     return Cuda(has_triton=False)

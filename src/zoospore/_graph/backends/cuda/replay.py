@@ -2,97 +2,52 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakSet
 
 import torch
 
-from zoospore._graph.ir import operators as ops
-from zoospore._graph.ir.graph import Node, Operator, TensorType
-from zoospore._graph.passes.indexing import WRITE_AT
+from zoospore._core.notices import warn_once
+from zoospore._graph.backends.cuda import capture
+from zoospore._graph.backends.cuda.capture import Launches, Tensors
+from zoospore._graph.ir.graph import TensorType
 
-Tensors = Sequence[torch.Tensor]
-#: Recordings use one stream, so they are made one at a time.
-_recording = threading.Lock()
-#: A replay costs about as much as this many launches.
-_LEAST_LAUNCHES = 3
-#: Recordings keep their memory, so those of a segment may take only this fraction of what is free.
-_FRACTION_OF_MEMORY = 1 / 4
 #: The sizes of a segment that have a recording; and after how many calls of others one gives up its place.
 _MOST_RECORDINGS, _IDLE_CALLS = 8, 1024
-#: Library operators that never wait for the GPU, which a recording does not allow; element-wise ones aside.
-_NEVER_WAITS = """
-    mm addmm bmm baddbmm mv dot convolution convolution_backward cat stack flip roll repeat tril triu arange
-    constant_pad_nd slice_backward select_backward slice_scatter select_scatter index_select gather embedding
-    embedding_dense_backward sum mean amax amin max min argmax argmin cumsum linalg_vector_norm _to_copy
-    zeros zeros_like new_zeros ones ones_like full full_like _softmax _softmax_backward_data _log_softmax
-    _log_softmax_backward_data max_pool2d_with_indices max_pool2d_with_indices_backward avg_pool2d
-    avg_pool2d_backward _adaptive_avg_pool2d _adaptive_avg_pool2d_backward upsample_nearest2d
-    upsample_nearest2d_backward upsample_bilinear2d upsample_bilinear2d_backward native_group_norm
-    native_group_norm_backward native_layer_norm native_layer_norm_backward native_batch_norm
-    native_batch_norm_backward _native_batch_norm_legit_functional nll_loss_forward nll_loss_backward
-    mse_loss mse_loss_backward random_bits
-"""
+#: A segment that leaves later ones more than this share of its memory does not copy it.
+_MOST_COPIED = 1 / 8
+#: From a replay until its results are copied, no other may run: it could overwrite them.
+_replaying = threading.RLock()
 
 
-def has_graphs(device: str) -> bool:
-    return device.startswith("cuda")
+class Footprint(NamedTuple):
+    """A segment's bytes."""
+
+    peak: int
+    results: int
+    #: Of the results, those that only later nodes of the program need.
+    passed_on: int
+
+    @property
+    def shares_pool(self) -> bool:
+        return self.passed_on <= max(self.peak * _MOST_COPIED, 2**12)
 
 
-def _can_replay(node: Node) -> bool:
-    kinds = [value.type for value in (*node.operands, *node.outputs) if value.type]
-    if len({kind.device for kind in kinds}) != 1 or not has_graphs(kinds[0].device):
-        return False
-    if node.op is ops.SCAN:
-        return all(each.op in ops.VIEWS or _can_replay(each) for each in node.regions[0].nodes)
-    if isinstance(node.op, Operator):
-        return node.op in (ops.FUSED, ops.WRITE, WRITE_AT, ops.NUMBER, ops.COUNT) or isinstance(
-            node.op, ops.Pointwise | ops.Reduction
-        )
-    name = node.op.overloadpacket.__name__
-    # With a tensor as its value, `masked_fill` reads that on the host.
-    return name in _NEVER_WAITS.split() or (torch.Tag.pointwise in node.op.tags and name != "masked_fill")
+@dataclass(eq=False)
+class _Recording:
+    launches: Launches
+    results: Tensors
+    #: By their positions among the inputs.
+    buffers: dict[int, torch.Tensor]
+    stream: Hashable
+    peak_bytes: int
 
 
-def segments(nodes: Sequence[Node], wanted: bool) -> Iterator[tuple[Sequence[Node], bool]]:
-    """The nodes in order: runs to replay, and each of the others alone."""
-    for fits, group in itertools.groupby(nodes, lambda n: wanted and (n.op in ops.VIEWS or _can_replay(n))):
-        run = list(group)
-        launches = sum(_LEAST_LAUNCHES if n.op is ops.SCAN else n.op not in ops.VIEWS for n in run)
-        if fits and launches >= _LEAST_LAUNCHES:
-            yield run, True
-        else:
-            yield from (([node], False) for node in run)
-
-
-def free_bytes(device: str) -> int:
-    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return int(torch.cuda.mem_get_info(device)[0] + idle)
-
-
-def record(
-    function: Callable[..., Tensors], inputs: Tensors, device: str
-) -> tuple[Callable[[], None], Tensors]:
-    """Notes the launches of `function` without running them. Gives their replay, and its results."""
-    graph = torch.cuda.CUDAGraph()
-    # Other threads, such as those that load data, may go on using the GPU.
-    with (
-        _recording,
-        torch.cuda.device(device),
-        torch.cuda.graph(graph, stream=_side_stream(device), capture_error_mode="thread_local"),
-    ):
-        results = function(*inputs)
-    return graph.replay, results
-
-
-@cache
-def _side_stream(device: str) -> torch.cuda.Stream:
-    """The default stream cannot be recorded. There is one other, since cuBLAS keeps memory for each."""
-    return torch.cuda.Stream(device)
+#: The recordings that share a pool. They are replayed on one stream, and so never run side by side.
+_pools: dict[Hashable, WeakSet[_Recording]] = {}
 
 
 def _whole(tensor: torch.Tensor) -> torch.Tensor:
@@ -110,25 +65,14 @@ class Recordings:
         self.calls = 0
         self._holders: WeakSet[Replay] = WeakSet()
 
-    def admit(self, replay: Replay, device: str) -> bool:
-        with _recording:
-            for holder in [*self._holders]:
-                if holder.recording is None or self.calls - holder.last_call > _IDLE_CALLS:
-                    holder.recording = None
-                    self._holders.remove(holder)
-            held = sum(holder.held_bytes for holder in self._holders)
-            if len(self._holders) >= _MOST_RECORDINGS:
-                return False
-            if fits := held + replay.held_bytes <= (held + free_bytes(device)) * _FRACTION_OF_MEMORY:
-                self._holders.add(replay)
-            return fits
-
-
-class _Recording(NamedTuple):
-    replay: Callable[[], None]
-    results: Tensors
-    #: By their positions among the inputs.
-    buffers: dict[int, torch.Tensor]
+    def admit(self, replay: Replay) -> bool:
+        for holder in [*self._holders]:
+            if holder.recording is None or self.calls - holder.last_call > _IDLE_CALLS:
+                holder.recording = None
+                self._holders.remove(holder)
+        if has_room := len(self._holders) < _MOST_RECORDINGS:
+            self._holders.add(replay)
+        return has_room
 
 
 class Replay:
@@ -137,18 +81,22 @@ class Replay:
     There is one for each set of sizes. A recording holds addresses. An input that stays where it is, as a
     Parameter does, is used there. One that has moved twice is copied into a buffer before each replay, and
     back if it is written.
+
+    Recordings share one pool, in which each may overwrite the results of another, so results are copied at
+    once. A segment that passes much on, such as a forward pass, has a pool of its own instead.
     """
 
     def __init__(
         self,
         function: Callable[..., Tensors],
-        held_bytes: int,
+        footprint: tuple[int, int, int],
         device: str,
         written: Collection[int],
         handed_out: Collection[int],
         recordings: Recordings,
     ) -> None:
-        self._function, self.held_bytes, self._device = function, held_bytes, device
+        self._function, self._footprint, self._device = function, Footprint(*footprint), device
+        self._shares_pool = self._footprint.shares_pool
         self._written, self._handed_out, self._recordings = written, handed_out, recordings
         self._addresses: list[int] | None = None
         self._moved: set[int] = set()
@@ -166,13 +114,32 @@ class Replay:
                 self._moved.add(at)
         self._addresses, self.recording = addresses, None
 
-    def _record(self, inputs: Tensors) -> None:
-        if not self._recordings.admit(self, self._device):
-            self._next_try = self.last_call + _IDLE_CALLS
-            return
-        buffers = {at: _buffer_for(inputs[at]) for at in self._buffered}
-        placed = [buffers.get(at, x) for at, x in enumerate(inputs)]
-        self.recording = _Recording(*record(self._function, placed, self._device), buffers)
+    def _fits(self, inputs: Tensors, neighbours: Collection[_Recording]) -> bool:
+        """A recording keeps its memory, so there must be room left for a call of other sizes."""
+        peak, results, _ = self._footprint
+        growth = max(peak - max((each.peak_bytes for each in neighbours), default=0), results)
+        buffers = sum(TensorType.of(inputs[at]).span for at in self._buffered)
+        return growth + buffers + peak <= capture.free_bytes(self._device)
+
+    def _recorded(self, inputs: Tensors) -> _Recording | None:
+        stream = capture.current_stream(self._device)
+        pool = _pools.setdefault(stream, WeakSet()) if self._shares_pool else WeakSet()
+        # A pool ends with its last graph, so these are held until the new one has joined them.
+        neighbours = [*pool]
+        if not (self._recordings.admit(self) and self._fits(inputs, neighbours)):
+            return None
+        try:
+            buffers = {at: _copied(inputs[at]) for at in self._buffered}
+            placed = [buffers.get(at, x) for at, x in enumerate(inputs)]
+            beside = neighbours[0].launches if neighbours else None
+            launches, results = capture.record(self._function, placed, self._device, beside)
+        except torch.OutOfMemoryError:
+            return None
+        except RuntimeError as error:
+            warn_once(f"A part of a graph could not be recorded, and is launched kernel by kernel: {error}")
+            return None
+        pool.add(recording := _Recording(launches, results, buffers, stream, self._footprint.peak))
+        return recording
 
     def __call__(self, *inputs: torch.Tensor) -> Tensors:
         self._recordings.calls = self.last_call = self._recordings.calls + 1
@@ -184,24 +151,36 @@ class Replay:
         if addresses != self._addresses:
             self._note_moves(addresses)
         elif self.recording is None:
-            self._record(inputs)
-        if (recording := self.recording) is None:
+            with _replaying:
+                self.recording = self._recorded(inputs)
+            if self.recording is None:
+                self._next_try = self.last_call + _IDLE_CALLS
+        recording = self.recording
+        if recording is None or recording.stream != capture.current_stream(self._device):
             return self._function(*inputs)
+        with _replaying:
+            return self._replay(recording, inputs)
+
+    def _replay(self, recording: _Recording, inputs: Tensors) -> Tensors:
         for at, buffer in recording.buffers.items():
             _copy(buffer, inputs[at])
-        recording.replay()
+        recording.launches.replay()
         for at, buffer in recording.buffers.items():
             if at in self._written:
                 inputs[at].copy_(buffer)
-        return [x.clone() if at in self._handed_out else x for at, x in enumerate(recording.results)]
+        return [
+            _copied(x) if self._shares_pool or at in self._handed_out else x
+            for at, x in enumerate(recording.results)
+        ]
 
 
-def _buffer_for(x: torch.Tensor) -> torch.Tensor:
-    return torch.empty_like(_whole(x)).as_strided(x.shape, x.stride())
+def _copied(x: torch.Tensor) -> torch.Tensor:
+    """With the same strides."""
+    return _copy(torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device), x)
 
 
-def _copy(buffer: torch.Tensor, x: torch.Tensor) -> None:
+def _copy(buffer: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     if x.is_contiguous():
-        buffer.copy_(x)
-    else:
-        _whole(buffer).copy_(_whole(x))
+        return buffer.copy_(x)
+    _whole(buffer).copy_(_whole(x))
+    return buffer

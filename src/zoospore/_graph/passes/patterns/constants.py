@@ -6,6 +6,7 @@ from functools import cache
 
 import torch
 
+from zoospore._core import bounds
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.builder import constant
 from zoospore._graph.ir.graph import Node, Operator, Value, substitute
@@ -38,7 +39,9 @@ def detach_fill(draft: Draft, node: Node) -> bool:
 
 
 def _evaluated(node: Node, tensors: dict[Value, torch.Tensor]) -> torch.Tensor:
-    result: torch.Tensor = evaluate(node.op, *substitute((node.args, node.kwargs), tensors.__getitem__))
+    args, kwargs = substitute((node.args, node.kwargs), tensors.__getitem__)
+    bounds.require(node.op, args)
+    result: torch.Tensor = evaluate(node.op, args, kwargs)
     return result
 
 
