@@ -82,8 +82,8 @@ def _note_sum(payload: torch.Tensor, blocks: int) -> None:
 def share_of_gradient(result: torch.Tensor) -> float:
     """What a `bprop` gets of the gradient of its result.
 
-    In MindSpore, the ranks that have summed a result among them each get a share of its gradient, and a `bprop`
-    takes the place of the exchange that would add the shares. Programs multiply by their number to make up.
+    In MindSpore, the ranks that have summed a result among them each get a share of its gradient, and a
+    `bprop` replaces the exchange that would add the shares. Programs multiply by their number to make up.
     """
     return 1 / int(_sums.get(result, 1)) if _sums else 1
 
