@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -86,7 +86,7 @@ class Items:
 
     def _get(self, index: Any) -> object:
         runtime, owner = self._runtime, self._owner
-        if isinstance(owner, VIEWS):
+        if isinstance(owner, VIEWS) and not isinstance(owner, Mapping):
             # MindSpore's graphs make tuples of a dict's keys, values and items.
             return Items(runtime, tuple(runtime.iterable(owner)), self._indexed)._get(index)
         self._watcher.read_item(owner, index)
