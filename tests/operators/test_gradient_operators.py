@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 from helpers import assert_close, floats, normal
 from operators.gradient_cases import CASES, backward, forward, prepared, samples, vocabulary
+from zoospore._compat import gradients
 from zoospore.ops.operations import _grad_ops as G
 
 import zoospore as ms
@@ -46,7 +47,7 @@ def test_it_compiles(call, names):
 def test_every_operator_is_tested():
     text = Path(__file__).read_text()
     called = {call.partition("(")[0] for call in CASES}
-    assert [name for name in G.__all__ if name not in called and f"G.{name}(" not in text] == []
+    assert [name for name in gradients.__all__ if name not in called and f"G.{name}(" not in text] == []
 
 
 def test_second_derivatives_of_normalisations():
