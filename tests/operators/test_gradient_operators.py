@@ -7,11 +7,11 @@ import pytest
 import scipy.stats
 from helpers import assert_close, floats, normal
 from operators.gradient_cases import CASES, backward, forward, prepared, samples, vocabulary
-from zoospore._compat import gradients
 from zoospore.ops.operations import _grad_ops as G
 
 import zoospore as ms
 from zoospore import Tensor, ops
+from zoospore._compat import gradients
 
 
 @pytest.fixture(scope="module")
