@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore import _progress
 from zoospore._formats.mindrecord.reading import PathLike
 from zoospore._formats.mindrecord.writing import FileWriter
 
@@ -49,17 +51,21 @@ def _with_field_names(row: dict[str, _T]) -> dict[str, _T]:
 
 def save(rows: Iterator[dict[str, NDArray[Any]]], file_name: PathLike, files: int) -> None:
     writer, schema = FileWriter(file_name, files), None
-    while group := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
-        group = [_with_field_names(row) for row in group]
-        for row in group:
-            described = {name: _field(name, value) for name, value in row.items()}
-            if schema is None:
-                writer.add_schema(schema := described)
-            elif described != schema:
-                raise RuntimeError(f"For 'save', the rows must be alike, but got {schema} and {described}.")
-        writer.write_raw_data([{name: _value(array) for name, array in row.items()} for row in group])
-        if len(group) < _ROWS_AT_A_TIME:
-            break
+    with _progress.bar(f"Writing {Path(file_name).name}", "row") as bar:
+        while group := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
+            group = [_with_field_names(row) for row in group]
+            for row in group:
+                described = {name: _field(name, value) for name, value in row.items()}
+                if schema is None:
+                    writer.add_schema(schema := described)
+                elif described != schema:
+                    raise RuntimeError(
+                        f"For 'save', the rows must be alike, but got {schema} and {described}."
+                    )
+            writer.write_raw_data([{name: _value(array) for name, array in row.items()} for row in group])
+            bar.advance(len(group))
+            if len(group) < _ROWS_AT_A_TIME:
+                break
     if schema is None:
         raise RuntimeError("For 'save', the dataset is empty.")
     writer.commit()

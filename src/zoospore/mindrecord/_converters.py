@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zoospore import _progress
 from zoospore._core import checks
 from zoospore._formats import tfrecord
 from zoospore._formats.mindrecord.writing import SUCCESS, FileWriter, Status
@@ -34,8 +35,10 @@ def _write(
         {name: {"type": field} if isinstance(field, str) else field for name, field in schema.items()}
     )
     writer.add_index(list(indexed))
-    while group := list(itertools.islice(rows, 256)):
-        writer.write_raw_data(group)
+    with _progress.bar(f"Writing {Path(path).name}", "row") as bar:
+        while group := list(itertools.islice(rows, 256)):
+            writer.write_raw_data(group)
+            bar.advance(len(group))
     return writer.commit()
 
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from zoospore import _progress
 from zoospore._formats.records import Deferred
 from zoospore.train._checkpoints import FileName
-from zoospore.train._files import open_records, write_records
+from zoospore.train._files import counted, open_records, write_records
 
 
 def convert(source: Path, target: Path, name_map: Mapping[str, str] | None = None) -> None:
@@ -16,7 +17,8 @@ def convert(source: Path, target: Path, name_map: Mapping[str, str] | None = Non
     converted = Deferred({renamed.get(name, name): partial(records.__getitem__, name) for name in records})
     if len(converted) < len(records):
         raise ValueError(f"'name_map' gives several tensors of {str(source)!r} one name.")
-    write_records(target, converted, records.note)
+    with counted(target, converted) as shown:
+        write_records(target, shown, records.note)
 
 
 def _convert_all(
@@ -32,11 +34,13 @@ def _convert_all(
     if save_path is not None and Path(save_path).is_file():
         raise ValueError(f"'save_path' must be a folder, but {str(save_path)!r} is a file.")
     root, sources = (given, sorted(given.rglob(f"*{old}"))) if given.is_dir() else (given.parent, [given])
-    for source in sources:
-        if pattern is None or re.search(pattern, source.name):
+    sources = [source for source in sources if pattern is None or re.search(pattern, source.name)]
+    with _progress.bar("Converting", "file", len(sources)) as bar:
+        for source in sources:
             target = Path(save_path or root, source.relative_to(root)).with_suffix(new)
             target.parent.mkdir(parents=True, exist_ok=True)
             convert(source, target, name_map)
+            bar.advance()
 
 
 def ckpt_to_safetensors(

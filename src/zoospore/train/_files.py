@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from zoospore import _progress
 from zoospore._core.files import atomic_write
 from zoospore._formats import ckpt, safe_tensors
 from zoospore._formats.encryption import Cipher, cipher_for
@@ -43,6 +44,18 @@ def drafted(
             with temporary.open("wb") as file, file if cipher is None else cipher.writer(file) as stream:
                 ckpt.write(stream, records, note)
         yield
+
+
+@contextmanager
+def counted(path: Path, records: Mapping[str, Record]) -> Iterator[Deferred]:
+    """The same records, with a bar for those that have been taken to write `path`."""
+    with _progress.bar(f"Writing {path.name}", "tensor", len(records)) as bar:
+
+        def take(name: str) -> Record:
+            bar.advance()
+            return records[name]
+
+        yield Deferred({name: partial(take, name) for name in records})
 
 
 def write_records(

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from zoospore import _progress
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, context, devices
 from zoospore._core.notices import warn_once
@@ -254,17 +255,21 @@ class Model:
             manager.notify("on_train_begin", run)
             progress.begin(init_step)
             self._catch_up(run, progress, valid_epochs, valid_sink)
-            for number in range(progress.epoch + progress.is_complete, epoch + 1):
-                if progress.behind and run.get_stop_requested():
-                    break
-                state.cur_epoch_num = number
-                with progress.beginning(number):
-                    manager.notify("on_train_epoch_begin", run)
-                self._train_steps(network, helper, run, manager.notify, progress)
-                self._end_epoch(run, manager, number in valid_epochs, valid_sink)
-                progress.settle()
-                if run.get_stop_requested():
-                    break
+            first = progress.epoch + progress.is_complete
+            done = (first - 1) * length + (0 if progress.is_complete else progress.step)
+            with _progress.bar("Training", "step", epoch * length, done) as bar:
+                for number in range(first, epoch + 1):
+                    if progress.behind and run.get_stop_requested():
+                        break
+                    state.cur_epoch_num = number
+                    bar.describe(f"Epoch {number}/{epoch}")
+                    with progress.beginning(number):
+                        manager.notify("on_train_epoch_begin", run)
+                    self._train_steps(network, helper, run, manager.notify, progress, bar)
+                    self._end_epoch(run, manager, number in valid_epochs, valid_sink)
+                    progress.settle()
+                    if run.get_stop_requested():
+                        break
             manager.notify("on_train_end", run)
 
     def _catch_up(self, run: RunContext, progress: Progress, due: Collection[int], sink: bool) -> None:
@@ -286,10 +291,17 @@ class Model:
             del state["metrics"], state["eval_results"]
 
     def _train_steps(
-        self, network: Cell, helper: DatasetHelper, run: RunContext, notify: Notify, progress: Progress
+        self,
+        network: Cell,
+        helper: DatasetHelper,
+        run: RunContext,
+        notify: Notify,
+        progress: Progress,
+        bar: _progress.Bar,
     ) -> None:
         def take(outputs: Any) -> None:
             progress.count(helper.sink_size())
+            bar.advance(helper.sink_size())
             self._update_loss_scale(outputs)
 
         def calls() -> Iterator[Any]:
@@ -348,6 +360,7 @@ class Model:
         self, state: CallbackParameters, dataset: Any, sink: bool, notify: Notify, loss: Loss | None = None
     ) -> dict[str, Any]:
         def take(outputs: Any) -> None:
+            bar.advance()
             self._update_metrics(outputs)
             if loss is not None and self._eval_indexes:
                 loss.update(outputs[self._eval_indexes[0]].reshape(-1))
@@ -368,7 +381,8 @@ class Model:
         notify("on_eval_begin", run)
         notify("on_eval_epoch_begin", run)
         # The metrics need every batch's outputs, so even a sink takes one step at a time.
-        self._run_steps(self._eval_network, DatasetHelper(dataset, False), run, notify, take)
+        with _progress.bar("Evaluating", "batch", state.batch_num) as bar:
+            self._run_steps(self._eval_network, DatasetHelper(dataset, False), run, notify, take)
         notify("on_eval_epoch_end", run)
         state.metrics = metrics = self._get_metrics()
         state.eval_results = metrics | ({} if loss is None else {"eval_loss": loss.eval()})

@@ -7,12 +7,14 @@ that fails raises `Abort`, and its caller can run the function eagerly instead.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
 
+from zoospore import _progress
 from zoospore._core import forks, heap, operator_log
 from zoospore._core.collector import collector_paused
 from zoospore._core.torch_private import set_grad_enabled, without_dispatch_modes
@@ -45,8 +47,20 @@ Layouts = Sequence[TensorType | None]
 Source = Callable[[], Graph]
 
 
+@contextmanager
+def _in_compiler(phase: str) -> Iterator[None]:
+    with (
+        _progress.compiling(phase),
+        _compiling,
+        without_dispatch_modes(),
+        torch.no_grad(),
+        collector_paused(),
+    ):
+        yield
+
+
 def _written(graph: Graph, timed: bool) -> Module:
-    with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
+    with _in_compiler("generating code"):
         return Listing(graph, timed).finish()
 
 
@@ -147,7 +161,7 @@ class Program(Runnable):
 
 def _optimised(source: Source, layouts: Layouts | None, fusing: bool, arenas: Arenas) -> _Optimised:
     graph = source()
-    with _compiling, without_dispatch_modes(), torch.no_grad(), collector_paused():
+    with _in_compiler("optimising"):
         graph = optimise(graph, layouts or [value.type for value in graph.outputs], fusing, SCHEDULE)
         # Setting a large model up leaves freed memory, which neither LLVM nor the arena reuses.
         kinds = (value.type for node in graph.nodes for value in node.outputs)

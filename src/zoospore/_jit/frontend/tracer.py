@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast
 
+from zoospore import _progress
 from zoospore._core import devices
 from zoospore._core.holder import Holder, wrap
 from zoospore._core.notices import is_user_frame, user_location
@@ -237,7 +238,7 @@ def trace_call(
     arguments.leave_out_what_varies()
     symbols = Symbols(arguments, opener)
     given = _Given(whole_shapes or {})
-    with recorder.recording() as active:
+    with _progress.compiling("tracing"), recorder.recording() as active:
         session = Session(active, symbols, Resizable(resizable))
         Runtime(session)
         with session.active():

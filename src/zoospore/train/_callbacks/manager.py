@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
+from zoospore import _progress
 from zoospore.train._callbacks.base import Callback, RunContext
 
 Callbacks = Callback | Sequence[Callback] | None
@@ -43,4 +44,4 @@ class CallbackManager:
         for callback in self._callbacks:
             handler = getattr(callback, event)
             if inherited or getattr(handler, "__func__", None) is not getattr(Callback, event):
-                handler(run_context)
+                _progress.aside(handler, run_context)

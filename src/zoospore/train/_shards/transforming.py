@@ -13,7 +13,7 @@ from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._formats.records import Deferred, Record
 from zoospore.train._checkpoints import FileName
-from zoospore.train._files import FORMATS, drafted, open_records
+from zoospore.train._files import FORMATS, counted, drafted, open_records
 from zoospore.train._shards.assembly import Shards
 from zoospore.train._shards.strategies import Strategy, as_folder, as_path
 
@@ -28,7 +28,8 @@ def drafted_files(operator: str, files: Iterable[tuple[Path, Mapping[str, Record
                     f"For '{operator}', the checkpoints hold nothing that belongs in {str(path)!r}."
                 )
             path.parent.mkdir(parents=True, exist_ok=True)
-            drafts.enter_context(drafted(path, records, note))
+            with counted(path, records) as shown:
+                drafts.enter_context(drafted(path, shown, note))
         yield
 
 
