@@ -11,7 +11,7 @@ LATEST_MINDSPORE_PYTHON ?= $(CURDIR)/.peers/latest-mindspore/bin/python
 AUDIO_AND_MOLECULES := $(CURDIR)/.peers/audio-and-molecules
 export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE AUDIO_AND_MOLECULES
 
-.PHONY: demo demo-lora test lint coverage test-slow test-peer test-libraries test-triton gpu-check bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
+.PHONY: demo demo-lora docs test lint coverage test-slow test-peer test-libraries test-triton gpu-check bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
 demo: .venv/installed
 	$(BIN)/zoospore run examples/train_lenet.py
@@ -24,6 +24,9 @@ demo-lora: .venv/installed $(LIBRARIES)
 test: lint
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+
+docs: .venv/installed
+	$(BIN)/mkdocs build
 
 lint: .venv/installed
 	$(BIN)/ruff check .

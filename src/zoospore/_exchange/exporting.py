@@ -39,9 +39,7 @@ def _exporting(net: Any, file_format: str) -> Iterator[None]:
     if not callable(net):
         raise ValueError(f"For 'export', 'net' must be a Cell or a function, but got {type(net).__name__}.")
     if file_format == "ONNX" and importlib.util.find_spec("onnx") is None:
-        raise ModuleNotFoundError(
-            "Export to ONNX needs the onnx package: pip install 'zoospore[onnx]'.", name="onnx"
-        )
+        raise ModuleNotFoundError("Export to ONNX needs the onnx package: pip install onnx.", name="onnx")
     try:
         with evaluating(net):
             yield

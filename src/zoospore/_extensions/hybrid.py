@@ -111,9 +111,7 @@ class Kernel:
         try:
             import numba
         except ImportError:
-            warn_once(
-                "Hybrid kernels run as Python, which is slow. To compile them, install zoospore[hybrid]."
-            )
+            warn_once("Hybrid kernels run as Python, which is slow. To compile them, install numba.")
             return self._python
         helpers = {key: numba.njit(helper) for key, helper in _WRITTEN_OUT.items()}
         function = self._rewritten(_ForNumba(), _INTRINSICS | helpers | {"float16": np.float32})
