@@ -12,6 +12,7 @@ from compiler.test_generated_programs import check_aliasing, check_fusion, check
 from helpers import assert_close, normal, seeds
 from operators.meta_device import Operators
 from operators.record import records
+from operators.test_devices import has_integers
 from operators.test_records import assert_graph_is_eager
 
 import zoospore as ms
@@ -292,6 +293,21 @@ def test_no_bad_index_reaches_a_kernel(recordings, lookup):
         for bad in (3, -4):
             with pytest.raises(Abort, match="an index is out of range"):
                 program([x, torch.tensor([0, bad])])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("record", [*filter(has_integers, records())], ids=lambda record: record.label)
+def test_guarded_indices_change_no_result(recordings, record):
+    assert_graph_is_eager(record, lambda: record.tensors(ms), with_gradient=bool(record.float_positions))
+
+
+def test_indices_are_guarded_at_symbolic_sizes(recordings):
+    compiled = ms.jit(lambda x, at: ops.gather(x, at, 0).sin() * 2, dynamic=1)
+    for rows in (5, 9, 3):
+        x, at = normal(rows, 4), Tensor([rows - 1, 0, 1])
+        assert_close(compiled(x, at), compiled.__wrapped__(x, at))
+        with pytest.raises(IndexError, match="out of range"):
+            compiled(x, at + 1)
 
 
 def test_types_are_not_found_on_a_gpu_that_might_assert():
