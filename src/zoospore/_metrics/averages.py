@@ -9,7 +9,17 @@ from zoospore._metrics.base import Array, Average, rearrange_inputs
 
 
 class Loss(Average):
-    """The mean of the batches' losses."""
+    """The mean of the batches' losses, as a metric. Each batch counts alike, whatever its size.
+
+    `update(loss)` takes a scalar, or a vector whose mean it uses.
+
+    Examples:
+        >>> metric = nn.Loss()
+        >>> metric.update(Tensor(1.0))
+        >>> metric.update(Tensor([2.0, 4.0]))
+        >>> print(metric.eval())
+        2.0
+    """
 
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:

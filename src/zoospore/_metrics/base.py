@@ -26,7 +26,22 @@ def rearrange_inputs(func: _F) -> _F:
 
 
 class Metric(ABC):
-    """`clear` forgets, `update` takes a batch, and `eval` gives the result so far."""
+    """The base of metrics, which sum up a result over the batches of an evaluation.
+
+    A subclass defines `clear`, which forgets, `update`, which takes a batch, and `eval`, which gives the
+    result so far. `Model.eval` calls them in that order; calling the metric itself does so for one batch.
+
+    Examples:
+        >>> class WorstError(nn.Metric):
+        ...     def clear(self):
+        ...         self.worst = 0.0
+        ...     def update(self, predictions, labels):
+        ...         self.worst = max(self.worst, (predictions - labels).abs().max().item())
+        ...     def eval(self):
+        ...         return self.worst
+        >>> WorstError()(Tensor([1.0, 5.0]), Tensor([1.0, 2.0]))
+        3.0
+    """
 
     _indexes: list[int] | None = None
 

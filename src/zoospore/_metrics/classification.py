@@ -51,7 +51,21 @@ class _Classifying(Metric):
 
 
 class Accuracy(_Classifying, Average):
-    """The fraction of samples whose best score is at the label, or whose flags are all right."""
+    """The fraction of samples that are classified rightly.
+
+    `update(predictions, labels)` takes a batch as Tensors, arrays or lists.
+
+    Args:
+        eval_type: "classification" takes scores of shape (N, C) with class numbers (N,) or one-hot rows, and
+            a sample is right if its best score is at the label. "multilabel" takes two (N, C) of zeros and
+            ones, and a sample is right if its whole row is.
+
+    Examples:
+        >>> metric = nn.Accuracy()
+        >>> metric.update(Tensor([[0.9, 0.1], [0.6, 0.4]]), Tensor([0, 1]))
+        >>> print(metric.eval())
+        0.5
+    """
 
     def __init__(self, eval_type: str = "classification") -> None:
         self._choose(eval_type)
@@ -85,14 +99,31 @@ class TopKCategoricalAccuracy(Average, _Classifying):
 
 
 class Top1CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The fraction of samples whose best score is at the label."""
+    """The fraction of samples whose best score is at the label.
+
+    `update(scores, labels)` takes scores of shape (N, C), and class numbers (N,) or one-hot rows (N, C). Of
+    equal scores the first wins.
+
+    Examples:
+        >>> print(nn.Top1CategoricalAccuracy()(Tensor([[0.1, 0.7, 0.2], [0.5, 0.2, 0.3]]), Tensor([1, 2])))
+        0.5
+    """
 
     def __init__(self) -> None:
         super().__init__(1)
 
 
 class Top5CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The fraction of samples whose label is among the five best scores."""
+    """The fraction of samples whose label is among the five best scores.
+
+    `update(scores, labels)` takes scores of shape (N, C), and class numbers (N,) or one-hot rows (N, C). Of
+    equal scores the first wins.
+
+    Examples:
+        >>> scores = Tensor([[6.0, 5.0, 4.0, 3.0, 2.0, 1.0]] * 2)
+        >>> print(nn.Top5CategoricalAccuracy()(scores, Tensor([4, 5])))
+        0.5
+    """
 
     def __init__(self) -> None:
         super().__init__(5)

@@ -95,10 +95,23 @@ def _by_operator(function: Callable[..., Any], dtype: Type) -> Scoped:
 
 
 def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtypes.float16) -> Any:
-    """Makes parts of `network` compute in `dtype`, and returns it. The weights stay as they are.
+    """Makes parts of a network compute in a 16-bit float. The weights keep their dtype and their names.
 
-    "O1" lowers the white list, "O2" all but the black list, and "O3" everything; they give float32. "auto"
-    decides for each operator, gives what the last one gave, and also takes a function.
+    Args:
+        network: a Cell, which is changed in place. For "auto" it may be a function.
+        amp_level: "O0" changes nothing. "O1" lowers the layers of `get_white_list()`, "O2" all but those of
+            `get_black_list()`, and "O3" everything; what they lower gives float32 again. "auto" decides for
+            each operator, and gives what the last one gave.
+        dtype: float16 or bfloat16.
+
+    Returns:
+        The network, or a new function.
+
+    Examples:
+        >>> net = ms.amp.auto_mixed_precision(nn.Dense(1, 1, weight_init="ones", has_bias=False), "O2")
+        >>> y = net(Tensor([[2049.0]]))  # float16 has no odd numbers this large.
+        >>> y.item(), y.dtype, net.weight.dtype
+        (2048.0, mindspore.float32, mindspore.float32)
     """
     checks.one_of("auto_mixed_precision", "amp_level", amp_level, LEVELS)
     checks.one_of("auto_mixed_precision", "dtype", dtype, _LOW)

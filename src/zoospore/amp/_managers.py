@@ -25,7 +25,20 @@ class LossScaleManager:
 
 
 class FixedLossScaleManager(LossScaleManager):
-    """A constant scale. Without `drop_overflow_update`, the optimizer's `loss_scale` has to undo it."""
+    """Makes `Model` multiply the loss by a constant, so that small float16 gradients do not become zero.
+
+    Args:
+        loss_scale: the factor, at least 1.
+        drop_overflow_update: True divides the gradients again, and skips a step in which one overflows. False
+            does neither, so the optimizer must be given the same `loss_scale`.
+
+    Examples:
+        >>> net, manager = nn.Dense(2, 1), ms.FixedLossScaleManager(1024, drop_overflow_update=False)
+        >>> optimizer = nn.SGD(net.trainable_params(), loss_scale=manager.get_loss_scale())
+        >>> model = ms.Model(net, nn.MSELoss(), optimizer, loss_scale_manager=manager)
+        >>> model.train_network.sens
+        1024
+    """
 
     def __init__(self, loss_scale: float = 128.0, drop_overflow_update: bool = True) -> None:
         checks.number_in("FixedLossScaleManager", "loss_scale", loss_scale, 1)
@@ -42,9 +55,24 @@ class FixedLossScaleManager(LossScaleManager):
 
 
 class DynamicLossScaleManager(LossScaleManager):
-    """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps.
+    """Makes `Model` scale the loss by as much as it can, and skip the steps whose gradients overflow.
 
-    More than `bad_step_max` overflows in a row are an error.
+    Give it to `Model` as `loss_scale_manager`. More than `bad_step_max` (1000) overflows in a row are an
+    error.
+
+    Args:
+        init_loss_scale: the first scale, at least 1.
+        scale_factor: an overflow divides the scale by this, down to 1 at least.
+        scale_window: after so many steps in a row without one, the scale is multiplied by `scale_factor`.
+
+    Examples:
+        >>> manager = ms.DynamicLossScaleManager(1024, scale_window=2)
+        >>> for overflow in (True, False, False):
+        ...     manager.update_loss_scale(overflow)
+        ...     print(manager.get_loss_scale())
+        512.0
+        512.0
+        1024.0
     """
 
     def __init__(

@@ -49,7 +49,25 @@ class StaticLossScaler(LossScaler):
 
 
 class DynamicLossScaler(LossScaler):
-    """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps."""
+    """A loss scale that adapts, for a training step that is written by hand.
+
+    `scale` the loss, `unscale` the gradients, call the optimizer only if `all_finite` is true of those, and
+    hand that answer to `adjust`.
+
+    Args:
+        scale_value: the first scale, at least 1.
+        scale_factor: an overflow divides the scale by this, down to 1 at least.
+        scale_window: after so many steps in a row without one, the scale is multiplied by `scale_factor`.
+
+    Examples:
+        >>> scaler = ms.amp.DynamicLossScaler(1024, 2, 1000)
+        >>> gradient = scaler.unscale(ms.grad(lambda x: scaler.scale(x * x))(Tensor(3.0)))
+        >>> gradient.item()
+        6.0
+        >>> _ = scaler.adjust(ms.amp.all_finite([gradient / 0]))
+        >>> scaler.scale_value.item()
+        512.0
+    """
 
     def __init__(self, scale_value: float, scale_factor: int, scale_window: int) -> None:
         self.scale_value = _scale(type(self).__name__, scale_value)

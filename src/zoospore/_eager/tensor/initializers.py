@@ -27,7 +27,21 @@ _FAN_MODES = ("fan_in", "fan_out")
 
 
 class Initializer:
-    """Fills a NumPy array in place. A subclass defines `_initialize(arr)`."""
+    """The base of the rules for initial weights, which layers and `initializer` take.
+
+    A subclass defines `_initialize(arr)`, which fills a NumPy array in place.
+
+    Args:
+        **kwargs: a subclass's settings, which are only kept.
+
+    Examples:
+        >>> from zoospore.common.initializer import Initializer, initializer
+        >>> class Ramp(Initializer):
+        ...     def _initialize(self, arr):
+        ...         arr[...] = np.arange(arr.shape[-1])
+        >>> initializer(Ramp(), (2, 3)).tolist()
+        [[0.0, 1.0, 2.0], [0.0, 1.0, 2.0]]
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs
@@ -141,7 +155,16 @@ def assign(arr: Array, values: Any) -> Array:
 
 
 class Constant(Initializer):
-    """One value, or an array that broadcasts to the shape."""
+    """Fills a weight with a given value.
+
+    Args:
+        value: a number, or an array that broadcasts to the weight's shape.
+
+    Examples:
+        >>> from zoospore.common.initializer import Constant, initializer
+        >>> initializer(Constant(0.5), (3,)).tolist()
+        [0.5, 0.5, 0.5]
+    """
 
     def __init__(self, value: Any) -> None:
         super().__init__(value=value)
@@ -156,7 +179,13 @@ class Constant(Initializer):
 
 
 class Zero(Initializer):
-    """Zeros."""
+    """Fills a weight with zeros. Its name is "zeros".
+
+    Examples:
+        >>> from zoospore.common.initializer import Zero
+        >>> nn.Dense(4, 2, bias_init=Zero()).bias.tolist()
+        [0.0, 0.0]
+    """
 
     def _initialize(self, arr: Array) -> None:
         arr.fill(0)
@@ -166,7 +195,13 @@ class Zero(Initializer):
 
 
 class One(Initializer):
-    """Ones."""
+    """Fills a weight with ones. Its name is "ones".
+
+    Examples:
+        >>> from zoospore.common.initializer import One
+        >>> nn.Dense(2, 1, weight_init=One()).weight.tolist()
+        [[1.0, 1.0]]
+    """
 
     def _initialize(self, arr: Array) -> None:
         arr.fill(1)
@@ -176,7 +211,16 @@ class One(Initializer):
 
 
 class Uniform(_Independent):
-    """Uniform in `[-scale, scale]`."""
+    """Draws each element evenly from `[-scale, scale]`. Its name is "uniform".
+
+    Args:
+        scale: the largest magnitude.
+
+    Examples:
+        >>> from zoospore.common.initializer import Uniform, initializer
+        >>> round(initializer(Uniform(0.5), (1000,)).abs().max().item(), 1)
+        0.5
+    """
 
     def __init__(self, scale: float = 0.07) -> None:
         super().__init__(scale=scale)
@@ -187,7 +231,18 @@ class Uniform(_Independent):
 
 
 class Normal(_Independent):
-    """Normal, with the deviation first."""
+    """Draws each element from a normal distribution. Its name is "normal".
+
+    Args:
+        sigma: the standard deviation. It comes before the mean, and its default is 0.01.
+        mean: the centre.
+
+    Examples:
+        >>> from zoospore.common.initializer import Normal, initializer
+        >>> weight = initializer(Normal(2.0, 10.0), (1000,))
+        >>> round(weight.std().item()), round(weight.mean().item())
+        (2, 10)
+    """
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0) -> None:
         super().__init__(sigma=sigma, mean=mean)
@@ -198,7 +253,19 @@ class Normal(_Independent):
 
 
 class TruncatedNormal(_Independent):
-    """Normal within `[a, b]`. The limits are values, not multiples of `sigma`."""
+    """Draws each element from a normal distribution that is cut off at `a` and `b`.
+
+    Args:
+        sigma, mean: the standard deviation and the centre before the cut.
+        a, b: the lowest and the highest value. They are not multiples of `sigma`, so the defaults cut off
+            next to nothing.
+
+    Examples:
+        >>> from zoospore.common.initializer import TruncatedNormal, initializer
+        >>> weight = initializer(TruncatedNormal(1.0, a=0.0, b=0.5), (1000,))
+        >>> round(weight.min().item(), 1), round(weight.max().item(), 1)
+        (0.0, 0.5)
+    """
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0) -> None:
         super().__init__(sigma=sigma, mean=mean, a=a, b=b)
@@ -222,7 +289,18 @@ class _Xavier(_Independent):
 
 
 class XavierUniform(_Xavier):
-    """Uniform with variance `2 * gain**2 / (fan_in + fan_out)`."""
+    """Draws each element evenly within `gain * sqrt(6 / (fan_in + fan_out))`. Its name is "xavier_uniform".
+
+    A weight of shape (out, in, *kernel) has `fan_in = in * prod(kernel)` and `fan_out = out * prod(kernel)`.
+
+    Args:
+        gain: a factor for the nonlinearity after the layer.
+
+    Examples:
+        >>> from zoospore.common.initializer import XavierUniform, initializer
+        >>> round(initializer(XavierUniform(), (100, 50)).abs().max().item(), 2)
+        0.2
+    """
 
     def _sampler(self, shape: tuple[int, ...]) -> Sampler:
         return _uniform(math.sqrt(3) * self._sigma(shape))
@@ -249,14 +327,44 @@ class _He(_Independent):
 
 
 class HeUniform(_He):
-    """Uniform with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
+    """Draws each element evenly within `gain * sqrt(3 / fan)`. Its name is "he_uniform".
+
+    A weight of shape (out, in, *kernel) has `fan_in = in * prod(kernel)` and `fan_out = out * prod(kernel)`.
+
+    Args:
+        negative_slope: that of the leaky ReLU after the layer, which has
+            `gain = sqrt(2 / (1 + negative_slope**2))`.
+        mode: "fan_in" keeps the variance of the forward pass, and "fan_out" that of the backward pass.
+        nonlinearity: "leaky_relu"; or "relu", "tanh", "sigmoid" or "linear", whose gains are `sqrt(2)`, 5 /
+            3, 1 and 1.
+
+    Examples:
+        >>> from zoospore.common.initializer import HeUniform, initializer
+        >>> round(initializer(HeUniform(), (100, 24)).abs().max().item(), 2)
+        0.5
+    """
 
     def _sampler(self, shape: tuple[int, ...]) -> Sampler:
         return _uniform(math.sqrt(3) * self._sigma(shape))
 
 
 class HeNormal(_He):
-    """Normal with variance `gain**2 / fan`, where the gain suits the nonlinearity."""
+    """Draws each element normally around 0, with the deviation `gain / sqrt(fan)`. Its name is "he_normal".
+
+    A weight of shape (out, in, *kernel) has `fan_in = in * prod(kernel)` and `fan_out = out * prod(kernel)`.
+
+    Args:
+        negative_slope: that of the leaky ReLU after the layer, which has
+            `gain = sqrt(2 / (1 + negative_slope**2))`.
+        mode: "fan_in" keeps the variance of the forward pass, and "fan_out" that of the backward pass.
+        nonlinearity: "leaky_relu"; or "relu", "tanh", "sigmoid" or "linear", whose gains are `sqrt(2)`, 5 /
+            3, 1 and 1.
+
+    Examples:
+        >>> from zoospore.common.initializer import HeNormal, initializer
+        >>> round(initializer(HeNormal(), (100, 50)).std().item(), 1)
+        0.2
+    """
 
     def _sampler(self, shape: tuple[int, ...]) -> Sampler:
         return _normal(self._sigma(shape))
@@ -388,7 +496,22 @@ BY_NAME |= {name.replace("_", ""): kind for name, kind in BY_NAME.items()}
 
 
 def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float32) -> Tensor:
-    """A Tensor filled by an Initializer, its name or a number. A Tensor of that shape is passed through."""
+    """Makes a Tensor of initial values, usually for a Parameter. `set_seed` fixes the random ones.
+
+    Args:
+        init: an `Initializer`; the name of one, such as "zeros", "normal" or "he_uniform"; a number; or a
+            Tensor, which is passed through in its own dtype.
+        shape: an int or a tuple or list of them. With a Tensor it is optional, and must be that Tensor's.
+        dtype: that of the result.
+
+    Returns:
+        A Tensor of that shape.
+
+    Examples:
+        >>> from zoospore.common.initializer import initializer
+        >>> ms.Parameter(initializer("ones", (2, 2)), "weight").tolist()
+        [[1.0, 1.0], [1.0, 1.0]]
+    """
     sizes = None if shape is None else checks.integers("initializer", "shape", shape, 0)
     if isinstance(init, Holder):
         if sizes is not None and sizes != (own := tuple(lazy_data.stand_in(init).shape)):

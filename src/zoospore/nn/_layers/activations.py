@@ -14,7 +14,18 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 class ReLU(Cell):
-    """`max(input, 0)`."""
+    """Replaces negative values by zero: `max(input, 0)`.
+
+    Inputs:
+        input: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.ReLU()(Tensor([-1.0, 0.0, 2.0])).tolist()
+        [0.0, 0.0, 2.0]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -24,7 +35,18 @@ class ReLU(Cell):
 
 
 class ReLU6(Cell):
-    """`min(max(x, 0), 6)`."""
+    """Limits the values to the range from 0 to 6: `min(max(x, 0), 6)`.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.ReLU6()(Tensor([-1.0, 3.0, 9.0])).tolist()
+        [0.0, 3.0, 6.0]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +56,21 @@ class ReLU6(Cell):
 
 
 class LeakyReLU(Cell):
-    """`x`, times `alpha` where it is negative."""
+    """Keeps positive values and scales negative ones: `x if x >= 0 else alpha * x`.
+
+    Args:
+        alpha: the slope below zero. Its default is 0.2, where PyTorch has 0.01.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.LeakyReLU()(Tensor([-5.0, 3.0])).tolist()
+        [-1.0, 3.0]
+    """
 
     def __init__(self, alpha: float = 0.2) -> None:
         super().__init__()
@@ -208,7 +244,18 @@ class Softsign(Cell):
 
 
 class Sigmoid(Cell):
-    """The logistic function."""
+    """The logistic function `1 / (1 + exp(-x))`, whose values lie between 0 and 1.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.Sigmoid()(Tensor([0.0, 2.0])).tolist()
+        [0.5, 0.8807...]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -228,7 +275,18 @@ class LogSigmoid(Cell):
 
 
 class Tanh(Cell):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent `(exp(x) - exp(-x)) / (exp(x) + exp(-x))`.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.Tanh()(Tensor([0.0, 1.0])).tolist()
+        [0.0, 0.7615...]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -258,7 +316,23 @@ class Mish(Cell):
 
 
 class GELU(Cell):
-    """The Gaussian error linear unit; by default its tanh approximation."""
+    """The Gaussian error linear unit `x * (1 + erf(x / sqrt(2))) / 2`; by default its approximation.
+
+    Args:
+        approximate: whether `tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))` takes the place of the `erf`.
+            `mint.nn.GELU` is exact by default.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> x = Tensor([1.0])
+        >>> nn.GELU()(x).item(), nn.GELU(approximate=False)(x).item()
+        (0.8411..., 0.8413...)
+    """
 
     def __init__(self, approximate: bool = True) -> None:
         super().__init__()
@@ -292,7 +366,21 @@ class GLU(Cell):
 
 
 class Softmax(Cell):
-    """Exponentials that sum to one along an axis."""
+    """Turns scores into probabilities: `exp(input) / sum(exp(input))` along an axis.
+
+    Args:
+        axis: the one along which the results sum to 1.
+
+    Inputs:
+        input: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.Softmax()(Tensor([[1.0, 1.0], [0.0, 2.0]])).tolist()
+        [[0.5, 0.5], [0.1192..., 0.8807...]]
+    """
 
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
@@ -324,7 +412,21 @@ class Softmax2d(Cell):
 
 
 class LogSoftmax(Cell):
-    """The logarithm of Softmax."""
+    """The logarithm of `Softmax`, without overflow: `x - log(sum(exp(x)))` along an axis.
+
+    Args:
+        axis: the one that holds the classes.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.LogSoftmax()(Tensor([1000.0, 0.0])).tolist()
+        [0.0, -1000.0]
+    """
 
     def __init__(self, axis: int = -1) -> None:
         super().__init__()

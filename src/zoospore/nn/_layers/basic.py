@@ -23,7 +23,27 @@ def weight_for(name: str, init: Any, shape: tuple[int, ...], fan_in: int, dtype:
 
 
 class Dense(Cell):
-    """`activation(x @ weight.T + bias)`."""
+    """A fully connected layer: `activation(x @ weight.T + bias)`.
+
+    Args:
+        in_channels, out_channels: the last size of the input and of the output. `weight` is (out_channels,
+            in_channels).
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(in_channels)`.
+        has_bias: whether there is a `bias`.
+        activation: a Cell, a Primitive, a name such as "relu", or None.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (..., in_channels).
+
+    Outputs:
+        (..., out_channels).
+
+    Examples:
+        >>> layer = nn.Dense(3, 2, weight_init="ones", bias_init="zeros")
+        >>> layer(Tensor([[1.0, 2.0, 3.0]])).tolist()
+        [[6.0, 6.0]]
+    """
 
     def __init__(
         self,
@@ -66,7 +86,25 @@ class Dense(Cell):
 
 
 class Linear(Cell):
-    """`input @ weight.T + bias`, with PyTorch's argument names."""
+    """A fully connected layer with PyTorch's argument names: `x @ weight.T + bias`.
+
+    Args:
+        in_features, out_features: the last size of the input and of the output. `weight` is (out_features,
+            in_features).
+        bias: whether there is a `bias`.
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(in_features)`.
+        dtype: that of the Parameters; float32 for None.
+
+    Inputs:
+        x: (..., in_features).
+
+    Outputs:
+        (..., out_features).
+
+    Examples:
+        >>> mint.nn.Linear(3, 5)(mint.ones((2, 4, 3))).shape
+        (2, 4, 5)
+    """
 
     def __init__(
         self,
@@ -94,7 +132,21 @@ class Linear(Cell):
 
 
 class Flatten(Cell):
-    """Merges a range of axes: by default all but the first."""
+    """Merges a range of axes into one: by default all but the first.
+
+    Args:
+        start_dim, end_dim: the first and the last axis to merge.
+
+    Inputs:
+        x: a Tensor that has those axes.
+
+    Outputs:
+        The same elements in the same order, with the product of those sizes in their place.
+
+    Examples:
+        >>> nn.Flatten()(ops.ones((2, 3, 4))).shape
+        (2, 12)
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -105,7 +157,21 @@ class Flatten(Cell):
 
 
 class Identity(Cell):
-    """Returns its input. It takes any arguments, so that it can stand in for another layer."""
+    """Returns its input, and so can stand in for a layer that is switched off.
+
+    Args:
+        *args, **kwargs: unused, so that it takes those of the layer that it replaces.
+
+    Inputs:
+        x: any value.
+
+    Outputs:
+        That value.
+
+    Examples:
+        >>> nn.Identity()(Tensor([1, 2])).tolist()
+        [1, 2]
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()

@@ -17,7 +17,29 @@ def class_weight(operator: str, weight: Tensor | None) -> Tensor | None:
 
 
 class CrossEntropyLoss(LossBase):
-    """Cross-entropy of logits against class numbers or probabilities."""
+    """The cross-entropy of unnormalised scores against class numbers or probabilities.
+
+    For a class number `y`, a sample's loss is `-weight[y] * log_softmax(scores)[y]`, and "mean" divides the
+    sum by that of the samples' weights. For probabilities `p` it is `-sum(weight * p * log_softmax(scores))`,
+    and "mean" divides by the number of samples.
+
+    Args:
+        weight: (C,), a factor for each class; ones for None.
+        ignore_index: a class number whose samples do not count.
+        reduction: "mean", "sum" or "none".
+        label_smoothing: the fraction of each label that is spread evenly over all classes.
+
+    Inputs:
+        logits: the scores, (N, C) or (N, C, ...), with the classes on axis 1.
+        labels: integers in that shape without C, or probabilities in that very shape.
+
+    Outputs:
+        A scalar; or with "none", the shape of `logits` without C.
+
+    Examples:
+        >>> nn.CrossEntropyLoss()(Tensor([[0.0, 0.0], [9.0, 1.0]]), Tensor([1, -100], ms.int32)).item()
+        0.6931...
+    """
 
     def __init__(
         self,
@@ -38,7 +60,27 @@ class CrossEntropyLoss(LossBase):
 
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
-    """Cross-entropy against probabilities or, if `sparse`, class numbers. By default it does not reduce."""
+    """The cross-entropy `-sum(labels * log_softmax(logits))` of each row of scores.
+
+    By default it takes one-hot labels and does not reduce. A classifier usually wants
+    `sparse=True, reduction="mean"`.
+
+    Args:
+        sparse: whether the labels are class numbers.
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        logits: (N, C), unnormalised.
+        labels: probabilities of shape (N, C); or if `sparse`, integers of shape (N,).
+
+    Outputs:
+        (N,), or a scalar if it reduces.
+
+    Examples:
+        >>> loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True)
+        >>> loss(Tensor([[0.0, 0.0], [2.0, 0.0]]), Tensor([1, 0])).tolist()
+        [0.6931..., 0.1269...]
+    """
 
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
@@ -64,7 +106,25 @@ class NLLLoss(LossBase):
 
 
 class BCELoss(LossBase):
-    """Cross-entropy between probabilities."""
+    """The binary cross-entropy of probabilities: `-weight * (y * log(p) + (1 - y) * log(1 - p))`.
+
+    It stays finite where `p` is 0 or 1.
+
+    Args:
+        weight: a factor for each element, which broadcasts to the inputs.
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        logits: `p`. Despite the name these lie between 0 and 1; `BCEWithLogitsLoss` takes scores.
+        labels: `y`, of the same shape.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> nn.BCELoss(reduction="none")(Tensor([0.5, 0.9]), Tensor([0.0, 1.0])).tolist()
+        [0.6931..., 0.1053...]
+    """
 
     def __init__(self, weight: Tensor | None = None, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -75,7 +135,26 @@ class BCELoss(LossBase):
 
 
 class BCEWithLogitsLoss(LossBase):
-    """Cross-entropy of `sigmoid(input)` against probabilities."""
+    """A sigmoid and the binary cross-entropy in one, which does not overflow for large scores.
+
+    With `p = sigmoid(input)`, an element's loss is `-weight * (pos_weight * target * log(p) + (1 - target) *
+    log(1 - p))`.
+
+    Args:
+        reduction: "mean", "sum" or "none". It comes first here, and second in `mint.nn`.
+        weight, pos_weight: factors that broadcast to the input; ones for None.
+
+    Inputs:
+        input: unnormalised scores of any shape.
+        target: probabilities of the same shape.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> nn.BCEWithLogitsLoss("none")(Tensor([0.0, -200.0]), Tensor([1.0, 1.0])).tolist()
+        [0.6931..., 200.0]
+    """
 
     def __init__(
         self, reduction: str = "mean", weight: Tensor | None = None, pos_weight: Tensor | None = None

@@ -146,7 +146,27 @@ Sequence.register(_CellSequence)
 
 
 class SequentialCell(_CellSequence):
-    """Calls its Cells one after another. Takes Cells, a list of them, or an OrderedDict."""
+    """Calls its Cells one after another, each on the output of the one before.
+
+    It can be indexed, sliced and appended to like a list. The Cells are named "0", "1" and so on, or by their
+    keys, and their Parameters after them.
+
+    Args:
+        *args: the Cells, one list of them, or one OrderedDict of them by name.
+
+    Inputs:
+        input_data: what the first Cell takes.
+
+    Outputs:
+        What the last Cell gives.
+
+    Examples:
+        >>> net = nn.SequentialCell(nn.Dense(4, 8), nn.ReLU(), nn.Dense(8, 2))
+        >>> net(ops.ones((5, 4))).shape
+        (5, 2)
+        >>> list(net.parameters_dict())
+        ['0.weight', '0.bias', '2.weight', '2.bias']
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__()
@@ -173,7 +193,24 @@ class SequentialCell(_CellSequence):
 
 
 class CellList(_CellSequence):
-    """A list whose Cells are registered."""
+    """A list of Cells that registers them, so that their Parameters are trained and saved.
+
+    The Cells in a plain Python list are not registered. A CellList is not called itself: index it, or loop
+    over it.
+
+    Args:
+        *args: one list of Cells, or nothing.
+        **kwargs: those of `Cell`, such as `auto_prefix`.
+
+    Examples:
+        >>> blocks = nn.CellList([nn.Dense(4, 4), nn.ReLU()])
+        >>> blocks.append(nn.Dense(4, 1))
+        >>> x = ops.ones((2, 4))
+        >>> for block in blocks:
+        ...     x = block(x)
+        >>> x.shape, len(blocks.trainable_params())
+        ((2, 1), 4)
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)

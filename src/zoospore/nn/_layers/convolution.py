@@ -97,7 +97,35 @@ class _Conv(Cell):
 
 
 class Conv1d(_Conv):
-    """A 1-d convolution, whose weight has the shape (out, in / group, 1, kernel)."""
+    """Slides trained filters along sequences. By default it pads to keep the length, and has no bias.
+
+    `y[n, o, i] = sum(weight[o, c, 0, k] * x[n, c, i * stride + k *
+    dilation])` over `c` and `k`, of the padded `x`. As in MindSpore, `weight` has four axes: (out_channels,
+    in_channels / group, 1, kernel_size).
+
+    Args:
+        in_channels, out_channels: the channels of the input and of the output.
+        kernel_size, stride: the length of a filter, and of its steps.
+        pad_mode: "same" pads with zeros so that each size becomes `ceil(size / stride)`, "valid" does not
+            pad, and "pad" uses `padding`.
+        padding: the zeros at each end, for `pad_mode="pad"` only.
+        dilation: the distance between the kernel's cells.
+        group: the channels form this many groups, each with filters of its own. It must divide both counts.
+        has_bias: whether to add a trained `bias` to each output channel.
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(fan_in)`.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, in_channels, L).
+
+    Outputs:
+        (N, out_channels, L_out). Unless the mode is "same", `L_out = (L + 2 * padding - dilation *
+        (kernel_size - 1) - 1) // stride + 1`.
+
+    Examples:
+        >>> nn.Conv1d(1, 1, 3, weight_init="ones")(Tensor([[[1.0, 2.0, 3.0, 4.0]]])).tolist()
+        [[[3.0, 6.0, 9.0, 7.0]]]
+    """
 
     _rank = 1
 
@@ -121,7 +149,39 @@ class Conv1d(_Conv):
 
 
 class Conv2d(_Conv):
-    """A 2-d convolution. Subclasses that compute their own weight call `conv2d` and `bias_add`."""
+    """Slides trained filters over images. By default it pads to keep the size, and has no bias.
+
+    `y[n, o, i, j] = sum(weight[o, c, p, q] * x[n, c, i * stride + p * dilation, j * stride + q *
+    dilation])` over `c`, `p` and `q`, of the padded `x`. `weight` is (out_channels, in_channels / group,
+    *kernel_size). A subclass that computes its own weight can call `self.conv2d` and `self.bias_add`.
+
+    Args:
+        in_channels, out_channels: the channels of the input and of the output.
+        kernel_size, stride: the size of a filter, and of its steps: an int or (height, width).
+        pad_mode: "same" pads with zeros so that each size becomes `ceil(size / stride)`, "valid" does not
+            pad, and "pad" uses `padding`.
+        padding: an int or (top, bottom, left, right), for `pad_mode="pad"` only.
+        dilation: the distance between the kernel's cells.
+        group: the channels form this many groups, each with filters of its own. It must divide both counts.
+        has_bias: whether to add a trained `bias` to each output channel.
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(fan_in)`.
+        data_format: "NCHW", or "NHWC" for the channels last in the input, the output and `weight`.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, in_channels, H, W).
+
+    Outputs:
+        (N, out_channels, H_out, W_out). Unless the mode is "same", `H_out = (H + top + bottom - dilation *
+        (kernel_size - 1) - 1) // stride + 1`, and `W_out` likewise.
+
+    Examples:
+        >>> images = ops.ones((1, 3, 8, 8))
+        >>> nn.Conv2d(3, 16, 3)(images).shape
+        (1, 16, 8, 8)
+        >>> nn.Conv2d(3, 16, 3, stride=2, pad_mode="valid")(images).shape
+        (1, 16, 3, 3)
+    """
 
     _rank = 2
 
@@ -149,7 +209,31 @@ class Conv2d(_Conv):
 
 
 class Conv3d(_Conv):
-    """A 3-d convolution."""
+    """`Conv2d` with a third axis, for volumes. By default it pads to keep the size, and has no bias.
+
+    Args:
+        in_channels, out_channels: the channels of the input and of the output.
+        kernel_size, stride: the size of a filter, and of its steps: an int or (depth, height, width).
+        pad_mode: "same" pads with zeros so that each size becomes `ceil(size / stride)`, "valid" does not
+            pad, and "pad" uses `padding`.
+        padding: an int or (front, back, top, bottom, left, right), for `pad_mode="pad"` only.
+        dilation: the distance between the kernel's cells.
+        group: the channels form this many groups, each with filters of its own. It must divide both counts.
+        has_bias: whether to add a trained `bias` to each output channel.
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(fan_in)`.
+        data_format: "NCDHW", or "NDHWC" for the channels last.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, in_channels, D, H, W).
+
+    Outputs:
+        (N, out_channels, D_out, H_out, W_out), with each size as in `Conv2d`.
+
+    Examples:
+        >>> nn.Conv3d(1, 4, 3, stride=(1, 2, 2))(ops.ones((1, 1, 5, 6, 6))).shape
+        (1, 4, 5, 3, 3)
+    """
 
     _rank = 3
 
@@ -198,7 +282,35 @@ class Conv1dTranspose(_Conv):
 
 
 class Conv2dTranspose(_Conv):
-    """The transpose of `Conv2d`. The rows and columns that `output_padding` adds are zeros."""
+    """Enlarges images by the transpose of `Conv2d`: each pixel adds a scaled filter to the output.
+
+    `weight` is (in_channels, out_channels / group, *kernel_size). By default there is no bias.
+
+    Args:
+        in_channels, out_channels: the channels of the input and of the output.
+        kernel_size, stride: the size of a filter, and of its steps in the output: an int or (height, width).
+        pad_mode: "same" multiplies each size by the stride, "valid" keeps all that the filters reach, and
+            "pad" cuts `padding` off.
+        padding: an int or (top, bottom, left, right), for `pad_mode="pad"` only.
+        output_padding: rows and columns of zeros to add at the bottom and the right, for `pad_mode="pad"`
+            only.
+        dilation: the distance between the kernel's cells.
+        group: the channels form this many groups, each with filters of its own. It must divide both counts.
+        has_bias: whether to add a trained `bias` to each output channel.
+        weight_init, bias_init: what `initializer` takes. None is uniform within `1 / sqrt(fan_in)`.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, in_channels, H, W).
+
+    Outputs:
+        (N, out_channels, H_out, W_out). In the mode "pad", `H_out = (H - 1) * stride - top - bottom +
+        dilation * (kernel_size - 1) + 1 + output_padding`.
+
+    Examples:
+        >>> nn.Conv2dTranspose(1, 1, 2, stride=2, weight_init="ones")(Tensor([[[[1.0, 2.0]]]])).tolist()
+        [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
+    """
 
     _rank, _transposed = 2, True
 

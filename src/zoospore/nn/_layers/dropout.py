@@ -8,9 +8,28 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 class Dropout(Cell):
-    """Drops with probability `p` in training. The first positional argument is the probability to *keep*.
+    """In training, zeroes each element with probability `p` and divides the others by `1 - p`.
 
-    The result has the input's dtype, whatever `dtype` says, as in MindSpore.
+    The first positional argument is the probability to keep, so write `Dropout(p=0.1)`. A Cell starts in
+    evaluation mode, in which this layer changes nothing: call `set_train()`.
+
+    Args:
+        keep_prob: `1 - p`, above 0. It counts only if `p` is None.
+        p: the probability to drop, below 1.
+        dtype: unused, as in MindSpore. The output has the input's dtype.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> layer, x = nn.Dropout(p=0.5), ops.ones(100)
+        >>> set(layer(x).tolist())
+        {1.0}
+        >>> sorted(set(layer.set_train()(x).tolist()))
+        [0.0, 2.0]
     """
 
     def __init__(self, keep_prob: float = 0.5, p: float | None = None, dtype: Type = dtypes.float32) -> None:
@@ -58,7 +77,24 @@ class Dropout3d(_Dropping):
 
 
 class DropoutExt(_Dropping):
-    """Drops elements with probability `p`."""
+    """In training, zeroes each element with probability `p` and divides the others by `1 - p`.
+
+    This is `mint.nn.Dropout`. It changes nothing until `set_train()` is called.
+
+    Args:
+        p: the probability to drop.
+        inplace: whether to write the result into the input.
+
+    Inputs:
+        x: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> sorted(set(mint.nn.Dropout(0.75).set_train()(mint.ones(100)).tolist()))
+        [0.0, 4.0]
+    """
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__(p)

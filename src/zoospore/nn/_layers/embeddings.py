@@ -12,9 +12,25 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 class Embedding(Cell):
-    """A table of vectors. The row `padding_idx` starts at zero, and is trained like the others.
+    """Looks up a trained vector for each index: `embedding_table[ids]`.
 
-    With `use_one_hot`, an index outside the table gives zeros.
+    Args:
+        vocab_size, embedding_size: the number of vectors, and the length of each.
+        use_one_hot: whether an index outside the table gives zeros, as a product with one-hot rows would.
+        embedding_table: what `initializer` takes. "normal" has a deviation of 0.01.
+        dtype: that of the table.
+        padding_idx: a row that starts at zero. Unlike in `mint.nn.Embedding`, it is trained like the others.
+
+    Inputs:
+        ids: integers of any shape, from 0 to `vocab_size - 1`.
+
+    Outputs:
+        (*ids.shape, embedding_size).
+
+    Examples:
+        >>> layer = nn.Embedding(3, 2, embedding_table=Tensor([[0.0, 1.0], [2.0, 3.0], [4.0, 5.0]]))
+        >>> layer(Tensor([2, 0])).tolist()
+        [[4.0, 5.0], [0.0, 1.0]]
     """
 
     def __init__(
@@ -48,7 +64,30 @@ class Embedding(Cell):
 
 
 class EmbeddingExt(Cell):
-    """A table of standard normal vectors, whose row `padding_idx` is not trained: `mint.nn.Embedding`."""
+    """Looks up a trained vector for each index: `weight[input]`. This is `mint.nn.Embedding`.
+
+    Args:
+        num_embeddings, embedding_dim: the number of vectors, and the length of each.
+        padding_idx: a row that gets no gradient. It starts at zero unless `_weight` is given.
+        max_norm: a row that is looked up is first scaled down to this norm, in `weight` itself.
+        norm_type: the power of that norm.
+        scale_grad_by_freq: whether a row's gradient is divided by how often the input names it.
+        sparse: must be False.
+        _weight: the table to start from. By default it is standard normal.
+        _freeze: whether the table is left out of training.
+        dtype: that of the table; float32 for None.
+
+    Inputs:
+        input: integers of any shape, from 0 to `num_embeddings - 1`.
+
+    Outputs:
+        (*input.shape, embedding_dim).
+
+    Examples:
+        >>> vectors = mint.nn.Embedding(10, 3, padding_idx=0)(Tensor([[7, 0]]))
+        >>> vectors.shape, vectors[0, 1].tolist()
+        ((1, 2, 3), [0.0, 0.0, 0.0])
+    """
 
     def __init__(
         self,

@@ -32,7 +32,24 @@ class Upsample(Cell):
 
 
 class ResizeBilinear(Cell):
-    """`ops.ResizeBilinearV2` as the layer that MindSpore 1 had, which takes the size with each call."""
+    """Resizes images by bilinear interpolation. This is MindSpore 1's layer; 2 has `ops.interpolate`.
+
+    Args:
+        half_pixel_centers: whether output pixel `i` reads at `(i + 0.5) * H / H_out - 0.5`, rather than at
+            `i * H / H_out`.
+
+    Inputs:
+        x: floats of shape (N, C, H, W).
+        size, scale_factor: (H_out, W_out), or a factor for both sizes. Give one of the two.
+        align_corners: whether the corner pixels of the input and the output coincide.
+
+    Outputs:
+        (N, C, H_out, W_out).
+
+    Examples:
+        >>> nn.ResizeBilinear()(Tensor([[[[0.0, 4.0]]]]), size=(1, 4)).tolist()
+        [[[[0.0, 2.0, 4.0, 4.0]]]]
+    """
 
     def __init__(self, half_pixel_centers: bool = False) -> None:
         super().__init__()

@@ -12,7 +12,18 @@ from zoospore.nn._layers.activations import get_activation
 
 
 class LossBase(Cell):
-    """The base of losses: `get_loss` applies `reduction`. Subclasses may use the Primitives that it holds."""
+    """The base of losses. A subclass computes the loss of each element, and hands that to `get_loss`.
+
+    Args:
+        reduction: what `get_loss` does: "mean", "sum" or "none".
+
+    Examples:
+        >>> class CubedError(nn.LossBase):
+        ...     def construct(self, logits, labels):
+        ...         return self.get_loss((logits - labels).abs() ** 3)
+        >>> CubedError("sum")(Tensor([1.0, 2.0]), Tensor([0.0, 0.0])).item()
+        9.0
+    """
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
@@ -32,7 +43,21 @@ class LossBase(Cell):
 
 
 class MSELoss(LossBase):
-    """The squared error."""
+    """The squared error `(logits - labels) ** 2`; by default its mean.
+
+    Args:
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        logits, labels: the predictions and the true values, in shapes that broadcast.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> nn.MSELoss()(Tensor([1.0, 5.0]), Tensor([1.0, 2.0])).item()
+        4.5
+    """
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return losses.mse_loss(logits, labels, self.reduction)
@@ -49,7 +74,21 @@ class RMSELoss(LossBase):
 
 
 class L1Loss(LossBase):
-    """The absolute error."""
+    """The absolute error `abs(logits - labels)`; by default its mean.
+
+    Args:
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        logits, labels: the predictions and the true values, in shapes that broadcast.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> nn.L1Loss()(Tensor([1.0, 5.0]), Tensor([1.0, 2.0])).item()
+        1.5
+    """
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return losses.l1_loss(logits, labels, self.reduction)

@@ -63,13 +63,66 @@ class _BatchNorm(Cell):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Batch normalisation of (N, C) or (N, C, L). `momentum` weighs the *old* statistics."""
+    """Normalises each channel of vectors or sequences over the batch.
+
+    `y = (x - mean) / sqrt(variance + eps) * gamma + beta`. In training the mean and the variance are the
+    batch's, and each call updates `moving = momentum * moving + (1 - momentum) * new`. Evaluation, in which a
+    Cell starts, uses `moving_mean` and `moving_variance`.
+
+    Args:
+        num_features: the number of channels, C.
+        eps: keeps the divisor above zero.
+        momentum: the weight of the old statistics. PyTorch's 0.1 is 0.9 here.
+        affine: whether `gamma` and `beta` are trained. They exist in either case.
+        gamma_init, beta_init, moving_mean_init, moving_var_init: what `initializer` takes.
+        use_batch_statistics: True always acts as in training, False never, and None follows `set_train`.
+        data_format: "NCHW" or "NHWC". With either, the channels are axis 1.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, C) or (N, C, L).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> layer = nn.BatchNorm1d(1).set_train()
+        >>> layer(Tensor([[10.0], [30.0]])).round(decimals=3).tolist()
+        [[-1.0], [1.0]]
+        >>> round(layer.moving_mean.item(), 3)
+        2.0
+    """
 
     _ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """Batch normalisation of images. `momentum` weighs the *old* statistics."""
+    """Normalises each channel of images over the batch and the pixels.
+
+    `y = (x - mean) / sqrt(variance + eps) * gamma + beta`. In training the mean and the variance are the
+    batch's, and each call updates `moving = momentum * moving + (1 - momentum) * new`. Evaluation, in which a
+    Cell starts, uses `moving_mean` and `moving_variance`.
+
+    Args:
+        num_features: the number of channels, C.
+        eps: keeps the divisor above zero.
+        momentum: the weight of the old statistics. PyTorch's 0.1 is 0.9 here.
+        affine: whether `gamma` and `beta` are trained. They exist in either case.
+        gamma_init, beta_init, moving_mean_init, moving_var_init: what `initializer` takes.
+        use_batch_statistics: True always acts as in training, False never, and None follows `set_train`.
+        data_format: "NCHW", or "NHWC" for the channels last.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, C, H, W).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.BatchNorm2d(1).set_train()(Tensor([[[[10.0, 30.0]]]])).round(decimals=3).tolist()
+        [[[[-1.0, 1.0]]]]
+    """
 
     _ranks = (4,)
 
@@ -165,7 +218,28 @@ def check_groups(num_groups: int, num_channels: int) -> None:
 
 
 class GroupNorm(Cell):
-    """Normalises each group of channels of each sample."""
+    """Normalises each group of channels of each sample, alike in training and evaluation.
+
+    `y = (x - mean) / sqrt(variance + eps) * gamma + beta`, with a `gamma` and a `beta` for each channel.
+
+    Args:
+        num_groups: how many groups of neighbouring channels there are. It must divide `num_channels`.
+        num_channels: C.
+        eps: keeps the divisor above zero.
+        affine: whether `gamma` and `beta` are trained. They exist in either case.
+        gamma_init, beta_init: what `initializer` takes.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (N, C, ...).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.GroupNorm(2, 4)(Tensor([[0.0, 2.0, 50.0, 10.0]])).round(decimals=3).tolist()
+        [[-1.0, 1.0, 1.0, -1.0]]
+    """
 
     def __init__(
         self,
@@ -211,7 +285,28 @@ class LRN(Cell):
 
 
 class LayerNorm(Cell):
-    """Normalises the axes from `begin_norm_axis` on; the weights span those from `begin_params_axis` on."""
+    """Normalises each sample over its last axes: `(x - mean) / sqrt(variance + epsilon) * gamma + beta`.
+
+    The axes come from `begin_norm_axis`, not from the length of `normalized_shape` as in `mint.nn.LayerNorm`.
+
+    Args:
+        normalized_shape: the shape of `gamma` and `beta`, as a tuple or list.
+        begin_norm_axis: the mean and the variance are taken over the axes from this one on.
+        begin_params_axis: the input's sizes from this axis on are `normalized_shape`.
+        gamma_init, beta_init: what `initializer` takes.
+        epsilon: keeps the divisor above zero. Its default is 1e-7, where PyTorch has 1e-5.
+        dtype: that of the Parameters.
+
+    Inputs:
+        input_x: (..., *normalized_shape).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> nn.LayerNorm((2,))(Tensor([[1.0, 3.0], [40.0, 20.0]])).round(decimals=3).tolist()
+        [[-1.0, 1.0], [1.0, -1.0]]
+    """
 
     def __init__(
         self,
@@ -248,7 +343,27 @@ class LayerNorm(Cell):
 
 
 class LayerNormExt(Cell):
-    """Normalises the last axes, which have `normalized_shape`. This is `mint.nn.LayerNorm`."""
+    """Normalises each sample over its last axes: `(x - mean) / sqrt(variance + eps) * weight + bias`.
+
+    This is `mint.nn.LayerNorm`.
+
+    Args:
+        normalized_shape: the sizes of those axes, or an int for the last alone.
+        eps: keeps the divisor above zero.
+        elementwise_affine: whether there are a `weight` and a `bias`, which start at 1 and 0.
+        bias: False leaves out the `bias` alone.
+        dtype: that of the Parameters; float32 for None.
+
+    Inputs:
+        input: (..., *normalized_shape).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> mint.nn.LayerNorm(2)(Tensor([[1.0, 3.0]])).round(decimals=3).tolist()
+        [[-1.0, 1.0]]
+    """
 
     def __init__(
         self,

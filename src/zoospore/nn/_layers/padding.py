@@ -9,7 +9,25 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 class Pad(Cell):
-    """Pads by one (before, after) pair for each axis: with zeros, or a mirror image."""
+    """Puts a border of zeros, or a mirror image, around a Tensor.
+
+    Args:
+        paddings: a (before, after) pair for each axis, from the first to the last.
+        mode: "CONSTANT" for zeros, "REFLECT" to mirror without the edge, or "SYMMETRIC" to mirror with it.
+
+    Inputs:
+        x: a Tensor with one axis for each pair.
+
+    Outputs:
+        A Tensor whose sizes are each `before + size + after`.
+
+    Examples:
+        >>> x = Tensor([[1, 2, 3]])
+        >>> nn.Pad(((0, 0), (2, 1)))(x).tolist()
+        [[0, 0, 1, 2, 3, 0]]
+        >>> nn.Pad(((0, 0), (2, 1)), "REFLECT")(x).tolist()
+        [[3, 2, 1, 2, 3, 2]]
+    """
 
     def __init__(self, paddings: Sequence[Sequence[int]], mode: str = "CONSTANT") -> None:
         super().__init__()

@@ -79,7 +79,32 @@ class MaxPool1d(_MaxPool):
 
 
 class MaxPool2d(_MaxPool):
-    """The maximum of each window of an image. The stride defaults to 1, not to the window's size."""
+    """The maximum of each window of an image. The stride defaults to 1, not to the window's size.
+
+    Args:
+        kernel_size, stride: the size of a window, and of its steps: an int or (height, width).
+        pad_mode: "valid" does not pad, "same" pads so that each size becomes `ceil(size / stride)`, and "pad"
+            uses `padding`.
+        padding: the cells on each side, as an int or (height, width), for `pad_mode="pad"` only.
+        dilation: the distance between a window's cells.
+        return_indices: whether to give each maximum's position too, as `row * W + column`.
+        ceil_mode: whether a last window that reaches past the edge counts.
+        data_format: "NCHW", or "NHWC" for the channels last.
+
+    Inputs:
+        x: (N, C, H, W).
+
+    Outputs:
+        (N, C, H_out, W_out), or a pair of that and the indices. Unless the mode is "same", `H_out = (H + 2 *
+        padding - dilation * (kernel_size - 1) - 1) // stride + 1`, and `W_out` likewise.
+
+    Examples:
+        >>> x = Tensor([[[[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]])
+        >>> nn.MaxPool2d(2)(x).tolist()
+        [[[[6.0, 7.0, 8.0]]]]
+        >>> nn.MaxPool2d(2, stride=2)(x).tolist()
+        [[[[6.0, 8.0]]]]
+    """
 
     _rank = 2
 
@@ -136,7 +161,29 @@ class AvgPool1d(_AvgPool):
 
 
 class AvgPool2d(_AvgPool):
-    """The mean of each window of an image. The stride defaults to 1, not to the window's size."""
+    """The mean of each window of an image. The stride defaults to 1, not to the window's size.
+
+    Args:
+        kernel_size, stride: the size of a window, and of its steps: an int or (height, width).
+        pad_mode: "valid" does not pad, "same" pads so that each size becomes `ceil(size / stride)`, and "pad"
+            uses `padding`.
+        padding: the cells on each side, as an int or (height, width), for `pad_mode="pad"` only.
+        ceil_mode: whether a last window that reaches past the edge counts.
+        count_include_pad: whether the zeros of `padding` count in the mean. Those of "same" never do.
+        divisor_override: what to divide each window's sum by, in place of its number of cells.
+        data_format: "NCHW", or "NHWC" for the channels last.
+
+    Inputs:
+        x: floats of shape (N, C, H, W).
+
+    Outputs:
+        (N, C, H_out, W_out). Unless the mode is "same",
+        `H_out = (H + 2 * padding - kernel_size) // stride + 1`, and `W_out` likewise.
+
+    Examples:
+        >>> nn.AvgPool2d(2, stride=2)(Tensor([[[[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]])).tolist()
+        [[[[3.5, 5.5]]]]
+    """
 
     _rank = 2
 

@@ -94,7 +94,37 @@ class RNN(_RNNBase):
 
 
 class LSTM(_RNNBase):
-    """A stack of LSTM layers. The state is the pair (h, c)."""
+    """A stack of long short-term memory layers, run over whole sequences.
+
+    At each step a layer computes, from its input `x` and its state `(h, c)`:
+
+        i, f, g, o = split(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    Args:
+        input_size, hidden_size: the length of `x`, and that of `h` and `c`.
+        num_layers: how many layers there are. Each reads the `h` of the one below.
+        has_bias: whether there are biases.
+        batch_first: whether the input and the output have the batch before the time. The state never has.
+        dropout: the probability to drop an element between two layers, in training.
+        bidirectional: whether each layer also reads backwards. D below is then 2, and else 1.
+        dtype: that of the Parameters.
+
+    Inputs:
+        x: (T, N, input_size).
+        hx: the first `(h, c)`, each (D * num_layers, N, hidden_size); zeros for None.
+        seq_length: (N,), the real length of each sequence. The output is zero past it.
+
+    Outputs:
+        `(output, (h, c))`. The output is the top layer's `h` at each step, (T, N, D * hidden_size), and the
+        state is every layer's last.
+
+    Examples:
+        >>> output, (h, c) = nn.LSTM(3, 4, batch_first=True, bidirectional=True)(ops.ones((1, 5, 3)))
+        >>> output.shape, h.shape
+        ((1, 5, 8), (2, 1, 4))
+    """
 
     def __init__(
         self,

@@ -25,7 +25,22 @@ class Norm(Cell):
 
 
 class ClipByNorm(Cell):
-    """Scales `x` down wherever its Euclidean norm over `axis` exceeds `clip_norm`."""
+    """Scales a Tensor down where its Euclidean norm is too large: `x * clip_norm / max(norm(x), clip_norm)`.
+
+    Args:
+        axis: the axis or axes over which the norm is taken; all for None.
+
+    Inputs:
+        x: a float Tensor.
+        clip_norm: the largest norm, as a number or a Tensor that broadcasts to `x`.
+
+    Outputs:
+        A Tensor of the shape of `x`.
+
+    Examples:
+        >>> nn.ClipByNorm(axis=1)(Tensor([[6.0, 8.0], [1.0, 2.0]]), Tensor(5.0)).tolist()
+        [[3.0, 4.0], [1.0, 2.0]]
+    """
 
     def __init__(self, axis: Axes = None) -> None:
         super().__init__()

@@ -29,7 +29,40 @@ def _step_sizes(rates: Sequence[Tensor], *powers: Tensor) -> list[Tensor]:
 
 
 class Adam(Optimizer):
-    """Adam as MindSpore defines it: `eps` is added before the bias correction, and decay to the gradient."""
+    """Scales each step by running means of the gradient `g` and of its square.
+
+    At step `t`, as MindSpore defines it, with `eps` added before the bias correction:
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        w -= learning_rate * sqrt(1 - beta2**t) / (1 - beta1**t) * m / (sqrt(v) + eps)
+
+    Args:
+        params, learning_rate: the Parameters or groups of them, and a rate, list of rates or schedule; see
+            `Optimizer`.
+        beta1, beta2: how much of `m` and of `v` each step keeps, between 0 and 1.
+        eps: keeps the divisor above zero.
+        use_locking: has no effect.
+        use_nesterov: whether the step uses `beta1 * m + (1 - beta1) * g` in place of `m`.
+        weight_decay: `weight_decay * w` is added to the gradient. Unless `params` has groups, Parameters with
+            "beta" or "gamma" in their names are exempt.
+        loss_scale: the gradients are first divided by this.
+        use_amsgrad: whether the step uses the largest `v` so far.
+        use_lazy: whether rows that a RowTensor gradient lacks are left alone, with their moments.
+        use_offload: has no effect; the state stays on the device of the weights.
+
+    Inputs:
+        gradients: one for each Parameter, in their order and shapes.
+
+    Outputs:
+        A tuple with True for each. The Parameters are changed in place.
+
+    Examples:
+        >>> w = ms.Parameter(Tensor([1.0]), "w")
+        >>> _ = nn.Adam([w], learning_rate=0.1)((Tensor([50.0]),))
+        >>> round(w.item(), 4)
+        0.9
+    """
 
     #: What the powers of the betas start as. Checkpoints depend on its shape.
     _ONE: Any = 1.0
@@ -178,7 +211,34 @@ class _Decoupled(Optimizer):
 
 
 class AdamWeightDecay(_Decoupled):
-    """Adam with decoupled weight decay and, as in MindSpore, no bias correction."""
+    """Adam with decoupled weight decay and, as in MindSpore, no bias correction.
+
+    Its first steps are therefore larger than those of `mint.optim.AdamW`. For the gradient `g`:
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        w -= learning_rate * (m / (sqrt(v) + eps) + weight_decay * w)
+
+    Args:
+        params, learning_rate: the Parameters or groups of them, and a rate, list of rates or schedule; see
+            `Optimizer`.
+        beta1, beta2: how much of `m` and of `v` each step keeps, between 0 and 1.
+        eps: keeps the divisor above zero.
+        weight_decay: a number or a schedule. Unless `params` has groups, Parameters with "beta" or "gamma" in
+            their names are exempt.
+
+    Inputs:
+        gradients: one for each Parameter, in their order and shapes.
+
+    Outputs:
+        A tuple with True for each. The Parameters are changed in place.
+
+    Examples:
+        >>> w = ms.Parameter(Tensor([1.0]), "w")
+        >>> _ = nn.AdamWeightDecay([w], learning_rate=0.1)((Tensor([50.0]),))
+        >>> round(w.item(), 3)
+        0.684
+    """
 
     def __init__(
         self,

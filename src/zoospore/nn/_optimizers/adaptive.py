@@ -15,7 +15,35 @@ from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_reg
 
 
 class RMSProp(Optimizer):
-    """Divides by the root of a running mean square, which starts at one."""
+    """Divides the gradient `g` by the root of its running mean square `s`, which starts at one.
+
+        s = decay * s + (1 - decay) * g**2
+        v = momentum * v + learning_rate * g / sqrt(s + epsilon)
+        w -= v
+
+    Args:
+        params, learning_rate: the Parameters or groups of them, and a rate, list of rates or schedule; see
+            `Optimizer`.
+        decay, momentum: how much of `s` and of `v` each step keeps.
+        epsilon: keeps the divisor above zero. It is under the root.
+        use_locking: has no effect.
+        centered: whether the square of the running mean of `g` is taken from `s` under the root.
+        weight_decay: `weight_decay * w` is added to the gradient. Unless `params` has groups, Parameters with
+            "beta" or "gamma" in their names are exempt.
+        loss_scale: the gradients are first divided by this.
+
+    Inputs:
+        gradients: one for each Parameter, in their order and shapes.
+
+    Outputs:
+        A tuple with True for each. The Parameters are changed in place.
+
+    Examples:
+        >>> w = ms.Parameter(Tensor([1.0]), "w")
+        >>> _ = nn.RMSProp([w], learning_rate=0.5)((Tensor([1.0]),))
+        >>> round(w.item(), 4)
+        0.5
+    """
 
     @opt_init_args_register
     def __init__(

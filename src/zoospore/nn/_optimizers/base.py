@@ -52,13 +52,29 @@ def _at_step(settings: Sequence[Any], step: Tensor) -> tuple[Any, ...]:
 
 
 class Optimizer(SharedState):
-    """Called with the gradients of `parameters`, in that order.
+    """The base of optimizers: Cells that are called with the gradients of `parameters`, and update those.
 
-    `parameters` is a list of Parameters, or of dicts with "params" and, if they differ, "lr",
-    "weight_decay" and "grad_centralization". A rate is a number, a list with one for each step, or a Cell
-    that maps the step to it. In a plain list, weights with "beta" or "gamma" in their names do not decay.
+    A subclass defines `construct`, with the help of `get_lr`, `decay_weight` and `scale_grad`. It counts its
+    steps itself: `self.assignadd(self.global_step, self.global_step_increase_tensor)`.
 
-    A subclass counts its steps itself: `self.assignadd(self.global_step, self.global_step_increase_tensor)`.
+    Args:
+        learning_rate: a number, a list with one for each step, or a Cell that maps the step to the rate.
+        parameters: a list of Parameters, or of groups. A group is a dict with "params" and, where they
+            differ, "lr", "weight_decay" and "grad_centralization". A dict with "order_params" alone gives the
+            order of the gradients.
+        weight_decay: a number, or a Cell that maps the step to it. Unless there are groups, Parameters with
+            "beta" or "gamma" in their names do not decay.
+        loss_scale: what `scale_grad` divides the gradients by.
+
+    Examples:
+        >>> class SignDescent(nn.Optimizer):
+        ...     def construct(self, gradients):
+        ...         for weight, gradient in zip(self.parameters, gradients):
+        ...             ops.assign_sub(weight, self.get_lr() * gradient.sign())
+        >>> w = ms.Parameter(Tensor([1.0, 1.0]), "w")
+        >>> SignDescent(0.25, [w])((Tensor([8.0, -3.0]),))
+        >>> w.tolist()
+        [0.75, 1.25]
     """
 
     #: No rank owns a weight's update. Where state is split, the compiler does that.

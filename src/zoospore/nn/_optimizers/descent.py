@@ -12,7 +12,32 @@ from zoospore.nn._optimizers.base import Gradients, Optimizer, opt_init_args_reg
 
 
 class Momentum(Optimizer):
-    """`velocity = momentum * velocity + gradient`, and a step against that."""
+    """Gradient descent with momentum: `v = momentum * v + g`, and then `w -= learning_rate * v`.
+
+    Args:
+        params, learning_rate: the Parameters or groups of them, and a rate, list of rates or schedule; see
+            `Optimizer`.
+        momentum: how much of the velocity `v` each step keeps.
+        weight_decay: `weight_decay * w` is added to the gradient. Unless `params` has groups, Parameters with
+            "beta" or "gamma" in their names are exempt.
+        loss_scale: the gradients are first divided by this.
+        use_nesterov: whether the step uses `g + momentum * v` in place of `v`.
+
+    Inputs:
+        gradients: one for each Parameter, in their order and shapes.
+
+    Outputs:
+        A tuple with True for each. The Parameters are changed in place.
+
+    Examples:
+        >>> w = ms.Parameter(Tensor([1.0]), "w")
+        >>> optimizer = nn.Momentum([w], learning_rate=0.25, momentum=0.5)
+        >>> for _ in range(2):
+        ...     _ = optimizer((Tensor([1.0]),))
+        ...     print(w.item())
+        0.75
+        0.375
+    """
 
     @opt_init_args_register
     def __init__(
@@ -37,7 +62,33 @@ class Momentum(Optimizer):
 
 
 class SGD(Optimizer):
-    """Gradient descent with optional momentum. The first gradient is not dampened."""
+    """Stochastic gradient descent: `w -= learning_rate * g`, for the gradient `g`.
+
+    With momentum, `v = momentum * v + (1 - dampening) * g` takes the place of `g`. The first `v` is `g`
+    itself.
+
+    Args:
+        params, learning_rate: the Parameters or groups of them, and a rate, list of rates or schedule; see
+            `Optimizer`.
+        momentum: how much of `v` each step keeps.
+        dampening: how much of each later gradient is left out of `v`.
+        nesterov: whether the step uses `g + momentum * v`. It needs momentum, and no dampening.
+        weight_decay: `weight_decay * w` is added to the gradient. Unless `params` has groups, Parameters with
+            "beta" or "gamma" in their names are exempt.
+        loss_scale: the gradients are first divided by this.
+
+    Inputs:
+        gradients: one for each Parameter, in their order and shapes.
+
+    Outputs:
+        A tuple with True for each. The Parameters are changed in place.
+
+    Examples:
+        >>> w = ms.Parameter(Tensor([1.0]), "w")
+        >>> _ = nn.SGD([w], learning_rate=0.25)((Tensor([2.0]),))
+        >>> w.tolist()
+        [0.5]
+    """
 
     @opt_init_args_register
     def __init__(

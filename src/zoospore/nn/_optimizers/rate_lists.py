@@ -34,7 +34,19 @@ def _decay_periods(
 
 
 def piecewise_constant_lr(milestone: Sequence[int], learning_rates: Sequence[float]) -> list[float]:
-    """Each rate until the step of its milestone."""
+    """A list of learning rates that changes at given steps.
+
+    Args:
+        milestone: the step before which each rate ends, in rising order.
+        learning_rates: one rate for each milestone.
+
+    Returns:
+        A rate for each step, `milestone[-1]` in all, to give to an optimizer.
+
+    Examples:
+        >>> nn.piecewise_constant_lr([2, 5], [0.1, 0.01])
+        [0.1, 0.1, 0.01, 0.01, 0.01]
+    """
     name = "piecewise_constant_lr"
     if not isinstance(milestone, tuple | list) or not isinstance(learning_rates, tuple | list):
         raise TypeError(f"For '{name}', 'milestone' and 'learning_rates' must be lists or tuples.")

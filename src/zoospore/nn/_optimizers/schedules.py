@@ -19,7 +19,21 @@ def check_range(operator: str, min_lr: float, max_lr: float) -> None:
 
 
 class LearningRateSchedule(Cell):
-    """The base of schedules. `construct` gets the number of steps so far, and gives the rate."""
+    """The base of schedules: Cells that an optimizer takes as `learning_rate`, and calls at each step.
+
+    Inputs:
+        global_step: an integer Tensor with one element, the number of steps so far.
+
+    Outputs:
+        The rate, as a float Tensor with one element.
+
+    Examples:
+        >>> class Harmonic(nn.LearningRateSchedule):
+        ...     def construct(self, global_step):
+        ...         return 0.5 / (global_step + 1.0)
+        >>> nn.SGD(nn.Dense(1, 1).trainable_params(), Harmonic()).get_lr().item()
+        0.5
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,7 +94,28 @@ class CosineDecayLR(LearningRateSchedule):
 
 
 class PolynomialDecayLR(LearningRateSchedule):
-    """A power of the fraction of `decay_steps` that is left. With `update_decay_steps`, the end moves on."""
+    """A learning rate that falls to `end_learning_rate` along a power of the steps that are left.
+
+    With `done = min(global_step / decay_steps, 1)`, the rate is `(learning_rate - end_learning_rate) * (1 -
+    done) ** power + end_learning_rate`.
+
+    Args:
+        learning_rate, end_learning_rate: the first and the last rate.
+        decay_steps: how long the fall takes.
+        power: 1 makes it a straight line.
+        update_decay_steps: whether the end, once it is passed, moves on to the next multiple of
+            `decay_steps`.
+
+    Inputs:
+        global_step: a Tensor with the number of steps so far.
+
+    Outputs:
+        The rate, as a float32 Tensor of the same shape.
+
+    Examples:
+        >>> nn.PolynomialDecayLR(1.0, 0.0, decay_steps=4, power=2.0)(Tensor([0, 2, 4, 9])).tolist()
+        [1.0, 0.25, 0.0, 0.0]
+    """
 
     def __init__(
         self,

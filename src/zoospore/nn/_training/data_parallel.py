@@ -24,9 +24,28 @@ def broadcast_if_asked(parameters: Iterable[Parameter], group: str = WORLD) -> N
 
 
 class DistributedGradReducer(Cell):
-    """Sums the gradients of `parameters` over the ranks, and with `mean` divides them by `degree`.
+    """Sums or averages gradients over the ranks, for a data parallel step that is written by hand.
 
-    Those of `layerwise_parallel` Parameters, which differ between ranks, are left alone.
+    Every rank must call it. The gradients of `layerwise_parallel` Parameters, which differ between ranks, are
+    left alone. If `parameter_broadcast` is set, making it copies the first rank's Parameters to all.
+
+    Args:
+        parameters: those whose gradients it gets.
+        mean: whether to divide the sums by `degree`. None takes the setting `gradients_mean`.
+        degree: the divisor; the size of the group for None.
+        fusion_type: has no effect; the gradients always travel in buckets.
+        group: the name of the group of ranks; by default all.
+
+    Inputs:
+        grads: one for each Parameter, in their order.
+
+    Outputs:
+        A tuple of the reduced gradients, in the same shapes.
+
+    Examples:
+        >>> reducer = nn.DistributedGradReducer([ms.Parameter(Tensor([0.0]))], mean=True)
+        >>> reducer((Tensor([3.0]),))[0].tolist()  # This job has one rank.
+        [3.0]
     """
 
     def __init__(

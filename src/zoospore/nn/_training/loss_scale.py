@@ -26,7 +26,25 @@ class FixedLossScaleUpdateCell(Cell):
 
 
 class DynamicLossScaleUpdateCell(Cell):
-    """Divides the scale by `scale_factor` on overflow, and multiplies it after `scale_window` good steps."""
+    """Adapts the loss scale of a `TrainOneStepWithLossScaleCell`, which takes it as `scale_sense`.
+
+    Args:
+        loss_scale_value: the first scale.
+        scale_factor: an overflow divides the scale by this, down to 1 at least.
+        scale_window: after so many steps in a row without one, the scale is multiplied by `scale_factor`.
+
+    Inputs:
+        loss_scale: the Parameter that holds the scale. It is changed in place.
+        overflow: whether this step overflowed, as a bool or a Tensor with one.
+
+    Outputs:
+        `overflow` as it came.
+
+    Examples:
+        >>> scale = ms.Parameter(Tensor(1024.0))
+        >>> nn.DynamicLossScaleUpdateCell(1024, 2, 1000)(scale, True), scale.item()
+        (True, 512.0)
+    """
 
     def __init__(self, loss_scale_value: float, scale_factor: float, scale_window: int) -> None:
         super().__init__()

@@ -31,9 +31,29 @@ def loss_and_gradients(
 
 
 class TrainOneStepCell(Cell):
-    """Computes the loss, and lets the optimizer apply its gradients times `sens`.
+    """One step of training: computes the loss and its gradients, and calls the optimizer.
 
-    It does not switch the network to training; call `set_train()`.
+    It does not switch the network to training; call `set_train()`. In the data parallel modes it reduces the
+    gradients over the ranks first.
+
+    Args:
+        network: a Cell that gives the loss, such as a `WithLossCell`.
+        optimizer: it updates its `parameters`, which are those that are differentiated.
+        sens: a factor for the gradients, which the optimizer's `loss_scale` can undo.
+        return_grad: whether to give the gradients too.
+
+    Inputs:
+        *inputs: those of `network`.
+
+    Outputs:
+        The loss from before the update; with `return_grad`, that and a dict of the gradients by name.
+
+    Examples:
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> optimizer = nn.SGD(net.trainable_params(), 0.25)
+        >>> step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), optimizer).set_train()
+        >>> [step(Tensor([[1.0]]), Tensor([[2.0]])).item() for _ in range(3)]
+        [4.0, 1.0, 0.25]
     """
 
     #: Subclasses read this. To end a run between two steps, use the callback `OnRequestExit`.
@@ -74,9 +94,30 @@ class TrainOneStepCell(Cell):
 
 
 class TrainOneStepWithLossScaleCell(TrainOneStepCell):
-    """A step that scales the loss, and leaves the weights alone if a gradient overflows.
+    """A step of training that scales the loss, so that small float16 gradients do not become zero.
 
-    `scale_sense` is the scale, or a Cell that updates it. The result is `(loss, overflow, next scale)`.
+    The gradients are divided by the scale again. If one holds an infinity or a NaN, the weights stay as they
+    are.
+
+    Args:
+        network: a Cell that gives the loss.
+        optimizer: it updates its `parameters`. Leave its `loss_scale` at 1.
+        scale_sense: the scale, as a Tensor with one element; or a Cell that updates it, such as
+            `DynamicLossScaleUpdateCell`.
+
+    Inputs:
+        *inputs: those of `network`.
+
+    Outputs:
+        `(loss, overflow, scale)`: the unscaled loss, a bool Tensor, and the scale of the next step.
+
+    Examples:
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> step = nn.TrainOneStepWithLossScaleCell(
+        ...     nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params()), Tensor(1024.0)
+        ... )
+        >>> [each.item() for each in step(Tensor([[1.0]]), Tensor([[2.0]]))]
+        [4.0, False, 1024.0]
     """
 
     def __init__(self, network: Cell, optimizer: Any, scale_sense: Any) -> None:

@@ -14,7 +14,22 @@ from zoospore.ops import stack
 
 
 class WithLossCell(Cell):
-    """`loss_fn(backbone(data), label)`."""
+    """Joins a network and a loss into one Cell: `loss_fn(backbone(data), label)`.
+
+    Args:
+        backbone: the network. Its Parameters keep their names.
+        loss_fn: a Cell of the network's output and the label.
+
+    Inputs:
+        data, label: a batch for the network, and what the loss compares its output with.
+
+    Outputs:
+        What `loss_fn` gives.
+
+    Examples:
+        >>> nn.WithLossCell(nn.ReLU(), nn.L1Loss())(Tensor([-4.0, 3.0]), Tensor([0.0, 0.0])).item()
+        1.5
+    """
 
     def __init__(self, backbone: Cell, loss_fn: Cell) -> None:
         super().__init__(auto_prefix=False)

@@ -40,7 +40,18 @@ def values_in(inputs: object) -> list[object]:
 
 
 def all_finite(inputs: Any) -> Tensor:
-    """A 0-d bool Tensor: whether no Tensor in `inputs` holds an infinity or a NaN."""
+    """Whether no Tensor holds an infinity or a NaN. It looks at this rank's values alone.
+
+    Args:
+        inputs: a tuple or list of Tensors of any shapes, usually gradients.
+
+    Returns:
+        A bool Tensor of shape ().
+
+    Examples:
+        >>> ms.amp.all_finite([Tensor([1.0]), Tensor([2.0, float("inf")])]).item()
+        False
+    """
     payloads = [unwrap("all_finite", leaf, "inputs") for leaf in values_in(inputs)]
     if not payloads:
         return wrap(torch.ones((), dtype=torch.bool, device=devices.current()))

@@ -8,7 +8,21 @@ from zoospore.mint._spellings import activations
 
 
 class ReLU(Cell):
-    """`max(input, 0)`."""
+    """Replaces negative values by zero: `max(input, 0)`.
+
+    Args:
+        inplace: whether to write the result into the input.
+
+    Inputs:
+        input: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> mint.nn.ReLU()(Tensor([-1.0, 2.0])).tolist()
+        [0.0, 2.0]
+    """
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -30,7 +44,21 @@ class ReLU6(Cell):
 
 
 class SiLU(Cell):
-    """`input * sigmoid(input)`."""
+    """The sigmoid linear unit, also called swish: `input * sigmoid(input)`.
+
+    Args:
+        inplace: whether to write the result into the input.
+
+    Inputs:
+        input: a float Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> mint.nn.SiLU()(Tensor([0.0, 1.0])).tolist()
+        [0.0, 0.7310...]
+    """
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()

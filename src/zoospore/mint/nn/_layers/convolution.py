@@ -85,7 +85,33 @@ class Conv1d(_Conv):
 
 
 class Conv2d(_Conv):
-    """A convolution of images."""
+    """Slides trained filters over images. Unlike `nn.Conv2d`, by default it does not pad and has a bias.
+
+    `weight` is (out_channels, in_channels / groups, *kernel_size). Each output pixel is the sum of a filter
+    times a window of the padded input, plus `bias`. Both start uniform within `1 / sqrt(fan_in)`.
+
+    Args:
+        in_channels, out_channels: the channels of the input and of the output.
+        kernel_size, stride: the size of a filter, and of its steps: an int or (height, width).
+        padding: the cells on each side, as an int or (height, width); "valid" for none; or with a stride of
+            1, "same" to keep the size.
+        dilation: the distance between the kernel's cells.
+        groups: the channels form this many groups, each with filters of its own. It must divide both counts.
+        bias: whether there is a `bias`.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        dtype: that of the Parameters; float32 for None.
+
+    Inputs:
+        input: (N, in_channels, H, W).
+
+    Outputs:
+        (N, out_channels, H_out, W_out), where `H_out = (H + 2 * padding - dilation * (kernel_size - 1) - 1)
+        // stride + 1`, and `W_out` likewise.
+
+    Examples:
+        >>> mint.nn.Conv2d(3, 16, 3)(mint.ones((1, 3, 8, 8))).shape
+        (1, 16, 6, 6)
+    """
 
     _rank, conv2d = 2, staticmethod(images.conv2d)
 

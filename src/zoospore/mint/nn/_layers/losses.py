@@ -23,7 +23,21 @@ class L1Loss(_Loss):
 
 
 class MSELoss(_Loss):
-    """The squared error."""
+    """The squared error `(input - target) ** 2`; by default its mean.
+
+    Args:
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        input, target: the predictions and the true values, in shapes that broadcast.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> mint.nn.MSELoss("sum")(Tensor([1.0, 5.0]), Tensor([0.0, 2.0])).item()
+        10.0
+    """
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return networks.mse_loss(input, target, self.reduction)
@@ -41,7 +55,29 @@ class SmoothL1Loss(_Loss):
 
 
 class CrossEntropyLoss(_Loss):
-    """Cross-entropy of logits against class numbers or probabilities."""
+    """The cross-entropy of unnormalised scores against class numbers or probabilities.
+
+    For a class number `y`, a sample's loss is `-weight[y] * log_softmax(scores)[y]`, and "mean" divides the
+    sum by that of the samples' weights. For probabilities `p` it is `-sum(weight * p * log_softmax(scores))`,
+    and "mean" divides by the number of samples.
+
+    Args:
+        weight: (C,), a factor for each class; ones for None.
+        ignore_index: a class number whose samples do not count.
+        reduction: "mean", "sum" or "none".
+        label_smoothing: the fraction of each label that is spread evenly over all classes.
+
+    Inputs:
+        input: the scores, (N, C) or (N, C, ...), with the classes on axis 1.
+        target: integers in that shape without C, or probabilities in that very shape.
+
+    Outputs:
+        A scalar; or with "none", the shape of `input` without C.
+
+    Examples:
+        >>> mint.nn.CrossEntropyLoss()(Tensor([[2.0, 0.0]]), Tensor([0])).item()
+        0.1269...
+    """
 
     def __init__(
         self,
@@ -84,7 +120,26 @@ class BCELoss(_Loss):
 
 
 class BCEWithLogitsLoss(_Loss):
-    """Cross-entropy of `sigmoid(input)` against probabilities."""
+    """The binary cross-entropy of `sigmoid(input)`, computed so that large scores do not overflow.
+
+    With `p = sigmoid(input)`, an element's loss is `-weight * (pos_weight * target * log(p) + (1 - target) *
+    log(1 - p))`.
+
+    Args:
+        weight, pos_weight: factors that broadcast to the input; ones for None.
+        reduction: "mean", "sum" or "none".
+
+    Inputs:
+        input: unnormalised scores of any shape.
+        target: probabilities of the same shape.
+
+    Outputs:
+        A scalar; or with "none", the loss of each element.
+
+    Examples:
+        >>> mint.nn.BCEWithLogitsLoss(pos_weight=Tensor([2.0]))(Tensor([0.0]), Tensor([1.0])).item()
+        1.3862...
+    """
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", pos_weight: Tensor | None = None

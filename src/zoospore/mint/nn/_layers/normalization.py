@@ -112,7 +112,33 @@ class BatchNorm1d(_BatchNorm):
 
 
 class BatchNorm2d(_BatchNorm):
-    """Batch normalisation of images. `momentum` weighs the new statistics."""
+    """Normalises each channel of images over the batch and the pixels, with PyTorch's conventions.
+
+    `y = (x - mean) / sqrt(variance + eps) * weight + bias`. In training the mean and the variance are the
+    batch's, and each call updates `running = (1 - momentum) * running + momentum * new`. Evaluation, in which
+    a Cell starts, uses `running_mean` and `running_var`.
+
+    Args:
+        num_features: the number of channels, C.
+        eps: keeps the divisor above zero.
+        momentum: the weight of the new statistics, unlike in `nn.BatchNorm2d`. None weighs all batches alike.
+        affine: whether there are a `weight` and a `bias`.
+        track_running_stats: False keeps no statistics, and uses the batch's in evaluation too.
+        dtype: that of the Parameters; float32 for None.
+
+    Inputs:
+        input: (N, C, H, W).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> layer = mint.nn.BatchNorm2d(1, momentum=0.25).set_train()
+        >>> layer(Tensor([[[[10.0, 30.0]]]])).round(decimals=3).tolist()
+        [[[[-1.0, 1.0]]]]
+        >>> layer.running_mean.tolist()
+        [5.0]
+    """
 
     _ranks = (4,)
 
@@ -124,7 +150,27 @@ class BatchNorm3d(_BatchNorm):
 
 
 class GroupNorm(Cell):
-    """Normalises each group of channels of each sample. Without `affine`, the weights are frozen."""
+    """Normalises each group of channels of each sample, alike in training and evaluation.
+
+    `y = (x - mean) / sqrt(variance + eps) * weight + bias`, with a `weight` and a `bias` for each channel.
+
+    Args:
+        num_groups: how many groups of neighbouring channels there are. It must divide `num_channels`.
+        num_channels: C.
+        eps: keeps the divisor above zero.
+        affine: whether `weight` and `bias` are trained. They exist in either case.
+        dtype: that of the Parameters; float32 for None.
+
+    Inputs:
+        input: (N, C, ...).
+
+    Outputs:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> mint.nn.GroupNorm(2, 4)(Tensor([[0.0, 2.0, 50.0, 10.0]])).round(decimals=3).tolist()
+        [[-1.0, 1.0, 1.0, -1.0]]
+    """
 
     def __init__(
         self,
