@@ -7,6 +7,7 @@ import pkgutil
 import re
 import typing
 from importlib import import_module
+from types import ModuleType
 from unittest import mock
 
 import numpy as np
@@ -30,26 +31,27 @@ def public_modules(package):
                 yield from public_modules(module)
 
 
-def with_members(name, thing):
-    yield name, thing
-    if inspect.isclass(thing):
-        for base in thing.__mro__:
-            if base.__module__.startswith("zoospore"):
-                yield from ((f"{name}.{key}", getattr(thing, key)) for key in vars(base) if key[0] != "_")
+def members(name, thing):
+    for base in thing.__mro__ if inspect.isclass(thing) else ():
+        if base.__module__.startswith("zoospore"):
+            yield from ((f"{name}.{key}", getattr(thing, key)) for key in vars(base) if key[0] != "_")
 
 
 @functools.cache
 def documented():
-    """Each public object that has a docstring, by its first name; a Tensor's methods follow the operators."""
+    """Each public module, class, function and property that has a docstring, by its first name."""
+    modules = {each.__name__.removeprefix("zoospore."): each for each in [*public_modules(ms), ms]}
+    exports = [
+        (f"{prefix}.{name}", getattr(module, name))
+        for prefix, module in modules.items()
+        for name in getattr(module, "__all__", ())
+    ]
     found = {}
-    for module in [*public_modules(ms), ms]:
-        prefix = module.__name__.removeprefix("zoospore.")
-        found[module.__doc__] = prefix, module
-        for export in getattr(module, "__all__", ()):
-            for name, thing in with_members(f"{prefix}.{export}", getattr(module, export)):
-                if isinstance(getattr(thing, "__doc__", None), str):
-                    found.setdefault(thing.__doc__, (name, thing))
-    return {name: thing for text, (name, thing) in found.items() if text}
+    for name, thing in [*modules.items(), *exports, *(pair for each in exports for pair in members(*each))]:
+        if (inspect.isroutine(thing) or isinstance(thing, type | property | ModuleType)) and thing.__doc__:
+            # A Tensor's method may be an operator's code, with `self` for its first parameter.
+            found.setdefault((thing.__doc__, getattr(thing, "__code__", thing)), (name, thing))
+    return dict(found.values())
 
 
 def group_of(name):
