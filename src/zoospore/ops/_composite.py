@@ -41,7 +41,32 @@ _TYPES |= dict.fromkeys(("BFloat16", "Float16", "Float32", "Float64"), float)
 
 
 class MultitypeFuncGraph:
-    """A function with one body for each registered list of argument types."""
+    """A function with one body for each registered list of argument types.
+
+    A call runs the first body that was registered for its arguments' types. If none fits, it runs that of
+    `register_default`, or raises ValueError. Programs apply one to each gradient with `HyperMap`.
+
+    Args:
+        name: what errors call it.
+        read_value: accepted, and not used.
+
+    Inputs:
+        *args: the arguments of a body, by position.
+
+    Outputs:
+        What that body returns.
+
+    Examples:
+        >>> size = ops.MultitypeFuncGraph("size")
+        >>> @size.register("Tensor")
+        ... def of_tensor(x):
+        ...     return x.size
+        >>> @size.register("Number")
+        ... def of_number(x):
+        ...     return 1
+        >>> size(ops.ones((2, 3))), size(2.5)
+        (6, 1)
+    """
 
     def __init__(self, name: str, read_value: bool = False) -> None:
         self.name, self.read_value = name, read_value
@@ -103,7 +128,26 @@ class Map:
 
 
 class HyperMap(Map):
-    """Like Map, but it goes down through nested tuples, lists and dicts."""
+    """Applies a function to the matching items of nested tuples, lists and dicts.
+
+    Args:
+        ops: the function. Without it, the function is the first argument of each call.
+        reverse: whether to visit each sequence from its end. The results keep their order.
+
+    Inputs:
+        *args: one collection for each parameter of the function, all nested alike.
+
+    Outputs:
+        The function's results, nested as the first collection is.
+
+    Examples:
+        >>> def scaled(factor, gradient):
+        ...     return factor * gradient
+        >>> print(*ops.HyperMap()(ops.partial(scaled, 0.5), (Tensor([2.0]), Tensor([4.0, 6.0]))))
+        [1.] [2. 3.]
+        >>> ops.HyperMap(scaled)((2, [3, 4]), (10, [100, 1000]))
+        (20, [300, 4000])
+    """
 
     def _each(self, function: Function, *items: Any) -> Any:
         return self._map(function, *items)

@@ -31,7 +31,18 @@ class SeLU(Primitive):
 
 
 class Sigmoid(Primitive):
-    """`1 / (1 + exp(-input))`."""
+    """The logistic function, `1 / (1 + exp(-input))`.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Sigmoid()(Tensor([-20.0, 0.0, 1.0])).round(decimals=3))
+        [0.    0.5   0.731]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return activation.sigmoid(input)
@@ -73,7 +84,18 @@ class FastGeLU(Primitive):
 
 
 class ReLU(Primitive):
-    """`max(input, 0)`."""
+    """`max(input, 0)`, element by element.
+
+    Inputs:
+        input: a Tensor of any shape. NaN stays NaN.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.ReLU()(Tensor([-1.5, 0.0, 2.5])))
+        [0.  0.  2.5]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return activation.relu(input)
@@ -149,7 +171,22 @@ class GLU(Primitive):
 
 
 class Softmax(Primitive):
-    """Exponentials that sum to one along `axis`."""
+    """Exponentials that sum to one along an axis: `exp(input) / sum(exp(input))`.
+
+    Args:
+        axis: the axis, alone or in a tuple of one.
+
+    Inputs:
+        input: a Tensor of floats. Large values do not overflow.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.Softmax()(Tensor([[1000.0, 1000.0], [0.0, -np.inf]])))
+        [[0.5 0.5]
+         [1.  0. ]]
+    """
 
     def __init__(self, axis: int | tuple[int] = -1) -> None:
         super().__init__()
@@ -161,7 +198,23 @@ class Softmax(Primitive):
 
 
 class LogSoftmax(Primitive):
-    """The logarithm of Softmax."""
+    """The logarithm of Softmax: `logits - log(sum(exp(logits)))` along an axis.
+
+    It stays finite where Softmax rounds to zero.
+
+    Args:
+        axis: the axis.
+
+    Inputs:
+        logits: a Tensor of floats.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.LogSoftmax()(Tensor([0.0, -200.0])))
+        [   0. -200.]
+    """
 
     def __init__(self, axis: int = -1) -> None:
         super().__init__()

@@ -10,35 +10,95 @@ from zoospore.ops._primitive import Primitive
 
 
 class Add(Primitive):
-    """`input + other`."""
+    """`input + other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype. A number takes the Tensor's dtype, except that a
+        float with integers gives float32.
+
+    Examples:
+        >>> print(ops.Add()(Tensor([[10], [20]]), Tensor([1, 2])))
+        [[11 12]
+         [21 22]]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return arithmetic.add(input, other)
 
 
 class Sub(Primitive):
-    """`x - y`."""
+    """`x - y`, element by element.
+
+    Inputs:
+        x, y: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype. A number takes the Tensor's dtype, except that a
+        float with integers gives float32.
+
+    Examples:
+        >>> print(ops.Sub()(Tensor([5, 7]), 0.5))
+        [4.5 6.5]
+    """
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
         return arithmetic.sub(x, y)
 
 
 class Mul(Primitive):
-    """`input * other`."""
+    """`input * other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype. A number takes the Tensor's dtype, except that a
+        float with integers gives float32.
+
+    Examples:
+        >>> print(ops.Mul()(Tensor([[1], [10]]), Tensor([2, 3])))
+        [[ 2  3]
+         [20 30]]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return arithmetic.mul(input, other)
 
 
 class Div(Primitive):
-    """`x / y`, in float32 for integers."""
+    """`x / y`, element by element.
+
+    Inputs:
+        x, y: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype. Integers give float32, unlike in `RealDiv`.
+
+    Examples:
+        >>> print(ops.Div()(Tensor([7, -7]), 2))
+        [ 3.5 -3.5]
+    """
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
         return arithmetic.div(x, y)
 
 
 class RealDiv(Primitive):
-    """Division that keeps the dtype, so integers truncate."""
+    """`x / y` in the operands' dtype, so that integers truncate towards zero.
+
+    Inputs:
+        x, y: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype.
+
+    Examples:
+        >>> print(ops.RealDiv()(Tensor([7.0, -7.0]), 2), ops.RealDiv()(Tensor([7, -7]), 2))
+        [ 3.5 -3.5] [ 3 -3]
+    """
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
         return arithmetic.real_div(x, y)
@@ -73,21 +133,55 @@ class Mod(Primitive):
 
 
 class Pow(Primitive):
-    """`input ** exponent`."""
+    """`input ** exponent`, element by element.
+
+    Inputs:
+        input, exponent: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype. Integers stay integers, so 2 to the power -1 is
+        0.
+
+    Examples:
+        >>> print(ops.Pow()(Tensor([2.0, 9.0]), Tensor([3.0, 0.5])))
+        [8. 3.]
+    """
 
     def __call__(self, input: Operand, exponent: Operand) -> Tensor:
         return arithmetic.pow(input, exponent)
 
 
 class Maximum(Primitive):
-    """The larger of each pair; NaN if either is."""
+    """The larger of each pair; NaN if either is.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype.
+
+    Examples:
+        >>> print(ops.Maximum()(Tensor([1, 5, 3]), Tensor([4, 2, 3])))
+        [4 5 3]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return arithmetic.maximum(input, other)
 
 
 class Minimum(Primitive):
-    """The smaller of each pair; NaN if either is."""
+    """The smaller of each pair; NaN if either is.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape and the common dtype.
+
+    Examples:
+        >>> print(ops.Minimum()(Tensor([1, 5, 3]), Tensor([4, 2, 3])))
+        [1 2 3]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return arithmetic.minimum(input, other)
@@ -185,7 +279,23 @@ class AddN(Primitive):
 
 
 class BiasAdd(Primitive):
-    """Adds one value to each channel."""
+    """Adds one value to each channel.
+
+    Args:
+        data_format: 'NCHW' or 'NCDHW' if the channels lie along axis 1, 'NHWC' if along the last.
+
+    Inputs:
+        input_x: a Tensor with two to five axes.
+        bias: a vector with a value for each channel, in the dtype of `input_x`.
+
+    Outputs:
+        A Tensor in the shape and dtype of `input_x`.
+
+    Examples:
+        >>> print(ops.BiasAdd()(ops.zeros((1, 2, 3)), Tensor([1.0, 5.0])))
+        [[[1. 1. 1.]
+          [5. 5. 5.]]]
+    """
 
     def __init__(self, data_format: str = "NCHW") -> None:
         super().__init__()

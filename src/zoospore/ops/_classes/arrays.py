@@ -11,7 +11,22 @@ from zoospore.ops._primitive import Primitive
 
 
 class Concat(Primitive):
-    """Joins tensors along an axis."""
+    """Joins Tensors along an axis that they have.
+
+    Args:
+        axis: the axis to join along.
+
+    Inputs:
+        tensors: a tuple or list of Tensors whose shapes differ on that axis alone.
+
+    Outputs:
+        A new Tensor in their common dtype, whose size on that axis is the sum of theirs.
+
+    Examples:
+        >>> print(ops.Concat(axis=1)((Tensor([[1], [2]]), Tensor([[3, 4], [5, 6]]))))
+        [[1 3 4]
+         [2 5 6]]
+    """
 
     def __init__(self, axis: int = 0) -> None:
         super().__init__()
@@ -31,7 +46,22 @@ class ParallelConcat(Primitive):
 
 
 class Stack(Primitive):
-    """Joins tensors along a new axis."""
+    """Joins Tensors along a new axis.
+
+    Args:
+        axis: the place of the new axis in the result.
+
+    Inputs:
+        input_x: a tuple or list of Tensors of one shape and one dtype.
+
+    Outputs:
+        A new Tensor with one more axis, of size `len(input_x)`.
+
+    Examples:
+        >>> print(ops.Stack(axis=1)((Tensor([1, 2]), Tensor([3, 4]))))
+        [[1 3]
+         [2 4]]
+    """
 
     def __init__(self, axis: int = 0) -> None:
         super().__init__()
@@ -42,7 +72,22 @@ class Stack(Primitive):
 
 
 class Tile(Primitive):
-    """Repeats the whole tensor along its last axes."""
+    """Repeats the whole Tensor along each axis.
+
+    `dims` and the shape are matched from the last axis, and the shorter is filled with ones in front.
+
+    Inputs:
+        input: a Tensor.
+        dims: a tuple or list with the number of copies along each axis.
+
+    Outputs:
+        A new Tensor, each of whose sizes is the old one times the number of copies.
+
+    Examples:
+        >>> print(ops.Tile()(Tensor([1, 2]), (2, 3)))
+        [[1 2 1 2 1 2]
+         [1 2 1 2 1 2]]
+    """
 
     def __call__(self, input: Tensor, dims: Sequence[int]) -> Tensor:
         return arrangement.tile(input, dims)
@@ -84,7 +129,22 @@ class Roll(Primitive):
 
 
 class Pad(Primitive):
-    """Pads each axis with zeros."""
+    """Pads each axis with zeros.
+
+    Args:
+        paddings: a pair `(before, after)` for every axis, from the first on. No amount may be negative.
+
+    Inputs:
+        input_x: a Tensor with as many axes as there are pairs.
+
+    Outputs:
+        A Tensor in the same dtype, with each axis longer by its two amounts.
+
+    Examples:
+        >>> print(ops.Pad(((1, 0), (0, 2)))(Tensor([[1, 2]])))
+        [[0 0 0 0]
+         [1 2 0 0]]
+    """
 
     def __init__(self, paddings: Sequence[Sequence[int]]) -> None:
         super().__init__()

@@ -35,7 +35,25 @@ class _Reducing(_InGroup):
 
 
 class AllReduce(_Reducing):
-    """Gives every rank the reduction of all ranks' tensors."""
+    """Gives every rank of a group the element-wise reduction of all their Tensors.
+
+    Each rank of the group has to make the call, after `communication.init()`.
+
+    Args:
+        op: `ReduceOp.SUM`, `MAX`, `MIN` or `PROD`, which are the strings 'sum', 'max', 'min' and 'prod'.
+        group: the name of the group; by default all ranks.
+
+    Inputs:
+        input_x: this rank's Tensor. It has the same shape and dtype on every rank, and is not changed.
+
+    Outputs:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> total = ops.AllReduce(ops.ReduceOp.SUM)
+        >>> print(total(Tensor([1.0, 2.0])))  # In one process. Each of two ranks would print [2. 4.].
+        [1. 2.]
+    """
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return collectives.all_reduce(input_x, self.op, self.group)

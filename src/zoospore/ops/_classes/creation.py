@@ -13,49 +13,135 @@ from zoospore.ops._primitive import Primitive
 
 
 class Cast(Primitive):
-    """A change of dtype."""
+    """A Tensor or number in another dtype.
+
+    Floats become integers by truncation towards zero, and any non-zero value becomes True.
+
+    Inputs:
+        input_x: a Tensor or a number.
+        dtype: the new element type, such as `ms.float16`.
+
+    Outputs:
+        A Tensor of the same shape. If `input_x` already has the dtype, its memory is shared, not copied.
+
+    Examples:
+        >>> print(ops.Cast()(Tensor([1.9, -1.9]), ms.int32))
+        [ 1 -1]
+    """
 
     def __call__(self, input_x: Any, dtype: Type) -> Tensor:
         return creation.cast(input_x, dtype)
 
 
 class DType(Primitive):
-    """The element type."""
+    """The element type of a Tensor, as `x.dtype` gives it.
+
+    Inputs:
+        x: a Tensor.
+
+    Outputs:
+        A dtype, such as `ms.float32`.
+
+    Examples:
+        >>> print(ops.DType()(Tensor([1.5])), ops.DType()(Tensor([1])))
+        Float32 Int64
+    """
 
     def __call__(self, x: Tensor) -> Type:
         return x.dtype
 
 
 class Zeros(Primitive):
-    """Zeros of a shape and dtype."""
+    """A new Tensor of zeros.
+
+    Inputs:
+        size: the shape, as an int or a tuple or list of ints.
+        type: the element type; float32 by default.
+
+    Outputs:
+        A Tensor of that shape and dtype, on the current device.
+
+    Examples:
+        >>> print(ops.Zeros()((2, 3)))
+        [[0. 0. 0.]
+         [0. 0. 0.]]
+    """
 
     def __call__(self, size: Any, type: Type | None = None) -> Tensor:
         return creation.zeros(size, type)
 
 
 class Ones(Primitive):
-    """Ones of a shape and dtype."""
+    """A new Tensor of ones.
+
+    Inputs:
+        shape: the shape, as an int or a tuple or list of ints.
+        type: the element type; float32 by default.
+
+    Outputs:
+        A Tensor of that shape and dtype, on the current device.
+
+    Examples:
+        >>> print(ops.Ones()((2, 3)))
+        [[1. 1. 1.]
+         [1. 1. 1.]]
+    """
 
     def __call__(self, shape: Any, type: Type | None = None) -> Tensor:
         return creation.ones(shape, type)
 
 
 class ZerosLike(Primitive):
-    """Zeros in the shape and dtype of `x`."""
+    """Zeros in the shape and dtype of another Tensor.
+
+    Inputs:
+        x: the Tensor whose shape, dtype and device to take.
+
+    Outputs:
+        A new Tensor, through which no gradient flows to `x`.
+
+    Examples:
+        >>> print(ops.ZerosLike()(Tensor([4, 5, 6])))
+        [0 0 0]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return creation.zeros_like(x)
 
 
 class OnesLike(Primitive):
-    """Ones in the shape and dtype of `x`."""
+    """Ones in the shape and dtype of another Tensor.
+
+    Inputs:
+        x: the Tensor whose shape, dtype and device to take.
+
+    Outputs:
+        A new Tensor, through which no gradient flows to `x`.
+
+    Examples:
+        >>> print(ops.OnesLike()(Tensor([4, 5, 6])))
+        [1 1 1]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return creation.ones_like(x)
 
 
 class Fill(Primitive):
-    """One value everywhere."""
+    """A new Tensor with one value everywhere.
+
+    Inputs:
+        type: the element type. It comes first.
+        shape: a tuple or list of ints.
+        value: a number or a Tensor of one element.
+
+    Outputs:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> print(ops.Fill()(ms.float32, (1, 3), 7))
+        [[7. 7. 7.]]
+    """
 
     def __call__(self, type: Type, shape: Any, value: Operand) -> Tensor:
         return creation.full(shape, value, dtype=type)
@@ -164,7 +250,25 @@ class TriuIndices(Primitive):
 
 
 class OneHot(Primitive):
-    """Classes as rows of `off_value` with one `on_value`."""
+    """Turns class numbers into rows of `off_value` with one `on_value`.
+
+    Args:
+        axis: the place of the classes' axis in the result.
+
+    Inputs:
+        indices: a Tensor of integers. One outside `[0, depth)`, such as -1, gives a row without `on_value`.
+        depth: the number of classes.
+        on_value, off_value: numbers or 0-d Tensors, whose common dtype is that of the result.
+
+    Outputs:
+        A Tensor in the shape of `indices`, with a new axis of size `depth`.
+
+    Examples:
+        >>> print(ops.OneHot()(Tensor([2, 0, -1]), 3, 1.0, 0.0))
+        [[0. 0. 1.]
+         [1. 0. 0.]
+         [0. 0. 0.]]
+    """
 
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
@@ -189,7 +293,21 @@ class TupleToArray(Primitive):
 
 
 class Identity(Primitive):
-    """A copy of a Tensor; anything else as it is."""
+    """A copy of a Tensor; anything else as it is.
+
+    Inputs:
+        x: any value.
+
+    Outputs:
+        For a Tensor, the same values in memory of their own. Gradients flow through the copy.
+
+    Examples:
+        >>> x = Tensor([1, 2])
+        >>> y = ops.Identity()(x)
+        >>> y[0] = 9
+        >>> print(x, y)
+        [1 2] [9 2]
+    """
 
     def __call__(self, x: Any) -> Any:
         return creation.clone(x) if isinstance(x, Tensor) else x

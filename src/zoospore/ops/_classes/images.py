@@ -24,7 +24,27 @@ class _ResizeTo(_Resize):
 
 
 class ResizeNearestNeighbor(_ResizeTo):
-    """Resizes NCHW images by copying cells."""
+    """Resizes images by copying cells.
+
+    With neither flag, the new cell `i` of an axis copies the old cell `floor(i * old_size / new_size)`.
+
+    Args:
+        size: the new `(height, width)`.
+        align_corners: whether the centres of the corner cells coincide; the nearest cell is then taken.
+        half_pixel_centers: whether to measure from the cells' centres, with `i + 0.5` in place of `i`. At
+            most one of the two flags may be True.
+
+    Inputs:
+        input_x: a Tensor of shape `(N, C, H, W)`.
+
+    Outputs:
+        A Tensor of shape `(N, C, *size)` in the same dtype.
+
+    Examples:
+        >>> print(ops.ResizeNearestNeighbor((2, 4))(Tensor([[[[1, 2]]]]))[0, 0])
+        [[1 1 2 2]
+         [1 1 2 2]]
+    """
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return resizing.resize_nearest(
@@ -33,7 +53,28 @@ class ResizeNearestNeighbor(_ResizeTo):
 
 
 class ResizeBilinear(_ResizeTo):
-    """`ResizeBilinearV2` with a fixed size, as MindSpore 1 had it."""
+    """Resizes images by linear interpolation: `ResizeBilinearV2` with a fixed size, as MindSpore 1 had it.
+
+    With neither flag, the new cell `i` of an axis lies at `i * old_size / new_size`. So the first cells
+    coincide, and the last old cell is repeated.
+
+    Args:
+        size: the new `(height, width)`.
+        align_corners: whether the centres of the corner cells coincide.
+        half_pixel_centers: whether the outer edges of the images coincide, as in `ops.interpolate`. At most
+            one of the two flags may be True.
+
+    Inputs:
+        x: a Tensor of shape `(N, C, H, W)`.
+
+    Outputs:
+        A Tensor of shape `(N, C, *size)`. Floats keep their dtype, and integers give float32.
+
+    Examples:
+        >>> x = Tensor([[[[0.0, 4.0]]]])
+        >>> print(ops.ResizeBilinear((1, 4))(x), ops.ResizeBilinear((1, 4), half_pixel_centers=True)(x))
+        [[[[0. 2. 4. 4.]]]] [[[[0. 1. 3. 4.]]]]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return resizing.resize_bilinear(self.name, x, self.size, self.align_corners, self.half_pixel_centers)

@@ -12,7 +12,29 @@ from zoospore.ops._primitive import Primitive
 
 
 class Gather(Primitive):
-    """NumPy's `take`."""
+    """Picks slices along an axis by their indices, as an embedding picks rows.
+
+    Args:
+        batch_dims: how many leading axes the Tensor and the indices share. Along them, each sample has
+            indices of its own.
+
+    Inputs:
+        input_params: the Tensor to pick from.
+        input_indices: a Tensor of integers, of any shape. A negative one counts from the end.
+        axis: the axis to pick along, which is not before `batch_dims`.
+
+    Outputs:
+        A Tensor in the shape of `input_params`, with `input_indices.shape[batch_dims:]` in place of that
+        axis.
+
+    Examples:
+        >>> table = Tensor([[1, 2], [3, 4], [5, 6]])
+        >>> print(ops.Gather()(table, Tensor([2, 0]), 0))
+        [[5 6]
+         [1 2]]
+        >>> print(ops.Gather(batch_dims=1)(table, Tensor([1, 0, 1]), 1))
+        [2 3 6]
+    """
 
     def __init__(self, batch_dims: int = 0) -> None:
         super().__init__()
@@ -30,7 +52,21 @@ class GatherD(Primitive):
 
 
 class GatherNd(Primitive):
-    """The slices at given coordinates."""
+    """Picks elements or slices by their coordinates.
+
+    Inputs:
+        input_x: the Tensor to pick from.
+        indices: integers of shape `(..., k)`. Each row holds coordinates on the first `k` axes of `input_x`,
+            and none may be negative.
+
+    Outputs:
+        A Tensor of shape `indices.shape[:-1] + input_x.shape[k:]`.
+
+    Examples:
+        >>> x = Tensor([[1, 2], [3, 4]])
+        >>> print(ops.GatherNd()(x, Tensor([[1, 0], [0, 1]])), ops.GatherNd()(x, Tensor([[1]])))
+        [3 2] [[3 4]]
+    """
 
     def __call__(self, input_x: Tensor, indices: Tensor) -> Tensor:
         return indexing.gather_nd(input_x, indices)

@@ -8,42 +8,108 @@ from zoospore.ops._primitive import Primitive
 
 
 class Equal(Primitive):
-    """`input == other`, element by element."""
+    """`input == other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is False where an operand is NaN.
+
+    Examples:
+        >>> print(ops.Equal()(Tensor([1, 2, 3]), 2))
+        [False  True False]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.equal(input, other)
 
 
 class NotEqual(Primitive):
-    """`input != other`, element by element."""
+    """`input != other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is True where an operand is NaN.
+
+    Examples:
+        >>> print(ops.NotEqual()(Tensor([1, 2, 3]), 2))
+        [ True False  True]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.not_equal(input, other)
 
 
 class Less(Primitive):
-    """`input < other`, element by element."""
+    """`input < other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is False where an operand is NaN.
+
+    Examples:
+        >>> print(ops.Less()(Tensor([1, 2, 3]), 2))
+        [ True False False]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.less(input, other)
 
 
 class LessEqual(Primitive):
-    """`input <= other`, element by element."""
+    """`input <= other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is False where an operand is NaN.
+
+    Examples:
+        >>> print(ops.LessEqual()(Tensor([1, 2, 3]), 2))
+        [ True  True False]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.less_equal(input, other)
 
 
 class Greater(Primitive):
-    """`input > other`, element by element."""
+    """`input > other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is False where an operand is NaN.
+
+    Examples:
+        >>> print(ops.Greater()(Tensor([1, 2, 3]), 2))
+        [False False  True]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.greater(input, other)
 
 
 class GreaterEqual(Primitive):
-    """`input >= other`, element by element."""
+    """`input >= other`, element by element.
+
+    Inputs:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape. It is False where an operand is NaN.
+
+    Examples:
+        >>> print(ops.GreaterEqual()(Tensor([1, 2, 3]), 2))
+        [False  True  True]
+    """
 
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return logic.greater_equal(input, other)
@@ -78,7 +144,18 @@ class IsFinite(Primitive):
 
 
 class LogicalAnd(Primitive):
-    """Whether both are non-zero."""
+    """Whether both are true, element by element. Any non-zero value counts as true.
+
+    Inputs:
+        x, y: Tensors or numbers whose shapes broadcast together.
+
+    Outputs:
+        A bool Tensor of the broadcast shape.
+
+    Examples:
+        >>> print(ops.LogicalAnd()(Tensor([True, True, False]), Tensor([True, False, False])))
+        [ True False False]
+    """
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
         return logic.logical_and(x, y)
@@ -106,7 +183,20 @@ class LogicalNot(Primitive):
 
 
 class Select(Primitive):
-    """`input` where `condition` holds, `other` elsewhere."""
+    """`input` where `condition` holds, `other` elsewhere.
+
+    Inputs:
+        condition: a bool Tensor.
+        input, other: Tensors or numbers. The three shapes broadcast together.
+
+    Outputs:
+        A Tensor of the broadcast shape, in the common dtype of `input` and `other`.
+
+    Examples:
+        >>> x = Tensor([-2, 3, -1])
+        >>> print(ops.Select()(x > 0, x, 0))
+        [0 3 0]
+    """
 
     def __call__(self, condition: Tensor, input: Operand, other: Operand) -> Tensor:
         return logic.where(condition, input, other)

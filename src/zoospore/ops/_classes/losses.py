@@ -87,7 +87,22 @@ class BCEWithLogitsLoss(_Reducing):
 
 
 class SigmoidCrossEntropyWithLogits(Primitive):
-    """The cross-entropy of each `sigmoid(logits)` against its probability."""
+    """The binary cross-entropy of each logit against its label.
+
+        -label * log(sigmoid(logits)) - (1 - label) * log(1 - sigmoid(logits))
+
+    Inputs:
+        logits: a Tensor of floats. Large values do not overflow.
+        label: probabilities in the same shape. As in MindSpore, they get no gradient.
+
+    Outputs:
+        A loss for each element, in the shape of `logits`. Nothing is summed.
+
+    Examples:
+        >>> loss = ops.SigmoidCrossEntropyWithLogits()(Tensor([0.0, 50.0]), Tensor([1.0, 0.0]))
+        >>> print(loss.round(decimals=3))
+        [ 0.693 50.   ]
+    """
 
     def __call__(self, logits: Tensor, label: Tensor) -> Tensor:
         fixed = cross_entropies.constant(label)

@@ -14,7 +14,18 @@ class Neg(Primitive):
 
 
 class Abs(Primitive):
-    """The absolute value."""
+    """The absolute value of each element.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that complex numbers give their real magnitudes.
+
+    Examples:
+        >>> print(ops.Abs()(Tensor([-3, 0, 2])))
+        [3 0 2]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.abs(input)
@@ -28,14 +39,36 @@ class Sign(Primitive):
 
 
 class Square(Primitive):
-    """`input * input`."""
+    """`input * input`, element by element.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.Square()(Tensor([-3, 0, 2])))
+        [9 0 4]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.square(input)
 
 
 class Sqrt(Primitive):
-    """The square root."""
+    """The square root of each element.
+
+    Inputs:
+        x: a Tensor of any shape. A negative element gives NaN.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Sqrt()(Tensor([0.25, 9.0, -1.0])))
+        [0.5 3.  nan]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return mathematics.sqrt(x)
@@ -49,14 +82,36 @@ class Rsqrt(Primitive):
 
 
 class Reciprocal(Primitive):
-    """`1 / x`."""
+    """`1 / x`, element by element.
+
+    Inputs:
+        x: a Tensor of any shape. Zero gives infinity.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Reciprocal()(Tensor([4, -2, 0])))
+        [ 0.25 -0.5    inf]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return mathematics.reciprocal(x)
 
 
 class Exp(Primitive):
-    """`e ** input`."""
+    """`e ** input`, element by element.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Exp()(Tensor([0.0, 1.0])).round(decimals=3))
+        [1.    2.718]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.exp(input)
@@ -70,7 +125,18 @@ class Expm1(Primitive):
 
 
 class Log(Primitive):
-    """The natural logarithm."""
+    """The natural logarithm of each element.
+
+    Inputs:
+        input: a Tensor of any shape. Zero gives minus infinity, and a negative element NaN.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Log()(Tensor([1.0, 2.0, 0.0])).round(decimals=3))
+        [0.    0.693  -inf]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.log(input)
@@ -91,14 +157,36 @@ class Hypot(Primitive):
 
 
 class Sin(Primitive):
-    """The sine."""
+    """The sine of each element.
+
+    Inputs:
+        input: a Tensor of angles in radians.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Sin()(Tensor([0.0, np.pi / 6, np.pi / 2])).round(decimals=3))
+        [0.  0.5 1. ]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.sin(input)
 
 
 class Cos(Primitive):
-    """The cosine."""
+    """The cosine of each element.
+
+    Inputs:
+        input: a Tensor of angles in radians.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Cos()(Tensor([0.0, np.pi / 3, np.pi])).round(decimals=3))
+        [ 1.   0.5 -1. ]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.cos(input)
@@ -154,7 +242,18 @@ class Cosh(Primitive):
 
 
 class Tanh(Primitive):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent, `(exp(input) - exp(-input)) / (exp(input) + exp(-input))`.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.Tanh()(Tensor([-20.0, 0.0, 1.0])).round(decimals=3))
+        [-1.     0.     0.762]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.tanh(input)
@@ -182,7 +281,18 @@ class Atanh(Primitive):
 
 
 class Floor(Primitive):
-    """Rounds down."""
+    """Rounds each element down, towards minus infinity.
+
+    Inputs:
+        input: a Tensor of any shape.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.Floor()(Tensor([-1.5, 0.9, 2.0])))
+        [-2.  0.  2.]
+    """
 
     def __call__(self, input: Tensor) -> Tensor:
         return mathematics.floor(input)

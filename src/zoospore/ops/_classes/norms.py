@@ -11,7 +11,24 @@ from zoospore.ops._primitive import Primitive
 
 
 class L2Normalize(Primitive):
-    """`x / sqrt(max(sum(x ** 2), epsilon))` along an axis."""
+    """Scales vectors to length one: `x / sqrt(max(sum(x ** 2), epsilon))`.
+
+    Args:
+        axis: the axis to sum over. The default is the first, not the last.
+        epsilon: the least sum of squares. With the default, a vector shorter than 0.01 stays shorter than
+            one.
+
+    Inputs:
+        x: a Tensor of floats.
+
+    Outputs:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.L2Normalize(axis=1)(Tensor([[3.0, 4.0], [0.0, 0.0]])))
+        [[0.6 0.8]
+         [0.  0. ]]
+    """
 
     def __init__(self, axis: Axes = 0, epsilon: float = 1e-4) -> None:
         super().__init__()

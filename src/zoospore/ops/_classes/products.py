@@ -12,7 +12,25 @@ _FIRST_OF_THREE = -65530
 
 
 class MatMul(Primitive):
-    """The product of two matrices, either of which may be transposed first."""
+    """The product of two matrices, either of which may be transposed first.
+
+    For vectors or batches use `ops.matmul`.
+
+    Args:
+        transpose_a, transpose_b: whether to transpose the first and the second matrix.
+
+    Inputs:
+        input: a matrix of shape `(n, k)`, or `(k, n)` with `transpose_a`.
+        mat2: a matrix of shape `(k, m)`, or `(m, k)` with `transpose_b`, in the dtype of `input`.
+
+    Outputs:
+        A matrix of shape `(n, m)` in that dtype. int8 gives int32 if the program has asked for Ascend.
+
+    Examples:
+        >>> x, weight = Tensor([[1.0, 2.0]]), Tensor([[10.0, 1.0], [0.0, 3.0]])
+        >>> print(ops.MatMul(transpose_b=True)(x, weight))
+        [[12.  6.]]
+    """
 
     def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
         super().__init__()
@@ -24,7 +42,24 @@ class MatMul(Primitive):
 
 
 class BatchMatMul(Primitive):
-    """The products of two batches of matrices, either of which may be transposed first."""
+    """The products of two batches of matrices, either of which may be transposed first.
+
+    Args:
+        transpose_a, transpose_b: whether to swap the last two axes of `x` and of `y`.
+
+    Inputs:
+        x: a Tensor of shape `(..., n, k)`, or `(..., k, n)` with `transpose_a`.
+        y: a Tensor of shape `(..., k, m)`, or `(..., m, k)` with `transpose_b`, in the dtype of `x`. The
+            batch axes broadcast.
+
+    Outputs:
+        A Tensor of shape `(..., n, m)` in that dtype. int8 gives int32 if the program has asked for Ascend.
+
+    Examples:
+        >>> query, key = ops.ones((2, 4, 5, 8)), ops.ones((2, 4, 7, 8))
+        >>> ops.BatchMatMul(transpose_b=True)(query, key).shape
+        (2, 4, 5, 7)
+    """
 
     def __init__(self, transpose_a: bool = False, transpose_b: bool = False) -> None:
         super().__init__()

@@ -13,7 +13,24 @@ from zoospore.ops._primitive import Primitive
 
 
 class ReduceSum(Primitive):
-    """The sum, in the input's dtype. With `skip_mode`, an empty `axis` reduces nothing."""
+    """The sum over some axes or all, in the input's dtype.
+
+    Args:
+        keep_dims: whether those axes stay, with size one.
+        skip_mode: whether an empty `axis` means no axis, so that the input is given back.
+
+    Inputs:
+        x: a Tensor. Narrow integers can overflow here; `ops.sum` adds them up in int64.
+        axis: an axis, or a tuple or list of axes. The empty tuple means all.
+
+    Outputs:
+        A Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[1, 2], [3, 4]])
+        >>> print(ops.ReduceSum()(x), ops.ReduceSum(keep_dims=True)(x, 0))
+        10 [[4 6]]
+    """
 
     def __init__(self, keep_dims: bool = False, skip_mode: bool = False) -> None:
         super().__init__()
@@ -27,7 +44,23 @@ class ReduceSum(Primitive):
 
 
 class ReduceMean(Primitive):
-    """The mean."""
+    """The mean over some axes or all.
+
+    Args:
+        keep_dims: whether those axes stay, with size one.
+
+    Inputs:
+        x: a Tensor.
+        axis: an axis, or a tuple or list of axes. The empty tuple means all.
+
+    Outputs:
+        A Tensor without those axes, in the dtype of `x`. So the mean of integers is truncated.
+
+    Examples:
+        >>> x = Tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> print(ops.ReduceMean()(x), ops.ReduceMean(keep_dims=True)(x, 0))
+        2.5 [[2. 3.]]
+    """
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()
@@ -50,7 +83,23 @@ class ReduceProd(Primitive):
 
 
 class ReduceMax(Primitive):
-    """The largest value."""
+    """The largest value over some axes or all; NaN if there is one.
+
+    Args:
+        keep_dims: whether those axes stay, with size one.
+
+    Inputs:
+        x: a Tensor. Equal largest values share the gradient.
+        axis: an axis, or a tuple or list of axes. The empty tuple means all.
+
+    Outputs:
+        A Tensor without those axes, in the dtype of `x`.
+
+    Examples:
+        >>> x = Tensor([[1, 7], [5, 2]])
+        >>> print(ops.ReduceMax()(x), ops.ReduceMax(keep_dims=True)(x, 0))
+        7 [[5 7]]
+    """
 
     def __init__(self, keep_dims: bool = False) -> None:
         super().__init__()

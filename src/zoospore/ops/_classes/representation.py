@@ -133,7 +133,18 @@ class CheckNumerics(Primitive):
 
 
 class FloatStatus(Primitive):
-    """A float32 vector of one element: 1 if any value is NaN or infinite, else 0."""
+    """Whether a Tensor holds a NaN or an infinity, as a number that can be added up over gradients.
+
+    Inputs:
+        x: a Tensor of any shape.
+
+    Outputs:
+        A float32 Tensor of shape `(1,)`, which is 1 if it does and 0 if not.
+
+    Examples:
+        >>> print(ops.FloatStatus()(Tensor([1.0, np.inf])), ops.FloatStatus()(Tensor([1.0, 2.0])))
+        [1.] [0.]
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return representation.float_status(x)

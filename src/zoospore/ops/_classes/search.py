@@ -20,7 +20,22 @@ def _index_dtype(operator: str, argument: str, dtype: Type) -> Type:
 
 
 class Argmax(Primitive):
-    """The position of the first largest value."""
+    """The position of the first largest value along an axis.
+
+    Args:
+        axis: the axis.
+        output_type: `ms.int32` or `ms.int64`.
+
+    Inputs:
+        input: a Tensor. A NaN counts as the largest.
+
+    Outputs:
+        A Tensor of `output_type` without that axis.
+
+    Examples:
+        >>> print(ops.Argmax()(Tensor([[1, 7, 7], [5, 2, 3]])))
+        [1 0]
+    """
 
     def __init__(self, axis: int = -1, output_type: Type = dtypes.int32) -> None:
         super().__init__()
@@ -44,7 +59,24 @@ class Argmin(Primitive):
 
 
 class ArgMaxWithValue(Primitive):
-    """The positions of the largest values, and then those values."""
+    """The positions of the largest values along an axis, and then those values.
+
+    Args:
+        axis: the axis. The default is the first, unlike in `Argmax`.
+        keep_dims: whether that axis stays, with size one.
+
+    Inputs:
+        input: a Tensor. Of equal values, the first counts.
+
+    Outputs:
+        The pair `(indices, values)`, both without that axis. The indices are int64. `ops.max` and `mint.max`
+        have the other order.
+
+    Examples:
+        >>> indices, values = ops.ArgMaxWithValue(axis=1)(Tensor([[1, 7], [5, 2]]))
+        >>> print(indices, values)
+        [1 0] [7 5]
+    """
 
     def __init__(self, axis: int = 0, keep_dims: bool = False) -> None:
         super().__init__()
@@ -75,7 +107,23 @@ class NonZero(Primitive):
 
 
 class Sort(Primitive):
-    """The sorted values and their int32 positions."""
+    """Sorts along an axis. Equal values keep their order, and NaN counts as the largest.
+
+    Args:
+        axis: the axis.
+        descending: whether the largest comes first.
+
+    Inputs:
+        x: a Tensor.
+
+    Outputs:
+        The pair `(values, indices)`, both in the shape of `x`. The indices are the values' old positions, as
+        int32.
+
+    Examples:
+        >>> print(*ops.Sort()(Tensor([30, 10, 20])))
+        [10 20 30] [1 2 0]
+    """
 
     def __init__(self, axis: int = -1, descending: bool = False) -> None:
         super().__init__()
@@ -87,7 +135,22 @@ class Sort(Primitive):
 
 
 class TopK(Primitive):
-    """The `k` largest values of the last axis, with int32 positions."""
+    """The `k` largest values along the last axis, with their positions.
+
+    Args:
+        sorted: has no effect; the largest always comes first, and of equal values the first.
+
+    Inputs:
+        input_x: a Tensor of shape `(..., n)`.
+        k: how many to take, up to `n`.
+
+    Outputs:
+        The pair `(values, indices)`, both of shape `(..., k)`. The indices are int32.
+
+    Examples:
+        >>> print(*ops.TopK()(Tensor([3, 9, 1, 7]), 2))
+        [9 7] [1 3]
+    """
 
     def __init__(self, sorted: bool = True) -> None:
         super().__init__()

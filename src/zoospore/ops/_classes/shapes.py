@@ -11,7 +11,18 @@ from zoospore.ops._primitive import Primitive
 
 
 class Shape(Primitive):
-    """The size of each axis."""
+    """The size of each axis of a Tensor.
+
+    Inputs:
+        input_x: a Tensor.
+
+    Outputs:
+        A tuple of Python ints, which is empty for a 0-d Tensor.
+
+    Examples:
+        >>> ops.Shape()(ops.ones((2, 3)))
+        (2, 3)
+    """
 
     def __call__(self, input_x: Tensor) -> tuple[int, ...]:
         return shapes.shape(input_x)
@@ -50,28 +61,79 @@ class Rank(Primitive):
 
 
 class Reshape(Primitive):
-    """The same elements in another shape."""
+    """The same elements, in row-major order, in another shape.
+
+    Inputs:
+        input: a Tensor.
+        shape: the new sizes, as a tuple, list or Tensor. One may be -1, and then follows from the others.
+
+    Outputs:
+        A Tensor of that shape. It is a view of `input` where the layout allows one, and otherwise a copy.
+
+    Examples:
+        >>> print(ops.Reshape()(ops.arange(6), (2, -1)))
+        [[0 1 2]
+         [3 4 5]]
+    """
 
     def __call__(self, input: Tensor, shape: Any) -> Tensor:
         return shapes.reshape(input, shape)
 
 
 class Flatten(Primitive):
-    """A matrix with one row for each entry of the first axis."""
+    """Makes each sample of a batch one row.
+
+    Inputs:
+        input_x: a Tensor of shape `(N, ...)`.
+
+    Outputs:
+        A matrix of `N` rows, each with a sample's elements in row-major order. A vector gives shape `(N, 1)`.
+
+    Examples:
+        >>> ops.Flatten()(ops.ones((2, 3, 4))).shape
+        (2, 12)
+    """
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return shapes.flatten(input_x) if shapes.rank(input_x) > 1 else shapes.reshape(input_x, (-1, 1))
 
 
 class ExpandDims(Primitive):
-    """Inserts an axis of size one."""
+    """Inserts an axis of size one.
+
+    Inputs:
+        input_x: a Tensor.
+        axis: the place of the new axis in the result; -1 makes it the last.
+
+    Outputs:
+        A view of `input_x` with one more axis.
+
+    Examples:
+        >>> ops.ExpandDims()(ops.ones((2, 3)), 1).shape
+        (2, 1, 3)
+    """
 
     def __call__(self, input_x: Tensor, axis: int) -> Tensor:
         return shapes.expand_dims(input_x, axis)
 
 
 class Squeeze(Primitive):
-    """Drops axes of size one."""
+    """Drops axes of size one.
+
+    Args:
+        axis: an axis or a tuple of axes; by default all. One whose size is not one stays, without an error.
+
+    Inputs:
+        input_x: a Tensor.
+
+    Outputs:
+        A view of `input_x`.
+
+    Examples:
+        >>> x = ops.ones((1, 3, 1))
+        >>> ops.Squeeze()(x).shape, ops.Squeeze(-1)(x).shape
+        ((3,), (1, 3))
+    """
 
     def __init__(self, axis: int | Sequence[int] | None = ()) -> None:
         super().__init__()
@@ -82,7 +144,22 @@ class Squeeze(Primitive):
 
 
 class BroadcastTo(Primitive):
-    """Repeats axes of size one."""
+    """Repeats axes of size one, and adds axes in front, without copying.
+
+    Args:
+        shape: the new shape, which is matched with the old from the last axis. -1 keeps an old size.
+
+    Inputs:
+        input: a Tensor.
+
+    Outputs:
+        A view of `input` in that shape.
+
+    Examples:
+        >>> print(ops.BroadcastTo((2, -1))(Tensor([1, 2, 3])))
+        [[1 2 3]
+         [1 2 3]]
+    """
 
     def __init__(self, shape: Any) -> None:
         super().__init__()
@@ -100,7 +177,19 @@ class Expand(Primitive):
 
 
 class Transpose(Primitive):
-    """A new order of the axes."""
+    """Puts the axes in another order: axis `i` of the result is axis `input_perm[i]` of the input.
+
+    Inputs:
+        input: a Tensor.
+        input_perm: a tuple or list that names every axis once.
+
+    Outputs:
+        A view of `input`.
+
+    Examples:
+        >>> ops.Transpose()(ops.ones((2, 3, 4)), (2, 0, 1)).shape
+        (4, 2, 3)
+    """
 
     def __call__(self, input: Tensor, input_perm: Sequence[int]) -> Tensor:
         return shapes.transpose(input, input_perm)
@@ -128,14 +217,52 @@ class SelectView(Primitive):
 
 
 class Slice(Primitive):
-    """A block, given by its corner and its size."""
+    """A block of a Tensor, given by its corner and its size.
+
+    Inputs:
+        input_x: a Tensor.
+        begin: the first index on every axis. None of them may be negative.
+        size: how many entries to take on every axis; -1 takes the rest. The block must lie within the Tensor.
+
+    Outputs:
+        A view of `input_x`.
+
+    Examples:
+        >>> print(ops.Slice()(ops.arange(12).reshape(3, 4), (1, 1), (-1, 2)))
+        [[ 5  6]
+         [ 9 10]]
+    """
 
     def __call__(self, input_x: Tensor, begin: Sequence[int], size: Sequence[int]) -> Tensor:
         return slicing.block(input_x, begin, size)
 
 
 class StridedSlice(Primitive):
-    """A subscript of slices, which the masks modify bit by bit."""
+    """The subscript `input_x[begin[0]:end[0]:strides[0], begin[1]:end[1]:strides[1], ...]`.
+
+    Bit `i` of each mask, of value `2 ** i`, changes part `i` of the subscript.
+
+    Args:
+        begin_mask: leaves the part's start open, as in `x[:3]`.
+        end_mask: leaves its end open, as in `x[3:]`.
+        ellipsis_mask: makes it `...`.
+        new_axis_mask: makes it None, which inserts an axis.
+        shrink_axis_mask: makes it the int `begin[i]`, which drops the axis.
+
+    Inputs:
+        input_x: a Tensor. Axes that the subscript does not reach stay whole.
+        begin, end, strides: tuples of one length. Negative values mean what they do in Python's slices.
+
+    Outputs:
+        What the subscript gives, in the dtype of `input_x`.
+
+    Examples:
+        >>> x = ops.arange(12).reshape(3, 4)
+        >>> print(ops.StridedSlice()(x, (0, 1), (1, 4), (1, 2)))  # x[0:1, 1:4:2]
+        [[1 3]]
+        >>> print(ops.StridedSlice(end_mask=2, shrink_axis_mask=1)(x, (2, 1), (3, 0), (1, 1)))  # x[2, 1:]
+        [ 9 10 11]
+    """
 
     def __init__(
         self,
@@ -158,7 +285,23 @@ class StridedSlice(Primitive):
 
 
 class Split(Primitive):
-    """Cuts an axis into `output_num` equal pieces."""
+    """Cuts an axis into a number of equal pieces.
+
+    Args:
+        axis: the axis to cut.
+        output_num: the number of pieces, which must divide the size of the axis. `ops.split` takes the size
+            of a piece instead.
+
+    Inputs:
+        input_x: a Tensor.
+
+    Outputs:
+        A tuple of `output_num` views of `input_x`.
+
+    Examples:
+        >>> print(*ops.Split(axis=0, output_num=2)(ops.arange(6)))
+        [0 1 2] [3 4 5]
+    """
 
     def __init__(self, axis: int = 0, output_num: int = 1) -> None:
         super().__init__()
