@@ -50,7 +50,36 @@ class ParameterInfo:
 
 
 class Parameter(Tensor):
-    """A copy of `default_input` that a Cell registers and an optimizer updates."""
+    """A Tensor that a Cell registers, an optimizer updates and a checkpoint holds.
+
+    Assign it to an attribute of a Cell to register it. `set_data` and `ops.assign` change its values; `print`
+    shows only its name, shape and dtype, and `value()` gives the values.
+
+    Args:
+        default_input: the first values, which are copied: a Tensor, the result of `initializer`, a NumPy
+            array, a list or a number. A Python int gives int32, and a float64 array stays float64.
+        name: its key in checkpoints. Without one it takes that of its attribute. When its Cell is put into
+            another, it is renamed by its path, such as 'encoder.gain'.
+        requires_grad: whether it is among the Cell's `trainable_params()`.
+        layerwise_parallel: whether each rank has values of its own, which data parallelism leaves alone.
+        parallel_optimizer: False keeps it whole under the parallel optimizer.
+        storage_format: '' or 'FRACTAL_NZ', a layout of Ascend's memory. It has no effect.
+        device: 'CPU' or 'GPU'; by default that of a given Tensor, or else the current device.
+
+    Examples:
+        >>> class Scale(nn.Cell):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.gain = ms.Parameter(ops.ones(2))
+        ...     def construct(self, x):
+        ...         return self.gain * x
+        >>> net = Scale()
+        >>> net.trainable_params()
+        [Parameter (name=gain, shape=(2,), dtype=Float32, requires_grad=True)]
+        >>> _ = net.gain.set_data(Tensor([2.0, 3.0]))
+        >>> print(net(Tensor([10.0, 10.0])))
+        [20. 30.]
+    """
 
     _is_state = _looks_through = True
     _data = overlay.LOOKING_THROUGH
@@ -177,7 +206,18 @@ class Parameter(Tensor):
 
 
 class ParameterTuple(tuple[Parameter, ...]):
-    """A tuple whose members a Cell registers, each under its own name."""
+    """A tuple of Parameters, whose members a Cell registers, each under its own name.
+
+    Optimizers keep their weights in one, and make their state with `clone`.
+
+    Args:
+        iterable: the Parameters. Two different ones may not have been given the same name.
+
+    Examples:
+        >>> weights = ms.ParameterTuple(nn.Dense(3, 2).trainable_params())
+        >>> [moment.name for moment in weights.clone("moment", init="zeros")]
+        ['moment.weight', 'moment.bias']
+    """
 
     def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
         members, names = tuple(iterable), dict[str, Parameter]()

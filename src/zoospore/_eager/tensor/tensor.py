@@ -72,10 +72,31 @@ class Tensor(
     StatisticsMethods,
     SamplingMethods,
 ):
-    """An n-dimensional array. Python and NumPy data is copied; another Tensor's memory is shared.
+    """An n-dimensional array of one dtype, on a CPU or a GPU.
 
-    With `shape` and `dtype` in place of data, `init` gives the values (zeros without it). A size of
-    None makes a placeholder that only describes inputs, for `Cell.set_inputs`.
+    Give it data; or `shape` and `dtype`, with `init` for values other than zeros. Python's operators and
+    subscripts work on it, and most of `ops` is there as methods. Unlike in NumPy, `x += 1` binds `x` to a new
+    Tensor, and leaves its aliases as they were.
+
+    Args:
+        input_data: a number, nested lists or tuples, or a NumPy array, which are copied; or a Tensor, whose
+            memory is shared unless the dtype or the device changes.
+        dtype: the element type. By default Python's floats give float32 and its ints int64, but an array
+            keeps its dtype, so NumPy's usual floats give float64.
+        shape: the sizes, in place of `input_data`. A size of None makes a placeholder, which only describes
+            inputs, for `Cell.set_inputs`.
+        init: an initialiser from `common.initializer`, with `shape` and `dtype`.
+        const_arg: if True, a graph's gradients have no place for this argument.
+        device: 'CPU' or 'GPU'; by default the current device.
+
+    Examples:
+        >>> x = Tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> print(x.shape, x.dtype, x[1] * 10)
+        (2, 2) Float32 [30. 40.]
+        >>> print(Tensor(np.ones(2)).dtype, Tensor(np.ones(2), ms.float16).dtype)
+        Float64 Float16
+        >>> print(Tensor(shape=(3,), dtype=ms.int32, init=ms.common.initializer.One()))
+        [1 1 1]
     """
 
     #: Applied to this tensor's gradient when a transform differentiates with respect to it.
@@ -125,7 +146,21 @@ class Tensor(
 
     @staticmethod
     def from_numpy(array: NDArray[Any]) -> Tensor:
-        """A Tensor over the memory of `array`, if that is contiguous and writable; otherwise a copy."""
+        """A Tensor over the memory of a NumPy array, so that a write to either shows in both.
+
+        It is a copy instead if the current device is a GPU, or the array is not C-contiguous, writable and in
+        the machine's byte order.
+
+        Args:
+            array: a NumPy array.
+
+        Returns:
+            A Tensor with the array's shape and dtype.
+
+        Examples:
+            >>> print(Tensor.from_numpy(np.arange(3.0)))
+            [0. 1. 2.]
+        """
         if not isinstance(array, np.ndarray):
             raise TypeError(f"For 'from_numpy', expected a NumPy array, but got {type(array).__name__}.")
         is_shareable = array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative
@@ -251,13 +286,30 @@ class Tensor(
         return self._data.dtype.is_floating_point
 
     def asnumpy(self) -> NDArray[Any]:
-        """The values as a NumPy array, which on a CPU shares this tensor's memory."""
+        """The values as a NumPy array.
+
+        Returns:
+            An array of the same shape and dtype. On a CPU it shares this Tensor's memory, so copy it to keep
+            values that will be overwritten, such as a weight's. From a GPU it is a copy.
+
+        Examples:
+            >>> Tensor([1.5, 2.5]).asnumpy()
+            array([1.5, 2.5], dtype=float32)
+        """
         return to_numpy(self._data)
 
     numpy = asnumpy
 
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """The only element, as a Python number. On a GPU, this waits for the work that computes it.
+
+        Returns:
+            A bool, int, float or complex. A Tensor with more elements, or with none, raises ValueError.
+
+        Examples:
+            >>> Tensor([[2.5]]).item()
+            2.5
+        """
         return single_value(self, "item()")
 
     def tolist(self) -> Any:
@@ -308,12 +360,39 @@ def tensor(
     const_arg: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """The same as `Tensor(...)`."""
+    """Makes a Tensor. It is the same as `Tensor(...)`, which says more.
+
+    Args:
+        input_data: a number, nested lists or tuples, a NumPy array or a Tensor.
+        dtype: the element type. By default Python's floats give float32, its ints int64, and an array its
+            own.
+        shape, init: the sizes and an initialiser, in place of `input_data`. They need a `dtype`.
+        const_arg: if True, a graph's gradients have no place for this argument.
+        device: 'CPU' or 'GPU'; by default the current device.
+
+    Returns:
+        A Tensor. Python and NumPy data is copied into it.
+
+    Examples:
+        >>> print(ms.tensor([1, 2], ms.float32))
+        [1. 2.]
+    """
     return Tensor(input_data, dtype, shape, init, const_arg, device)
 
 
 def is_tensor(obj: object) -> bool:
-    """Whether `obj` is a Tensor or a Parameter."""
+    """Whether an object is a Tensor or a Parameter.
+
+    Args:
+        obj: any value.
+
+    Returns:
+        A Python bool.
+
+    Examples:
+        >>> ops.is_tensor(Tensor([1])), ops.is_tensor(np.array([1]))
+        (True, False)
+    """
     return isinstance(obj, Tensor)
 
 

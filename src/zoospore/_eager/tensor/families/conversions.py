@@ -30,7 +30,25 @@ def to(
 @overload
 def to(self: Tensor, other: Tensor, non_blocking: bool = False, copy: bool = False) -> Tensor: ...
 def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """This tensor in another dtype, on another device, or like another tensor."""
+    """This Tensor in another dtype, on another device, or like another Tensor.
+
+    Call it as `x.to(dtype)`, `x.to(device, dtype)` or `x.to(other)`.
+
+    Args:
+        dtype: the new element type; by default the present one.
+        device: 'CPU' or 'GPU'; by default the present one.
+        other: a Tensor whose dtype and device to take.
+        non_blocking: whether a copy between devices may return before it is complete.
+        copy: whether to copy even if nothing changes. Otherwise the memory is then shared.
+
+    Returns:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> x = Tensor([1, 2])
+        >>> print(x.to(ms.float32), x.to(Tensor(True)), x.to("CPU").device)
+        [1. 2.] [ True  True] CPU
+    """
     x = self._data
 
     def moved(
@@ -57,7 +75,20 @@ class ConversionMethods(Holder):
     __slots__ = ()
 
     def astype(self: Any, dtype: Any, copy: builtins.bool = True) -> Tensor:
-        """This tensor in another dtype. As in MindSpore, one that already has it is never copied."""
+        """This Tensor in another dtype. Floats become integers by truncation towards zero.
+
+        Args:
+            dtype: a dtype, its name or a NumPy type. Python's `float` means float64.
+            copy: has no effect. As in MindSpore, a Tensor that already has the dtype is never copied.
+
+        Returns:
+            A Tensor of the same shape.
+
+        Examples:
+            >>> x = Tensor([1.9, -1.9])
+            >>> print(x.astype(ms.int32), x.astype("float16").dtype)
+            [ 1 -1] Float16
+        """
         return creation.cast(self, dtype)
 
     def float(self: Any) -> Tensor:

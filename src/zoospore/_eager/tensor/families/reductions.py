@@ -29,7 +29,25 @@ def sum(
     initial: Number | None = None,
 ) -> Tensor: ...
 def sum(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The sum over some axes or all."""
+    """The sum over some axes or all.
+
+    It has two forms, `sum(dim, keepdim, *, dtype)` and `sum(axis, dtype, keepdims, initial)`, whose names do
+    not mix.
+
+    Args:
+        dim, axis: an axis or a tuple of axes; by default all.
+        keepdim, keepdims: whether those axes stay, with size one.
+        dtype: the dtype to add up in. By default floats keep theirs, and bools and integers give int64.
+        initial: a number to add to each sum.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[1, 2], [3, 4]])
+        >>> print(x.sum(), x.sum(dim=1), x.sum(axis=0, keepdims=True), (x > 1).sum())
+        10 [3 7] [[4 6]] 3
+    """
 
     def like_numpy(
         axis: Axes = None, dtype: Any = None, keepdims: bool = False, initial: Any = None
@@ -49,7 +67,23 @@ def mean(self: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type |
 @overload
 def mean(self: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor: ...
 def mean(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The mean over some axes or all."""
+    """The mean over some axes or all.
+
+    It has two forms, `mean(axis, keep_dims)` and `mean(dim, keepdim, *, dtype)`, whose names do not mix.
+
+    Args:
+        axis, dim: an axis or a tuple of axes; by default all.
+        keep_dims, keepdim: whether those axes stay, with size one.
+        dtype: the dtype to convert to first. Without it, the mean of integers is truncated.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> print(x.mean(), x.mean(dim=1), x.mean(axis=0, keep_dims=True))
+        2.5 [1.5 3.5] [[2. 3.]]
+    """
 
     def like_torch(dim: Axes = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
         return reduction.mean(self if dtype is None else creation.cast(self, dtype), dim, keepdim)

@@ -60,7 +60,28 @@ def max(
     return_indices: bool = False,
 ) -> Any: ...
 def max(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The largest values: alone with `axis=`, paired with their positions with `dim`."""
+    """The largest values: alone with `axis=`, paired with their positions with `dim=`.
+
+    Name the argument. As in MindSpore, `x.max(1)` gives the pair in eager mode but the values alone in graph
+    mode. `x.max()` gives the largest of all.
+
+    Args:
+        dim: the axis, for the pair.
+        keepdim: whether `dim` stays, with size one.
+        axis: an axis or a tuple of axes; by default all.
+        keepdims: whether `axis` stays, with size one.
+        initial: a number that takes part in each maximum.
+        where: a bool Tensor that says which elements count. It needs `initial`.
+        return_indices: whether to give the pair for `axis` too.
+
+    Returns:
+        A Tensor without those axes, or the pair `(values, indices)` with int64 indices.
+
+    Examples:
+        >>> x = Tensor([[1, 7], [5, 2]])
+        >>> print(x.max(), x.max(axis=1), *x.max(dim=1))
+        7 [7 5] [7 5] [1 0]
+    """
     return _extreme("max", self, args, kwargs)
 
 

@@ -22,11 +22,40 @@ class ShapeMethods(Holder):
         return wrap(self._data.contiguous())
 
     def reshape(self: Any, *sizes: Any, shape: Any = None) -> Tensor:
-        """The same elements in another shape, as a view where the layout allows one."""
+        """The same elements, in row-major order, in another shape.
+
+        Args:
+            *sizes: the new shape, as ints or as one tuple or list. One size may be -1, and then follows from
+                the others.
+            shape: the same, by keyword.
+
+        Returns:
+            A Tensor of that shape. It is a view where the layout allows one, and otherwise a copy.
+
+        Examples:
+            >>> print(ops.arange(6).reshape(2, -1))
+            [[0 1 2]
+             [3 4 5]]
+        """
         return shapes.reshape(self, given(sizes, shape))
 
     def view(self: Any, *sizes: Any, shape: Any = None, dtype: Type | None = None) -> Tensor:
-        """`reshape`; or, given a dtype, the same bytes as that dtype."""
+        """`reshape`; or, given a dtype, the same bytes as that dtype.
+
+        Args:
+            *sizes: the new shape, as ints or as one tuple or list, with at most one -1; or a dtype.
+            shape, dtype: the same, by keyword.
+
+        Returns:
+            A Tensor of that shape, which is a copy if the layout allows no view. With a dtype, the last axis
+            grows or shrinks with the size of an element.
+
+        Examples:
+            >>> ops.arange(6).view(-1, 2).shape
+            (3, 2)
+            >>> hex(Tensor([1.0]).view(ms.int32).item())
+            '0x3f800000'
+        """
         wanted = dtype or given(sizes, shape)
         return shapes.reinterpret(self, wanted) if isinstance(wanted, Type) else shapes.reshape(self, wanted)
 
@@ -51,11 +80,35 @@ class ShapeMethods(Holder):
         return resolve("flatten", args, kwargs, ordered)
 
     def squeeze(self: Any, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
-        """A view without the given axes, or all, of size one."""
+        """Drops axes of size one.
+
+        Args:
+            *axes: the axes, as ints or as one tuple; by default all. One whose size is not one stays.
+            axis, dim: the same, by keyword.
+
+        Returns:
+            A view of this Tensor.
+
+        Examples:
+            >>> x = ops.ones((1, 3, 1))
+            >>> x.squeeze().shape, x.squeeze(0).shape
+            ((3,), (3, 1))
+        """
         return shapes.squeeze(self, given(axes, dim if axis is None else axis))
 
     def unsqueeze(self: Any, dim: int) -> Tensor:
-        """A view with a new axis of size one."""
+        """Inserts an axis of size one.
+
+        Args:
+            dim: the place of the new axis in the result; -1 makes it the last.
+
+        Returns:
+            A view of this Tensor with one more axis.
+
+        Examples:
+            >>> ops.ones((2, 3)).unsqueeze(-1).shape
+            (2, 3, 1)
+        """
         return shapes.expand_dims(self, dim)
 
     def broadcast_to(self: Any, *sizes: Any, shape: Any = None) -> Tensor:
@@ -79,14 +132,42 @@ class ShapeMethods(Holder):
     @overload
     def transpose(self: Any, *axes: Any) -> Tensor: ...
     def transpose(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """Two ints swap those axes; a sequence or more ints give a new order; nothing reverses the order."""
+        """Swaps two axes, or puts all axes in another order.
+
+        Two ints always swap. So `x.transpose(0, 1)` transposes a matrix, and `x.transpose((0, 1))` does not.
+
+        Args:
+            dim0, dim1: the two axes to swap.
+            *axes: the new order, as one tuple or list, or as three ints or more. With none, the order is
+                reversed.
+
+        Returns:
+            A view of this Tensor.
+
+        Examples:
+            >>> x = ops.ones((2, 3, 4))
+            >>> x.transpose(0, 1).shape, x.transpose(2, 0, 1).shape, x.transpose().shape
+            ((3, 2, 4), (4, 2, 3), (4, 3, 2))
+        """
         if kwargs or len(args) == 2:
             return resolve("transpose", args, kwargs, lambda dim0, dim1: shapes.swapaxes(self, dim0, dim1))
         order = checks.varargs(args)
         return shapes.transpose(self, order if args and order is not None else range(self.ndim)[::-1])
 
     def permute(self: Any, *axes: Any, dims: Any = None) -> Tensor:
-        """A view with the axes in another order."""
+        """Puts the axes in another order: axis `i` of the result is axis `axes[i]` of this Tensor.
+
+        Args:
+            *axes: every axis once, as ints or as one tuple or list.
+            dims: the same, by keyword.
+
+        Returns:
+            A view of this Tensor.
+
+        Examples:
+            >>> ops.ones((2, 3, 4)).permute(2, 0, 1).shape
+            (4, 2, 3)
+        """
         return shapes.transpose(self, given(axes, dims))
 
     def swapdims(self: Any, dim0: int, dim1: int) -> Tensor:
