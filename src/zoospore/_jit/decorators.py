@@ -49,9 +49,28 @@ def constexpr(
 ) -> Any:
     """Makes a graph call the function while it is traced, and keep the result as a constant.
 
-    What the function reads is not guarded, and what it does is not repeated. With `reuse_result` a trace
-    calls it once for the same arguments. Without `get_instance` the result has to be called once first,
-    like the class that MindSpore gives.
+    What the function reads is not guarded, and what it does is not repeated. Outside a graph it is an
+    ordinary call. Write `@constexpr`, or `@constexpr(...)` with options.
+
+    Args:
+        fn: the function.
+        get_instance: if False, the result has to be called once first, like the class that MindSpore gives.
+        name: accepted, and not used.
+        reuse_result: whether a trace calls the function only once for the same arguments.
+        check: accepted, and not used.
+
+    Returns:
+        A callable that takes the arguments of `fn`; or, without `fn`, a decorator.
+
+    Examples:
+        >>> @ops.constexpr
+        ... def positions(length):
+        ...     return Tensor(np.arange(length), ms.float32)
+        >>> @ms.jit
+        ... def shifted(x):
+        ...     return x + positions(x.shape[0])
+        >>> print(shifted(ops.ones(3)))
+        [1. 2. 3.]
     """
 
     def decorate(function: Callable[..., Any]) -> Any:

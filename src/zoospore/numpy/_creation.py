@@ -40,10 +40,36 @@ def copy(a: ArrayLike) -> Tensor:
 
 
 def zeros(shape: Shape, dtype: DType = float32) -> Tensor:
+    """A new Tensor of zeros.
+
+    Args:
+        shape: the shape, as an int or a tuple or list of ints.
+        dtype: a dtype or its name. The default is float32, not NumPy's float64.
+
+    Returns:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> print(ms.numpy.zeros(3), ms.numpy.zeros((1, 2), "int32"))
+        [0. 0. 0.] [[0 0]]
+    """
     return creation.filled("zeros", shape, 0, dtype_of(dtype)._torch)
 
 
 def ones(shape: Shape, dtype: DType = float32) -> Tensor:
+    """A new Tensor of ones.
+
+    Args:
+        shape: the shape, as an int or a tuple or list of ints.
+        dtype: a dtype or its name. The default is float32, not NumPy's float64.
+
+    Returns:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> print(ms.numpy.ones(3), ms.numpy.ones((1, 2), "int32"))
+        [1. 1. 1.] [[1 1]]
+    """
     return creation.filled("ones", shape, 1, dtype_of(dtype)._torch)
 
 
@@ -65,6 +91,21 @@ def _like(operator: str, model: ArrayLike, value: Any, dtype: DType, shape: Shap
 
 
 def zeros_like(a: ArrayLike, dtype: DType = None, shape: Shape | None = None) -> Tensor:
+    """Zeros in the shape of another array.
+
+    Args:
+        a: a Tensor, a number, or nested lists or tuples. Python numbers count as 32-bit.
+        dtype: a dtype or its name; by default that of `a`.
+        shape: a shape to use in place of that of `a`.
+
+    Returns:
+        A new Tensor.
+
+    Examples:
+        >>> x = ms.numpy.zeros_like([4, 5, 6])
+        >>> print(x, x.dtype)
+        [0 0 0] Int32
+    """
     return _like("zeros_like", a, 0, dtype, shape)
 
 

@@ -29,6 +29,19 @@ def square(x: ArrayLike, dtype: DType = None) -> Tensor:
 
 
 def sqrt(x: ArrayLike, dtype: DType = None) -> Tensor:
+    """The square root of each element.
+
+    Args:
+        x: a Tensor, a number, or nested lists or tuples. A negative element gives NaN.
+        dtype: the dtype to convert the result to.
+
+    Returns:
+        A Tensor of the same shape. Without `dtype`, floats keep theirs and integers give float32.
+
+    Examples:
+        >>> print(ms.numpy.sqrt([4, 9]))
+        [2. 3.]
+    """
     return unary(mathematics.sqrt, x, dtype)
 
 

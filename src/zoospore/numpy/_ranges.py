@@ -18,7 +18,22 @@ from zoospore.numpy._arrays import ArrayLike, DType, as_array, cast, dtype_of, i
 
 
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: DType = None) -> Tensor:
-    """Values in `[start, stop)`: int32, or float32 if an argument is a float or a Tensor."""
+    """The values `start`, `start + step` and so on, up to but without `stop`.
+
+    Args:
+        start: the first value. If it is the only argument, it is the limit, and the first value is 0.
+        stop: the limit.
+        step: the distance between values; 1 by default.
+        dtype: a dtype or its name. By default it is int32, or float32 if an argument is a float or a Tensor.
+
+    Returns:
+        A vector of `ceil((stop - start) / step)` values, which is empty if `step` leads away from `stop`.
+
+    Examples:
+        >>> x = ms.numpy.arange(2, 10, 3)
+        >>> print(x, x.dtype)
+        [2 5 8] Int32
+    """
     stride = 1 if step is None else step
     if dtype is not None or any(bound is not None and not is_number(bound) for bound in (start, stop, step)):
         return creation.arange(start, stop, stride, dtype=dtype_of(dtype))

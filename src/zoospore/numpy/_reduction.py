@@ -36,7 +36,22 @@ def _keeps(keepdims: object) -> bool:
 def sum(
     a: ArrayLike, axis: Axes = None, dtype: DType = None, keepdims: bool = False, initial: float | None = None
 ) -> Tensor:
-    """The sum, plus `initial`. Integers add up in int64 unless `dtype` says otherwise."""
+    """The sum over some axes or all.
+
+    Args:
+        a: a Tensor, a number, or nested lists or tuples.
+        axis: an axis or a tuple of axes; by default all.
+        dtype: the dtype to add up in. By default floats keep theirs, and bools and integers give int64.
+        keepdims: whether those axes stay, with size one.
+        initial: a number to add to each sum.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> print(ms.numpy.sum([[1, 2], [3, 4]], axis=0, initial=10))
+        [14 16]
+    """
     total = reduction.sum(
         as_array(a), axis, _keeps(keepdims), dtype=None if dtype is None else dtype_of(dtype)
     )

@@ -32,7 +32,21 @@ def _mask(condition: Any) -> Tensor:
 
 
 def where(condition: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None) -> Any:
-    """`x` where `condition` holds and `y` elsewhere; without them, the int32 coordinates where it holds."""
+    """`x` where `condition` holds and `y` elsewhere; without them, the indices where it holds.
+
+    Args:
+        condition: an array of any dtype, in which non-zero values count as true.
+        x, y: Tensors, numbers, or nested lists or tuples; both or neither. The three shapes broadcast
+            together.
+
+    Returns:
+        A Tensor of the broadcast shape, in the common dtype of `x` and `y`. Without them, a tuple with a
+        vector of int32 indices for each axis.
+
+    Examples:
+        >>> print(ms.numpy.where([1, 0, 2], [10, 20, 30], -1))
+        [10 -1 30]
+    """
     if x is None and y is None:
         return shapes.unstack(cast(argwhere(condition), int32), 1)
     if x is None or y is None:

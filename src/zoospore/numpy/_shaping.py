@@ -25,6 +25,20 @@ def array_str(a: ArrayLike) -> str:
 
 
 def reshape(x: ArrayLike, new_shape: Shape) -> Tensor:
+    """The same elements, in row-major order, in another shape.
+
+    Args:
+        x: a Tensor, or nested lists or tuples.
+        new_shape: an int, or a tuple or list of ints. One may be -1, and then follows from the others.
+
+    Returns:
+        A Tensor of that shape. It is a view of a Tensor `x` where the layout allows one.
+
+    Examples:
+        >>> print(ms.numpy.reshape(ms.numpy.arange(6), (2, -1)))
+        [[0 1 2]
+         [3 4 5]]
+    """
     return shapes.reshape(as_array(x), new_shape)
 
 
@@ -130,6 +144,21 @@ def rot90(a: ArrayLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Tensor:
 
 
 def tile(a: ArrayLike, reps: Shape) -> Tensor:
+    """Repeats the whole array along each axis.
+
+    `reps` and the shape are matched from the last axis, and the shorter is filled with ones in front.
+
+    Args:
+        a: a Tensor, a number, or nested lists or tuples.
+        reps: the number of copies along the last axis, or a tuple or list with one for each axis.
+
+    Returns:
+        A new Tensor, each of whose sizes is the old one times the number of copies.
+
+    Examples:
+        >>> print(ms.numpy.tile([1, 2], 3))
+        [1 2 1 2 1 2]
+    """
     return arrangement.tile(as_array(a), checks.integers("tile", "reps", reps, 0))
 
 
@@ -142,7 +171,20 @@ def _parts(operator: str, arrays: Arrays) -> list[Tensor]:
 
 
 def concatenate(arrays: Arrays, axis: int | None = 0) -> Tensor:
-    """Joins arrays along an axis, or flattened, in their common dtype."""
+    """Joins arrays along an axis that they have.
+
+    Args:
+        arrays: a tuple or list of arrays whose shapes differ on that axis alone.
+        axis: the axis to join along. None flattens each array first.
+
+    Returns:
+        A new Tensor in their common dtype.
+
+    Examples:
+        >>> x, y = Tensor([[1, 2]]), Tensor([[3, 4]])
+        >>> print(ms.numpy.concatenate([x, y], axis=1), ms.numpy.concatenate([x, y], axis=None))
+        [[1 2 3 4]] [1 2 3 4]
+    """
     parts = _parts("concatenate", arrays)
     if axis is None:
         return arrangement.cat([shapes.ravel(part) for part in parts])

@@ -81,15 +81,63 @@ def value_and_grad(
     return_ids: bool = False,
     sens_param: bool = False,
 ) -> Function:
-    """Like `grad`, but the function gives `(outputs, gradients)`."""
+    """Makes a function that gives both the outputs of `fn` and their gradients.
+
+    The gradient is that of the sum of all the outputs' elements. The new function takes the arguments of
+    `fn`, and is compiled as a whole in GRAPH_MODE or if `fn` is compiled.
+
+    Args:
+        fn: a function or a Cell.
+        grad_position: the position of the argument to differentiate by, a tuple of positions, or None. The
+            default is the first argument, so pass None for the weights' gradients alone.
+        weights: a Parameter, or a tuple or list of them, to differentiate by.
+        has_aux: whether only the first output counts. The others are still returned.
+        return_ids: whether each gradient is paired with its position or its weight's name, for `ms.get_grad`.
+        sens_param: whether the gradient of the outputs is given, as the last argument or the keyword `sens`.
+
+    Returns:
+        A function that returns `(outputs, gradients)`. The gradients are a Tensor for one position or one
+        Parameter, and a tuple for several. With both positions and weights they are the pair
+        `(by_inputs, by_weights)`.
+
+    Examples:
+        >>> weight = ms.Parameter(Tensor([3.0]), name="weight")
+        >>> def loss_of(x):
+        ...     return ((weight * x) ** 2).sum()
+        >>> loss, gradients = ms.value_and_grad(loss_of, None, [weight])(Tensor([2.0]))
+        >>> print(loss, gradients[0])
+        36.0 [24.]
+    """
     return _gradient(fn, grad_position, weights, has_aux, return_ids, True, sens_param)
 
 
 class GradOperation:
-    """Gradients by the first input, by all (`get_all`), by weights (`get_by_list`) or by both.
+    """Makes gradient functions: by the first input, by all inputs, by weights, or by both.
 
-    With `sens_param` the gradient of the output is the last argument, or the keyword `sens`. If no weights
-    are given, they are the trainable Parameters of the Cell, or those that the function names.
+    The gradient is that of the sum of all the outputs' elements. `ms.grad` and `ms.value_and_grad` do the
+    same in one step.
+
+    Args:
+        get_all: whether to differentiate by every Tensor input, not by the first alone.
+        get_by_list: whether to differentiate by `weights`. The inputs then count only with `get_all`.
+        sens_param: whether the gradient of the outputs is given, as the last argument or the keyword `sens`.
+
+    Inputs:
+        fn: a function or a Cell.
+        weights: the Parameters for `get_by_list`. By default they are the trainable ones of the Cell, or
+            those that the function names.
+
+    Outputs:
+        A function that takes the arguments of `fn`. It returns one gradient; a tuple of them with `get_all`
+        or `get_by_list`; or the pair `(by_inputs, by_weights)` with both.
+
+    Examples:
+        >>> def area(width, height):
+        ...     return width * height
+        >>> print(ops.GradOperation()(area)(Tensor(2.0), Tensor(5.0)))
+        5.0
+        >>> print(*ops.GradOperation(get_all=True)(area)(Tensor(2.0), Tensor(5.0)))
+        5.0 2.0
     """
 
     def __init__(self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False) -> None:

@@ -16,7 +16,18 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 def dtype(x: Tensor) -> Type:
-    """The element type."""
+    """The element type of a Tensor, as `x.dtype` gives it.
+
+    Args:
+        x: a Tensor.
+
+    Returns:
+        A dtype, such as `ms.float32`.
+
+    Examples:
+        >>> print(ops.dtype(Tensor([1.5])), ops.dtype(Tensor([1])))
+        Float32 Int64
+    """
     return x.dtype
 
 
@@ -98,14 +109,43 @@ def shape_mul(input_data: Sequence[int]) -> int:
 
 
 def depend(value: Any, expr: Any) -> Any:
-    """`value`. Effects always happen in program order; but an overflow status takes note of `expr`."""
+    """Gives `value` back. In MindSpore it makes a graph compute `expr` first.
+
+    Here effects always happen in program order, so new code does not need it. If `value` is an overflow
+    status, an infinity or a NaN in `expr` sets that status.
+
+    Args:
+        value: any value.
+        expr: what is to come before the uses of `value`, such as an optimizer's call.
+
+    Returns:
+        `value` itself.
+
+    Examples:
+        >>> step = ms.Parameter(Tensor(0), name="step")
+        >>> loss = ops.depend(Tensor(0.5), ops.assign_add(step, 1))
+        >>> print(loss, step.value())
+        0.5 1
+    """
     if isinstance(value, Tensor):
         float_status.tie(value, expr)
     return value
 
 
 def partial(*args: Any) -> Callable[..., Any]:
-    """The first argument as a function, with the others bound."""
+    """Binds the first arguments of a function, as `functools.partial` does.
+
+    Args:
+        *args: the function, and then the values of its first parameters.
+
+    Returns:
+        A callable that takes the remaining arguments.
+
+    Examples:
+        >>> double = ops.partial(ops.mul, 2)
+        >>> print(double(Tensor([1, 2])))
+        [2 4]
+    """
     return bind(args[0], *args[1:])
 
 

@@ -67,7 +67,23 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def softmax(input: Tensor, dim: int | None = None, dtype: Type | None = None) -> Tensor:
-    """Exponentials that sum to one along `dim`, by default the last axis."""
+    """Exponentials that sum to one along an axis: `exp(input) / sum(exp(input))`.
+
+    The largest value is subtracted first, so large inputs do not overflow.
+
+    Args:
+        input: a Tensor of floats.
+        dim: the axis; by default the last, whatever the number of axes.
+        dtype: the dtype to convert `input` to first, such as float32 for 16-bit attention scores.
+
+    Returns:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> print(mint.softmax(Tensor([[1000.0, 1000.0], [0.0, -np.inf]]), -1))
+        [[0.5 0.5]
+         [1.  0. ]]
+    """
     return activation.softmax(input, -1 if dim is None else dim, dtype=dtype)
 
 

@@ -20,7 +20,21 @@ _CDIST_MODES = (
 
 
 def mean(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type | None = None) -> Tensor:
-    """The mean, of the input converted to `dtype` if that is given."""
+    """The mean over some axes or all.
+
+    Args:
+        input: a Tensor.
+        dim: an axis or a tuple of axes. None or an empty tuple means all.
+        keepdim: whether those axes stay, with size one.
+        dtype: the dtype to convert `input` to first. Without it, the mean of integers is truncated.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> print(mint.mean(Tensor([[1, 2], [3, 4]]), 1, dtype=ms.float32))
+        [1.5 3.5]
+    """
     return reduction.mean(input if dtype is None else input.astype(dtype), dim, keepdim)
 
 
@@ -89,7 +103,20 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
 
 
 def cumsum(input: Tensor, dim: int, dtype: Type | None = None) -> Tensor:
-    """Running sums. Bools and integers add up in int64 unless `dtype` says otherwise."""
+    """Running sums along an axis: `result[i] = input[0] + ... + input[i]`.
+
+    Args:
+        input: a Tensor.
+        dim: the axis.
+        dtype: the dtype to add up in. By default floats keep theirs, and bools and integers give int64.
+
+    Returns:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> print(mint.cumsum(Tensor([1, 2, 3, 4]), 0))
+        [ 1  3  6 10]
+    """
     if dtype is None and is_integral(unwrap("cumsum", input).dtype):
         dtype = dtypes.int64
     return cumulative.cumsum(input, dim, dtype)

@@ -20,14 +20,44 @@ def _on(device: str | None, drawn: Tensor) -> Tensor:
 def rand(
     *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
 ) -> Tensor:
-    """Uniform in [0, 1)."""
+    """Random numbers that are uniform in `[0, 1)`.
+
+    Args:
+        *size: the shape, as ints or as one tuple or list.
+        generator: the `ms.Generator` to draw from; by default the stream that `ms.set_seed` seeds.
+        dtype: a float type; float32 by default.
+        device: where the result lies; by default on the current device.
+
+    Returns:
+        A Tensor of that shape. A seed repeats its numbers, but they are not those that MindSpore draws.
+
+    Examples:
+        >>> x = mint.rand(2, 3)
+        >>> print(x.shape, x.dtype, ((x >= 0) & (x < 1)).all())
+        (2, 3) Float32 True
+    """
     return _on(device, sampling.rand(*size, dtype=dtype, seed=stream_of(generator)))
 
 
 def randn(
     *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
 ) -> Tensor:
-    """Standard normal."""
+    """Random numbers from the normal distribution with mean 0 and variance 1.
+
+    Args:
+        *size: the shape, as ints or as one tuple or list.
+        generator: the `ms.Generator` to draw from; by default the stream that `ms.set_seed` seeds.
+        dtype: a float type; float32 by default.
+        device: where the result lies; by default on the current device.
+
+    Returns:
+        A Tensor of that shape. A seed repeats its numbers, but they are not those that MindSpore draws.
+
+    Examples:
+        >>> x = mint.randn(100, 100)
+        >>> print(x.shape, x.dtype, round(x.std().item(), 1))
+        (100, 100) Float32 1.0
+    """
     return _on(device, sampling.randn(*size, dtype=dtype, seed=stream_of(generator)))
 
 

@@ -16,7 +16,24 @@ def max(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]
 @overload
 def max(input: Tensor, other: Tensor) -> Tensor: ...
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:  # type: ignore[misc]
-    """The largest value; those along `dim`, with their positions; or the larger of two tensors."""
+    """The largest value; those along an axis, with their positions; or the larger of two Tensors.
+
+    Args:
+        input: a Tensor. A NaN counts as the largest.
+        dim: the axis, or None for all. A Tensor here is `other`.
+        keepdim: whether that axis stays, with size one. It needs a `dim`.
+        other: a Tensor to compare with element by element, as `mint.maximum` does.
+
+    Returns:
+        Without `dim`, a 0-d Tensor. With it, the pair `(values, indices)`, where an index is the int64
+        position of the first largest value. With `other`, a Tensor of the broadcast shape.
+
+    Examples:
+        >>> x = Tensor([[1, 7], [5, 2]])
+        >>> values, indices = mint.max(x, 1)
+        >>> print(mint.max(x), values, indices)
+        7 [7 5] [1 0]
+    """
     if other is not None or isinstance(dim, Tensor):
         return arithmetic.maximum(input, dim if other is None else other)
     if dim is None and keepdim:
@@ -59,7 +76,22 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
-    """The `k` largest or smallest values and their positions, in order whatever `sorted` says."""
+    """The `k` largest or smallest values along an axis, with their positions.
+
+    Args:
+        input: a Tensor.
+        k: how many to take, up to the size of the axis.
+        dim: the axis.
+        largest: False takes the smallest.
+        sorted: has no effect; the results are always in order, and of equal values the first comes first.
+
+    Returns:
+        The pair `(values, indices)`, both with size `k` on that axis. The indices are int64.
+
+    Examples:
+        >>> print(*mint.topk(Tensor([3, 9, 1, 7]), 2))
+        [9 7] [1 3]
+    """
     return sorting.top(input, k, dim, largest)
 
 

@@ -22,7 +22,19 @@ def fills(x: Tensor, value: Operand) -> Tensor:
 
 
 def identity(x: Any) -> Any:
-    """The argument itself."""
+    """The argument itself. `ops.Identity` copies a Tensor instead.
+
+    Args:
+        x: any value.
+
+    Returns:
+        The same object.
+
+    Examples:
+        >>> x = Tensor([1, 2])
+        >>> ops.identity(x) is x
+        True
+    """
     return x
 
 
@@ -120,7 +132,22 @@ def inplace_index_add(var: Tensor, indices: Tensor, updates: Tensor, axis: int) 
 def transpose(
     input: Tensor, dims: Sequence[int] | None = None, *, input_perm: Sequence[int] | None = None
 ) -> Tensor:
-    """Puts the axes in the order `dims`, which older programs call `input_perm`."""
+    """Puts the axes in another order: axis `i` of the result is axis `dims[i]` of the input.
+
+    To swap two axes, as `mint.transpose` does, use `ops.swapaxes`.
+
+    Args:
+        input: a Tensor.
+        dims: a tuple or list that names every axis once.
+        input_perm: the name that older programs use for `dims`. Give one of the two.
+
+    Returns:
+        A view of `input`.
+
+    Examples:
+        >>> ops.transpose(ops.ones((2, 3, 4)), (2, 0, 1)).shape
+        (4, 2, 3)
+    """
     if dims is not None and input_perm is None:
         return shapes.transpose(input, dims)
     if input_perm is not None and dims is None:

@@ -65,7 +65,22 @@ def isnan_ext(tensor: Tensor) -> Tensor:
 def clip_by_value(
     x: Any, clip_value_min: Operand | None = None, clip_value_max: Operand | None = None
 ) -> Any:
-    """Limits the values of a Tensor, or of each of a sequence of them."""
+    """Limits each element to a range: `minimum(maximum(x, clip_value_min), clip_value_max)`.
+
+    An element that equals a limit gets half of the gradient.
+
+    Args:
+        x: a Tensor, or a tuple or list of Tensors.
+        clip_value_min, clip_value_max: the limits, as numbers or as Tensors that broadcast with `x`. One may
+            be None. They are converted to the dtype of `x`.
+
+    Returns:
+        A Tensor in the dtype of `x`, or a tuple or list of such.
+
+    Examples:
+        >>> print(ops.clip_by_value(Tensor([-2.0, 0.5, 7.0]), 0, 1))
+        [0.  0.5 1. ]
+    """
     if clip_value_min is None and clip_value_max is None:
         raise ValueError("For 'clip_by_value', at least one of the two limits must be given.")
     if isinstance(x, tuple | list):

@@ -8,7 +8,20 @@ from zoospore._eager.tensor.tensor import Tensor
 
 
 def reduce_sum(x: Tensor, axis: Axes = ()) -> Tensor:
-    """The sum, in the input's dtype."""
+    """The sum over some axes or all, in the input's dtype.
+
+    Args:
+        x: a Tensor. Narrow integers can overflow here; `ops.sum` adds them up in int64.
+        axis: an axis or a tuple of axes. The empty tuple means all.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[1, 2], [3, 4]])
+        >>> print(ops.reduce_sum(x), ops.reduce_sum(x, 1))
+        10 [3 7]
+    """
     return reduction.sum(x, axis, dtype=x.dtype)
 
 

@@ -39,7 +39,26 @@ def _annotated(value: Any, spec: Spec | None) -> Any:
 
 
 def reshard(tensor: Tensor, layout: Layout) -> Tensor:
-    """The same tensor, split among the ranks as `layout` says."""
+    """Says how a Tensor is to be split among the ranks of a job. Its value does not change.
+
+    It acts in a graph, on several ranks, in an automatic parallel mode. The compiler then carries the split
+    to the operators and Parameters around it, and adds the exchanges. Anywhere else it does nothing, so the
+    same model also runs in one process.
+
+    Args:
+        tensor: the Tensor, with its whole shape.
+        layout: an `ms.Layout` that has been called with a name for each axis of `tensor`. Its matrix must
+            have as many ranks as the job or the pipeline stage.
+
+    Returns:
+        A Tensor of the same whole shape and values.
+
+    Examples:
+        >>> ranks = ms.Layout((2, 4), ("dp", "mp"))
+        >>> hidden = ops.reshard(ops.ones((8, 16)), ranks("dp", "mp"))  # On 8 ranks, each holds (4, 4).
+        >>> hidden.shape
+        (8, 16)
+    """
     unwrap("reshard", tensor, "tensor")
     if not isinstance(layout, Layout):
         raise TypeError(f"For 'reshard', 'layout' must be a Layout, but got {type(layout).__name__}.")

@@ -105,7 +105,31 @@ def lenient_norm(
     *,
     dtype: Type | None = None,
 ) -> Tensor:
-    """A vector norm over one axis, or a matrix norm over two. No `ord`, or the float 2.0, is Euclidean."""
+    """A vector norm over one axis, or a matrix norm over two.
+
+    Without `ord` it is `sqrt(sum(abs(A) ** 2))` over any number of axes. For a vector, the order `p` gives
+    `sum(abs(A) ** p) ** (1 / p)`; 0 counts the non-zero elements, and inf and -inf take the largest and
+    smallest magnitude.
+
+    For a matrix, 'fro' is the Frobenius norm and 'nuc' the sum of the singular values. 1, 2 and inf give the
+    largest column sum, singular value and row sum, and their negatives the smallest. As in MindSpore, only
+    the int 2 asks for a singular value; the float 2.0 means the same as no `ord`.
+
+    Args:
+        A: a Tensor.
+        ord: the order of the norm.
+        dim: an axis or a pair of axes; by default all.
+        keepdim: whether those axes stay, with size one.
+        dtype: the dtype to convert `A` to first.
+
+    Returns:
+        A real float Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[3.0, 0.0], [0.0, -4.0]])
+        >>> print(ops.norm(x), ops.norm(x, 2), ops.norm(x, 2.0), ops.norm(x, 1, dim=1))
+        5.0 4.0 5.0 [3. 4.]
+    """
     # Gradient clipping in published programs counts on it: only the int 2 asks for a singular value.
     return norm(A, None if isinstance(ord, float) and ord == 2 else ord, dim, keepdim, dtype=dtype)
 

@@ -101,7 +101,24 @@ def matrices(operator: str, value: Tensor, argument: str = "input") -> torch.Ten
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """`input @ other`, with NumPy's rules for vectors and batches. The dtypes must agree."""
+    """The matrix product `input @ other`.
+
+    Axes before the last two are batches, which broadcast. A vector counts as a row on the left and as a
+    column on the right, and that added axis is dropped from the result.
+
+    Args:
+        input: a Tensor of shape `(..., n, k)` or `(k,)`.
+        other: a Tensor of shape `(..., k, m)` or `(k,)`. It must have the dtype of `input`.
+
+    Returns:
+        A Tensor of shape `(..., n, m)` in that dtype.
+
+    Examples:
+        >>> print(ops.matmul(Tensor([[1.0, 2.0], [3.0, 4.0]]), Tensor([10.0, 1.0])))
+        [12. 34.]
+        >>> ops.matmul(ops.ones((5, 2, 3)), ops.ones((3, 4))).shape
+        (5, 2, 4)
+    """
     return wrap(_matmul("matmul", unwrap("matmul", input), unwrap("matmul", other, "other")))
 
 
@@ -125,7 +142,19 @@ def transposed_mm(operator: str, a: Tensor, b: Tensor, flip_a: bool = False, fli
 
 
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
-    """The products of two batches of matrices. The batches broadcast."""
+    """The products of two batches of matrices: `result[i] = input[i] @ mat2[i]`.
+
+    Args:
+        input: a Tensor of shape `(..., n, k)`.
+        mat2: a Tensor of shape `(..., k, m)`, in the dtype of `input`. The batch axes broadcast.
+
+    Returns:
+        A Tensor of shape `(..., n, m)`.
+
+    Examples:
+        >>> mint.bmm(mint.ones((5, 2, 3)), mint.ones((5, 3, 4))).shape
+        (5, 2, 4)
+    """
     return transposed_bmm("bmm", input, mat2)
 
 
@@ -256,7 +285,26 @@ def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None 
 
 
 def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
-    """Sums of products in Einstein's notation, or as `einsum(x, labels, y, labels, ..., result_labels)`."""
+    """Sums of products in Einstein's notation.
+
+    Each operand has a letter for each axis. Axes with the same letter are paired, and letters that the result
+    lacks are summed over. `...` stands for further axes, which broadcast. Without `->`, the result has the
+    letters that occur once, in alphabetical order.
+
+    The letters may also be lists of ints, as in `einsum(x, [0, 1], y, [1, 2], [0, 2])`.
+
+    Args:
+        equation: the letters of the operands and of the result, such as `"ij,jk->ik"`.
+        *operands: Tensors of one dtype, or one list of them.
+
+    Returns:
+        A Tensor with an axis for each letter of the result.
+
+    Examples:
+        >>> x = Tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> print(mint.einsum("ij,j->i", x, Tensor([10.0, 1.0])), mint.einsum("ii", x))
+        [12. 34.] 5.0
+    """
     if isinstance(equation, Holder):
         equation, operands = _spelled(equation, *operands)
     if not isinstance(equation, str):

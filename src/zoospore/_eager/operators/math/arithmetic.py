@@ -47,7 +47,20 @@ def subtract_from(input: Tensor, other: Operand) -> Tensor:
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
-    """`input * other`."""
+    """`input * other`, element by element.
+
+    Args:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Returns:
+        A Tensor of the broadcast shape and the common dtype. A number takes the Tensor's dtype, except that a
+        float with integers gives float32.
+
+    Examples:
+        >>> print(ops.mul(Tensor([[1], [10]]), Tensor([2, 3])))
+        [[ 2  3]
+         [20 30]]
+    """
     return binary("mul", torch.mul, input, other)
 
 
@@ -148,7 +161,18 @@ def lcm(input: Operand, other: Operand) -> Tensor:
 
 
 def maximum(input: Operand, other: Operand) -> Tensor:
-    """The larger of each pair; NaN if either is."""
+    """The larger of each pair; NaN if either is.
+
+    Args:
+        input, other: Tensors or numbers whose shapes broadcast together.
+
+    Returns:
+        A Tensor of the broadcast shape and the common dtype.
+
+    Examples:
+        >>> print(ops.maximum(Tensor([1, 5, 3]), Tensor([4, 2, 3])))
+        [4 5 3]
+    """
     return binary("maximum", torch.maximum, input, other, takes_number=False)
 
 
@@ -168,7 +192,21 @@ def fmin(input: Operand, other: Operand) -> Tensor:
 
 
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """Limits the values to `[min, max]`, keeping the dtype of `input`."""
+    """Limits each element to a range: `minimum(maximum(input, min), max)`.
+
+    Args:
+        input: a Tensor.
+        min, max: the limits, as numbers or as Tensors that broadcast with `input`. One may be None. They are
+            converted to the dtype of `input`, so 1.5 limits integers as 1 does.
+
+    Returns:
+        A Tensor in the dtype of `input`.
+
+    Examples:
+        >>> x = Tensor([-2.0, 0.5, 7.0])
+        >>> print(mint.clamp(x, 0, 1), mint.clamp(x, min=0))
+        [0.  0.5 1. ] [0.  0.5 7. ]
+    """
     if min is None and max is None:
         raise ValueError("For 'clamp', at least one of 'min' and 'max' must be given.")
     x = unwrap("clamp", input)

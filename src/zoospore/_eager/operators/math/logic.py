@@ -156,12 +156,38 @@ def _choose(operator: str, mask: torch.Tensor, x: torch.Tensor, y: torch.Tensor)
 
 
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where `condition` holds, `other` elsewhere."""
+    """`input` where `condition` holds, `other` elsewhere.
+
+    Args:
+        condition: a bool Tensor.
+        input, other: Tensors or numbers. The three shapes broadcast together.
+
+    Returns:
+        A Tensor of the broadcast shape, in the common dtype of `input` and `other`.
+
+    Examples:
+        >>> x = Tensor([-2, 3, -1])
+        >>> print(ops.select(x > 0, x, 0))
+        [0 3 0]
+    """
     return _choose("where", _mask("where", condition), *promotion.tensor_operands("where", input, other))
 
 
 def masked_fill(input_x: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """`value` where `mask` holds, in the dtype of `input_x`."""
+    """Replaces the elements that a mask marks.
+
+    Args:
+        input_x: a Tensor, which is not changed.
+        mask: a bool Tensor that broadcasts with `input_x`.
+        value: a number or a Tensor, to put where `mask` is True.
+
+    Returns:
+        A new Tensor of the broadcast shape, in the dtype of `input_x`.
+
+    Examples:
+        >>> print(Tensor([1.0, 2.0, 3.0]).masked_fill(Tensor([False, False, True]), -np.inf))
+        [  1.   2. -inf]
+    """
     x, chosen = unwrap("masked_fill", input_x), _mask("masked_fill", mask)
     return _choose("masked_fill", chosen, to_payload(value, x.dtype), x)
 

@@ -25,7 +25,18 @@ def positive(input: Tensor) -> Tensor:
 
 
 def abs(input: Tensor) -> Tensor:
-    """The absolute value."""
+    """The absolute value of each element.
+
+    Args:
+        input: a Tensor of any shape.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that complex numbers give their real magnitudes.
+
+    Examples:
+        >>> print(ops.abs(Tensor([-3, 0, 2])))
+        [3 0 2]
+    """
     return unary("abs", lambda x: x.abs() if x.dtype.is_signed else x.clone(), input)
 
 
@@ -41,12 +52,34 @@ def sign(input: Tensor) -> Tensor:
 
 
 def square(input: Tensor) -> Tensor:
-    """`input * input`."""
+    """`input * input`, element by element.
+
+    Args:
+        input: a Tensor of any shape.
+
+    Returns:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(ops.square(Tensor([-3, 0, 2])))
+        [9 0 4]
+    """
     return unary("square", lambda x: x * x, input)
 
 
 def sqrt(x: Tensor) -> Tensor:
-    """The square root."""
+    """The square root of each element.
+
+    Args:
+        x: a Tensor of any shape. A negative element gives NaN.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.sqrt(Tensor([0.25, 9.0, -1.0])))
+        [0.5 3.  nan]
+    """
     return unary("sqrt", torch.sqrt, x)
 
 
@@ -80,12 +113,34 @@ def reciprocal(input: Tensor) -> Tensor:
 
 
 def rsqrt(input: Tensor) -> Tensor:
-    """`1 / sqrt(input)`."""
+    """`1 / sqrt(input)`, element by element.
+
+    Args:
+        input: a Tensor of any shape. Zero gives infinity, and a negative element NaN.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(mint.rsqrt(Tensor([0.25, 4.0, 0.0])))
+        [2.  0.5 inf]
+    """
     return unary("rsqrt", torch.rsqrt, autocast.full(input))
 
 
 def exp(input: Tensor) -> Tensor:
-    """`e ** input`."""
+    """`e ** input`, element by element.
+
+    Args:
+        input: a Tensor of any shape.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.exp(Tensor([0.0, 1.0])).round(decimals=3))
+        [1.    2.718]
+    """
     return unary("exp", torch.exp, autocast.full(input))
 
 
@@ -100,7 +155,18 @@ def expm1(input: Tensor) -> Tensor:
 
 
 def log(input: Tensor) -> Tensor:
-    """The natural logarithm."""
+    """The natural logarithm of each element.
+
+    Args:
+        input: a Tensor of any shape. Zero gives minus infinity, and a negative element NaN.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.log(Tensor([1.0, 2.0, 0.0])).round(decimals=3))
+        [0.    0.693  -inf]
+    """
     return unary("log", torch.log, autocast.full(input))
 
 
@@ -135,12 +201,34 @@ def hypot(input: Operand, other: Operand) -> Tensor:
 
 
 def sin(input: Tensor) -> Tensor:
-    """The sine."""
+    """The sine of each element.
+
+    Args:
+        input: a Tensor of angles in radians.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.sin(Tensor([0.0, np.pi / 6, np.pi / 2])).round(decimals=3))
+        [0.  0.5 1. ]
+    """
     return unary("sin", torch.sin, input)
 
 
 def cos(input: Tensor) -> Tensor:
-    """The cosine."""
+    """The cosine of each element.
+
+    Args:
+        input: a Tensor of angles in radians.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.cos(Tensor([0.0, np.pi / 3, np.pi])).round(decimals=3))
+        [ 1.   0.5 -1. ]
+    """
     return unary("cos", torch.cos, input)
 
 
@@ -190,7 +278,18 @@ def cosh(input: Tensor) -> Tensor:
 
 
 def tanh(input: Tensor) -> Tensor:
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent, `(exp(input) - exp(-input)) / (exp(input) + exp(-input))`.
+
+    Args:
+        input: a Tensor of any shape.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.tanh(Tensor([-20.0, 0.0, 1.0])).round(decimals=3))
+        [-1.     0.     0.762]
+    """
     return unary("tanh", torch.tanh, input)
 
 

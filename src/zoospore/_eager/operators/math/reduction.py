@@ -54,7 +54,22 @@ def accumulator(x: torch.Tensor) -> torch.Tensor:
 
 
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type | None = None) -> Tensor:
-    """The sum. Bools and integers add up in int64 unless `dtype` says otherwise."""
+    """The sum over some axes or all.
+
+    Args:
+        input: a Tensor.
+        dim: an axis or a tuple of axes. None or an empty tuple means all.
+        keepdim: whether those axes stay, with size one.
+        dtype: the dtype to add up in. By default floats keep theirs, and bools and integers give int64.
+
+    Returns:
+        A Tensor without those axes.
+
+    Examples:
+        >>> x = Tensor([[1, 2], [3, 4]])
+        >>> print(ops.sum(x), ops.sum(x, 0), ops.sum(x, 1, keepdim=True).shape)
+        10 [4 6] (2, 1)
+    """
     x, axes = _prepare("sum", autocast.full(input), dim)
     result = torch_dtype(dtype, x.dtype)
     if result in promotion.WIDE_UNSIGNED:
@@ -63,7 +78,20 @@ def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: Type |
 
 
 def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
-    """The mean. That of integers is truncated to their dtype."""
+    """The mean over some axes or all.
+
+    Args:
+        x: a Tensor.
+        axis: an axis or a tuple of axes. None or an empty tuple means all.
+        keep_dims: whether those axes stay, with size one.
+
+    Returns:
+        A Tensor without those axes, in the dtype of `x`. So the mean of integers is truncated.
+
+    Examples:
+        >>> print(ops.mean(Tensor([[1.0, 2.0], [3.0, 4.0]]), 1), ops.mean(Tensor([1, 2])))
+        [1.5 3.5] 1
+    """
     values, axes = _prepare("mean", x, axis)
     if not is_integral(values.dtype):
         return wrap(torch.mean(values, axes, keep_dims))

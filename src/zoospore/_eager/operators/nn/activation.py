@@ -128,7 +128,18 @@ def softsign(x: Tensor) -> Tensor:
 
 
 def sigmoid(input: Tensor) -> Tensor:
-    """`1 / (1 + exp(-input))`."""
+    """The logistic function, `1 / (1 + exp(-input))`.
+
+    Args:
+        input: a Tensor of any shape.
+
+    Returns:
+        A Tensor of the same shape and dtype, except that integers and bools give float32.
+
+    Examples:
+        >>> print(ops.sigmoid(Tensor([-20.0, 0.0, 1.0])).round(decimals=3))
+        [0.    0.5   0.731]
+    """
     return unary("sigmoid", torch.sigmoid, input)
 
 
@@ -193,7 +204,23 @@ def _logits(operator: str, input: Tensor, axis: Any, dtype: Type | None) -> tupl
 
 
 def softmax(input: Tensor, axis: int | tuple[int] = -1, *, dtype: Type | None = None) -> Tensor:
-    """Exponentials that sum to one along `axis`. The input is first cast to `dtype`."""
+    """Exponentials that sum to one along an axis: `exp(input) / sum(exp(input))`.
+
+    The largest value is subtracted first, so large inputs do not overflow.
+
+    Args:
+        input: a Tensor of floats.
+        axis: the axis, alone or in a tuple of one.
+        dtype: the dtype to convert `input` to first.
+
+    Returns:
+        A Tensor of the same shape.
+
+    Examples:
+        >>> print(ops.softmax(Tensor([[1000.0, 1000.0], [0.0, -np.inf]])))
+        [[0.5 0.5]
+         [1.  0. ]]
+    """
     return wrap(torch.softmax(*_logits("softmax", input, axis, dtype)))
 
 

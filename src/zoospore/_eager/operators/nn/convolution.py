@@ -211,7 +211,36 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Cross-correlation of NCHW images. 'same' puts an odd cell of padding at the end."""
+    """Slides filters over a batch of images. It is a cross-correlation: the filters are not flipped.
+
+        result[n, o, y, x] = bias[o] + sum(weight[o, c, i, j] * input[n, c, y * s + i * d, x * s + j * d])
+
+    The sum is over `c`, `i` and `j`; `s` is the stride, `d` the dilation, and `input` has been padded.
+
+    Args:
+        input: floats of shape `(N, C_in, H, W)`, or one image without `N`.
+        weight: the filters, of shape `(C_out, C_in / groups, kH, kW)`, in the dtype of `input`.
+        bias: None, or a Tensor of shape `(C_out,)`.
+        stride: the step between windows, as an int or as a pair for the height and the width.
+        pad_mode: 'valid' adds no zeros. 'same' adds enough for `ceil(H / stride)` rows, and likewise columns,
+            with an odd one at the end. 'pad' adds those of `padding`.
+        padding: an int, a pair for the height and the width, or `(top, bottom, left, right)`. It must be zero
+            unless `pad_mode` is 'pad'.
+        dilation: the step between a filter's cells, as an int or a pair.
+        groups: into how many groups the channels are divided. An output channel sees only its group's inputs.
+
+    Returns:
+        A Tensor of shape `(N, C_out, H_out, W_out)`, where
+        `H_out = (H + top + bottom - dilation * (kH - 1) - 1) // stride + 1`, and likewise `W_out`.
+
+    Examples:
+        >>> image = ops.arange(9.0).reshape(1, 1, 3, 3)
+        >>> print(ops.conv2d(image, ops.ones((1, 1, 2, 2)))[0, 0])
+        [[ 8. 12.]
+         [20. 24.]]
+        >>> ops.conv2d(ops.ones((2, 3, 7, 7)), ops.ones((8, 3, 3, 3)), stride=2, pad_mode="same").shape
+        (2, 8, 4, 4)
+    """
     return convolve(sliding("conv2d", 2, 1, stride, pad_mode, padding, dilation), input, weight, bias, groups)
 
 

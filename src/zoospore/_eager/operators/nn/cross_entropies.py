@@ -65,7 +65,34 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Cross-entropy of logits, with classes on axis 1, against class numbers or probabilities."""
+    """The cross-entropy of logits against class numbers or probabilities.
+
+        loss = -sum(weight[c] * p[c] * log(softmax(input)[c]))
+
+    The sum is over the classes `c`. `p` is `target`, or one-hot for a class number.
+
+    Args:
+        input: logits of shape `(N, C)`, `(N, C, ...)` or `(C,)`. In a batch the classes lie along axis 1, so
+            flatten a language model's `(batch, length, C)` first.
+        target: integers in `[0, C)`, in the shape of `input` without the classes; or floats in the shape of
+            `input`, which are probabilities.
+        weight: None, or a weight for each class, of shape `(C,)`.
+        ignore_index: the class number of samples that have no loss and do not count in the mean.
+        reduction: 'mean', 'sum' or 'none'. With class numbers, the mean divides by the sum of their weights,
+            and is NaN if all are ignored.
+        label_smoothing: a number `s` in `[0, 1]`, which makes `p` into `(1 - s) * p + s / C`.
+
+    Returns:
+        A 0-d Tensor or, with 'none', a loss for each sample. It has the dtype of `input`; 16-bit logits are
+        computed in float32.
+
+    Examples:
+        >>> logits, labels = ops.zeros((2, 4)), Tensor([3, -100])
+        >>> print(ops.cross_entropy(logits, labels).round(decimals=3))  # log(4)
+        1.386
+        >>> print(ops.cross_entropy(logits, labels, reduction="none").round(decimals=3))
+        [1.386 0.   ]
+    """
     name = "cross_entropy"
     (x, dtype), y = _scores(name, autocast.full(input)), unwrap(name, target, "target")
     checks.one_of(name, "reduction", reduction, REDUCTIONS)

@@ -268,7 +268,46 @@ def flash_attention_score(
     input_layout: str = "BSH",
     sparse_mode: int = 0,
 ) -> Tensor:
-    """`dropout(softmax(scalar_value * (query @ key.T + real_shift))) @ value`; a True mask hides."""
+    """Fused attention over several heads.
+
+        dropout(softmax(scalar_value * (query @ key.T + real_shift))) @ value
+
+    Hidden scores are left out of the softmax, and a query that sees no key gives zeros. In the layouts, B is
+    the batch, S the positions, N the heads, D the size of a head, H is `N * D`, and T the tokens of all
+    sequences end to end.
+
+    Args:
+        query, key, value: float Tensors in `input_layout`. `key` and `value` may have fewer heads than
+            `query`, each of which then serves a group of its heads.
+        head_num: the number of heads of `query`.
+        real_shift: a bias that broadcasts to the scores, `(B, N, S_query, S_key)`. Under `infer_boost` and in
+            layout TH it is added after the scaling, in place of `attn_mask`.
+        drop_mask: dropout's choices as uint8, with a bit for each score that is 1 to keep it. Without it they
+            are drawn.
+        padding_mask: reserved; it must be None.
+        attn_mask: bool or uint8 that broadcasts to the scores. True or 1 hides a score.
+        prefix: for sparse mode 5, how many of each sample's first keys all its queries see.
+        actual_seq_qlen, actual_seq_kvlen: in layout TND, where each sequence ends; in TH, how long each is.
+        keep_prob: the probability that dropout keeps a score.
+        scalar_value: the scale. The default is 1, so pass `D ** -0.5` for the usual attention.
+        pre_tokens, next_tokens: how far back and ahead a query sees, in sparse modes 0 and 4.
+        inner_precise: a hint for Ascend's kernels, which has no effect.
+        input_layout: 'BSH', 'BNSD', 'SBH', 'BSND', 'TND' or, without gradients, 'TH'.
+        sparse_mode: what is hidden. With 0, what `attn_mask` marks and, if there is a mask, what lies outside
+            the band of `pre_tokens` and `next_tokens`. With 1, the mask alone. 2 and 3 are causal, with the
+            first or the last query aligned to the first or the last key. 4 is the band, aligned as 3 is, and
+            5 is 3 with a `prefix`. Modes 2 to 4 do not read `attn_mask`.
+
+    Returns:
+        A Tensor in the layout and dtype of `query`, with a vector of `value`'s size for each query and head.
+
+    Examples:
+        >>> query = key = ops.zeros((1, 3, 1))  # All scores are equal, so each result is a mean.
+        >>> value = Tensor([[[2.0], [4.0], [9.0]]])
+        >>> future = mint.triu(ops.ones((3, 3), ms.bool_), 1)
+        >>> print(ops.flash_attention_score(query, key, value, 1, attn_mask=future).flatten())
+        [2. 3. 5.]
+    """
     name, band = "flash_attention_score", (sparse_mode, pre_tokens, next_tokens)
     masking, shift = masking_and_shift(name, real_shift, attn_mask, padding_mask, band, prefix, input_layout)
     arrangement, dropout = (head_num, input_layout, actual_seq_qlen, actual_seq_kvlen), (keep_prob, drop_mask)

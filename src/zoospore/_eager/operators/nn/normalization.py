@@ -269,7 +269,24 @@ def add_layer_norm(
 
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
-    """`x` over its root mean square along the axes of `gamma`, times `gamma`; and the inverse root."""
+    """Divides by the root mean square over the last axes, and scales.
+
+        y = x / sqrt(mean(x ** 2) + epsilon) * gamma
+
+    Args:
+        x: a Tensor of floats. 16-bit values are computed in float32.
+        gamma: the scale. Its shape must be the end of that of `x`, and says which axes the mean is over.
+        epsilon: a small number in `[0, 1]` that keeps the divisor from zero.
+
+    Returns:
+        A pair. The first is `y`, in the shape and dtype of `x`. The second is
+        `1 / sqrt(mean(x ** 2) + epsilon)`, in float32 at least, with size one on the axes of `gamma`.
+
+    Examples:
+        >>> y, inverse = ops.rms_norm(Tensor([[2.0, -2.0]]), Tensor([1.0, 3.0]), epsilon=0.0)
+        >>> print(y, inverse)
+        [[ 1. -3.]] [[0.5]]
+    """
     values = checks.floating("rms_norm", unwrap("rms_norm", x, "x"))
     scale = unwrap("rms_norm", gamma, "gamma")
     checks.number_in("rms_norm", "epsilon", epsilon, 0, 1)

@@ -258,5 +258,27 @@ def interpolate(
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
 ) -> Tensor:
-    """Resizes the axes after the batch and the channels, to a size or by a factor."""
+    """Resizes the axes after the batch and the channels, to a size or by a factor.
+
+    Args:
+        input: a Tensor of shape `(N, C, W)`, `(N, C, H, W)` or `(N, C, D, H, W)`.
+        size: the new size, as one int or one for each of those axes. Give this or `scale_factor`.
+        scale_factor: one factor, or one for each of those axes. The new size is `floor(old * factor)`.
+        mode: 'nearest', 'nearest-exact' or 'area' for any of the shapes; 'linear' for one axis, 'bilinear' or
+            'bicubic' for two, 'trilinear' for three.
+        align_corners: for the linear and cubic modes, whether the centres of the corner cells coincide. By
+            default the outer edges of the old and new images do.
+        recompute_scale_factor: whether to place the new cells by the ratio of the rounded sizes, not by
+            `scale_factor`.
+
+    Returns:
+        A Tensor of shape `(N, C, *size)`.
+
+    Examples:
+        >>> x = Tensor([[[0.0, 4.0]]])
+        >>> print(ops.interpolate(x, scale_factor=2.0))
+        [[[0. 0. 4. 4.]]]
+        >>> print(ops.interpolate(x, size=4, mode="linear"))
+        [[[0. 1. 3. 4.]]]
+    """
     return resize("interpolate", input, size, scale_factor, mode, align_corners, recompute_scale_factor)

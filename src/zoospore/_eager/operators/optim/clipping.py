@@ -45,7 +45,23 @@ def _limit(operator: str, argument: str, value: Operand, like: torch.Tensor) -> 
 def clip_by_global_norm(
     x: Tensor | Sequence[Tensor], clip_norm: Operand = 1.0, use_norm: Operand | None = None
 ) -> Any:
-    """Scales the tensors so that their joint Euclidean norm, or `use_norm`, is at most `clip_norm`."""
+    """Scales Tensors together, so that their joint Euclidean norm is at most `clip_norm`.
+
+    Each is multiplied by `clip_norm / max(norm, clip_norm)`, where `norm` is the root of the sum of the
+    squares of all their elements.
+
+    Args:
+        x: a Tensor, or a tuple or list of them, such as a step's gradients. They are not changed.
+        clip_norm: the largest norm, a positive number or Tensor.
+        use_norm: a norm to use in place of the computed one.
+
+    Returns:
+        A tuple of Tensors with the old shapes and dtypes, or one Tensor for one. The norm is not returned.
+
+    Examples:
+        >>> print(*ops.clip_by_global_norm((Tensor([3.0]), Tensor([4.0, 0.0])), clip_norm=2.5))
+        [1.5] [2. 0.]
+    """
     name = "clip_by_global_norm"
     payloads = _payloads(name, x)
     if not isinstance(clip_norm, Holder) and clip_norm <= 0:

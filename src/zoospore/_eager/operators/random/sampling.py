@@ -125,7 +125,22 @@ def dropout3d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
 
 
 def dropout_ext(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Dropout that can overwrite its input."""
+    """Zeroes each element with probability `p`, and scales the rest by `1 / (1 - p)`.
+
+    Args:
+        input: a Tensor of floats.
+        p: the probability of dropping an element, in `[0, 1]`.
+        training: False gives `input` back. It does not follow `Cell.set_train`, so pass `self.training`.
+        inplace: whether to write the result into `input`.
+
+    Returns:
+        A Tensor of the same shape and dtype.
+
+    Examples:
+        >>> y = mint.nn.functional.dropout(mint.ones(100), p=0.75)
+        >>> sorted(set(y.tolist()))
+        [0.0, 4.0]
+    """
     result = dropout(input, p, training)
     return writes.copy_(input, result) if inplace and result is not input else result
 

@@ -28,7 +28,20 @@ def _members(operator: str, tensors: Sequence[Tensor]) -> list[torch.Tensor]:
 
 
 def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Joins tensors along an axis, in their common dtype."""
+    """Joins Tensors along an axis that they have.
+
+    Args:
+        tensors: a tuple or list of Tensors whose shapes differ on that axis alone.
+        axis: the axis to join along.
+
+    Returns:
+        A new Tensor in their common dtype, whose size on that axis is the sum of theirs.
+
+    Examples:
+        >>> print(ops.cat([Tensor([[1], [2]]), Tensor([[3, 4], [5, 6]])], axis=1))
+        [[1 3 4]
+         [2 5 6]]
+    """
     parts = _members("cat", tensors)
     along = checks.axis("cat", axis, parts[0].ndim)
     sizes = [tuple(part.shape) for part in parts]
@@ -38,7 +51,20 @@ def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 
 def stack(tensors: Sequence[Tensor] | Tensor, axis: int = 0) -> Tensor:
-    """Joins tensors of one shape and dtype along a new axis."""
+    """Joins Tensors along a new axis.
+
+    Args:
+        tensors: a tuple or list of Tensors of one shape and one dtype.
+        axis: the place of the new axis in the result.
+
+    Returns:
+        A new Tensor with one more axis, of size `len(tensors)`.
+
+    Examples:
+        >>> print(ops.stack([Tensor([1, 2]), Tensor([3, 4])], axis=1))
+        [[1 3]
+         [2 4]]
+    """
     parts = autocast.widest(_members("stack", [tensors] if isinstance(tensors, Holder) else tensors))
     checks.same_dtype("stack", *parts)
     if not are_equal(sizes := [tuple(part.shape) for part in parts]):
@@ -69,7 +95,22 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def tile(input: Tensor, dims: Sequence[int]) -> Tensor:
-    """Repeats the whole tensor `dims` times along the last axes."""
+    """Repeats the whole Tensor along each axis.
+
+    `dims` and the shape are matched from the last axis, and the shorter is filled with ones in front.
+
+    Args:
+        input: a Tensor.
+        dims: a tuple or list with the number of copies along each axis.
+
+    Returns:
+        A new Tensor, each of whose sizes is the old one times the number of copies.
+
+    Examples:
+        >>> print(ops.tile(Tensor([1, 2]), (2, 3)))
+        [[1 2 1 2 1 2]
+         [1 2 1 2 1 2]]
+    """
     return wrap(unwrap("tile", input).tile(checks.integers("tile", "dims", dims, 0)))
 
 
@@ -158,5 +199,19 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Zeroes what lies below a diagonal."""
+    """The upper triangle of a matrix, or of each in a batch, with zeros below it.
+
+    Args:
+        input: a Tensor of shape `(..., n, m)`.
+        diagonal: the lowest diagonal to keep. 0 is the main one, 1 the one above it, and -1 the one below.
+
+    Returns:
+        A new Tensor of the same shape and dtype.
+
+    Examples:
+        >>> print(mint.triu(mint.ones((3, 3)), diagonal=1))
+        [[0. 1. 1.]
+         [0. 0. 1.]
+         [0. 0. 0.]]
+    """
     return _triangle("triu", torch.triu, input, diagonal)

@@ -38,17 +38,57 @@ def filled(
 
 
 def zeros(size: Any, dtype: Type | None = None) -> Tensor:
-    """Zeros, float32 by default."""
+    """A new Tensor of zeros.
+
+    Args:
+        size: the shape, as an int or a tuple or list of ints.
+        dtype: the element type; float32 by default.
+
+    Returns:
+        A Tensor of that shape and dtype, on the current device.
+
+    Examples:
+        >>> print(ops.zeros((2, 3)))
+        [[0. 0. 0.]
+         [0. 0. 0.]]
+    """
     return filled("zeros", size, 0, torch_dtype(dtype, torch.float32))
 
 
 def ones(shape: Any, dtype: Type | None = None) -> Tensor:
-    """Ones, float32 by default."""
+    """A new Tensor of ones.
+
+    Args:
+        shape: the shape, as an int or a tuple or list of ints.
+        dtype: the element type; float32 by default.
+
+    Returns:
+        A Tensor of that shape and dtype, on the current device.
+
+    Examples:
+        >>> print(ops.ones((2, 3)))
+        [[1. 1. 1.]
+         [1. 1. 1.]]
+    """
     return filled("ones", shape, 1, torch_dtype(dtype, torch.float32))
 
 
 def full(size: Any, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
-    """One value everywhere. As in MindSpore the default dtype is int64, whatever the value."""
+    """A new Tensor with one value everywhere.
+
+    Args:
+        size: the shape, as a tuple or list of ints.
+        fill_value: a number or a Tensor of one element.
+        dtype: the element type. As in MindSpore the default is int64, whatever the value, so a float is
+            truncated. `mint.full` takes the dtype from the value.
+
+    Returns:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> print(ops.full((2,), 2.5), ops.full((2,), 2.5, dtype=ms.float32))
+        [2 2] [2.5 2.5]
+    """
     return filled("full", size, fill_value, torch_dtype(dtype, torch.int64))
 
 
@@ -59,19 +99,59 @@ def full_like(input: Tensor, fill_value: Operand, *, dtype: Type | None = None) 
 
 
 def zeros_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
-    """Zeros in the shape and by default the dtype of `input`."""
+    """Zeros in the shape of another Tensor.
+
+    Args:
+        input: the Tensor whose shape and device to take.
+        dtype: the element type; by default that of `input`.
+
+    Returns:
+        A new Tensor, through which no gradient flows to `input`.
+
+    Examples:
+        >>> print(ops.zeros_like(Tensor([4, 5, 6])), ops.zeros_like(Tensor([4, 5]), dtype=ms.float32))
+        [0 0 0] [0. 0.]
+    """
     return full_like(input, 0, dtype=dtype)
 
 
 def ones_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
-    """Ones in the shape and by default the dtype of `input`."""
+    """Ones in the shape of another Tensor.
+
+    Args:
+        input: the Tensor whose shape and device to take.
+        dtype: the element type; by default that of `input`.
+
+    Returns:
+        A new Tensor, through which no gradient flows to `input`.
+
+    Examples:
+        >>> print(ops.ones_like(Tensor([4, 5, 6])), ops.ones_like(Tensor([4, 5]), dtype=ms.float32))
+        [1 1 1] [1. 1.]
+    """
     return full_like(input, 1, dtype=dtype)
 
 
 def empty(
     *size: Any, dtype: Type | None = None, device: str | None = None, pin_memory: bool = False
 ) -> Tensor:
-    """A tensor to be overwritten. It holds zeros, so that a program that reads it stays repeatable."""
+    """A new Tensor that is to be overwritten.
+
+    It holds zeros, so that a program that reads it stays repeatable. MindSpore promises no values.
+
+    Args:
+        *size: the shape, as ints or as one tuple or list.
+        dtype: the element type; float32 by default.
+        device: where it lies; by default on the current device.
+        pin_memory: whether a Tensor on the CPU gets page-locked memory, if there is a GPU to copy it to.
+
+    Returns:
+        A Tensor of that shape and dtype.
+
+    Examples:
+        >>> mint.empty(2, 3).shape
+        (2, 3)
+    """
     place = devices.current() if device is None else devices.resolve(_TARGETS.get(device, device))
     made = filled("empty", checks.varargs(size), 0, torch_dtype(dtype, torch.float32), place)
     if pin_memory and place.type != "cpu":
@@ -88,7 +168,21 @@ def _known(operator: str, value: Any) -> Any:
 def arange(
     start: Operand = 0, end: Operand | None = None, step: Operand = 1, *, dtype: Type | None = None
 ) -> Tensor:
-    """Evenly spaced values in `[start, end)`: int64, or float32 if any argument is a float."""
+    """The values `start`, `start + step` and so on, up to but without `end`.
+
+    Args:
+        start: the first value. If it is the only argument, it is the end, and the first value is 0.
+        end: the limit.
+        step: the distance between values, which may be negative but not zero.
+        dtype: the element type. By default it is int64, or float32 if any argument is a float.
+
+    Returns:
+        A vector of `ceil((end - start) / step)` values, which is empty if `step` leads away from `end`.
+
+    Examples:
+        >>> print(ops.arange(4), ops.arange(1, 0, -0.25))
+        [0 1 2 3] [1.   0.75 0.5  0.25]
+    """
     bounds = [_known("arange", v) for v in ((0, start, step) if end is None else (start, end, step))]
     if bounds[2] == 0:
         raise ValueError("For 'arange', 'step' must not be zero.")
@@ -130,7 +224,20 @@ def _spaced(operator: str, start: Operand, end: Operand, steps: int) -> torch.Te
 
 
 def linspace(start: Operand, end: Operand, steps: int, *, dtype: Type | None = None) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included."""
+    """Evenly spaced values from `start` to `end`, both included.
+
+    Args:
+        start, end: the first and the last value, as numbers or 0-d Tensors.
+        steps: how many values there are. One step gives `start` alone.
+        dtype: the element type. By default it is float32, or that of bounds that are Tensors of floats.
+
+    Returns:
+        A vector of `steps` values.
+
+    Examples:
+        >>> print(mint.linspace(0, 1, 5))
+        [0.   0.25 0.5  0.75 1.  ]
+    """
     usual = promotion.as_float(promotion.operands("linspace", start, end)[0]).dtype
     return wrap(_spaced("linspace", start, end, steps).to(torch_dtype(dtype, usual)))
 
@@ -150,7 +257,21 @@ _INTEGERS = frozenset([torch.int8, torch.int16, torch.int32, torch.int64, torch.
 
 
 def cast(input: Any, dtype: Type) -> Tensor:
-    """A Tensor or number in another dtype. A Tensor that already has it is shared, not copied."""
+    """A Tensor or number in another dtype.
+
+    Floats become integers by truncation towards zero, and any non-zero value becomes True.
+
+    Args:
+        input: a Tensor or a number.
+        dtype: the new element type, such as `ms.float16`.
+
+    Returns:
+        A Tensor of the same shape. If `input` already has the dtype, its memory is shared, not copied.
+
+    Examples:
+        >>> print(ops.cast(Tensor([1.9, -1.9]), ms.int32))
+        [ 1 -1]
+    """
     result = to_payload(input, wanted := torch_dtype(dtype))
     if wanted in _INTEGERS and isinstance(input, Holder) and input._data.dtype.is_floating_point:
         result = shadows.cast_from(input._data, result)
@@ -158,14 +279,38 @@ def cast(input: Any, dtype: Type) -> Tensor:
 
 
 def scalar_to_tensor(input_x: Operand, dtype: Type = float32) -> Tensor:
-    """A number as a 0-d Tensor."""
+    """A number as a 0-d Tensor.
+
+    Args:
+        input_x: a bool, an int or a float.
+        dtype: the element type. The default is float32, also for an int.
+
+    Returns:
+        A Tensor of shape `()`.
+
+    Examples:
+        >>> print(ops.scalar_to_tensor(3), ops.scalar_to_tensor(3, ms.int32))
+        3.0 3
+    """
     if isinstance(input_x, tuple | list | str):
         raise TypeError(f"For 'scalar_to_tensor', expected a number, but got {type(input_x).__name__}.")
     return cast(input_x, dtype)
 
 
 def tuple_to_array(input_x: Sequence[Any]) -> Tensor:
-    """Numbers as a Tensor: int32 if the first one is an int, otherwise float32."""
+    """A tuple of numbers as a Tensor.
+
+    Args:
+        input_x: a tuple, list or range of numbers.
+
+    Returns:
+        A vector of int32 if the first number is an int, and otherwise of float32. The first alone decides, so
+        a float after an int is truncated.
+
+    Examples:
+        >>> print(ops.tuple_to_array((1, 2.5)), ops.tuple_to_array((1.0, 2.5)))
+        [1 2] [1.  2.5]
+    """
     input_x = tuple(input_x) if isinstance(input_x, range) else input_x
     if not isinstance(input_x, tuple | list):
         raise TypeError(f"For 'tuple_to_array', expected a tuple, but got {type(input_x).__name__}.")
@@ -180,7 +325,18 @@ def clone(input: Tensor) -> Tensor:
 
 
 def stop_gradient(value: Any) -> Any:
-    """The same values, through which no gradient flows. Sequences are handled item by item."""
+    """The same values, through which no gradient flows.
+
+    Args:
+        value: a Tensor, or a tuple or list, which is handled item by item. Anything else is given back.
+
+    Returns:
+        A value of the same form, which a gradient treats as a constant.
+
+    Examples:
+        >>> print(ms.grad(lambda x: x * ops.stop_gradient(x))(Tensor(3.0)))  # 3, where x * x gives 6.
+        3.0
+    """
     if isinstance(value, tuple | list):
         return type(value)(map(stop_gradient, value))
     plain = not isinstance(value, Holder) or isinstance(value, WeakScalar)

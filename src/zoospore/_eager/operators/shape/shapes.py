@@ -27,7 +27,18 @@ def axis_of(operator: str, x: torch.Tensor, axis: Any) -> int:
 
 
 def shape(input_x: Tensor) -> tuple[int, ...]:
-    """The size of each axis."""
+    """The size of each axis of a Tensor.
+
+    Args:
+        input_x: a Tensor.
+
+    Returns:
+        A tuple of Python ints, which is empty for a 0-d Tensor.
+
+    Examples:
+        >>> ops.shape(ops.ones((2, 3)))
+        (2, 3)
+    """
     return tuple(unwrap("shape", input_x).shape)
 
 
@@ -56,7 +67,20 @@ def _completed(x: torch.Tensor, shape: Holder) -> object:
 
 
 def reshape(input: Tensor, shape: Any) -> Tensor:
-    """The same elements in another shape; one size may be -1."""
+    """The same elements, in row-major order, in another shape.
+
+    Args:
+        input: a Tensor.
+        shape: the new sizes, as a tuple, list or Tensor. One may be -1, and then follows from the others.
+
+    Returns:
+        A Tensor of that shape. It is a view of `input` where the layout allows one, and otherwise a copy.
+
+    Examples:
+        >>> print(ops.reshape(ops.arange(6), (2, -1)))
+        [[0 1 2]
+         [3 4 5]]
+    """
     x = unwrap("reshape", input)
     sizes = checks.integers(
         "reshape", "shape", _completed(x, shape) if isinstance(shape, Holder) else shape, -1
@@ -169,13 +193,38 @@ def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence
 
 
 def expand_dims(input_x: Tensor, axis: int) -> Tensor:
-    """Inserts an axis of size one."""
+    """Inserts an axis of size one.
+
+    Args:
+        input_x: a Tensor.
+        axis: the place of the new axis in the result; -1 makes it the last.
+
+    Returns:
+        A view of `input_x` with one more axis.
+
+    Examples:
+        >>> ops.expand_dims(ops.ones((2, 3)), 1).shape
+        (2, 1, 3)
+    """
     x = unwrap("expand_dims", input_x)
     return wrap(x.unsqueeze(checks.axis("expand_dims", axis, x.ndim + 1)))
 
 
 def squeeze(input: Tensor, axis: int | Sequence[int] | None = None) -> Tensor:
-    """Drops the given axes, or all, that have size one."""
+    """Drops axes of size one.
+
+    Args:
+        input: a Tensor.
+        axis: an axis or a tuple of axes; by default all. One whose size is not one stays, without an error.
+
+    Returns:
+        A view of `input`.
+
+    Examples:
+        >>> x = ops.ones((1, 3, 1))
+        >>> ops.squeeze(x).shape, ops.squeeze(x, -1).shape
+        ((3,), (1, 3))
+    """
     x = unwrap("squeeze", input)
     return wrap(x.squeeze(checks.axes("squeeze", axis, x.ndim)))
 
@@ -194,7 +243,20 @@ def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int
 
 
 def broadcast_to(input: Tensor, shape: Any) -> Tensor:
-    """Repeats axes of size one, without copying; -1 keeps a size."""
+    """Repeats axes of size one, and adds axes in front, without copying.
+
+    Args:
+        input: a Tensor.
+        shape: the new shape, which is matched with the old from the last axis. -1 keeps an old size.
+
+    Returns:
+        A view of `input` in that shape.
+
+    Examples:
+        >>> print(ops.broadcast_to(Tensor([1, 2, 3]), (2, -1)))
+        [[1 2 3]
+         [1 2 3]]
+    """
     x, sizes = unwrap("broadcast_to", input), checks.integers("broadcast_to", "shape", shape, -1)
     try:
         return wrap(x.expand(sizes))
@@ -223,7 +285,23 @@ def pieces(views: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
-    """Cuts an axis into pieces of one size, or of the listed sizes."""
+    """Cuts an axis into pieces of one size, or of the listed sizes.
+
+    Args:
+        tensor: the Tensor to cut.
+        split_size_or_sections: the size of each piece, of which the last may be smaller; or a list of sizes
+            that add up to that of the axis. An int is not the number of pieces, as it is in `ops.Split`.
+        axis: the axis to cut.
+
+    Returns:
+        A tuple of views of `tensor`.
+
+    Examples:
+        >>> print(*ops.split(ops.arange(5), 2))
+        [0 1] [2 3] [4]
+        >>> print(*ops.split(ops.arange(5), [1, 4]))
+        [0] [1 2 3 4]
+    """
     x = unwrap("split", tensor)
     along = axis_of("split", x, axis)
     if not isinstance(split_size_or_sections, tuple | list):

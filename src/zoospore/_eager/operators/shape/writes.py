@@ -46,7 +46,21 @@ def store(operator: str, input: Tensor, result: Tensor) -> Tensor:
 
 
 def assign(variable: Tensor, value: Operand) -> Tensor:
-    """Overwrites `variable` with a value of its shape, or with a single one."""
+    """Overwrites a Parameter or Tensor in place.
+
+    Args:
+        variable: the Parameter or Tensor to write to. It keeps its shape and dtype.
+        value: a Tensor of the same shape, or a single value for every element.
+
+    Returns:
+        `variable`, with its new values.
+
+    Examples:
+        >>> weight = ms.Parameter(ops.zeros(2), name="weight")
+        >>> _ = ops.assign(weight, Tensor([3, 4]))
+        >>> print(weight.value())
+        [3. 4.]
+    """
     shape, given = unwrap("assign", variable, "variable").shape, to_payload(value, variable._data.dtype)
     if given.numel() == 1:
         return copy_(variable, wrap(given.reshape(())))
