@@ -18,6 +18,18 @@ MODULES = """
     parallel.nn boost rewrite profiler runtime hal onnx tools utils
 """.split()  # noqa: SIM905
 _SECTION = re.compile(r"(Args|Keyword Args|Inputs|Outputs|Returns|Yields|Raises|Shapes?|Notes?|Examples?):$")
+_INDEX = """# API
+
+Under `zoospore run`, each of these modules is also `mindspore`'s of that name. The examples assume:
+
+```python
+import numpy as np
+import zoospore as ms
+from zoospore import Tensor, mint, nn, ops
+```
+
+| Module | Names |
+|---|---|"""
 #: The HTML under each heading of each page. It goes in after Markdown has run, which would take long over it.
 _entries = {}
 
@@ -119,8 +131,7 @@ def _pages():
 
 
 def on_files(files, config):
-    index = ["# API\n", "Under `zoospore run`, each of these is also `mindspore`'s module of that name.\n"]
-    index += ["| Module | Names |", "|---|---|"]
+    index = [_INDEX]
     for title, entries in sorted(_pages()):
         path = f"reference/api/{title}.md"
         _entries[path] = entries
