@@ -3,8 +3,10 @@
 import doctest
 import functools
 import inspect
+import os
 import pkgutil
 import re
+import sys
 import typing
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +16,7 @@ import numpy as np
 import pytest
 
 import zoospore as ms
+from zoospore._compat import numpy_names
 from zoospore._core import context
 from zoospore.dataset import _settings as data_settings
 
@@ -63,6 +66,12 @@ def group_of(name):
 def run_example(tmp_path, monkeypatch):
     """Runs a docstring in an empty folder, undoes its settings, and returns the report of its failures."""
 
+    # What `install` changes.
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
+    monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+    monkeypatch.setattr(numpy_names, "restore", lambda: None)
+
     def run(name, text):
         test = doctest.DocTestParser().get_doctest(text, GLOBALS | {"__name__": "__main__"}, name, None, 0)
         runner = doctest.DocTestRunner(False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
@@ -76,7 +85,9 @@ def run_example(tmp_path, monkeypatch):
         ms.reset_auto_parallel_context()
         return "".join(report)
 
-    return run
+    yield run
+    for alias in [name for name in sys.modules if name.partition(".")[0] == "mindspore"]:
+        del sys.modules[alias]
 
 
 @pytest.mark.parametrize("group", [*LARGE, "others"])

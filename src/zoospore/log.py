@@ -1,4 +1,14 @@
-"""The logger that programs share with the framework. `GLOG_v` sets its level, from 0 (debug) to 4."""
+"""The logger that programs share with the framework. `GLOG_v` sets its level, from 0 (debug) to 4.
+
+`debug`, `info`, `warning`, `error` and `critical` are the methods of a `logging.Logger`: each takes a message
+and the values for its `%` fields, and writes a line to stderr with the time and the caller's place. At the
+default level, 2, the first two write nothing. The root logger's handlers do not get these lines.
+
+Examples:
+    >>> ms.log.info("Epoch %d is done.", 3)
+    >>> ms.log.get_log_config()["GLOG_logtostderr"]
+    '1'
+"""
 
 import logging
 import os

@@ -34,7 +34,24 @@ _RECOMPUTE_OPTIONS = ("mp_comm_recompute", "parallel_optimizer_comm_recompute", 
 class Cell(CellPlacement):
     """The base of layers and networks. Define `construct`, and call the Cell.
 
-    A Cell starts in evaluation mode. In GRAPH_MODE the outermost call is compiled.
+    The Parameters and Cells that are assigned as attributes, after `super().__init__()`, are registered and
+    named after them. A Cell starts in evaluation mode; see `set_train`. In GRAPH_MODE the outermost call is
+    compiled. A subclass may define `bprop(self, *inputs, out, dout)` to give its inputs' gradients itself.
+
+    Args:
+        auto_prefix: whether a child's Parameters get its attribute's name before theirs, as in "fc.weight".
+        flags: attributes to set, as by `add_flags`.
+
+    Examples:
+        >>> class Residual(nn.Cell):
+        ...     def __init__(self, width):
+        ...         super().__init__()
+        ...         self.fc = nn.Dense(width, width)
+        ...     def construct(self, x):
+        ...         return x + self.fc(x)
+        >>> net = Residual(4)
+        >>> net(ops.ones((2, 4))).shape, list(net.parameters_dict())
+        ((2, 4), ['fc.weight', 'fc.bias'])
     """
 
     #: The dtype that `to_float` asked for.
@@ -69,7 +86,11 @@ class Cell(CellPlacement):
         self.add_flags(**(flags or {}))
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
-        """The computation."""
+        """The computation, which a subclass defines.
+
+        Call the Cell and not this method, which would pass over its hooks, its `to_float` and its
+        compilation.
+        """
         raise AttributeError(f"{type(self).__name__} must define construct().")
 
     @staging.opaque
@@ -190,15 +211,43 @@ class Cell(CellPlacement):
     def register_forward_pre_hook(
         self, hook_fn: Hook, with_kwargs: bool = False, *, prepend: bool = False
     ) -> HookHandle:
-        """Calls `hook_fn(cell, args)` before `construct`; a result other than None replaces the arguments."""
+        """Calls a function before each `construct`. A result other than None replaces the arguments.
+
+        Args:
+            hook_fn: gets `(cell, args)`.
+            with_kwargs: whether it gets `(cell, args, kwargs)`, and returns None or `(args, kwargs)`.
+            prepend: whether it runs before the hooks that are there already.
+
+        Returns:
+            A handle whose `remove()` takes the hook off.
+
+        Examples:
+            >>> layer = nn.ReLU()
+            >>> handle = layer.register_forward_pre_hook(lambda cell, args: -args[0])
+            >>> layer(Tensor([-2.0])).tolist()
+            [2.0]
+        """
         return self._register("forward_pre", hook_fn, with_kwargs, prepend)
 
     def register_forward_hook(
         self, hook_fn: Hook, with_kwargs: bool = False, *, prepend: bool = False, always_call: bool = False
     ) -> HookHandle:
-        """Calls `hook_fn(cell, args, output)` after `construct`; what it returns replaces the output.
+        """Calls a function after each `construct`. A result other than None replaces the output.
 
-        With `always_call` it is also called if `construct` raises, with None for the output.
+        Args:
+            hook_fn: gets `(cell, args, output)`.
+            with_kwargs: whether it gets `(cell, args, kwargs, output)`.
+            prepend: whether it runs before the hooks that are there already.
+            always_call: whether it is also called if `construct` raises, with None for the output.
+
+        Returns:
+            A handle whose `remove()` takes the hook off.
+
+        Examples:
+            >>> net = nn.SequentialCell(nn.Dense(4, 8), nn.Dense(8, 2))
+            >>> handle = net[0].register_forward_hook(lambda cell, args, output: print(output.shape))
+            >>> y = net(ops.ones((1, 4)))
+            (1, 8)
         """
         handles = [self._register("forward", hook_fn, with_kwargs, prepend)]
         if always_call:
@@ -246,7 +295,22 @@ class Cell(CellPlacement):
         context_fn: Contexts | None = None,
         **kwargs: Any,
     ) -> None:
-        """Keeps only this Cell's inputs for the backward pass, which computes the rest again."""
+        """Saves memory: the backward pass keeps only this Cell's inputs, and computes the rest again.
+
+        Args:
+            use_reentrant, output_recompute: `context_fn` counts only if the first is False or the second
+                True. They change nothing else.
+            early_stop: has no effect.
+            context_fn: gives two context managers, for the first and for the second computation.
+            **kwargs: `mp_comm_recompute`, `parallel_optimizer_comm_recompute` and
+                `recompute_slice_activation`, which are bools and have no effect.
+
+        Examples:
+            >>> block = nn.Tanh()
+            >>> block.recompute()
+            >>> ms.grad(block)(Tensor([0.0])).tolist()
+            [1.0]
+        """
         if unknown := set(kwargs).difference(_RECOMPUTE_OPTIONS):
             raise ValueError(f"For 'recompute', {sorted(unknown)} are not among {list(_RECOMPUTE_OPTIONS)}.")
         if not all(isinstance(value, bool) for value in kwargs.values()):
@@ -312,7 +376,21 @@ class Cell(CellPlacement):
         return self.add_flags_recursive(broadcast_flag=mode)
 
     def set_train(self, mode: bool = True) -> Self:
-        """Switches this Cell and all below it to training or to evaluation."""
+        """Switches this Cell and all below it to training or to evaluation.
+
+        It sets `training`, which dropout and batch normalisation read. Gradients can be taken in either mode.
+
+        Args:
+            mode: True for training.
+
+        Returns:
+            This Cell.
+
+        Examples:
+            >>> net = nn.SequentialCell(nn.Dropout(p=0.5))
+            >>> net[0].training, net.set_train()[0].training
+            (False, True)
+        """
         self._phase = MODES[bool(mode)]
         return self.add_flags_recursive(training=mode)
 
@@ -338,7 +416,21 @@ class Cell(CellPlacement):
         return self
 
     def to_float(self, dst_type: Type) -> Self:
-        """Makes this Cell and all below it compute in a float dtype. The Parameters keep their own."""
+        """Makes this Cell and all below it compute in a float dtype. The Parameters keep their own.
+
+        Each call casts the float inputs and the weights. The output is not cast back.
+
+        Args:
+            dst_type: float16, bfloat16 or float32.
+
+        Returns:
+            This Cell.
+
+        Examples:
+            >>> layer = nn.Dense(2, 2).to_float(ms.float16)
+            >>> layer(ops.ones((1, 2))).dtype, layer.weight.dtype
+            (mindspore.float16, mindspore.float32)
+        """
         checks.one_of("to_float", "dst_type", dst_type, _PRECISIONS.values())
         return self.add_flags_recursive(**{flag: dtype is dst_type for flag, dtype in _PRECISIONS.items()})
 
@@ -361,9 +453,18 @@ class Cell(CellPlacement):
         return self._flags
 
     def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
-        """Declares dtypes and shapes, by position or name, with None for sizes that vary.
+        """Declares the dtypes and shapes of the inputs, with None for the sizes that vary.
 
-        A call of the compiled Cell must fit them.
+        A call of the compiled Cell must fit them, and `export` leaves those sizes open.
+
+        Args:
+            *inputs, **kwargs: a placeholder for each argument of `construct`, by position or by name.
+
+        Examples:
+            >>> net = nn.Dense(4, 2)
+            >>> net.set_inputs(Tensor(shape=[None, 4], dtype=ms.float32))
+            >>> net.get_inputs()[0].shape
+            (-1, 4)
         """
         names = list(inspect.signature(self.construct).parameters)
         for name in kwargs:

@@ -57,7 +57,19 @@ class CellState(CellTree):
         return {name for name, persistent in self._buffer_names.items() if not persistent}
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Keeps a tensor that is state but not a Parameter; `state_dict` has it if it is `persistent`."""
+        """Keeps a Tensor that is state but not a Parameter, as an attribute.
+
+        Args:
+            name: that of the attribute, without a dot.
+            tensor: its value, or None.
+            persistent: whether `state_dict` has it. `save_checkpoint` of a Cell saves no buffers.
+
+        Examples:
+            >>> net = nn.Cell()
+            >>> net.register_buffer("mask", Tensor([True, False]))
+            >>> list(net.state_dict())
+            ['mask']
+        """
         if not isinstance(name, str):
             raise TypeError(f"The name of a buffer must be a str, but got {name!r}.")
         if not name or "." in name:
@@ -125,7 +137,18 @@ class CellState(CellTree):
     def state_dict(
         self, *args: Any, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
-        """The Parameters and persistent buffers themselves, by attribute path."""
+        """The Parameters and persistent buffers by attribute path: themselves, and not copies.
+
+        Args:
+            *args: the following three, by position.
+            destination: a dict to fill and return, in place of a new one.
+            prefix: is put before each key.
+            keep_vars: is only handed to hooks.
+
+        Examples:
+            >>> list(nn.SequentialCell(nn.Dense(3, 2)).state_dict())
+            ['0.weight', '0.bias']
+        """
         settings: list[Any] = [destination, prefix, keep_vars]
         destination, prefix, keep_vars = [*args, *settings[len(args) :]]
         destination = OrderedDict() if destination is None else destination
@@ -186,7 +209,19 @@ class CellState(CellTree):
 
     @staging.opaque
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
-        """Copies values in. With `strict`, a missing or unexpected key is an error."""
+        """Copies values into the Parameters and persistent buffers.
+
+        Args:
+            state_dict: Tensors by attribute path, in the shapes of those that they replace.
+            strict: whether a missing or an unexpected key is an error.
+
+        Returns:
+            A named tuple of two lists, `missing_keys` and `unexpected_keys`.
+
+        Examples:
+            >>> nn.Dense(3, 2).load_state_dict({"weight": ops.ones((2, 3))}, strict=False).missing_keys
+            ['bias']
+        """
         staging.eager_only("a state dict is loaded")
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"For 'load_state_dict', expected a dict, but got {type(state_dict).__name__}.")

@@ -206,7 +206,19 @@ class CellTree:
     def cells_and_names(
         self, cells: set[Any] | None = None, name_prefix: str = ""
     ) -> Iterator[tuple[str, Any]]:
-        """This Cell and all below it, each once, with its path. Those in `cells` are skipped."""
+        """This Cell and all below it, each once, with parents before their children.
+
+        Args:
+            cells: a set of Cells to skip, with all below them. Those that are given are added to it.
+            name_prefix: this Cell's path.
+
+        Returns:
+            An iterator of `(path, cell)`.
+
+        Examples:
+            >>> [(path, cell.cls_name) for path, cell in nn.SequentialCell(nn.ReLU()).cells_and_names()]
+            [('', 'SequentialCell'), ('0', 'ReLU')]
+        """
         seen = set() if cells is None else cells
         # Nested generators would hand each Cell up through all those above it.
         pending = [(name_prefix, self)]
@@ -220,7 +232,19 @@ class CellTree:
     def parameters_and_names(
         self, name_prefix: str = "", expand: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Each Parameter once, with its attribute path; a Cell's own come before its children's."""
+        """Each Parameter once, with its attribute path; a Cell's own come before its children's.
+
+        Args:
+            name_prefix: this Cell's path.
+            expand: whether those of the Cells below count too.
+
+        Returns:
+            An iterator of `(path, parameter)`.
+
+        Examples:
+            >>> [(path, each.shape) for path, each in nn.Dense(3, 2).parameters_and_names("head")]
+            [('head.weight', (2, 3)), ('head.bias', (2,))]
+        """
         seen: set[int] = set()
         for path, cell in self.cells_and_names(name_prefix=name_prefix) if expand else [(name_prefix, self)]:
             for name, parameter in cell._params.items():
@@ -229,11 +253,29 @@ class CellTree:
                     yield f"{path}.{name}" if path else name, parameter
 
     def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
-        """Each Parameter once."""
+        """An iterator of all Parameters, trained or not, each once.
+
+        Args:
+            expand: whether those of the Cells below count too.
+
+        Examples:
+            >>> sum(each.size for each in nn.Dense(3, 2).get_parameters())
+            8
+        """
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
-        """The Parameters that require a gradient."""
+        """A list of the Parameters whose `requires_grad` is true, as an optimizer takes it.
+
+        Args:
+            recurse: whether those of the Cells below count too.
+
+        Examples:
+            >>> layer = nn.Dense(3, 2)
+            >>> layer.weight.requires_grad = False
+            >>> [each.name for each in layer.trainable_params()]
+            ['bias']
+        """
         return [parameter for parameter in self.get_parameters(recurse) if parameter.requires_grad]
 
     def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
@@ -241,7 +283,18 @@ class CellTree:
         return [parameter for parameter in self.get_parameters(recurse) if not parameter.requires_grad]
 
     def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
-        """The Parameters by their `name`, which can differ from the attribute path."""
+        """The Parameters by their `name`, which checkpoints use and which can differ from the attribute path.
+
+        Args:
+            recurse: whether those of the Cells below count too.
+
+        Examples:
+            >>> layer = nn.BatchNorm2d(3)
+            >>> list(layer.parameters_dict())
+            ['mean', 'variance', 'gamma', 'beta']
+            >>> layer.parameters_dict()["mean"] is layer.moving_mean
+            True
+        """
         return OrderedDict((parameter.name, parameter) for parameter in self.get_parameters(recurse))
 
     def parameters_broadcast_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter] | None:
@@ -265,7 +318,19 @@ class CellTree:
             vars(cell)["_name_prefix"] = f"{prefix}{path}." if path else prefix
 
     def apply(self, fn: Callable[[Any], object]) -> Self:
-        """Calls `fn` on every Cell of the tree, children first."""
+        """Calls a function on every Cell of the tree, children first.
+
+        Args:
+            fn: gets a Cell. Its result is not used.
+
+        Returns:
+            This Cell.
+
+        Examples:
+            >>> net = nn.SequentialCell(nn.ReLU()).apply(lambda cell: print(cell.cls_name))
+            ReLU
+            SequentialCell
+        """
         for child in self.cells():
             child.apply(fn)
         fn(self)

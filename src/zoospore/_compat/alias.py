@@ -70,7 +70,19 @@ class _Finder:
 
 
 def install() -> None:
-    """From now on `import mindspore`, with any submodule, gives zoospore; in child processes too."""
+    """From now on `import mindspore`, with any submodule, gives zoospore; in child processes too.
+
+    `zoospore run` does this for a script. In a notebook or a program that is started otherwise, call it
+    before anything imports `mindspore`. It changes `sys.path` and `PYTHONPATH` of this process, and no file.
+    It also gives NumPy 2 the names of NumPy 1 that MindSpore's programs use. A second call does no harm.
+
+    Examples:
+        >>> import zoospore
+        >>> zoospore.install()
+        >>> import mindspore.nn
+        >>> mindspore.nn.Dense is zoospore.nn.Dense
+        True
+    """
     if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         for name in list(filter(_is_aliased, sys.modules)):
             del sys.modules[name]

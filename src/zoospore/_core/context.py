@@ -127,7 +127,24 @@ def _check(key: str, value: Any) -> None:
 
 
 def set_context(**kwargs: Any) -> None:
-    """Sets `mode`, `device_target`, `device_id` or one of MindSpore's tuning options."""
+    """Changes settings for the whole process. Those that are not named stay as they are.
+
+    Args:
+        mode: PYNATIVE_MODE, the default, runs each operator at once. GRAPH_MODE compiles each call of a Cell.
+        device_target, device_id: "CPU", "GPU" or "Ascend", and the device's number, as for `set_device`.
+        deterministic: "ON" asks for kernels that repeat bit for bit; the default is "OFF".
+        grad_for_scalar: whether a graph's gradients have a place for the arguments that are Python numbers.
+        gpu_config: a dict with "matmul_allow_tf32", "conv_allow_tf32" or cuDNN's choice of algorithms.
+        infer_boost: "on" selects the attention conventions of Ascend's inference.
+        **kwargs: MindSpore's other settings. Those that only tune its compiler or its hardware are kept, and
+            change nothing. An unknown one is a ValueError.
+
+    Examples:
+        >>> ms.set_context(mode=ms.GRAPH_MODE)
+        >>> ms.get_context("mode") == ms.GRAPH_MODE
+        True
+        >>> ms.set_context(mode=ms.PYNATIVE_MODE)
+    """
     staging.eager_only("set_context changes the settings")
     target, index = kwargs.pop("device_target", None), kwargs.pop("device_id", None)
     if not isinstance(options := kwargs.get("jit_config", {}), dict):
@@ -149,7 +166,15 @@ def set_context(**kwargs: Any) -> None:
 
 @staging.guarded
 def get_context(attr_key: str) -> Any:
-    """The value of a setting. `device_target` is the device really in use."""
+    """The value of one of the settings of `set_context`.
+
+    Args:
+        attr_key: its name. "device_target" gives the device that is really in use, whichever was asked for.
+
+    Examples:
+        >>> ms.get_context("mode") == ms.PYNATIVE_MODE
+        True
+    """
     if attr_key in ("device_target", "device_id"):
         return devices.get_current_device()[attr_key == "device_id"]
     if attr_key not in _settings:

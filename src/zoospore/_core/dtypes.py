@@ -9,7 +9,19 @@ import torch
 
 
 class Type:
-    """The type of a value. There is one object for each, so they compare by identity."""
+    """The class of dtypes such as `float32`. There is one object for each, so they compare by identity.
+
+    Programs use it in annotations and with `isinstance`, and make none themselves.
+
+    Args:
+        label, name: what `str` and `repr` show.
+        python_type: the Python type of one value.
+
+    Examples:
+        >>> dtype = Tensor([1.0]).dtype
+        >>> isinstance(dtype, ms.Type), dtype is ms.float32, str(dtype)
+        (True, True, 'Float32')
+    """
 
     _torch: torch.dtype
 

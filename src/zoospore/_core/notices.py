@@ -15,7 +15,19 @@ _said: set[str] = set()
 
 
 class ZoosporeWarning(UserWarning):
-    """The program runs, but not quite as it asked to."""
+    """The program runs, but not quite as it asked to. This is the base of zoospore's own warnings.
+
+    One points at the program's line, and the same message is not repeated. Python's `warnings` filters can
+    hide them or make them errors.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", ms.ZoosporeWarning)
+        ...     ms.load_param_into_net(nn.PReLU(), {})
+        Traceback (most recent call last):
+        zoospore...ZoosporeWarning: 1 of 1 Parameters were not loaded, such as 'w'.
+    """
 
 
 def is_user_file(name: str) -> bool:

@@ -185,7 +185,20 @@ def take_over_seeds(seed: int | None, data_seed: int | None) -> None:
 
 
 def set_seed(seed: int) -> None:
-    """Fixes operators, initial weights, data order and NumPy's global generator."""
+    """Makes a run repeatable: fixes random operators, initial weights, data order and `np.random`.
+
+    The numbers are not those that MindSpore draws for the same seed. Python's `random` is left alone.
+
+    Args:
+        seed: an int, at least 0.
+
+    Examples:
+        >>> ms.set_seed(7)
+        >>> first = nn.Dense(2, 2).weight.tolist()
+        >>> ms.set_seed(7)
+        >>> nn.Dense(2, 2).weight.tolist() == first
+        True
+    """
     global _global_seed
     staging.eager_only("set_seed changes the random state")
     _global_seed = check_seed("set_seed", seed)
@@ -203,7 +216,20 @@ def get_seed() -> int | None:
 
 
 def set_data_seed(seed: int | None) -> None:
-    """Fixes the order of the rows of iterators made from now on. None, as `get_seed` gives, frees it."""
+    """Fixes the shuffling and the random transforms of iterators that are made from now on.
+
+    This is `dataset.config.set_seed`. `mindspore.set_seed` calls it too.
+
+    Args:
+        seed: an int, at least 0. None, which `get_seed` gives before there is one, frees the order again.
+
+    Examples:
+        >>> def order():
+        ...     ms.dataset.config.set_seed(3)
+        ...     return [x.item() for (x,) in ms.dataset.NumpySlicesDataset(np.arange(10))]
+        >>> order() == order()
+        True
+    """
     global _data_seed, _data_generator, _data_seedings
     _data_seed = None if seed is None else check_seed("set_seed", seed)
     _data_generator, _data_seedings = np.random.default_rng(_data_seed), _data_seedings + 1

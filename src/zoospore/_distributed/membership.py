@@ -130,7 +130,22 @@ def init_process_group(
 
 
 def init(backend_name: str | None = None) -> None:
-    """Joins the job that the launcher started. Without a launcher the job has one rank."""
+    """Joins the job that the launcher started. Without a launcher the job has one rank.
+
+    Every rank calls it before it communicates, and after `set_device`. `zoospore run --ranks 4 train.py`
+    starts a job of four.
+
+    Args:
+        backend_name: "hccl", "nccl", "mccl" or None. Whichever it is, Tensors on the CPU travel by gloo and
+            those on a GPU by NCCL.
+
+    Examples:
+        >>> from zoospore.communication import get_group_size, init, release
+        >>> init()
+        >>> get_group_size()
+        1
+        >>> release()
+    """
     init_process_group(backend_name)
 
 
@@ -146,12 +161,28 @@ def is_available() -> bool:
 
 
 def get_rank(group: str | None = WORLD) -> int:
-    """The position of this process in the group."""
+    """The position of this process in a group of ranks, counted from 0.
+
+    Args:
+        group: a name that `create_group` was given; by default the whole job.
+
+    Examples:
+        >>> ms.communication.get_rank()  # This job has one rank.
+        0
+    """
     return groups.find("get_rank", group).rank
 
 
 def get_group_size(group: str | None = WORLD) -> int:
-    """How many ranks the group has."""
+    """How many ranks a group has.
+
+    Args:
+        group: a name that `create_group` was given; by default the whole job.
+
+    Examples:
+        >>> ms.communication.get_group_size()  # No launcher started this job.
+        1
+    """
     return groups.find("get_group_size", group).size
 
 

@@ -13,7 +13,17 @@ from zoospore._distributed.layouts import Layout
 
 
 class ParallelMode:
-    """The values of `parallel_mode`."""
+    """The values of `parallel_mode` in `set_auto_parallel_context`, which are strings.
+
+    In STAND_ALONE, the default, nothing is exchanged unasked. In DATA_PARALLEL each rank has the whole
+    network and its own batches, and a training step joins their gradients. HYBRID_PARALLEL is the same, for
+    networks that split their `layerwise_parallel` Parameters by hand. SEMI_AUTO_PARALLEL splits a graph as
+    its `shard` calls say, and AUTO_PARALLEL also chooses the splits that are not given.
+
+    Examples:
+        >>> ms.ParallelMode.DATA_PARALLEL
+        'data_parallel'
+    """
 
     STAND_ALONE = "stand_alone"
     DATA_PARALLEL = "data_parallel"
@@ -255,12 +265,40 @@ def changed(own: Settings, **given: object) -> Settings:
 
 
 def set_auto_parallel_context(**kwargs: Any) -> None:
-    """Sets `parallel_mode`, `gradients_mean`, `parameter_broadcast` and the like."""
+    """Says how the ranks share the training. Call it on each, before the network is made.
+
+    Settings that are not named stay as they are. With one rank, every mode computes the same.
+
+    Args:
+        parallel_mode: one of `ParallelMode`.
+        gradients_mean: whether the ranks' gradients are averaged. By default they are summed.
+        parameter_broadcast: whether every rank starts from the first one's Parameters.
+        full_batch, dataset_strategy: in the automatic modes, whether each rank is given the whole batch, or
+            how each input is split. By default a rank gets its own rows.
+        enable_parallel_optimizer, parallel_optimizer_config: whether the ranks share out the optimizer's
+            state and work, and for which Parameters.
+        pipeline_stages: how many stages of a pipeline the ranks form.
+        **kwargs: MindSpore's other settings. An unknown one is a ValueError.
+
+    Examples:
+        >>> ms.set_auto_parallel_context(parallel_mode=ms.ParallelMode.DATA_PARALLEL, gradients_mean=True)
+        >>> ms.get_auto_parallel_context("gradients_mean")
+        True
+        >>> ms.reset_auto_parallel_context()
+    """
     _parallel.update(_with_synonyms(kwargs, _parallel.given))
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
-    """The value of a setting. Until they are set, `device_num` and `global_rank` are those of the job."""
+    """The value of one of the settings of `set_auto_parallel_context`.
+
+    Args:
+        attr_key: its name. Until they are set, "device_num" and "global_rank" are those of the job.
+
+    Examples:
+        >>> ms.get_auto_parallel_context("parallel_mode"), ms.get_auto_parallel_context("device_num")
+        ('stand_alone', 1)
+    """
     derived = {
         "device_num": groups.place().size,
         "global_rank": groups.place().rank,
@@ -272,7 +310,14 @@ def get_auto_parallel_context(attr_key: str) -> Any:
 
 
 def reset_auto_parallel_context() -> None:
-    """Restores the defaults."""
+    """Restores the default of every setting of `set_auto_parallel_context`.
+
+    Examples:
+        >>> ms.set_auto_parallel_context(parallel_mode="data_parallel")
+        >>> ms.reset_auto_parallel_context()
+        >>> ms.get_auto_parallel_context("parallel_mode")
+        'stand_alone'
+    """
     _parallel.given = {}
 
 

@@ -196,11 +196,25 @@ def _onnx_model(
 def export(
     net: Callable[..., Any], *inputs: Any, file_name: FileName, file_format: str, **kwargs: Any
 ) -> None:
-    """Writes what `net(*inputs)` computes in evaluation mode as "MINDIR" or "ONNX".
+    """Writes what `net(*inputs)` computes in evaluation mode to a file, with the weights.
 
-    A size that is None in an input, or in the Cell's `set_inputs`, may vary. What is not covered raises
-    `NotImplementedError` before anything is written. `enc_key` encrypts the file with `enc_mode`: a cipher's
-    name, for MindIR, or a function of the bytes and the key.
+    What the format does not cover raises `NotImplementedError` before anything is written.
+
+    Args:
+        net: a Cell or a function.
+        *inputs: examples of its arguments. A size that is None in one, or in the Cell's `set_inputs`, may
+            vary.
+        file_name: the path. The format's suffix is added if it lacks it.
+        file_format: "MINDIR", which `load` reads, or "ONNX", which needs the package `onnx`.
+        enc_key, enc_mode: a key to encrypt the file with, and a function of the bytes and the key; or for
+            MindIR a cipher's name.
+        custom_func: for MindIR, gets the protobuf message before it is written, and may change it.
+
+    Examples:
+        >>> import os
+        >>> ms.export(nn.Dense(4, 2), ops.ones((1, 4)), file_name="net", file_format="MINDIR")
+        >>> os.path.isfile("net.mindir")
+        True
     """
     checks.one_of("export", "file_format", file_format, ("MINDIR", "ONNX", "AIR"))
     for option in kwargs:

@@ -27,7 +27,16 @@ _traces = 0
 
 
 def compile_count() -> int:
-    """How many top-level graphs this process has traced."""
+    """How many top-level graphs this process has traced. MindSpore has no such function.
+
+    If it grows while a loop runs, something is compiled again; `ZOOSPORE_LOG_RECOMPILES=1` says why.
+
+    Examples:
+        >>> same, before = ms.jit(lambda x: x), ms.compile_count()
+        >>> results = [same(Tensor([value])) for value in (1.0, 2.0, 3.0)]
+        >>> ms.compile_count() - before
+        1
+    """
     return _traces
 
 

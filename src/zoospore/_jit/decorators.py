@@ -17,7 +17,18 @@ _T = TypeVar("_T")
 
 
 def jit_class(cls: type[_T]) -> type[_T]:
-    """Any class can be used in a compiled function, so this returns it unchanged."""
+    """Marks a class for use in compiled code. Here any class can be used there, so it changes nothing.
+
+    Args:
+        cls: the class, which is returned.
+
+    Examples:
+        >>> @ms.jit_class
+        ... class Settings:
+        ...     scale = 2.0
+        >>> Settings().scale
+        2.0
+    """
     if not isinstance(cls, type):
         raise TypeError(f"'jit_class' decorates a class, but got {type(cls).__name__}.")
     return cls

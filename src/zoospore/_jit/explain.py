@@ -114,9 +114,25 @@ class _Inquiry:
 
 
 def explain(function: Function, *args: object, **kwargs: object) -> str:
-    """The optimised graph of this call, with its kernels; or its breaks, and the graphs between them.
+    """Shows what the compiler makes of a call. MindSpore has no such function.
 
     The function is traced but not run, so no Parameter, attribute, file or random state changes.
+
+    Args:
+        function: a function or a Cell, compiled or not.
+        *args, **kwargs: the arguments of the call.
+
+    Returns:
+        The text of the optimised graph, with counts of its kernels, library calls and memory. If some lines
+        cannot be compiled, it lists those breaks with their reasons, and the graphs between them.
+
+    Examples:
+        >>> def affine(x):
+        ...     return 2 * x + 1
+        >>> print(ms.explain(affine, Tensor([1.0, 2.0])))
+        # 'affine' compiles with no fallback.
+        # Fused kernels: 1, of 2 operators
+        ...
     """
     inquiry = _Inquiry(function, args, kwargs)
     name, (whole, breaks) = inquiry.name, inquiry.trace(surveying=False)

@@ -14,11 +14,31 @@ from zoospore._jit.frontend.tracer import Failure
 
 
 class FallbackWarning(ZoosporeWarning):
-    """A statement, or a whole call, could not be compiled and runs eagerly. Its results are the same."""
+    """A statement, or a whole call, could not be compiled and runs eagerly. Its results are the same.
+
+    The message names the line and the reason, once for each line. `explain` lists all such lines of a call.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always")
+        ...     ms.jit(lambda x: x.tolist())(Tensor([1, 2]))
+        [1, 2]
+        >>> caught[0].category is ms.FallbackWarning
+        True
+    """
 
 
 class FallbackError(RuntimeError):
-    """Something could not be compiled, and `fullgraph` or `ZOOSPORE_STRICT` forbids running it eagerly."""
+    """Something could not be compiled, and `fullgraph` or `ZOOSPORE_STRICT` forbids running it eagerly.
+
+    Examples:
+        >>> try:
+        ...     ms.jit(lambda x: x.tolist(), fullgraph=True)(Tensor([1, 2]))
+        ... except ms.FallbackError as error:
+        ...     print(error)
+        '<lambda>' cannot be compiled: ...
+    """
 
 
 def where(location: tuple[str, int]) -> str:

@@ -122,12 +122,30 @@ def jit(
     backend: str = "",
     **options: Any,
 ) -> Any:
-    """Compiles a function, method or Cell class. It gives what eager mode gives.
+    """Compiles a function, a method or a Cell. It gives what eager mode gives.
 
-    With `fullgraph=True`, code that cannot be compiled is an error instead of a warning. `infer_boost="on"`
-    selects the attention conventions of Ascend's inference. With `dynamic=1` the first graph is already for
-    any sizes of the arguments. The other arguments choose among MindSpore's compilers; they are checked, and
-    there is one compiler here.
+    The first call traces the code and makes a graph, which later calls reuse while it suits their arguments.
+    Plain `if` and `while` on Tensors are compiled too. A line that cannot be runs in Python, with a
+    `FallbackWarning`; `explain` shows what becomes of a call.
+
+    Args:
+        function: what to compile, which may be a Cell's class. Without it, `jit(...)` gives a decorator.
+        capture_mode, jit_level, backend: choose among MindSpore's compilers. They are checked, and there is
+            one compiler here.
+        dynamic: 1 makes the first graph one for any sizes of the arguments.
+        fullgraph: whether code that cannot be compiled is a `FallbackError`.
+        **options: `infer_boost="on"` selects the attention conventions of Ascend's inference. Others have no
+            effect.
+
+    Returns:
+        A callable that takes the same arguments; for a class, that class with its `construct` compiled.
+
+    Examples:
+        >>> @ms.jit
+        ... def affine(x):
+        ...     return 2 * x + 1
+        >>> affine(Tensor([1.0, 2.0])).tolist()
+        [3.0, 5.0]
     """
     checks.one_of("jit", "capture_mode", capture_mode, ("ast", "bytecode", "trace"))
     checks.one_of("jit", "jit_level", jit_level, ("O0", "O1", "O2"))

@@ -22,7 +22,20 @@ _LONGEST_TEXT = 60
 
 
 class RecompileWarning(ZoosporeWarning):
-    """A function is compiled again and again, which takes longer than running it."""
+    """A function is compiled again and again, which takes longer than running it.
+
+    It comes with the function's 16th graph, and says what changed. `ZOOSPORE_LOG_RECOMPILES=1` prints the
+    reason for each.
+
+    Examples:
+        >>> import warnings
+        >>> tagged = ms.jit(lambda x, tag: (x, tag))
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always")
+        ...     results = [tagged(Tensor(1.0), f"step {step}") for step in range(16)]
+        >>> print(caught[0].message)
+        '<lambda>' has been compiled 16 times, this time because argument 1 is 'step 15', not 'step 14'...
+    """
 
 
 class Conditions(NamedTuple):

@@ -47,7 +47,20 @@ def _datasets(operator: str, datasets: Any) -> list[Dataset]:
 
 
 class Dataset(PassingRows):
-    """A lazy stream of rows. Each method gives a new dataset and leaves this one as it is."""
+    """A lazy stream of rows with named columns. Each method gives a new dataset and leaves this one as it is.
+
+    A pipeline starts with a source, such as `GeneratorDataset`. A loop over it gives each row as a list of
+    Tensors, and only then are rows fetched and transformed.
+
+    Args:
+        children: the datasets that it reads from. Sources and methods pass these three; a program need not.
+        num_parallel_workers, cache: kept as attributes.
+
+    Examples:
+        >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+        >>> [x.tolist() for (x,) in data.map(lambda x: x * x).batch(2)]
+        [[1, 4], [9, 16], [25]]
+    """
 
     def __init__(
         self,
@@ -77,7 +90,26 @@ class Dataset(PassingRows):
         num_parallel_workers: int | None = None,
         **kwargs: Any,
     ) -> Dataset:
-        """Applies a function, or a list of them in turn, to some columns: by default the first."""
+        """Transforms some columns of each row. The rows keep their order.
+
+        Args:
+            operations: a transform or a function, or a list of them to apply in turn. A function gets a NumPy
+                array for each input column, and returns one or a tuple of them.
+            input_columns: a name or a list of them; by default the first column alone.
+            output_columns: names for the results; by default those of the inputs.
+            num_parallel_workers: how many rows are worked on at once. By default a function of yours runs in
+                the caller's thread.
+            python_multiprocessing: whether its workers are processes, not threads.
+            callbacks: `DSCallback` objects that hear of its epochs and steps.
+            cache: a `DatasetCache` for the results.
+            column_order: the columns to keep afterwards, as for `project`.
+            max_rowsize, offload: have no effect.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset({"x": [1, 2], "y": [10, 20]}, shuffle=False)
+            >>> [total.item() for (total,) in data.map(lambda x, y: x + y, ["x", "y"], ["total"])]
+            [11, 22]
+        """
         processes, callbacks, order = _options(
             "map", kwargs, "python_multiprocessing", "callbacks", "column_order"
         )
@@ -115,7 +147,24 @@ class Dataset(PassingRows):
         num_parallel_workers: int | None = None,
         **kwargs: Any,
     ) -> BatchDataset:
-        """Stacks consecutive rows. `per_batch_map` first gets lists of `input_columns` and a `BatchInfo`."""
+        """Stacks consecutive rows, so that a column of shape S gets the shape (batch_size, *S).
+
+        Args:
+            batch_size: the rows in a batch, or a function of a `BatchInfo` that gives each batch's.
+            drop_remainder: whether a last batch that is smaller is left out.
+            num_parallel_workers, python_multiprocessing: the workers of `per_batch_map`, as for `map`.
+            per_batch_map: gets a list of a batch's values for each input column, and a `BatchInfo`. It
+                returns a tuple of such lists, which are then stacked.
+            input_columns, output_columns: what that function gets, by default all columns, and names for its
+                results.
+            pad_info: pads rows of different shapes, as in `padded_batch`.
+            max_rowsize: has no effect.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [x.tolist() for (x,) in data.batch(2, drop_remainder=True)]
+            [[1, 2], [3, 4]]
+        """
         function, inputs, outputs, processes, pad_info = _options(
             "batch",
             kwargs,
@@ -170,7 +219,16 @@ class Dataset(PassingRows):
 
     @recorded
     def shuffle(self, buffer_size: int) -> Dataset:
-        """Draws each row at random from the next `buffer_size`; anew on each pass."""
+        """Draws each row at random from a buffer of the next ones; anew on each pass.
+
+        Args:
+            buffer_size: the rows in the buffer, at least 2. Only one as large as the dataset mixes it fully.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> sorted(x.item() for (x,) in data.shuffle(5))
+            [1, 2, 3, 4, 5]
+        """
         if self._gates():
             raise RuntimeError("For 'shuffle', it cannot follow 'sync_wait'.")
         capacity = _checks.count("shuffle", "buffer_size", buffer_size, 2)
@@ -178,7 +236,16 @@ class Dataset(PassingRows):
 
     @recorded
     def repeat(self, count: int | None = None) -> RepeatDataset:
-        """The rows `count` times over; without end for None or -1."""
+        """Gives the rows several times over, as one pass. `Model.train` needs none of this for its epochs.
+
+        Args:
+            count: how often; without end for None or -1.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2], shuffle=False)
+            >>> [x.item() for (x,) in data.repeat(2)]
+            [1, 2, 1, 2]
+        """
         times = None if count in (None, -1) else _checks.count("repeat", "count", count)
         made = self._then(RepeatDataset, ordering.Repeat(self._step, times))
         made.count = times or -1
@@ -186,13 +253,31 @@ class Dataset(PassingRows):
 
     @recorded
     def take(self, count: int = -1) -> Dataset:
-        """The first `count` rows; all for -1."""
+        """The first rows, or after `batch` the first batches.
+
+        Args:
+            count: how many at most; all for -1.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [x.item() for (x,) in data.take(2)]
+            [1, 2]
+        """
         stop = None if count == -1 else _checks.count("take", "count", count)
         return self._then(TakeDataset, ordering.Slice(self._step, 0, stop))
 
     @recorded
     def skip(self, count: int) -> Dataset:
-        """All but the first `count` rows."""
+        """All but the first rows, or after `batch` the first batches.
+
+        Args:
+            count: how many to leave out.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [x.item() for (x,) in data.skip(3)]
+            [4, 5]
+        """
         start = _checks.count("skip", "count", count, 0)
         return self._then(Dataset, ordering.Slice(self._step, start, None))
 
@@ -203,7 +288,18 @@ class Dataset(PassingRows):
         input_columns: Names = None,
         num_parallel_workers: int | None = None,
     ) -> Dataset:
-        """The rows for whose `input_columns`, by default all, `predicate` is true."""
+        """The rows for which a function is true.
+
+        Args:
+            predicate: gets a NumPy array for each input column.
+            input_columns: a name or a list of them; by default all.
+            num_parallel_workers: has no effect.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [x.item() for (x,) in data.filter(lambda x: x % 2 == 0)]
+            [2, 4]
+        """
         _checks.workers("filter", num_parallel_workers)
         predicate = _function("filter", "predicate", predicate)
         return self._then(Dataset, mapping.Filter(self._step, predicate, as_names(input_columns)))
@@ -222,7 +318,16 @@ class Dataset(PassingRows):
 
     @recorded
     def project(self, columns: Names) -> Dataset:
-        """Only these columns, in this order."""
+        """Keeps only some columns.
+
+        Args:
+            columns: a name, or a list of them in the order that they are to have.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset({"x": [1, 2], "y": [10, 20]}, shuffle=False)
+            >>> data.project(["y", "x"]).get_col_names()
+            ['y', 'x']
+        """
         if not (names := as_names(columns)):
             raise ValueError("For 'project', at least one column is needed.")
         kept = positions("project", names, self._step.columns)
@@ -230,7 +335,16 @@ class Dataset(PassingRows):
 
     @recorded
     def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
-        """Gives some columns other names."""
+        """Gives some columns other names.
+
+        Args:
+            input_columns, output_columns: the old name and the new one, or two lists of one length.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset({"x": [1, 2], "y": [10, 20]}, shuffle=False)
+            >>> data.rename("y", "label").get_col_names()
+            ['x', 'label']
+        """
         old, new, columns = as_names(input_columns), as_names(output_columns), self._step.columns
         if len(old) != len(new):
             raise ValueError(f"For 'rename', the columns {old} cannot be given the names {new}.")
@@ -239,18 +353,50 @@ class Dataset(PassingRows):
 
     @recorded
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> ConcatDataset:
-        """These rows, and then those of `datasets`, which have the same columns."""
+        """These rows, and then those of other datasets. `a + b` is the same.
+
+        Args:
+            datasets: one or a list of them, with the same columns as this one.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [x.item() for (x,) in data.skip(3).concat(data.take(1))]
+            [4, 5, 1]
+        """
         return ConcatDataset([self, *_listed(datasets)])
 
     __add__ = concat
 
     @recorded
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
-        """These columns beside those of `datasets`, for as long as all have rows."""
+        """These columns beside those of other datasets, for as long as all have rows.
+
+        Args:
+            datasets: one or a tuple of them. No two columns may have the same name.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [(x.item(), y.item()) for x, y in data.zip(data.skip(3).rename("x", "y"))]
+            [(1, 4), (2, 5)]
+        """
         return ZipDataset([self, *_listed(datasets)])
 
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
-        """Parts with no row in common, of these counts or fractions."""
+        """Divides the rows into parts with none in common, such as a training and a validation set.
+
+        Args:
+            sizes: the number of rows in each part, or fractions that sum to 1.
+            randomize: whether the rows are assigned at random, once for all passes. If not, the parts are
+                consecutive.
+
+        Returns:
+            A tuple of datasets.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> [len(part) for part in data.split([0.8, 0.2])]
+            [4, 1]
+        """
         _checks.flag("split", "randomize", randomize)
         if self.is_sharded():
             raise RuntimeError("For 'split', the dataset must not be sharded. Shard the parts instead.")

@@ -68,7 +68,16 @@ def get_num_parallel_workers() -> int:
 
 
 def set_prefetch_size(size: int) -> None:
-    """How many rows threads may make ahead of the reader."""
+    """Sets how many rows threads may make ahead of the reader. More smooths delays, and takes more memory.
+
+    Args:
+        size: at least 1. It starts as 16.
+
+    Examples:
+        >>> ms.dataset.config.set_prefetch_size(4)
+        >>> ms.dataset.config.get_prefetch_size()
+        4
+    """
     _set_number("prefetch_size", size, 1)
 
 

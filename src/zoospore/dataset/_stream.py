@@ -28,7 +28,19 @@ class Stream(Recorded):
     def create_tuple_iterator(
         self, columns: Names = None, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> TupleIterator:
-        """Gives each row as a list of values of its own. It serves `num_epochs` passes; any number for -1."""
+        """An iterator that gives each row as a list, with a value for each column.
+
+        Args:
+            columns: the names of those to give; by default all.
+            num_epochs: how many passes the iterator serves; any number for -1. Each loop over it is one pass.
+            output_numpy: whether the values are NumPy arrays, not Tensors.
+            do_copy: has no effect, as the values are always the caller's own.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset({"x": [1, 2], "y": [10, 20]}, shuffle=False)
+            >>> [(x.item(), y.item()) for x, y in data.create_tuple_iterator(num_epochs=1)]
+            [(1, 10), (2, 20)]
+        """
         _checks.option("an iterator", "do_copy", do_copy)
         names = as_names(columns) or self.get_col_names()
         return TupleIterator(self._for_iterator(), names, num_epochs, output_numpy)
@@ -36,7 +48,18 @@ class Stream(Recorded):
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
-        """Like `create_tuple_iterator`, with each row as a dict by column."""
+        """An iterator that gives each row as a dict by column.
+
+        Args:
+            num_epochs: how many passes the iterator serves; any number for -1. Each loop over it is one pass.
+            output_numpy: whether the values are NumPy arrays, not Tensors.
+            do_copy: has no effect, as the values are always the caller's own.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset({"x": [1, 2], "y": [10, 20]}, shuffle=False)
+            >>> next(data.batch(2).create_dict_iterator(output_numpy=True))
+            {'x': array([1, 2]), 'y': array([10, 20])}
+        """
         _checks.option("an iterator", "do_copy", do_copy)
         return DictIterator(self._for_iterator(), self.get_col_names(), num_epochs, output_numpy)
 
@@ -89,7 +112,13 @@ class Stream(Recorded):
         """There is nothing to do: each pass starts from the beginning."""
 
     def get_dataset_size(self) -> int:
-        """The number of rows, or of batches, in one pass."""
+        """The number of rows, or of batches, in one pass. `len` gives the same.
+
+        Examples:
+            >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3, 4, 5], ["x"], shuffle=False)
+            >>> data.get_dataset_size(), data.batch(2).get_dataset_size()
+            (5, 3)
+        """
         return self._step.size()
 
     __len__ = get_dataset_size

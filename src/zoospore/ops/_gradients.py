@@ -65,10 +65,27 @@ def grad(
     return_ids: bool = False,
     sens_param: bool = False,
 ) -> Function:
-    """A function that gives the gradient of the sum of `fn`'s outputs, by inputs, weights or both.
+    """Makes a function that gives the gradients of `fn`, by its arguments, by weights or by both.
 
-    With `has_aux` only the first output counts, and the others are returned after the gradients.
-    With `sens_param` the gradient of the outputs is the last argument, or the keyword `sens`.
+    Args:
+        fn: a function or a Cell. The sum of all elements of its outputs is differentiated.
+        grad_position: the position of the argument to differentiate by, a tuple of them, or None.
+        weights: the Parameter or Parameters to differentiate by, or None.
+        has_aux: whether only the first output counts, and the others are passed along.
+        return_ids: whether each gradient comes as a pair, after its position or its Parameter's name.
+        sens_param: whether the gradient of the outputs is given, as the last argument or as `sens`.
+
+    Returns:
+        A function of `fn`'s arguments. It gives a Tensor for one position, a tuple for several or for a list
+        of weights, and for both a pair of those. Each gradient has the shape of its Tensor. With `has_aux` it
+        gives `(gradients, other outputs)`.
+
+    Examples:
+        >>> ms.grad(lambda x: x**3)(Tensor([1.0, 2.0])).tolist()
+        [3.0, 12.0]
+        >>> by_x, by_y = ms.grad(lambda x, y: x * y, (0, 1))(Tensor(2.0), Tensor(5.0))
+        >>> by_x.item(), by_y.item()
+        (5.0, 2.0)
     """
     return _gradient(fn, grad_position, weights, has_aux, return_ids, False, sens_param)
 

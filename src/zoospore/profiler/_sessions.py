@@ -155,8 +155,23 @@ def tensorboard_trace_handler(
 
 
 class Profiler(profile):
-    """Takes the options of `profile`, and `output_path`. Unless it has a schedule or an `on_trace_ready`,
-    `stop` only pauses it, and `analyse` gives one report of all that it has recorded."""
+    """Records where the time goes, from when it is made: operators, Cells, kernels, data and compilation.
+
+    Unless it has a schedule or an `on_trace_ready`, `stop` only pauses it and saves the trace so far, and
+    `analyse` also prints a table of all that it has recorded. Perfetto opens the file `trace_view.json`.
+
+    Args:
+        output_path: the folder below which traces go; by default "./data".
+        **kwargs: the options of `profiler.profile`, such as `start_profile=False` and `profile_memory=True`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> profiler = ms.Profiler(output_path="traces")
+        >>> y = nn.ReLU()(ops.ones(4))
+        >>> profiler.stop()
+        >>> [path.name for path in Path("traces").rglob("*.json")]
+        ['trace_view.json']
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         self._folder = kwargs.pop("output_path", None) or self._folder

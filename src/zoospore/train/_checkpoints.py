@@ -143,10 +143,27 @@ def save_checkpoint(
     format: str = "ckpt",
     **kwargs: Any,
 ) -> None:
-    """Saves Parameters and `append_dict`, always with a CRC. A crash leaves the previous file as it was.
+    """Writes Parameters to a file. A crash leaves the previous file as it was.
 
-    The format's suffix is added if the name lacks it. With `async_save` the values are copied, and a thread
-    writes them; the next save or load waits for it, and so does the end of the program.
+    Args:
+        save_obj: a Cell, a dict of Tensors by name, or a list of Parameters or of dicts with "name" and
+            "data".
+        ckpt_file_name: a path in a folder that exists. The format's suffix is added if it lacks it.
+        integrated_save: whether Parameters that are split among ranks are saved whole.
+        async_save: if true, the values are copied and a thread writes them. The next save or load waits for
+            it, and so does the end of the program.
+        append_dict: further numbers, strings, Tensors or Generators by name, such as the epoch.
+        enc_key, enc_mode: a key to encrypt the file with, and the cipher.
+        choice_func: gets each name, and says whether to save it.
+        crc_check: has no effect, as a CRC is always written.
+        format: "ckpt" or "safetensors".
+        remove_redundancy: whether a value that several ranks hold is written by one alone.
+        incremental: whether a MapParameter gives only what has changed since the last save.
+
+    Examples:
+        >>> ms.save_checkpoint(nn.Dense(3, 2), "net.ckpt", append_dict={"epoch": 4})
+        >>> list(ms.load_checkpoint("net.ckpt"))
+        ['weight', 'bias', 'epoch']
     """
     needs_files("save_checkpoint")
     is_sparse = kwargs.pop("remove_redundancy", False) and groups.place().size > 1
@@ -213,9 +230,29 @@ def load_checkpoint(
     remove_redundancy: bool = False,
     format: str = "ckpt",
 ) -> dict[str, Any]:
-    """The file's Parameters and strings by name, also loaded into `net`. A CRC is always verified.
+    """Reads a checkpoint, and if `net` is given loads it into that too.
 
-    A folder with the ranks' files in `rank_N` stands for the newest checkpoint that all of them have saved.
+    Args:
+        ckpt_file_name: the file. A folder with the ranks' files in `rank_N` stands for the newest checkpoint
+            that all of them have saved.
+        net, strict_load: as for `load_param_into_net`.
+        filter_prefix, specify_prefix: names that start with one of the first are left out; if there are any
+            of the second, only names that start with one are read.
+        dec_key, dec_mode: the key and the cipher of an encrypted file.
+        choice_func: gets each name, and says whether to read it.
+        crc_check: has no effect, as a CRC is always verified.
+        remove_redundancy: whether the ranks saved with that option, so that their other files are needed too.
+        format: "ckpt" or "safetensors".
+
+    Returns:
+        A dict of Parameters and strings by name. A saved number comes as a Parameter.
+
+    Examples:
+        >>> ms.save_checkpoint(nn.Dense(2, 1, weight_init="ones"), "net.ckpt")
+        >>> net = nn.Dense(2, 1)
+        >>> values = ms.load_checkpoint("net.ckpt", net)
+        >>> list(values), net.weight.tolist()
+        (['weight', 'bias'], [[1.0, 1.0]])
     """
     needs_files("load_checkpoint")
     checks.one_of("load_checkpoint", "format", format, FORMATS)
@@ -350,10 +387,25 @@ def _replace_data(parameter: Parameter, value: Tensor) -> None:
 def load_param_into_net(
     net: Cell, parameter_dict: Mapping[str, Any], strict_load: bool = False, remove_redundancy: bool = False
 ) -> tuple[list[str], list[str]]:
-    """Returns the network's names that got nothing, and the dict's names that the network does not have.
+    """Copies values into the Parameters of the same names. If one does not fit, nothing is changed.
 
-    Unless `strict_load`, a name also matches under a prefix (never an optimizer's), and floats are cast.
-    An optimizer's state brings back the run's random streams, unless the program has set another seed.
+    A Parameter that gets nothing keeps its values, with a warning. An optimizer's state brings back the run's
+    random streams, unless the program has set another seed.
+
+    Args:
+        net: a Cell, which may be an optimizer.
+        parameter_dict: Parameters by name, as `load_checkpoint` gives them.
+        strict_load: unless it is true, a name also matches under a prefix (never an optimizer's), and floats
+            are cast.
+        remove_redundancy: with several ranks, whether a Parameter that gets nothing is an error.
+
+    Returns:
+        A list of the network's names that got nothing, and one of the dict's names that the network lacks.
+
+    Examples:
+        >>> values = nn.Dense(2, 1).parameters_dict()
+        >>> ms.load_param_into_net(nn.Dense(2, 1, has_bias=False), values)
+        ([], ['bias'])
     """
     needs_files("load_param_into_net")
     if not isinstance(net, Cell) or not isinstance(parameter_dict, Mapping):

@@ -147,9 +147,23 @@ def data_sink(
     jit_config: JitConfig | None = None,
     input_signature: Any = None,
 ) -> Callable[[], Any]:
-    """A function that runs `fn` on the next `sink_size` batches, and gives the last output.
+    """Makes a function that runs a step on the next batches of a dataset, which starts again when it ends.
 
-    The dataset starts again when it ends. With a `jit_config`, `fn` is compiled.
+    Args:
+        fn: the step. It gets a batch's columns as its arguments.
+        dataset: where the batches come from.
+        sink_size: how many steps each call makes.
+        jit_config: with a `JitConfig`, `fn` is compiled.
+        input_signature: a placeholder Tensor for each column, whose dtype and shape every batch must fit.
+
+    Returns:
+        A function without arguments, which gives the output of its last step.
+
+    Examples:
+        >>> data = ms.dataset.NumpySlicesDataset([1, 2, 3], shuffle=False)
+        >>> run = ms.data_sink(lambda x: x * 10, data, sink_size=2)
+        >>> run().item(), run().item()
+        (20, 10)
     """
     checks.integer("data_sink", "sink_size", sink_size, 1)
     rows = _endless(dataset)

@@ -42,11 +42,28 @@ def _device_sinks() -> bool:
 
 
 class Model:
-    """Trains and evaluates `network`.
+    """The loops of training, evaluation and prediction around a network.
 
-    Without `loss_fn` the network gives the loss itself, and without `optimizer` it updates its weights too.
-    `eval_indexes` are the positions of the loss, the predictions and the labels among the outputs of
-    `eval_network`. The keywords are those of `amp.build_train_network`.
+    Args:
+        network: the Cell.
+        loss_fn: a Cell of the network's output and the label; each batch must then have two columns, the data
+            and the label. Without it the network gets all columns, and gives the loss itself.
+        optimizer: without it, the network must update its weights itself.
+        metrics: for `eval`, a dict of Metrics by name, or a set of names such as "accuracy" and "loss".
+        eval_network: a Cell whose outputs go to the metrics, in place of the network with its loss.
+        eval_indexes: the positions of the loss, the predictions and the labels among those outputs. With
+            None, each metric gets all.
+        amp_level: as for `amp.auto_mixed_precision`. "O2" also scales the loss dynamically.
+        boost_level: "O1" and "O2" apply the methods of `boost`.
+        **kwargs: those of `amp.build_train_network`, such as `loss_scale_manager`.
+
+    Examples:
+        >>> x = np.linspace(-1, 1, 8, dtype=np.float32).reshape(8, 1)
+        >>> data, net = ms.dataset.NumpySlicesDataset((x, 3 * x + 1)).batch(8), nn.Dense(1, 1)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.6), metrics={"loss"})
+        >>> model.train(10, data)
+        >>> print(model.eval(data)["loss"] < 1e-3, round(model.predict(Tensor([[2.0]])).item()))
+        True 7
     """
 
     def __init__(
@@ -117,9 +134,26 @@ class Model:
         sink_size: int = -1,
         initial_epoch: int = 0,
     ) -> None:
-        """Runs the epochs after `initial_epoch`, up to and including `epoch`.
+        """Trains the network in training mode, with one step for each batch.
 
-        If a checkpoint of that epoch or of the next was loaded, the run goes on from its very step.
+        Args:
+            epoch: the number of the last epoch, counted from 1.
+            train_dataset: a batched dataset.
+            callbacks: a Callback, or a list of them.
+            dataset_sink_mode: on a GPU, whether an epoch is `sink_size` steps of a stream that goes on across
+                epochs. In GRAPH_MODE the callbacks then hear of its last step alone.
+            sink_size: those steps; -1 for the whole dataset. On the CPU it only sets how steps are numbered.
+            initial_epoch: how many epochs are done already. If a checkpoint of that epoch or of the next was
+                loaded, the run goes on from its very step.
+
+        Examples:
+            >>> x = np.ones((1, 1), np.float32)
+            >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+            >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+            >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25))
+            >>> model.train(2, data)
+            >>> net.weight.tolist()
+            [[1.5]]
         """
         self._run_epochs(epoch, train_dataset, callbacks, dataset_sink_mode, sink_size, initial_epoch)
 
@@ -135,7 +169,24 @@ class Model:
         sink_size: int = -1,
         initial_epoch: int = 0,
     ) -> None:
-        """`train`, with an evaluation after every `valid_frequency` epochs, or after those that it lists."""
+        """`train`, with an evaluation after some epochs. Callbacks find its results in `metrics`.
+
+        Args:
+            epoch, train_dataset, callbacks, dataset_sink_mode, sink_size, initial_epoch: as for `train`.
+            valid_dataset: the batches to evaluate on, for which the Model needs `metrics`; or None.
+            valid_frequency: the epochs from one evaluation to the next, or a list of those after which one is
+                due.
+            valid_dataset_sink_mode: as `dataset_sink_mode` of `eval`.
+
+        Examples:
+            >>> x = np.ones((1, 1), np.float32)
+            >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+            >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+            >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25), metrics={"mae"})
+            >>> model.fit(2, data, data, callbacks=ms.LossMonitor(0))
+            Eval result: epoch 1, metrics: {'mae': 1.0}
+            Eval result: epoch 2, metrics: {'mae': 0.5}
+        """
         due: Collection[int] = ()
         if valid_dataset is not None:
             self._require_metrics("fit")
@@ -150,14 +201,38 @@ class Model:
     def eval(
         self, valid_dataset: Any, callbacks: Callbacks = None, dataset_sink_mode: bool = False
     ) -> dict[str, Any]:
-        """The metrics' results for the dataset, by name."""
+        """Runs the network in evaluation mode over a dataset, and feeds the Model's `metrics`.
+
+        Args:
+            valid_dataset: a batched dataset.
+            callbacks: a Callback, or a list of them.
+            dataset_sink_mode: is only told to the callbacks; an evaluation always goes batch by batch.
+
+        Returns:
+            A dict of the metrics' results by name.
+
+        Examples:
+            >>> scores = np.array([[0.9, 0.1], [0.6, 0.4]], np.float32)
+            >>> data = ms.dataset.NumpySlicesDataset((scores, np.array([0, 1], np.int32))).batch(2)
+            >>> ms.Model(nn.Identity(), nn.CrossEntropyLoss(), metrics={"accuracy"}).eval(data)
+            {'accuracy': 0.5}
+        """
         self._require_metrics("eval")
         state = CallbackParameters(network=self._network, list_callback=as_list(callbacks))
         with CallbackManager(callbacks) as manager:
             return self._evaluate(state, valid_dataset, dataset_sink_mode, manager.notify)
 
     def predict(self, *predict_data: Any, backend: str | None = None, config: Any = None) -> Any:
-        """The network's output in evaluation mode."""
+        """The network's output in evaluation mode, in which it leaves the network.
+
+        Args:
+            *predict_data: the network's inputs.
+            backend, config: for MindSpore Lite, which is not offered. `backend` must be None.
+
+        Examples:
+            >>> ms.Model(nn.Dropout(p=0.5).set_train()).predict(ops.ones(3)).tolist()
+            [1.0, 1.0, 1.0]
+        """
         if backend is not None:
             raise NotImplementedError(f"For 'predict', zoospore does not offer backend={backend!r}.")
         self._set_mode(self._predict_network, False, always=True)

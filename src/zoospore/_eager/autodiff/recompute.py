@@ -101,7 +101,16 @@ def recomputed(
 
 
 class _no_grad:
-    """A context or decorator in which no gradient is recorded."""
+    """A context or decorator in which no gradient is recorded, so that its results count as constants.
+
+    Examples:
+        >>> def square(x):
+        ...     with ms._no_grad():
+        ...         constant = x * 1
+        ...     return x * constant
+        >>> ms.grad(square)(Tensor(3.0)).item()
+        3.0
+    """
 
     def __init__(self) -> None:
         self._entered: list[ExitStack] = []

@@ -45,9 +45,21 @@ def is_mutable(value: object) -> bool:
 
 
 def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
-    """Marks a number, or a tuple, list or dict of numbers and Tensors, as a variable of the graph.
+    """Marks a value as a variable of the graph, so that another value needs no new graph.
 
-    A sequence may have any length, with or without `dynamic_len`; each length is compiled once.
+    Args:
+        input_data: a number, a Tensor, or a tuple, list or dict of them.
+        dynamic_len: may be True for a tuple or a list. With or without it a sequence may have any length, and
+            each length is compiled once.
+
+    Returns:
+        An equal value, to pass to a compiled function.
+
+    Examples:
+        >>> same, before = ms.jit(lambda x, step: x), ms.compile_count()
+        >>> results = [same(Tensor(1.0), ms.mutable(step)) for step in range(3)]
+        >>> ms.compile_count() - before
+        1
     """
     if not isinstance(dynamic_len, bool) or (dynamic_len and not isinstance(input_data, tuple | list)):
         raise TypeError("For 'mutable', 'dynamic_len' must be a bool, and True only for a tuple or a list.")

@@ -199,9 +199,23 @@ def _versions(paths: Sequence[Path]) -> list[int | None]:
 
 
 class FileWriter:
-    """Writes rows to `file_name`, or to `shard_num` files numbered after that name.
+    """Writes rows as MindRecord files, which `dataset.MindDataset` reads.
 
-    Nothing changes before `commit`, and then all the files do, even if the program is killed.
+    Call `add_schema`, then `write_raw_data` as often as needed, and then `commit`. Nothing changes before
+    that, and then all the files do, even if the program is killed.
+
+    Args:
+        file_name: the path. Each file gets an index beside it, with ".db" added to its name.
+        shard_num: how many files share the rows. If there are several, each has its number after the name.
+        overwrite: whether files of those names may be replaced.
+
+    Examples:
+        >>> writer = ms.mindrecord.FileWriter("rows.mindrecord")
+        >>> _ = writer.add_schema({"label": {"type": "int32"}, "x": {"type": "float32", "shape": [-1]}})
+        >>> _ = writer.write_raw_data([{"label": 7, "x": np.ones(3, np.float32)}])
+        >>> _ = writer.commit()
+        >>> next(ms.dataset.MindDataset("rows.mindrecord").create_dict_iterator())["x"].tolist()
+        [1.0, 1.0, 1.0]
     """
 
     def __init__(self, file_name: PathLike, shard_num: int = 1, overwrite: bool = False) -> None:

@@ -54,7 +54,26 @@ def _cifar(owner: object, root: PathLike, patterns: Sequence[str], labels: int) 
 
 
 class Cifar10Dataset(ArrayDataset):
-    """Columns "image" (32, 32, 3; uint8) and "label" (uint32), from the binary version's files."""
+    """The images of CIFAR-10, from the files of its binary version. They are shuffled by default.
+
+    The column "image" is uint8 of shape (32, 32, 3), and "label" a uint32 scalar. Nothing is downloaded.
+
+    Args:
+        dataset_dir: the folder with `data_batch_1.bin`, `test_batch.bin` and the others.
+        usage: "train", "test", or "all", which None means too.
+        num_parallel_workers: the threads that read; by default the setting of `dataset.config`.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+        cache: a `DatasetCache` that keeps the rows.
+
+    Examples:
+        >>> np.full(1 + 3 * 32 * 32, 7, np.uint8).tofile("test_batch.bin")  # A label, and its pixels.
+        >>> [(image.shape, label.item()) for image, label in ms.dataset.Cifar10Dataset(".", "test")]
+        [((32, 32, 3), 7)]
+    """
 
     def __init__(
         self,

@@ -83,7 +83,36 @@ def by_folder(
 
 
 class ImageFolderDataset(LabelledImages):
-    """Columns "image" and "label" (int32), from a folder for each class. Hidden files are passed over."""
+    """Labelled images from a folder for each class. They are shuffled by default.
+
+    The column "image" has the file's bytes, or if it is decoded RGB of shape (H, W, 3); both are uint8.
+    "label" is an int32 scalar. Hidden files are passed over.
+
+    Args:
+        dataset_dir: the folder that holds those of the classes.
+        extensions: the suffixes of the files to read, such as `[".jpg"]`; by default all.
+        class_indexing: the label for each folder to read. By default they are numbered in the order of their
+            names.
+        decode: whether to decode the images.
+        decrypt: a function from a file's path to its plain bytes.
+        num_parallel_workers: the threads that read; by default the setting of `dataset.config`.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+        cache: a `DatasetCache` that keeps the rows.
+
+    Examples:
+        >>> import os
+        >>> from PIL import Image
+        >>> for name in ("cat", "dog"):
+        ...     os.makedirs(f"pets/{name}")
+        ...     Image.new("RGB", (6, 4)).save(f"pets/{name}/0.png")
+        >>> data = ms.dataset.ImageFolderDataset("pets", decode=True)
+        >>> data.get_class_indexing(), data.output_shapes()
+        ({'cat': 0, 'dog': 1}, [[4, 6, 3], []])
+    """
 
     def __init__(
         self,

@@ -65,7 +65,27 @@ def _load(
 
 
 class MnistDataset(ArrayDataset):
-    """Columns "image" (height, width, 1; uint8) and "label" (uint32). `usage` is "train", "test" or "all"."""
+    """The handwritten digits of MNIST, from its IDX files. They are shuffled by default.
+
+    The column "image" is uint8 of shape (28, 28, 1), and "label" a uint32 scalar. Nothing is downloaded.
+
+    Args:
+        dataset_dir: the folder with `train-images-idx3-ubyte` and the others, gzipped or not.
+        usage: "train", "test", or "all", which None means too.
+        num_parallel_workers: the threads that read; by default the setting of `dataset.config`.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+        cache: a `DatasetCache` that keeps the rows.
+
+    Examples:
+        >>> np.array([2051, 1, 28, 28] + [0] * 196, ">i4").tofile("t10k-images-idx3-ubyte")
+        >>> np.r_[np.array([2049, 1], ">i4").view(np.uint8), np.uint8(7)].tofile("t10k-labels-idx1-ubyte")
+        >>> [(image.shape, label.item()) for image, label in ms.dataset.MnistDataset(".", "test")]
+        [((28, 28, 1), 7)]
+    """
 
     def __init__(
         self,

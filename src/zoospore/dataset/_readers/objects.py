@@ -21,7 +21,33 @@ from zoospore.dataset._schema import Column, Schema, as_schema
 
 
 class GeneratorDataset(MappableDataset):
-    """Rows from an object with `__getitem__` and `__len__`, an iterable, or a generator function."""
+    """Rows from a Python object. One that can be indexed is shuffled by default.
+
+    Args:
+        source: an object with `__getitem__` and `__len__`; or an iterable or a generator function, which is
+            read in order and cannot be sampled or sharded. A row is a tuple with an array or a number for
+            each column.
+        column_names: a name or a list of them.
+        column_types: a dtype for each column, which the rows are checked against.
+        schema: a `Schema` or the path of one, in place of `column_names`.
+        num_parallel_workers, python_multiprocessing: how many rows are fetched at once, and whether by
+            processes or by threads. One worker is the caller's own thread.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+        max_rowsize: has no effect.
+        batch_sampler: gives lists of indices, of which each becomes one batch. It excludes the other
+            arguments of sampling.
+        collate_fn: makes such a batch from the list of its rows; by default they are stacked.
+
+    Examples:
+        >>> rows = [(np.ones(3, np.float32), label) for label in range(4)]
+        >>> data = ms.dataset.GeneratorDataset(rows, ["features", "label"], shuffle=False).batch(2)
+        >>> [(features.shape, label.tolist()) for features, label in data]
+        [((2, 3), [0, 1]), ((2, 3), [2, 3])]
+    """
 
     def __init__(
         self,
@@ -146,7 +172,23 @@ def _sliceable(items: Any) -> NDArray[Any]:
 
 
 class NumpySlicesDataset(MappableDataset):
-    """Slices along the first axis of an array or list, a tuple of them, or a dict of them by column."""
+    """Rows from arrays in memory: row `i` holds `array[i]` of each. They are shuffled by default.
+
+    Args:
+        data: an array or list for one column; or a tuple of them, or a dict by name, all of one length.
+        column_names: by default the dict's keys, or else "column_0", "column_1" and so on.
+        num_parallel_workers: has no effect.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+
+    Examples:
+        >>> data = ms.dataset.NumpySlicesDataset({"image": np.zeros((6, 8, 8)), "label": np.arange(6)})
+        >>> len(data), data.get_col_names(), data.output_shapes()
+        (6, ['image', 'label'], [[8, 8], []])
+    """
 
     def __init__(
         self,

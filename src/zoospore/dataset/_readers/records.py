@@ -31,10 +31,27 @@ def _as_array(value: Any, field: Mapping[str, Any]) -> NDArray[Any]:
 
 
 class MindDataset(MappableDataset):
-    """The rows of MindRecord files: a list of them, or the name of one for all that were written with it.
+    """The rows of MindRecord files, with a column for each field. They are shuffled by default.
 
-    `num_padded` copies of `padded_sample` follow the rows, so that the shards come out even. With
-    `MS_DEV_MINDRECORD_SHARD_BY_BLOCK=True` in the environment, a shard is a run of rows.
+    With `MS_DEV_MINDRECORD_SHARD_BY_BLOCK=True` in the environment, a shard is a run of rows.
+
+    Args:
+        dataset_files: a list of files, or the name of one, which stands for all that were written with it.
+        columns_list: the fields to read; by default all.
+        num_parallel_workers: the threads that read; by default the setting of `dataset.config`.
+        num_samples: the most rows to give in a pass; all for None.
+        shuffle: whether each pass has a new random order. None, the default, shuffles.
+        sampler: a Sampler or a list of indices, in place of `shuffle` and the shards.
+        num_shards, shard_id: into how many equal parts the rows are divided, one for each rank, and which of
+            them this is. Rows are repeated to even them out.
+        cache: a `DatasetCache` that keeps the rows.
+        padded_sample, num_padded: a dict with a value for each column, and how many copies of it follow the
+            rows, so that the shards come out even.
+
+    Examples:
+        >>> ms.dataset.NumpySlicesDataset({"label": [7, 8, 9]}, shuffle=False).save("rows.mindrecord")
+        >>> [label.item() for (label,) in ms.dataset.MindDataset("rows.mindrecord", shuffle=False)]
+        [7, 8, 9]
     """
 
     def __init__(

@@ -41,7 +41,21 @@ def _like(transform: TensorOperation, value: Any, array: Array) -> Array:
 
 
 class TypeCast(TensorOperation):
-    """Converts to a MindSpore or NumPy dtype."""
+    """Converts a column to another dtype, as NumPy's `astype` does.
+
+    Args:
+        data_type: the dtype, MindSpore's or NumPy's.
+
+    Inputs:
+        data: an array of any shape.
+
+    Outputs:
+        An array of the same shape.
+
+    Examples:
+        >>> ms.dataset.transforms.TypeCast(ms.int32)(np.array([1.9, -2.9]))
+        array([ 1, -2], dtype=int32)
+    """
 
     def __init__(self, data_type: Any) -> None:
         self.data_type = np.str_ if data_type is value_types.string else dtypes.dtype_to_nptype(data_type)

@@ -16,9 +16,23 @@ class _Combination(TensorOperation):
 
 
 class Compose(_Combination):
-    """Applies transforms in turn.
+    """Makes one transform of several, which it applies in turn.
 
-    Called on an array, it gives an array even where a user's function made a Pillow image of it.
+    Args:
+        transforms: a list of transforms and functions.
+
+    Inputs:
+        *data: what the first one takes. A tuple that one gives becomes the arguments of the next.
+
+    Outputs:
+        What the last one gives. An array stays an array, even where a function of yours made a Pillow image
+        of it.
+
+    Examples:
+        >>> from zoospore.dataset import transforms, vision
+        >>> prepare = transforms.Compose([vision.CenterCrop(2), vision.ToTensor()])
+        >>> prepare(np.zeros((4, 6, 3), np.uint8)).shape
+        (3, 2, 2)
     """
 
     def __call__(self, *data: Any) -> Any:

@@ -34,7 +34,25 @@ def encoded_bytes(operator: str, data: Any) -> bytes:
 
 
 class Decode(ImageTensorOperation):
-    """The bytes of an image file as RGB: an array of shape (H, W, 3), or a Pillow image."""
+    """Turns the bytes of an image file, such as a JPEG or a PNG, into RGB pixels.
+
+    Args:
+        to_pil: whether to give a Pillow image.
+
+    Inputs:
+        data: the file's contents, as bytes or a uint8 vector.
+
+    Outputs:
+        A uint8 array of shape (H, W, 3), or a Pillow image.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> from PIL import Image
+        >>> Image.new("RGB", (6, 4), "red").save("red.png")
+        >>> image = vision.Decode()(np.fromfile("red.png", np.uint8))
+        >>> image.shape, image[0, 0].tolist()
+        ((4, 6, 3), [255, 0, 0])
+    """
 
     def __init__(self, to_pil: bool = False) -> None:
         self.to_pil = self._flag("to_pil", to_pil)
@@ -44,7 +62,28 @@ class Decode(ImageTensorOperation):
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
-    """`Decode`, then `RandomResizedCrop`."""
+    """Decodes an image file, cuts out a random part and resizes it: `Decode`, then `RandomResizedCrop`.
+
+    Args:
+        size: that of the result: (height, width), or an int for a square.
+        scale: the least and the greatest fraction of the area to cut out.
+        ratio: the least and the greatest width of the part over its height.
+        interpolation: one of `Inter`.
+        max_attempts: how often to draw a part that may not fit, before it takes the middle.
+
+    Inputs:
+        *data: a file's contents, as bytes or a uint8 vector. Several are cut at the same place.
+
+    Outputs:
+        A uint8 array of shape (height, width, 3) for each.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> from PIL import Image
+        >>> Image.new("RGB", (6, 4), "red").save("red.png")
+        >>> vision.RandomCropDecodeResize(8)(np.fromfile("red.png", np.uint8)).shape
+        (8, 8, 3)
+    """
 
     def __call__(self, *data: Any) -> Any:
         return super().__call__(*(rgb_array(self._name, encoded_bytes(self._name, each)) for each in data))

@@ -41,7 +41,19 @@ class ToPIL(ImageTensorOperation):
 
 
 class HWC2CHW(ImageTensorOperation):
-    """Moves the channels to the front. An image without channels stays as it is."""
+    """Moves an image's channels to the front, where convolutions expect them.
+
+    Inputs:
+        image: (H, W, C). One of shape (H, W) stays as it is.
+
+    Outputs:
+        An array of shape (C, H, W), in the same dtype.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.HWC2CHW()(np.zeros((4, 6, 3))).shape
+        (3, 4, 6)
+    """
 
     def __call__(self, image: Any) -> Array:
         array = self._frame(image)
@@ -49,7 +61,22 @@ class HWC2CHW(ImageTensorOperation):
 
 
 class ToTensor(ImageTensorOperation):
-    """Moves the channels to the front and divides by 255."""
+    """Moves an image's channels to the front, and divides by 255. Despite the name it gives a NumPy array.
+
+    Args:
+        output_type: the dtype of the result, MindSpore's or NumPy's.
+
+    Inputs:
+        image: an array of shape (H, W) or (H, W, C), or a Pillow image.
+
+    Outputs:
+        (C, H, W), where C is 1 for an image without channels.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.ToTensor()(np.array([[0, 255]], np.uint8)).tolist()
+        [[[0.0, 1.0]]]
+    """
 
     def __init__(self, output_type: Any = np.float32) -> None:
         self.output_type = dtypes.dtype_to_nptype(output_type)
@@ -62,7 +89,22 @@ class ToTensor(ImageTensorOperation):
 
 
 class Rescale(ImageTensorOperation):
-    """`image * rescale + shift`, in float32."""
+    """Scales and shifts every value: `image * rescale + shift`.
+
+    Args:
+        rescale, shift: the factor, and what is added after it.
+
+    Inputs:
+        image: an array of any shape.
+
+    Outputs:
+        A float32 array of the same shape.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.Rescale(1 / 128, -1.0)(np.array([[0, 192]], np.uint8)).tolist()
+        [[-1.0, 0.5]]
+    """
 
     def __init__(self, rescale: float, shift: float) -> None:
         self.rescale, self.shift = self._number("rescale", rescale), self._number("shift", shift)
@@ -75,7 +117,24 @@ class Rescale(ImageTensorOperation):
 
 
 class Normalize(ImageTensorOperation):
-    """`(image - mean) / std` for each channel, in float32. The channels are last unless `is_hwc` is False."""
+    """Standardises each channel of an image: `(image - mean) / std`.
+
+    Args:
+        mean, std: a list with a number for each channel, or with one for all. They are on the image's own
+            scale, which is 0 to 255 unless it has been rescaled.
+        is_hwc: whether the channels are last. After `ToTensor` or `HWC2CHW`, pass False.
+
+    Inputs:
+        image: (H, W), (..., H, W, C), or (..., C, H, W).
+
+    Outputs:
+        A float32 array of the same shape.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.Normalize([100, 0], [50, 10])(np.array([[[200, 5]]], np.uint8)).tolist()
+        [[[2.0, 0.5]]]
+    """
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self.mean, self.std = self._statistic("mean", mean), self._statistic("std", std)

@@ -107,7 +107,22 @@ class Crop(ImageTensorOperation):
 
 
 class CenterCrop(ImageTensorOperation):
-    """Cuts out the middle. An image that is too small is padded with zeros."""
+    """Cuts out the middle of an image. One that is too small is padded with zeros.
+
+    Args:
+        size: (height, width), or an int for a square.
+
+    Inputs:
+        image: an array of shape (H, W) or (H, W, C), or a Pillow image.
+
+    Outputs:
+        An image of the same kind and of that size.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.CenterCrop(2)(np.arange(16, dtype=np.uint8).reshape(4, 4)).tolist()
+        [[5, 6], [9, 10]]
+    """
 
     def __init__(self, size: Size) -> None:
         self.size = self._pair("size", size)
@@ -186,7 +201,27 @@ class PadToSize(_Padding):
 
 
 class RandomCrop(_Padding):
-    """Pads, then cuts out `size` pixels anywhere. Several images are cut at the same place."""
+    """Pads an image, and then cuts out a part at a random place. Several are cut at the same place.
+
+    Args:
+        size: (height, width), or an int for a square.
+        padding: the pixels to add first: an int for all sides, (left and right, top and bottom), or (left,
+            top, right, bottom).
+        pad_if_needed: whether an image that is still too small is padded further, rather than refused.
+        fill_value: the colour of a constant border, as an int or (R, G, B).
+        padding_mode: one of `Border`.
+
+    Inputs:
+        *images: arrays of shape (H, W) or (H, W, C), or Pillow images.
+
+    Outputs:
+        An image of that size for each; several come as a tuple.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.RandomCrop(32, padding=4)(np.zeros((32, 32, 3), np.uint8)).shape
+        (32, 32, 3)
+    """
 
     def __init__(
         self,
@@ -273,7 +308,22 @@ class _RandomFlip(ImageTensorOperation):
 
 
 class RandomHorizontalFlip(_RandomFlip):
-    """Swaps left and right with probability `prob`, in all the images or in none."""
+    """Swaps left and right at random, in all the images of a call or in none.
+
+    Args:
+        prob: the probability of a flip.
+
+    Inputs:
+        *images: arrays of shape (H, W) or (H, W, C), or Pillow images.
+
+    Outputs:
+        An image of the same shape for each; several come as a tuple.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.RandomHorizontalFlip(prob=1.0)(np.array([[1, 2, 3]], np.uint8)).tolist()
+        [[3, 2, 1]]
+    """
 
     _vertically = False
 

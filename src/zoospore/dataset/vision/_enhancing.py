@@ -187,7 +187,25 @@ class RandomColor(_ColorTransform):
 
 
 class RandomColorAdjust(_ColorTransform):
-    """The four adjustments in a random order. Each takes an interval, or how far it may be from no change."""
+    """Changes an image's brightness, contrast, saturation and hue by random amounts, in a random order.
+
+    Args:
+        brightness, contrast, saturation: the interval of a factor, where 1 changes nothing. A number `d`
+            means `(max(1 - d, 0), 1 + d)`.
+        hue: the interval of a shift, in turns of the colour wheel from -0.5 to 0.5. A number `d` means
+            `(-d, d)`.
+
+    Inputs:
+        image: an RGB array of shape (H, W, 3), or a Pillow image.
+
+    Outputs:
+        An image of the same kind and shape.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.RandomColorAdjust(brightness=(2, 2))(np.array([[[10, 20, 200]]], np.uint8)).tolist()
+        [[[20, 40, 255]]]
+    """
 
     def __init__(
         self,

@@ -4,7 +4,17 @@ from enum import IntEnum, StrEnum
 
 
 class Inter(IntEnum):
-    """How to interpolate. The first four values are also Pillow's."""
+    """How a transform computes the pixels between those of an image.
+
+    NEAREST copies the closest pixel. BILINEAR (or LINEAR) weighs 2 x 2 of them, and BICUBIC (or CUBIC) 4 x 4.
+    AREA averages those that the new pixel covers. ANTIALIAS is Pillow's Lanczos filter, and PILCUBIC its
+    bicubic one. The values of NEAREST, ANTIALIAS, BILINEAR and BICUBIC are also Pillow's.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> vision.Resize((1, 4), vision.Inter.NEAREST)(np.array([[0, 9]], np.uint8)).tolist()
+        [[0, 0, 9, 9]]
+    """
 
     NEAREST = 0
     ANTIALIAS = 1

@@ -46,7 +46,24 @@ def resize(image: Picture, size: tuple[int, int], interpolation: Inter) -> Any:
 
 
 class Resize(ImageTensorOperation):
-    """Resizes to (height, width), or the shorter side to an int. Only Pillow's filters antialias."""
+    """Resizes an image. Only Pillow's filters antialias, so an array and a Pillow image can differ.
+
+    Args:
+        size: (height, width); or an int for the shorter side, which keeps the aspect ratio.
+        interpolation: one of `Inter`.
+
+    Inputs:
+        image: an array of shape (H, W) or (H, W, C), or a Pillow image.
+
+    Outputs:
+        An image of the same kind, dtype and channels.
+
+    Examples:
+        >>> from zoospore.dataset import vision
+        >>> image = np.zeros((4, 6, 3), np.uint8)
+        >>> vision.Resize(2)(image).shape, vision.Resize((2, 2))(image).shape
+        ((2, 3, 3), (2, 2, 3))
+    """
 
     def __init__(self, size: Size, interpolation: Inter = Inter.BILINEAR) -> None:
         pair = self._pair("size", size)

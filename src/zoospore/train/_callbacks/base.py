@@ -60,9 +60,25 @@ def step_in_epoch(state: Any) -> int:
 
 
 class Callback:
-    """Override the `on_train_*` and `on_eval_*` methods, or the six that both kinds fall back to.
+    """The base of objects that `Model` calls before and after each run, epoch and step.
 
-    A run enters the callback as a context, so `__exit__` sees an exception that ends it.
+    Override the `on_train_*` and `on_eval_*` methods, or the six that both kinds fall back to. Each gets a
+    `RunContext`, whose `original_args()` has `cur_epoch_num`, `cur_step_num`, `net_outputs` and more. A run
+    enters the callback as a context, so `__exit__` sees an exception that ends it.
+
+    Examples:
+        >>> class StopWhenGood(ms.Callback):
+        ...     def on_train_step_end(self, run_context):
+        ...         state = run_context.original_args()
+        ...         if state.net_outputs < 0.5:
+        ...             print("stopped at step", state.cur_step_num)
+        ...             run_context.request_stop()
+        >>> x = np.ones((1, 1), np.float32)
+        >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25))
+        >>> model.train(100, data, StopWhenGood())
+        stopped at step 3
     """
 
     def __enter__(self) -> Self:

@@ -18,7 +18,23 @@ def _count(operator: str, argument: str, value: Any, least: int) -> int:
 
 
 class LossMonitor(Callback):
-    """Prints the loss every `per_print_times` steps, or never for 0. A NaN or infinite one is an error."""
+    """Prints the loss during training, and the metrics of each evaluation in `fit`.
+
+    A loss that is NaN or infinite is a ValueError, unless the step scales the loss and reports overflow
+    itself.
+
+    Args:
+        per_print_times: the steps from one line to the next; 0 prints no loss.
+
+    Examples:
+        >>> x = np.ones((1, 1), np.float32)
+        >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25))
+        >>> model.train(2, data, ms.LossMonitor())
+        epoch: 1 step: 1, loss is 4.0
+        epoch: 2 step: 1, loss is 1.0
+    """
 
     def __init__(self, per_print_times: int = 1) -> None:
         self._per_print_times = _count("LossMonitor", "per_print_times", per_print_times, 0)
@@ -44,7 +60,20 @@ class LossMonitor(Callback):
 
 
 class TimeMonitor(Callback):
-    """Prints the time of each epoch and of its mean step; with `data_time`, the wait for a batch too."""
+    """Prints the time of each epoch, and of its mean step.
+
+    Args:
+        data_size: the steps of an epoch, for a loop that does not tell its `batch_num`. `Model` does.
+        data_time: whether to print the mean wait for a training batch too.
+
+    Examples:
+        >>> x = np.ones((1, 1), np.float32)
+        >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25))
+        >>> model.train(1, data, ms.TimeMonitor())
+        Train epoch time: ... ms, per step time: ... ms
+    """
 
     def __init__(self, data_size: int | None = None, data_time: bool = False) -> None:
         if not isinstance(data_time, bool):

@@ -32,10 +32,28 @@ def _appended(append_info: Sequence[str | dict[str, Any]] | None) -> dict[str, A
 
 
 class CheckpointConfig:
-    """The settings of `ModelCheckpoint`. Steps win over seconds, and `keep_checkpoint_max` over minutes.
+    """Tells `ModelCheckpoint` when to save, what to save and how many files to keep.
 
-    `append_info` lists "epoch_num", "step_num" and dicts of further values. A dict's own "epoch_num" or
-    "step_num" is where that counter starts.
+    Args:
+        save_checkpoint_steps: the steps between saves. The default saves after every step.
+        save_checkpoint_seconds: the seconds between saves. It counts only if the steps are 0 or None.
+        keep_checkpoint_max: how many of the newest files are kept.
+        keep_checkpoint_per_n_minutes: keeps one file from each such span, if `keep_checkpoint_max` is 0 or
+            None.
+        saved_network: a Cell to save in place of the network with its optimizer.
+        append_info: a list of "epoch_num", "step_num" and dicts of further values to save. A dict's own
+            "epoch_num" or "step_num" is where that counter starts.
+        exception_save: whether an exception that ends the run saves a last file, whose name ends in
+            "_breakpoint".
+        integrated_save, async_save, enc_key, enc_mode, crc_check, remove_redundancy, format: as for
+            `save_checkpoint`.
+        **kwargs: MindSpore's other options, which are not offered: a true one is an error.
+
+    Examples:
+        >>> config = ms.CheckpointConfig(save_checkpoint_steps=500, keep_checkpoint_max=3)
+        >>> saver = ms.ModelCheckpoint("net", "checkpoints", config)
+        >>> config.save_checkpoint_steps
+        500
     """
 
     def __init__(

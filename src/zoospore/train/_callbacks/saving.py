@@ -35,10 +35,28 @@ def _unused_prefix(directory: str, prefix: str) -> str:
 
 
 class ModelCheckpoint(Callback):
-    """Saves the network and its optimizer as `<prefix>-<epoch>_<step>.ckpt`, and after the last step.
+    """Saves the network and its optimizer during training, and after the last step.
 
-    `prefix` and `directory` may be functions of the callback parameters. Such a prefix is the whole name,
-    and files named by it are never removed.
+    The files are named `<prefix>-<epoch>_<step>.ckpt`, with the step counted within the epoch. An old one is
+    removed only once the new one is whole.
+
+    Args:
+        prefix: the start of the names. It gets a number if the folder has an earlier run's files. A function
+            of the callback parameters gives the whole name, and such files are never removed.
+        directory: the folder, which is made if need be, or a function that gives it; by default the current
+            one.
+        config: a `CheckpointConfig`. By default every step is saved, and the last five files are kept.
+
+    Examples:
+        >>> import os
+        >>> x = np.ones((1, 1), np.float32)
+        >>> data = ms.dataset.NumpySlicesDataset((x, 2 * x)).batch(1)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.25))
+        >>> config = ms.CheckpointConfig(keep_checkpoint_max=1)
+        >>> model.train(2, data, ms.ModelCheckpoint("net", "saved", config))
+        >>> os.listdir("saved")
+        ['net-2_1.ckpt']
     """
 
     def __init__(
