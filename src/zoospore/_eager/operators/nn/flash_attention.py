@@ -294,9 +294,9 @@ def flash_attention_score(
         inner_precise: a hint for Ascend's kernels, which has no effect.
         input_layout: 'BSH', 'BNSD', 'SBH', 'BSND', 'TND' or, without gradients, 'TH'.
         sparse_mode: what is hidden. With 0, what `attn_mask` marks and, if there is a mask, what lies outside
-            the band of `pre_tokens` and `next_tokens`. With 1, the mask alone. 2 and 3 are causal, with the
-            first or the last query aligned to the first or the last key. 4 is the band, aligned as 3 is, and
-            5 is 3 with a `prefix`. Modes 2 to 4 do not read `attn_mask`.
+            the band of `pre_tokens` and `next_tokens`. With 1, the mask alone. 2 is causal, with the first
+            query at the first key. 3 is causal, with the last query at the last key. 4 is the band, aligned
+            as in 3, and 5 is 3 with a `prefix`. Modes 2 to 4 do not read `attn_mask`.
 
     Returns:
         A Tensor in the layout and dtype of `query`, with a vector of `value`'s size for each query and head.
