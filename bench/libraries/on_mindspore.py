@@ -78,7 +78,12 @@ def yolov8n(graph, batch, side):
         shared.rng.random((batch, 3, side, side), np.float32),
         nn.Momentum(net.trainable_params(), 1e-5, 0.9),
     )
-    return training(graph, net, lambda x, y: loss(net(x), y, x)[0], optimizer, images, np.float32(boxes))
+
+    # MindSpore cannot compile a lambda that is an argument.
+    def total(x, y):
+        return loss(net(x), y, x)[0]
+
+    return training(graph, net, total, optimizer, images, np.float32(boxes))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from zoospore._compat.modules import SUBMODULES
 LIGHT = """
 import gc, importlib.util, sys
 import zoospore
-heavy = "PIL cryptography cv2 google.protobuf ml_dtypes onnx safetensors scipy sympy torch._dynamo".split()
+heavy = "PIL cryptography cv2 google.protobuf llvmlite ml_dtypes onnx safetensors scipy sympy".split()
+heavy += ["torch._dynamo"]
 heavy += [f"zoospore.{name}" for name in "_compat.generated _exchange dataset numpy parallel train".split()]
 zoospore.install()
 from mindspore import Tensor, nn, ops
