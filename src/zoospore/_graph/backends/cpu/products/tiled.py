@@ -26,6 +26,8 @@ from zoospore._graph.sizes.expressions import highest, hint, is_surely
 
 #: Terms this far apart are worth copying, if they come from memory or so many panels meet them.
 _FAR, _LEAST_PANELS = 512, 3
+#: Rows that are a multiple of this apart share sets of the first-level cache, which has no room for more.
+_WAY = 4096
 #: The float32 sums that an item can keep between blocks, for a 16-bit result.
 _MOST_SUMS = 2**17
 #: Where those lie, among a row's addresses.
@@ -144,7 +146,7 @@ class _Generator:
                 self._add_terms(rest, moved, code.address(packed, extra, panel_step), totals, width)
 
     def _ahead(self, a: str, first: Index, rows: tuple[Index, Index], block: _Block) -> str | None:
-        """Where the rows lie that a tile asks for while it computes, so that memory keeps busy."""
+        """From where a tile asks for later rows while it computes, so that memory keeps busy."""
         code, height, by_row, by_term = (
             self.code,
             self.tiling.height,
@@ -154,7 +156,7 @@ class _Generator:
         if self.inner or self.outer or not self.is_large or (self.rows[1:] and self.is_turned):
             return None
         if not self.is_turned:
-            return code.address(a, height * (Slab.TILES if self.slab else 1), self.rows[-1].steps[A])
+            return a if self.slab or hint(self.rows[-1].steps[A]) % _WAY else None
         # Several tiles share a line, and each asks for other terms. The last slab asks for the next block's.
         distance, halves = Slab.TILES * height, 1 + self.product.in_pairs
         wraps = first + distance > rows[1] - 1
@@ -163,10 +165,13 @@ class _Generator:
         a = code.address(a, Index(code, "0").unless(wraps, block.iterations).name, by_term)
         return code.address(a, (first // height % (2 * halves)).name, self.product.left.second or by_term)
 
-    def _fetch(self, ahead: str, term: Index, factor: int) -> None:
+    def _fetch(self, ahead: str, is_last_panel: str, term: Index, factor: int) -> None:
         ahead = self.code.address(ahead, term.name, self.cut.steps[A])
         if not self.is_turned:
-            ahead = self.code.address(ahead, (term // factor % 8).name, self.rows[-1].steps[A])
+            # Asked for any earlier, the next rows would push those in use out of the cache.
+            distance = self.tiling.height * (Slab.TILES if self.slab else 1)
+            row = Index(self.code, "0").unless(is_last_panel, term // factor % 8 + distance)
+            ahead = self.code.address(ahead, row.name, self.rows[-1].steps[A])
         self.code.prefetch(ahead)
 
     def _fetch_right(self, following: str, tile: Index, term: Index, factor: int) -> None:
@@ -183,9 +188,11 @@ class _Generator:
                 code.address(code.address(following, column.name, by_column), (term + extra).name, by_term)
             )
 
-    def _fetcher(self, ahead: str | None, block: _Block, tile: Index, column: Index) -> Fetch | None:
+    def _fetcher(
+        self, ahead: str | None, block: _Block, tile: Index, columns: Index, column: Index
+    ) -> Fetch | None:
         if block.following is None:
-            return partial(self._fetch, ahead) if ahead else None
+            return partial(self._fetch, ahead, column + self.tiling.width > columns - 1) if ahead else None
         return partial(
             self._fetch_right, self.code.address(block.following, column.name, self.columns.steps[B]), tile
         )
@@ -310,7 +317,7 @@ class _Generator:
             with each(code, start, stop, height) as first:
                 addresses = self._row_addresses(at, first)
                 ahead = self._ahead(addresses[0][A], first, rows, block)
-                fetcher = partial(self._fetcher, ahead, block, (first - rows[0]) // height)
+                fetcher = partial(self._fetcher, ahead, block, (first - rows[0]) // height, columns)
                 for row, copy in zip(
                     addresses, self.slab.rows_of(first - start) if self.slab else (), strict=False
                 ):
