@@ -62,6 +62,11 @@ def test_settings_are_kept_checked_and_reset():
     assert ms.get_algo_parameters("fully_use_devices") and ms.get_ps_context("enable_ps")
 
 
+def test_a_setting_that_would_dump_norms_says_that_it_does_not():
+    with pytest.warns(ms.ZoosporeWarning, match="dumps no norms"):
+        ms.set_auto_parallel_context(dump_local_norm=True)
+
+
 def test_what_several_ranks_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(NotImplementedError, match="pipeline"):

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from zoospore._core import checks, staging
+from zoospore._core.notices import warn_once
 from zoospore._distributed import groups
 from zoospore._distributed.layouts import Layout
 
@@ -287,6 +288,8 @@ def set_auto_parallel_context(**kwargs: Any) -> None:
         >>> ms.reset_auto_parallel_context()
     """
     _parallel.update(_with_synonyms(kwargs, _parallel.given))
+    if kwargs.get("dump_local_norm") or kwargs.get("dump_device_local_norm"):
+        warn_once("This setting dumps no norms. Use 'print_local_norm' or 'dump_local_norm' of AutoParallel.")
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:

@@ -159,7 +159,7 @@ class GradientFreeze:
         if not others.size or freeze_p == 1:
             return [0] * length
         if freeze_strategy == CONTINUOUS_STRATEGY:
-            period = [0] * int(freeze_p * others.size // (1 - freeze_p)) + others.tolist()
+            period = [0] * int(freeze_p * others.size // (1 - freeze_p)) + [*map(int, others)]
             return period * -(-length // len(period))
         # A group that freezes more is drawn less often.
         drawn = iter(np.random.choice(others[::-1], length, p=others / others.sum()).tolist())

@@ -31,9 +31,8 @@ def _mels(hertz: float, kind: MelType) -> float:
 def _hertz(mels: Array, kind: MelType) -> Array:
     if kind is MelType.HTK:
         return np.asarray(700 * (10 ** (mels / 2595) - 1))
-    return _KNEE_HERTZ * np.where(
-        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_LOG_STEP * (mels - _KNEE_MELS))
-    )
+    ratios = np.where(mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_LOG_STEP * (mels - _KNEE_MELS)))
+    return np.asarray(_KNEE_HERTZ * ratios)
 
 
 def _check_band(operator: str, f_min: float, f_max: float) -> None:

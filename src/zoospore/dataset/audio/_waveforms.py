@@ -101,7 +101,7 @@ class Contrast(AudioTensorOperation):
 
     def _computed(self, values: Array) -> Array:
         angles = values * np.pi / 2
-        return np.sin(angles + self.enhancement_amount / 750 * np.sin(4 * angles))
+        return np.asarray(np.sin(angles + self.enhancement_amount / 750 * np.sin(4 * angles)))
 
 
 class DCShift(AudioTensorOperation):
