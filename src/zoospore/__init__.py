@@ -28,12 +28,11 @@ from zoospore._core.context import (
 )
 from zoospore._core.devices import DeviceCtx, get_current_device, set_device
 from zoospore._core.dtypes import (
-    Int, Type, bfloat16, bool_, bool_ as bool, complex128, complex128 as cdouble, complex64,
-    complex64 as cfloat, dtype_to_nptype, dtype_to_pytype, float16, float16 as half, float32,
-    float32 as float, float32 as single, float64, float64 as double, float8_e4m3fn, float8_e5m2, float_,
-    hifloat8, int16, int16 as short, int32, int32 as int, int32 as intc, int64, int64 as intp, int64 as long,
-    int8, int8 as byte, int_, number, qint4x2, uint, uint16, uint16 as ushort, uint32, uint32 as uintc,
-    uint64, uint64 as uintp, uint8, uint8 as ubyte,
+    Int, Type, bfloat16, bool_, complex128, complex128 as cdouble, complex64, complex64 as cfloat,
+    dtype_to_nptype, dtype_to_pytype, float16, float16 as half, float32, float32 as single, float64,
+    float64 as double, float8_e4m3fn, float8_e5m2, float_, hifloat8, int16, int16 as short, int32,
+    int32 as intc, int64, int64 as intp, int64 as long, int8, int8 as byte, int_, number, qint4x2, uint,
+    uint16, uint16 as ushort, uint32, uint32 as uintc, uint64, uint64 as uintp, uint8, uint8 as ubyte,
 )
 from zoospore._core.generator import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
@@ -137,6 +136,9 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__ = _lazy.on_first_use(__name__)
 
+# Not in `__all__`, where `import *` would hide Python's own.
+bool, float, int = bool_, float32, int32
+
 __all__ = [
     "Accuracy", "BackupAndRestore", "BleuScore", "COMPATIBLE", "COOTensor", "CSRTensor", "Callback",
     "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "ConvertModelUtils", "ConvertNetUtils",
@@ -152,17 +154,17 @@ __all__ = [
     "StreamCtx", "StreamLimitCtx", "SummaryCollector", "SummaryLandscape", "SummaryRecord", "Symbol",
     "SymbolTree", "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
     "TopKCategoricalAccuracy", "TrainFaultTolerance", "Type", "UntypedStorage", "ZoosporeWarning", "_no_grad",
-    "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool", "bool_", "boost", "build_searched_strategy",
+    "amp", "async_ckpt_thread_status", "auc", "bfloat16", "bool_", "boost", "build_searched_strategy",
     "build_train_network", "byte", "cdouble", "cfloat", "ckpt_to_safetensors", "common", "communication",
     "communication_stream", "compile_count", "complex128", "complex64", "connect_network_with_dataset",
     "constexpr", "context", "current_stream", "data_sink", "dataset", "default_generator", "default_stream",
     "device_context", "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype",
-    "empty_cache", "enable_dynamic", "experimental", "explain", "export", "float", "float16", "float32",
+    "empty_cache", "enable_dynamic", "experimental", "explain", "export", "float16", "float32",
     "float64", "float8_e4m3fn", "float8_e5m2", "float_", "from_numpy", "frombuffer", "get_algo_parameters",
     "get_auto_parallel_context", "get_ckpt_path_with_strategy", "get_context", "get_current_device",
     "get_device_limit", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_ps_context",
     "get_py_obj_dtype", "get_rng_state", "get_seed", "get_stream_limit", "grad", "graph", "hal", "half",
-    "hifloat8", "initial_seed", "install", "int", "int16", "int32", "int64", "int8", "int_", "intc", "intp",
+    "hifloat8", "initial_seed", "install", "int16", "int32", "int64", "int8", "int_", "intc", "intp",
     "is_tensor", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_",
     "load", "load_checkpoint", "load_checkpoint_async", "load_distributed_checkpoint", "load_mindir",
     "load_obf_params_into_net", "load_param_into_net", "load_segmented_checkpoints", "log", "long",

@@ -183,3 +183,10 @@ def test_check_names_what_it_cannot_read(capsys):
     assert check(capsys, "good.py")[0] == 0
     code, _, errors = check(capsys, ".", "absent")
     assert code == 2 and [line.partition(":")[0] for line in errors] == ["bad.ipynb", "old.py", "absent"]
+
+
+@pytest.mark.parametrize("module", ["zoospore", "zoospore.common.dtype"])
+def test_a_star_leaves_pythons_number_types_alone(module):
+    found = importlib.import_module(module)
+    assert not {"bool", "float", "int"} & set(found.__all__)
+    assert (found.bool, found.float, found.int) == (ms.bool_, ms.float32, ms.int32)

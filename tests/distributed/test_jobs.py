@@ -22,6 +22,11 @@ def test_exchanges(ranks):
 
 
 @slow
+def test_the_private_primitives_of_exchanges():
+    assert_passes("private_exchanges.py", 3)
+
+
+@slow
 def test_data_parallel_training():
     assert_passes("data_parallel.py", 2)
 

@@ -9,7 +9,7 @@ from importlib.metadata import Distribution, DistributionFinder
 from pathlib import Path
 from types import ModuleType
 
-from zoospore._compat import numpy_names
+from zoospore._compat import numpy_names, other_torch
 from zoospore._compat.resolver import made_below
 
 #: Holds a `mindspore.py` that installs the alias. It is on no path until `install` puts it there.
@@ -88,6 +88,7 @@ def install() -> None:
             del sys.modules[name]
         sys.meta_path.insert(0, _Finder())
     numpy_names.restore()
+    other_torch.allow()
     _alias("mindspore")
     # `multiprocessing` hands its children `sys.path`; other children get the environment. The first
     # entry of `sys.path` is the script's folder, which programs expect to find there.

@@ -91,3 +91,9 @@ class _AutoParallelContext:
 
 def auto_parallel_context() -> _AutoParallelContext:
     return _AutoParallelContext()
+
+
+class Backend:
+    """The names that `communication.init` takes."""
+
+    HCCL, NCCL, MCCL = "hccl", "nccl", "mccl"

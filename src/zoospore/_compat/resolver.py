@@ -9,6 +9,7 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+from zoospore._compat import other_torch
 from zoospore._compat.modules import SUBMODULES
 from zoospore._compat.paths import EVERYWHERE, NAMES, PATHS
 from zoospore._core.torch_private import without_dispatch_modes
@@ -17,6 +18,8 @@ from zoospore._core.torch_private import without_dispatch_modes
 _PACKAGES = {f"{package}.{name}": package for package, names in SUBMODULES.items() for name in names.split()}
 #: The functions of `generated` that give a package the names which follow from a rule.
 _BY_RULE = {"ops.auto_generate": "names", "ops.function": "extended_functions"}
+#: The module whose `import *` gives every Primitive, since MindSpore defines nearly all of them there.
+_WITH_ALL = "ops.auto_generate.gen_ops_prim"
 
 
 def _tree() -> dict[str, set[str]]:
@@ -74,12 +77,18 @@ def _own(path: str, name: str) -> Iterator[object]:
 
 
 @functools.cache
-def _primitives() -> dict[str, type]:
-    """The classes that any module below `ops` offers, by their names in lower case."""
+def _operator_classes() -> dict[str, type]:
+    """The classes that any module below `ops` offers."""
     rows = [row.rpartition(".")[::2] for row in NAMES if row.startswith("ops.")]
     places = {name: path for path in _OPERATOR_PATHS for name in _public(path)} | {n: p for p, n in rows}
-    found = {name.lower(): next(_own(path, name)) for name, path in places.items() if name[0].isupper()}
+    found = {name: next(_own(path, name)) for name, path in places.items() if name[0].isupper()}
     return {name: kind for name, kind in found.items() if isinstance(kind, type)}
+
+
+@functools.cache
+def _primitives() -> dict[str, type]:
+    """The same, by their names in lower case."""
+    return {name.lower(): kind for name, kind in _operator_classes().items()}
 
 
 def _classes(path: str, name: str) -> Iterator[object]:
@@ -120,7 +129,7 @@ def _equip(module: ModuleType, has_file: bool) -> None:
 
     def candidates(name: str) -> Iterator[object]:
         if name == "__all__" and (path in PATHS or path in _PACKAGES):
-            yield _public(path)
+            yield [*dict.fromkeys([*_public(path), *(_operator_classes() if path == _WITH_ALL else ())])]
         elif has_file and name in _BELOW[path]:
             yield importlib.import_module(_full(_join(path, name)))
         # An import of a private submodule asks here first, and must not load the rows' modules.
@@ -176,6 +185,8 @@ class _Finder:
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         package, _, below = name.partition(".")
+        if package == "zoospore":
+            other_torch.check_in_place()
         spec = _file_spec(name, path) if package == "zoospore" and below in _BELOW else None
         if spec and spec.loader:
             spec.loader = _Equipping(spec.loader)

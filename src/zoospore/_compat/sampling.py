@@ -15,10 +15,11 @@ from zoospore.ops import Primitive
 
 # fmt: off
 __all__ = [
-    "BernoulliExt", "InplaceBernoulliScalar", "InplaceBernoulliTensor", "InplaceNormal", "InplaceRandom",
-    "InplaceUniform", "MultinomialExt", "NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat",
-    "NormalTensorTensor", "RandExt", "RandInt", "RandIntLike", "RandLikeExt", "Randn", "RandnLike",
-    "RandpermExt", "Uniform", "UniformExt",
+    "BernoulliExt", "DropoutDoMaskExt", "DropoutGenMaskExt", "InplaceBernoulliScalar",
+    "InplaceBernoulliTensor", "InplaceExponential", "InplaceNormal", "InplaceRandom", "InplaceUniform",
+    "MultinomialExt", "NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat", "NormalTensorTensor",
+    "RandExt", "RandInt", "RandIntLike", "RandLikeExt", "Randn", "RandnLike", "RandpermExt", "Uniform",
+    "UniformExt",
 ]
 # fmt: on
 
@@ -148,3 +149,20 @@ class InplaceUniform(Primitive):
 class InplaceRandom(Primitive):
     def __call__(self, input: Tensor, from_: int, to: int | None, seed: _Place, offset: _Place) -> Tensor:
         return variates.random_(input, from_, to, generator=_at(seed, offset))
+
+
+class InplaceExponential(Primitive):
+    def __call__(self, input: Tensor, lambd: float, seed: _Place, offset: _Place) -> Tensor:
+        return variates.exponential_(input, lambd, generator=_at(seed, offset))
+
+
+class DropoutGenMaskExt(Primitive):
+    """The mask of `DropoutExt`, with a bool for each element, whatever their `dtype`."""
+
+    def __call__(self, shape: _Shape, p: float, seed: _Place, offset: _Place, dtype: Type) -> Tensor:
+        return mint.rand(shape, generator=_at(seed, offset)) >= p
+
+
+class DropoutDoMaskExt(Primitive):
+    def __call__(self, input: Tensor, mask: Tensor, p: float) -> Tensor:
+        return mint.where(mask, input if p == 1 else input / (1 - p), mint.zeros_like(input))

@@ -149,6 +149,13 @@ def write(target: Holder, change: Callable[[torch.Tensor], object]) -> None:
         tape._written.append(target)
 
 
+def rebind(target: Holder, payload: torch.Tensor) -> None:
+    """Gives `target` another payload, whose history lasts until the outermost transform ends."""
+    target._data = payload
+    if payload.requires_grad and state.tape.depth:
+        state.tape._written.append(target)
+
+
 def for_update(target: Holder) -> torch.Tensor:
     """The payload of some model state, ready for writes in place that take no part in a gradient."""
     payload, tape = target._data, state.tape

@@ -51,7 +51,7 @@ def _chunks(name: str, record: Record) -> Iterator[bytes | memoryview]:
     else:
         shape, label, payload = (
             record.shape,
-            str(FROM_NUMPY[record.dtype]).encode(),
+            FROM_NUMPY[record.dtype]._label.encode(),
             little_endian_bytes(record),
         )
     title = name.encode()

@@ -10,6 +10,7 @@ from zoospore._eager.autodiff.keyed import KeyedParameter, MapGradient
 from zoospore._eager.operators.shape import arrangement, creation, shapes
 from zoospore._eager.tensor.sparse import COOTensor, CSRTensor, RowTensor
 from zoospore._eager.tensor.tensor import Tensor
+from zoospore.ops._primitive import Primitive
 
 Function = Callable[..., Any]
 
@@ -160,7 +161,7 @@ class HyperMap(Map):
         return function(*sequences)
 
 
-class WhileLoop:
+class WhileLoop(Primitive):
     """`while cond_func(value): value = loop_func(value)`."""
 
     def __call__(self, cond_func: Function, loop_func: Function, init_val: Any) -> Any:
@@ -176,7 +177,7 @@ def _rolled_range(start: Any, stop: Any) -> Any:
     return range(start, stop) if tracer is None else tracer.rolled_range(start, stop)
 
 
-class ForiLoop:
+class ForiLoop(Primitive):
     """`for i in range(lower, upper): value = loop_func(i, value)`; one region unless `unroll`."""
 
     def __call__(
@@ -217,7 +218,7 @@ def _rolled_scan(step: Function, carry: Any, xs: Sequence[Any]) -> tuple[Any, li
     return carry, [nested.unflatten(structure, [row[at] for row in rows]) for at in range(len(xs))]
 
 
-class Scan:
+class Scan(Primitive):
     """`carry, y = loop_func(carry, x)` for each x; gives the last carry and the list of ys.
 
     Without `xs` it runs `length` times on None. It is one region unless `unroll`.

@@ -24,7 +24,7 @@ from zoospore._distributed.layouts import Axis, Split
 from zoospore._eager.tensor.tiles import extent, within
 from zoospore.train._files import FORMATS, Opened
 
-_DTYPES = {str(dtype): torch_dtype for torch_dtype, dtype in FROM_TORCH.items()}
+_DTYPES = {dtype._label: torch_dtype for torch_dtype, dtype in FROM_TORCH.items()}
 #: How often this job has saved each set.
 _saves = Counter[str]()
 
@@ -46,7 +46,7 @@ class Table(NamedTuple):
             name: [*split[:3], split.stage and [split.stage.start, split.stage.stop]]
             for name, split in self.splits.items()
         }
-        dtypes = {name: str(FROM_TORCH[dtype]) for name, dtype in self.dtypes.items()}
+        dtypes = {name: FROM_TORCH[dtype]._label for name, dtype in self.dtypes.items()}
         return json.dumps(self._asdict() | {"splits": splits, "dtypes": dtypes}, separators=(",", ":"))
 
     def saver(self, name: str, rank: int) -> int:

@@ -10,6 +10,7 @@ TESTED_ELSEWHERE = """
     ops.HyperMap ops.WhileLoop ops.ForiLoop ops.Scan ops.print_ ops.Print ops.stop_gradient_
     Tensor.asnumpy Tensor.numpy Tensor.from_numpy Tensor.register_hook Tensor.to_dlpack Tensor.from_dlpack
     Tensor.data_ptr Tensor.storage Tensor.untyped_storage Tensor.storage_offset Tensor.pin_memory
+    Tensor.data_sync Tensor.param_info
     Tensor.hooks Tensor.get_bytes Tensor.convert_bytes_to_tensor
     Tensor.is_pinned Tensor.set_const_arg Tensor.const_arg Tensor.init Tensor.has_init Tensor.stride
     Tensor.strides Tensor.is_contiguous Tensor.device Tensor.bfloat16 Tensor.set_dtype Tensor.flush_from_cache
@@ -80,6 +81,5 @@ RECORDS = [
         lambda x, y: y,
         (real(2), real(3)),
         lambda op, x, y: op(x * 1, y),
-        traits="no_gradient",
     ),
 ]

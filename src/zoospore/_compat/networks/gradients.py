@@ -6,6 +6,7 @@ from zoospore import mint, ops
 from zoospore._compat.gradients.base import Gradient, Shape, gradients, transposed
 from zoospore._compat.networks import images
 from zoospore._core import checks
+from zoospore._eager.autodiff.keyed import MapGradient
 from zoospore._eager.operators.nn import normalization
 from zoospore._eager.operators.nn.windows import Sizes
 from zoospore._eager.tensor.tensor import Tensor
@@ -13,10 +14,10 @@ from zoospore.ops import Primitive
 
 # fmt: off
 __all__ = [
-    "BatchNormGradExt", "ConvolutionGrad", "ConvolutionStrGrad", "FlashAttentionScoreGrad",
-    "InstanceNormGrad", "InstanceNormV2Grad", "MoeTokenPermuteGrad", "MoeTokenUnpermuteGrad",
-    "MultiScaleDeformableAttnGrad", "PSROIPoolingGrad", "PsROIPoolingGrad", "ResizeV2Grad",
-    "RotaryPositionEmbeddingGrad",
+    "BasicLSTMCellWeightGrad", "BatchNormGradExt", "ConvolutionGrad", "ConvolutionStrGrad",
+    "FlashAttentionScoreGrad", "InstanceNormGrad", "InstanceNormV2Grad", "MapTensorGetGrad",
+    "MoeTokenPermuteGrad", "MoeTokenUnpermuteGrad", "MultiScaleDeformableAttnGrad", "PSROIPoolingGrad",
+    "PsROIPoolingGrad", "ResizeV2Grad", "RotaryPositionEmbeddingGrad",
 ]
 # fmt: on
 
@@ -267,3 +268,17 @@ class MoeTokenUnpermuteGrad(Primitive):
         weights = permuted_tokens.new_ones((sorted_indices.size, 1)) if probs is None else probs
         operands = permuted_tokens, sorted_indices, weights, padded_mode, restore_shape
         return gradients(ops.moe_token_unpermute, unpermuted_tokens_grad, operands, (0, 2))
+
+
+class BasicLSTMCellWeightGrad(Primitive):
+    """For the weight and the bias, from the gradient of the gates before their activations."""
+
+    def __call__(self, x: Tensor, h: Tensor, dgate: Tensor) -> tuple[Tensor, Tensor]:
+        return mint.matmul(mint.cat([x, h], 1).mT, dgate), mint.sum(dgate, 0)
+
+
+class MapTensorGetGrad(Primitive):
+    def __call__(
+        self, map_tensor: object, key_tensor: Tensor, default_value: object, grad: Tensor
+    ) -> MapGradient:
+        return MapGradient(key_tensor.reshape(-1), grad.reshape(-1, *grad.shape[key_tensor.ndim :]))

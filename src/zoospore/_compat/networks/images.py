@@ -15,9 +15,10 @@ from zoospore.ops._classes.convolution import _Convolution
 __all__ = [
     "AdaptiveMaxPool1D", "AdjustContrastv2", "AvgPoolV1", "ConstantPadND", "Conv1DPadding", "Conv2DPadding",
     "Conv3DBackpropInput", "Conv3DPadding", "Convolution", "ConvolutionStr", "DynamicResizeNearestNeighbor",
-    "MaxPoolV1", "MaxPoolWithIndices", "PSROIPooling", "PsROIPooling", "ReflectionPad1D", "ReflectionPad2D",
-    "ReflectionPad3D", "ReplicationPad1D", "ReplicationPad2D", "ReplicationPad3D", "ResizeV2",
-    "UpsampleBicubic2D", "UpsampleBilinear2D", "UpsampleLinear1D", "UpsampleNearest1D", "UpsampleNearest2D",
+    "MaxPoolV1", "MaxPoolWithIndices", "MaxPoolWithMask", "PSROIPooling", "PsROIPooling", "ReflectionPad1D",
+    "ReflectionPad2D", "ReflectionPad3D", "ReplicationPad1D", "ReplicationPad2D", "ReplicationPad3D",
+    "ResizeV2", "UpsampleBicubic2D", "UpsampleBilinear2D", "UpsampleLinear1D", "UpsampleNearest1D",
+    "UpsampleNearest2D",
 ]
 # fmt: on
 
@@ -110,6 +111,10 @@ class MaxPoolV1(ops.MaxPool):
 
 class MaxPoolWithIndices(ops.MaxPoolWithArgmaxV2):
     pass
+
+
+class MaxPoolWithMask(ops.MaxPoolWithArgmaxV2):
+    """The mask holds the positions of the maxima, not Ascend's bits."""
 
 
 class AdaptiveMaxPool1D(Primitive):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from zoospore import mint
 from zoospore._compat.ascend import FFNExt
+from zoospore._compat.internal.forms import primitive
 from zoospore._core import checks, dtypes
 from zoospore._core.holder import unwrap, wrap
 from zoospore._eager.operators.linalg import grouped, quantised
@@ -13,8 +14,9 @@ from zoospore.ops import Primitive
 
 # fmt: off
 __all__ = [
-    "FFN", "AntiQuant", "Dequant", "Quant", "TransposeBatchMatmulTranspose", "gmm", "gmm_backward",
-    "gmm_backward_fusion", "grouped_matmul_add_", "matmul_add_", "quant_matmul",
+    "FFN", "AntiQuant", "Dequant", "Gmm", "GmmBackward", "GmmBackwardFusion", "GmmV2", "GmmV2Backward",
+    "GmmV2BackwardFusion", "InplaceGroupedMatmulAdd", "Quant", "TransposeBatchMatmulTranspose", "gmm",
+    "gmm_backward", "gmm_backward_fusion", "grouped_matmul_add_", "matmul_add_", "quant_matmul",
 ]
 # fmt: on
 
@@ -162,3 +164,11 @@ def grouped_matmul_add_(x: Tensor, weight: Tensor, group_list: Tensor, out: Tens
         "grouped_matmul_add_", x.astype(out.dtype), weight.astype(out.dtype), group_list, False
     )
     return writes.copy_(out, out + sums.reshape(out.shape))
+
+
+# The second versions take `group_list` as a Tensor, as the first do here too.
+Gmm, GmmV2 = primitive(gmm, "Gmm"), primitive(gmm, "GmmV2")
+GmmBackward, GmmV2Backward = primitive(gmm_backward, "GmmBackward"), primitive(gmm_backward, "GmmV2Backward")
+GmmBackwardFusion = primitive(gmm_backward_fusion, "GmmBackwardFusion")
+GmmV2BackwardFusion = primitive(gmm_backward_fusion, "GmmV2BackwardFusion")
+InplaceGroupedMatmulAdd = primitive(grouped_matmul_add_, "InplaceGroupedMatmulAdd")

@@ -26,6 +26,9 @@ from zoospore._eager.operators.optim import float_status
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 
+#: The attributes that mean something to us, such as hooks.
+_OWN = frozenset(vars(Tensor))
+
 
 class _Alias(torch.autograd.Function):
     """The same memory under a new node of the tape. Unlike a leaf or a view, it may be written to."""
@@ -113,7 +116,8 @@ class Pullback:
             if self._seen is None:
                 self._seen, read = [], staging.callee(getattr)
                 for weight in self._weights:
-                    frozen = isinstance(weight, Parameter) and not read(weight, "requires_grad")
+                    flags = weight if isinstance(weight, Parameter) else read(weight, "param_info", None)
+                    frozen = flags is not None and not read(flags, "requires_grad")
                     if not frozen and id(weight) not in self._points:
                         self._points[id(weight)], seen = self._point(weight._data, self._nested)
                         self._seen.append((weight, seen))
@@ -159,7 +163,7 @@ class Pullback:
         if self._nested and not stop:
             return outputs
         detach = staging.detach if stop else torch.Tensor.detach
-        return refilled(outputs, lambda tensor: wrap(detach(tensor._data)))
+        return refilled(outputs, lambda tensor: _in_place_of(tensor, detach(tensor._data)))
 
     def gradients(
         self, ends: Sequence[torch.Tensor], cotangents: Any = None, *, again: bool = False
@@ -208,6 +212,14 @@ class Pullback:
         for hook in staging.callee(getattr)(tensor, "_hooks"):
             gradient = run_hook(hook, gradient)
         return wrap(gradient)
+
+
+def _in_place_of(output: Tensor, payload: torch.Tensor) -> Tensor:
+    """MindSpore returns the very object, so what a program has put on it stays."""
+    result = wrap(payload)
+    if type(output) is Tensor:
+        vars(result).update({key: value for key, value in vars(output).items() if key not in _OWN})
+    return result
 
 
 def _truncated(gradient: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -138,7 +138,7 @@ class Parameter(Tensor):
     def data(self, value: Any) -> None:
         self.set_data(value)
 
-    @property
+    @property  # type: ignore[override]
     def param_info(self) -> ParameterInfo:
         """The name and flags. Optimizers assign a clone of a weight's to its state."""
         return ParameterInfo(self)

@@ -107,6 +107,8 @@ class Tensor(
     has_init = False
     init = None
     const_arg = False
+    #: The flags of a weight. Programs give them to Tensors to make parameters of their own.
+    param_info: object = None
 
     def __init__(
         self,
@@ -214,6 +216,9 @@ class Tensor(
         """The bytes in all elements."""
         return self.size * self.itemsize
 
+    # Programs that replace the public members build theirs on these.
+    _shape, _dtype, _size, _itemsize = shape, dtype, size, itemsize
+
     @property
     def strides(self) -> tuple[int, ...]:
         """The step along each axis, in bytes."""
@@ -265,7 +270,7 @@ class Tensor(
 
     @data.setter
     def data(self, value: Any) -> None:
-        self.assign_value(value)
+        self.assign_value(wrap(staging.detach(to_payload(value))))
 
     def flush_from_cache(self) -> None:
         """Nothing is left to write back: there is no embedding cache between a tensor and its memory."""
@@ -311,6 +316,8 @@ class Tensor(
             2.5
         """
         return single_value(self, "item()")
+
+    _item = item
 
     def tolist(self) -> Any:
         """The values as nested lists."""

@@ -89,7 +89,8 @@ class ConversionMethods(Holder):
             >>> print(x.astype(ms.int32), x.astype("float16").dtype)
             [ 1 -1] Float16
         """
-        return creation.cast(self, dtype)
+        # As in MindSpore, it follows a program's own `to`. Ours is only slower.
+        return creation.cast(self, dtype) if type(self).to is to else self.to(dtypes.as_dtype(dtype))
 
     def float(self: Any) -> Tensor:
         """This tensor as float32."""

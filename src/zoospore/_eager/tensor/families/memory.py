@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import torch
 
-from zoospore._core import checks, devices, staging
+from zoospore._core import checks, devices, staging, tape
 from zoospore._core.conversion import to_numpy, to_payload
 from zoospore._core.dtypes import Type, as_dtype, torch_dtype
 from zoospore._core.files import atomic_write
@@ -85,7 +85,16 @@ class MemoryMethods(Holder):
         """The address of the first element."""
         return _real(self, "data_ptr").data_ptr()
 
-    _data_ptr = data_ptr
+    def _data_ptr(self) -> int:
+        """Callers copy `nbytes` to or from here, so a strided view first gets memory of its own."""
+        if not _real(self, "_data_ptr").is_contiguous():
+            self._data = self._data.contiguous()
+        return self._data.data_ptr()
+
+    def data_sync(self, need_wait: bool = True) -> None:
+        """Waits until the values have been computed."""
+        if (payload := _real(self, "data_sync")).is_cuda and need_wait:
+            torch.cuda.synchronize(payload.device)
 
     def get_bytes(self) -> bytes:
         """The elements in row-major order."""
@@ -192,8 +201,12 @@ class MemoryMethods(Holder):
         return wrap(self._data.to(devices.resolve(to), non_blocking=not blocking, copy=True))
 
     def assign_value(self: Any, value: Any) -> Tensor:
-        """Takes a copy of `value`, with its shape and dtype. Existing views keep the old values."""
-        self._data = staging.detach(to_payload(value)).to(self._data.device, copy=True)
+        """Takes a copy of `value`, with its shape and dtype. Existing views keep the old values.
+
+        Gradients pass on to `value`, unless this is a Parameter.
+        """
+        payload = staging.detach(to_payload(value)) if self._is_state else to_payload(value)
+        tape.rebind(self, payload.to(self._data.device, copy=True))
         tensor: Tensor = self
         return tensor
 
