@@ -9,7 +9,8 @@ FORMERS := $(CURDIR)/.peers/formers
 VISION_AND_SCIENCE := $(CURDIR)/.peers/vision-and-science
 LATEST_MINDSPORE_PYTHON ?= $(CURDIR)/.peers/latest-mindspore/bin/python
 AUDIO_AND_MOLECULES := $(CURDIR)/.peers/audio-and-molecules
-export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE AUDIO_AND_MOLECULES
+MINDNLP := $(CURDIR)/.peers/mindnlp
+export MINDSPORE_PYTHON JAX_PYTHON LIBRARIES DIFFUSERS FORMERS VISION_AND_SCIENCE AUDIO_AND_MOLECULES MINDNLP
 
 .PHONY: demo demo-lora docs test lint coverage test-slow test-peer test-libraries test-triton gpu-check bench bench-real bench-small bench-libraries bench-sharded bench-limits bench-images bench-generate
 
@@ -44,7 +45,7 @@ test-peer: .venv/installed $(MINDSPORE_PYTHON)
 	$(BIN)/pytest -m peer
 
 test-libraries: .venv/installed $(MINDSPORE_PYTHON) $(LIBRARIES) $(DIFFUSERS) $(FORMERS) $(VISION_AND_SCIENCE) \
-		$(AUDIO_AND_MOLECULES)
+		$(AUDIO_AND_MOLECULES) $(MINDNLP)
 	$(BIN)/pytest -m libraries tests/libraries $(ARGS)
 
 test-triton: .venv/installed
@@ -111,6 +112,12 @@ $(VISION_AND_SCIENCE): | .venv/installed
 $(AUDIO_AND_MOLECULES): | .venv/installed
 	$(BIN)/pip install --quiet --target $@.partial --no-deps mindaudio==0.3.0 mindsponge-gpu==1.0.0rc1 \
 		biopython decorator easydict h5py Levenshtein mir_eval rapidfuzz sentencepiece six wget
+	mv $@.partial $@
+
+# MindNLP, with the versions of its time: later ones call what its `torch` lacks.
+$(MINDNLP): | .venv/installed
+	$(BIN)/pip install --quiet --target $@.partial --no-deps mindnlp==0.5.1 accelerate==1.10.1 \
+		safetensors==0.6.2 ftfy wcwidth
 	mv $@.partial $@
 
 # Both Pythons read this folder, so it must not hold a NumPy: each has its own.
