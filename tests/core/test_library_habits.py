@@ -159,7 +159,7 @@ def test_numbers_become_narrow_tensors():
 def test_the_names_of_numpy_1():
     numpy_names.restore()
     assert (np.product([2, 3]), np.Inf, np.float, np.float_) == (6, np.inf, float, np.float64)
-    assert np.in1d([[1, 2]], [2]).tolist() == [False, True]
+    assert np.asfarray([1, 2]).dtype == np.float64
 
 
 def test_the_attention_of_the_private_transformer(mode):

@@ -6,12 +6,6 @@ import numpy as np
 import numpy.typing as npt
 
 
-def _in1d(
-    ar1: npt.ArrayLike, ar2: npt.ArrayLike, assume_unique: bool = False, invert: bool = False
-) -> npt.NDArray[np.bool_]:
-    return np.isin(ar1, ar2, assume_unique, invert).ravel()
-
-
 def _asfarray(a: npt.ArrayLike, dtype: npt.DTypeLike = np.float64) -> npt.NDArray[np.generic]:
     return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
 
@@ -35,10 +29,8 @@ _RENAMED = {
     "mat": "asmatrix",
     "product": "prod",
     "round_": "round",
-    "row_stack": "vstack",
     "sometrue": "any",
     "string_": "bytes_",
-    "trapz": "trapezoid",
     "unicode_": "str_",
 }
 
@@ -57,6 +49,6 @@ def restore() -> None:
     present = vars(np)
     former: dict[str, object] = {old: present[new] for old, new in _RENAMED.items() if new in present}
     former |= {kind.__name__: kind for kind in (complex, float, int, object, str)}
-    former |= {"NINF": -np.inf, "asfarray": _asfarray, "in1d": _in1d}
+    former |= {"NINF": -np.inf, "asfarray": _asfarray}
     for name, value in former.items():
         present.setdefault(name, value)
