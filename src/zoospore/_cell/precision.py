@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
 
 import torch
 
@@ -17,6 +17,8 @@ from zoospore._eager.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from zoospore._cell.cell import Cell
+
+_Construct = TypeVar("_Construct", bound=Callable[..., object])
 
 
 class _State(threading.local):
@@ -45,11 +47,40 @@ def cast_floats(value: Any, dtype: Type) -> Any:
     return nested.map_leaves(lambda x: wrap(x._data.to(wanted)) if _needs_cast(x, wanted) else x, value)
 
 
+class CastOutput:
+    """A forward hook."""
+
+    def __init__(self, dtype: Type) -> None:
+        self.dtype = dtype
+
+    def __call__(self, cell: Cell, inputs: object, output: object) -> object:
+        return cast_floats(output, self.dtype)
+
+
+def computes_in_float32(construct: _Construct) -> _Construct:
+    """Marks a `construct` whose result for a 16-bit input is that for the widened input, rounded."""
+    vars(construct)["_computes_in_float32"] = True
+    return construct
+
+
+def _without_widening(
+    cell: Cell, dtype: Type, construct: Callable[..., object], args: tuple[object, ...], kwargs: object
+) -> object:
+    """For a result that is only narrowed again. On a GPU the two casts take longer than a normalisation."""
+    if len(args) != 1 or not isinstance(x := args[0], Tensor) or x._data.is_cpu or len(cell._hooks) != 1:
+        return None
+    ((_, hook, _),) = cell._hooks
+    is_narrowed = isinstance(hook, CastOutput) and hook.dtype._torch is x._data.dtype
+    is_plain = not kwargs and cell.bprop is None and getattr(construct, "_computes_in_float32", False)
+    return construct(x) if is_narrowed and is_plain and dtype._torch is torch.float32 else None
+
+
 def _cells_in(cell: Cell, dtype: Type) -> list[Cell]:
     return [below for _, below in cell.cells_and_names() if below._precision is dtype]
 
 
 @staging.opaque
+@staging.with_eager_form(_without_widening)
 def call_in_precision(cell: Any, dtype: Type, construct: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Casts the inputs and, for this thread and this call, the tensors that the Cells hold.
 

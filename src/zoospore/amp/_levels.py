@@ -9,7 +9,7 @@ from typing import Any
 
 from zoospore import nn, ops
 from zoospore._cell.cell import Cell
-from zoospore._cell.precision import cast_floats, precision_is_set
+from zoospore._cell.precision import CastOutput, cast_floats, precision_is_set
 from zoospore._core import autocast, checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.scopes import Scoped
@@ -34,16 +34,6 @@ def get_black_list() -> list[type]:
     return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
 
 
-class _CastOutput:
-    """A forward hook."""
-
-    def __init__(self, dtype: Type) -> None:
-        self.dtype = dtype
-
-    def __call__(self, cell: Cell, inputs: Any, output: Any) -> Any:
-        return cast_floats(output, self.dtype)
-
-
 class _LowPrimitive:
     """Stands in for a Primitive that a Cell holds."""
 
@@ -61,9 +51,9 @@ class _LowPrimitive:
 def _isolate(cell: Cell, inside: Type, outside: Type) -> None:
     cell.to_float(inside)
     if not any(
-        isinstance(hook, _CastOutput) and hook.dtype is outside for hook, _ in cell._hooks_of("forward")
+        isinstance(hook, CastOutput) and hook.dtype is outside for hook, _ in cell._hooks_of("forward")
     ):
-        cell.register_forward_hook(_CastOutput(outside))
+        cell.register_forward_hook(CastOutput(outside))
 
 
 def _lower_listed(cell: Cell, listed: tuple[type, ...], dtype: Type) -> None:

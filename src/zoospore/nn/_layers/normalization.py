@@ -5,6 +5,7 @@ from typing import Any
 
 from zoospore import ops
 from zoospore._cell.cell import Cell
+from zoospore._cell.precision import computes_in_float32
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
 from zoospore._core.holder import unwrap
@@ -45,6 +46,7 @@ class _BatchNorm(Cell):
         self.gamma = Parameter(initializer(gamma_init, num_features, dtype), "gamma", affine)
         self.beta = Parameter(initializer(beta_init, num_features, dtype), "beta", affine)
 
+    @computes_in_float32
     def construct(self, x: Tensor) -> Tensor:
         checks.rank(type(self).__name__, unwrap(type(self).__name__, x), *self._ranks)
         training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
