@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from compiler import test_gpu_attention as attention
+from compiler import test_gpu_launches as launches
 from compiler.test_generated_programs import check_aliasing, check_fusion, check_program
 from compiler.test_gpu_back_end import (
     check_a_cache_keeps_its_rows,
@@ -17,6 +19,7 @@ from helpers import assert_close, normal, on_device
 
 import zoospore as ms
 from zoospore import Tensor, nn, ops
+from zoospore._graph.backends.cuda import capture
 
 pytestmark = pytest.mark.gpu
 
@@ -174,3 +177,50 @@ def test_batches_arrive_whole():
         found = [x + 0 for (x,) in dataset.create_tuple_iterator(num_epochs=1)]
         assert found[0].device == "GPU"
     assert_close(np.concatenate([x.asnumpy() for x in found]), rows, 0)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_attention_with_masks_and_dropout(seed):
+    with on_device("GPU"):
+        attention.check_random_case(seed)
+
+
+@pytest.mark.parametrize("empty_is_zero", [False, True])
+def test_attention_over_a_long_cache(empty_is_zero):
+    with on_device("GPU"):
+        attention.check_long_cache(4096, empty_is_zero)
+
+
+@pytest.mark.parametrize("dynamic", [0, 1])
+@pytest.mark.parametrize(
+    ("queries", "keys", "after"), [(256, 256, 0), (9, 9, 0), (70, 130, attention.UNLIMITED)]
+)
+def test_the_librarys_attention_and_its_gradient(queries, keys, after, dynamic):
+    """If the library refuses the operands, its warning fails the test."""
+    with on_device("GPU"):
+        assert "library_attention_backward(" in attention.check_causal(queries, keys, after, dynamic=dynamic)
+
+
+@pytest.mark.parametrize(
+    "check", [launches.check_shared_updates, launches.check_generation, launches.check_convolutions]
+)
+def test_shared_launches_and_layouts(check):
+    with on_device("GPU"):
+        check()
+
+
+def test_a_capture_that_fails_leaves_the_gpu_usable(monkeypatch):
+    record = capture.record
+
+    def waiting(function, inputs, *others):
+        return record(lambda *given: given[0].sum().item(), inputs, *others)
+
+    with on_device("GPU"):
+        x, kept, spoiled = normal(4, 4), *(ms.jit(lambda x, n=n: (x @ x).tanh() @ x * n) for n in (1, 2))
+        *_, expected = (kept(x) for _ in range(4))
+        with monkeypatch.context() as patch, pytest.warns(UserWarning, match="could not be recorded"):
+            patch.setattr(capture, "record", waiting)
+            assert_close([spoiled(x) for _ in range(4)], [expected * 2] * 4)
+        later = ms.jit(lambda x: (x @ x).tanh() @ x * 3)
+        assert_close([(kept(x), later(x) / 3) for _ in range(4)], [(expected, expected)] * 4)
+        assert torch.rand(3, device="cuda").lt(1).all()

@@ -8,15 +8,15 @@ from compiler.processors import processor_for
 from helpers import seeds
 
 import zoospore as ms
-from zoospore._core import staging
+from zoospore._core import devices, staging
 from zoospore._core.composites.attention import ATTENTION, UNLIMITED, Settings, attend
 from zoospore._core.holder import wrap
 from zoospore._graph.backends.cpu.machine import host
 
 
-def random_case(seed):
+def random_case(seed, dtypes=(torch.float32, torch.bfloat16) * 2 + (torch.float16,)):
     draw, generator = random.Random(seed), torch.Generator().manual_seed(seed)
-    dtype = draw.choice([torch.float32, torch.bfloat16] * 2 + [torch.float16])
+    dtype = draw.choice(dtypes)
     batch, groups, group = draw.choice([1, 2]), draw.choice([1, 2]), draw.choice([1, 3])
     queries, keys = draw.choice([1, 5, 48, 61, 300]), draw.choice([1, 7, 64, 150, 333])
     depth = draw.choice([3, 16, 40, 64])
@@ -41,10 +41,10 @@ def random_case(seed):
     return [q, k, v], heads(groups * group, queries, wide), (bias, hidden, key), settings
 
 
-@seeds(8, 200)
-def test_values_and_gradients(seed, monkeypatch):
-    monkeypatch.setattr(host(), "processor", processor_for(seed))
-    heads, cotangent, masks, settings = random_case(seed)
+def checked(heads, cotangent, masks, settings, eagerly=True, **options):
+    """Holds both modes to the reference, on the selected device, and gives what `explain` says."""
+    cotangent, *moved = (x if x is None else x.to(devices.current()) for x in (cotangent, *heads, *masks))
+    heads, masks = moved[:3], moved[3:]
 
     @staging.opaque
     def function(q, k, v, *masks):
@@ -60,10 +60,16 @@ def test_values_and_gradients(seed, monkeypatch):
     wide = [x.double().requires_grad_() for x in heads]
     out = ATTENTION.reference(*wide, *masks, **settings.keywords())[0]
     wanted = [out, *torch.autograd.grad(out, wide, cotangent.double())]
-    for way in (ms.jit(both, fullgraph=True), both):
+    for way in (ms.jit(both, fullgraph=True, **options), both)[: 1 + eagerly]:
         for got, expected in zip(way(*given), wanted, strict=True):
             limit = 30 * torch.finfo(cotangent.dtype).eps ** (0.9 if cotangent.itemsize == 4 else 1.4)
             # A key's gradient adds up the rounding of every query's result.
             size = 1 + expected.abs().max() + out.shape[2] ** 0.5 / 8
             assert (got._data - expected).abs().max() <= limit * size
-    assert "Library calls: 0" in ms.explain(both, *given)
+    return ms.explain(both, *given)
+
+
+@seeds(8, 200)
+def test_values_and_gradients(seed, monkeypatch):
+    monkeypatch.setattr(host(), "processor", processor_for(seed))
+    assert "Library calls: 0" in checked(*random_case(seed))

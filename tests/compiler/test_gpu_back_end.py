@@ -1,8 +1,7 @@
 """The GPU's back end without a GPU: kernels in Triton's interpreter, and recordings on a model of CUDA's."""
 
-import json
-import subprocess
-import sys
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -33,11 +32,10 @@ def recordings(monkeypatch):
 
 @pytest.fixture(scope="module")
 def to_compile(tmp_path_factory):
-    """A Triton that interprets cannot compile, so another process does."""
-    launched, path = set(), tmp_path_factory.mktemp("triton") / "kernels.json"
-    yield launched
-    path.write_text(json.dumps(sorted(launched)))
-    subprocess.run([sys.executable, simulated_gpu.__file__, path], check=True)
+    yield (launched := set())
+    used = simulated_gpu.compiled(sorted(launched), tmp_path_factory.mktemp("triton"))
+    # Smaller GPUs have no more.
+    assert all(each["shared"] <= 99 * 2**10 for each in used)
 
 
 @pytest.fixture
@@ -114,6 +112,7 @@ def chain(x):
 
 def test_only_a_few_sizes_are_recorded_and_none_that_is_seen_once(recordings, monkeypatch):
     monkeypatch.setattr(simulated_gpu.replay, "_IDLE_CALLS", 40)
+    monkeypatch.setattr(simulated_gpu.replay, "_FEW_BYTES", 0)
     compiled = ms.jit(lambda x: chain(x), dynamic=1)
     repeated_calls(compiled, range(20, 30), 1)
     assert not recordings
@@ -121,6 +120,38 @@ def test_only_a_few_sizes_are_recorded_and_none_that_is_seen_once(recordings, mo
     assert [each.replays for each in recordings] == [2] * 8
     repeated_calls(compiled, [13], 45)
     assert len(recordings) == 9
+
+
+def test_many_small_sizes_are_recorded(recordings):
+    repeated_calls(ms.jit(lambda x: chain(x), dynamic=1), range(2, 22), 3)
+    assert [each.replays for each in recordings] == [2] * 20
+
+
+def test_a_capture_that_cuda_calls_off_leaves_torch_usable(monkeypatch):
+    """With torch 2.11, `capture_end` raises before it has told the allocator and the generator."""
+    capture, cuda = simulated_gpu.capture, mock.MagicMock()
+
+    class Graph:
+        capture_begin = mock.Mock()
+        capture_end = mock.Mock(side_effect=RuntimeError("a previous error during capture"))
+
+        def pool(self):
+            return 0, 7
+
+    cuda.CUDAGraph, cuda.current_device.return_value = Graph, 0
+    with monkeypatch.context() as patch:
+        patch.setattr(capture, "torch", SimpleNamespace(cuda=cuda))
+        patch.setattr(capture, "_spoiled", [])
+        for name in ("_side_stream", "clear_cublas_workspaces", "stop_allocating_to_pool"):
+            patch.setattr(capture, name, mock.Mock())
+        earlier = Graph()
+        assert capture.can_join(earlier)
+        with pytest.raises(RuntimeError, match="previous error"):
+            capture.record(list, [], "cuda:0", earlier)
+        capture.stop_allocating_to_pool.assert_called_once_with(0, (0, 7))
+        generator = cuda.default_generators[0]
+        generator.graphsafe_set_state.assert_called_once_with(generator.clone_state())
+        assert not capture.can_join(earlier)
 
 
 def test_recordings_are_admitted_by_their_peak_and_share_a_pool(recordings, monkeypatch):
@@ -138,14 +169,14 @@ def test_recordings_are_admitted_by_their_peak_and_share_a_pool(recordings, monk
     assert recordings[0].pool == recordings
 
 
-@pytest.mark.parametrize(("rows", "pools"), [(3, 1), (300, 2)])
-def test_what_a_segment_passes_on_survives_the_next(recordings, rows, pools):
+@pytest.mark.parametrize(("rows", "is_shared"), [(3, True), (300, False)])
+def test_what_a_segment_passes_on_survives_the_next(recordings, rows, is_shared):
     def parted(x):
         y = chain(x)
         return chain(ops.sort(y)[0]) + y
 
     repeated_calls(ms.jit(parted), [rows], 8)
-    assert recordings[-1].replays > 2 and len({id(each.pool) for each in recordings}) == pools
+    assert recordings[-1].replays > 2 and (recordings[0].pool is recordings[-1].pool) == is_shared
 
 
 def test_a_recording_that_fails_leaves_the_launches(recordings, monkeypatch):
@@ -383,9 +414,9 @@ def test_symbolic_sizes_are_arguments_of_a_few_kernels(kernels):
 
     compiled = ms.jit(mixed, dynamic=1, fullgraph=True)
     check([5, 16, 20])
-    first = set(kernels)
+    first = {source for source, *_ in kernels}
     check([3, 4, 9, 15, 17, 19])
-    assert first and kernels == first
+    assert first and {source for source, *_ in kernels} == first
 
 
 @pytest.mark.triton

@@ -1,7 +1,7 @@
 """Every use of torch's private API, so that an upgrade has one place to look."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
@@ -97,6 +97,27 @@ def with_tape() -> Iterator[None]:
 
 def clear_cublas_workspaces() -> None:
     torch._C._cuda_clearCublasWorkspaces()
+
+
+def stop_allocating_to_pool(device: int, pool: tuple[int, int]) -> None:
+    """For a capture that CUDA has called off. Later versions of torch have done it already, and raise."""
+    with suppress(RuntimeError):
+        torch._C._cuda_endAllocateToPool(device, pool)
+
+
+def chosen_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, is_causal: bool) -> str:
+    """The name of the kernel that `scaled_dot_product_attention` would take."""
+    choice = torch._fused_sdp_choice(q, k, v, is_causal=is_causal, enable_gqa=q.shape[1] != k.shape[1])
+    return str(torch._C._SDPBackend(choice).name)
+
+
+def rms_norm_backward(
+    cotangent: torch.Tensor, x: torch.Tensor, gamma: torch.Tensor, inverse: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The gradients of `x` and `gamma`. The cotangent and the inverse root mean squares are contiguous."""
+    backward = torch.ops.aten._fused_rms_norm_backward.default
+    of_x, of_gamma = backward(cotangent, x, gamma.shape, inverse, gamma, [True, True])
+    return of_x, of_gamma
 
 
 def materialised(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """Graphs: their operators, the passes over them, and the back ends that run them."""
 
+from zoospore._core import updates
 from zoospore._core.library import set_kernel
 from zoospore._core.samplers import SAMPLE
 from zoospore._core.threefry import RANDOM_BITS
@@ -30,3 +31,4 @@ base.register("cuda", _cuda)
 base.register("library", lambda device: Library())
 set_kernel(RANDOM_BITS, lambda key, shape: base.backend_for(str(key.device)).random_bits(key, shape))
 set_kernel(SAMPLE, lambda key, *others: base.backend_for(str(key.device)).sample(key, *others))
+updates.kernels.adam = lambda w, *others: base.backend_for(str(w.device)).adam(w, *others)

@@ -142,7 +142,7 @@ def weighted_values(probabilities: torch.Tensor, v: torch.Tensor) -> torch.Tenso
 
 
 def _with_statistics(out: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The statistics are for the CPU's backward kernel alone."""
+    """The statistics are for a back end's backward kernel alone."""
     return out, out.new_zeros((*out.shape[:3], 2), dtype=torch.float32)
 
 
@@ -268,7 +268,7 @@ def _kernel(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The statistics are each query's largest score, and the inverse of its softmax's denominator."""
     out, statistics = _fused(q, k, v, bias, hidden, key, **keywords)
-    if q.is_cpu and q.dtype is not torch.float64 and k.shape[2]:
+    if q.dtype is not torch.float64 and k.shape[2]:
         statistics[..., :1], sums = _statistics_by_blocks(q, k, bias, hidden, **keywords)
         statistics[..., 1:] = (1 / sums).masked_fill(sums == 0, 0 if keywords["empty_is_zero"] else math.nan)
     return out, statistics

@@ -88,7 +88,7 @@ class Composite(Generic[_P, _R]):
         saves: Callable[..., Gradients] = lambda *tensors: tensors,
     ) -> None:
         self.reference, self.suits_library, self._saves = reference, suits_library, saves
-        self._fused, self._kernel = fused, kernel or fused or reference
+        self.fused, self._kernel = fused, kernel or fused or reference
         self._gradient: Gradient = gradient or (lambda *_: None)
         self._saves_results = gradient is not None
         self.name = schema.partition("(")[0]
@@ -116,8 +116,8 @@ class Composite(Generic[_P, _R]):
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         if staging.state.tracer is None:
-            if self._fused is not None:
-                return (self._fused if is_first_order() else self.reference)(*args, **kwargs)
+            if self.fused is not None:
+                return (self.fused if is_first_order() else self.reference)(*args, **kwargs)
             if not (torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in args)):
                 return self._kernel(*args, **kwargs)
         result: _R = self.operator(*args, **kwargs)

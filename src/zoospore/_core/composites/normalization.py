@@ -36,6 +36,9 @@ def _backward_kernel(
     """Layer normalisation's fused gradient about a mean of zero, less its term for the mean."""
     if not x.numel():
         return _backward_reference(cotangent, x, gamma, inverse)
+    if x.is_cuda and cotangent.dtype is gamma.dtype is x.dtype:
+        # The GPU has a kernel of its own, which reads 16 bits as they are.
+        return torch_private.rms_norm_backward(cotangent.contiguous(), x, gamma, inverse.contiguous())
     weighted, wide, weight, inverse = (
         t.to(inverse.dtype).contiguous() for t in (cotangent, x, gamma, inverse)
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import torch
 from zoospore._core.composites.attention import Settings
 from zoospore._core.samplers import by_operators
 from zoospore._core.threefry import portable_bits
+from zoospore._core.updates import AdamSettings
 from zoospore._graph.ir.graph import Node, TensorType, Value
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Backend(ABC):
     reads_halves: Collection[str] = ()
     #: How many rows to reduce keep the device busy; and, where there are fewer, the longest for one step.
     row_limits: tuple[int, int] = 512, 2**13
+    #: Down columns: the most terms for the first of several steps, and the most that need no steps.
+    column_limits: tuple[int, int] = 1024, 1024
     #: Whether the partial results of a long reduction are again too many for one step.
     splits_partial_results = True
     #: Whether a `check` costs no wait for the device.
@@ -44,6 +47,8 @@ class Backend(ABC):
     indexes = False
     #: About how many bytes it moves in the time that a launch takes.
     launch_bytes = 2**16
+    #: How many nodes may share a launch.
+    most_in_launch = 1
     #: About how many element-wise instructions, on one element, take as long as reading a byte of memory.
     instructions_per_byte = 4
     #: Whether a kernel's result may take the place of an operand that it reads element by element.
@@ -86,9 +91,19 @@ class Backend(ABC):
         """The kernel of `SAMPLE`, which eager mode alone calls."""
         return by_operators(key, kind, shape, dtype, parameters)
 
+    def adam(
+        self, w: torch.Tensor, g: torch.Tensor, m: torch.Tensor, v: torch.Tensor, settings: AdamSettings
+    ) -> bool:
+        """Eager mode's update in one kernel, as `_core/updates.py` describes it."""
+        return False
+
     def generates(self, node: Node) -> bool:
         """Whether the node becomes code of this back end's, as opposed to a call of the library."""
         return False
+
+    def launch_key(self, node: Node) -> Hashable | None:
+        """Equal for nodes that share one launch if they are neighbours and independent."""
+        return None
 
     def writes_into(self, node: Node) -> bool:
         """Whether the node can put its results into memory that it is given, so that they can be planned."""

@@ -70,16 +70,21 @@ class Library(Backend):
 
     def call(self, listing: Listing, node: Node) -> str:
         """An expression for the node's results."""
-        arguments = [*map(listing.text, node.args)]
         if node.regions:
+            arguments = map(listing.text, node.args)
             bodies = f"[{', '.join(map(listing.region, node.regions))}]"
             kinds = listing.refer([value.type for value in node.outputs])
             run = listing.refer(partial(_run_regions, node))
             return f"{run}({kinds}, {bodies}, printouts, {', '.join(arguments)})"
+        return self.call_of(listing, _function_of(node), node)
+
+    def call_of(self, listing: Listing, function: object, node: Node) -> str:
+        """An expression that gives the node's arguments to this function."""
+        arguments = [*map(listing.text, node.args)]
         arguments += [f"{key}={listing.text(value)}" for key, value in node.kwargs.items()]
         if node.outputs and node.outputs[0] in listing.plan.offsets:
             arguments.append(f"out={listing.text(node.outputs[0])}")
-        return f"{listing.refer(_function_of(node))}({', '.join(arguments)})"
+        return f"{listing.refer(function)}({', '.join(arguments)})"
 
     def _statements(self, listing: Listing, node: Node) -> list[str]:
         call = self.call(listing, node)

@@ -257,6 +257,7 @@ define(
     "stack",
     Record(
         types=_stack_type,
+        takes_any_layout=True,
         batch=_batch_join,
         shard=lambda node: _inserting(node, argument_of(node, 1, "dim", 0)),
         export=_export_stack,

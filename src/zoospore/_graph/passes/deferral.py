@@ -17,7 +17,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, Value
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.effects import holds_writes_back
-from zoospore._graph.passes.indexing import TAKE, WRITE_AT
+from zoospore._graph.passes.indexing import WRITE_AT
 from zoospore._graph.passes.rewriting import rewrite
 from zoospore._graph.rules.expression import Expr
 
@@ -54,15 +54,12 @@ def _deferrable(graph: Graph) -> list[Node]:
 
 
 def _held_back(flag: Expr, node: Node, args: Sequence[Value], kwargs: dict[str, object]) -> list[Value]:
-    builder, (target, new, *indices) = flag.builder, args
-    old: Expr | int = Expr(builder, target)
-    if kwargs.get("accumulate"):
-        old = 0
-    elif node.op is WRITE_AT:
-        order = tuple(range(len(new.type.shape)))
-        old = Expr(builder, builder.emit(TAKE, target, *indices, axes=kwargs["axes"], order=order))
-    chosen = flag.select(Expr(builder, new).to(target.type.dtype), old)
-    return builder.repeat(node, (target, chosen.value, *indices), kwargs, ())
+    builder = flag.builder
+    if node.op is WRITE_AT:
+        return builder.repeat(node, args, kwargs | {"only_if": flag.value}, ())
+    target, new = args
+    chosen = flag.select(Expr(builder, new).to(target.type.dtype), Expr(builder, target))
+    return builder.repeat(node, (target, chosen.value), kwargs, ())
 
 
 class Deferral:

@@ -39,8 +39,17 @@ def _take(x: torch.Tensor, *indices: torch.Tensor, axes: Sequence[int], order: S
 
 
 def _write_at(
-    x: torch.Tensor, values: torch.Tensor, *indices: torch.Tensor, axes: Sequence[int], accumulate: bool
+    x: torch.Tensor,
+    values: torch.Tensor,
+    *indices: torch.Tensor,
+    axes: Sequence[int],
+    accumulate: bool,
+    only_if: torch.Tensor | None = None,
 ) -> None:
+    if only_if is not None:
+        values = values.where(
+            only_if, 0 if accumulate else aten.index.Tensor(_indexed_first(x, axes), indices)
+        )
     _indexed_first(x, axes).index_put_(indices, values, accumulate)
 
 
@@ -64,7 +73,8 @@ def _put_type(x: TensorType, *_: TensorType, **__: object) -> TensorType:
 TAKE = ops.Generated("take", _take, types=_take_type)
 #: `put(x, values, *indices, axes, accumulate)` is `x` with `values` in, or added to, what `take` would read.
 PUT = ops.Generated("put", _put, types=_put_type)
-#: A `put` into the memory of `x`, which is an input of the graph or a view of one.
+#: A `put` into the memory of `x`, which is an input of the graph or a view of one. A back end that defers
+#: checks also gets `only_if`, a flag without which nothing changes.
 WRITE_AT = Operator("write_at", _write_at, Effect.WRITE)
 #: `scatter(x, part, ...)` is `x` with `part` in the place of a view, whose other arguments follow.
 SCATTERED_VIEWS = {aten.slice_scatter.default: ops.SLICE, aten.select_scatter.default: ops.SELECT}

@@ -105,12 +105,15 @@ def _hoist(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str
     body = _with_panels(rewrite(node.regions[0], _hoist), first)
     invariant = _invariants(body, body.inputs[first:])
     moved = [each for each in body.nodes if each.outputs and each.outputs[0] in invariant]
-    # Only row-major values can enter a region. A view is made again inside, at no cost.
+    whole = {v for each in body.nodes if not isinstance(each.op, ops.Pointwise) for v in each.operands}
+    # Only row-major values can enter a region. A view is made again inside, at no cost; and so is a widened
+    # tensor that only kernels read, since that halves their bytes.
     entering = [
         value
         for each in moved
         for value in each.outputs
         if each.op not in ops.VIEWS and value.type.laid_out_as(dense_strides(value.type.shape))
+        if value in whole or each.op is not ops.CAST or each.args[0].type.dtype not in ops.HALVES
     ]
     before = inline(builder, Graph(body.inputs[first:], moved, entering), args[first:])
     inner = Builder()

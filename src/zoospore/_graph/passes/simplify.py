@@ -39,9 +39,26 @@ def _narrowed_first(builder: Builder, value: Value, dtype: torch.dtype) -> Value
     return narrowed
 
 
+def _stacked_in_order(builder: Builder, value: Value, order: Sequence[int]) -> Value | None:
+    """A row-major copy of a permuted stack is a stack along another axis, as in the gradient of heads."""
+    view = _made_by(value, ops.PERMUTE)
+    stack = view and _made_by(view.args[0], ops.aten.stack.default)
+    if view is None or stack is None or list(order) != sorted(order):
+        return None
+    axis = (stack.args[1] if len(stack.args) > 1 else stack.kwargs.get("dim", 0)) % len(order)
+    others = [each - (each > axis) for each in view.args[1] if each != axis]
+    parts = [builder.emit(ops.PERMUTE, part, others) for part in stack.args[0]]
+    if not all(part.type.is_row_major for part in parts):
+        return None
+    stacked: Value = builder.emit(stack.op, parts, list(view.args[1]).index(axis))
+    return builder.contiguous(stacked)
+
+
 def _simplify_view(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if node.op is ops.aten.slice_scatter.default and args[0].type[:2] == args[1].type[:2]:
         return args[1]
+    if node.op is ops.COPY:
+        return _stacked_in_order(builder, args[0], kwargs["order"])
     if node.op is ops.CAST:
         return _narrowed_first(builder, args[0], kwargs["dtype"])
     if node.op not in ops.VIEWS or node.op is ops.BARRIER:
@@ -181,6 +198,7 @@ def _in_steps(x: Expr, name: str, axes: Sequence[int]) -> Expr:
     (enough, longest), along = backend.row_limits, kind.strides[axis] < 16
     segment = min(longest // 2, _LONGEST_SEGMENT) if along else _SEGMENT
     least = max(4 * segment, ceiling(_LEAST_CUT * kind.shape[axis], max(kind.numel, 1)))
+    least = least if along else max(least, backend.column_limits[1] + 1)
     # With enough results, every thread has work however long the axis gets.
     is_shared = kind.numel >= enough * hint(x.count(axes)) * (1 if along else _COLUMNS)
     if (is_shared and (along or kind.shape[axis] < least)) or not is_large(x.shape[axis], least):

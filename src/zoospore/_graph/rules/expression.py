@@ -16,7 +16,7 @@ from zoospore._graph.sizes.expressions import Size, Symbolic
 
 #: Kernels have these for float32 only.
 _APPROXIMATED = ("exp", "log", "sigmoid", "tanh", "erf", "sin", "cos")
-_LEAST_SPLIT, _MOST_IN_STEP = 2**15, 256
+_LEAST_SPLIT = 2**15
 
 
 class Expr:
@@ -115,13 +115,14 @@ class Expr:
 
         count, inward = count_of(axes), [axis for axis in reversed(kind.order) if kind.shape[axis] > 1]
         by_rows = not inward or inward[0] in axes
-        enough, longest = backend_of(self.value).row_limits
+        backend = backend_of(self.value)
+        (enough, longest), most_in_step = backend.row_limits, backend.column_limits[0]
         is_shared = kind.numel // count >= enough or count <= longest // 8
-        if kind.numel < _LEAST_SPLIT or (is_shared if by_rows else count <= _MOST_IN_STEP):
+        if kind.numel < _LEAST_SPLIT or (is_shared if by_rows else count <= most_in_step):
             return [], list(axes)
         first: list[int] = []
         for axis in (axis for axis in inward if axis in axes):
-            if count_of([*first, axis]) > (longest if by_rows else _MOST_IN_STEP):
+            if count_of([*first, axis]) > (longest if by_rows else most_in_step):
                 break
             first.append(axis)
         if not 8 <= count_of(first) < count:

@@ -26,7 +26,8 @@ def _room(value: Value) -> int:
     return hint(value.type.span) if value.node is not None and value.type else 0
 
 
-def _predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:
+def predecessors(nodes: list[Node]) -> dict[Node, set[Node]]:
+    """Those that each node has to follow. The list has no views."""
     found, hazards, last_seen = {}, Hazards(), list[Node]()
     for node in nodes:
         makers = (base_of(value).node for value in node.operands)
@@ -41,7 +42,7 @@ class _Scheduler:
     def __init__(self, graph: Graph) -> None:
         self._nodes = [node for node in graph.nodes if node.op not in ops.VIEWS]
         self._position = {node: at for at, node in enumerate(self._nodes)}
-        self._waiting, self._successors = _predecessors(self._nodes), defaultdict[Node, list[Node]](list)
+        self._waiting, self._successors = predecessors(self._nodes), defaultdict[Node, list[Node]](list)
         for node, earlier in self._waiting.items():
             for other in earlier:
                 self._successors[other].append(node)

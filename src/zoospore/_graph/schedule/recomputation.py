@@ -253,11 +253,26 @@ class _Recomputation:
             del maker.outputs[result]
             self._forget(maker, maker.prune())
 
+    def _consider_narrow(self, maker: _Kernel, result: Value) -> None:
+        """A result that was only widened is stored in its 16 bits, if all its readers can widen it again."""
+        member = next((each for each in maker.members if result in each.outputs), None)
+        if result not in maker.outputs or member is None or member.op is not ops.CAST:
+            return
+        narrow = member.args[0]
+        if narrow.type.dtype in ops.HALVES and narrow not in maker.inputs | maker.outputs:
+            maker.outputs[narrow] = stored = Value(narrow.type, maker.node)
+            self._consider(maker, result)
+            if self._readers[stored]:
+                maker.is_changed = True
+            else:
+                del maker.outputs[narrow]
+
     def run(self) -> Graph:
         # Backwards, so that a value is considered after those that may come to be computed from it.
         for kernel in reversed(self._kernels.values()):
             for result in reversed([*kernel.outputs]):
                 self._consider(kernel, result)
+                self._consider_narrow(kernel, result)
         nodes = [
             self._kernels[node].finish() if node in self._kernels else node
             for node in self._nodes

@@ -27,6 +27,7 @@ class Cpu(Backend):
     dtypes = DTYPES if _CONVERTS_FLOAT16 else DTYPES - {torch.float16}
     reads_halves = frozenset([*assembly.RULES, *attention.RULES, *products.RULES])
     row_limits = 8, 2**15
+    column_limits = 256, 0
     splits_partial_results = False
     has_cheap_checks = True
     indexes = True

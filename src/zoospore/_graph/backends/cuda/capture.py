@@ -8,11 +8,13 @@ from typing import Protocol
 import torch
 
 from zoospore._core.collector import collector_paused
-from zoospore._core.torch_private import clear_cublas_workspaces
+from zoospore._core.torch_private import clear_cublas_workspaces, stop_allocating_to_pool
 
 Tensors = Sequence[torch.Tensor]
 #: Recordings use one stream, so they are made one at a time.
 _capturing = threading.Lock()
+#: Failed captures. The allocator of pinned memory still points at the graph, and refuses the pool for good.
+_spoiled: list[tuple[tuple[int, int], torch.cuda.CUDAGraph]] = []
 
 
 class Launches(Protocol):
@@ -40,11 +42,31 @@ def _side_stream(device: str) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)
 
 
+def _end(graph: torch.cuda.CUDAGraph, pool: tuple[int, int]) -> None:
+    """If CUDA has called the capture off, torch may leave its allocator and its generator recording."""
+    try:
+        graph.capture_end()
+    except RuntimeError:
+        _spoiled.append((pool, graph))
+        stop_allocating_to_pool(index := torch.cuda.current_device(), pool)
+        generator = torch.cuda.default_generators[index]
+        generator.graphsafe_set_state(generator.clone_state())
+        raise
+
+
+def can_join(launches: Launches) -> bool:
+    """Whether another recording can be made in the same pool."""
+    return not any(
+        isinstance(launches, torch.cuda.CUDAGraph) and launches.pool() == pool for pool, _ in _spoiled
+    )
+
+
 def record(
     function: Callable[..., Tensors], inputs: Tensors, device: str, beside: Launches | None
 ) -> tuple[Launches, Tensors]:
     """Notes the launches of `function` without running them, in the memory pool of `beside` or a new one."""
-    graph, pool = torch.cuda.CUDAGraph(), beside.pool() if isinstance(beside, torch.cuda.CUDAGraph) else None
+    graph = torch.cuda.CUDAGraph()
+    pool = beside.pool() if isinstance(beside, torch.cuda.CUDAGraph) else torch.cuda.graph_pool_handle()
     # The collector could destroy another graph, which would spoil this one.
     with _capturing, collector_paused(), torch.cuda.device(device):
         torch.cuda.synchronize()
@@ -58,7 +80,7 @@ def record(
                 results = function(*inputs)
             finally:
                 try:
-                    graph.capture_end()
+                    _end(graph, pool)
                 finally:
                     clear_cublas_workspaces()
     return graph, results

@@ -15,8 +15,11 @@ from zoospore._graph.backends.cuda import capture
 from zoospore._graph.backends.cuda.capture import Launches, Tensors
 from zoospore._graph.ir.graph import TensorType
 
-#: The sizes of a segment that have a recording; and after how many calls of others one gives up its place.
-_MOST_RECORDINGS, _IDLE_CALLS = 8, 1024
+#: So many sizes of a segment may have a recording. More do while their peaks add up to few bytes, since in
+#: the worst case none finds room in the memory of the others.
+_RECORDINGS, _MOST_RECORDINGS, _FEW_BYTES = 8, 256, 2**30
+#: After so many calls of other sizes, a recording gives up its place.
+_IDLE_CALLS = 1024
 #: A segment that leaves later ones more than this share of its memory does not copy it.
 _MOST_COPIED = 1 / 8
 #: From a replay until its results are copied, no other may run: it could overwrite them.
@@ -70,7 +73,8 @@ class Recordings:
             if holder.recording is None or self.calls - holder.last_call > _IDLE_CALLS:
                 holder.recording = None
                 self._holders.remove(holder)
-        if has_room := len(self._holders) < _MOST_RECORDINGS:
+        are_small = sum(each.footprint.peak for each in (*self._holders, replay)) <= _FEW_BYTES
+        if has_room := len(self._holders) < (_MOST_RECORDINGS if are_small else _RECORDINGS):
             self._holders.add(replay)
         return has_room
 
@@ -95,8 +99,8 @@ class Replay:
         handed_out: Collection[int],
         recordings: Recordings,
     ) -> None:
-        self._function, self._footprint, self._device = function, Footprint(*footprint), device
-        self._shares_pool = self._footprint.shares_pool
+        self._function, self.footprint, self._device = function, Footprint(*footprint), device
+        self._shares_pool = self.footprint.shares_pool
         self._written, self._handed_out, self._recordings = written, handed_out, recordings
         self._addresses: list[int] | None = None
         self._moved: set[int] = set()
@@ -116,7 +120,7 @@ class Replay:
 
     def _fits(self, inputs: Tensors, neighbours: Collection[_Recording]) -> bool:
         """A recording keeps its memory, so there must be room left for a call of other sizes."""
-        peak, results, _ = self._footprint
+        peak, results, _ = self.footprint
         growth = max(peak - max((each.peak_bytes for each in neighbours), default=0), results)
         buffers = sum(TensorType.of(inputs[at]).span for at in self._buffered)
         return growth + buffers + peak <= capture.free_bytes(self._device)
@@ -125,7 +129,7 @@ class Replay:
         stream = capture.current_stream(self._device)
         pool = _pools.setdefault(stream, WeakSet()) if self._shares_pool else WeakSet()
         # A pool ends with its last graph, so these are held until the new one has joined them.
-        neighbours = [*pool]
+        neighbours = [each for each in pool if capture.can_join(each.launches)]
         if not (self._recordings.admit(self) and self._fits(inputs, neighbours)):
             return None
         try:
@@ -135,10 +139,11 @@ class Replay:
             launches, results = capture.record(self._function, placed, self._device, beside)
         except torch.OutOfMemoryError:
             return None
-        except RuntimeError as error:
+        except Exception as error:
+            # Nothing has run, and a fault of the segment's own will show when it does.
             warn_once(f"A part of a graph could not be recorded, and is launched kernel by kernel: {error}")
             return None
-        pool.add(recording := _Recording(launches, results, buffers, stream, self._footprint.peak))
+        pool.add(recording := _Recording(launches, results, buffers, stream, self.footprint.peak))
         return recording
 
     def __call__(self, *inputs: torch.Tensor) -> Tensors:

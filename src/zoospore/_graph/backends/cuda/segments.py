@@ -7,6 +7,8 @@ import torch
 
 from zoospore._core.bounds import INDEX_DTYPES
 from zoospore._graph.backends.cuda import capture
+from zoospore._graph.backends.cuda.attention.library import BACKWARD, FORWARD
+from zoospore._graph.backends.cuda.attention.lowering import GENERATORS
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node, Operator, Value, values_in
 from zoospore._graph.passes.indexing import PUT, TAKE, WRITE_AT
@@ -31,7 +33,18 @@ _NEVER_WAITS = """
 """
 #: These wait only in their deterministic forms.
 _SCATTERS = ("scatter", "scatter_add", "index_add", "index_copy")
-_OUR_KERNELS = (ops.FUSED, ops.WRITE, WRITE_AT, TAKE, PUT, ops.NUMBER, ops.COUNT)
+_OUR_KERNELS = (
+    ops.FUSED,
+    ops.WRITE,
+    WRITE_AT,
+    TAKE,
+    PUT,
+    ops.NUMBER,
+    ops.COUNT,
+    *GENERATORS,
+    FORWARD,
+    BACKWARD,
+)
 
 
 def _can_replay(node: Node) -> bool:
@@ -53,14 +66,17 @@ def _can_replay(node: Node) -> bool:
 
 
 def segments(nodes: Sequence[Node], wanted: bool) -> Iterator[tuple[Sequence[Node], bool]]:
-    """The nodes in order: runs to replay, and each of the others alone."""
+    """The nodes in runs, each with whether it is to be replayed."""
+    others = list[Node]()
     for fits, group in itertools.groupby(nodes, lambda n: wanted and (n.op in ops.VIEWS or _can_replay(n))):
         run = list(group)
         launches = sum(_LEAST_LAUNCHES if n.op is ops.SCAN else n.op not in ops.VIEWS for n in run)
         if fits and launches >= _LEAST_LAUNCHES:
-            yield run, True
+            yield from ((others, False), (run, True))
+            others = []
         else:
-            yield from (([node], False) for node in run)
+            others += run
+    yield others, False
 
 
 def peak_bytes(nodes: Sequence[Node], plan: Plan) -> int:

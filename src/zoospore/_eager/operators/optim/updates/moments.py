@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zoospore._core import staging, torch_private
+from zoospore._core import staging, torch_private, updates
 from zoospore._core.conversion import to_payload
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.promotion import widened
@@ -116,10 +116,12 @@ def _in_one_pass(
     eps: Setting,
     decay: Setting,
 ) -> Payload | None:
+    if not w.is_cpu:
+        return w if updates.kernels.adam(w, g, m, v, (rate, beta1, beta2, eps, decay)) else None
     numbers = [x for x in (rate, beta1, beta2, eps, decay) if not isinstance(x, Payload)]
     if len(numbers) < 5 or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
         return None
-    if not all(x.is_cpu and x.is_contiguous() for x in (w, m, v)):
+    if not all(x.is_contiguous() for x in (w, m, v)):
         return None
     torch_private.adam_in_one_pass(w, g.contiguous(), m, v, *numbers)
     return w
