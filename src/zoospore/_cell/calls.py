@@ -105,14 +105,18 @@ def _replaced(gradients: _Gradients, result: object) -> _Gradients:
     return gradients if result is None else tuple(nested.flatten(result)[0])
 
 
-def _with_hook_on_items(items: tuple[object, ...], hook: Callable[[_Gradients], object], alone: bool) -> Any:
+def _with_hook_on_items(
+    items: tuple[object, ...], hook: Callable[[_Gradients], object], alone: bool
+) -> tuple[object, ...]:
     """A Cell's hooks see the Tensors among its arguments or results, and not those in their containers."""
     hooked = iter(with_gradient_hook([item for item in items if isinstance(item, Tensor)], hook, alone))
-    return nested.assemble(type(items), None, [next(hooked) if isinstance(x, Tensor) else x for x in items])
+    parts = [next(hooked) if isinstance(x, Tensor) else x for x in items]
+    whole: tuple[object, ...] = nested.assemble(type(items), None, parts)
+    return whole
 
 
 @staging.opaque
-def call_with_backward_hooks(cell: CellState, run: Hook, args: tuple[Any, ...]) -> Any:
+def call_with_backward_hooks(cell: CellState, run: Hook, args: tuple[object, ...]) -> object:
     """Pre-hooks see the outputs' gradients; hooks see those of the inputs and of the outputs."""
     if staging.state.tracer is None and not tape.state.tape.recording:
         return run(*args)

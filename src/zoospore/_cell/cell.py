@@ -14,6 +14,7 @@ from zoospore._cell.phases import MODES, Phases
 from zoospore._cell.placement import CellPlacement
 from zoospore._cell.precision import call_in_precision, cast_floats
 from zoospore._cell.state import Hook
+from zoospore._cell.surroundings import UnpackHook
 from zoospore._cell.tree import CellTree
 from zoospore._core import checks, dtypes, infer_boost, staging
 from zoospore._core.custom_gradient import HookHandle
@@ -74,7 +75,7 @@ class Cell(CellPlacement):
     _recompute_contexts: Contexts | None = None
     #: Whether it is compiled in either mode, since only a graph can split it; and whether its parents are.
     _needs_graph = _is_split_with_parents = False
-    _dynamic_shape_inputs: tuple[Any, ...] | None = None
+    _dynamic_shape_inputs: tuple[object, ...] | None = None
     #: A subclass may define `bprop(self, *inputs, out, dout)` as its gradient.
     bprop: Callable[..., Any] | None = None
 
@@ -201,7 +202,7 @@ class Cell(CellPlacement):
         return self._compute_with_hooks(*args, **kwargs)
 
     @staging.forwarding
-    def _compute_with_hooks(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _compute_with_hooks(self, /, *args: object, **kwargs: object) -> object:
         output = self._compute(*args, **kwargs)
         for hook, with_kwargs in self._hooks_of("forward"):
             replaced = hook(self, args, kwargs, output) if with_kwargs else hook(self, args, output)
@@ -270,7 +271,7 @@ class Cell(CellPlacement):
         hooks = hook if callable(hook) else surroundings.parameter_hooks(hook)
         self._register("around", partial(surroundings.with_parameter_hooks, hooks))
 
-    def register_saved_tensors_hooks(self, pack_hook: Hook, unpack_hook: Hook) -> None:
+    def register_saved_tensors_hooks(self, pack_hook: Hook, unpack_hook: UnpackHook) -> None:
         """Runs `construct` under `saved_tensors_hooks`."""
         self._register("around", partial(surroundings.with_saving_hooks, (pack_hook, unpack_hook)))
 
@@ -293,7 +294,7 @@ class Cell(CellPlacement):
         output_recompute: bool = False,
         early_stop: bool = True,
         context_fn: Contexts | None = None,
-        **kwargs: Any,
+        **kwargs: bool,
     ) -> None:
         """Saves memory: the backward pass keeps only this Cell's inputs, and computes the rest again.
 

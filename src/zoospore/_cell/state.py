@@ -12,7 +12,7 @@ from zoospore._core.custom_gradient import HookHandle
 from zoospore._eager.operators.shape import writes
 from zoospore._eager.tensor.tensor import Tensor
 
-Hook = Callable[..., Any]
+Hook = Callable[..., object]
 _EXTRA_STATE = "_extra_state"
 
 

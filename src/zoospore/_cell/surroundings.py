@@ -15,12 +15,18 @@ from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 
 ParameterHook = Callable[[Tensor], Tensor | None]
+UnpackHook = Callable[..., Tensor]
 _Pairs = list[tuple[Parameter, ParameterHook]]
 
 
 @staging.opaque
 def with_saving_hooks(
-    hooks: tuple[Hook, Hook], cell: CellState, construct: Hook, /, *args: object, **kwargs: object
+    hooks: tuple[Hook, UnpackHook],
+    cell: CellState,
+    construct: Hook,
+    /,
+    *args: object,
+    **kwargs: object,
 ) -> object:
     with saved_tensors_hooks(*hooks):
         return staging.callee(construct)(*args, **kwargs)

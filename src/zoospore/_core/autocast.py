@@ -59,7 +59,6 @@ def full(operand: _T) -> _T:
     level = _level.get()
     if level is None or not isinstance(operand, Holder) or isinstance(operand, WeakScalar):
         return operand
-    widened: Any = operand
     if operand._data.dtype in HALVES and not level.overruled():
-        widened = wrap(operand._data.float())
-    return widened  # type: ignore[no-any-return]
+        return wrap(operand._data.float())  # type: ignore[return-value]
+    return operand

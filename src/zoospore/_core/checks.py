@@ -4,7 +4,7 @@ import operator as python_operator
 import re
 from collections.abc import Callable, Collection, Sequence
 from numbers import Real
-from typing import Any, SupportsFloat, TypeVar, cast
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeVar, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from zoospore._core.dtypes import FROM_TORCH, is_integral
 from zoospore._core.holder import Holder
 from zoospore._core.shapes import broadcast_shapes, broadcasts_to
 
+#: What `integers` takes. A Tensor or an array of integers has `__index__` too.
+Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _T = TypeVar("_T")
 _UNSUPPORTED_DTYPE = re.compile(r"not implemented for|(not|n't) support|Unsupported dtype")
 _MIXED_DTYPES = re.compile("dtype|scalar type|ScalarType|Input type")

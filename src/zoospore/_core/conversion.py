@@ -1,10 +1,10 @@
 """From Python and NumPy data to payloads, and back."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from zoospore._core import devices, staging
 from zoospore._core.dtypes import FROM_NUMPY, FROM_TORCH
@@ -12,6 +12,8 @@ from zoospore._core.holder import Holder, WeakScalar
 from zoospore._core.shapes import are_equal
 from zoospore._core.torch_private import without_dispatch_modes
 
+#: What a Tensor can be made of.
+Data: TypeAlias = Holder | ArrayLike
 MAX_RANK = 32
 #: The types of the sizes and numbers that vary in a trace. `isinstance` takes them for ints and floats too.
 SYMBOLIC = (torch.SymInt, torch.SymFloat)
@@ -85,7 +87,7 @@ def _from_list(items: Any, dtype: torch.dtype | None) -> torch.Tensor:
     return payload.to(devices.current(), dtype or _OF_LIST.get(array.dtype.kind, payload.dtype))
 
 
-def _is_copied_by_cast(array: NDArray[Any], dtype: torch.dtype) -> bool:
+def _is_copied_by_cast(array: NDArray[np.generic], dtype: torch.dtype) -> bool:
     """Whether torch can read the array where it lies, for a cast that makes the one copy needed."""
     is_plain = type(array) is np.ndarray and array.flags.carray and min(array.strides, default=0) > 0
     known = FROM_NUMPY.get(array.dtype) if is_plain and array.dtype.isnative else None

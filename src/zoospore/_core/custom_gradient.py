@@ -1,7 +1,7 @@
 """Gradients that the user defines: the one mechanism under `bprop` and every kind of backward hook."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -9,6 +9,9 @@ from zoospore._core import shadows, staging, tape
 from zoospore._core.dtypes import is_integral
 from zoospore._core.holder import Holder, unwrap, wrap
 from zoospore._core.torch_private import materialised, write_count
+
+if TYPE_CHECKING:
+    from zoospore._eager.tensor.tensor import Tensor
 
 
 class _WithGradient(torch.autograd.Function):
@@ -97,7 +100,7 @@ def with_gradient(
 
 
 def on_copies(
-    hook: Callable[[tuple[Any, ...]], Sequence[object]], gradients: Sequence[torch.Tensor]
+    hook: Callable[[tuple["Tensor", ...]], Sequence[object]], gradients: Sequence[torch.Tensor]
 ) -> list[torch.Tensor | None]:
     """What `hook` makes of these. It may write in place, though the tape gives one gradient to many."""
     copies = [materialised(gradient).clone() for gradient in gradients]
@@ -126,7 +129,7 @@ def run_hook(hook: Callable[[Any], Any], gradient: torch.Tensor) -> torch.Tensor
     return payload.to(gradient.dtype)
 
 
-def with_hook(payload: torch.Tensor, hook: Callable[[Any], Any], alone: bool = True) -> torch.Tensor:
+def with_hook(payload: torch.Tensor, hook: Callable[["Tensor"], object], alone: bool = True) -> torch.Tensor:
     """The same values, with `hook` applied to the gradient that flows back through them."""
     return with_gradient([payload], [payload], lambda _, given: [run_hook(hook, given[0])], alone)[0]
 
@@ -142,11 +145,13 @@ class HookHandle:
         self._remove()
 
 
-def hook_integers(following: shadows.Shadows, holder: Holder, hook: Callable[[Any], Any]) -> HookHandle:
+def hook_integers(
+    following: shadows.Shadows, holder: Holder, hook: Callable[["Tensor"], object]
+) -> HookHandle:
     """Applies `hook` to the gradient of an integer tensor that has a shadow."""
     hooks, payload = [hook], holder._data
 
-    def unless_removed(gradient: object) -> object:
+    def unless_removed(gradient: "Tensor") -> object:
         return staging.callee(hooks[0])(gradient) if hooks else None
 
     def on_shadow(flat: torch.Tensor) -> torch.Tensor | None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import SimpleNamespace
-from typing import Any
 
 from zoospore._core import staging
 from zoospore._core.scopes import Scoped
@@ -28,6 +27,6 @@ def _switched_on() -> Iterator[None]:
         _inside.reset(token)
 
 
-def applied(function: Callable[..., Any], setting: str | None) -> Callable[..., Any]:
+def applied(function: Callable[..., object], setting: object) -> Callable[..., object]:
     """`function`, as the `infer_boost` option of `jit` or `JitConfig` asks for it."""
     return Scoped(function, _switched_on) if setting == "on" else function

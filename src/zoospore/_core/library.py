@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from zoospore._core.torch_private import materialised
+from zoospore._core.torch_private import OpOverload, materialised
 
 _library = torch.library.Library("zoospore", "FRAGMENT")
 #: The operators that talk to other ranks.
@@ -37,7 +37,7 @@ def define(schema: str) -> Callable[[Callable[..., Any]], Any]:
     return register
 
 
-def set_kernel(operator: Any, kernel: Callable[..., Any]) -> None:
+def set_kernel(operator: str | OpOverload, kernel: Callable[..., object]) -> None:
     """A quicker function with the same results, for operands on a CPU or a GPU."""
     for device in ("CPU", "CUDA"):
         _library.impl(operator, kernel, device)

@@ -9,10 +9,11 @@ MAX_DEPTH = 100
 
 #: None for a leaf; otherwise the container's type, its keys and the structures of its items.
 Structure = tuple[type, tuple[Any, ...] | None, tuple[Any, ...]] | None
+Parts = tuple[tuple[object, ...] | None, Iterable[object]]
 CONTAINERS: set[type] = {tuple, list, dict, OrderedDict}
 
 
-def parts_of(value: object) -> tuple[tuple[object, ...] | None, Iterable[object]] | None:
+def parts_of(value: object) -> Parts | None:
     """The keys and items of a container; None for a leaf."""
     kind = type(value)
     if kind in CONTAINERS or (isinstance(value, tuple) and hasattr(kind, "_fields")):
@@ -24,7 +25,9 @@ def parts_of(value: object) -> tuple[tuple[object, ...] | None, Iterable[object]
 
 
 # Not a closure: one that calls itself is a cycle, which would leave the leaves to the collector.
-def _visit(item: Any, depth: int, leaves: list[Any], parts_of: Callable[[Any], Any]) -> Structure:
+def _visit(
+    item: object, depth: int, leaves: list[object], parts_of: Callable[[object], Parts | None]
+) -> Structure:
     parts = parts_of(item)
     if parts is None:
         leaves.append(item)

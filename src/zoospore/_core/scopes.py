@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from zoospore._core import staging
 
@@ -12,13 +11,13 @@ class Scoped:
     """Calls `function` inside `scope()`."""
 
     def __init__(
-        self, function: Callable[..., Any], scope: Callable[[], AbstractContextManager[None]]
+        self, function: Callable[..., object], scope: Callable[[], AbstractContextManager[None]]
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._scope = function, scope
 
     @staging.opaque
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         # A graph that was made elsewhere lacks the setting, and one made here must not be used elsewhere.
         state = staging.state
         before = state.falling_back

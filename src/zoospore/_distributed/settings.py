@@ -120,7 +120,7 @@ class _Table:
             if key in _CHOICES:
                 checks.one_of(operator, key, value, _CHOICES[key])
 
-    def update(self, changes: dict[str, Any]) -> None:
+    def update(self, changes: dict[str, object]) -> None:
         self.check(changes)
         before, self.given = self.given, self.given | changes
         try:
@@ -265,7 +265,7 @@ def changed(own: Settings, **given: object) -> Settings:
     return {**own, **changes}
 
 
-def set_auto_parallel_context(**kwargs: Any) -> None:
+def set_auto_parallel_context(**kwargs: object) -> None:
     """Says how the ranks share the training. Call it on each, before the network is made.
 
     Settings that are not named stay as they are. With one rank, every mode computes the same.

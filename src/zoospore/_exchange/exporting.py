@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, staging
@@ -24,6 +24,9 @@ from zoospore._formats.encryption import GCM, Cipher
 from zoospore._formats.mindir import MOST_BYTES
 from zoospore._graph.rules.refusal import Unsupported
 from zoospore._graph.rules.writer import Writer
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 Axes = Mapping[int, str]
 #: `enc_mode` means nothing without a key, and `incremental` only saves time.
@@ -116,7 +119,7 @@ def _named_axes(name: str, given: Any, rank: int) -> Axes:
     return {checks.axis("export", axis, rank): label for axis, label in axes.items()}
 
 
-def _write_onnx(proto: Any, path: Path, encryption: Encryption) -> None:
+def _write_onnx(proto: "ModelProto", path: Path, encryption: Encryption) -> None:
     if sum(len(tensor.raw_data) for tensor in proto.graph.initializer) <= _MOST_INLINE_BYTES:
         write_message(proto, path, encryption)
         return
@@ -172,7 +175,7 @@ def _onnx_model(
     export_params: bool = True,
     keep_initializers_as_inputs: bool = False,
     dynamic_axes: dict[str, dict[int, str]] | None = None,
-) -> object:
+) -> "ModelProto":
     varying = {} if dynamic_axes is None else dynamic_axes
     if not isinstance(varying, dict):
         raise ValueError(f"For 'export', 'dynamic_axes' must be a dict, but got {type(varying).__name__}.")
@@ -190,7 +193,8 @@ def _onnx_model(
             raise ValueError(f"For 'export', the names {names} and {results} must all differ.")
         if unknown := [name for name in varying if name not in (*names, *results)]:
             raise ValueError(f"For 'export', 'dynamic_axes' has {unknown}, but the inputs are {names}.")
-        return to_onnx(model, names, results, export_params, keep_initializers_as_inputs)
+        proto: ModelProto = to_onnx(model, names, results, export_params, keep_initializers_as_inputs)
+    return proto
 
 
 def export(

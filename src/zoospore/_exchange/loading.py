@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from zoospore._core import checks, staging
 from zoospore._core.files import atomic_write
@@ -49,7 +49,11 @@ def encryption_for(operator: str, key: object, mode: object) -> Encryption:
     return lambda plain: _returned(operator, "enc_mode", mode(plain, secret))
 
 
-def write_message(message: Any, path: Path, encryption: Encryption = None) -> None:
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+def write_message(message: _Message, path: Path, encryption: Encryption = None) -> None:
     data = message.SerializeToString()
     if callable(encryption):
         data = encryption(data)

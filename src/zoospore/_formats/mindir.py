@@ -147,15 +147,15 @@ def _array(tensor: Any) -> NDArray[Any]:
     return np.frombuffer(data, element).reshape(shape).copy()
 
 
-def _tensor(tensor: Any) -> NDArray[Any] | Type:
+def _tensor(tensor: Any) -> NDArray[np.generic] | Type:
     return _array(tensor) if tensor.HasField("raw_data") else _declared(tensor).dtype
 
 
-def _scalar(kind: int, found: Any) -> Any:
+def _scalar(kind: int, found: Any) -> object:
     return found.decode(errors="replace") if kind == _STRING else bool(found) if kind == _BOOL else found
 
 
-def _spelled_sequence(attribute: Any) -> tuple[Any, ...]:
+def _spelled_sequence(attribute: Any) -> tuple[object, ...]:
     """Up to MindSpore 1.6 the items lie side by side, and a text nests them: `Tuple[Tuple[value1,],],`."""
     kind = attribute.type
     scalars = getattr(attribute, _FIELDS[kind][1]) if kind in _FIELDS else ()
@@ -176,7 +176,7 @@ def _spelled_sequence(attribute: Any) -> tuple[Any, ...]:
     return tuple(whole)
 
 
-def _value(attribute: Any) -> Any:
+def _value(attribute: Any) -> object:
     kind, spelling = attribute.type, attribute.ref_attr_name
     if "[" in spelling:
         return _spelled_sequence(attribute)
@@ -190,14 +190,14 @@ def _value(attribute: Any) -> Any:
     return _scalar(kind, repeated[0] if repeated else single)
 
 
-def _attributes(owner: Any) -> dict[str, Any]:
+def _attributes(owner: Any) -> dict[str, object]:
     """A node also has the type of its result there, which is not needed."""
     return {
         item.name: _value(item) for item in owner.attribute if not item.ref_attr_name.startswith("shape:")
     }
 
 
-def _function(graph: Any, primitives: dict[str, tuple[str, dict[str, Any]]], program: Program) -> Function:
+def _function(graph: Any, primitives: dict[str, tuple[str, dict[str, object]]], program: Program) -> Function:
     function = Function([given.name for given in graph.input], [], [output.name for output in graph.output])
     program.monads |= {given.name for given in graph.input if given.denotation.endswith("MonadType")}
     for tensor in graph.parameter:
@@ -287,7 +287,7 @@ def encode(program: Program) -> Any:
     )
     references: dict[str, str] = {}
 
-    def primitive(operator: str, attributes: dict[str, Any] | None) -> str:
+    def primitive(operator: str, attributes: dict[str, object] | None) -> str:
         if (key := repr((operator, attributes))) not in references:
             references[key] = f"{operator}:{len(references)}"
             entry = model.primitives.add(name=references[key], op_type=operator)

@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import TypeVar, overload
 
 from zoospore._core import checks, nested, staging
 from zoospore._eager.tensor.tensor import Tensor
@@ -52,12 +52,12 @@ class _ConstantExpression:
 
 
 def constexpr(
-    fn: Callable[..., Any] | None = None,
+    fn: Callable[..., object] | None = None,
     get_instance: bool = True,
     name: str | None = None,
     reuse_result: bool = True,
     check: bool = True,
-) -> Any:
+) -> Callable[..., object]:
     """Makes a graph call the function while it is traced, and keep the result as a constant.
 
     What the function reads is not guarded, and what it does is not repeated. Outside a graph it is an
@@ -84,14 +84,14 @@ def constexpr(
         [1. 2. 3.]
     """
 
-    def decorate(function: Callable[..., Any]) -> Any:
+    def decorate(function: Callable[..., object]) -> Callable[..., object]:
         expression = _ConstantExpression(function, reuse_result)
         return expression if get_instance else lambda: expression
 
     return decorate if fn is None else decorate(fn)
 
 
-def enable_dynamic(**kwargs: Any) -> Callable[[_T], _T]:
+def enable_dynamic(**kwargs: Tensor | Sequence[Tensor]) -> Callable[[_T], _T]:
     """Declares which sizes of the named arguments vary. Without it, they do from the second shape on."""
     if not kwargs:
         raise ValueError("For 'enable_dynamic', name at least one argument.")
@@ -111,17 +111,29 @@ def enable_dynamic(**kwargs: Any) -> Callable[[_T], _T]:
     return decorate
 
 
-def lazy_inline(fn: _T | None = None, attrs: Any = None, policy: Any = None) -> Any:
+@overload
+def lazy_inline(fn: None = None, attrs: object = None, policy: object = None) -> Callable[[_T], _T]: ...
+@overload
+def lazy_inline(fn: _T, attrs: object = None, policy: object = None) -> _T: ...
+def lazy_inline(fn: object = None, attrs: object = None, policy: object = None) -> object:
     """Saves MindSpore's compiler time and changes no result. Ours needs no such hint."""
     return (lambda function: function) if fn is None else fn
 
 
-def no_inline(fn: _T | None = None) -> Any:
+@overload
+def no_inline(fn: None = None) -> Callable[[_T], _T]: ...
+@overload
+def no_inline(fn: _T) -> _T: ...
+def no_inline(fn: object = None) -> object:
     """Like `lazy_inline`, for a plain function."""
     return lazy_inline(fn)
 
 
-def add_flags(fn: Any = None, **flags: bool) -> Any:
+@overload
+def add_flags(fn: None = None, **flags: bool) -> Callable[[_T], _T]: ...
+@overload
+def add_flags(fn: _T, **flags: bool) -> _T: ...
+def add_flags(fn: object = None, **flags: bool) -> object:
     """Keeps hints for MindSpore's compiler on a function."""
 
     def decorate(function: _T) -> _T:
@@ -141,7 +153,7 @@ class JitConfig:
         jit_syntax_level: str = "",
         debug_level: str = "RELEASE",
         infer_boost: str = "off",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         settings = [
             ("jit_level", jit_level, ("", "O0", "O1", "O2")),

@@ -32,7 +32,7 @@ class Miss(NamedTuple):
 #: The graph does not suit the call.
 UNSUITED = Miss()
 #: Takes `args` and `kwargs`, and gives the function's result or a `Miss`.
-Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+Entry = Callable[[tuple[object, ...], dict[str, object]], Any]
 
 
 def _ids(names: Collection[str]) -> str:

@@ -1,7 +1,6 @@
 """Counts the multiplications and additions of a call's matrix products, convolutions and attention."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import Node
@@ -22,7 +21,7 @@ def _flops(node: Node) -> int:
     return count(node) if count else 0
 
 
-def count_flops(function: Callable[..., Any], args: Sequence[Any]) -> int:
+def count_flops(function: Callable[..., object], args: Sequence[object]) -> int:
     """The call is traced, not run. Each branch of a tensor condition, and a `while` body, counts once."""
     _, traced = trace_call(function, Arguments(tuple(args), {}))
     if isinstance(traced, Failure):

@@ -58,7 +58,7 @@ class CompiledFunction:
         #: Set by `jit`, until the first calls have shown whose graphs this function shares.
         self._sharing: Sharing[CompiledFunction] | None = None
 
-    def __get__(self, owner: Any, kind: type | None = None) -> Any:
+    def __get__(self, owner: object, kind: type | None = None) -> CompiledFunction | MethodType:
         if owner is None:
             return self
         if not hasattr(owner, "__dict__"):
@@ -72,13 +72,13 @@ class CompiledFunction:
             ),
         )
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[type, tuple[object, ...]]:
         # Under a decorator, the function's own name leads here.
         if inspect.isfunction(self.function) and self.function.__globals__.get(self.name) is self:
-            return self.name
+            return str(self.name)
         return CompiledFunction, (self.function, self.fullgraph, self.name, self.declaration)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         state = staging.state
         if state.tracer is not None or state.falling_back == "eager":
             return staging.callee(self.function, mixed=True)(*args, **kwargs)
@@ -107,20 +107,20 @@ class CompiledFunction:
     def has_graphs(self) -> bool:
         return self._graphs.has_graphs
 
-    def prepare(self, *args: Any, **kwargs: Any) -> None:
+    def prepare(self, *args: object, **kwargs: object) -> None:
         """Traces the graph for these arguments and runs nothing. A call reports what cannot be compiled."""
         self._graphs.prepare(Arguments(*declarations.with_examples((args, kwargs))))
 
 
 def jit(
-    function: Callable[..., Any] | None = None,
+    function: Callable[..., object] | None = None,
     *,
     capture_mode: str = "ast",
     jit_level: str = "O0",
     dynamic: int = 0,
     fullgraph: bool = False,
     backend: str = "",
-    **options: Any,
+    **options: object,
 ) -> Any:
     """Compiles a function, a method or a Cell. It gives what eager mode gives.
 

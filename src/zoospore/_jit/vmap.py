@@ -25,6 +25,7 @@ from zoospore._jit.jit import CompiledFunction
 from zoospore._jit.regions.batching import Batch, Item, has_paths
 from zoospore._jit.regions.integers import loses_gradient
 from zoospore._jit.tracing.scope import Scope, operands_of
+from zoospore._jit.tracing.traced import Traced
 
 Function = Callable[..., Any]
 
@@ -94,7 +95,7 @@ class _Mapped:
     def _batched(self, call: Function, stacks: list[torch.Tensor], size: int) -> tuple[Any, list[Any]]:
         session: Any = staging.state.tracer
         active = session.recorder
-        scope, samples = Scope(active.scope, varying=()), list[Any]()
+        scope, samples = Scope(active.scope, varying=()), list[Traced]()
 
         def run() -> Any:
             samples.extend(scope.input(TensorType.of(stack).contiguous(stack.shape[1:])) for stack in stacks)

@@ -5,7 +5,7 @@ The network is changed in place, by `to_float` and by hooks, so its structure an
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from zoospore import nn, ops
 from zoospore._cell.cell import Cell
@@ -15,6 +15,7 @@ from zoospore._core.dtypes import Type
 from zoospore._core.scopes import Scoped
 from zoospore.ops._primitive import Primitive
 
+_N = TypeVar("_N", bound=Callable[..., object])
 LEVELS = ("O0", "O1", "O2", "O3", "auto")
 _LOW = (dtypes.float16, dtypes.bfloat16)
 
@@ -80,11 +81,11 @@ def _lower_unlisted(network: Cell, listed: tuple[type, ...], dtype: Type) -> Non
         keep_listed(network)
 
 
-def _by_operator(function: Callable[..., Any], dtype: Type) -> Scoped:
+def _by_operator(function: Callable[..., object], dtype: Type) -> Scoped:
     return Scoped(function, partial(autocast.enabled, dtype._torch, precision_is_set))
 
 
-def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtypes.float16) -> Any:
+def auto_mixed_precision(network: _N, amp_level: str = "O0", dtype: Type = dtypes.float16) -> _N:
     """Makes parts of a network compute in a 16-bit float. The weights keep their dtype and their names.
 
     Args:
@@ -108,7 +109,7 @@ def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Type = dtyp
     if not isinstance(network, Cell):
         if amp_level != "auto" or not callable(network):
             raise TypeError(f"For 'auto_mixed_precision', expected a Cell, but got {type(network).__name__}.")
-        return _by_operator(network, dtype)
+        return cast(_N, _by_operator(network, dtype))
     if amp_level == "O0":
         return network
     network._amp_level = amp_level

@@ -72,7 +72,9 @@ def _environment(job: Job, rank: int, port: int, attempt: int, reports: Path) ->
     return {name: str(value) for name, value in variables.items()}
 
 
-def _watch(job: Job, processes: Sequence[Any], store: Any, reports: Path) -> Failure | None:
+def _watch(
+    job: Job, processes: Sequence[subprocess.Popen[bytes]], store: dist.Store, reports: Path
+) -> Failure | None:
     """Until all ranks of the job have ended well, or one has not. Only the store's host waits for others."""
     suspected, finished = None, False
     while True:
@@ -98,7 +100,7 @@ def _watch(job: Job, processes: Sequence[Any], store: Any, reports: Path) -> Fai
         time.sleep(_POLL_SECONDS)
 
 
-def _tell_the_others(job: Job, store: Any, failure: Failure) -> None:
+def _tell_the_others(job: Job, store: dist.Store, failure: Failure) -> None:
     with contextlib.suppress(RuntimeError):
         store.compare_set("failure", "", failure.message)
         store.add("told", len(job.ranks))
@@ -107,7 +109,7 @@ def _tell_the_others(job: Job, store: Any, failure: Failure) -> None:
             time.sleep(_POLL_SECONDS)
 
 
-def _run(job: Job, store: Any, port: int, attempt: int, reports: Path) -> Failure | None:
+def _run(job: Job, store: dist.Store, port: int, attempt: int, reports: Path) -> Failure | None:
     # These take a third of a second to import, which no other command should pay.
     from torch.distributed.elastic import multiprocessing as elastic
     from torch.distributed.elastic.multiprocessing.tail_log import TailLog

@@ -37,7 +37,7 @@ def _field(name: str, value: Any) -> dict[str, Any]:
     return kind | {"shape": [-1, *value.shape[1:]]} if value.ndim else kind
 
 
-def _value(array: NDArray[Any]) -> NDArray[Any] | bytes:
+def _value(array: NDArray[np.generic]) -> NDArray[np.generic] | bytes:
     """NumPy pads bytes with zeros, and gives even empty ones a width of one."""
     return b"" if array.dtype == "S1" and not array.item() else array
 

@@ -232,7 +232,7 @@ class Scan(Primitive):
         items = [None] * (length or 0) if xs is None else list(xs)
         if length is not None and length != len(items):
             raise ValueError(f"For 'Scan', 'length' is {length}, but 'xs' has {len(items)} items.")
-        carry, ys = init, list[Any]()
+        carry, ys = init, list[object]()
         # A carry that starts as a number has its lasting type only after the first item.
         first = 0 if all(isinstance(leaf, Tensor) for leaf in nested.flatten(init)[0]) else 1
         for at, item in enumerate(items):

@@ -79,7 +79,7 @@ def _record(name: Any, value: Any) -> Record:
 
 
 def _records(
-    chosen: Iterable[tuple[str, Any]], appended: Mapping[str, Any], others: Collection[str]
+    chosen: Iterable[tuple[str, object]], appended: Mapping[str, object], others: Collection[str]
 ) -> Records:
     """An appended value may stand in for one of its name and size, such as an optimizer's `global_step`."""
     records = {name: _record(name, value) for name, value in chosen}
@@ -309,7 +309,9 @@ def _values(
     return values
 
 
-def _loaded(values: dict[str, Any], file: FileName, net: Cell | None, strict_load: bool) -> dict[str, Any]:
+def _loaded(
+    values: dict[str, Loaded], file: FileName, net: Cell | None, strict_load: bool
+) -> dict[str, Loaded]:
     if not values:
         raise ValueError(f"For 'load_checkpoint', nothing in {os.fspath(file)!r} passes the filters.")
     if net is not None:

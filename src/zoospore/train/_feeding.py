@@ -4,10 +4,10 @@ To "sink" is to run several steps in one call, from a stream of batches that goe
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, context, staging
@@ -17,13 +17,15 @@ from zoospore._jit.jit import jit
 from zoospore.dataset import Dataset
 from zoospore.ops._classes.queues import Queue
 
+_T = TypeVar("_T")
+
 
 def _endless(dataset: Any) -> Iterator[Any]:
     """The iterator is made now, not at the first row, so it starts where the dataset stands now."""
     return _rows_of(dataset.create_tuple_iterator(num_epochs=-1, do_copy=True))
 
 
-def _rows_of(epochs: Iterator[Any]) -> Iterator[Any]:
+def _rows_of(epochs: Iterator[_T]) -> Iterator[_T]:
     while True:
         row = None
         for row in epochs:
@@ -67,7 +69,7 @@ class DatasetHelper:
     def __iter__(self) -> Iterator[Any]:
         return itertools.repeat((), self._calls) if self.dataset_sink_mode else iter(self._rows)
 
-    def _rest(self, done: int) -> Iterator[Any]:
+    def _rest(self, done: int) -> Iterator[Sequence[object]]:
         """The calls of an epoch that has `done` steps behind it."""
         if done and self._steps_per_call > 1:
             whole, self._steps_per_call = self._steps_per_call, self._steps_per_call - done

@@ -374,12 +374,12 @@ class Model:
         progress: Progress,
         bar: _progress.Bar,
     ) -> None:
-        def take(outputs: Any) -> None:
+        def take(outputs: object) -> None:
             progress.count(helper.sink_size())
             bar.advance(helper.sink_size())
             self._update_loss_scale(outputs)
 
-        def calls() -> Iterator[Any]:
+        def calls() -> Iterator[Sequence[object]]:
             for inputs in helper._rest(progress.step):
                 yield inputs
                 if not progress.is_complete:
@@ -394,7 +394,7 @@ class Model:
     def _run_steps(
         self,
         network: Cell,
-        calls: Iterable[Any],
+        calls: Iterable[Sequence[object]],
         run: RunContext,
         notify: Notify,
         take: Callable[[Any], None],

@@ -6,7 +6,7 @@ Its node is a `scan` region, whose body a back end fuses; eager mode has the lib
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch.nn import functional
@@ -16,9 +16,11 @@ from zoospore._core.composites.base import is_first_order
 from zoospore._core.holder import Holder, wrap
 
 Payloads = Sequence[torch.Tensor]
+#: A weight, which some steps can do without.
+_W = TypeVar("_W", bound=torch.Tensor | None)
 #: From the weights, the state and one step's inputs to the next state and that step's outputs.
-Step = Callable[[Sequence[Any], Payloads, Payloads], tuple[Payloads, Payloads]]
-_FUSED: dict[str, Any] = {
+Step = Callable[[Sequence[_W], Payloads, Payloads], tuple[Payloads, Payloads]]
+_FUSED: dict[str, Callable[..., Payloads]] = {
     "LSTM": torch.lstm,
     "GRU": torch.gru,
     "RNN_TANH": torch.rnn_tanh,
@@ -37,8 +39,8 @@ class Weights(NamedTuple):
 
 
 def unroll(
-    step: Step,
-    weights: Sequence[Any],
+    step: Step[_W],
+    weights: Sequence[_W],
     state: Payloads,
     inputs: Payloads,
     lengths: torch.Tensor | None,
@@ -53,14 +55,14 @@ def unroll(
 
 
 def _masked(
-    step: Step, weights: Sequence[Any], state: Payloads, inputs: Payloads
+    step: Step[_W], weights: Sequence[_W], state: Payloads, inputs: Payloads
 ) -> tuple[Payloads, Payloads]:
     (after, outputs), running = step(weights, state, inputs[:-1]), inputs[-1]
     kept = [torch.where(running, new, old) for new, old in zip(after, state, strict=True)]
     return kept, [torch.where(running, y, 0) for y in outputs]
 
 
-def _wrapped(payloads: Sequence[torch.Tensor | None]) -> tuple[Any, ...]:
+def _wrapped(payloads: Sequence[torch.Tensor | None]) -> tuple[Holder | None, ...]:
     return tuple(None if payload is None else wrap(payload) for payload in payloads)
 
 
@@ -69,7 +71,7 @@ def _payloads(tensors: Sequence[Holder | None]) -> list[Any]:
 
 
 def _step_by_step(
-    step: Step, weights: Sequence[Any], state: Payloads, inputs: Payloads
+    step: Step[_W], weights: Sequence[_W], state: Payloads, inputs: Payloads
 ) -> tuple[Payloads, Payloads]:
     history = []
     for now in zip(*(x.unbind() for x in inputs), strict=True):
@@ -79,7 +81,9 @@ def _step_by_step(
 
 
 @staging.with_eager_form(_step_by_step)
-def _scan(step: Step, weights: Sequence[Any], state: Payloads, inputs: Payloads) -> tuple[Payloads, Payloads]:
+def _scan(
+    step: Step[_W], weights: Sequence[_W], state: Payloads, inputs: Payloads
+) -> tuple[Payloads, Payloads]:
     """One region, so that the size of the graph does not grow with the length of the sequence."""
     tracer = staging.state.tracer
     assert tracer is not None

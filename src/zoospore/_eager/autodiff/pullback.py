@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn
+from typing import NoReturn, TypeVar
 
 import torch
 
@@ -26,6 +26,7 @@ from zoospore._eager.operators.optim import float_status
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 
+_T = TypeVar("_T")
 #: The attributes that mean something to us, such as hooks.
 _OWN = frozenset(vars(Tensor))
 
@@ -34,11 +35,11 @@ class _Alias(torch.autograd.Function):
     """The same memory under a new node of the tape. Unlike a leaf or a view, it may be written to."""
 
     @staticmethod
-    def forward(ctx: Any, payload: torch.Tensor) -> torch.Tensor:
+    def forward(ctx: object, payload: torch.Tensor) -> torch.Tensor:
         return payload.detach()
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: object, *cotangents: torch.Tensor) -> torch.Tensor:
         return cotangents[0]
 
 
@@ -58,7 +59,7 @@ class _FromAnotherThread(torch.autograd.Function):
         )
 
 
-def tensors_in(value: Any) -> list[Tensor]:
+def tensors_in(value: object) -> list[Tensor]:
     return [leaf for leaf in nested.flatten(value)[0] if isinstance(leaf, Tensor)]
 
 
@@ -151,14 +152,14 @@ class Pullback:
         self._inputs.append((tensor, point))
         return wrap(_Alias.apply(point) if seen is point else seen)
 
-    def ends(self, outputs: Any) -> list[torch.Tensor]:
+    def ends(self, outputs: object) -> list[torch.Tensor]:
         """What the backward pass starts from, for each Tensor in `outputs`."""
         payloads = [tensor._data for tensor in tensors_of(outputs)]
         if (following := shadows.current()) is None:
             return payloads
         return [following.as_float(x) if following.follows(x) else x for x in payloads]
 
-    def release(self, outputs: Any, *, stop: bool = False) -> Any:
+    def release(self, outputs: _T, *, stop: bool = False) -> _T:
         """`outputs` as the caller gets them: off the tape, unless an outer transform needs them on it."""
         if self._nested and not stop:
             return outputs
@@ -166,7 +167,7 @@ class Pullback:
         return refilled(outputs, lambda tensor: _in_place_of(tensor, detach(tensor._data)))
 
     def gradients(
-        self, ends: Sequence[torch.Tensor], cotangents: Any = None, *, again: bool = False
+        self, ends: Sequence[torch.Tensor], cotangents: object = None, *, again: bool = False
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Those of the arguments and of the weights; zeros where nothing depends on one.
 
@@ -244,7 +245,7 @@ def _separate(
     return results
 
 
-def _seeds(ends: Sequence[torch.Tensor], cotangents: Any) -> list[torch.Tensor]:
+def _seeds(ends: Sequence[torch.Tensor], cotangents: object) -> list[torch.Tensor]:
     if cotangents is None:
         return [torch.ones_like(end) for end in ends]
     given = nested.flatten(cotangents)[0]

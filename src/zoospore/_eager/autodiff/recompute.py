@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
@@ -13,6 +13,7 @@ from zoospore._core.operator_log import OperatorLog
 
 _WORTH_TRIMMING_BYTES = 2**23
 _Note = TypeVar("_Note")
+_R = TypeVar("_R")
 _Context = AbstractContextManager[object]
 #: Gives a context for the forward pass, and one for its repetition.
 Contexts = Callable[[], tuple[_Context, _Context]]
@@ -30,7 +31,7 @@ class _Block(Generic[_Note]):
         self._notes: WeakKeyDictionary[_Ticket, _Note] = WeakKeyDictionary()
         self._remade: WeakKeyDictionary[_Ticket, torch.Tensor] = WeakKeyDictionary()
 
-    def run(self, block: Callable[[], Any]) -> Any:
+    def run(self, block: Callable[[], _R]) -> _R:
         with self._log.recording(), torch.autograd.graph.saved_tensors_hooks(self._forget, self._remake):
             result = block()
         self._log.prune(list(self._notes.values()))
@@ -61,14 +62,14 @@ class _Block(Generic[_Note]):
 
 
 def recompute(
-    block: Callable[..., Any],
-    *args: Any,
+    block: Callable[..., _R],
+    *args: object,
     use_reentrant: bool = True,
     output_recompute: bool = False,
     early_stop: bool = True,
     context_fn: Contexts | None = None,
-    **kwargs: Any,
-) -> Any:
+    **kwargs: object,
+) -> _R:
     """Calls `block`, but keeps only what it reads for the backward pass, which computes the rest again.
 
     The block's Python runs once. It is the tensor operators that are repeated, on the values that they had.
@@ -84,11 +85,11 @@ def contexts_in_use(
 
 
 def recomputed(
-    block: Callable[..., object],
+    block: Callable[..., _R],
     args: Sequence[object],
     kwargs: Mapping[str, object],
     context_fn: Contexts | None,
-) -> object:
+) -> _R:
     call = functools.partial(staging.callee(block), *args, **kwargs)
     if context_fn is not None:
         staging.eager_only("'recompute' is given a 'context_fn'")
@@ -115,9 +116,9 @@ class _no_grad:
     def __init__(self) -> None:
         self._entered: list[ExitStack] = []
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(function)
-        def without_gradient(*args: Any, **kwargs: Any) -> Any:
+        def without_gradient(*args: object, **kwargs: object) -> object:
             with tape.paused():
                 return staging.callee(function)(*args, **kwargs)
 

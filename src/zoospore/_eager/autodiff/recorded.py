@@ -1,7 +1,7 @@
 """A forward pass that is recorded before any gradient is asked for, and that a later transform takes over."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import torch
 from torch.autograd.graph import GradientEdge, get_gradient_edge
@@ -15,12 +15,19 @@ from zoospore._eager.autodiff.pullback import Pullback
 from zoospore._eager.tensor.tensor import Tensor
 
 
+class _Context(Protocol):
+    ends: Sequence[GradientEdge]
+    points: Sequence[GradientEdge]
+
+    def set_materialize_grads(self, value: bool) -> None: ...
+
+
 class _Resumed(torch.autograd.Function):
     """Gives `values`. The operands get the gradients that the tape gives `points`, starting from `ends`."""
 
     @staticmethod
     def forward(
-        ctx: Any,
+        ctx: _Context,
         values: Sequence[torch.Tensor],
         ends: Sequence[GradientEdge],
         points: Sequence[GradientEdge],
@@ -31,7 +38,7 @@ class _Resumed(torch.autograd.Function):
         return tuple(value.detach() for value in values)
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: _Context, *cotangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         ends = [end for end, seed in zip(ctx.ends, cotangents, strict=True) if seed is not None]
         seeds, again = [seed for seed in cotangents if seed is not None], torch.is_grad_enabled()
         if not seeds:
@@ -40,7 +47,7 @@ class _Resumed(torch.autograd.Function):
         return None, None, None, *found
 
 
-def _edges(tensors: dict[int, Any]) -> dict[int, GradientEdge]:
+def _edges(tensors: Mapping[int, object]) -> dict[int, GradientEdge]:
     """The places on the tape of those that are on it. Unlike a tensor's, they do not move with a write."""
     linked = {key: x for key, x in tensors.items() if isinstance(x, Tensor) and x._data.requires_grad}
     return {key: get_gradient_edge(x._data) for key, x in linked.items()}

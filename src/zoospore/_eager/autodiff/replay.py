@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from zoospore._core import nested, random, staging, tape
 from zoospore._core.holder import Holder
@@ -19,6 +19,14 @@ from zoospore._core.overlay import Overlay
 from zoospore._distributed import settings
 from zoospore._eager.autodiff.pullback import Pullback
 from zoospore._eager.autodiff.recorded import RecordedPass
+from zoospore._eager.tensor.tensor import Tensor
+
+
+class _Cell(Protocol):
+    @property
+    def training(self) -> bool: ...
+
+    def trainable_params(self) -> Sequence[Tensor]: ...
 
 
 class _Pass:
@@ -29,10 +37,10 @@ class _Pass:
         self.traced = staging.state.tracer is not None
         self.record: RecordedPass | None = None
         #: What identifies the call. Tensors are held weakly, so that a batch is not kept alive.
-        self.leaves: list[Any] = []
+        self.leaves: list[object] = []
         self._watched: list[object] = []
 
-    def identify(self, leaves: list[Any]) -> None:
+    def identify(self, leaves: list[object]) -> None:
         """No gradient can ask for the pass once one of its inputs is gone, so the record goes too."""
         self.leaves, forget = leaves, partial(_forget, weakref.ref(self))
         inputs = [leaf() for leaf in leaves if isinstance(leaf, weakref.ref)]
@@ -53,7 +61,7 @@ class _Repeat(NamedTuple):
 
 class _State(threading.local):
     def __init__(self) -> None:
-        self.last: weakref.WeakKeyDictionary[Any, _Pass] = weakref.WeakKeyDictionary()
+        self.last: weakref.WeakKeyDictionary[object, _Pass] = weakref.WeakKeyDictionary()
         self.repeat: _Repeat | None = None
         #: The tape of each pass that is being recorded.
         self.tapes: list[tape.Tape] = []
@@ -74,7 +82,7 @@ def repeating(repeat: _Repeat) -> Iterator[None]:
         state.repeating, _state.repeat = before, None
 
 
-def _leaves(cell: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+def _leaves(cell: _Cell, args: Sequence[object], kwargs: dict[str, object]) -> list[object]:
     leaves = [cell.training, *kwargs, *nested.flatten((tuple(args), kwargs))[0]]
     if (tracer := staging.state.tracer) is not None:
         leaves.append(weakref.ref(tracer))
@@ -85,7 +93,9 @@ def _transforms_running() -> int:
     return tape.state.tape.depth - _state.tapes.count(tape.state.tape)
 
 
-def remembered_call(cell: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def remembered_call(
+    cell: _Cell, run: Callable[..., object], args: Sequence[Any], kwargs: dict[str, object]
+) -> object:
     """Calls `run`, the forward pass of `cell`, so that the next gradient of `cell` can take it over."""
     repeat, _state.repeat = _state.repeat, None
     if repeat is not None and repeat.cell is cell and (record := repeat.last.record) is not None:
@@ -110,7 +120,7 @@ def remembered_call(cell: Any, run: Callable[..., Any], args: Any, kwargs: dict[
     return result
 
 
-def has_pass(function: Any) -> bool:
+def has_pass(function: object) -> bool:
     """Whether `function` is a Cell whose forward pass is waiting for its gradient."""
     last = _state.last.get(function) if _state.last and hasattr(function, "construct") else None
     return last is not None and last.traced == (staging.state.tracer is not None)
@@ -122,7 +132,9 @@ def has_traced_pass() -> bool:
     return any(last.traced and last.leaves[-1] is trace for last in _state.last.values())
 
 
-def last_pass(function: Any, args: Any, kwargs: dict[str, Any], transform: Pullback) -> _Repeat | None:
+def last_pass(
+    function: Any, args: Sequence[object], kwargs: dict[str, object], transform: Pullback
+) -> _Repeat | None:
     """The last pass of `function`, if it had these very arguments. A pass serves once."""
     if not has_pass(function):
         is_waiting = hasattr(function, "construct") and function in _state.last

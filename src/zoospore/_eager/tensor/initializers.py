@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from numbers import Number, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from zoospore._core import checks, devices, dtypes, lazy_data, staging
+from zoospore._core.checks import Integers
 from zoospore._core.conversion import MAX_RANK, share, to_payload
 from zoospore._core.holder import Holder, blank, wrap
 from zoospore._distributed import settings
@@ -22,6 +23,7 @@ from zoospore._eager.tensor.tiles import Sampler
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
+Init: TypeAlias = "Tensor | Initializer | str | float | Number"
 Array = NDArray[Any]
 _FAN_MODES = ("fan_in", "fan_out")
 
@@ -43,7 +45,7 @@ class Initializer:
         [[0.0, 1.0, 2.0], [0.0, 1.0, 2.0]]
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: object) -> None:
         self._kwargs = kwargs
 
     def _initialize(self, arr: Array) -> None:
@@ -122,7 +124,7 @@ class _Independent(Initializer):
         return lazy_data.Source(shape, dtype._torch, read, _key())
 
 
-def _filled(number: object, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source:
+def _filled(number: ArrayLike | Number, shape: tuple[int, ...], dtype: dtypes.Type) -> lazy_data.Source:
     one = share(assign(np.zeros((), _array_dtype(dtype)), number)).to(dtype._torch)
     return lazy_data.Source(shape, dtype._torch, lambda _, region: one.expand(tiles.extent(region)).clone())
 
@@ -148,7 +150,7 @@ def gain(nonlinearity: str, param: float | None = None) -> float:
     return gains[checks.one_of("an initializer", "nonlinearity", nonlinearity, gains)]
 
 
-def assign(arr: Array, values: Any) -> Array:
+def assign(arr: Array, values: ArrayLike | Number) -> Array:
     """Fills an array in place."""
     arr[...] = values
     return arr
@@ -166,7 +168,7 @@ class Constant(Initializer):
         [0.5, 0.5, 0.5]
     """
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: ArrayLike | Number) -> None:
         super().__init__(value=value)
         self.value = value
 
@@ -495,7 +497,7 @@ BY_NAME: dict[str, type[Initializer]] = {
 BY_NAME |= {name.replace("_", ""): kind for name, kind in BY_NAME.items()}
 
 
-def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float32) -> Tensor:
+def initializer(init: Init, shape: Integers | None = None, dtype: dtypes.Type = dtypes.float32) -> Tensor:
     """Makes a Tensor of initial values, usually for a Parameter. `set_seed` fixes the random ones.
 
     Args:
@@ -516,7 +518,7 @@ def initializer(init: Any, shape: Any = None, dtype: dtypes.Type = dtypes.float3
     if isinstance(init, Holder):
         if sizes is not None and sizes != (own := tuple(lazy_data.stand_in(init).shape)):
             raise ValueError(f"For 'initializer', the Tensor has shape {own}, not {sizes}.")
-        return cast("Tensor", init) if lazy_data.source_of(init) and not init._is_state else wrap(init._data)
+        return init if lazy_data.source_of(init) and not init._is_state else wrap(init._data)
     if isinstance(init, str):
         name = init.lower() if init.lower() in BY_NAME else init.lower().replace("_", "")
         init = BY_NAME[checks.one_of("initializer", "init", name, BY_NAME)]()

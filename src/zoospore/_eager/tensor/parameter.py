@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from types import SimpleNamespace
-from typing import Any
 
 import torch
 
 from zoospore._core import checks, devices, lazy_data, overlay, staging
-from zoospore._core.conversion import to_payload
+from zoospore._core.conversion import Data, to_payload
 from zoospore._core.custom_gradient import HookHandle
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import wrap
 from zoospore._distributed import accumulators, slices
 from zoospore._distributed.layouts import split_of
-from zoospore._eager.tensor.initializers import initializer
+from zoospore._eager.tensor.initializers import Init, initializer
 from zoospore._eager.tensor.tensor import Tensor
 
 UNNAMED = "Parameter"
 
 
-def _own_copy(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+def _own_copy(data: Data, dtype: torch.dtype | None = None) -> torch.Tensor:
     payload = to_payload(data, dtype)
     if isinstance(data, Tensor):
         payload = staging.detach(payload).clone(memory_format=torch.contiguous_format)
@@ -96,7 +95,7 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        default_input: Any,
+        default_input: Data,
         name: str | None = None,
         requires_grad: bool = True,
         layerwise_parallel: bool = False,
@@ -135,7 +134,7 @@ class Parameter(Tensor):
         return self
 
     @data.setter
-    def data(self, value: Any) -> None:
+    def data(self, value: Data) -> None:
         self.set_data(value)
 
     @property  # type: ignore[override]
@@ -148,7 +147,7 @@ class Parameter(Tensor):
         for name in ParameterInfo.FIELDS:
             setattr(self, name, getattr(info, name))
 
-    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
+    def init_data(self, layout: object = None, set_sliced: bool = False) -> Tensor:  # type: ignore[override]
         """This Parameter: its values are there whenever something needs them."""
         return super().init_data(layout)
 
@@ -160,7 +159,7 @@ class Parameter(Tensor):
         """A copy of the values."""
         return wrap(self._data.clone())
 
-    def set_data(self, data: Any, slice_shape: bool = False) -> Parameter:
+    def set_data(self, data: Data, slice_shape: bool = False) -> Parameter:
         """Takes a copy of `data`, of any shape, in the present dtype. Existing views keep the old values.
 
         A Parameter that is split among the ranks takes its part of whole values.
@@ -183,7 +182,7 @@ class Parameter(Tensor):
         lazy_data.defer(self, source.cast(torch_dtype(dtype)), lazy_data.stand_in(self).device)
         return dtype
 
-    def clone(self, init: Any = "same") -> Parameter:
+    def clone(self, init: Init = "same") -> Parameter:
         """A Parameter like this one, with these values or with those of an initialiser."""
         staging.eager_only("a Parameter is created")
         cloned = object.__new__(self.__class__)
@@ -228,7 +227,7 @@ class ParameterTuple(tuple[Parameter, ...]):
                 raise ValueError(f"Two Parameters are named {member.name!r}. Give each a name of its own.")
         return super().__new__(cls, members)
 
-    def clone(self, prefix: str, init: Any = "same") -> ParameterTuple:
+    def clone(self, prefix: str, init: Init = "same") -> ParameterTuple:
         """Clones of the members, named `prefix.name`."""
         clones = [member.clone(init) for member in self]
         for cloned in clones:

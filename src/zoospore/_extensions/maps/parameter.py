@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from numbers import Real
-from typing import NoReturn, Self
+from typing import NoReturn, Self, cast
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from zoospore._core.dtypes import Type
 from zoospore._core.holder import dtype_of, unwrap, wrap
 from zoospore._eager.autodiff.keyed import KeyedParameter
 from zoospore._eager.operators.shape import creation
+from zoospore._eager.tensor.initializers import Init
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._extensions.maps import access
 from zoospore._extensions.maps.table import DEFAULT_NAMES, Keys, Settings, Table
@@ -28,12 +29,12 @@ SLICE_BYTES = 2**30
 _STATUSES = (UNCHANGED, MODIFIED, ERASED)
 
 
-def _default(value: str | float) -> str | float:
+def _default(value: Init) -> str | float:
     if isinstance(value, str):
         return checks.one_of(_NAME, "default_value", value, DEFAULT_NAMES)
     if not isinstance(value, Real):
         raise TypeError(f"For '{_NAME}', 'default_value' must be a str or a number, but got {value!r}.")
-    return value
+    return cast(float, value)
 
 
 def _dtype(argument: str, dtype: Type | None, tensor: Tensor | None, default: Type) -> Type:
@@ -116,7 +117,7 @@ class MapParameter(KeyedParameter):
         """What MindSpore's private operators are given."""
         return self
 
-    def clone(self, init: str | float = "same") -> MapParameter:
+    def clone(self, init: Init = "same") -> MapParameter:
         """An empty MapParameter like this one, with `init` as its default value."""
         staging.eager_only("a Parameter is created")
         cloned = object.__new__(type(self))

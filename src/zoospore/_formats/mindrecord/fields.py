@@ -122,7 +122,7 @@ def read_blob(
     return values
 
 
-def converted(value: object, kind: str) -> NDArray[Any]:
+def converted(value: object, kind: str) -> NDArray[np.generic]:
     """As an array of this type. A float may be rounded to a narrower one; nothing else may change."""
     given = np.asarray(value)
     if given.dtype == kind:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from zoospore._formats.mindrecord import encryption, fields
 from zoospore._formats.mindrecord.fields import LENGTH
+from zoospore._formats.mindrecord.header import Header, Page
 from zoospore._formats.mindrecord.transaction import Parts, committed_parts, index_of
 from zoospore._formats.records import Damaged
 from zoospore._formats.scratch import OnDisk, Opened, Scratch, Storage
@@ -38,11 +39,11 @@ def _named(path: Path) -> Iterator[None]:
         raise RuntimeError(f"The MindRecord file {str(path)!r} is damaged: {error!r}.") from None
 
 
-def _pages(header: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+def _pages(header: Header, kind: str) -> list[Page]:
     return [page for page in header["page"] or () if page["page_type"] == kind]
 
 
-def _header(file: BinaryIO, is_decrypted: bool) -> dict[str, Any]:
+def _header(file: BinaryIO, is_decrypted: bool) -> Header:
     (length,) = LENGTH.unpack(file.read(LENGTH.size).ljust(LENGTH.size, b"\0"))
     if not 0 < length <= LARGEST_HEADER:
         raise Damaged(
@@ -50,7 +51,7 @@ def _header(file: BinaryIO, is_decrypted: bool) -> dict[str, Any]:
             if is_decrypted
             else "it has no header; it is another kind of file, encrypted, or was never committed"
         )
-    header: dict[str, Any] = json.loads(file.read(length))
+    header: Header = json.loads(file.read(length))
     return header
 
 
@@ -63,7 +64,7 @@ def _indexed_places(database: Path, decrypted: Scratch | None) -> NDArray[np.int
         return np.fromiter(itertools.chain.from_iterable(found), np.int64).reshape(-1, 2, 3)
 
 
-def _fill_the_pages(places: NDArray[np.int64], header: dict[str, Any]) -> bool:
+def _fill_the_pages(places: NDArray[np.int64], header: Header) -> bool:
     """Whether these are as many rows as the header counts, with as many bytes in each page."""
     rows = sum(page["end_row_id"] - page["start_row_id"] for page in _pages(header, "BLOB_DATA"))
     sizes = {page["page_id"]: page["page_size"] for page in header["page"] or () if page["page_size"]}
@@ -73,10 +74,10 @@ def _fill_the_pages(places: NDArray[np.int64], header: dict[str, Any]) -> bool:
     return len(places) == rows and filled == sizes
 
 
-def _walked_places(file: BinaryIO, header: dict[str, Any]) -> NDArray[np.int64]:
+def _walked_places(file: BinaryIO, header: Header) -> NDArray[np.int64]:
     """What the index should say: each part of a row starts with its length."""
 
-    def walk(page: dict[str, Any], start: int, count: int) -> Iterator[int]:
+    def walk(page: Page, start: int, count: int) -> Iterator[int]:
         for _ in range(count):
             file.seek(header["header_size"] + page["page_id"] * header["page_size"] + start)
             if len(length := file.read(LENGTH.size)) < LENGTH.size:

@@ -20,6 +20,7 @@ from zoospore._core.files import flush_to_disk
 from zoospore._formats.mindrecord import encryption, fields
 from zoospore._formats.mindrecord.errors import MRMDefineIndexError, ParamTypeError, ParamValueError
 from zoospore._formats.mindrecord.fields import LENGTH
+from zoospore._formats.mindrecord.header import Header, IndexField, Page, Schema
 from zoospore._formats.mindrecord.reading import LARGEST_HEADER, PathLike, Shard, Table
 from zoospore._formats.mindrecord.staging import SecretStaging, Staging
 from zoospore._formats.mindrecord.transaction import Transaction, finish_commits, index_of
@@ -32,7 +33,7 @@ _PLACES = (
 _SQL_TYPES = {"string": "TEXT", "int32": "INTEGER", "int64": "INTEGER", "float32": "REAL", "float64": "REAL"}
 _ENTRIES_HELD, _BYTES_COPIED, _MOST_SHARDS = 4096, 2**22, 1000
 #: A row's scalars, and its two parts.
-_Encoded = tuple[dict[str, Any], bytes, bytes]
+_Encoded = tuple[dict[str, object], bytes, bytes]
 
 
 class Status(IntEnum):
@@ -48,7 +49,7 @@ SUCCESS, FAILED = Status.SUCCESS, Status.FAILED
 class _Output:
     """One file that is being written. Its new pages and its index are staged in a transaction."""
 
-    def __init__(self, path: Path, header: dict[str, Any], transaction: Transaction, rows: int = 0) -> None:
+    def __init__(self, path: Path, header: Header, transaction: Transaction, rows: int = 0) -> None:
         self.path, self.header, self.rows = path, header, rows
         self._data = transaction.data(path)
         self._old: Shard | None = None
@@ -57,8 +58,8 @@ class _Output:
         )
         self._old_pages = len(header["page"])
         self._keys = [key["index_field"] for key in header["index_fields"] or ()]
-        self._raw: dict[str, Any] | None = None
-        self._blob: dict[str, Any] | None = None
+        self._raw: Page | None = None
+        self._blob: Page | None = None
         self._entries: list[list[Any]] = []
 
     def start_from(self, shard: Shard) -> None:
@@ -73,7 +74,9 @@ class _Output:
             self._enter(at, raw, groups[blob[0]], blob, shard.row(at, self._keys))
             self.write_index(_ENTRIES_HELD)
 
-    def _enter(self, row: int, raw: list[int], group: int, blob: list[int], scalars: dict[str, Any]) -> None:
+    def _enter(
+        self, row: int, raw: list[int], group: int, blob: list[int], scalars: dict[str, object]
+    ) -> None:
         self._entries.append(
             [row, *raw, group, *blob, *(item for key in self._keys for item in (0, scalars[key]))]
         )
@@ -81,9 +84,9 @@ class _Output:
     def _start_of(self, page_id: int) -> int:
         return int(self.header["header_size"] + page_id * self.header["page_size"])
 
-    def _new_page(self, kind: str, first_row: int) -> dict[str, Any]:
+    def _new_page(self, kind: str, first_row: int) -> Page:
         pages = self.header["page"]
-        page = {
+        page: Page = {
             "page_id": len(pages),
             "page_type": kind,
             "page_type_id": sum(page["page_type"] == kind for page in pages),
@@ -96,7 +99,7 @@ class _Output:
         pages.append(page)
         return page
 
-    def _pages_for(self, raw: bytes, blob: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _pages_for(self, raw: bytes, blob: bytes) -> tuple[Page, Page]:
         room = self.header["page_size"] - LENGTH.size
         raw_page = self._raw if self._raw and self._raw["page_size"] + len(raw) <= room else None
         if not (raw_page and self._blob and self._blob["page_size"] + len(blob) <= room):
@@ -109,7 +112,9 @@ class _Output:
 
     def undoer(self) -> Callable[[], None]:
         """A function that forgets the rows that are written from now on."""
-        current = [(page, dict(page), len(page["row_group_ids"])) for page in (self._raw, self._blob) if page]
+        current = [
+            (page, page.copy(), len(page["row_group_ids"])) for page in (self._raw, self._blob) if page
+        ]
         state, pages, entries = (
             (self._raw, self._blob, self.rows),
             len(self.header["page"]),
@@ -290,11 +295,11 @@ class FileWriter:
         self._page_size = int(checks.number_in("FileWriter", "page_size", page_size, 2**15, 2**28))
         return SUCCESS
 
-    def _new_header(self) -> dict[str, Any]:
-        indexed = [
+    def _new_header(self, shard_id: int) -> Header:
+        indexed: list[IndexField] = [
             {"index_field": name, "schema_id": 0} for name in dict.fromkeys(self._indexed or self._scalars())
         ]
-        schema = {
+        schema: Schema = {
             "blob_fields": fields.blob_names(self._fields),
             "desc": self._description,
             "schema": self._fields,
@@ -308,6 +313,8 @@ class FileWriter:
             "schema": [schema],
             "index_fields": indexed or None,
             "shard_addresses": [path.name for path in self._paths],
+            "shard_id": shard_id,
+            "page": [],
         }
 
     def _check_new(self) -> None:
@@ -343,9 +350,8 @@ class FileWriter:
                 self._outputs.append(_Output(shard.path, header, transaction, len(shard)))
                 self._outputs[-1].start_from(shard)
         else:
-            header = self._new_header()
             for at, path in enumerate(self._paths):
-                self._outputs.append(_Output(path, header | {"shard_id": at, "page": []}, transaction))
+                self._outputs.append(_Output(path, self._new_header(at), transaction))
                 self._outputs[-1].write_index()
         return transaction
 
@@ -362,7 +368,7 @@ class FileWriter:
         self._opened()
         return SUCCESS
 
-    def _encoded(self, raw_data: Sequence[Mapping[str, Any]]) -> list[_Encoded]:
+    def _encoded(self, raw_data: Sequence[Mapping[str, object]]) -> list[_Encoded]:
         rows, blobs = [], fields.blob_names(self._fields)
         room = min(output.header["page_size"] for output in self._outputs) - LENGTH.size
         for at, row in enumerate(raw_data):
@@ -380,7 +386,9 @@ class FileWriter:
             rows.append((scalars, raw, blob))
         return rows
 
-    def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> Status:
+    def write_raw_data(
+        self, raw_data: Sequence[Mapping[str, object]], parallel_writer: bool = False
+    ) -> Status:
         """Partitions the rows among the files: all of them, or none if it raises."""
         if not isinstance(raw_data, list | tuple) or not all(isinstance(row, Mapping) for row in raw_data):
             raise ParamTypeError("For 'write_raw_data', 'raw_data' must be a list of dicts.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypedDict, Unpack
 
 import torch
 
@@ -17,6 +17,13 @@ from zoospore._graph.sizes.expressions import hint
 
 #: From an operator's positional arguments to the number that it fills with.
 Fill = Callable[[Sequence[float]], float]
+
+
+class _Options(TypedDict, total=False):
+    dtype: torch.dtype | None
+    device: torch.device | None
+    layout: torch.layout | None
+    pin_memory: bool | None
 
 
 def _new(
@@ -44,7 +51,10 @@ def _beside(
 
 
 def _like(
-    x: TensorType, number: float, memory_format: torch.memory_format | None = None, **options: Any
+    x: TensorType,
+    number: float,
+    memory_format: torch.memory_format | None = None,
+    **options: Unpack[_Options],
 ) -> TensorType:
     if memory_format in (None, torch.preserve_format):
         return _beside(x, x.shape, number, **options)._replace(strides=preserved(x).strides)
@@ -72,11 +82,11 @@ def _last(args: Sequence[float]) -> float:
     return args[-1]
 
 
-def _strided(shape: Ints, strides: Ints, **options: Any) -> TensorType:
+def _strided(shape: Ints, strides: Ints, **options: Unpack[_Options]) -> TensorType:
     return _new(shape, 0.0, **options)._replace(strides=tuple(strides))
 
 
-def _strided_beside(x: TensorType, shape: Ints, strides: Ints, **options: Any) -> TensorType:
+def _strided_beside(x: TensorType, shape: Ints, strides: Ints, **options: Unpack[_Options]) -> TensorType:
     return _beside(x, shape, 0, **options)._replace(strides=tuple(strides))
 
 
@@ -94,7 +104,7 @@ define("empty_strided", _filler(lambda args: 0, _strided))
 define("new_empty_strided", _filler(lambda args: 0, _strided_beside))
 
 
-def _arange_type(*bounds: int, **options: Any) -> TensorType:
+def _arange_type(*bounds: int, **options: Unpack[_Options]) -> TensorType:
     require(all(type(bound) in (int, expressions.Size) for bound in bounds))
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     require(step, options.get("dtype") is not torch.bool)

@@ -98,8 +98,16 @@ def _layer_norm_types(
     return [row_major(x), *[_saved(x, [*x.shape[: -len(shape)], *[1] * len(shape)], dtype)] * 2]
 
 
-def _layer_norm_backward_types(g: TensorType, x: TensorType, *rest: Any) -> list[TensorType]:
-    *_, weight, bias, wanted = rest
+def _layer_norm_backward_types(
+    g: TensorType,
+    x: TensorType,
+    shape: Ints,
+    mean: TensorType,
+    scale: TensorType,
+    weight: TensorType | None,
+    bias: TensorType | None,
+    wanted: Sequence[bool],
+) -> list[TensorType]:
     return only_wanted([row_major(kind) if kind else ABSENT for kind in (x, weight, bias)], wanted)
 
 
@@ -296,16 +304,33 @@ def _group_norm_types(
 
 
 def _group_norm_backward_types(
-    g: TensorType, x: TensorType, mean: TensorType, scale: TensorType, weight: TensorType | None, *rest: Any
+    g: TensorType,
+    x: TensorType,
+    mean: TensorType,
+    scale: TensorType,
+    weight: TensorType | None,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    wanted: Sequence[bool],
 ) -> list[TensorType]:
     vector = row_major(weight or mean, x.shape[1:2])
-    return only_wanted([image(x), vector, vector], rest[-1])
+    return only_wanted([image(x), vector, vector], wanted)
 
 
 def _export_group_norm(
-    w: Writer, out: TensorType, x: Term, weight: Term | None, bias: Term | None, *settings: Any
+    w: Writer,
+    out: TensorType,
+    x: Term,
+    weight: Term | None,
+    bias: Term | None,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    eps: float,
 ) -> Term:
-    batch, channels, area, groups, eps = settings
     grouped = _export_standardised(w.reshape(x, [batch, groups, channels // groups * area]), [2], eps)
     weight, bias = (vector and per_channel(vector, x.rank) for vector in (weight, bias))
     return _affine(w.reshape(grouped, x.shape), weight, bias).to(out.dtype)

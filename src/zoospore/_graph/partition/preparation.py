@@ -14,7 +14,7 @@ from zoospore._graph.ir.records import record_of
 from zoospore._graph.partition.rules import rule_of
 from zoospore._graph.passes.elimination import remove_dead
 from zoospore._graph.passes.lowering import drop_gradient_markers, lowered
-from zoospore._graph.passes.rewriting import inline, rewrite
+from zoospore._graph.passes.rewriting import Replacement, inline, rewrite
 from zoospore._graph.sizes.unknowns import unknowns_in
 
 aten = ops.aten
@@ -29,13 +29,16 @@ _SAFE_ON_INTEGERS = (
 )
 
 
-def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _on_slices(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, object]) -> Replacement:
     record = record_of(node.op)
     if record.fill and len(node.operands) == 1 and (not record.shard or node.outputs[0].type.numel == 1):
         # It reads nothing of its operand, which would be gathered for it, or waited for.
         kind, number = node.outputs[0].type, record.fill(args)
         place = torch.device(kind.device)
-        return builder.emit(aten.full.default, list(kind.shape), number, dtype=kind.dtype, device=place)
+        full: Value = builder.emit(
+            aten.full.default, list(kind.shape), number, dtype=kind.dtype, device=place
+        )
+        return full
     for_sharding = record.for_sharding
     if for_sharding is None or unknowns_in([value.type for value in node.operands]):
         return None
@@ -59,7 +62,7 @@ def _without_guarded_updates(graph: Graph, written: int) -> Graph:
     """A condition gets whole operands. So an update that an overflow skips is computed, and then selected."""
     news = set(graph.outputs[len(graph.outputs) - written :])
 
-    def select(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def select(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, object]) -> Replacement:
         if node.op is not ops.COND or news.isdisjoint(node.outputs):
             return None
         if not all(_is_plain_arithmetic(inner) for branch in node.regions for inner in branch.nodes):

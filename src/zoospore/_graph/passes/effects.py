@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 
@@ -14,7 +13,7 @@ from zoospore._graph.ir.records import Record, record_of
 from zoospore._graph.operators.exchanges import Exchange
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.bounds import is_guarded
-from zoospore._graph.passes.rewriting import Rule
+from zoospore._graph.passes.rewriting import Replacement, Rule
 
 _NOT_UNDONE = Effect.RAISE | Effect.HOST | Effect.COLLECTIVE | Effect.PRINT
 
@@ -52,8 +51,11 @@ def sparing_updates(graph: Graph, lower: Rule) -> Rule:
     """
     updating = with_ancestors(graph.nodes, lambda node: node.op is ops.WRITE)
 
-    def lower_unchecked(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        start, results = len(builder.nodes), lower(builder, node, args, kwargs)
+    def lower_unchecked(
+        builder: Builder, node: Node, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> Replacement:
+        start = len(builder.nodes)
+        results: Replacement = lower(builder, node, args, kwargs)
         if node.op is ops.aten.convolution_backward.default and node in updating:
             builder.nodes[start:] = [each for each in builder.nodes[start:] if each.op is not ops.CHECK]
         return results

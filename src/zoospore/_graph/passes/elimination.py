@@ -10,7 +10,7 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value
 from zoospore._graph.ir.inference import signature
 from zoospore._graph.ir.raising import may_raise
-from zoospore._graph.passes.rewriting import rewrite
+from zoospore._graph.passes.rewriting import Replacement, rewrite
 
 
 def identity(value: Value) -> Hashable:
@@ -24,7 +24,7 @@ def remove_common(graph: Graph) -> Graph:
     """Computes each distinct pure node once, and makes each check once."""
     seen: dict[object, list[Value]] = {}
 
-    def share(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def share(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, object]) -> Replacement:
         if node.op is ops.CHECK and args[0].constant is not None and args[0].constant.item():
             return []
         if (

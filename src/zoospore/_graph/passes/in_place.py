@@ -13,7 +13,7 @@ from zoospore._graph.ir.views import can_view, view_of
 from zoospore._graph.passes.boundary import base_of
 from zoospore._graph.passes.effects import holds_writes_back, with_ancestors
 from zoospore._graph.passes.indexing import PUT, SCATTERED_VIEWS, WRITE_AT, updates_behind
-from zoospore._graph.passes.rewriting import rewrite
+from zoospore._graph.passes.rewriting import Replacement, rewrite
 
 
 class _Window(NamedTuple):
@@ -135,10 +135,10 @@ def write_in_place(graph: Graph) -> Graph:
         return graph
     states = set(updates.values())
 
-    def write(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def write(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, object]) -> Replacement:
         if node not in updates:
             return [] if node.op is ops.WRITE and node.args[0] in states else None
-        target = args[0]
+        target: Value = args[0]
 
         def apart(value: Value) -> Value:
             return builder.copy(value) if base_of(value) is base_of(target) else value

@@ -5,7 +5,7 @@ the writes of a call, and layers that share their indices share it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -202,7 +202,9 @@ def lower_indexing(graph: Graph) -> Graph:
 
     rules = {node: rule for node in graph.walk() if (rule := rule_for(node))}
 
-    def lower(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value | None:
+    def lower(
+        builder: Builder, node: Node, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> Value | None:
         if node not in rules:
             return None
         access = rules[node](*substitute(args, lambda value: Expr(builder, value)), **kwargs)

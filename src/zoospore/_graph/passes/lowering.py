@@ -13,12 +13,14 @@ from zoospore._graph.ir.builder import Builder, constant
 from zoospore._graph.ir.graph import Effect, Graph, Node, Operator, TensorType, Value, substitute
 from zoospore._graph.ir.records import record_of
 from zoospore._graph.passes.effects import sparing_updates
-from zoospore._graph.passes.rewriting import rewrite, use_counts
+from zoospore._graph.passes.rewriting import Replacement, rewrite, use_counts
 from zoospore._graph.rules.expression import Decomposition, Expr, counted, filled
 from zoospore._graph.sizes.expressions import Size, Symbolic, is_surely
 
 
-def _drop_marker(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _drop_marker(
+    builder: Builder, node: Node, args: tuple[Value, ...], kwargs: dict[str, object]
+) -> Replacement:
     is_marker = node.op in (ops.STOP_GRADIENT, ops.STRAIGHT_THROUGH, ops.ONLY_IF, ops.CUSTOM_GRADIENT)
     return list(args[: len(node.outputs)]) if is_marker else None
 
@@ -28,7 +30,7 @@ def drop_gradient_markers(graph: Graph) -> Graph:
     return rewrite(graph, _drop_marker)
 
 
-def _check(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _check(builder: Builder, node: Node, args: tuple[object, ...], kwargs: dict[str, object]) -> Replacement:
     return builder.emit(ops.CHECK, *args, **kwargs) if node.op is ops.VALIDATE else None
 
 
@@ -38,8 +40,8 @@ def check_operands(graph: Graph) -> Graph:
 
 
 def _decompose(
-    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+    used: Container[Value], builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, object]
+) -> Replacement:
     if isinstance(node.op, Operator):
         return None
     name, results = node.op.overloadpacket.__name__, [value for value in node.outputs if value.type]
@@ -47,9 +49,9 @@ def _decompose(
         return None
     out, record = results[0].type, record_of(node.op)
     if record.fill is not None:
-        return builder.emit(
-            ops.EXPAND, filled(builder, record.fill(args), out.dtype, out.device).value, list(out.shape)
-        )
+        number = filled(builder, record.fill(args), out.dtype, out.device).value
+        expanded: Value = builder.emit(ops.EXPAND, number, list(out.shape))
+        return expanded
     if name == "max_pool2d_with_indices" and results[1] not in used:
         name = "max_pool2d"
     rule = backend.lowering(name, out) or record.decompose
@@ -81,7 +83,7 @@ def lowered(
     builder: Builder,
     node: Node,
     args: Sequence[object],
-    kwargs: dict[str, Any],
+    kwargs: dict[str, object],
 ) -> list[Value | None] | None:
     """As in the library, 16-bit floats are computed on in float32, and each operator's result is rounded."""
     out = next(value.type for value in node.outputs if value.type)
@@ -111,7 +113,9 @@ def _without_late_retries(graph: Graph) -> Graph:
     """A call that has talked to other ranks cannot start again."""
     late = set(itertools.dropwhile(lambda node: Effect.COLLECTIVE not in node.effects, graph.walk()))
 
-    def drop(builder: Builder, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def drop(
+        builder: Builder, node: Node, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> Replacement:
         return [] if node in late and node.op is ops.CHECK and kwargs["reason"] == ops.NOT_FINITE else None
 
     return rewrite(graph, drop) if late else graph

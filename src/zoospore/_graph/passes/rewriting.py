@@ -9,7 +9,9 @@ from zoospore._graph.ir.builder import Builder
 from zoospore._graph.ir.graph import Graph, Node, Value, substitute
 from zoospore._graph.ir.records import record_of
 
-#: Gives a node's results from its new operands, or None to leave the node as it is.
+#: A node's new results, or None to leave the node as it is.
+Replacement = Value | Sequence[Value | None] | None
+#: Takes a node with its new operands.
 Rule = Callable[[Builder, Node, tuple[Any, ...], dict[str, Any]], Any]
 
 

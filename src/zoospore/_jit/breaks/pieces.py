@@ -146,7 +146,9 @@ class Piece(Learning):
         """The position of the first statement that needs a variable for which graphs would never suffice."""
         values = dict(zip(self._inputs, args, strict=False))
         if self._function is None:
-            values |= {variable.name: variable.get() for variable in variables_of(args[-1])}
+            values |= {
+                variable.name: variable.get() for variable in variables_of(cast(FunctionType, args[-1]))
+            }
         self._variables.note(values)
         hopeless = {name for name, value in values.items() if self._variables.is_hopeless(name, value)}
         for position, statement in enumerate(self.statements):

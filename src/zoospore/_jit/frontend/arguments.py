@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from types import FunctionType
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -31,12 +31,12 @@ _MOST_VALUES = 1024
 _MOST_UNUSED = 64
 
 
-def is_input(leaf: Any) -> bool:
+def is_input(leaf: object) -> bool:
     """A Parameter, or a Tensor with attributes of its own, is captured by identity instead."""
     return (type(leaf) is Tensor and not leaf.__dict__) or isinstance(leaf, MutableInt | MutableFloat)
 
 
-def key_of(leaf: Any) -> Any:
+def key_of(leaf: object) -> object:
     if type(leaf) is Tensor and not leaf.__dict__:
         payload = leaf._data
         return payload.shape, payload.stride(), payload.dtype, payload.is_cpu or payload.device
@@ -110,7 +110,7 @@ class Arguments:
 
     __slots__ = ("_pinned", "args", "key", "kwargs", "leaves", "objects", "strangers", "structure")
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self.args, self.kwargs = args, kwargs
         #: The ids of the objects that would be data, had the trace not needed those very ones.
         self._pinned: frozenset[int] = frozenset()

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 import torch
@@ -29,7 +29,7 @@ from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, number_o
 if TYPE_CHECKING:
     from zoospore._jit.frontend.runtime import Runtime
 
-Override = Callable[..., Any]
+Override = Callable[..., object]
 
 
 class RuntimeRange:
@@ -42,7 +42,7 @@ class RuntimeRange:
         raise GraphBreak("a range that depends on a tensor is used outside a for statement")
 
 
-def as_index(value: Any) -> Any:
+def as_index(value: object) -> Any:
     if not isinstance(value := numbers.at_run_time(value), Holder):
         return (
             value if is_traced_number(value) and isinstance(value, int) else operator.index(cast(int, value))
@@ -52,7 +52,7 @@ def as_index(value: Any) -> Any:
     return numbers.from_tensor(value, int, "an index")
 
 
-def _range(runtime: Runtime, *args: Any) -> Any:
+def _range(runtime: Runtime, *args: object) -> range | RuntimeRange:
     runtime.protocols.operands(protocols.INDEX, *args)
     bounds = [choices.call(runtime.session, as_index, argument) for argument in args]
     if not any(isinstance(bound, RuntimeNumber) for bound in bounds) or len(bounds) > 3:
@@ -63,7 +63,7 @@ def _range(runtime: Runtime, *args: Any) -> Any:
 
 
 def _conversion(kind: type) -> Override:
-    def convert(runtime: Runtime, *args: Any, **kwargs: Any) -> Any:
+    def convert(runtime: Runtime, *args: Any, **kwargs: Any) -> object:
         if len(args) == 1 and isinstance(args[0], Holder):
             return numbers.from_tensor(args[0], kind, f"{kind.__name__}()")
         if kind is not bool and len(args) == 1 and not kwargs and is_traced_number(args[0]):
@@ -77,7 +77,7 @@ def _conversion(kind: type) -> Override:
 
 
 def _extreme(function: Override, better: str) -> Override:
-    def extreme(runtime: Runtime, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+    def extreme(runtime: Runtime, *args: Any, key: object = None, **kwargs: object) -> object:
         items = list(runtime.iterable(args[0])) if len(args) == 1 else list(args)
         if not items or (kwargs and (len(args) > 1 or set(kwargs) != {"default"})):
             return function(*([items] if len(args) == 1 else args), **kwargs)
@@ -95,8 +95,8 @@ def _extreme(function: Override, better: str) -> Override:
 
 
 def _quantifier(decisive: bool) -> Override:
-    def quantify(runtime: Runtime, iterable: Any) -> Any:
-        result: Any = not decisive
+    def quantify(runtime: Runtime, iterable: Iterable[object]) -> bool | RuntimeNumber:
+        result: bool | RuntimeNumber = not decisive
         for item in iterable:
             holds = runtime.truth(item)
             if holds is decisive:
@@ -107,7 +107,7 @@ def _quantifier(decisive: bool) -> Override:
     return quantify
 
 
-def _apparent_type(value: Any) -> type:
+def _apparent_type(value: object) -> type:
     if isinstance(value, RuntimeNumber):
         return value.kind
     if is_traced_number(value):
@@ -130,7 +130,7 @@ def _type(runtime: Runtime, *args: Any) -> type:
     return _apparent_type(*args)
 
 
-def _isinstance(runtime: Runtime, value: Any, kinds: Any) -> bool:
+def _isinstance(runtime: Runtime, value: object, kinds: Any) -> bool:
     apparent = _type(runtime, value)
     runtime.protocols.operands(
         ["__instancecheck__"], *(k for k in nested.flatten(kinds)[0] if _has_own_test(k))
@@ -138,7 +138,7 @@ def _isinstance(runtime: Runtime, value: Any, kinds: Any) -> bool:
     return isinstance(value, kinds) if apparent is type(value) else issubclass(apparent, kinds)
 
 
-def _getattr(runtime: Runtime, owner: Any, name: str, *default: Any) -> Any:
+def _getattr(runtime: Runtime, owner: object, name: str, *default: object) -> object:
     try:
         return runtime.get_attribute(owner, name)
     except AttributeError:
@@ -147,7 +147,7 @@ def _getattr(runtime: Runtime, owner: Any, name: str, *default: Any) -> Any:
         return default[0]
 
 
-def _hasattr(runtime: Runtime, owner: Any, name: str) -> bool:
+def _hasattr(runtime: Runtime, owner: object, name: str) -> bool:
     missing = object()
     return _getattr(runtime, owner, name, missing) is not missing
 
@@ -155,20 +155,22 @@ def _hasattr(runtime: Runtime, owner: Any, name: str) -> bool:
 def _taking_function(function: Override, position: int) -> Override:
     """Native code would call the function that it is given without rewriting it."""
 
-    def call(runtime: Runtime, *args: Any, **kwargs: Any) -> Any:
+    def call(runtime: Runtime, *args: object, **kwargs: object) -> object:
         given = [runtime.callee(a) if at == position and callable(a) else a for at, a in enumerate(args)]
         return function(*given, **{k: runtime.callee(v) if callable(v) else v for k, v in kwargs.items()})
 
     return call
 
 
-def _sorted(runtime: Runtime, iterable: Any, /, *, key: object = None, reverse: bool = False) -> list[object]:
+def _sorted(
+    runtime: Runtime, iterable: Iterable[object], /, *, key: object = None, reverse: bool = False
+) -> list[object]:
     items = list(iterable)
     items.sort(key=None if key is None else runtime.ranking(key), reverse=reverse)  # type: ignore[arg-type]
     return items
 
 
-def _sum(runtime: Runtime, iterable: Any, /, start: Any = 0) -> object:
+def _sum(runtime: Runtime, iterable: Iterable[Any], /, start: Any = 0) -> object:
     items = list(iterable)
     if not any(isinstance(item, RuntimeChoice) for item in items):
         return sum(items, start)
@@ -191,7 +193,7 @@ def _print(runtime: Runtime, *args: object, **kwargs: Any) -> None:
     staged_print(*args, **kwargs)
 
 
-def _textual(function: Override) -> Override:
+def _textual(function: Callable[..., str]) -> Override:
     def call(runtime: Runtime, *args: object, **kwargs: object) -> object:
         runtime.protocols.operands(protocols.TEXT, *args, depth=protocols.ALL_THE_WAY)
         return deferred(lambda a, k: function(*a, **k), args, kwargs)
@@ -204,7 +206,7 @@ def _operator(name: str) -> Override:
 
 
 def _mathematical(name: str) -> Override:
-    def apply(_: Runtime, value: Any, *rest: Any) -> Any:
+    def apply(_: Runtime, value: Any, *rest: object) -> object:
         if (
             is_traced_number(value := numbers.at_run_time(value))
             and not rest
@@ -227,7 +229,7 @@ def _mathematical(name: str) -> Override:
 _TEXTUAL = (str, repr, format, str.format, str.join)
 _OPERATORS = ("add", "sub", "mul", "truediv", "matmul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
 #: Each takes the runtime, and then the arguments of the function that it stands for.
-OVERRIDES: dict[Any, Override] = {
+OVERRIDES: dict[object, Override] = {
     range: _range,
     max: _extreme(max, "gt"),
     min: _extreme(min, "lt"),

@@ -58,7 +58,7 @@ def _resized(carried: Iterable[Form], payloads: Sequence[torch.Tensor]) -> Seque
     return control.resized(payloads, wanted) if any(slot.open_axes for slot in slots) else payloads
 
 
-def _put_together(session: Session, form: Form, supply: Callable[[TensorType], torch.Tensor]) -> Any:
+def _put_together(session: Session, form: Form, supply: Callable[[TensorType], torch.Tensor]) -> object:
     def made(thing: object) -> None:
         session.has_choices |= isinstance(thing, RuntimeChoice)
         session.watcher.mark_fresh(thing)
@@ -182,7 +182,7 @@ class _Loop:
     """Traces the body repeatedly, until what an iteration changes is carried and its forms are stable."""
 
     def __init__(
-        self, session: Session, one_iteration: Callable[..., Any], variables: Sequence[Variable]
+        self, session: Session, one_iteration: Callable[..., object], variables: Sequence[Variable]
     ) -> None:
         self.session, self.one_iteration, self.variables = session, one_iteration, variables
         self.forms: dict[Location, Form] = {}
@@ -363,7 +363,7 @@ def scan(session: Session, step: Callable[[Any, Any], Any], carry: Any, stacked:
     tensors, structure = nested.flatten(stacked)
     stacks = [tensor._data for tensor in tensors]
 
-    def one_iteration(*entries: torch.Tensor) -> Any:
+    def one_iteration(*entries: torch.Tensor) -> tuple[list[object], nested.Structure]:
         nonlocal carry
         carry, y = session.callee(step)(carry, nested.unflatten(structure, map(wrap, entries)))
         return nested.flatten(y, forms.parts_beside_choices)

@@ -55,14 +55,14 @@ class RuntimeChoice:
     __str__ = __repr__ = __format__ = _needed
 
 
-def parts_beside_choices(value: object) -> Any:
+def parts_beside_choices(value: object) -> nested.Parts | None:
     """`nested.parts_of`, to which a choice is a leaf."""
     return None if isinstance(value, RuntimeChoice) else nested.parts_of(value)
 
 
 @dataclass(eq=False)
 class Same:
-    value: Any
+    value: object
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Slot:
 @dataclass(eq=False)
 class Tree:
     kind: type
-    keys: tuple[Any, ...] | None
+    keys: tuple[object, ...] | None
     children: list[Form]
 
 
@@ -145,7 +145,7 @@ class Joiner:
     def _has_inner_size(self, sizes: object) -> bool:
         return self.axes is not None and self.axes.is_inner(sizes)
 
-    def _opened(self, value: Any, child: Callable[[Any], Form] = Same) -> Form | None:
+    def _opened(self, value: object, child: Callable[[object], Form] = Same) -> Form | None:
         """`value` as a form that another value can be joined to."""
         if isinstance(value, MaybeUnbound):
             return Optional(child(value.value))
@@ -159,7 +159,7 @@ class Joiner:
             return Tree(type(value), parts[0], [child(item) for item in parts[1]])
         return _slot_of(value, self.peek)
 
-    def _alone(self, value: Any) -> Form:
+    def _alone(self, value: object) -> Form:
         """The form of a value that meets no other."""
         leaves = nested.flatten(value)[0]
         inner = self._has_inner_size([*map(number_of, leaves)]) or any(
@@ -193,10 +193,12 @@ class Joiner:
             return Union(slots)
         return Conflict(f"it is {known[-1].describe()} on one path and {new[0].describe()} on another")
 
-    def join(self, form: Form, value: Any) -> Form:
+    def join(self, form: Form, value: object) -> Form:
         """A form for `value` too; `form` itself if that already covers it."""
-        if isinstance(form, Conflict) or isinstance(value, Conflict):
-            return form if isinstance(form, Conflict) else value
+        if isinstance(form, Conflict):
+            return form
+        if isinstance(value, Conflict):
+            return value
         if isinstance(form, Same):
             if same(form.value, value):
                 return form
@@ -222,7 +224,7 @@ class Joiner:
             return form if value is ANYTHING else self._join_slots(form, value)
         return self._join_tree(form, value)
 
-    def _join_tree(self, form: Tree, value: Any) -> Form:
+    def _join_tree(self, form: Tree, value: object) -> Form:
         items = [ANYTHING] * len(form.children)
         if value is not ANYTHING:
             parts = (
@@ -236,17 +238,17 @@ class Joiner:
         return conflict or (form if children == form.children else Tree(form.kind, form.keys, children))
 
 
-def _bound_value(value: Any) -> Any:
+def _bound_value(value: object) -> object:
     return ANYTHING if value is UNBOUND else value.value if isinstance(value, MaybeUnbound) else value
 
 
-def _different(kind: type, value: Any) -> Conflict:
+def _different(kind: type, value: object) -> Conflict:
     if kind is type(value):
         return Conflict(f"it is a different {kind.__name__} on each path")
     return Conflict(f"it is a {kind.__name__} on one path and a {type(value).__name__} on another")
 
 
-def take_apart(form: Form, value: Any) -> list[torch.Tensor]:
+def take_apart(form: Form, value: object) -> list[torch.Tensor]:
     """The tensors that carry `value`."""
     if isinstance(form, Union):
         options = value.options if isinstance(value, RuntimeChoice) else [] if value is ANYTHING else [value]
@@ -280,7 +282,7 @@ def slots_of(form: Form) -> list[Slot]:
 
 
 def put_together(
-    form: Form, supply: Callable[[TensorType], torch.Tensor], made: Callable[[Any], None]
+    form: Form, supply: Callable[[TensorType], torch.Tensor], made: Callable[[object], None]
 ) -> Any:
     """The inverse of `take_apart`. `made` is told of each new container or choice."""
     if isinstance(form, Slot):

@@ -19,7 +19,7 @@ _LEAST_ALIKE = 4
 _CLASS, _GETATTRIBUTE = vars(object)["__class__"], vars(object)["__getattribute__"]
 
 
-def _has_tensor(value: Any) -> bool:
+def _has_tensor(value: object) -> bool:
     return type(value) is Tensor or (isinstance(value, tuple) and any(map(_has_tensor, value)))
 
 
@@ -49,7 +49,7 @@ def _still_has(owner: object, attributes: dict[str, object]) -> bool:
 class Guard:
     """A Parameter has to be the same object. A plain Tensor may be another each time, from its place."""
 
-    def __init__(self, reads: dict[Location, Any]) -> None:
+    def __init__(self, reads: dict[Location, object]) -> None:
         self._scope: dict[str, Any] = {"same": same, "Tensor": Tensor}
         self._tests: list[str] = []
         self._holders: list[str] = []
@@ -61,7 +61,7 @@ class Guard:
             if location not in grouped:
                 self._expect(self._expression(location, value), value)
 
-    def _group(self, reads: dict[Location, Any]) -> set[Location]:
+    def _group(self, reads: dict[Location, object]) -> set[Location]:
         """Layers repeat, so the plain attributes of like objects are tested in one loop. Gives those."""
         owners: dict[int, list[tuple[Location, bool]]] = defaultdict(list)
         for place, value in reads.items():
@@ -105,12 +105,12 @@ class Guard:
             f"    if not {self._refer(_still_has)}(owner, attributes): return None",
         ]
 
-    def _refer(self, thing: Any) -> str:
+    def _refer(self, thing: object) -> str:
         name = f"k{len(self._scope)}"
         self._scope[name] = thing
         return name
 
-    def _expression(self, location: Location, value: Any) -> str:
+    def _expression(self, location: Location, value: object) -> str:
         name = location.name
         if value is not UNBOUND:
             if (
@@ -130,7 +130,7 @@ class Guard:
             return f"tuple({self._refer(location.owner)})"
         return f"{self._refer(location.get)}()"
 
-    def _expect(self, expression: str, value: Any) -> None:
+    def _expect(self, expression: str, value: object) -> None:
         local = f"t{len(self._tests)}"
         if type(value) is Tensor and id(value) in self._positions:
             test = f"{expression} is {self._holders[self._positions[id(value)]]}"

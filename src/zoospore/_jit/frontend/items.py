@@ -84,7 +84,7 @@ class Items:
     def __setitem__(self, index: object, value: object) -> None:
         self._with_options(Items._set, index, value)
 
-    def _get(self, index: Any) -> object:
+    def _get(self, index: object) -> object:
         runtime, owner = self._runtime, self._owner
         if isinstance(owner, VIEWS) and not isinstance(owner, Mapping):
             # MindSpore's graphs make tuples of a dict's keys, values and items.
@@ -118,7 +118,7 @@ class Items:
             chosen = flow.pick(self._runtime.session, position == at, sequence[at], chosen)
         return chosen
 
-    def _set(self, index: Any, value: object) -> None:
+    def _set(self, index: object, value: object) -> None:
         owner = self._owner
         if (
             type(owner) is list

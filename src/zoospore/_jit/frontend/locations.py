@@ -84,10 +84,10 @@ class Location:
 
 
 class Attribute(Location):
-    def get(self) -> Any:
+    def get(self) -> object:
         return getattr(self.owner, self.name, UNBOUND)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         if value is UNBOUND:
             delattr(self.owner, self.name)
         else:
@@ -95,10 +95,10 @@ class Attribute(Location):
 
 
 class Global(Location):
-    def get(self) -> Any:
+    def get(self) -> object:
         return self.owner.get(self.name, UNBOUND)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         if value is UNBOUND:
             self.owner.pop(self.name, None)
         else:
@@ -110,13 +110,13 @@ class Variable(Location):
 
     owner: CellType
 
-    def get(self) -> Any:
+    def get(self) -> object:
         try:
             return self.owner.cell_contents
         except ValueError:
             return UNBOUND
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         self.owner.cell_contents = value
         if value is UNBOUND:
             del self.owner.cell_contents
@@ -139,14 +139,14 @@ class Contents(Location):
     A subclass's own methods are passed over: what else they read and write has locations of its own.
     """
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: object) -> None:
         super().__init__(owner)
         self._base: Any = next(kind for kind in type(owner).__mro__ if kind in CONTAINERS or kind in VIEWS)
 
     def __str__(self) -> str:
         return f"a {type(self.owner).__name__}"
 
-    def get(self) -> tuple[Any, ...]:
+    def get(self) -> tuple[object, ...]:
         owner, base = self.owner, self._base
         if base is np.ndarray:
             values = tuple(owner.flat) if owner.dtype == object else owner.tobytes()
@@ -227,7 +227,7 @@ def _common(first: Sequence[object], second: Sequence[object]) -> int:
     return sum(itertools.takewhile(bool, map(same, first, second)))
 
 
-def variables_of(closure: Any) -> list[Variable]:
+def variables_of(closure: Callable[..., object]) -> list[Variable]:
     """The variables that a function closes over."""
     pairs = zip(closure.__code__.co_freevars, closure.__closure__ or (), strict=True)
     return [Variable(cell, name) for name, cell in pairs]

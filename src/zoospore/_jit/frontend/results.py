@@ -7,15 +7,16 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
+import torch
 
 from zoospore._core import nested
 from zoospore._core.holder import Holder, wrap
 from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
-from zoospore._graph.ir.graph import Value
+from zoospore._graph.ir.graph import TensorType, Value
 from zoospore._graph.sizes.assumptions import Values
 from zoospore._graph.sizes.evaluation import evaluator
 from zoospore._graph.sizes.expressions import of_atom
@@ -39,7 +40,7 @@ class Call(NamedTuple):
     """One run of a graph."""
 
     #: The leaves and the objects of its arguments.
-    leaves: Sequence[Any]
+    leaves: Sequence[object]
     objects: Sequence[object]
     holders: Sequence[Holder]
     inputs: Sequence[Any]
@@ -82,7 +83,7 @@ class Results:
         self,
         session: Session,
         guard: Guard,
-        leaves: Sequence[Any],
+        leaves: Sequence[object],
         copies: Sequence[object],
         keeps_views: bool,
     ) -> None:
@@ -94,9 +95,9 @@ class Results:
         self._bases: dict[Memory, int] = {}
         self.outputs: list[Value] = []
         #: The eager layout of each output; None for a number.
-        self.layouts: list[Any] = []
+        self.layouts: list[TensorType | None] = []
 
-    def plan(self, value: Any) -> Maker:
+    def plan(self, value: object) -> Maker:
         walk = _Walk(self._session)
         structure, leaves, kinds = walk.structure(value), walk.leaves, list(map(type, walk.objects))
         records = filter(objects.is_record, walk.objects)
@@ -104,7 +105,7 @@ class Results:
         self._stored.update(map(id, held), (id(item) for each in held if type(each) is list for item in each))
         distinct = {id(leaf): leaf for leaf in leaves}
         tensors = [leaf if (viewed := viewed_by(leaf)) is None else viewed for leaf in distinct.values()]
-        sharing = [self._session.read(cast(Holder, x)).memory for x in tensors if self._is_new_tensor(x)]
+        sharing = [self._session.read(x).memory for x in tensors if self._is_new_tensor(x)]
         shared = {memory for memory, count in Counter(sharing).items() if count > 1}
         makers = [self._leaf(leaf, shared) for leaf in distinct.values()]
         if structure is None:
@@ -114,25 +115,25 @@ class Results:
         if len(makers) == len(leaves) and structure == (tuple, None, (None,) * len(leaves)):
             return lambda call: tuple([maker(call) for maker in makers])
 
-        def make(call: Call) -> Any:
+        def make(call: Call) -> object:
             made = [maker(call) for maker in makers]
             return objects.build(structure, [made[at] for at in order], list(map(objects.blank, kinds)))
 
         return make
 
-    def _is_new_tensor(self, leaf: Any) -> bool:
+    def _is_new_tensor(self, leaf: object) -> TypeGuard[Tensor]:
         return (
             isinstance(leaf, Tensor)
             and id(leaf) not in self._arguments
             and not self._session.is_outside(leaf)
         )
 
-    def _output(self, value: Value, layout: Any) -> int:
+    def _output(self, value: Value, layout: TensorType | None) -> int:
         self.outputs.append(value)
         self.layouts.append(layout)
         return len(self.outputs) - 1
 
-    def _whole(self, payload: Any, is_number: bool = False) -> int:
+    def _whole(self, payload: torch.Tensor, is_number: bool = False) -> int:
         traced = self._session.recorder.lift(payload)
         return self._output(self._session.recorder.values([traced])[0], None if is_number else traced.kind)
 
@@ -185,7 +186,7 @@ class Results:
         make_tensor, make = self._tensor(wrap(self._session.read(viewed)), shared), made_from_viewed(value)
         return lambda call: make(make_tensor(call))
 
-    def _leaf(self, leaf: Any, shared: set[Memory]) -> Maker:
+    def _leaf(self, leaf: object, shared: set[Memory]) -> Maker:
         if (at := self._arguments.get(id(leaf))) is not None:
             return lambda call: call.leaves[at]
         if (nth := self._copies.get(id(leaf))) is not None:

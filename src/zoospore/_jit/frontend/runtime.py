@@ -7,10 +7,10 @@ import itertools
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from zoospore._core.holder import Holder
 from zoospore._core.notices import is_user_frame, warn_once
@@ -36,6 +36,9 @@ from zoospore._jit.frontend.text import RuntimeText, deferred
 from zoospore._jit.tracing.guessing import operating
 from zoospore._jit.tracing.symbols import is_guessed, is_traced_number, plain
 
+_T = TypeVar("_T")
+#: The outcome of a test: known, or left to the running graph.
+Truth = bool | RuntimeNumber
 Thunk = Callable[[], Any]
 
 #: A loop whose test is a constant tensor is unrolled this far, since its counter may index Python lists.
@@ -47,7 +50,7 @@ _MOST_FILLING_ITERATIONS = 48
 _LONGEST_GUARDED_ITERATOR = 4096
 _DEEPEST_REGIONS = 40
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+_CONVERSIONS: dict[int, Callable[[object], object]] = {
     -1: lambda v: v,
     ord("s"): str,
     ord("r"): repr,
@@ -121,7 +124,7 @@ class Runtime:
 
     # Names, attributes and items
 
-    def use(self, value: Any, indexed: bool = False) -> Any:
+    def use(self, value: object, indexed: bool = False) -> object:
         if isinstance(value, Conflict):
             raise GraphBreak(value.reason)
         if isinstance(value, MaybeUnbound):
@@ -136,15 +139,15 @@ class Runtime:
         """A variable's value. See `state_numbers` for what needs the name."""
         return self.use(value, indexed)
 
-    def made(self, value: Any) -> Any:
+    def made(self, value: _T) -> _T:
         if isinstance(value, (*CONTAINERS, Iterator)):
             self._watcher.mark_fresh(value)
         return value
 
-    def returned(self, value: Any, indexed: bool = False) -> Any:
+    def returned(self, value: object, indexed: bool = False) -> object:
         return self.made(value) if isinstance(value, Iterator) else self.use(value, indexed)
 
-    def get_attribute(self, owner: object, name: str) -> Any:
+    def get_attribute(self, owner: object, name: str) -> object:
         return self.use(self.access.get(owner, name))
 
     def getter(self, function: object) -> Callable[[object], object] | None:
@@ -216,27 +219,27 @@ class Runtime:
     def refuse(self, reason: str) -> None:
         raise GraphBreak(reason)
 
-    def may_set_cells(self, closure: Any) -> None:
+    def may_set_cells(self, closure: Thunk) -> None:
         for variable in variables_of(closure):
             self._watcher.will_write(variable)
 
-    def owns_cells(self, closure: Any) -> None:
+    def owns_cells(self, closure: Thunk) -> None:
         for variable in variables_of(closure):
             self._watcher.mark_fresh(variable.owner)
 
-    def may_set_globals(self, namespace: dict[str, Any], *names: str) -> None:
+    def may_set_globals(self, namespace: dict[str, object], *names: str) -> None:
         for name in names:
             self._watcher.will_write(Global(namespace, name))
 
     # Expressions
 
-    def truth(self, value: Any) -> Any:
+    def truth(self, value: object) -> Truth:
         if isinstance(value, RuntimeChoice):
             return choices.call(self.session, self.truth, value)
         if isinstance(value, HostValue):
             value = as_number(computed(bool, value))
         if is_guessed(value):
-            return numbers.compared(operator.ne, value, 0)
+            return cast(Truth, numbers.compared(operator.ne, value, 0))
         if not isinstance(value, Holder):
             holds = self.protocols.truth(value)
             return holds if type(holds) is bool else self.truth(holds)
@@ -272,10 +275,10 @@ class Runtime:
         with self._watcher.changing(reached or operands[:1]):
             return getattr(operator, f"__{name}__")(*operands)
 
-    def negate(self, holds: Any) -> Any:
+    def negate(self, holds: Any) -> object:
         return holds ^ True
 
-    def choose(self, holds: Any, chosen: Thunk, otherwise: Thunk) -> Any:
+    def choose(self, holds: Truth, chosen: Thunk, otherwise: Thunk) -> object:
         if not isinstance(holds, RuntimeNumber):
             return chosen() if holds else otherwise()
         value = self._branch(holds, chosen, otherwise)
@@ -283,21 +286,21 @@ class Runtime:
             raise GraphBreak(f"an expression depends on a tensor condition: {value.reason}")
         return value
 
-    def both(self, first: Any, *rest: Thunk) -> Any:
+    def both(self, first: object, *rest: Thunk) -> object:
         return (
             self.choose(self.truth(first), lambda: self.both(rest[0](), *rest[1:]), lambda: first)
             if rest
             else first
         )
 
-    def either(self, first: Any, *rest: Thunk) -> Any:
+    def either(self, first: object, *rest: Thunk) -> object:
         return (
             self.choose(self.truth(first), lambda: first, lambda: self.either(rest[0](), *rest[1:]))
             if rest
             else first
         )
 
-    def _identical(self, left: Any, right: Any) -> Any:
+    def _identical(self, left: object, right: object) -> object:
         if any(isinstance(side, RuntimeNumber) for side in (left, right)) and numbers.kind_of(
             left
         ) is numbers.kind_of(right):
@@ -310,7 +313,7 @@ class Runtime:
             raise GraphBreak("'is' compares an argument with a Tensor from elsewhere")
         return left is right
 
-    def _contains(self, item: Any, container: Any) -> Any:
+    def _contains(self, item: object, container: Any) -> object:
         if isinstance(container, Holder) and isinstance(item, Holder | int | float):
             return self.truth(operator.eq(container, item).any())
         by_value = isinstance(container, list | tuple | range) or (
@@ -349,11 +352,11 @@ class Runtime:
         self.protocols.operands(protocols.COMPARISON, value, depth=protocols.ALL_THE_WAY)
         return value
 
-    def formatted(self, value: Any, conversion: int, spec: Any) -> Any:
+    def formatted(self, value: object, conversion: int, spec: str | RuntimeText) -> str | RuntimeText:
         self.protocols.operands(protocols.TEXT, value, depth=protocols.ALL_THE_WAY)
         return deferred(lambda value, spec: format(_CONVERSIONS[conversion](value), spec), value, spec)
 
-    def join(self, *parts: Any) -> Any:
+    def join(self, *parts: str | RuntimeText) -> str | RuntimeText:
         return deferred(lambda *texts: "".join(texts), *parts)
 
     # Statements
@@ -382,7 +385,7 @@ class Runtime:
     def thrown_since(self, first: int) -> list[tuple[int, BaseException | None]]:
         return list(enumerate(self._thrown[first:], first + 1))
 
-    def subject(self, value: Any, *named: object) -> Any:
+    def subject(self, value: object, *named: object) -> object:
         """`named` are the classes and values that the patterns mention."""
         value = plain(value)
         if isinstance(value, RuntimeNumber | RuntimeText | RuntimeChoice | HostValue):
@@ -392,20 +395,28 @@ class Runtime:
         Exposure(self._watcher).of(whole=[value, *(thing for thing in named if not isinstance(thing, type))])
         return value
 
-    def _branch(self, holds: RuntimeNumber, *arms: Thunk, variables: Any = (), dead: Any = ()) -> Any:
+    def _branch(
+        self,
+        holds: RuntimeNumber,
+        *arms: Thunk,
+        variables: Sequence[Variable] = (),
+        dead: tuple[str, ...] = (),
+    ) -> object:
         if self._watcher.depth >= _DEEPEST_REGIONS:
             raise GraphBreak(
                 f"tensor conditions are nested over {_DEEPEST_REGIONS} deep, as in a recursion on a tensor"
             )
         return flow.branch(self.session, holds, arms, variables, dead)
 
-    def branch(self, holds: Any, then: Thunk, otherwise: Thunk, closure: Any, dead: tuple[str, ...]) -> None:
+    def branch(
+        self, holds: Truth, then: Thunk, otherwise: Thunk, closure: Thunk, dead: tuple[str, ...]
+    ) -> None:
         if isinstance(holds, RuntimeNumber):
             self._branch(holds, then, otherwise, variables=variables_of(closure), dead=dead)
         else:
             (then if holds else otherwise)()
 
-    def while_loop(self, test: Thunk, body: Thunk, closure: Any, stop: str | None) -> None:
+    def while_loop(self, test: Thunk, body: Thunk, closure: Thunk, stop: str | None) -> None:
         variables = variables_of(closure)
         self.repeat(test, body, variables, _flag(variables, stop))
 
@@ -418,12 +429,12 @@ class Runtime:
         unroll: bool = True,
         review: flow.Review | None = None,
     ) -> None:
-        def go_on() -> Any:
+        def go_on() -> object:
             if not isinstance(halt := stopped(), RuntimeNumber):
                 return not halt and test()
             return self._branch(halt, lambda: False, test, variables=variables)
 
-        def one_iteration() -> Any:
+        def one_iteration() -> object:
             body()
             return go_on()
 
@@ -506,7 +517,9 @@ class Runtime:
             self._unrolled.add(body.__code__)
         return rest
 
-    def for_loop(self, iterable: Any, body: Callable[[Any], None], closure: Any, stop: str | None) -> None:
+    def for_loop(
+        self, iterable: Any, body: Callable[[object], None], closure: Thunk, stop: str | None
+    ) -> None:
         variables = variables_of(closure)
         stopped = _flag(variables, stop)
         if isinstance(iterable, _SizedRange):
@@ -556,7 +569,7 @@ class Runtime:
         """A loop over a range, as a region. See `flow.while_loop` for `review`."""
         position = span.start
 
-        def test() -> Any:
+        def test() -> object:
             if isinstance(span.step, RuntimeNumber):
                 return ((span.step > 0) & (position < span.stop)) | ((span.step < 0) & (position > span.stop))
             return position < span.stop if span.step > 0 else position > span.stop

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import NoReturn, TextIO, TypeGuard, TypeVar
 
 import torch
 
@@ -28,25 +28,25 @@ class RuntimeText:
     def __init__(self, render: Callable[..., str], payloads: Sequence[torch.Tensor]) -> None:
         self.render, self.payloads = render, payloads
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: str | RuntimeText) -> str | RuntimeText:
         return deferred(lambda *parts: "".join(parts), self, other)
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: str | RuntimeText) -> str | RuntimeText:
         return deferred(lambda *parts: "".join(parts), other, self)
 
-    def _needed(self, *_: Any) -> Any:
+    def _needed(self, *_: object) -> NoReturn:
         raise GraphBreak("Python needs a string that shows the value of a tensor")
 
     __eq__ = __hash__ = __bool__ = __len__ = __str__ = __repr__ = __format__ = __getattr__ = _needed
 
 
-def is_traced(leaf: object) -> bool:
+def is_traced(leaf: object) -> TypeGuard[Holder]:
     kinds = (Holder, RuntimeText, RuntimeChoice, HostValue)
     # A Parameter's text is its name and shape.
     return is_traced_number(leaf) or (isinstance(leaf, kinds) and not isinstance(leaf, Parameter))
 
 
-def _part(leaf: Any) -> tuple[Callable[..., Any], Sequence[torch.Tensor]]:
+def _part(leaf: object) -> tuple[Callable[..., object], Sequence[torch.Tensor]]:
     if isinstance(leaf, RuntimeText):
         return leaf.render, leaf.payloads
     if isinstance(leaf, HostValue):
@@ -98,7 +98,11 @@ def put_off(prepare: Callable[..., Callable[[], object]], *args: object) -> None
 
 
 def staged_print(
-    *args: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False
+    *args: object,
+    sep: str | None = " ",
+    end: str | None = "\n",
+    file: TextIO | None = None,
+    flush: bool = False,
 ) -> None:
     texts = [deferred(str, argument) for argument in args]
     line = deferred(lambda *parts: (" " if sep is None else sep).join(parts), *texts)

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from zoospore import _progress
 from zoospore._core import devices
@@ -30,6 +30,8 @@ from zoospore._jit.frontend.session import Session, is_limitation
 from zoospore._jit.frontend.watcher import Changes
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import shown
+
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -82,12 +84,12 @@ class _Given:
 
     #: The shapes to trace with, for the leaves that are slices.
     whole_shapes: Mapping[int, tuple[int, ...]]
-    leaves: list[Any] = field(default_factory=list)
+    leaves: list[object] = field(default_factory=list)
     inputs: list[tuple[int, type | None]] = field(default_factory=list)
     copies: Copies = field(default_factory=Copies)
 
 
-def _call(session: Session, function: Callable[..., Any], arguments: Arguments, given: _Given) -> Any:
+def _call(session: Session, function: Callable[..., object], arguments: Arguments, given: _Given) -> object:
     made, outside = dict[int, Holder](), list[object]([function])
     for at, leaf in enumerate(arguments.leaves):
         if type(leaf) in (int, float):
@@ -120,7 +122,7 @@ def _call(session: Session, function: Callable[..., Any], arguments: Arguments, 
     return session.callee(function)(*args, **kwargs)
 
 
-def _set_location(apply: Callable[[Any], None], call: Call, new: Any) -> None:
+def _set_location(apply: Callable[[_T], None], call: Call, new: _T) -> None:
     apply(new)
 
 
@@ -129,10 +131,10 @@ def _set_payload(at: int, call: Call, new: Holder) -> None:
 
 
 def _finisher(
-    session: Session, results: Results, guard: Guard, result: Any, changes: Changes, given: _Given
+    session: Session, results: Results, guard: Guard, result: object, changes: Changes, given: _Given
 ) -> Maker:
     """Plans the result together with every write, so that they can share tensors."""
-    setters, values = list[Callable[[Call, Any], None]](), list[object]()
+    setters, values = list[Callable[[Call, object], None]](), list[object]()
     for place, new in changes.items():
         apply, value = (
             place.edit(session.watcher.guards[place], new)
@@ -152,7 +154,7 @@ def _finisher(
         return results.plan(result)
     make = results.plan((result, *values))
 
-    def finish(call: Call) -> Any:
+    def finish(call: Call) -> object:
         made, *news = make(call)
         for setter, new in zip(setters, news, strict=True):
             setter(call, new)
@@ -172,7 +174,7 @@ def _unsettled(session: Session, changes: Changes, varying: Collection[Location]
     }
 
 
-def _conclude(session: Session, guard: Guard, result: Any, changes: Changes, given: _Given) -> Trace:
+def _conclude(session: Session, guard: Guard, result: object, changes: Changes, given: _Given) -> Trace:
     varying = session.numbers.settle()
     results = Results(session, guard, given.leaves, given.copies.objects, keeps_views=not given.whole_shapes)
     finish = _finisher(session, results, guard, result, changes, given)
@@ -223,7 +225,7 @@ def _failure(error: BaseException) -> Failure:
 
 
 def trace_call(
-    function: Callable[..., Any],
+    function: Callable[..., object],
     arguments: Arguments,
     whole_shapes: Mapping[int, tuple[int, ...]] | None = None,
     opener: Opener | None = None,

@@ -9,9 +9,9 @@ A flag is 0-d. Under `vmap` it has an axis for the samples, which only `only_if`
 """
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Protocol
 
 import torch
 
@@ -27,6 +27,30 @@ Cotangents = Sequence[torch.Tensor | None]
 Flag = torch.Tensor | None
 Shape = tuple[int, ...]
 _WATCHED = "passes_flags_on"
+
+
+class Step(Protocol):
+    """A step of the tape. The `ctx` of a `torch.autograd.Function` is one."""
+
+    metadata: dict[str, object]
+    next_functions: Sequence[tuple["Step | None", int]]
+
+    def register_hook(self, hook: Callable[[Cotangents, Cotangents], Cotangents | None]) -> object: ...
+
+
+class Context(Step, Protocol):
+    """What every `ctx` has."""
+
+    needs_input_grad: tuple[bool, ...]
+    saved_tensors: tuple[torch.Tensor, ...]
+
+    def set_materialize_grads(self, value: bool) -> None: ...
+    def mark_non_differentiable(self, *outputs: torch.Tensor) -> None: ...
+    def save_for_backward(self, *tensors: torch.Tensor) -> None: ...
+
+
+class _FlagContext(Context, Protocol):
+    flag: torch.Tensor
 
 
 def _with_rank(flag: torch.Tensor, rank: int) -> torch.Tensor:
@@ -46,7 +70,9 @@ def _any_of(flags: Sequence[Flag]) -> Flag:
 
 def flag_of(cotangent: torch.Tensor | None) -> Flag:
     active, found = recorder.current(), list[Flag]()
-    terms: list[Any] = active.values([cotangent]) if cotangent is not None and active.scope.flags else []
+    terms: list[object] = (
+        [*active.values([cotangent])] if cotangent is not None and active.scope.flags else []
+    )
     while terms:
         term = terms.pop()
         if not isinstance(term, Value):
@@ -71,12 +97,12 @@ def broadcast(flag: torch.Tensor, shape: Shape) -> torch.Tensor:
     return flag if flag.shape == shape else _with_rank(flag, len(shape)).expand(shape)
 
 
-def keeps_flags_itself(step: Any) -> None:
+def keeps_flags_itself(step: Step) -> None:
     """Exempts a step of the tape whose `backward` calls `hand_on`."""
     step.metadata[_WATCHED] = True
 
 
-def hand_on(steps: Iterable[Any], cotangents: Cotangents, flags: Sequence[Flag]) -> None:
+def hand_on(steps: Iterable[Step | None], cotangents: Cotangents, flags: Sequence[Flag]) -> None:
     """Gives flags to cotangents, which are zero if absent. `steps` are those of the tape that get them."""
     active = recorder.current()
     for step, cotangent, flag in zip(steps, cotangents, flags, strict=True):
@@ -88,7 +114,7 @@ def hand_on(steps: Iterable[Any], cotangents: Cotangents, flags: Sequence[Flag])
                 step.register_hook(partial(_after_step, earlier_steps(step)))
 
 
-def earlier_steps(step: Any) -> list[Any]:
+def earlier_steps(step: Step) -> list[Step | None]:
     return [earlier for earlier, _ in step.next_functions]
 
 
@@ -96,7 +122,9 @@ def _zero_unless(flag: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return only_if(flag, torch.where(_with_rank(flag, x.ndim), materialised(x), 0))
 
 
-def _after_step(earlier: Sequence[Any], results: Cotangents, cotangents: Cotangents) -> Cotangents | None:
+def _after_step(
+    earlier: Sequence[Step | None], results: Cotangents, cotangents: Cotangents
+) -> Cotangents | None:
     given = [cotangent for cotangent in cotangents if cotangent is not None]
     if (flag := _any_of([*map(flag_of, given)])) is None:
         return None
@@ -115,14 +143,14 @@ def _after_step(earlier: Sequence[Any], results: Cotangents, cotangents: Cotange
 
 class _OnlyIf(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, flag: torch.Tensor) -> Any:
+    def forward(ctx: _FlagContext, x: torch.Tensor, flag: torch.Tensor) -> object:
         keeps_flags_itself(ctx)
         ctx.set_materialize_grads(False)
         ctx.flag = flag
         return recorder.current().emit(ops.ONLY_IF, x, flag)
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: _FlagContext, *cotangents: torch.Tensor) -> Cotangents:
         if cotangents[0] is None:
             return None, None
         flag, before = ctx.flag, flag_of(cotangents[0])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 
@@ -89,7 +89,7 @@ class Batch:
             return item
         return Item(absence.only_if(test, self.broadcast(item)), True)
 
-    def _by_sample(self, node: Node, argument: Any) -> Any:
+    def _by_sample(self, node: Node, argument: object) -> object:
         """Marks an operand, so that each sample that does not use the result gives it no gradient."""
         if not isinstance(argument, Item) or not node.outputs[0].type:
             return argument
@@ -175,7 +175,7 @@ class Batch:
         )
         return [Item(result, True) for result in made]
 
-    def _by_rule(self, node: Node, args: Sequence[object], kwargs: dict[str, Any]) -> Item:
+    def _by_rule(self, node: Node, args: Sequence[object], kwargs: dict[str, object]) -> Item:
         """For an operator whose record has a rule. A draw's key is shared by all samples."""
         rule, key = record_of(node.op).batch, args[0] if Effect.RANDOM in node.effects else None
         if rule is None or (isinstance(key, Item) and key.batched):
@@ -200,7 +200,7 @@ class Batch:
             # Where torch has no batching rule it loops over the samples, which is right, and says so.
             warnings.filterwarnings("ignore", "There is a performance drop")
             results = torch.vmap(one_sample)(*(item.tensor for item in batched))
-        return [Item(result, True) for result in control.scattered(results, wanted)]
+        return [Item(cast(torch.Tensor, result), True) for result in control.scattered(results, wanted)]
 
     def _only(self, test: torch.Tensor, graph: Graph, inputs: Sequence[Item]) -> list[Item]:
         """Runs `graph` for the samples that pass `test`. The others' values, NaN perhaps, get no gradient."""

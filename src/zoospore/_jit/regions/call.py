@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import torch
 
@@ -25,6 +25,7 @@ from zoospore._graph.sizes.evaluation import Versions, evaluator
 from zoospore._graph.sizes.expressions import current, of_atom
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit import composites, faults
+from zoospore._jit.regions.absence import Context
 from zoospore._jit.regions.control import Mask, Pullback, finish_forward, present, pullback_of, scattered
 
 _T = TypeVar("_T")
@@ -149,9 +150,7 @@ def _run(
     return program.logged(inputs) if program else _interpreted(graph, sizes, inputs)
 
 
-class _Context(Protocol):
-    needs_input_grad: Mask
-    saved_tensors: tuple[torch.Tensor, ...]
+class _Context(Context, Protocol):
     graph: Graph
     arenas: Arenas
     sizes: Values
@@ -171,7 +170,7 @@ class _Call(torch.autograd.Function):
         return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
 
     @staticmethod
-    def backward(ctx: _Context, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: _Context, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         wanted, saved = ctx.needs_input_grad[3:], ctx.saved_tensors
         given, seeds = present(cotangents)
         if given == ctx.given and not torch.is_grad_enabled():

@@ -4,9 +4,9 @@ The gradient of each is the same kind of node over the differentiated region, so
 also returns the carries and products of every iteration; its gradient is a scan over them in reverse.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, Protocol, TypedDict, TypeVar, cast
 
 import torch
 from torch.autograd.function import FunctionCtx
@@ -27,9 +27,11 @@ from zoospore._graph.sizes.assumptions import memo
 from zoospore._graph.sizes.expressions import lowest
 from zoospore._graph.sizes.unknowns import unknowns_in
 from zoospore._jit.regions import absence
+from zoospore._jit.regions.absence import Context, Cotangents, Step
 from zoospore._jit.tracing import recorder
 from zoospore._jit.tracing.symbols import shown
 
+_T = TypeVar("_T")
 Tensors = Sequence[torch.Tensor]
 Mask = tuple[bool, ...]
 #: A loop keeps these from every iteration; its gradient computes everything else again.
@@ -37,11 +39,12 @@ _KEPT_PRODUCTS = (ops.aten.mm.default, ops.aten.addmm.default, ops.aten.bmm.defa
 _COPIES = (*ops.VIEWS, ops.COPY, ops.STOP_GRADIENT, ops.ONLY_IF, ops.aten._to_copy.default)
 
 
-def _chosen(items: Sequence[Any], mask: Sequence[bool]) -> list[Any]:
-    return [item for item, keep in zip(items, mask, strict=True) if keep]
+def _chosen(items: Sequence[_T | None], mask: Sequence[bool]) -> list[_T]:
+    """Those at the true positions of `mask`, where none is None."""
+    return cast("list[_T]", [item for item, keep in zip(items, mask, strict=True) if keep])
 
 
-def scattered(items: Sequence[Any], mask: Sequence[bool]) -> list[Any]:
+def scattered(items: Sequence[_T], mask: Sequence[bool]) -> list[_T | None]:
     """`items` at the true positions of `mask`, and None at the others."""
     remaining = iter(items)
     return [next(remaining) if present else None for present in mask]
@@ -73,7 +76,7 @@ def replay(graph: Graph, inputs: Tensors) -> list[torch.Tensor]:
     """Records the graph's operators again, where the tape sees them."""
     active = recorder.current()
 
-    def step(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def step(node: Node, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         with active.origins.fixed(node.origin):
             return replay_node(node, *shown((args, kwargs)))
 
@@ -82,12 +85,12 @@ def replay(graph: Graph, inputs: Tensors) -> list[torch.Tensor]:
 
 class _Barrier(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor) -> Any:
+    def forward(ctx: Context, x: torch.Tensor) -> object:
         ctx.set_materialize_grads(False)
         return recorder.current().emit(ops.BARRIER, x)
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: object, *cotangents: torch.Tensor) -> torch.Tensor:
         return cotangents[0]
 
 
@@ -102,16 +105,20 @@ class _StraightThrough(torch.autograd.Function):
         return None, cotangents[0]
 
 
+class _ResizeContext(Context, Protocol):
+    shapes: Sequence[Sequence[int]]
+
+
 class _Resize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: FunctionCtx, shapes: Sequence[Sequence[int]], *tensors: torch.Tensor) -> object:
-        vars(ctx)["shapes"] = [tensor.shape for tensor in tensors]
+    def forward(ctx: _ResizeContext, shapes: Sequence[Sequence[int]], *tensors: torch.Tensor) -> object:
+        ctx.shapes = [tensor.shape for tensor in tensors]
         return finish_forward(ctx, recorder.current().emit(ops.RESIZE, *tensors, shapes=shapes), [])
 
     @staticmethod
-    def backward(ctx: FunctionCtx, *cotangents: torch.Tensor) -> object:
+    def backward(ctx: _ResizeContext, *cotangents: torch.Tensor) -> Cotangents:
         given, seeds = present(cotangents)
-        gradients = scattered(resized(seeds, _chosen(vars(ctx)["shapes"], given)), given)
+        gradients = scattered(resized(seeds, _chosen(ctx.shapes, given)), given)
         absence.hand_on(absence.earlier_steps(ctx), gradients, [*map(absence.flag_of, cotangents)])
         return None, *gradients
 
@@ -122,7 +129,7 @@ def resized(tensors: Tensors, shapes: Sequence[Sequence[int]]) -> Tensors:
     return results
 
 
-def _replay_custom_gradient(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensors:
+def _replay_custom_gradient(node: Node, args: tuple[torch.Tensor, ...], kwargs: dict[str, Any]) -> Tensors:
     count, end = kwargs["outputs"], kwargs["outputs"] + kwargs["inputs"]
     if not node.regions and any(tensor.requires_grad for tensor in args):
         raise GraphBreak(kwargs["untraceable"])
@@ -231,7 +238,7 @@ def pullback_of(
         points = [tensor.requires_grad_() for tensor in _chosen(inputs, wanted)]
         with tape.recording():
             outputs = replay(graph if with_outputs else without_effects(graph), inputs)
-            absence.hand_on([output.grad_fn for output in outputs], cotangents, flags)
+            absence.hand_on([cast("Step | None", output.grad_fn) for output in outputs], cotangents, flags)
             live = [has and output.requires_grad for output, has in zip(outputs, given, strict=True)]
             found: Sequence[torch.Tensor | None] = [None] * len(points)
             if any(live) and points:
@@ -264,7 +271,7 @@ def pullback_of(
     return result
 
 
-def finish_forward(ctx: Any, outputs: Tensors, saved: Tensors) -> tuple[torch.Tensor, ...]:
+def finish_forward(ctx: Context, outputs: Tensors, saved: Tensors) -> tuple[torch.Tensor, ...]:
     # An absent cotangent must stay absent: zero times the infinite derivative of a dead value is NaN.
     ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(*(output for output in outputs if is_integral(output.dtype)))
@@ -276,15 +283,19 @@ def present(cotangents: Sequence[torch.Tensor | None]) -> tuple[Mask, list[torch
     return tuple(c is not None for c in cotangents), [materialised(c) for c in cotangents if c is not None]
 
 
+class _CondContext(Context, Protocol):
+    branches: Sequence[Graph]
+
+
 class _Cond(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, branches: Sequence[Graph], *operands: torch.Tensor) -> Any:
+    def forward(ctx: _CondContext, branches: Sequence[Graph], *operands: torch.Tensor) -> Tensors:
         ctx.branches = branches
         absence.keeps_flags_itself(ctx)
         return finish_forward(ctx, recorder.current().emit_region(ops.COND, operands, {}, branches), operands)
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: _CondContext, *cotangents: torch.Tensor) -> Cotangents:
         (test, *operands), wanted = ctx.saved_tensors, ctx.needs_input_grad[2:]
         given, seeds = present(cotangents)
         flagged, flags, shape = _flags_of(cotangents)
@@ -436,9 +447,26 @@ class _Reversal:
         return gradients, [None if certain and has_iterations else flag for flag, certain in presences]
 
 
+class _Settings(TypedDict):
+    """The keyword arguments of a `while` or `scan` node."""
+
+    carries: int
+    stacks: NotRequired[int]
+    reverse: NotRequired[bool]
+    size: NotRequired[object]
+    untraceable: NotRequired[str]
+
+
+class _LoopContext(Context, Protocol):
+    body: Graph
+    settings: _Settings
+
+
 class _Loop(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, op: Op, body: Graph, settings: dict[str, Any], *operands: torch.Tensor) -> Any:
+    def forward(
+        ctx: _LoopContext, op: Op, body: Graph, settings: _Settings, *operands: torch.Tensor
+    ) -> Tensors:
         count = settings["carries"]
         if op is ops.WHILE and "size" not in settings:
             settings = settings | {"size": recorder.current().guesses.new()}
@@ -447,11 +475,11 @@ class _Loop(torch.autograd.Function):
             body.derived["history"] = Graph(body.inputs, body.nodes, [*body.outputs, *kept])
         ctx.body, ctx.settings = body.derived["history"], settings
         absence.keeps_flags_itself(ctx)
-        outputs = recorder.current().emit_region(op, operands, settings, [ctx.body])
+        outputs = recorder.current().emit_region(op, operands, {**settings}, [ctx.body])
         return finish_forward(ctx, outputs, [*outputs[len(body.outputs) :], *operands[count:]])
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+    def backward(ctx: _LoopContext, *cotangents: torch.Tensor) -> Cotangents:
         body, needed = ctx.body, ctx.needs_input_grad[3:]
         count, stacks = ctx.settings["carries"], ctx.settings.get("stacks", 0)
         if reason := ctx.settings.get("untraceable"):
@@ -470,7 +498,7 @@ def _zeros(like: Value) -> torch.Tensor:
     return torch.zeros(shown(like.type.shape), dtype=like.type.dtype, device=like.type.device)
 
 
-def loop(op: Op, body: Graph, operands: Tensors, settings: dict[str, Any]) -> Tensors:
+def loop(op: Op, body: Graph, operands: Tensors, settings: Mapping[str, object]) -> Tensors:
     """A `while` or a `scan`: the last carries, then the stacked values."""
     results: Tensors = _Loop.apply(op, body, settings, *operands)
     return results[: len(body.outputs)]

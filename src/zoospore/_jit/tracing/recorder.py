@@ -210,7 +210,7 @@ class Recorder(DispatchMode):
             memory.value = builder.emit(ops.STOP_GRADIENT, memory.value)
         return args[0]
 
-    def _validate(self, op: Any, args: Any, kwargs: dict[str, Any]) -> None:
+    def _validate(self, op: object, args: Sequence[object], kwargs: dict[str, object]) -> None:
         """Operators that do nothing but raise unless their first operand is all zeros."""
         emit = self.scope.builder.emit
         holds = emit(aten.logical_not.default, emit(aten.any.default, self._values(args[0])))

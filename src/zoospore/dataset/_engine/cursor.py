@@ -3,7 +3,6 @@
 import itertools
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 from zoospore.dataset._engine.step import Pass, Passing, Step
 
@@ -23,7 +22,7 @@ class Cursor:
         step.passes, done = step.locate(self.init_step)
         return done
 
-    def skip(self, tasks: Iterator[Any], count: int) -> None:
+    def skip(self, tasks: Iterator[object], count: int) -> None:
         """The rows that are done are listed, but not made."""
         deque(itertools.islice(tasks, count), 0)
 
@@ -39,7 +38,7 @@ class Resumed(Passing):
         self._done = self._cursor.enter(self, epoch)
         return super().next_pass(epoch)
 
-    def tasks(self, turn: Pass) -> Iterator[Any]:
+    def tasks(self, turn: Pass) -> Iterator[object]:
         tasks = iter(self.inputs[0].tasks(turn))
         if self._done:
             self._cursor.skip(tasks, self._done)

@@ -7,6 +7,7 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zoospore.dataset import _checks
 
@@ -35,7 +36,7 @@ def copied(item: Any) -> Any:
         return item
 
 
-def _starts_with_mapping(item: Any) -> bool:
+def _starts_with_mapping(item: object) -> bool:
     """NumPy would make an array of the keys of any mapping but a dict."""
     while isinstance(item, _SEQUENCES) and item:
         item = item[0]
@@ -58,7 +59,7 @@ def as_value(item: Any, copy: bool = False) -> Any:
     return copied(item) if copy else item
 
 
-def as_entry(item: Any) -> Any:
+def as_entry(item: object) -> object:
     """An entry of a dict, when it leaves the pipeline or joins a batch: an array, if that alters nothing."""
     if type(item) is np.ndarray:
         return item
@@ -70,11 +71,11 @@ def as_entry(item: Any) -> Any:
     return value
 
 
-def shape_of(value: Any) -> tuple[int, ...]:
+def shape_of(value: object) -> tuple[int, ...]:
     return value.shape if isinstance(value, np.ndarray) else ()
 
 
-def dtype_of(value: Any) -> np.dtype[Any]:
+def dtype_of(value: object) -> np.dtype[np.generic]:
     return value.dtype if isinstance(value, np.ndarray) else np.dtype(object)
 
 
@@ -118,7 +119,7 @@ def called(operator: str, function: Callable[..., Any], *arguments: Any) -> Any:
         raise failure(operator, error) from error
 
 
-def _check_kinds(column: str, items: Sequence[Any], dtype: np.dtype[Any]) -> None:
+def _check_kinds(column: str, items: Sequence[NDArray[np.generic]], dtype: np.dtype[np.generic]) -> None:
     """NumPy would spell out the numbers among strings."""
     if dtype.kind in "SU" and any(item.dtype.kind not in "SU" and item.size for item in items):
         raise RuntimeError(
@@ -126,7 +127,7 @@ def _check_kinds(column: str, items: Sequence[Any], dtype: np.dtype[Any]) -> Non
         )
 
 
-def _all_are(kind: type | tuple[type, ...], items: Sequence[Any]) -> bool:
+def _all_are(kind: type | tuple[type, ...], items: Sequence[object]) -> bool:
     return all(issubclass(found, kind) for found in set(map(type, items)))
 
 

@@ -56,7 +56,7 @@ def _memory_file() -> int:
         return os.dup(file.fileno())
 
 
-def _put(file: int, pipe: int, message: Any) -> bool:
+def _put(file: int, pipe: int, message: object) -> bool:
     """Sends the message, unless it holds an object that cannot be pickled."""
     large: list[memoryview] = []
 

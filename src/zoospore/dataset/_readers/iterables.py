@@ -19,7 +19,7 @@ def _cannot_rewind(source: object) -> bool:
 class IterableSource:
     """An iterable, or a function that gives one. `checked` makes a row of each item."""
 
-    def __init__(self, source: Any, checked: Callable[[Any], Row], limit: int | None) -> None:
+    def __init__(self, source: Any, checked: Callable[[object], Row], limit: int | None) -> None:
         self._is_iterable = isinstance(source, Iterable) or hasattr(source, "__getitem__")
         if not self._is_iterable and not callable(source):
             raise TypeError(
@@ -39,7 +39,7 @@ class IterableSource:
             return None
         return min(length, self._limit or length)
 
-    def _items(self, looking: bool) -> Iterator[Any]:
+    def _items(self, looking: bool) -> Iterator[object]:
         if self._error is not None:
             raise failure(_NAME, self._error) from self._error
         try:

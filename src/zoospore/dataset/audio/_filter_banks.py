@@ -215,7 +215,7 @@ class _Cepstrum(AudioTensorOperation):
     def __call__(self, data: Any) -> Any:
         return super().__call__(data).astype(np.float32)
 
-    def _options(self, argument: str, given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    def _options(self, argument: str, given: Mapping[str, object] | None) -> Mapping[str, Any]:
         return {} if given is None else _checks.typed(self._name, argument, given, Mapping)
 
     def _coefficients(self, bands: Array) -> Array:

@@ -26,12 +26,12 @@ class TensorOperation(Recorded):
         return type(self).__name__
 
     def _number(
-        self, argument: str, value: Any, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
+        self, argument: str, value: object, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
     ) -> float:
         return checks.number_in(self._name, argument, value, low, high)
 
     def _integer(
-        self, argument: str, value: Any, low: int = -LARGEST_COUNT, high: int = LARGEST_COUNT
+        self, argument: str, value: int, low: int = -LARGEST_COUNT, high: int = LARGEST_COUNT
     ) -> int:
         return _checks.count(self._name, argument, value, low, high)
 
@@ -50,7 +50,7 @@ class TensorOperation(Recorded):
     def _numbers(
         self,
         argument: str,
-        value: Any,
+        value: Sequence[object],
         counts: Sequence[int],
         low: float = -LARGEST_NUMBER,
         high: float = LARGEST_NUMBER,
@@ -63,7 +63,11 @@ class TensorOperation(Recorded):
         return tuple(self._number(argument, item, low, high) for item in value)
 
     def _interval(
-        self, argument: str, value: Any, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
+        self,
+        argument: str,
+        value: Sequence[float],
+        low: float = -LARGEST_NUMBER,
+        high: float = LARGEST_NUMBER,
     ) -> tuple[float, float]:
         first, last = self._numbers(argument, value, (2,), low, high)
         if first > last:

@@ -12,7 +12,7 @@ from zoospore.dataset.vision._images import ImageTensorOperation, cast
 from zoospore.dataset.vision._options import ImageBatchFormat
 
 
-def _mixed(first: Array, second: Array, fraction: Any) -> Array:
+def _mixed(first: Array, second: Array, fraction: float | Array) -> Array:
     """`fraction` of the first and the rest of the second. It is one number, or one for each sample."""
     fractions = np.reshape(fraction, (-1,) + (1,) * (first.ndim - 1))
     return np.asarray(fractions * first + (1 - fractions) * second)

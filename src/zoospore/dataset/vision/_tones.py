@@ -10,6 +10,7 @@ from zoospore._core import checks
 from zoospore.dataset.transforms._base import Array, between
 from zoospore.dataset.vision._images import (
     ImageTensorOperation,
+    Picture,
     Size,
     Sometimes,
     cast,
@@ -21,7 +22,7 @@ from zoospore.dataset.vision._images import (
 _LEVELS = np.arange(256)
 
 
-def _bytes(transform: ImageTensorOperation, image: Any, channels: tuple[int, ...] = (1, 3)) -> Array:
+def _bytes(transform: ImageTensorOperation, image: Picture, channels: tuple[int, ...] = (1, 3)) -> Array:
     """An image of eight bits, by default grey or RGB, which a histogram needs."""
     array = transform._frame(image, *channels)
     if array.dtype != np.uint8:

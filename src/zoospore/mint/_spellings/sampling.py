@@ -5,6 +5,7 @@ from typing import Any, overload
 import torch
 
 from zoospore._core import checks, dtypes, staging
+from zoospore._core.checks import Integers
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.generator import Generator, stream_of
 from zoospore._core.holder import unwrap, wrap
@@ -18,7 +19,7 @@ def _on(device: str | None, drawn: Tensor) -> Tensor:
 
 
 def rand(
-    *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
+    *size: Integers, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
 ) -> Tensor:
     """Random numbers that are uniform in `[0, 1)`.
 
@@ -40,7 +41,7 @@ def rand(
 
 
 def randn(
-    *size: Any, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
+    *size: Integers, generator: Generator | None = None, dtype: Type | None = None, device: str | None = None
 ) -> Tensor:
     """Random numbers from the normal distribution with mean 0 and variance 1.
 
@@ -77,7 +78,7 @@ def randn_like(input: Tensor, *, dtype: Type | None = None, device: str | None =
 @overload
 def randint(
     high: int,
-    size: Any,
+    size: Integers,
     /,
     *,
     generator: Generator | None = None,

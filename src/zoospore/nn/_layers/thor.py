@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from numbers import Number
-from typing import TypeAlias
 
 import torch
 
@@ -18,14 +16,12 @@ from zoospore._eager.operators.nn import convolution, embeddings, patches
 from zoospore._eager.operators.nn.windows import Sizes, channels_first, in_format
 from zoospore._eager.operators.optim import curvature
 from zoospore._eager.operators.shape import creation, writes
-from zoospore._eager.tensor.initializers import Initializer
+from zoospore._eager.tensor.initializers import Init
 from zoospore._eager.tensor.parameter import Parameter
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore.nn._layers.basic import Dense
 from zoospore.nn._layers.convolution import Conv2d
 from zoospore.nn._layers.embeddings import Embedding, EmbeddingLookup
-
-Init: TypeAlias = Tensor | Initializer | str | Number
 
 
 @staging.opaque

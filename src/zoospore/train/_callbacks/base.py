@@ -49,7 +49,7 @@ def loss_of(outputs: Any) -> Any:
     return float(np.mean(outputs.float().asnumpy())) if isinstance(outputs, Tensor) else outputs
 
 
-def steps_so_far(state: Any) -> int:
+def steps_so_far(state: CallbackParameters) -> int:
     """With those before the run was resumed, which `cur_step_num` leaves out."""
     return int(state.cur_step_num + (getattr(state, "initial_step", None) or 0))
 

@@ -15,7 +15,7 @@ from zoospore._core import checks
 from zoospore._core.notices import warn_once
 from zoospore._distributed import groups
 from zoospore.train import _background, _sets
-from zoospore.train._callbacks.base import Callback, RunContext, step_in_epoch
+from zoospore.train._callbacks.base import Callback, CallbackParameters, RunContext, step_in_epoch
 from zoospore.train._callbacks.folder import CheckpointManager
 from zoospore.train._callbacks.policy import CheckpointConfig
 from zoospore.train._checkpoints import FileName, load_checkpoint, save_checkpoint
@@ -135,13 +135,13 @@ class ModelCheckpoint(Callback):
             if isinstance(self._prefix, str):
                 self._rotate(path)
 
-    def _path(self, state: Any, remark: str) -> str:
+    def _path(self, state: CallbackParameters, remark: str) -> str:
         prefix, directory = self._prefix, self._directory
         name = prefix(state) if callable(prefix) else f"{prefix}-{state.cur_epoch_num}_{step_in_epoch(state)}"
         folder = made_directory(directory(state) if callable(directory) else directory)
         return os.path.join(folder, f"{name}{remark}.{self._config.format}")
 
-    def _write(self, state: Any, remark: str = "") -> str:
+    def _write(self, state: CallbackParameters, remark: str = "") -> str:
         config, path = self._config, self._path(state, remark)
         # Ranks that share a folder write the same files.
         is_taken = path not in self._written and os.path.exists(path) and groups.place().size == 1

@@ -56,7 +56,7 @@ class Position(TypedDict):
     #: The last step's loss, if a callback watches the run.
     loss: float | None
     #: The numbers of callbacks and of the loss scale manager, by the name of the class.
-    counters: dict[str, dict[str, Any]]
+    counters: dict[str, dict[str, object]]
     #: Scalar Parameters that callbacks changed after the save: the saved value, and the later one.
     changed: dict[str, tuple[float, float]]
 

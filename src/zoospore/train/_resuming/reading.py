@@ -1,7 +1,6 @@
 """Following a training run through its dataset."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from zoospore.dataset._engine.cursor import Cursor
 from zoospore.dataset._engine.step import Step
@@ -41,7 +40,7 @@ class Reading(Cursor):
         self._at_pass = draws.generators()
         return self._rows
 
-    def skip(self, tasks: Iterator[Any], count: int) -> None:
+    def skip(self, tasks: Iterator[object], count: int) -> None:
         """A sampler or a generator function draws again what it drew for these rows."""
         super().skip(tasks, 1)
         after_first = draws.generators()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
@@ -18,6 +18,10 @@ from zoospore._distributed.layouts import Layout, Spec
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
+_T = TypeVar("_T")
+#: Of a strategy: how one tensor is split.
+Entry = tuple[int, ...] | Layout | None
+
 
 def is_wanted() -> bool:
     """Whether graphs are split. Otherwise every rank computes everything, as eager code needs it to."""
@@ -30,7 +34,7 @@ def is_active() -> bool:
     return staging.in_graph_mode() and is_wanted()
 
 
-def _annotated(value: Any, spec: Spec | None) -> Any:
+def _annotated(value: _T, spec: Spec | None) -> _T | Tensor:
     if spec is None or not isinstance(value, Holder):
         return value
     layouts.check_fit(value._data.shape, spec)
@@ -66,7 +70,7 @@ def reshard(tensor: Tensor, layout: Layout) -> Tensor:
     return result
 
 
-def checked(argument: str, strategy: Any) -> tuple[Any, ...]:
+def checked(argument: str, strategy: object) -> tuple[Entry, ...]:
     if not isinstance(strategy, tuple | None):
         raise TypeError(f"For 'shard', '{argument}' must be a tuple, but got {strategy!r}.")
     for entry in strategy or ():
@@ -77,7 +81,7 @@ def checked(argument: str, strategy: Any) -> tuple[Any, ...]:
     return strategy or ()
 
 
-def _product_labels(operator: Any, strategy: Sequence[Any]) -> list[list[int]] | None:
+def _product_labels(operator: object, strategy: Sequence[Any]) -> list[list[int]] | None:
     """The device matrix of a product has the batch, then the rows, the terms and the columns."""
     name = getattr(operator, "name", None)
     if name not in ("MatMul", "BatchMatMul", "Dense") or not all(isinstance(e, tuple) for e in strategy):
@@ -110,17 +114,17 @@ def share_of_gradient(result: torch.Tensor) -> float:
 class Strategy:
     """How the inputs and outputs of a call are split."""
 
-    def __init__(self, inputs: Any, outputs: Any, operator: Any = None) -> None:
+    def __init__(self, inputs: object, outputs: object, operator: object = None) -> None:
         self.inputs, self.outputs = checked("in_strategy", inputs), checked("out_strategy", outputs)
         self._labels, self._name = _product_labels(operator, self.inputs), getattr(operator, "name", None)
 
-    def before(self, cell: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def before(self, cell: object, args: tuple[object, ...]) -> tuple[object, ...]:
         if not is_active():
             return args
         # A list of tensors has one entry of the strategy for each.
         specs = iter(layouts.specs_of(self.inputs, settings.stage_size(), self._labels))
 
-        def annotate(arg: Any) -> Any:
+        def annotate(arg: Any) -> object:
             if isinstance(arg, list | tuple) and arg and isinstance(arg[0], Holder):
                 return tuple(map(annotate, arg))
             spec = next(specs, None) if isinstance(arg, Holder) else None
@@ -145,7 +149,7 @@ class Strategy:
             blocks[axis] for axis in ([axes] if isinstance(axes, int) else axes or range(len(blocks)))
         )
 
-    def after(self, cell: Any, args: tuple[Any, ...], output: Any) -> Any:
+    def after(self, cell: object, args: tuple[object, ...], output: object) -> object:
         if not is_active():
             return output
         if isinstance(output, Holder) and (blocks := self._summed_blocks(args)) > 1 and not self.outputs:
@@ -153,12 +157,12 @@ class Strategy:
         if not self.outputs:
             return output
         specs = iter(layouts.specs_of(self.outputs, settings.stage_size()))
-        if type(output) in (tuple, list):
+        if type(output) is tuple or type(output) is list:
             return type(output)(_annotated(each, next(specs, None)) for each in output)
         return _annotated(output, next(specs))
 
-    def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def sharded(*args: Any, **kwargs: Any) -> Any:
+    def around(self, function: Callable[..., object]) -> Callable[..., object]:
+        def sharded(*args: object, **kwargs: object) -> object:
             return self.after(None, args, staging.callee(function)(*self.before(None, args), **kwargs))
 
         return sharded

@@ -49,7 +49,7 @@ def _by_overlap(boxes: _Array, threshold: Any) -> Callable[[int, _Array], _Array
     return suppresses
 
 
-def _by_table(overlaps: _Array, threshold: Any) -> Callable[[int, _Array], _Array]:
+def _by_table(overlaps: _Array, threshold: _Array) -> Callable[[int, _Array], _Array]:
     return lambda best, rest: overlaps[rest, best] >= threshold
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import torch
 
@@ -16,6 +16,8 @@ from zoospore._eager.operators.random import sampling
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
+#: `h`, or for an LSTM `h` and `c`.
+State: TypeAlias = "Tensor | Sequence[Tensor]"
 GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
@@ -31,7 +33,7 @@ def sequence_of(operator: str, x: Tensor, features: int, batch_first: bool = Fal
 
 
 def shaped(
-    operator: str, argument: str, value: Any, shape: Sequence[int], like: torch.Tensor
+    operator: str, argument: str, value: object, shape: Sequence[int], like: torch.Tensor
 ) -> torch.Tensor:
     """The payload of a state or weight of a known shape, in the dtype of `like`."""
     payload = unwrap(operator, value, argument)
@@ -63,7 +65,7 @@ def run_layers(
     return x, [torch.cat(parts) for parts in zip(*lasts, strict=True)]
 
 
-def _state(kind: str, hx: Any, shape: Sequence[int], like: torch.Tensor) -> Payloads:
+def _state(kind: str, hx: State | None, shape: Sequence[int], like: torch.Tensor) -> Payloads:
     name = kind.partition("_")[0]
     if hx is None:
         return [like.new_zeros(shape) for _ in range(2 if kind == "LSTM" else 1)]
@@ -76,7 +78,7 @@ def _weights(parts: Sequence[Tensor | None], like: torch.Tensor) -> Weights:
     return Weights(*[part._data.to(like.dtype) for part in parts if part is not None])
 
 
-def _as_state(parts: Payloads, like: Tensor) -> Any:
+def _as_state(parts: Payloads, like: Tensor) -> State:
     state = tuple(wrap(part.to(like._data.dtype)) for part in parts)
     return state if len(state) > 1 else state[0]
 
@@ -84,13 +86,13 @@ def _as_state(parts: Payloads, like: Tensor) -> Any:
 def recurrent(
     kind: str,
     x: Tensor,
-    hx: Any,
+    hx: State | None,
     seq_length: Tensor | None,
     parameters: Sequence[Sequence[Tensor]],
     bidirectional: bool,
     batch_first: bool,
     dropout: float,
-) -> tuple[Tensor, Any]:
+) -> tuple[Tensor, State]:
     """A stack of layers. `parameters` lists all input weights, all hidden weights, and so the biases."""
     name = kind.partition("_")[0]
     steps = sequence_of(name, x, parameters[0][0].shape[1], batch_first)
@@ -103,7 +105,7 @@ def recurrent(
     return wrap((y.transpose(0, 1) if batch_first else y).to(x._data.dtype)), _as_state(state, x)
 
 
-def recurrent_cell(kind: str, x: Tensor, hx: Any, parameters: Sequence[Tensor | None]) -> Any:
+def recurrent_cell(kind: str, x: Tensor, hx: State | None, parameters: Sequence[Tensor | None]) -> State:
     """The state after one step."""
     name = kind.partition("_")[0]
     rows = promotion.widened(checks.floating(name, unwrap(name, x, "x")))

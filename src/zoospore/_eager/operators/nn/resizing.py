@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 import torch
 from torch.nn import functional
 
 from zoospore._core import checks, promotion, staging
+from zoospore._core.checks import Integers
 from zoospore._core.holder import unwrap, wrap
 from zoospore._core.shapes import are_known
 from zoospore._eager.operators.math.elementwise import Kernel
@@ -126,7 +127,7 @@ def check_alignment(operator: str, align_corners: bool, half_pixel_centers: bool
         raise ValueError(f"For '{operator}', 'align_corners' and 'half_pixel_centers' cannot both be True.")
 
 
-def _operands(operator: str, input: Tensor, size: Any) -> tuple[torch.Tensor, tuple[int, ...]]:
+def _operands(operator: str, input: Tensor, size: Integers) -> tuple[torch.Tensor, tuple[int, ...]]:
     x = unwrap(operator, input)
     checks.rank(operator, x, 4)
     if 0 in x.shape[1:]:
@@ -143,7 +144,9 @@ def _nearest(
     return x
 
 
-def resize_nearest(operator: str, input: Tensor, size: Any, align_corners: bool, half_pixel: bool) -> Tensor:
+def resize_nearest(
+    operator: str, input: Tensor, size: Integers, align_corners: bool, half_pixel: bool
+) -> Tensor:
     """Each new cell of NCHW images copies an old one."""
     x, sizes = _operands(operator, input, size)
     if x.is_floating_point() and not (align_corners or half_pixel):
@@ -152,7 +155,9 @@ def resize_nearest(operator: str, input: Tensor, size: Any, align_corners: bool,
     return wrap(_nearest(x, steps, sizes, 0.5 * half_pixel, 0.5 * align_corners))
 
 
-def resize_bilinear(operator: str, input: Tensor, size: Any, align_corners: bool, half_pixel: bool) -> Tensor:
+def resize_bilinear(
+    operator: str, input: Tensor, size: Integers, align_corners: bool, half_pixel: bool
+) -> Tensor:
     """With neither flag, the first cells coincide and the last old cell is repeated."""
     check_alignment(operator, align_corners, half_pixel)
     x, sizes = _operands(operator, input, size)
@@ -164,7 +169,7 @@ def resize_bilinear(operator: str, input: Tensor, size: Any, align_corners: bool
 def resize_bicubic(
     operator: str,
     input: Tensor,
-    size: Any,
+    size: Integers,
     align_corners: bool,
     half_pixel: bool,
     factors: Sequence[float] | None = None,
@@ -179,7 +184,7 @@ def resize_bicubic(
     return wrap(_resampled(x, sizes, taps))
 
 
-def resize_area(operator: str, input: Tensor, size: Any, align_corners: bool) -> Tensor:
+def resize_area(operator: str, input: Tensor, size: Integers, align_corners: bool) -> Tensor:
     """Each new cell of NCHW images is the float32 mean of the area that it covers."""
     x, sizes = _operands(operator, input, size)
     wide = promotion.widened(x)
@@ -197,7 +202,7 @@ def _scaled(size: int, factor: float) -> int:
 
 
 def target_size(
-    operator: str, input: Tensor, size: Any, scale_factor: Factors
+    operator: str, input: Tensor, size: Integers | None, scale_factor: Factors
 ) -> tuple[tuple[int, ...], list[float] | None]:
     """The new spatial sizes, and the factors if they come from those."""
     old = unwrap(operator, input).shape[2:]
@@ -220,7 +225,7 @@ def target_size(
 def resize(
     operator: str,
     input: Tensor,
-    size: Any,
+    size: Integers | None,
     scale_factor: Factors,
     mode: str,
     align_corners: bool | None,
@@ -252,7 +257,7 @@ def resize(
 
 def interpolate(
     input: Tensor,
-    size: Any = None,
+    size: Integers | None = None,
     scale_factor: Factors = None,
     mode: str = "nearest",
     align_corners: bool | None = None,

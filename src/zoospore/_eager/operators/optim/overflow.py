@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, runtime_checkable
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, runtime_checkable
 
 import torch
 
@@ -12,6 +13,8 @@ from zoospore._core.promotion import widened
 
 if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
+
+_T = TypeVar("_T")
 
 
 @runtime_checkable
@@ -39,7 +42,7 @@ def values_in(inputs: object) -> list[object]:
     return [leaf.values if _is_sparse(leaf) else leaf for leaf in _flattened(inputs)[0]]
 
 
-def all_finite(inputs: Any) -> Tensor:
+def all_finite(inputs: object) -> Tensor:
     """Whether no Tensor holds an infinity or a NaN. It looks at this rank's values alone.
 
     Args:
@@ -58,7 +61,9 @@ def all_finite(inputs: Any) -> Tensor:
     return wrap(torch.stack([payload.isfinite().all() for payload in payloads]).all())
 
 
-def _rescaled(inputs: Any, scale: Tensor, operation: Any) -> Any:
+def _rescaled(
+    inputs: _T, scale: Tensor, operation: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+) -> _T:
     factor = scale._data.reshape(())
 
     def rescale(leaf: object) -> Tensor:
@@ -67,17 +72,18 @@ def _rescaled(inputs: Any, scale: Tensor, operation: Any) -> Any:
         return wrap(operation(widened(payload), factor).to(payload.dtype))
 
     leaves, structure = _flattened(inputs)
-    return nested.unflatten(
+    rescaled: _T = nested.unflatten(
         structure, (x._with_values(rescale(x.values)) if _is_sparse(x) else rescale(x) for x in leaves)
     )
+    return rescaled
 
 
-def scaled(inputs: Any, scale: Tensor) -> Any:
+def scaled(inputs: _T, scale: Tensor) -> _T:
     """Each Tensor in `inputs` times `scale`, in its own dtype."""
     return _rescaled(inputs, scale, torch.mul)
 
 
-def unscaled(inputs: Any, scale: Tensor) -> Any:
+def unscaled(inputs: _T, scale: Tensor) -> _T:
     """Each Tensor in `inputs` divided by `scale`, in its own dtype."""
     return _rescaled(inputs, scale, torch.div)
 

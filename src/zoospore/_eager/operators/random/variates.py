@@ -139,7 +139,7 @@ def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0) -> Tensor:
 def bernoulli(input: Tensor, p: Any = 0.5, seed: Seed = None) -> Tensor:
     """Ones with probability `p` and otherwise zeros, in the shape and dtype of `input`."""
     x = unwrap("bernoulli", input)
-    probability: Any
+    probability: torch.Tensor | float
     if isinstance(p, Holder):
         probability = widened(p._data)
         checks.fits("bernoulli", probability.shape, x.shape)

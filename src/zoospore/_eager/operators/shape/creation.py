@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from zoospore._core import checks, devices, promotion, shadows, staging
-from zoospore._core.conversion import to_payload
+from zoospore._core.checks import Integers
+from zoospore._core.conversion import Data, to_payload
 from zoospore._core.dtypes import FROM_TORCH, Type, float32, is_integral, torch_dtype
 from zoospore._core.holder import Holder, WeakScalar, unwrap, wrap
 from zoospore._core.shapes import depends_on_values
@@ -22,7 +23,7 @@ _TARGETS = {"cpu": "CPU", "cuda": "GPU", "npu": "Ascend"}
 
 
 def filled(
-    operator: str, size: Any, value: Operand, dtype: torch.dtype, device: torch.device | None = None
+    operator: str, size: Integers, value: Operand, dtype: torch.dtype, device: torch.device | None = None
 ) -> Tensor:
     """A number or a Tensor, broadcast to `size`, in memory of its own."""
     shape, place = checks.integers(operator, "shape", size, 0), device or devices.current()
@@ -37,7 +38,7 @@ def filled(
     return wrap(fill.expand(shape).clone(memory_format=torch.contiguous_format))
 
 
-def zeros(size: Any, dtype: Type | None = None) -> Tensor:
+def zeros(size: Integers, dtype: Type | None = None) -> Tensor:
     """A new Tensor of zeros.
 
     Args:
@@ -55,7 +56,7 @@ def zeros(size: Any, dtype: Type | None = None) -> Tensor:
     return filled("zeros", size, 0, torch_dtype(dtype, torch.float32))
 
 
-def ones(shape: Any, dtype: Type | None = None) -> Tensor:
+def ones(shape: Integers, dtype: Type | None = None) -> Tensor:
     """A new Tensor of ones.
 
     Args:
@@ -73,7 +74,7 @@ def ones(shape: Any, dtype: Type | None = None) -> Tensor:
     return filled("ones", shape, 1, torch_dtype(dtype, torch.float32))
 
 
-def full(size: Any, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
+def full(size: Integers, fill_value: Operand, *, dtype: Type | None = None) -> Tensor:
     """A new Tensor with one value everywhere.
 
     Args:
@@ -133,7 +134,7 @@ def ones_like(input: Tensor, *, dtype: Type | None = None) -> Tensor:
 
 
 def empty(
-    *size: Any, dtype: Type | None = None, device: str | None = None, pin_memory: bool = False
+    *size: Integers, dtype: Type | None = None, device: str | None = None, pin_memory: bool = False
 ) -> Tensor:
     """A new Tensor that is to be overwritten.
 
@@ -256,7 +257,7 @@ def eye(n: int, m: int | None = None, dtype: Type | None = None) -> Tensor:
 _INTEGERS = frozenset([torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8])
 
 
-def cast(input: Any, dtype: Type) -> Tensor:
+def cast(input: Data, dtype: Type) -> Tensor:
     """A Tensor or number in another dtype.
 
     Floats become integers by truncation towards zero, and any non-zero value becomes True.
@@ -297,7 +298,7 @@ def scalar_to_tensor(input_x: Operand, dtype: Type = float32) -> Tensor:
     return cast(input_x, dtype)
 
 
-def tuple_to_array(input_x: Sequence[Any]) -> Tensor:
+def tuple_to_array(input_x: Sequence[float | np.number | WeakScalar]) -> Tensor:
     """A tuple of numbers as a Tensor.
 
     Args:

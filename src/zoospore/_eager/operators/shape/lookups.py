@@ -9,15 +9,19 @@ from typing import Any
 import torch
 
 from zoospore._core import checks
+from zoospore._core.composites.base import Gradients
 from zoospore._core.custom_gradient import with_gradient
 from zoospore._core.promotion import HALVES
 from zoospore._eager.operators.shape.moves import moved
 
-_aten: Any = torch.ops.aten
+_aten = torch.ops.aten
 
 
 def _summing_in_float32(
-    found: torch.Tensor, x: torch.Tensor, indices: Sequence[torch.Tensor], gradient: Callable[..., Any]
+    found: torch.Tensor,
+    x: torch.Tensor,
+    indices: Sequence[torch.Tensor],
+    gradient: Callable[..., torch.Tensor],
 ) -> torch.Tensor:
     """What was `found` in a 16-bit `x`, whose gradient is `gradient(float32 cotangent, *indices)`.
 
@@ -25,7 +29,7 @@ def _summing_in_float32(
     """
     count, dtype = len(indices), x.dtype
 
-    def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Any:
+    def backward(saved: Sequence[torch.Tensor], cotangents: Sequence[torch.Tensor]) -> Gradients:
         return gradient(cotangents[0].float(), *saved[1 : 1 + count]).to(dtype), *[None] * count
 
     return with_gradient([found], [x, *indices], backward)[0]

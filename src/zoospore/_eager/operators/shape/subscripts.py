@@ -109,7 +109,7 @@ def _as_forward(part: slice, length: int) -> tuple[slice, bool]:
     return slice(last + (count - 1) * step, last + 1, -step), True
 
 
-def _viewed(x: torch.Tensor, entries: list[Any]) -> torch.Tensor:
+def _viewed(x: torch.Tensor, entries: list[int | slice | None]) -> torch.Tensor:
     """`x[entries]`. torch's own subscript asks whether a slice is whole, which ties a graph to sizes."""
     view, axis = x, 0
     for entry in entries:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from zoospore._core import checks
+from zoospore._core.checks import Integers
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import Holder
 from zoospore._eager.operators.math.elementwise import Operand
@@ -56,7 +57,9 @@ class ArrayMethods(Holder):
     def repeat(self: Any, *repeats: int) -> Tensor: ...
     @overload
     def repeat(self: Any, repeats: int | Sequence[int], *, axis: int) -> Tensor: ...
-    def repeat(self: Any, *counts: Any, repeats: Any = None, axis: int | None = None) -> Tensor:
+    def repeat(
+        self: Any, *counts: Integers, repeats: Integers | None = None, axis: int | None = None
+    ) -> Tensor:
         """`tile`, with a count for every axis. With `axis`, an older form, it is `repeat_interleave`."""
         if axis is not None:
             return arrangement.repeat_interleave(self, given(counts, repeats), axis)

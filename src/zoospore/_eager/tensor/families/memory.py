@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from zoospore._core import checks, devices, staging, tape
-from zoospore._core.conversion import to_numpy, to_payload
+from zoospore._core.conversion import Data, to_numpy, to_payload
 from zoospore._core.dtypes import Type, as_dtype, torch_dtype
 from zoospore._core.files import atomic_write
 from zoospore._core.holder import Holder, unwrap, wrap
@@ -28,12 +28,12 @@ def _real(tensor: Holder, use: str) -> torch.Tensor:
     return unwrap(use, tensor, "tensor").detach()
 
 
-def to_dlpack(tensor: Tensor) -> Any:
+def to_dlpack(tensor: Tensor) -> object:
     """A DLPack capsule over the tensor's memory."""
     return _real(tensor, "to_dlpack").__dlpack__()
 
 
-def from_dlpack(dlpack: Any) -> Tensor:
+def from_dlpack(dlpack: object) -> Tensor:
     """A Tensor over the memory of a DLPack capsule, or of any array that offers one."""
     staging.eager_only("from_dlpack shares memory with another library")
     return wrap(torch.utils.dlpack.from_dlpack(dlpack))
@@ -75,10 +75,10 @@ class MemoryMethods(Holder):
     to_dlpack = to_dlpack
     from_dlpack = staticmethod(from_dlpack)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: Any) -> object:
         return _real(self, "DLPack").__dlpack__(**options)
 
-    def __dlpack_device__(self) -> tuple[Any, int]:
+    def __dlpack_device__(self) -> tuple[int, int]:
         return _real(self, "DLPack").__dlpack_device__()
 
     def data_ptr(self) -> int:
@@ -200,7 +200,7 @@ class MemoryMethods(Holder):
         """A copy on "CPU" or "GPU"."""
         return wrap(self._data.to(devices.resolve(to), non_blocking=not blocking, copy=True))
 
-    def assign_value(self: Any, value: Any) -> Tensor:
+    def assign_value(self: Any, value: Data) -> Tensor:
         """Takes a copy of `value`, with its shape and dtype. Existing views keep the old values.
 
         Gradients pass on to `value`, unless this is a Parameter.

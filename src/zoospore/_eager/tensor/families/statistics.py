@@ -14,17 +14,20 @@ if TYPE_CHECKING:
     from zoospore._eager.tensor.tensor import Tensor
 
 
-def _dispersion(kernel: Callable[..., Tensor], self: Tensor, args: Any, kwargs: Any) -> Any:
+def _dispersion(
+    kernel: Callable[..., Tensor], self: Tensor, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Tensor:
     def like_torch(dim: Axes = None, *, correction: int = 1, keepdim: bool = False) -> Tensor:
         return kernel(self, dim, correction, keepdim)
 
-    return resolve(
+    result: Tensor = resolve(
         kernel.__name__,
         args,
         kwargs,
         lambda axis=None, ddof=0, keepdims=False: kernel(self, axis, ddof, keepdims),
         like_torch,
     )
+    return result
 
 
 @overload

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 
 from zoospore._core import checks, promotion, random
-from zoospore._core.conversion import to_payload
+from zoospore._core.checks import Integers
+from zoospore._core.conversion import Data, to_payload
 from zoospore._core.dtypes import Type, torch_dtype
 from zoospore._core.holder import wrap
 
@@ -93,9 +94,9 @@ def open_uniform(stream: random.Stream, shape: Shape, dtype: torch.dtype) -> Arr
 
 def bind(
     family: type[Distribution],
-    defaults: Sequence[Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
+    defaults: Sequence[Data | None],
+    args: Sequence[Data | None],
+    kwargs: Mapping[str, Data | None],
     dtype: Type,
 ) -> list[Tensor]:
     """The parameters for one call: those that it passes, and the defaults for the rest."""
@@ -130,7 +131,9 @@ def validate(family: type[Distribution], parameters: Sequence[Tensor]) -> Shape:
     return made.batch_shape
 
 
-def evaluate(family: type[Distribution], quantity: str, parameters: Sequence[Tensor], *values: Any) -> Tensor:
+def evaluate(
+    family: type[Distribution], quantity: str, parameters: Sequence[Tensor], *values: Data
+) -> Tensor:
     """One of a distribution's methods, at a value if it takes one, in the dtype of the parameters."""
     made, like = make(family, parameters), parameters[0]._data
     points = [promotion.widened(to_payload(value, like.dtype)) for value in values]
@@ -147,7 +150,7 @@ def divergence(family: type[Distribution], parameters: Sequence[Tensor], others:
 
 
 def sample(
-    family: type[Distribution], parameters: Sequence[Tensor], shape: Any, seed: int | None, dtype: Type
+    family: type[Distribution], parameters: Sequence[Tensor], shape: Integers, seed: int | None, dtype: Type
 ) -> Tensor:
     """`shape` draws for each member of the batch. A seed of zero is no seed."""
     made = make(family, parameters)
