@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from zoospore import ops
 from zoospore._compat.gradients.base import Gradient, Shape, gradient, gradients, masked, transposed
-from zoospore._compat.networks import images
 from zoospore._core import checks
 from zoospore._core.dtypes import Type
 from zoospore._eager.tensor.tensor import Tensor
@@ -158,22 +157,3 @@ class CropAndResizeGradImage(Gradient):
 
     def __call__(self, grads: Tensor, boxes: Tensor, box_index: Tensor, image_size: Shape) -> Tensor:
         return transposed(self._forward, grads, image_size, boxes, box_index, grads.shape[1:3]).astype(self.T)
-
-
-class ResizeV2Grad(Gradient):
-    of = images.ResizeV2
-
-    def __call__(self, grads: Tensor, roi: Tensor, scales: Tensor, original_size: Shape) -> Tensor:
-        return transposed(self._forward, grads, original_size, roi, scales, grads.shape)
-
-
-class PSROIPoolingGrad(Gradient):
-    of = images.PSROIPooling
-
-    def __init__(self, input_size: Shape, spatial_scale: float, group_size: int, output_dim: int) -> None:
-        super().__init__(spatial_scale, group_size, output_dim)
-        self.input_size = checks.per_axis(self.name, "input_size", input_size, 2)
-        self._channels = output_dim * group_size * group_size
-
-    def __call__(self, x: Tensor, rois: Tensor) -> Tensor:
-        return transposed(self._forward, x, (rois.shape[0], self._channels, *self.input_size), rois)

@@ -198,29 +198,6 @@ class BatchNormGradGrad(_BatchNormGradient):
         return gradients(self._first_order, (dout_dx, dout_dscale, dout_dbias), operands, (0, 1, 2))
 
 
-class BatchNormGradExt(_BatchNormGradient):
-    def __init__(self, training: bool = False, eps: float = 1e-5) -> None:
-        super().__init__(training, 0.0 if training else eps)
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        weight: Tensor | None = None,
-        running_mean: Tensor | None = None,
-        running_var: Tensor | None = None,
-        saved_mean: Tensor | None = None,
-        saved_rstd: Tensor | None = None,
-        output_mask: Sequence[int] = (1, 1, 1),
-    ) -> tuple[Tensor, ...]:
-        mean, spread = (saved_mean, saved_rstd) if self.is_training else (running_mean, running_var)
-        if mean is None or spread is None:
-            raise ValueError(f"For '{self.name}', the statistics that the forward pass used are needed.")
-        scale = mint.ones_like(mean) if weight is None else weight
-        variance = _variance(spread) if self.is_training else spread
-        return masked(self._first_order(input, dout, scale, mean, variance), output_mask)
-
-
 class BatchNormReduceGrad(Primitive):
     """One rank's sums for the gradient of a batch normalisation over several ranks."""
 

@@ -9,12 +9,9 @@ from zoospore._compat.gradients.base import (
     Shape,
     gradient,
     gradients,
-    masked,
     tangent,
     transposed,
-    zeros,
 )
-from zoospore._compat.networks import images
 from zoospore._core import checks, staging
 from zoospore._core.holder import wrap
 from zoospore._eager.operators.nn.fractional_pooling import pool_runs
@@ -279,32 +276,6 @@ class Conv3DBackpropFilter(Gradient):
 
     def __call__(self, x: Tensor, out_backprop: Tensor, filter_size: Shape) -> Tensor:
         return transposed(lambda w, x: self._forward(x, w), out_backprop, filter_size, x)
-
-
-class ConvolutionGrad(Gradient):
-    of = images.Convolution
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        transposed: bool = False,
-        output_padding: Sizes = 0,
-        groups: int = 1,
-        output_mask: Sequence[int] = (),
-    ) -> tuple[Tensor, ...]:
-        settings = stride, padding, dilation, transposed, output_padding, groups
-        operands = input, weight, zeros(dout.shape[1:2], dout) if bias is None else bias, *settings
-        return masked(gradients(self._forward, dout, operands, (0, 1, 2)), output_mask or (1, 1, 1))
-
-
-class ConvolutionStrGrad(ConvolutionGrad):
-    pass
 
 
 class _DepthwiseGrad(Gradient):
