@@ -375,3 +375,12 @@ def test_sizes_that_are_declared_to_vary_do_so_in_every_piece(compiled):
     for rows in (3, 5, 4):
         assert_close(run(normal(rows, 2)), function(normal(rows, 2)))
     assert ms.compile_count() == before + 2
+
+
+def test_a_cell_without_source_runs_eagerly_at_a_break():
+    namespace = {"np": np, "Tensor": Tensor}
+    exec("def construct(self, x): return self.dense(x) + Tensor(np.random.rand(3), x.dtype)", namespace)
+    cell = type("Typed", (Noisy,), {"construct": namespace["construct"]})()
+    assert_close(results_of(ms.jit(cell), X, calls=3), results_of(cell, X, calls=3))
+    outer = nn.SequentialCell(cell, nn.Tanh())
+    assert_close(results_of(ms.jit(outer), X, calls=3), results_of(outer, X, calls=3))

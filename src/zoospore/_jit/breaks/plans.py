@@ -33,7 +33,7 @@ class Caller(Protocol):
     #: Which sizes of the pieces' variables vary from the start.
     declaration: Declaration | None
 
-    def callee(self, function: Function) -> Function: ...
+    def callee(self, function: Function, *, is_forwarded: bool) -> Function: ...
 
 
 class Plan:
@@ -46,6 +46,8 @@ class Plan:
         self._namespace, self._start = function.__globals__, CellType(partial(Frame, self))
         self._is_own, self._cells = is_own, _cells_of(function) if is_own else {}
         self._function: FunctionType | None = None
+        #: Whether the function does nothing but call another, which cannot be split.
+        self.stands_in = bool(vars(function).get("_stands_in"))
         #: The piece that begins at each statement, by its number; None for one that runs eagerly.
         self.pieces: dict[int, Piece | None] = {}
         self._made: dict[tuple[int, int], Piece] = {}
@@ -149,7 +151,7 @@ class Frame:
         # What is built in may look at its caller's frame.
         if self._has_failed and not isinstance(function, type | BuiltinFunctionType):
             return partial(_eagerly, function)
-        return self._plan.caller.callee(function)
+        return self._plan.caller.callee(function, is_forwarded=self._plan.stands_in)
 
     def items(self, number: int, iterable: Iterable[object]) -> Iterable[object]:
         """Those for which the skeleton has to run the body of a `for` statement."""

@@ -35,7 +35,7 @@ def _forward(function: Function, /, *args: object, **kwargs: object) -> object:
 
 
 _FORWARD = cast(FunctionType, _forward)
-vars(_FORWARD)["_opaque"] = False
+vars(_FORWARD).update(_opaque=False, _stands_in=True)
 
 
 def _is_from_zoospore(value: object) -> bool:
@@ -80,8 +80,11 @@ class Splitter:
         finally:
             state.falling_back, state.part = before
 
-    def callee(self, function: Function, is_compiled: bool = False) -> Function:
-        """What to call in place of `function`. `is_compiled`: as under `jit`, it has to be compiled."""
+    def callee(self, function: Function, is_compiled: bool = False, is_forwarded: bool = False) -> Function:
+        """What to call in place of `function`. `is_compiled`: as under `jit`, it has to be compiled.
+
+        `is_forwarded`: compiling it whole has just failed, so that is not tried again.
+        """
         plain = function.__func__ if type(function) is MethodType else function
         if type(plain) is FunctionType:
             code = plain.__code__
@@ -91,7 +94,7 @@ class Splitter:
                 return function
             if split := self._split(function):
                 return split
-            is_compiled |= plain.__name__ == "construct"
+            is_compiled |= plain.__name__ == "construct" and not is_forwarded
         elif not is_compiled:
             call = type(function).__call__
             is_users = type(call) is FunctionType and policy.is_users(call)
