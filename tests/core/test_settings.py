@@ -30,6 +30,7 @@ def test_an_absent_device_is_replaced_with_one_notice():
         ({"mode": 2}, ValueError),
         ({"device_target": "TPU"}, ValueError),
         ({"modee": 0}, ValueError),
+        ({"max_device_memory": "500MB"}, ValueError),
         ({"precompile_only": True}, NotImplementedError),
     ],
 )

@@ -153,6 +153,12 @@ def positive(operator: str, argument: str, value: Any, below: float = float("inf
     return number
 
 
+def gigabytes(operator: str, argument: str, size: object) -> float:
+    if not isinstance(size, str) or not re.fullmatch(r"\d+(\.\d*)?GB", size):
+        raise ValueError(f"For '{operator}', '{argument}' must be a size such as '2GB', but got {size!r}.")
+    return float(size[:-2])
+
+
 def flag(operator: str, argument: str, value: object) -> bool:
     if type(value) is not bool and not isinstance(value, np.bool_ | torch.SymBool):
         raise TypeError(f"For '{operator}', '{argument}' must be a bool, but got {value!r}.")

@@ -114,6 +114,8 @@ def _check(key: str, value: Any) -> None:
         raise ValueError(f"For 'set_context', 'deterministic' must be 'ON' or 'OFF', but got {value!r}.")
     if key == "gpu_config" and not isinstance(value, dict):
         raise TypeError(f"For 'set_context', 'gpu_config' must be a dict, but got {value!r}.")
+    if key == "max_device_memory":
+        checks.gigabytes("set_context", key, value)
     if key == "infer_boost":
         checks.one_of("set_context", key, value, ("on", "off"))
     if key == "jit_syntax_level":

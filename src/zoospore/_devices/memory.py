@@ -1,6 +1,5 @@
 """The figures of the device's memory pool. The CPU has no pool, so as in MindSpore its figures are zero."""
 
-import re
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -105,12 +104,6 @@ def empty_cache() -> int:
     return before - memory_reserved()
 
 
-def _gigabytes(argument: str, size: str) -> float:
-    if not isinstance(size, str) or not re.fullmatch(r"\d+(\.\d+)?GB", size):
-        raise ValueError(f"For 'set_memory', '{argument}' must be a size such as '2GB', but got {size!r}.")
-    return float(size[:-2])
-
-
 def set_memory(
     init_size: str = "2GB",
     increase_size: str = "2GB",
@@ -119,10 +112,10 @@ def set_memory(
     huge_page_reserve_size: str = "0GB",
 ) -> None:
     """Caps a GPU's pool at `max_size`. The other arguments tune MindSpore's own pool."""
-    _gigabytes("init_size", init_size)
-    _gigabytes("increase_size", increase_size)
-    _gigabytes("huge_page_reserve_size", huge_page_reserve_size)
-    most = _gigabytes("max_size", max_size) * 2**30
+    checks.gigabytes("set_memory", "init_size", init_size)
+    checks.gigabytes("set_memory", "increase_size", increase_size)
+    checks.gigabytes("set_memory", "huge_page_reserve_size", huge_page_reserve_size)
+    most = checks.gigabytes("set_memory", "max_size", max_size) * 2**30
     level = checks.one_of("set_memory", "optimize_level", optimize_level, ("O0", "O1"))
     context.set_context(
         max_device_memory=max_size, mempool_block_size=increase_size, memory_optimize_level=level
