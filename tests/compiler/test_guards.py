@@ -85,6 +85,16 @@ def test_a_function_without_source_is_guarded_too():
     assert_close(run(X), X * 3)
 
 
+def test_a_cell_without_source_compiles_and_follows_its_children():
+    namespace = {}
+    exec("def construct(self, x): return self.layer(x) * 2", namespace)
+    cell = type("Typed", (nn.Cell,), {"construct": namespace["construct"]})()
+    run = ms.jit(cell, fullgraph=True)
+    for layer in (nn.ReLU(), nn.Tanh()):
+        cell.layer = layer
+        assert_close(run(X), layer(X) * 2)
+
+
 def test_a_file_edited_after_its_import_is_not_believed(tmp_path):
     from compiler.programs import load
 

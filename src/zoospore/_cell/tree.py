@@ -70,6 +70,7 @@ class CellTree:
 
     if not TYPE_CHECKING:  # It would hide misspelt attributes from the type checker.
 
+        @staging.only_by_name
         def __getattr__(self, name: str) -> Any:
             """Programs call this by name to fetch a child. Python calls it only after a lookup has failed."""
             if name != "_cells" and name in getattr(self, "_cells", ()):

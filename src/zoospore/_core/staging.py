@@ -130,6 +130,12 @@ def opaque(function: _F) -> _F:
     return function
 
 
+def only_by_name(function: _F) -> _F:
+    """Marks a special method of ours that adds nothing to what Python does, unless a program names it."""
+    vars(function)["_only_by_name"] = True
+    return function
+
+
 def forwarding(function: _F) -> _F:
     """Marks a function of ours that only calls others. Around a break, those are compiled instead."""
     vars(function)["_forwards"] = True

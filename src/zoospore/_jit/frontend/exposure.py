@@ -338,6 +338,7 @@ class Exposure:
                 elif _is_special(name):
                     # Our own change no state, and a Cell's text is not worth guards on all of its attributes.
                     is_wanted = any(map(policy.is_users, functions)) or name not in ("__repr__", "__str__")
+                    is_wanted &= not all(vars(each).get("_only_by_name") for each in functions)
                     may_run = is_wanted and (whole or name not in _COPYING)
                 else:
                     is_property = isinstance(member, property | cached_property)
