@@ -370,3 +370,16 @@ def test_a_bprop_may_call_its_own_cell(mode):
 
     x = floats(0, 1)
     assert_close(mode(ms.grad(Exp()))(x), x.exp())
+
+
+def test_a_compiled_result_may_be_written_under_an_eager_gradient():
+    def parts(x):
+        return x * 2, (x @ x.T).reshape(-1)
+
+    def total(make, x):
+        doubled, products = make(x)
+        products[0] = doubled.sum()
+        return products.square().sum()
+
+    x, gradient = normal(2, 3), ms.grad(total, 1)
+    assert_close(gradient(ms.jit(parts, fullgraph=True), x), gradient(parts, x))

@@ -167,7 +167,9 @@ class _Call(torch.autograd.Function):
         ctx.given = tuple(not is_integral(value.type.dtype) for value in graph.outputs)
         ctx.halves = _derived(_split, graph, ctx.needs_input_grad[3:], ctx.given, sizes)
         results = _run(ctx.halves.forward, arenas, sizes, inputs, len(graph.outputs))
-        return finish_forward(ctx, results[: len(graph.outputs)], [*inputs, *results[len(graph.outputs) :]])
+        # torch would forbid a write to a result that the program happened to make as a view.
+        outputs = [result.detach() for result in results[: len(graph.outputs)]]
+        return finish_forward(ctx, outputs, [*inputs, *results[len(outputs) :]])
 
     @staticmethod
     def backward(ctx: _Context, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
