@@ -65,7 +65,7 @@ CASES = [
     (lambda x: [x] * len(x[x > 0]), "needs a size that depends on the values"),
     (lambda x: [x] * int(abs(x[0])), "needs the value of a number"),
     (lambda x: x.int() if x[0] > 0 else x, r"Int32\[3\] tensor on one path and a Float32\[3\]"),
-    (lambda x: x if x[0] > 0 else None, "on one path only"),
+    (lambda x: x if x[0] > 0 else "none", "on one path only"),
     (lambda x: factorial(x[2].long()), "recursion on a tensor"),
     (lambda x: x * (time.time() > 0), "time.time is called"),
     (growing_list, "a list depends on a tensor condition"),

@@ -62,8 +62,24 @@ def indexed_and_stored(x):
     return y, y[at], rows, Tensor(at), ops.Scan()(lambda c, v: (c + v, c), 0, [x, y, x], None, False)
 
 
+def masked(x, mask=None):
+    if mask is not None and mask.shape[0] > 1:
+        x = x * mask[:, None].to(x.dtype)[:, 0]
+    return x
+
+
+def tensor_or_none(x):
+    mask, last = x > 0, None
+    if mask.all() or x[0] == 0:
+        mask = None
+    for i in range(int(x[0])):
+        last = x[i] if last is None else last * x[i]
+    return mask, masked(x, mask), last, isinstance(last, Tensor), ops.clip(x, last, 2), f"{last}"
+
+
 @pytest.mark.parametrize(
-    "function", [int_or_float, number_or_tensor, lazy_and_extreme, carried, indexed_and_stored]
+    "function",
+    [int_or_float, number_or_tensor, tensor_or_none, lazy_and_extreme, carried, indexed_and_stored],
 )
 def test_values_and_types(function):
     assert_same(function)
@@ -76,8 +92,27 @@ def hinge(x):
     return total
 
 
-def test_gradients():
-    assert_same(hinge, ms.value_and_grad)
+def gated(x):
+    return masked(x, x.sin() if x[0] > 0 else None).sum()
+
+
+@pytest.mark.parametrize("function", [hinge, gated])
+def test_gradients(function):
+    assert_same(function, ms.value_and_grad)
+
+
+def test_none_raises_where_a_tensor_is_needed():
+    compiled = ms.jit(lambda x: (x if x[0] > 0 else None).sum(), fullgraph=True)
+    assert compiled(floats(2, 3)) == 5
+    with pytest.raises(AttributeError, match="NoneType"):
+        compiled(floats(0, 3))
+
+
+def test_code_without_source_sees_the_none():
+    is_missing = eval("lambda mask: mask is None")
+    compiled = ms.jit(lambda x: is_missing(x if x[0] > 0 else None))
+    with pytest.warns(ms.FallbackWarning, match="None on some paths"):
+        assert [compiled(floats(1)), compiled(floats(0))] == [False, True]
 
 
 def test_vmap_stacks_numbers_with_tensors():

@@ -1,7 +1,8 @@
 """Operations on a value whose type depends on the path taken, such as the 0 or the tensor of `max(x, 0)`.
 
 An int, a float and a tensor promote differently, so none can stand for another. An operation is recorded for
-each option of a `RuntimeChoice`, and the results are joined; most often they are of one type.
+each option of a `RuntimeChoice`, and the results are joined; most often they are of one type. None may be an
+option too, as for a mask that is dropped when it hides nothing.
 """
 
 from __future__ import annotations
@@ -42,6 +43,8 @@ def _replaced(value: object, replace: Callable[[RuntimeChoice], object]) -> obje
 
 def _rank(option: MaybeUnbound) -> tuple[int, int]:
     """How likely it is. A number mostly stands where there is nothing yet, as the start of a sum does."""
+    if option.value is None:
+        return -1, 0
     return (*numbers.KINDS, None).index(numbers.kind_of(option.value)), option.value._data.numel()
 
 
@@ -120,6 +123,8 @@ def settled(session: Session, value: object) -> object:
 
 
 def _as_tensor(choice: RuntimeChoice) -> object:
+    if choice.may_be_none:
+        raise GraphBreak("a result depends on a tensor condition: it is None on some paths")
     payloads = [to_payload(option.value) for option in choice.options]
     tensors = [option.value._data for option in choice.options if not numbers.kind_of(option.value)]
     if any(payload.numel() != 1 for payload in payloads) or len({tensor.shape for tensor in tensors}) > 1:

@@ -35,6 +35,7 @@ from zoospore._core.staging import GraphBreak
 from zoospore._eager.tensor.tensor import Tensor
 from zoospore._jit.frontend import policy
 from zoospore._jit.frontend.attributes import Member, attribute
+from zoospore._jit.frontend.forms import RuntimeChoice
 from zoospore._jit.frontend.locations import (
     CONTAINERS,
     UNBOUND,
@@ -201,6 +202,9 @@ class Exposure:
     def _visit(self, thing: object, whole: bool) -> None:
         if policy.is_constant(thing) or id(thing) in (self._whole if whole else self.things):
             return
+        if isinstance(thing, RuntimeChoice) and thing.may_be_none:
+            # Nothing would see its `is None`.
+            raise GraphBreak("code that is not rewritten gets a value that is None on some paths")
         is_new = id(thing) not in self.things
         self.things[id(thing)] = thing
         if whole:

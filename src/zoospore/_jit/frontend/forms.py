@@ -44,9 +44,13 @@ class MaybeUnbound:
 
 @dataclass(eq=False, repr=False)
 class RuntimeChoice:
-    """A number or tensor whose type depends on the path taken. One option is bound. See `choices`."""
+    """A number, a tensor or None, according to the path taken. One option is bound. See `choices`."""
 
     options: tuple[MaybeUnbound, ...]
+
+    @property
+    def may_be_none(self) -> bool:
+        return any(option.value is None for option in self.options)
 
     def _needed(self, *_: object, **__: object) -> NoReturn:
         raise GraphBreak("Python needs a value whose type depends on a tensor condition")
@@ -96,6 +100,11 @@ class Optional:
 @dataclass(eq=False)
 class Union:
     slots: list[Slot]
+    has_none: bool = False
+
+    @property
+    def options(self) -> list[Optional]:
+        return [*map(Optional, self.slots), *[Optional(Same(None))] * self.has_none]
 
 
 Form = Same | Slot | Tree | Optional | Union | Conflict
@@ -172,25 +181,27 @@ class Joiner:
 
     def _join_slots(self, form: Slot | Union, value: object) -> Form:
         known = form.slots if isinstance(form, Union) else [form]
-        found = [_slot_of(option, self.peek) for option in _options_of(value)]
+        options, had_none = _options_of(value), isinstance(form, Union) and form.has_none
+        found = [_slot_of(option, self.peek) for option in options if option is not None]
         if None in found:
             return Conflict(f"it is {known[0].describe()} on one path only")
-        is_plain = not (self.mixes_tensors or isinstance(value, RuntimeChoice))
+        has_none = had_none or len(found) < len(options)
+        is_plain = not (self.mixes_tensors or has_none or isinstance(value, RuntimeChoice))
         if is_plain and self.axes and isinstance(form, Slot) and found[0] and form.is_like(found[0]):
             return self._resized(form, found[0])
         if self._has_inner_size([slot.kind for slot in (*known, *found) if slot]):
             return Conflict("its type depends on the path, and its size on the values of a tensor")
         new = [slot for slot in found if slot and slot not in known]
-        if not new:
-            return form
         slots = [*known, *new]
+        if not new:
+            return form if has_none == had_none else Union(slots, has_none)
         mixes = self.mixes_tensors or isinstance(form, Union) or isinstance(value, RuntimeChoice)
         # Schedules give a rate of shape [1] on one path and [] on another.
         is_single = all(
             slot.kind.dtype is slots[0].kind.dtype and slot.kind.shape in ((), (1,)) for slot in slots
         )
         if len(slots) <= _MOST_OPTIONS and (mixes or is_single or any(slot.is_number for slot in slots)):
-            return Union(slots)
+            return Union(slots, has_none)
         return Conflict(f"it is {known[-1].describe()} on one path and {new[0].describe()} on another")
 
     def join(self, form: Form, value: object) -> Form:
@@ -216,6 +227,8 @@ class Joiner:
                 return inner
             return form if isinstance(form, Optional) and inner is old else Optional(inner)
         if isinstance(form, Same):
+            if form.value is None and isinstance(value, Holder | RuntimeChoice):
+                return self._join_slots(Union([], has_none=True), value)
             opened = self._opened(form.value)
             return self.join(opened, value) if opened else _different(type(form.value), value)
         if isinstance(form, Slot) and value is ANYTHING:
@@ -254,7 +267,8 @@ def take_apart(form: Form, value: object) -> list[torch.Tensor]:
         options = value.options if isinstance(value, RuntimeChoice) else [] if value is ANYTHING else [value]
         slots = [_slot_of(_bound_value(option), lambda holder: holder._data) for option in options]
         given = [options[slots.index(slot)] if slot in slots else UNBOUND for slot in form.slots]
-        return [p for pair in zip(map(Optional, form.slots), given, strict=True) for p in take_apart(*pair)]
+        given += [next((each for each in options if _bound_value(each) is None), UNBOUND)] * form.has_none
+        return [p for pair in zip(form.options, given, strict=True) for p in take_apart(*pair)]
     if isinstance(form, Slot):
         if value is not ANYTHING:
             return [to_payload(value, form.kind.dtype)]
@@ -273,7 +287,7 @@ def take_apart(form: Form, value: object) -> list[torch.Tensor]:
 def slots_of(form: Form) -> list[Slot]:
     """One for each of the tensors that `take_apart` gives."""
     if isinstance(form, Union):
-        return [each for slot in form.slots for each in slots_of(Optional(slot))]
+        return [each for option in form.options for each in slots_of(option)]
     if isinstance(form, Optional):
         return [_number_slot(bool), *slots_of(form.inner)]
     if isinstance(form, Tree):
@@ -288,7 +302,7 @@ def put_together(
     if isinstance(form, Slot):
         return (RuntimeNumber if form.is_number else wrap)(supply(form.kind))
     if isinstance(form, Union):
-        choice = RuntimeChoice(tuple(put_together(Optional(slot), supply, made) for slot in form.slots))
+        choice = RuntimeChoice(tuple(put_together(option, supply, made) for option in form.options))
         made(choice)
         return choice
     if isinstance(form, Optional):

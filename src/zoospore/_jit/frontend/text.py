@@ -57,9 +57,10 @@ def _part(leaf: object) -> tuple[Callable[..., object], Sequence[torch.Tensor]]:
 
         def make(*values: torch.Tensor) -> object:
             at = next(at for at, holds in enumerate(values) if holds)
-            return makers[at](values[len(flags) + at])
+            # None has no payload, and comes last.
+            return makers[at](*values[len(flags) + at :][:1])
 
-        return make, [*flags, *(payload for (payload,) in payloads)]
+        return make, [*flags, *(payload for each in payloads for payload in each)]
     if is_traced_number(leaf):
         return torch.Tensor.item, [payload_of(leaf, int if isinstance(leaf, int) else float)]
     if not is_traced(leaf):
