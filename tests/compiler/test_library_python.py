@@ -16,7 +16,7 @@ import weakref
 from collections import ChainMap, OrderedDict, UserDict
 from collections.abc import MutableMapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pytest
@@ -416,3 +416,25 @@ def test_a_constexpr_leaves_sizes_open_unless_it_has_to_run_for_real():
     assert ms.compile_count() == before + 1
     assert [impure(ops.ones(size)).tolist() for size in (2, 3, 2)] == [[0, 1], [0, 1, 2], [0, 1]]
     assert draws == [2, 3] and {*map(type, draws)} == {int}
+
+
+class Release(NamedTuple):
+    major: int
+
+
+def test_code_without_source_may_make_a_named_tuple():
+    major = eval("lambda: Release(3).major")
+    assert_close(ms.jit(lambda x: x * major(), fullgraph=True)(X), X * 3)
+
+
+class RenamedOutput(Output):
+    def __init__(self, *args, **kwargs):
+        if "scores" in kwargs:
+            raise TypeError(f"{inspect.currentframe()} got an old keyword")
+        super().__init__(*args, **kwargs)
+
+
+def test_a_subclass_may_call_the_init_of_a_dataclass():
+    made = ms.jit(lambda x: RenamedOutput(x * 2), fullgraph=True)(X)
+    assert type(made) is RenamedOutput and made.loss is None and made["logits"] is made.logits
+    assert_close(made.logits, X * 2)

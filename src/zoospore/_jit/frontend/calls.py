@@ -80,6 +80,8 @@ class Calls:
             return function
         if not policy.is_inlined(function) or is_blind(function) or function.__code__ in _DECORATED:
             return self._as_it_is(function)
+        if function.__name__ == "__init__" and policy.is_written_by_dataclass(function):
+            return partial(self._inherited_init, function)
         surveying = self._runtime.survey is not None and policy.is_users(function)
         rewritten = rewrite(function, self._runtime, surveying)
         if rewritten is None:
@@ -107,6 +109,14 @@ class Calls:
     def _scanned(self, function: FunctionType, /, *args: object, **kwargs: object) -> object:
         Exposure(self._watcher).of([function, *args, *kwargs.values()])
         return function(*args, **kwargs)
+
+    def _inherited_init(self, init: FunctionType, record: object, /, *args: object, **kwargs: object) -> None:
+        """A dataclass's `__init__`, as that of a subclass calls it."""
+        home = next((base for base in type(record).__mro__ if vars(base).get("__init__") is init), None)
+        if home and policy.is_generated_init(home) and self._watcher.is_fresh(record):
+            self._set_fields(home, record, args, kwargs)
+        else:
+            self._scanned(init, record, *args, **kwargs)
 
     def _attribute_hook(self, function: Function, name: str) -> Function | None:
         """What the user's own hooks call in the end, by way of `super()` or `object`."""
@@ -164,7 +174,7 @@ class Calls:
                 self._runtime.get_attribute(kind, name)
             made = self.callee(new)(kind, *args, **kwargs)
             if isinstance(made, kind) and policy.is_generated_init(kind):
-                self._set_fields(made, args, kwargs)
+                self._set_fields(kind, made, args, kwargs)
             elif isinstance(made, kind) and initialise is not object.__init__:
                 self.callee(initialise)(made, *args, **kwargs)
             return made
@@ -176,12 +186,15 @@ class Calls:
             self._watcher.mark_fresh(made)
         return made
 
-    def _set_fields(self, record: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+    def _set_fields(
+        self, kind: Any, record: object, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> None:
         """What the `__init__` of a dataclass does. It has no source, and calls code that has."""
-        signature = inspect.signature(record.__init__)
+        init = cast(FunctionType, policy.member(kind, "__init__"))
+        signature = inspect.signature(MethodType(init, record))
         given = signature.bind(*args, **kwargs).arguments
-        fields = {field.name: field for field in dataclasses.fields(record)}
-        is_frozen = record.__dataclass_params__.frozen
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+        is_frozen = inspect.getattr_static(kind, "__dataclass_params__").frozen
         for name, field in fields.items():
             if name not in given and field.default_factory is not dataclasses.MISSING:
                 given[name] = self.callee(field.default_factory)()
@@ -189,7 +202,7 @@ class Calls:
                 self._watcher.reach(given.setdefault(name, field.default))
             if name in given:
                 (object.__setattr__ if is_frozen else self._attributes.set)(record, name, given[name])
-        if "__post_init__" in record.__init__.__code__.co_names:
+        if "__post_init__" in init.__code__.co_names:
             rest = [
                 given.get(name, p.default) for name, p in signature.parameters.items() if name not in fields
             ]

@@ -42,7 +42,8 @@ _CONSTANT: tuple[type, ...] = (
     *(Fraction, re.Pattern, struct.Struct, pathlib.PurePath, datetime.date, datetime.timedelta),
     *(np.ufunc, np.finfo, np.iinfo, torch.finfo, torch.iinfo, torch.dtype, torch.device),
     *(types.CodeType, types.GenericAlias, types.UnionType, types.MemberDescriptorType),
-    _ALIAS,
+    # The second is that of a named tuple's fields.
+    *(_ALIAS, type(inspect.Arguments.args)),
 )
 #: Native classes that keep nothing beyond their items and attributes.
 _TRANSPARENT = frozenset(
@@ -165,12 +166,16 @@ def is_inlined(function: object) -> bool:
     return is_method or function in _INLINED or is_traced(function)
 
 
+def is_written_by_dataclass(method: object) -> bool:
+    return isinstance(method, FunctionType) and "__create_fn__" in method.__code__.co_qualname
+
+
 def is_generated_init(kind: type) -> bool:
     """Whether `dataclass` wrote the `__init__` of this class, for these very fields."""
     home = next(base for base in kind.__mro__ if "__init__" in vars(base))
     method, fields = vars(home)["__init__"], vars(home).get("__dataclass_fields__")
-    is_generated = isinstance(method, FunctionType) and "__create_fn__" in method.__code__.co_qualname
-    return is_generated and fields is not None and fields is member(kind, "__dataclass_fields__")
+    is_own = fields is not None and fields is member(kind, "__dataclass_fields__")
+    return is_own and is_written_by_dataclass(method)
 
 
 def is_generated_new(kind: type) -> bool:
