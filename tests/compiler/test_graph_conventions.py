@@ -237,6 +237,15 @@ def test_a_layer_that_a_tensor_may_choose_can_be_replaced():
     assert_close(compiled(X, Tensor(2)), -ops.sigmoid(X))
 
 
+def test_a_call_may_give_more_results_than_targets():
+    def product(x):
+        first, second = ops.unstack(x)
+        return first * second
+
+    with pytest.warns(UserWarning, match="4 items is unpacked into 2"):
+        assert ms.jit(product, fullgraph=True)(ops.arange(2, 6)) == 6
+
+
 def test_a_shape_may_have_more_sizes_than_targets_unless_the_error_is_caught():
     def rows(x):
         height, _ = x.shape
@@ -250,6 +259,6 @@ def test_a_shape_may_have_more_sizes_than_targets_unless_the_error_is_caught():
         return x + height
 
     x = ms.ops.zeros((2, 1, 1))
-    with pytest.warns(UserWarning, match="3 sizes is unpacked into 2"):
+    with pytest.warns(UserWarning, match="3 items is unpacked into 2"):
         assert ms.jit(rows, fullgraph=True)(x).sum() == 4
     assert ms.jit(rows_of_a_matrix)(x).sum() == 0

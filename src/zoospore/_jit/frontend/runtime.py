@@ -187,15 +187,15 @@ class Runtime:
         self.protocols.operands(protocols.ITERATION[:3], value, depth=depth - 1)
         return value
 
-    def first_sizes(self, shape: object, count: int) -> object:
-        """MindSpore's graphs drop the sizes that have no target, and published models rely on it."""
-        if type(shape) is not tuple or len(shape) <= count or not is_user_frame(sys._getframe(1)):
-            return shape
+    def first_items(self, items: object, count: int) -> object:
+        """MindSpore's graphs drop the items that have no target, and published models rely on it."""
+        if type(items) is not tuple or len(items) <= count or not is_user_frame(sys._getframe(1)):
+            return items
         warn_once(
-            f"A shape of {len(shape)} sizes is unpacked into {count} targets. Graph mode takes the first, as "
+            f"A tuple of {len(items)} items is unpacked into {count} targets. Graph mode takes the first, as "
             "in MindSpore; eager mode raises ValueError."
         )
-        return shape[:count]
+        return items[:count]
 
     def each_unpacked(self, iterable: Iterable[object], depth: int) -> object:
         return self.made(self.unpacked(item, depth) for item in iterable)

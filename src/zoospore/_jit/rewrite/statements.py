@@ -32,10 +32,10 @@ def _importing(module: str, names: tuple[str, ...], level: int) -> ast.stmt:
     return ast.Expr(call("imports", ast.Constant(module), listed, ast.Constant(level)))
 
 
-def _sizes_taken(node: ast.Assign) -> int:
-    """The number of targets of a statement such as `a, b = x.shape`; otherwise zero."""
+def _items_taken(node: ast.Assign) -> int:
+    """The number of targets of a statement such as `a, b = x.shape` or `a, b = f(x)`; otherwise zero."""
     match node:
-        case ast.Assign([ast.Tuple(targets)], ast.Attribute(attr="shape")):
+        case ast.Assign([ast.Tuple(targets)], ast.Attribute(attr="shape") | ast.Call()):
             return 0 if any(isinstance(target, ast.Starred) for target in targets) else len(targets)
     return 0
 
@@ -155,10 +155,10 @@ class FunctionRewriter(Expressions):
         return [ast.Expr(call("raising")), self.generic_visit(node)]
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        count = 0 if self._may_catch else _sizes_taken(node)
+        count = 0 if self._may_catch else _items_taken(node)
         self.generic_visit(node)
         if count:
-            node.value = call("first_sizes", node.value, ast.Constant(count))
+            node.value = call("first_items", node.value, ast.Constant(count))
         node.value = unpacked(node.value, *node.targets)
         return node
 
