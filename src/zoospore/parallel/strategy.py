@@ -6,6 +6,8 @@ from zoospore._cell.cell import Cell
 from zoospore._core import checks
 from zoospore._distributed import groups
 from zoospore._distributed.layouts import Layout, Split, split_of, unused_axes
+from zoospore._eager.tensor.parameter import Parameter
+from zoospore._jit.distribution.adoption import companions_of
 
 __all__ = [
     "clear_strategy_metadata",
@@ -14,8 +16,8 @@ __all__ = [
     "get_strategy_metadata",
 ]
 
-#: By rank and then by name: a Parameter's Layout, the name of its dtype, and its whole shape as text.
-Metadata = dict[int, dict[str, list[Layout | str]]]
+#: By rank and then by name: a Parameter's Layout, the name of its dtype, and its whole shape.
+Metadata = dict[int, dict[str, list[Layout | str | list[int]]]]
 
 
 class _Record:
@@ -41,21 +43,27 @@ def _layout(split: Split, ranks: range) -> Layout:
 
 
 def get_strategy_metadata(network: Cell, rank_id: int | None = None) -> Metadata | None:
-    """What each rank holds, or only `rank_id`."""
+    """What each rank holds, or only `rank_id`, of the network and of the split graphs that use it.
+
+    A Parameter without axes has no layout.
+    """
     if not isinstance(network, Cell):
         raise TypeError(f"For 'get_strategy_metadata', expected a Cell, but got {type(network).__name__}.")
     world = range(groups.place().size)
     wanted = world if rank_id is None else [checks.one_of("get_strategy_metadata", "rank_id", rank_id, world)]
     found: Metadata = {rank: {} for rank in wanted}
-    for parameter in network.get_parameters():
+    own = [*network.get_parameters()]
+    for parameter in (
+        each for each in (*own, *companions_of(own)) if isinstance(each, Parameter) and each.ndim
+    ):
         split = split_of(parameter) or Split(parameter.shape, ((),) * parameter.ndim)
         layout = _layout(split, ranks := split.stage or world)
         for rank in set(wanted).intersection(ranks):
-            found[rank][parameter.name] = [layout, str(parameter.dtype), str(list(split.shape))]
+            found[rank][parameter.name] = [layout, str(parameter.dtype), list(split.shape)]
     return found if _Record.is_kept else None
 
 
 def get_current_strategy_metadata(network: Cell) -> Metadata | None:
-    """What this rank holds, under the key 0."""
+    """What this rank holds, under the key 0. That is empty unless a graph of the network has been split."""
     found = get_strategy_metadata(network, rank := groups.place().rank)
-    return found and {0: found[rank]}
+    return found and {0: found[rank] if companions_of(network.get_parameters()) else {}}

@@ -44,6 +44,9 @@ def save():
     strategy.enable_save_strategy_online()
     held = strategy.get_strategy_metadata(step)
     assert "layers.0.first.gamma" in held[0] and "layers.0.first.gamma" not in held[SIZE - 1]
+    assert all(type(size) is int for *_, shape in held[0].values() for size in shape)
+    # A network's entries include those of the optimizer that it was compiled with.
+    assert strategy.get_current_strategy_metadata(step.network)[0].keys() == held[RANK].keys()
     if RANK == 0:
         ms.merge_pipeline_strategys("strategies", "merged.ckpt")
         ms.unified_safetensors("safe", "merged.ckpt", "unified")

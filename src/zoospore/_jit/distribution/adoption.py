@@ -1,6 +1,7 @@
 """Gives each Parameter its part of the values that rank 0 has, or would draw, without the whole anywhere."""
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import torch
@@ -16,6 +17,16 @@ from zoospore._graph.ir.graph import Value
 Held = Mapping[Value, Sequence[Holder]]
 _MADE, _DRAWN, _STORED, _FILLED = range(4)
 _KEY_WORDS = 4
+#: The Parameters of each graph that was split, by id.
+_graphs: list[weakref.WeakValueDictionary[int, Holder]] = []
+
+
+def companions_of(parameters: Iterable[Holder]) -> list[Holder]:
+    """The Parameters of all split graphs that use one of these, such as an optimizer's."""
+    ids = set(map(id, parameters))
+    return [
+        *{key: each for graph in _graphs if not ids.isdisjoint(graph) for key, each in graph.items()}.values()
+    ]
 
 
 def _description(holder: Holder) -> list[int]:
@@ -56,6 +67,11 @@ def _take_part(holders: Sequence[Holder], split: Split) -> None:
 
 def adopt(held: Held, splits: Mapping[Value, Split], from_first_rank: bool) -> None:
     """With `from_first_rank`, whole weights and random streams start from its values, for any seeds."""
+    state = {id(holder): holder for group in held.values() for holder in group if holder._is_state}
+    _graphs[:] = [
+        *(graph for graph in _graphs if not state.keys() >= set(graph)),
+        weakref.WeakValueDictionary(state),
+    ]
     whole = [value for value, group in held.items() if group[0]._is_state and not split_of(group[0])]
     if from_first_rank:
         agreed = _agree_on_sources([held[value][0] for value in whole])
