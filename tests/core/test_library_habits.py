@@ -184,3 +184,28 @@ def test_json_writes_a_sum_of_losses_as_with_numpy_1():
     assert json.dumps({"loss": 0.0 + ms.Tensor(0.5).asnumpy()}) == '{"loss": 0.5}'
     with pytest.raises(TypeError, match="ndarray"):
         json.dumps(np.ones(2))
+
+
+@pytest.mark.parametrize(
+    ("layer", "name"),
+    [
+        (nn.ReLU(), "relu"),
+        (nn.Sigmoid(), "sigmoid"),
+        (nn.Tanh(), "tanh"),
+        (nn.Softmax(0), "softmax"),
+        (nn.LogSoftmax(0), "log_softmax"),
+    ],
+)
+def test_an_activation_keeps_its_primitive(layer, name):
+    x = ops.arange(-2.0, 2.0).reshape(2, 2)
+    assert getattr(layer, name).shard(((1, 1),))(x).tolist() == layer(x).tolist()
+
+
+def test_dropout_keeps_its_primitive():
+    assert nn.Dropout(p=0.25).dropout.keep_prob == nn.Dropout(0.75).dropout.keep_prob == 0.75
+
+
+def test_a_cell_flags_its_weights_for_the_parallel_optimizer():
+    layer = nn.Dense(2, 2)
+    layer._parallel_optimizer_comm_recompute(True)
+    assert layer.weight.parallel_optimizer_comm_recompute

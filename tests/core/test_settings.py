@@ -83,6 +83,7 @@ def test_a_seed_fixes_numpy_and_initial_weights():
         ("he_normal", (2 / 90) ** 0.5, 2),
         ("xavier_uniform", (2 / 990) ** 0.5, (6 / 990) ** 0.5),
         ("xavier_normal", (2 / 990) ** 0.5, 1),
+        (TruncatedNormal(0.02, a=-2.0, b=-2.0), 0, 2),
         (0.5, 0, 0.5),
     ],
 )

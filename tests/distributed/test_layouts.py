@@ -88,3 +88,10 @@ def test_slices_merge():
     slices = [Parameter(Tensor(block), "w") for block in blocks]
     assert_array_equal(ms.merge_sliced_parameter(slices, {"w": MESH("None", ("mp", "dp"))}).asnumpy(), whole)
     assert_array_equal(ms.merge_sliced_parameter(slices).asnumpy(), np.concatenate(blocks))
+
+
+def test_a_list_of_tensors_may_have_a_tuple_of_layouts():
+    rows, columns = MESH("dp", "None"), MESH("None", "mp")
+    concat = ops.Concat().shard(((rows, columns),), (rows,))
+    assert concat._strategy.inputs == (rows, columns)
+    assert concat((ops.ones((1, 2)), ops.ones((2, 2)))).shape == (3, 2)

@@ -319,6 +319,11 @@ class Cell(CellPlacement):
         self._recomputed = True
         self._recompute_contexts = contexts_in_use(context_fn, use_reentrant, output_recompute)
 
+    def _parallel_optimizer_comm_recompute(self, parallel_optimizer_comm_recompute: bool = False) -> None:
+        """Sets the weights' flag of that name, as MindFormers does. Like the option, it has no effect."""
+        for parameter in self.trainable_params():
+            parameter.parallel_optimizer_comm_recompute = parallel_optimizer_comm_recompute
+
     @property
     def _has_config_recompute(self) -> bool:
         """MindONE asks this before it calls `recompute`."""

@@ -271,9 +271,9 @@ class TruncatedNormal(_Independent):
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0) -> None:
         super().__init__(sigma=sigma, mean=mean, a=a, b=b)
-        if sigma <= 0 or a >= b:
+        if sigma <= 0 or a > b:
             raise ValueError(
-                f"For 'TruncatedNormal', expected sigma > 0 and a < b, but got {sigma}, {a}, {b}."
+                f"For 'TruncatedNormal', expected sigma > 0 and a <= b, but got {sigma}, {a}, {b}."
             )
         self.sigma, self.mean, self.a, self.b = sigma, mean, a, b
 

@@ -1,8 +1,12 @@
-"""Activation functions as layers."""
+"""Activation functions as layers.
+
+Some keep the Primitive that MindSpore's have, since programs shard it and subclasses call it.
+"""
 
 import math
 from typing import Any
 
+from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
@@ -29,6 +33,7 @@ class ReLU(Cell):
 
     def __init__(self) -> None:
         super().__init__()
+        self.relu = ops.ReLU()
 
     def construct(self, input: Tensor) -> Tensor:
         return activation.relu(input)
@@ -259,6 +264,7 @@ class Sigmoid(Cell):
 
     def __init__(self) -> None:
         super().__init__()
+        self.sigmoid = ops.Sigmoid()
 
     def construct(self, x: Tensor) -> Tensor:
         return activation.sigmoid(x)
@@ -290,6 +296,7 @@ class Tanh(Cell):
 
     def __init__(self) -> None:
         super().__init__()
+        self.tanh = ops.Tanh()
 
     def construct(self, x: Tensor) -> Tensor:
         return mathematics.tanh(x)
@@ -385,6 +392,7 @@ class Softmax(Cell):
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
         self.axis = axis
+        self.softmax = ops.Softmax(axis)
 
     def construct(self, input: Tensor) -> Tensor:
         return activation.softmax(input, self.axis)
@@ -431,6 +439,7 @@ class LogSoftmax(Cell):
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
         self.axis = checks.integer("LogSoftmax", "axis", axis)
+        self.log_softmax = ops.LogSoftmax(axis)
 
     def construct(self, x: Tensor) -> Tensor:
         return activation.log_softmax(x, self.axis)

@@ -1,5 +1,6 @@
 """Layers that zero a random part of their input in training."""
 
+from zoospore import ops
 from zoospore._cell.cell import Cell
 from zoospore._core import checks, dtypes
 from zoospore._core.dtypes import Type
@@ -38,6 +39,8 @@ class Dropout(Cell):
         if checks.number_in("Dropout", "p", dropped, 0, 1) == 1:
             raise ValueError("For 'Dropout', something must be kept: 'p' below 1, or 'keep_prob' above 0.")
         self.keep_prob, self.p = keep_prob, p
+        # Programs shard it, and subclasses call it.
+        self.dropout = ops.Dropout(1.0 - dropped)
 
     def construct(self, x: Tensor) -> Tensor:
         return sampling.dropout(x, 1 - self.keep_prob if self.p is None else self.p, self.training)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
@@ -70,15 +70,23 @@ def reshard(tensor: Tensor, layout: Layout) -> Tensor:
     return result
 
 
+def _for_each_tensor(entry: object) -> tuple[object, ...]:
+    """The Layouts of a list of tensors may have a tuple of their own."""
+    if isinstance(entry, tuple) and entry and all(isinstance(each, Layout) for each in entry):
+        return entry
+    return (entry,)
+
+
 def checked(argument: str, strategy: object) -> tuple[Entry, ...]:
     if not isinstance(strategy, tuple | None):
         raise TypeError(f"For 'shard', '{argument}' must be a tuple, but got {strategy!r}.")
-    for entry in strategy or ():
+    entries = tuple(each for entry in strategy or () for each in _for_each_tensor(entry))
+    for entry in entries:
         if not isinstance(entry, tuple | Layout | None):
             raise TypeError(f"For 'shard', '{argument}' must hold tuples or Layouts, but got {entry!r}.")
         if isinstance(entry, tuple):
             checks.integers("shard", argument, entry, 1)
-    return strategy or ()
+    return cast(tuple[Entry, ...], entries)
 
 
 def _product_labels(operator: object, strategy: Sequence[Any]) -> list[list[int]] | None:
