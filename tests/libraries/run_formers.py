@@ -27,6 +27,7 @@ LLAMA = {
     "num_heads": 4, "n_kv_heads": 2, "use_flash_attention": True, "embedding_init_type": "float32",
 }  # fmt: skip
 EXPERTS = {"moe_grouped_gemm": True, "routed_scaling_factor": 1.0, "moe_router_pre_softmax": True}
+FURTHER_TOKEN = {"num_nextn_predict_layers": 1, "mtp_loss_factor": 0.3, "multi_latent_attention": True}
 LORA = {
     "pet_type": "lora", "lora_rank": 4, "lora_alpha": 8, "lora_dropout": 0.0,
     "target_modules": ".*wq|.*wv|.*linear_qkv", "freeze_include": ["*"], "freeze_exclude": ["*lora*"],
@@ -40,7 +41,7 @@ def configured(shipped, model, **changes):
     settings["context"]["mode"] = int(stage == "eager")
     settings["parallel_config"] = {"data_parallel": 1, "model_parallel": 1}
     if job.startswith("ranks"):
-        data, tensor, stages = map(int, job.split("_")[1:])
+        data, tensor, stages = map(int, job.split("_")[1:4])
         settings["use_parallel"], micro = data * tensor * stages > 1, stages
         settings["parallel_config"] = {
             "data_parallel": data,
@@ -124,7 +125,10 @@ def dataset():
 
 
 def train():
-    """`pretrain` starts from random weights, `finetune` from the reference's, `resume` from its step 3."""
+    """`pretrain` starts from random weights, `finetune` from the reference's, `resume` from its step 3.
+
+    A job that ends in `sharded` saves in the newer format, and one in `again_sharded` resumes from that.
+    """
     kind, data = "ckpt" if IS_LLAMA else "safetensors", dataset()
     changes = {
         "run_mode": "train" if job.startswith(("pretrain", "ranks")) else "finetune",
@@ -154,7 +158,14 @@ def train():
         # On one device the library refuses a safetensors file that lies in a rank's folder.
         saved = shutil.copy(f"output/checkpoint/rank_0/tiny_rank_0-3_1.{kind}", ".")
         changes |= {"load_checkpoint": saved, "resume_training": True}
-    model = {"seq_length": 16} | (EXPERTS if "moe" in family else {})
+    if job.endswith("sharded"):
+        changes["callbacks"][1]["use_legacy_format"] = changes["ckpt_use_legacy_format"] = False
+        changes["runner_config"]["epochs"] = 2 if job.startswith("ranks") else 1
+    if job.endswith("again_sharded"):
+        changes |= {"load_checkpoint": "output/checkpoint/iteration_00000003", "resume_training": True}
+    model = {"seq_length": 16} | {"qwen3_moe": EXPERTS, "deepseek_v3": EXPERTS | FURTHER_TOKEN}.get(
+        family, {}
+    )
     if job == "lora":
         model["pet_config"] = LORA
     config = configured("qwen3/finetune_qwen3.yaml", model, **changes)

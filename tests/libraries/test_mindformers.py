@@ -80,3 +80,17 @@ def test_data_model_and_pipeline_parallelism_give_one_process_its_losses_and_nor
     expected, job = outcome(models, "llama", "ranks_1_1_1", "graph"), "ranks_{}_{}_{}".format(*sizes)
     run("run_formers.py", models, "llama", job, "graph", flags=["--ranks", str(np.prod(sizes))])
     np.testing.assert_allclose(json.loads(Path(f"{job}0.json").read_text()), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("job", "ranks"), [("pretrain", 1), ("ranks_1_2_1", 2)])
+def test_resuming_from_the_sharded_format(job, ranks, models):
+    flags, losses = ["--ranks", str(ranks)] * (ranks > 1), []
+    for name in (f"{job}_sharded", f"{job}_again_sharded"):
+        run("run_formers.py", models, "llama", name, "graph", flags=flags)
+        losses.append(json.loads(Path(f"{name}{'0' * (ranks > 1)}.json").read_text()))
+    np.testing.assert_allclose(losses[1], losses[0][len(losses[0]) // 2 :], rtol=1e-5)
+
+
+def test_deepseek_trains_with_shared_experts_and_predicts_a_further_token(models):
+    losses = outcome(models, "deepseek_v3", "pretrain", "graph")
+    assert len(losses) == 6 and np.isfinite(losses).all() and losses[-1] < losses[0]
