@@ -95,6 +95,19 @@ def test_a_cell_without_source_compiles_and_follows_its_children():
         assert_close(run(X), layer(X) * 2)
 
 
+@pytest.mark.parametrize("container", [nn.SequentialCell, nn.CellList])
+def test_a_cell_without_source_compiles_with_a_container_and_follows_it(container):
+    namespace = {}
+    exec("def construct(self, x):\n for layer in self.layers: x = layer(x)\n return x", namespace)
+    cell = type("Typed", (nn.Cell,), {"construct": namespace["construct"]})()
+    cell.layers, run = container([nn.ReLU()]), ms.jit(cell, fullgraph=True)
+    assert_close(run(X), X.clamp(0))
+    cell.layers.append(nn.Tanh())
+    assert_close(run(X), X.clamp(0).tanh())
+    cell.layers[0] = nn.Sigmoid()
+    assert_close(run(X), X.sigmoid().tanh())
+
+
 def test_a_file_edited_after_its_import_is_not_believed(tmp_path):
     from compiler.programs import load
 

@@ -62,6 +62,8 @@ _LIFE_CYCLE = frozenset(["__del__", "__init__", "__init_subclass__", "__new__", 
 _COPYING = frozenset(
     ["__copy__", "__deepcopy__", "__getstate__", "__reduce__", "__reduce_ex__", "__setstate__"]
 )
+#: Only a statement that changes a container runs these.
+_EDITING = frozenset(["__delitem__", "__iadd__", "__setitem__"])
 #: These get at attributes whose names the code does not mention.
 _BY_ANY_NAME = (getattr, hasattr, setattr, delattr, operator.attrgetter, operator.methodcaller)
 _ALL_ATTRIBUTES = (vars, dir, copy.copy, copy.deepcopy)
@@ -173,10 +175,12 @@ class Exposure:
         self._names, self._assigned = set(names), set[str]()
         #: What the Python code may do beyond reading the attributes that it names.
         self._changes_containers = self._sees_all = self._calls_any = self._asks_identity = False
+        #: Whether the program's own code, and not only ours, may change a container.
+        self._edits = False
         self._settled = self._knowledge()
 
-    def _knowledge(self) -> tuple[int, int, bool, bool]:
-        return len(self._names), len(self._assigned), self._sees_all, self._calls_any
+    def _knowledge(self) -> tuple[int, int, bool, bool, bool]:
+        return len(self._names), len(self._assigned), self._sees_all, self._calls_any, self._edits
 
     def of(self, named: Iterable[object] = (), whole: Iterable[object] = ()) -> Exposure:
         self._pending += [*((thing, False) for thing in named), *((thing, True) for thing in whole)]
@@ -238,6 +242,7 @@ class Exposure:
         self._assigned |= mentions.assigned
         self._changes_containers |= mentions.changes_containers or mentions.sees_all
         self._sees_all |= mentions.sees_all
+        self._edits |= mentions.changes_containers and policy.is_users(function)
         if "globals" in mentions.globals:
             raise GraphBreak("code that cannot be rewritten asks for globals()")
         # The Tensors that it makes may have methods that the program gave the class.
@@ -343,6 +348,7 @@ class Exposure:
                     # Our own change no state, and a Cell's text is not worth guards on all of its attributes.
                     is_wanted = any(map(policy.is_users, functions)) or name not in ("__repr__", "__str__")
                     is_wanted &= not all(vars(each).get("_only_by_name") for each in functions)
+                    is_wanted &= is_users or whole or self._edits or name not in _EDITING
                     may_run = is_wanted and (whole or name not in _COPYING)
                 else:
                     is_property = isinstance(member, property | cached_property)
