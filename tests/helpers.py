@@ -47,10 +47,10 @@ def assert_compiles_alike(function, *calls):
     assert ms.compile_count() == before + 1
 
 
-def seeds(quick, thorough):
-    """Runs a property test on the first few seeds, and under `make test-slow` on the rest."""
-    later = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, thorough))
-    return pytest.mark.parametrize("seed", [*range(quick), *later])
+def seeds(quick, thorough, costly=()):
+    """Runs a property test on the first few seeds, and under `make test-slow` on the rest and the costly."""
+    marks = {seed: pytest.mark.slow for seed in (*costly, *range(quick, thorough))}
+    return pytest.mark.parametrize("seed", [pytest.param(n, marks=marks.get(n, ())) for n in range(thorough)])
 
 
 @contextmanager

@@ -150,5 +150,6 @@ def test_nothing_is_exported_by_accident(module):
     old = {f"zoospore.{path}".removeprefix(f"{module.__name__}.") for path in NAMES}
     if module is zoospore.ops:
         old |= {name for path in PATHS["ops"].split() for name in import_module(f"zoospore.{path}").__all__}
-    assert public - old <= set(module.__all__)
+    # `import *` must not hide Python's own.
+    assert public - old - {"bool", "float", "int"} <= set(module.__all__)
     assert all(hasattr(module, name) for name in module.__all__)

@@ -21,7 +21,7 @@ def outcome(seed, path, compile, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::zoospore.FallbackWarning")
-@seeds(2, 200)
+@seeds(2, 200, costly=[0])
 def test_breaks_anywhere(seed, tmp_path, capsys):
     expected = outcome(seed, tmp_path / f"eager{seed}.py", lambda function: function, capsys)
     assert_close(outcome(seed, tmp_path / f"compiled{seed}.py", ms.jit, capsys), expected, 1e-9)

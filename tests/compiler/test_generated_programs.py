@@ -25,7 +25,7 @@ def check_program(seed, tmp_path):
     assert ms.compile_count() == before + 1
 
 
-@seeds(15, 30)
+@seeds(15, 30, costly=[1])
 def test_control_flow(seed, tmp_path):
     check_program(seed, tmp_path)
 
@@ -43,7 +43,7 @@ def check_transforms(seed, tmp_path):
     assert_close(ms.jit(second, fullgraph=True)(*samples[2]), second(*samples[2]), 1e-9)
 
 
-@pytest.mark.parametrize("seed", [101, 102, 104])
+@pytest.mark.parametrize("seed", [101, *(pytest.param(n, marks=pytest.mark.slow) for n in (102, 104))])
 def test_transforms_of_control_flow(seed, tmp_path):
     check_transforms(seed, tmp_path)
 

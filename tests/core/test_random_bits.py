@@ -152,13 +152,20 @@ def test_nearby_seeds_and_offsets_share_no_bits():
     assert len(words.unique()) == len(words)
 
 
-@pytest.mark.parametrize("kinds", [(), pytest.param(STANDARD, marks=pytest.mark.slow)])
-def test_a_stream_follows_the_device_and_is_not_read_there(kinds):
-    stream = random.Stream(1)
-    twin = pickle.loads(pickle.dumps(stream))
-    # A tensor on the meta device has no values to read. Computing with one takes seconds of imports.
+def test_building_on_the_meta_device_leaves_a_stream_as_it_was():
+    stream = pickle.loads(pickle.dumps(random.Stream(1)))
     with mock.patch.object(devices, "_current", torch.device("meta")):
-        assert all(stream.draw(kind, [3], torch.float32).is_meta for kind in kinds)
+        assert all(stream.draw(kind, [3], torch.float32).is_meta for kind in STANDARD)
         stream.follow_device()
-    moved, stream._data = stream._data, twin._data
-    assert moved.is_meta and twin.key() == (1, 0)
+    assert stream.key() == (1, 0)
+
+
+@pytest.mark.slow
+def test_a_stream_is_not_read_on_its_device():
+    """A tensor on the meta device has no values to read. Computing with one takes seconds of imports."""
+    stream = random.Stream(1)
+    state, stream._data = stream._data, stream._data.to("meta")
+    with mock.patch.object(devices, "_current", torch.device("meta")):
+        keys = [samplers.sample(stream.next_key(), kind, [3], torch.float32, ()) for kind in STANDARD]
+    stream._data = state
+    assert all(key.is_meta for key in keys)

@@ -135,10 +135,9 @@ def under_torchrun(size, program, monkeypatch):
     return finish(start(*flags, "-m", "zoospore", "run", program, module="torch.distributed.run"))
 
 
+@slow
 @needs_proc
 def test_a_transformer_trains_on_two_hosts_and_resumes_on_half_the_ranks_under_torchrun(monkeypatch):
-    """One test, since starting the processes is most of its time. The slow tests keep the verifier on."""
-    monkeypatch.setenv("ZOOSPORE_VERIFY", "0")
     results = on_two_hosts(4, "python", PROGRAMS / "transformer.py")
     assert [result.returncode for result in results] == [0, 0], results
     for rank in range(4):

@@ -67,11 +67,10 @@ class Stream(Holder):
 
     def follow_device(self) -> None:
         """Moves the state to the current device. That waits for a draw, since a rank learns its GPU late."""
-        if (
-            state := PAYLOAD_SLOT.__get__(self)
-        ).device != devices.current() and devices.current().type != "meta":
+        state, device = PAYLOAD_SLOT.__get__(self), devices.current()
+        if state.device != device and device.type != "meta":
             with without_dispatch_modes():
-                PAYLOAD_SLOT.__set__(self, state.to(devices.current()))
+                PAYLOAD_SLOT.__set__(self, state.to(device))
 
     def restart(self, seed: int, offset: int = 0) -> None:
         tape.for_update(self).copy_(torch.tensor([seed, offset], device="cpu"))
