@@ -49,7 +49,7 @@ def assert_compiles_alike(function, *calls):
 
 def seeds(quick, thorough, costly=()):
     """Runs a property test on the first few seeds, and under `make test-slow` on the rest and the costly."""
-    marks = {seed: pytest.mark.slow for seed in (*costly, *range(quick, thorough))}
+    marks = dict.fromkeys((*costly, *range(quick, thorough)), pytest.mark.slow)
     return pytest.mark.parametrize("seed", [pytest.param(n, marks=marks.get(n, ())) for n in range(thorough)])
 
 
