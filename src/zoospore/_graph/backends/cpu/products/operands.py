@@ -16,6 +16,7 @@ from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.registers import WORD, paired
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import Loop, byte_steps, merge_loops
+from zoospore._graph.sizes.expressions import is_surely
 
 #: The tensors, as positions in each Loop's steps.
 A, B, START, OUT = range(4)
@@ -91,6 +92,12 @@ class Contraction(NamedTuple):
         """The batch, the rows, the terms and the columns."""
         batch, rows, terms = (math.prod(loop.size for loop in loops) for loops in self[:3])
         return batch, rows, terms, self.columns.size
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether the left factor is a matrix whose rows are runs of words."""
+        is_matrix = len(self.rows) == len(self.terms) == 1
+        return is_matrix and self.left.lies_in_words and is_surely(self.terms[0].steps[A], WORD)
 
     @property
     def in_pairs(self) -> bool:

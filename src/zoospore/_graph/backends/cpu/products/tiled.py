@@ -19,7 +19,7 @@ from zoospore._graph.backends.cpu.parts import Part
 from zoospore._graph.backends.cpu.products.operands import OUT, START, A, B, Contraction
 from zoospore._graph.backends.cpu.products.packing import Panels, Slab, Walk, repeat_last
 from zoospore._graph.backends.cpu.products.registers import WORD, Sums
-from zoospore._graph.backends.cpu.products.tiling import block_bytes, choose_tiling, most_terms
+from zoospore._graph.backends.cpu.products.tiling import Limits, block_bytes, choose_tiling, most_terms
 from zoospore._graph.ir.loops import Loop, ceiling, merge_loops
 from zoospore._graph.sizes.assumptions import hinted, is_symbolic
 from zoospore._graph.sizes.expressions import highest, hint, is_surely
@@ -61,7 +61,8 @@ class _Generator:
         self.product, self.lanes = product, processor.lanes
         counts, terms = product.counts, product.terms
         limit = None if product.out is torch.float32 else _MOST_SUMS
-        self.tiling = tiling = choose_tiling(counts, [loop.size for loop in terms], processor, threads, limit)
+        limits = Limits(processor, threads, limit, product.has_plain_rows)
+        self.tiling = tiling = choose_tiling(counts, [loop.size for loop in terms], limits)
         self.row_count = setting(code, counts[1])
         # Dividing by a setting is slow, so several loops over the rows keep their sizes in the code.
         self.rows = product.rows if product.rows[1:] else [self._shared(product.rows[0])]

@@ -14,6 +14,8 @@ from zoospore._graph.sizes.expressions import computed
 #: What packing a panel, and fetching a tile's rows, cost beside one tile's products.
 _PACKING, _FETCHING = 3.0, 0.4
 _LARGE, _REMEMBERED = 768, 1024
+#: Packed panels of this size stay in any first-level cache.
+_NEAR_BYTES = 24 * 2**10
 
 
 class Tiling(NamedTuple):
@@ -56,13 +58,18 @@ def most_terms(processor: Processor) -> int:
     return math.isqrt(2 * block_bytes(processor) // WORD) // 32 * 48
 
 
-def choose_tiling(
-    counts: Sequence[int], terms: Sequence[int], processor: Processor, threads: int, most_sums: int | None
-) -> Tiling:
-    """The order in which terms are added does not depend on `threads`, so neither does the result.
+class Limits(NamedTuple):
+    processor: Processor
+    threads: int
+    #: The most results of an item that takes several blocks of terms.
+    most_sums: int | None
+    #: Whether each row of the left factor is a run of words, so that reading it again needs no copy.
+    has_plain_rows: bool
 
-    `most_sums` limits the results of an item that takes several blocks of terms.
-    """
+
+def choose_tiling(counts: Sequence[int], terms: Sequence[int], limits: Limits) -> Tiling:
+    """The order in which terms are added does not depend on the threads, so neither does the result."""
+    processor = limits.processor
     tile, most = register_tile(counts[1], counts[3], processor), _block_terms(hinted(counts), processor)
     # The loops inside the one that is cut are whole in each block, so their sizes have to be known.
     cut = next(
@@ -75,9 +82,7 @@ def choose_tiling(
         terms[: cut + 1] if is_symbolic(terms[cut]) else [terms[cut]],
     )
     lengths = computed(_block_lengths, len(spanned), most, inner, *spanned)
-    rows, panels = computed(
-        _divider(tile, processor, threads, most_sums), 2, math.prod(lengths) * inner, *counts
-    )
+    rows, panels = computed(_divider(tile, limits), 2, math.prod(lengths) * inner, *counts)
     return Tiling(*tile, rows, panels, cut, lengths[-1], tuple(lengths[:-1]))
 
 
@@ -97,19 +102,19 @@ def _block_terms(counts: Sequence[int], processor: Processor) -> int:
 
 
 @cache
-def _divider(
-    tile: tuple[int, int], processor: Processor, threads: int, most_sums: int | None
-) -> Callable[..., tuple[int, int]]:
-    return lru_cache(_REMEMBERED)(partial(_divided, tile, processor, threads, most_sums))
+def _divider(tile: tuple[int, int], limits: Limits) -> Callable[..., tuple[int, int]]:
+    return lru_cache(_REMEMBERED)(partial(_divided, tile, limits))
 
 
-def _divided(
-    tile: tuple[int, int], processor: Processor, threads: int, most_sums: int | None, block: int, *counts: int
-) -> tuple[int, int]:
+def _divided(tile: tuple[int, int], limits: Limits, block: int, *counts: int) -> tuple[int, int]:
     """The rows and the panels of an item, for blocks of so many terms."""
     (height, width), (batch, rows, all_terms, columns) = tile, counts
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
-    fewest = ceiling(panels, max(block_bytes(processor) // (WORD * block * width), 1))
+    processor, threads, most_sums, has_plain_rows = limits
+    # Few rows stay in the second-level cache themselves, so a panel is best used as soon as it is packed.
+    rows_stay = has_plain_rows and WORD * rows * all_terms <= processor.cache_bytes * 7 // 8
+    room = _NEAR_BYTES if rows_stay else block_bytes(processor)
+    fewest = ceiling(panels, max(room // (WORD * block * width), 1))
 
     def items(size: tuple[int, int]) -> int:
         return batch * ceiling(tiles, size[0]) * ceiling(panels, size[1])
