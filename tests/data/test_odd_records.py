@@ -166,3 +166,7 @@ def test_a_second_zlib_stream_is_not_passed_over():
     path = write("a.tf", zlib.compress(layouts.example(1)) * 2)
     with pytest.raises(RuntimeError, match="more data follows"):
         table(dataset.TFRecordDataset(path, compression_type="ZLIB"))
+
+
+def test_no_delimiter_means_a_comma():
+    assert rows(dataset.CSVDataset(write("a.csv", "a,b\n1,2\n"), None, [0, 0])) == [[1, 2]]

@@ -1,5 +1,7 @@
 """The methods of Dataset, and samplers."""
 
+import itertools
+
 import numpy as np
 import pytest
 from data.reading import column, numbers, table
@@ -226,3 +228,38 @@ def test_a_resumed_run_goes_on_with_the_same_order():
         return seen
 
     assert order(initial_epoch=1) == order()[6:] != order()[:6]
+
+
+def test_the_seed_is_a_number_before_it_is_set_and_can_be_put_back(monkeypatch):
+    monkeypatch.setattr("zoospore._core.random._data_seed", None)
+
+    def repeats(seed):
+        orders = []
+        for _ in range(2):
+            dataset.config.set_seed(seed)
+            orders.append(column(numbers(30, shuffle=True)))
+        return orders[0] == orders[1]
+
+    before = dataset.config.get_seed()
+    assert before == 5489
+    assert repeats(before + 1) and repeats(5489) and not repeats(before)
+
+
+@pytest.mark.parametrize("base", [dataset.Sampler, object])
+def test_a_sampler_gives_as_many_rows_as_its_length(base):
+    class Five(base):
+        def __init__(self, indices):
+            self.indices = indices
+
+        def __iter__(self):
+            yield from self.indices
+
+        def __len__(self):
+            return 5
+
+    def sampled(indices):
+        return dataset.GeneratorDataset(list(np.arange(9)), "n", sampler=Five(indices))
+
+    assert column(sampled(itertools.cycle([3, 1]))) == [3, 1, 3, 1, 3]
+    with pytest.raises(RuntimeError, match="gave 2 indices, but its __len__ promises 5"):
+        column(sampled([3, 1]))

@@ -134,3 +134,11 @@ def test_boxes_follow_their_pixels(source):
             rows, columns = np.nonzero(image == label)
             found = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
             np.testing.assert_allclose(found, (x, y, x + width, y + height), atol=1)
+
+
+@pytest.mark.parametrize("resample", [vision.Inter.BILINEAR, vision.Inter.BICUBIC])
+def test_a_warp_takes_any_number_of_channels(resample):
+    image = np.random.default_rng(0).integers(256, size=(8, 9, 5), dtype=np.uint8)
+    rotate = vision.Rotate(30, resample)
+    alone = np.stack([rotate(image[..., at].copy()) for at in range(5)], -1)
+    np.testing.assert_allclose(rotate(image), alone, atol=1)

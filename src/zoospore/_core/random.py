@@ -214,13 +214,17 @@ def get_seed() -> int | None:
     return _global_seed
 
 
+class _NoSeed(int):
+    """A number for programs to compute with, which still says that nobody chose it."""
+
+
 def set_data_seed(seed: int | None) -> None:
     """Fixes the shuffling and the random transforms of iterators that are made from now on.
 
     This is `dataset.config.set_seed`. `mindspore.set_seed` calls it too.
 
     Args:
-        seed: an int, at least 0. None, which `get_seed` gives before there is one, frees the order again.
+        seed: an int, at least 0. None, or what `get_seed` gave before there was one, frees the order again.
 
     Examples:
         >>> def order():
@@ -230,7 +234,7 @@ def set_data_seed(seed: int | None) -> None:
         True
     """
     global _data_seed, _data_generator, _data_seedings
-    _data_seed = None if seed is None else check_seed("set_seed", seed)
+    _data_seed = None if seed is None or isinstance(seed, _NoSeed) else check_seed("set_seed", seed)
     _data_generator, _data_seedings = np.random.default_rng(_data_seed), _data_seedings + 1
 
 
@@ -238,6 +242,12 @@ def set_data_seed(seed: int | None) -> None:
 def get_data_seed() -> int | None:
     """The seed of the dataset pipeline, or None."""
     return _data_seed
+
+
+def data_seed_or_default() -> int:
+    """The dataset pipeline's seed. Before one is set the order is free, and this gives MindSpore's 5489."""
+    seed = get_data_seed()
+    return _NoSeed(5489) if seed is None else seed
 
 
 def data_seedings() -> int:

@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._core.random import get_data_seed as get_seed, set_data_seed as set_seed
+from zoospore._core.random import data_seed_or_default as get_seed, set_data_seed as set_seed
 from zoospore.dataset import audio, config, dataloader, debug, text, transforms, utils, vision
 from zoospore.dataset._dataset import (
     BatchDataset, ConcatDataset, Dataset, MapDataset, RepeatDataset, ShuffleDataset, TakeDataset, ZipDataset,

@@ -4,7 +4,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from zoospore.dataset import _checks
 from zoospore.dataset._recording import Recorded
 
 _PARTIAL_ROWS = 10**6
+_Index = TypeVar("_Index")
 
 
 class Shuffle(StrEnum):
@@ -72,6 +73,25 @@ class Population(NamedTuple):
         if mode == Shuffle.FILES:
             return np.concatenate([runs[at] for at in generator.permutation(len(runs))])
         return np.concatenate([generator.permutation(run) for run in runs])
+
+
+def _as_many_as_promised(sampler: Iterable[_Index]) -> Iterator[_Index]:
+    """A pass is as long as the sampler's `__len__`, by which steps are counted; it may never end itself."""
+    indices = iter(sampler)
+    return _counted(indices, sampler) if isinstance(sampler, Sized) else indices
+
+
+def _counted(indices: Iterator[_Index], sampler: Sized) -> Iterator[_Index]:
+    # A sampler may settle its length when a pass begins.
+    first, given = [*itertools.islice(indices, 1)], 0
+    promised = len(sampler)
+    for index in itertools.islice(itertools.chain(first, indices), promised):
+        given += 1
+        yield index
+    if given < promised:
+        raise RuntimeError(
+            f"The sampler {type(sampler).__name__} gave {given} indices, but its __len__ promises {promised}."
+        )
 
 
 class Sampler(Recorded):
@@ -134,7 +154,7 @@ class Sampler(Recorded):
 
     def _choose(self, rows: Population, generator: np.random.Generator) -> Iterable[Any]:
         self.dataset_size = rows.size
-        return iter(self)
+        return _as_many_as_promised(self)
 
     def _count(self, rows: Population) -> int:
         self.dataset_size = rows.size
@@ -154,7 +174,7 @@ class Listed(Sampler):
         )
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.indices)
+        return _as_many_as_promised(self.indices)
 
     def _count(self, rows: Population) -> int:
         return len(self.indices) if isinstance(self.indices, Sized) else super()._count(rows)

@@ -2,7 +2,7 @@
 
 # ruff: noqa: I001, RUF022, RUF100
 # fmt: off
-from zoospore._core.random import get_data_seed as get_seed, set_data_seed as set_seed
+from zoospore._core.random import data_seed_or_default as get_seed, set_data_seed as set_seed
 from zoospore.dataset._settings import (
     ErrorSamplesMode, get_auto_num_workers, get_auto_offload, get_autotune_interval, get_callback_timeout,
     get_debug_mode, get_enable_autotune, get_enable_shared_mem, get_enable_watchdog, get_error_samples_mode,

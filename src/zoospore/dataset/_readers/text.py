@@ -143,7 +143,7 @@ class CSVDataset(StreamedDataset):
     def __init__(
         self,
         dataset_files: PathLike | Sequence[PathLike],
-        field_delim: str = ",",
+        field_delim: str | None = ",",
         column_defaults: Sequence[Any] | None = None,
         column_names: Names | None = None,
         num_samples: int | None = None,
@@ -153,6 +153,7 @@ class CSVDataset(StreamedDataset):
         shard_id: int | None = None,
         cache: DatasetCache | None = None,
     ) -> None:
+        field_delim = "," if field_delim is None else field_delim
         if not isinstance(field_delim, str) or len(field_delim) != 1 or field_delim in '"\r\n':
             raise ValueError(
                 f"For 'CSVDataset', 'field_delim' must be one character, but got {field_delim!r}."

@@ -1,7 +1,7 @@
 """Rotations, and affine and perspective maps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,19 @@ def _pillow_filter(interpolation: Inter) -> Image.Resampling:
     return Image.Resampling(min(Inter.BICUBIC if interpolation is Inter.ANTIALIAS else interpolation, 3))
 
 
+def _by_fours(warp: Callable[[Array], Array], array: Array) -> Array:
+    """OpenCV's wider filters take four channels at most."""
+    if array.ndim < 3 or array.shape[-1] <= 4:
+        return frame_by_frame(warp, array)
+    groups = np.split(array, range(4, array.shape[-1], 4), -1)
+    return np.concatenate([frame_by_frame(warp, group) for group in groups], -1)
+
+
 def _warp(
     array: Array, matrix: Array, size: tuple[int, int], resample: Inter, color: tuple[int, ...]
 ) -> Array:
     options = {"flags": opencv_filter(resample), "borderValue": color}
-    return frame_by_frame(lambda frame: opencv().warpAffine(frame, matrix, size[::-1], **options), array)
+    return _by_fours(lambda frame: opencv().warpAffine(frame, matrix, size[::-1], **options), array)
 
 
 def rotate(
@@ -100,7 +108,7 @@ def perspective(image: Picture, start: Points, end: Points, interpolation: Inter
         )
     matrix, size = opencv().getPerspectiveTransform(source, target), extent(image)[::-1]
     flags = opencv_filter(interpolation)
-    return frame_by_frame(lambda frame: opencv().warpPerspective(frame, matrix, size, flags=flags), image)
+    return _by_fours(lambda frame: opencv().warpPerspective(frame, matrix, size, flags=flags), image)
 
 
 class _Warp(ImageTensorOperation):
