@@ -236,6 +236,7 @@ ARITHMETIC = [
         (real(5), real(4)),
         lambda op, x, y: parts(op(coo(x), coo(y, SHUFFLED[[4, 1, 2, 0]]), index(x, 0.5, np.float32))),
         dtype=ENTRIES,
+        differs="It joins the entries of one position only where the indices are sorted.",
         traits=BY_VALUES,
     ),
     *[

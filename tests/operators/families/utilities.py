@@ -17,9 +17,11 @@ TESTED_ELSEWHERE = """
     Tensor.delete_ Tensor.is_meta Tensor.is_shared Tensor.set_ Tensor.to_
 """
 
+ALL_KNOWN = "In eager mode it calls every shape known, even that of a placeholder."
 
-def question(names, answer, call=lambda op, x: op(x)):
-    return Op(names, lambda x: answer, (real(2, 3),), call, traits="no_gradient no_vmap")
+
+def question(names, answer, call=lambda op, x: op(x), differs=""):
+    return Op(names, lambda x: answer, (real(2, 3),), call, differs=differs, traits="no_gradient no_vmap")
 
 
 def conversion(names, dtype, call=lambda op, x: op(x)):
@@ -42,8 +44,12 @@ RECORDS = [
     question("ops.shape_mul", 6, lambda op, x: op(x.shape)),
     question("ops.make_tuple ops.make_list", (2, 3), lambda op, x: op(*x.shape)),
     question("ops.make_range", (0, 1, 2), lambda op, x: op(x.shape[1])),
-    question("ops.is_sequence_value_unknown", (False, True), lambda op, x: (op(x.shape), op((2, -1)))),
-    question("ops.is_sequence_shape_unknown", (False, True), lambda op, x: (op(x.shape), op((-2,)))),
+    question(
+        "ops.is_sequence_value_unknown", (False, True), lambda op, x: (op(x.shape), op((2, -1))), ALL_KNOWN
+    ),
+    question(
+        "ops.is_sequence_shape_unknown", (False, True), lambda op, x: (op(x.shape), op((-2,))), ALL_KNOWN
+    ),
     Op("Tensor.item", lambda x: x[0], (whole(1),), traits="no_vmap"),
     Op("Tensor.tolist", lambda x: x.tolist(), (whole(2, 2),), traits="sized_by_values breaks"),
     Op("ops.TensorToTuple", lambda x: x.tolist(), (whole(3),), traits="no_vmap"),
