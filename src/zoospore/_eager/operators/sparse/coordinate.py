@@ -150,10 +150,11 @@ def split(x: Entries, axis: int | Tensor, count: int) -> list[Entries]:
     along = checks.axis("SparseSplit", axis, len(shape))
     if count > shape[along]:
         raise checks.OperandError(f"For 'SparseSplit', {shape[along]} positions do not give {count} parts.")
-    least, longer = divmod(shape[along], count)
     pieces: list[Entries] = []
+    start = length = 0
     for part in range(count):
-        start, length = part * least + min(part, longer), least + (part < longer)
+        # No comparison, since a graph may learn the size only when it runs.
+        start, length = start + length, (shape[along] + count - 1 - part) // count
         inside = (at[along] >= start) & (at[along] < start + length)
         moved = [(each - start if other == along else each)[inside] for other, each in enumerate(at)]
         pieces.append((moved, values[inside], (*shape[:along], length, *shape[along + 1 :])))
