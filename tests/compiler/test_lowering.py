@@ -20,7 +20,7 @@ from zoospore._core import staging
 from zoospore._core.holder import wrap
 from zoospore._graph.backends.cpu import launch, winograd
 from zoospore._graph.backends.cpu.machine import Processor, host
-from zoospore._graph.backends.cpu.products import costs
+from zoospore._graph.backends.cpu.products import costs, strips
 
 
 def scattered(rng, *shape):
@@ -92,6 +92,30 @@ def test_products_of_16_bit_floats_round_once(seed):
     error = abs(ms.jit(product, fullgraph=True)(a, b, start).double().asnumpy() - exact)
     assert (error <= abs(exact) * torch.finfo(a._data.dtype).eps / 2 + 1e-4).all()
     assert "Library calls: 0" in ms.explain(product, a, b, start)
+
+
+@seeds(5, 90)
+@pytest.mark.usefixtures("any_registers")
+def test_few_rows_read_the_right_factor_in_strips(seed, monkeypatch):
+    rng, dtype = random.Random(seed), [ms.float32, ms.bfloat16, ms.float16][seed % 3]
+    monkeypatch.setattr(host(), "processor", host().processor._replace(multiplies_bfloat16=True))
+    made, generate = [], strips.generate
+    monkeypatch.setattr(strips, "generate", lambda *args: made.append(args) or generate(*args))
+    batch = rng.choice([(), (), (3,)])
+
+    @staging.opaque
+    def product(a, b, start):
+        return wrap(a._data @ b._data if batch else torch.addmm(start._data, a._data, b._data))
+
+    compiled = ms.jit(lambda *xs: product(*xs), dynamic=seed % 2, fullgraph=True)
+    for terms, columns in rng.sample([(256, 128), (263, 131), (40, 2049), (9, 6200), (1000, 500)], 3):
+        rows = rng.randint(1, strips.MOST_ROWS)
+        a, start = (scattered(rng, *shape).astype(dtype) for shape in [(*batch, rows, terms), [columns]])
+        b = normal(*batch, terms, columns).astype(dtype)
+        exact = product(a.double(), b.double(), start.double()).asnumpy()
+        error = abs(compiled(a, b, start).double().asnumpy() - exact)
+        assert (error <= abs(exact) * torch.finfo(a._data.dtype).eps / 2 + 1e-4).all()
+    assert made
 
 
 def test_a_matrix_unit_gets_large_products_through_the_library(monkeypatch):

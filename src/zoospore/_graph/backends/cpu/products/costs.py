@@ -7,7 +7,7 @@ import torch
 
 from zoospore._graph.backends.cpu.kernel import Kernel
 from zoospore._graph.backends.cpu.machine import Processor
-from zoospore._graph.backends.cpu.products import dots, tiled
+from zoospore._graph.backends.cpu.products import dots, strips, tiled
 from zoospore._graph.backends.cpu.products.operands import Contraction
 from zoospore._graph.ir.graph import Node
 from zoospore._graph.ir.loops import ceiling
@@ -17,6 +17,8 @@ from zoospore._graph.sizes.expressions import decided
 _TURNING, _FOLDING, _IN_DOTS, _IN_TILES = 0.45, 6.0, 0.7, 0.55
 #: A matrix unit's tile, and its cycles for one with the loads. The library's call goes through Python.
 _UNIT_TILE, _IN_UNIT, _LIBRARY_CALL = (16, 32, 16), 40, 60_000
+#: With fewer columns, or fewer elements, the right factor is packed at little cost.
+_LEAST_STRIP, _LEAST_STREAMED = 128, 2**15
 
 
 def _in_dots(rows: int, terms: int, columns: int, lanes: int) -> float:
@@ -29,6 +31,10 @@ def _in_tiles(rows: int, terms: int, columns: int, lanes: int) -> float:
 
 def _prefers_dots(*sizes: int) -> bool:
     return _in_dots(*sizes) < _in_tiles(*sizes)
+
+
+def _prefers_strips(rows: int, terms: int, columns: int) -> bool:
+    return rows <= strips.MOST_ROWS and columns >= _LEAST_STRIP and terms * columns >= _LEAST_STREAMED
 
 
 def prefers_library(
@@ -53,4 +59,7 @@ def generate(node: Node, processor: Processor, threads: int) -> Kernel:
     product = Contraction.of(node, processor)
     if dots.applies(product) and decided(_prefers_dots, *product.counts[1:], processor.lanes):
         return dots.generate(product, processor)
+    unpaired = Contraction.of(node, processor._replace(multiplies_bfloat16=False))
+    if strips.applies(unpaired) and decided(_prefers_strips, *unpaired.counts[1:]):
+        return strips.generate(unpaired, processor, threads)
     return tiled.generate(product, processor, threads)

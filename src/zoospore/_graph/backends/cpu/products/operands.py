@@ -94,10 +94,11 @@ class Contraction(NamedTuple):
         return batch, rows, terms, self.columns.size
 
     @property
-    def has_plain_rows(self) -> bool:
-        """Whether the left factor is a matrix whose rows are runs of words."""
-        is_matrix = len(self.rows) == len(self.terms) == 1
-        return is_matrix and self.left.lies_in_words and is_surely(self.terms[0].steps[A], WORD)
+    def has_runs_of_terms(self) -> bool:
+        """Whether both factors are matrices with their terms side by side, the left one's in words."""
+        of_a, of_b = self.terms[0].steps[:2]
+        is_matrix = len(self.rows) == len(self.terms) == 1 and self.left.lies_in_words
+        return is_matrix and is_surely(of_a, WORD) and is_surely(of_b, self.right.word_bytes)
 
     @property
     def in_pairs(self) -> bool:

@@ -61,7 +61,7 @@ class _Generator:
         self.product, self.lanes = product, processor.lanes
         counts, terms = product.counts, product.terms
         limit = None if product.out is torch.float32 else _MOST_SUMS
-        limits = Limits(processor, threads, limit, product.has_plain_rows)
+        limits = Limits(processor, threads, limit, product.has_runs_of_terms)
         self.tiling = tiling = choose_tiling(counts, [loop.size for loop in terms], limits)
         self.row_count = setting(code, counts[1])
         # Dividing by a setting is slow, so several loops over the rows keep their sizes in the code.

@@ -63,8 +63,8 @@ class Limits(NamedTuple):
     threads: int
     #: The most results of an item that takes several blocks of terms.
     most_sums: int | None
-    #: Whether each row of the left factor is a run of words, so that reading it again needs no copy.
-    has_plain_rows: bool
+    #: Then the left factor is read again without a copy, and even one panel is read in long runs.
+    has_runs_of_terms: bool
 
 
 def choose_tiling(counts: Sequence[int], terms: Sequence[int], limits: Limits) -> Tiling:
@@ -110,9 +110,9 @@ def _divided(tile: tuple[int, int], limits: Limits, block: int, *counts: int) ->
     """The rows and the panels of an item, for blocks of so many terms."""
     (height, width), (batch, rows, all_terms, columns) = tile, counts
     tiles, panels = ceiling(rows, height), ceiling(columns, width)
-    processor, threads, most_sums, has_plain_rows = limits
+    processor, threads, most_sums, has_runs_of_terms = limits
     # Few rows stay in the second-level cache themselves, so a panel is best used as soon as it is packed.
-    rows_stay = has_plain_rows and WORD * rows * all_terms <= processor.cache_bytes * 7 // 8
+    rows_stay = has_runs_of_terms and WORD * rows * all_terms <= processor.cache_bytes * 7 // 8
     room = _NEAR_BYTES if rows_stay else block_bytes(processor)
     fewest = ceiling(panels, max(room // (WORD * block * width), 1))
 
