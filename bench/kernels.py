@@ -5,6 +5,7 @@ BENCH_DEVICE=GPU selects the GPU and its sizes. It also counts what the host ask
 """
 
 import argparse
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -31,19 +32,34 @@ def main() -> None:
     step = WORKLOADS[sizes.pop("program", args.workload)](not args.eager, **sizes)
     for _ in range(WARM_UP):
         step().item()
-    with profile(activities=[ProfilerActivity.CPU, *[ProfilerActivity.CUDA] * ON_GPU]) as profiler:
+    if ON_GPU:
+        by_cuda_kernel(args.workload, step)
+    else:
+        by_operator(step)
+
+
+def by_operator(step):
+    """torch's profiler does not see the CPU's generated kernels. zoospore's prints its table by itself."""
+    from zoospore import profiler
+
+    with tempfile.TemporaryDirectory() as folder:
+        with profiler.profile(on_trace_ready=profiler.tensorboard_trace_handler(folder)):
+            for _ in range(STEPS):
+                step().item()
+
+
+def by_cuda_kernel(workload, step):
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as profiler:
         for _ in range(STEPS):
             step().item()
 
     micros, calls = Counter[str](), Counter[str]()
     for event in profiler.events():
         calls[event.name] += 1
-        if not ON_GPU:
-            micros[event.name] += event.self_cpu_time_total
-        elif event.device_type == DeviceType.CUDA:
+        if event.device_type == DeviceType.CUDA:
             micros[event.name] += event.time_range.elapsed_us()
     total, count = micros.total(), sum(calls[name] for name in micros)
-    print(f"{args.workload}: {total / STEPS / 1e3:.2f} ms a step, in {count / STEPS:.0f} kernels")
+    print(f"{workload}: {total / STEPS / 1e3:.2f} ms a step, in {count / STEPS:.0f} kernels")
     for name in sorted(calls):
         if name.startswith("cu") and name not in micros and any(word in name for word in REQUESTS):
             print(f"{calls[name] / STEPS:8.0f} {name}")
