@@ -42,10 +42,12 @@ def by_operator(step):
     """torch's profiler does not see the CPU's generated kernels. zoospore's prints its table by itself."""
     from zoospore import profiler
 
-    with tempfile.TemporaryDirectory() as folder:
-        with profiler.profile(on_trace_ready=profiler.tensorboard_trace_handler(folder)):
-            for _ in range(STEPS):
-                step().item()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        profiler.profile(on_trace_ready=profiler.tensorboard_trace_handler(folder)),
+    ):
+        for _ in range(STEPS):
+            step().item()
 
 
 def by_cuda_kernel(workload, step):
