@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from zoospore._graph.backends.cpu.machine import host
-from zoospore._graph.backends.cpu.products.costs import prefers_library
+from zoospore._graph.backends.cpu.products.costs import LEAST_STREAMED, prefers_library
 from zoospore._graph.backends.cpu.products.tiling import register_tile
 from zoospore._graph.ir import operators as ops
 from zoospore._graph.ir.graph import TensorType
@@ -16,8 +16,6 @@ from zoospore._graph.sizes.expressions import hint
 
 #: A product with more terms than this, and a result no larger than this, is shared out by its terms.
 _LEAST_SPLIT_TERMS, _LARGEST_SPLIT_RESULT, _MOST_PARTS = 512, 2**14, 8
-#: A matrix of this many elements times a vector is bound by memory, and gains nothing from fusion.
-_LEAST_STREAMED = 2**15
 _DTYPES = (torch.float32, *ops.HALVES)
 
 
@@ -84,11 +82,11 @@ def _parts_first(x: Expr, axis: int, parts: int) -> Expr:
 def _product(a: Expr, b: Expr, start: Expr | None = None) -> Expr:
     *batch, rows, terms = a.shape
     columns = b.shape[-1]
-    if terms > 1 and rows > 1 == columns and hint(rows * terms) >= _LEAST_STREAMED:
+    if terms > 1 and rows > 1 == columns and hint(rows * terms) >= LEAST_STREAMED:
         flipped = b, a, start and start.expand([*batch, rows, 1])
         order = [*range(len(batch)), len(batch) + 1, len(batch)]
         return _product(*(x.permute(*order) for x in flipped if x)).permute(*order)
-    if terms > 1 and columns > 1 and (rows > 1 or hint(terms * columns) >= _LEAST_STREAMED):
+    if terms > 1 and columns > 1 and (rows > 1 or hint(terms * columns) >= LEAST_STREAMED):
         return contract(a, b, start, len(batch))
     a, b = a.to(torch.float32), b.to(torch.float32)
     if terms == 1:

@@ -17,8 +17,10 @@ from zoospore._graph.sizes.expressions import decided
 _TURNING, _FOLDING, _IN_DOTS, _IN_TILES = 0.45, 6.0, 0.7, 0.55
 #: A matrix unit's tile, and its cycles for one with the loads. The library's call goes through Python.
 _UNIT_TILE, _IN_UNIT, _LIBRARY_CALL = (16, 32, 16), 40, 60_000
-#: With fewer columns, or fewer elements, the right factor is packed at little cost.
-_LEAST_STRIP, _LEAST_STREAMED = 128, 2**15
+#: A matrix of this many elements times a few vectors is bound by memory, and gains nothing from fusion.
+LEAST_STREAMED = 2**15
+#: With fewer columns, the right factor is packed at little cost.
+_LEAST_STRIP = 128
 
 
 def _in_dots(rows: int, terms: int, columns: int, lanes: int) -> float:
@@ -34,7 +36,7 @@ def _prefers_dots(*sizes: int) -> bool:
 
 
 def _prefers_strips(rows: int, terms: int, columns: int) -> bool:
-    return rows <= strips.MOST_ROWS and columns >= _LEAST_STRIP and terms * columns >= _LEAST_STREAMED
+    return rows <= strips.MOST_ROWS and columns >= _LEAST_STRIP and terms * columns >= LEAST_STREAMED
 
 
 def prefers_library(

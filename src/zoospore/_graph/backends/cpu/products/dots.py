@@ -27,7 +27,7 @@ _TOGETHER, _COLUMNS = 4, 32
 def applies(product: Contraction) -> bool:
     dense = [(factor.word_bytes, factor.second in (None, 2)) for factor in (product.left, product.right)]
     steps = [(step, True) for step in product.terms[0].steps[:2]]
-    return len(product.rows) == len(product.terms) == 1 and steps == dense
+    return product.is_of_matrices and steps == dense
 
 
 def _height(rows: int, processor: Processor) -> int:

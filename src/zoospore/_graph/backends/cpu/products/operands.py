@@ -94,11 +94,16 @@ class Contraction(NamedTuple):
         return batch, rows, terms, self.columns.size
 
     @property
+    def is_of_matrices(self) -> bool:
+        """Whether one loop goes over the rows, and one over the terms."""
+        return len(self.rows) == len(self.terms) == 1
+
+    @property
     def has_runs_of_terms(self) -> bool:
         """Whether both factors are matrices with their terms side by side, the left one's in words."""
         of_a, of_b = self.terms[0].steps[:2]
-        is_matrix = len(self.rows) == len(self.terms) == 1 and self.left.lies_in_words
-        return is_matrix and is_surely(of_a, WORD) and is_surely(of_b, self.right.word_bytes)
+        is_plain = self.is_of_matrices and self.left.lies_in_words
+        return is_plain and is_surely(of_a, WORD) and is_surely(of_b, self.right.word_bytes)
 
     @property
     def in_pairs(self) -> bool:

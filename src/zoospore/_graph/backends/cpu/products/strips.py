@@ -25,8 +25,7 @@ _TOGETHER, _NARROWEST, _WIDEST = 8, 64, 2048
 
 
 def applies(product: Contraction) -> bool:
-    is_matrix = len(product.rows) == len(product.terms) == 1
-    return is_matrix and is_surely(product.columns.steps[B], product.right.dtype.itemsize)
+    return product.is_of_matrices and is_surely(product.columns.steps[B], product.right.dtype.itemsize)
 
 
 def _span(batch: int, columns: int, threads: int) -> tuple[int]:
